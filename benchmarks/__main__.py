@@ -1,0 +1,97 @@
+"""Time hybridagg against its peers, and print a Markdown table.
+
+Each contender runs warm, on one thread, at the loosest power of ten as its tolerance that gives the
+right number of events and the last one's time within 1e-6. Random workloads run at 1e-7, and their
+error is the relative deviation of the event count from theory. The ratio is the peer's time per
+event over ours. The exit status is 1 if an answer is wrong; a missed target is only marked.
+"""
+
+import argparse
+import functools
+import sys
+
+from .contenders import OPTIONS
+from .harness import Contender, Failed, Match, Reference, Result, measure
+from .workloads import WORKLOADS
+
+SIDE = ["µs/event", "tolerance", "error"]
+COLUMNS = ["workload", "events", "hybridagg", *SIDE, "peer", *SIDE, "ratio", "target"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)"
+    )
+    parser.add_argument("--only", choices=OPTIONS, help="only the rows for this way to simulate")
+    parser.add_argument("--side", choices=["ours", "peer"], help="only this side of each row")
+    arguments = parser.parse_args()
+    for name in arguments.workloads:
+        if name not in WORKLOADS:
+            parser.error(f"no workload is named {name!r}; choose from {', '.join(WORKLOADS)}")
+    return arguments
+
+
+@functools.cache  # Rows that share a contender share its timing.
+def outcome(contender: Contender, reference: Reference) -> Result | Failed:
+    try:
+        return measure(contender, reference)
+    except Failed as failure:
+        return failure
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def side_cells(result: Result | Failed | None) -> list[str]:
+    if not isinstance(result, Result):
+        return ["wrong" if result else "", "", ""]
+    return [figure(result.microseconds_per_event), f"{result.tolerance:.0e}", f"{result.error:.1e}"]
+
+
+def row(match: Match, ours: Result | Failed | None, peer: Result | Failed | None) -> list[str]:
+    ratio_cell, target_cell = "", f"{match.target:g}×" if match.target else ""
+    if isinstance(ours, Result) and isinstance(peer, Result):
+        ratio = peer.microseconds_per_event / ours.microseconds_per_event
+        ratio_cell = f"{figure(ratio)}×"
+        if match.target:
+            target_cell += " met" if ratio >= match.target else " missed"
+    return [
+        match.label,
+        f"{match.reference.events:,.0f}",
+        match.ours.name,
+        *side_cells(ours),
+        match.peer.name,
+        *side_cells(peer),
+        ratio_cell,
+        target_cell,
+    ]
+
+
+def print_row(cells: list[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    print_row(COLUMNS)
+    print_row(["---"] * len(COLUMNS))
+    failures = []
+    for name in arguments.workloads or WORKLOADS:
+        for match in WORKLOADS[name]():
+            if arguments.only not in (None, match.ours.name):
+                continue
+            ours = None if arguments.side == "peer" else outcome(match.ours, match.reference)
+            peer = None if arguments.side == "ours" else outcome(match.peer, match.reference)
+            print_row(row(match, ours, peer))
+            for contender, result in (match.ours, ours), (match.peer, peer):
+                if isinstance(result, Failed):
+                    failures.append(f"{match.label}, {contender.name}: {result}")
+    for failure in failures:
+        print(failure, file=sys.stderr)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
