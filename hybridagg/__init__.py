@@ -1,0 +1,51 @@
+"""Simulate and analyse hybrid systems as Buslenko's aggregate systems (A-schemes)."""
+
+from .engine.settings import Options
+from .errors import Interrupted, ModelError, SimulationError, ZenoError
+from .model.aggregate import Aggregate
+from .model.draws import (
+    bernoulli,
+    choice,
+    exponential,
+    gamma,
+    lognormal,
+    normal,
+    poisson,
+    triangular,
+    uniform,
+    weibull,
+)
+from .model.events import EventOptions
+from .model.scheme import Scheme
+from .model.symbols import new, t
+from .results.run import Run
+from .simulation import Simulation, simulate, source
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Aggregate",
+    "EventOptions",
+    "Interrupted",
+    "ModelError",
+    "Options",
+    "Run",
+    "Scheme",
+    "Simulation",
+    "SimulationError",
+    "ZenoError",
+    "bernoulli",
+    "choice",
+    "exponential",
+    "gamma",
+    "lognormal",
+    "new",
+    "normal",
+    "poisson",
+    "simulate",
+    "source",
+    "t",
+    "triangular",
+    "uniform",
+    "weibull",
+]

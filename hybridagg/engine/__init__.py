@@ -1,0 +1,1 @@
+"""Runs a lowered model: the event loop in `core`, and the Python that serves it."""

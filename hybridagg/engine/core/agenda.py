@@ -1,0 +1,45 @@
+"""The aggregates in a binary heap, by the time at which each is next due."""
+
+from __future__ import annotations
+
+from .records import Aggregate, World
+
+
+def reschedule(world: World, a: Aggregate, due: float) -> None:
+    agenda, place = world.agenda, a.place
+    while place > 0 and agenda[(place - 1) >> 1].due > due:
+        place = _move(world, (place - 1) >> 1, place)
+    while 2 * place + 1 < world.size:
+        child = 2 * place + 1
+        # The heap ends in a spare entry that is never due, so a second child always exists.
+        child += agenda[child + 1].due < agenda[child].due
+        if agenda[child].due >= due:
+            break
+        place = _move(world, child, place)
+    entry = agenda[place]
+    entry.due, entry.aggregate, a.place = due, a.number, place
+
+
+def _move(world: World, origin: int, place: int) -> int:
+    source, target = world.agenda[origin], world.agenda[place]
+    target.due, target.aggregate = source.due, source.aggregate
+    world.aggregates[source.aggregate].place = place
+    return origin
+
+
+def list_due(world: World, limit: float) -> int:
+    """Put the aggregates that are due by `limit` in `world.active`, and return their number."""
+    agenda, found = world.agenda, world.active
+    if agenda[0].due > limit:
+        return 0
+    found[0] = agenda[0].aggregate
+    count, done = 1, 0
+    while done < count:
+        first = 2 * world.aggregates[found[done]].place + 1
+        done += 1
+        if first < world.size:
+            for child in (first, first + 1):
+                if agenda[child].due <= limit:
+                    found[count] = agenda[child].aggregate
+                    count += 1
+    return count

@@ -1,0 +1,124 @@
+"""Time without drift. A time is a pair of floats, the second holding what the first rounds off."""
+
+from __future__ import annotations
+
+from math import inf
+
+from . import faults
+from .faults import fail
+from .records import Aggregate, Timer, World
+
+EPSILON = 2.0**-52
+NEAR = 1.0 + 4.0 * EPSILON
+"""A root this near to a scheduled time takes that time."""
+
+
+def add(high: float, low: float, other: float, other_low: float) -> tuple[float, float]:
+    total = high + other
+    part = total - high
+    rest = (high - (total - part)) + (other - part) + (low + other_low)
+    rounded = total + rest
+    return rounded, rest - (rounded - total)
+
+
+def multiply(a: float, b: float) -> tuple[float, float]:
+    """The exact product, by Dekker's splitting."""
+    a_high = a * 134217729.0 - (a * 134217729.0 - a)
+    b_high = b * 134217729.0 - (b * 134217729.0 - b)
+    a_low, b_low = a - a_high, b - b_high
+    product = a * b
+    return product, (a_high * b_high - product) + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+def residue(value: float) -> float:
+    """What the simplest fraction that rounds to `value` exceeds it by; 0 if none is simple."""
+    size = abs(value)
+    if not 1e-25 < size < 2.0**52:
+        return 0.0
+    # Leading zeros are taken out, so that 1e-18 is as simple as 0.001.
+    power = 1.0
+    while size * power < 0.99e-3:
+        power *= 10.0
+    high, low = multiply(size, power)
+    numerator, denominator, last_numerator, last_denominator = 1.0, 0.0, 0.0, 1.0
+    rest = high
+    while True:
+        whole = rest // 1.0
+        numerator, last_numerator = whole * numerator + last_numerator, numerator
+        denominator, last_denominator = whole * denominator + last_denominator, denominator
+        if denominator > 1e8 or numerator > 2.0**53:
+            return 0.0
+        product, error = multiply(high, denominator)
+        excess = ((numerator - product) - error - low * denominator) / (denominator * power)
+        if size + excess == size:
+            return excess if value > 0.0 else -excess
+        if rest == whole:
+            return 0.0
+        rest = 1.0 / (rest - whole)
+
+
+def elapsed(world: World, time: float) -> tuple[float, float]:
+    """A time as the user gives it, counted from the start of the run."""
+    return add(time, residue(time), -world.t0, -world.t0_low)
+
+
+def present(world: World, a: Aggregate) -> float:
+    """`ha.t` for this aggregate."""
+    if world.t0 == 0.0:
+        return a.time
+    return add(a.time, a.time_low, world.t0, world.t0_low)[0]
+
+
+def set_time(world: World, timer: Timer, time: float) -> None:
+    """Make `timer` due at `time`, unless that is before the run."""
+    if world.t0 <= time < inf:
+        timer.due, timer.due_low = elapsed(world, time)
+    else:
+        timer.due = inf
+
+
+def first_ahead(world: World, times: list[float], first: int) -> float:
+    """Where, in a sorted list that ends in infinity, the times before the run end."""
+    while times[first] < world.t0:
+        first += 1
+    return float(first)
+
+
+def set_delay(world: World, a: Aggregate, timer: Timer, delay: float, low: float) -> None:
+    if not delay >= 0.0:
+        fail(world, faults.NEGATIVE_DELAY, delay)
+    if delay < inf:
+        timer.due, timer.due_low = add(a.time, a.time_low, delay, low)
+    else:
+        timer.due = inf
+
+
+def set_phase(world: World, timer: Timer, start: float, period: float) -> None:
+    """Make `timer` due at the first of `start`, `start + period`, ... that is within the run."""
+    high, low = elapsed(world, start)
+    if high < 0.0:
+        if not period > 0.0:
+            fail(world, faults.BAD_PERIOD, period)
+        missed = -(high / NEAR // period)
+        product, error = multiply(missed, period)
+        high, low = add(high, low, product, error + missed * residue(period))
+        if abs(high) < EPSILON * period:
+            high = low = 0.0
+        elif high < 0.0:
+            high, low = add(high, low, period, residue(period))
+    timer.due, timer.due_low = high, low
+
+
+def set_rate(world: World, a: Aggregate, timer: Timer, rate: float) -> None:
+    """Let a hazard use up what is left of its threshold at a new rate."""
+    if not 0.0 <= rate < inf:
+        fail(world, faults.NEGATIVE_RATE, rate)
+    if rate != timer.rate:
+        left = max(timer.left - timer.rate * (a.time - timer.since), 0.0)
+        timer.rate, timer.since, timer.left = rate, a.time, left
+        timer.due = a.time + left / rate if rate > 0.0 else inf
+
+
+def set_threshold(timer: Timer, threshold: float) -> None:
+    """Start a hazard afresh. It waits for `set_rate`."""
+    timer.left, timer.rate, timer.due = threshold, 0.0, inf

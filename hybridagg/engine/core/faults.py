@@ -1,0 +1,28 @@
+"""How the loop gives up. Machine code cannot build a message, so it leaves a code and a value."""
+
+from __future__ import annotations
+
+from .records import World
+
+ARITHMETIC = 0
+NEGATIVE_DELAY = 1
+NEGATIVE_RATE = 2
+BAD_PERIOD = 3
+BAD_DRAW = 4
+
+
+class Fault(Exception):
+    """Ends the loop. `World.fault` says why."""
+
+
+def fail(world: World, fault: int, offence: float) -> None:
+    world.fault = fault
+    world.offence = offence
+    raise Fault
+
+
+def finite(value: float) -> float:
+    """Makes machine code stop where CPython's math would, and both before storing a NaN."""
+    if value - value != 0.0:
+        raise Fault
+    return value

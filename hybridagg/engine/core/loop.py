@@ -1,0 +1,189 @@
+"""The event loop: from one instant to the next, and the rounds within an instant."""
+
+from __future__ import annotations
+
+from math import inf
+
+from .agenda import list_due
+from .clock import NEAR
+from .journal import log_event, trace
+from .mail import DUE_LOW, LETTER, next_parcel, open_parcels, read_letter, sort_letters
+from .records import Aggregate, World
+from .segments import flow_to, plan, position, read_state, take_step
+from .streams import scramble
+
+BEGIN, ADVANCE, OBSERVE = range(3)
+
+INSPECTION = 1000
+"""After this many firings of one aggregate at one time, Python starts to look at them."""
+
+
+def run(world: World, _: World, task: int) -> int:
+    """The one entry from Python. Returns 1 when the task is done, and 0 when the budget is."""
+    if task == BEGIN:
+        begin(world)
+    elif task == OBSERVE:
+        observe(world)
+    else:
+        return advance(world)
+    return 1
+
+
+def begin(world: World) -> None:
+    """Give every aggregate its initial state. All of them are due at the first instant."""
+    for number in range(world.size):
+        a = world.aggregates[number]
+        world.culprit = number
+        for k in range(a.kind.n_streams):
+            a.streams[k] = scramble(a.streams[k] ^ world.key)
+        a.kind.start(world, a, 0)
+        if a.traced:
+            trace(world, a)
+
+
+def observe(world: World) -> None:
+    """Put the state at `until` in the cells. The segments, and so the run, stay as they are."""
+    for number in range(world.size):
+        a = world.aggregates[number]
+        if a.time < world.until:
+            read_state(a, position(a, world.until, 0.0))
+
+
+def advance(world: World) -> int:
+    while world.budget > 0:
+        world.budget -= 1
+        first = world.agenda[0]
+        time = min(first.due, next_parcel(world))
+        if time > world.until * NEAR or world.stopped:
+            return 1
+        a = world.aggregates[first.aggregate]
+        if a.edge == time and not a.at_root:
+            take_step(world, a)
+        elif not open_instant(world, time):
+            return 1
+        elif world.n_active > 0 or world.letters.size > 0:
+            run_instant(world)
+    return 0
+
+
+def open_instant(world: World, time: float) -> bool:
+    """Wake all that is due within rounding of `time`. False if that is after `until`."""
+    limit = time * NEAR
+    count = list_due(world, limit)
+    scheduled, low = next_parcel(world), 0.0
+    if scheduled <= limit:
+        low = world.parcels.data[DUE_LOW]
+    for i in range(count):
+        a = world.aggregates[world.active[i]]
+        if a.edge <= limit and not a.at_root:
+            take_step(world, a)  # the next segment may begin with a root
+            return True
+        if a.alarm < scheduled:
+            scheduled, low = a.alarm, a.alarm_low
+    if scheduled <= limit:
+        if scheduled > world.until:
+            return False
+        time = scheduled
+    world.round = world.round + 1 if time <= world.now else 0
+    world.now = time = max(time, world.now)
+    for i in range(count):
+        a = world.aggregates[world.active[i]]
+        if a.alarm <= time:
+            wake(world, a, a.alarm_low)
+        elif a.edge <= limit:
+            wake(world, a, low if scheduled <= limit else a.edge_low if a.edge == time else 0.0)
+    open_parcels(world)
+    return True
+
+
+def wake(world: World, a: Aggregate, low: float) -> None:
+    a.active = True
+    world.active[world.n_active] = world.culprit = a.number
+    world.n_active += 1
+    flow_to(world, a, world.now, low)
+
+
+def run_instant(world: World) -> None:
+    """Own events, then signals in rounds until none is left, then late events, and so on."""
+    late = False
+    while True:
+        for i in range(world.n_active):
+            a = world.aggregates[world.active[i]]
+            if a.deferred or not late:
+                fire_due(world, a, late)
+        deliver(world)
+        if world.n_deferred == 0:
+            break
+        world.n_deferred = 0
+        world.round += 1
+        late = True
+    for i in range(world.n_active):
+        a = world.aggregates[world.active[i]]
+        world.culprit = a.number
+        a.active = False
+        set_alarm(a)
+        plan(world, a)
+    world.n_active = 0
+
+
+def fire_due(world: World, a: Aggregate, late: bool) -> None:
+    """W: fire the aggregate's events one at a time, checking its triggers anew after each."""
+    world.culprit = a.number
+    while True:
+        world.rule = -1
+        rule = a.kind.choose(world, a, 0)
+        a.deferred = rule >= a.kind.first_late and not late
+        if rule < 0 or a.deferred:
+            world.n_deferred += a.deferred
+            return
+        fire(world, a, rule)
+
+
+def deliver(world: World) -> None:
+    """V: hand out the signals, round by round. What a receiver emits belongs to the next."""
+    letters, first = world.letters, 0
+    while first < letters.size:
+        end = letters.size
+        if end - first > LETTER:
+            sort_letters(world, first, end)
+        for row in range(first, end, LETTER):
+            channel = read_letter(world, row)
+            a = world.aggregates[channel.receiver]
+            if not a.active:
+                wake(world, a, world.values.data[int(letters.data[row + 1])])
+            world.culprit = a.number
+            rule = a.kind.accept(world, a, channel.input)
+            if rule < 0:
+                world.dropped += 1
+            elif fire(world, a, rule):
+                fire_due(world, a, False)
+        first = end
+        world.round += first < letters.size
+    letters.size = world.values.size = 0
+
+
+def fire(world: World, a: Aggregate, rule: int) -> int:
+    """Returns 1 if the firing may have made an event due."""
+    world.rule = rule
+    world.budget -= 1
+    a.firings += 1
+    if a.firings > INSPECTION and a.firings >= a.checkpoint:
+        world.inspect(world, a, rule)
+    recheck = a.kind.fire(world, a, rule)
+    a.changed = a.traced
+    event = a.kind.events[rule]
+    if event >= 0:
+        a.counts[event] += 1
+        world.firings += 1
+        if a.logged:
+            log_event(world, a, event)
+    return recheck
+
+
+def set_alarm(a: Aggregate) -> None:
+    alarm, low = inf, 0.0
+    for k in range(a.kind.n_timers):
+        timer = a.timers[k]
+        if timer.due < alarm:
+            alarm, low = timer.due, timer.due_low
+    a.alarm, a.alarm_low = alarm, low

@@ -1,0 +1,240 @@
+"""The whole state of a run. Each annotation is also the field's type in machine code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, NewType
+
+Word = NewType("Word", int)
+"""An unsigned 64-bit integer."""
+
+Routine = Callable[["World", Any, int], int]
+"""Generated code, or a service of Python, called as `routine(world, record, number)`."""
+
+
+def later() -> Any:
+    """The default of a reference, which is set once its target exists."""
+    return field(default=None, repr=False)
+
+
+@dataclass(slots=True, eq=False)
+class Buffer:
+    """Numbers, in rows, that grow without a preset limit."""
+
+    data: list[float] = later()
+    size: int = 0
+    capacity: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Timer:
+    """A scheduled time, `due + due_low` to twice the usual precision."""
+
+    due: float = inf
+    due_low: float = 0.0
+    rate: float = 0.0
+    """For a hazard that is constant between jumps: its value, ..."""
+    since: float = 0.0
+    left: float = 0.0
+    """... and what was left of its Exp(1) threshold at `since`."""
+
+
+@dataclass(slots=True, eq=False)
+class Guard:
+    """What is remembered of one residual, whose zeros are the boundary of a comparison."""
+
+    side: float = 0.0
+    """The sign of the residual or, on the boundary, of its motion. 0 is rest there."""
+    came: float = 0.0
+    """The side from which a jump or a touch brought it to the boundary in this instant."""
+    visits: float = 0.0
+    before: float = 0.0
+    """The residual before the jump that `moved` it."""
+    scale: float = 0.0
+    """The size of the residual's terms, which sets its rounding error."""
+    slack: float = 0.0
+    """A slope below this is no motion."""
+    root: float = inf
+    """Where in the segment it next reaches the boundary, ..."""
+    beyond: float = 0.0
+    """... and its side after that."""
+    on_boundary: bool = False
+    watched: bool = False
+    stale: bool = True
+    moved: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Kind:
+    """What all instances of one aggregate share: above all, its generated code."""
+
+    start: Routine = later()
+    choose: Routine = later()
+    """Returns the rule that is due, or -1."""
+    accept: Routine = later()
+    """Returns the rule that takes a signal on the given input, or -1."""
+    fire: Routine = later()
+    """W or V, and G."""
+    land: Routine = later()
+    """Puts the state exactly on the given guard's boundary, where one assignment can."""
+    expand: Routine = later()
+    """U: writes the series of the states and guards, and returns how they were made."""
+    events: list[int] = later()
+    """For each rule, the event it counts as, or -1."""
+    constants: list[float] = later()
+    trace: Buffer = later()
+    first_late: int = 0
+    n_flowing: int = 0
+    n_traced: int = 0
+    n_guards: int = 0
+    n_timers: int = 0
+    n_streams: int = 0
+    terms: int = 0
+    """The room that each polynomial has in `Aggregate.series` and `World.curves`."""
+
+
+@dataclass(slots=True, eq=False)
+class Aggregate:
+    """One instance. All times are elapsed since the start of the run."""
+
+    kind: Kind = later()
+    z: list[float] = later()
+    """The cells: flowing states, then other states, then parameters. They hold at `time`."""
+    series: list[float] = later()
+    """The segment: a polynomial in s = (t - start) / unit for each flowing state."""
+    guards: list[Guard] = later()
+    timers: list[Timer] = later()
+    streams: list[Word] = later()
+    counts: list[int] = later()
+    time: float = 0.0
+    time_low: float = 0.0
+    start: float = 0.0
+    start_low: float = 0.0
+    unit: float = 1.0
+    span: float = inf
+    """The segment holds for s up to this."""
+    reach: float = inf
+    """The s of its first root, or else `span`; ..."""
+    edge: float = inf
+    """... and the time of that."""
+    edge_low: float = 0.0
+    alarm: float = 0.0
+    """The time of the first timer."""
+    alarm_low: float = 0.0
+    degree: int = 0
+    number: int = 0
+    place: int = 0
+    """In the agenda."""
+    first_port: int = 0
+    firings: int = 0
+    """At the present time."""
+    checkpoint: int = 0
+    at_root: bool = False
+    active: bool = False
+    deferred: bool = False
+    """A late event is due."""
+    replan: bool = True
+    """The segment or its roots no longer hold."""
+    restart: bool = True
+    """Nor does the solver's step."""
+    changed: bool = False
+    traced: bool = False
+    logged: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A node of the agenda's heap."""
+
+    due: float = 0.0
+    aggregate: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Port:
+    """The channels of one output: instant ones from `first`, delayed ones from `delayed`."""
+
+    first: int = 0
+    delayed: int = 0
+    end: int = 0
+    logged: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Channel:
+    """One cell of R, with every level between its ends taken out."""
+
+    receiver: int = 0
+    input: int = 0
+    index: float = 0.0
+    """Its number among the channels of a `many` input."""
+    rank: float = 0.0
+    """Its turn in a round: by receiver, then input, then sender."""
+    picks: int = 0
+    """Where `World.picks` says how many values the input takes, and which."""
+    attached: int = 0
+    delay: float = 0.0
+    delay_low: float = 0.0
+
+
+@dataclass(slots=True, eq=False)
+class World:
+    """The run: its aggregates, the agenda, the signals under way, and the records."""
+
+    aggregates: list[Aggregate] = later()
+    agenda: list[Entry] = later()
+    active: list[int] = later()
+    """The aggregates that this instant has touched."""
+    ports: list[Port] = later()
+    channels: list[Channel] = later()
+    picks: list[int] = later()
+    attachments: list[float] = later()
+    curves: list[float] = later()
+    """The polynomials of the guards, for the segment being planned."""
+    work: list[float] = later()
+    signal: list[float] = later()
+    """The values being delivered."""
+    outgoing: list[float] = later()
+    """The values being emitted."""
+    arguments: list[float] = later()
+    letters: Buffer = later()
+    values: Buffer = later()
+    parcels: Buffer = later()
+    event_log: Buffer = later()
+    signal_log: Buffer = later()
+    grow: Routine = later()
+    solve: Routine = later()
+    """Makes a segment with SciPy."""
+    call: Routine = later()
+    """Calls a user's Python function."""
+    inspect: Routine = later()
+    """Looks at an instant that has grown long."""
+    key: Word = Word(0)
+    t0: float = 0.0
+    t0_low: float = 0.0
+    now: float = 0.0
+    until: float = 0.0
+    rtol: float = 0.0
+    atol: float = 0.0
+    max_step: float = inf
+    index: float = 0.0
+    """The index of the contact being delivered to."""
+    offence: float = 0.0
+    """The value that `fault` is about."""
+    fault: int = 0
+    culprit: int = 0
+    rule: int = -1
+    size: int = 0
+    width: int = 0
+    """The most values that any signal has."""
+    n_active: int = 0
+    n_deferred: int = 0
+    round: int = -1
+    serial: int = 0
+    firings: int = 0
+    dropped: int = 0
+    budget: int = 0
+    """The work left before the loop returns to the driver."""
+    stopped: bool = False

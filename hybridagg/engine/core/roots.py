@@ -1,0 +1,211 @@
+"""The first real root of a guard's polynomial, so that no pair of crossings is stepped over.
+
+A polynomial is `terms[first : first + degree + 1]`, lowest power first.
+"""
+
+from __future__ import annotations
+
+from math import inf, sqrt
+
+from .clock import EPSILON
+from .guards import ROUNDING, sign
+from .records import Aggregate, Guard, World
+
+
+def evaluate(terms: list[float], first: int, degree: int, s: float) -> float:
+    value = terms[first + degree]
+    for j in range(first + degree - 1, first - 1, -1):
+        value = value * s + terms[j]
+    return value
+
+
+def variation(terms: list[float], first: int, degree: int, s: float) -> float:
+    """A bound on how far the polynomial moves between 0 and `s`."""
+    bound = 0.0
+    for j in range(first + degree, first, -1):
+        bound = (bound + abs(terms[j])) * s
+    return bound
+
+
+def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
+    """Set `guard.root` and `guard.beyond` from its curve. An endless span means an exact curve."""
+    curves, degree, span = world.curves, a.degree, a.span
+    while degree > 0 and curves[first + degree] == 0.0:
+        degree -= 1
+    if degree == 0:
+        return
+    change = variation(curves, first, degree, span) if span < inf else 0.0
+    side = guard.side
+    if side == 0.0:
+        if span < inf:
+            _watch_rest(world, a, guard, evaluate(curves, first, degree, span))
+        return
+    noise = ROUNDING * guard.scale + world.rtol * change
+    height = 0.0 if guard.on_boundary else side * curves[first]
+    if span < inf and height > change + noise:
+        return
+
+    # From here on the curve is turned to be positive on the guard's side, and a zero at the
+    # start is divided out. A leading term that contradicts the known motion is error.
+    lowest = 0
+    if height <= 0.0:
+        noise = 0.0
+        lowest = 1
+        while lowest < degree and side * curves[first + lowest] <= 0.0:
+            if not _negligible(guard, curves[first + lowest], lowest, span, change):
+                break
+            lowest += 1
+    p = world.work
+    n = degree - lowest
+    for j in range(n + 1):
+        p[j] = side * curves[first + lowest + j]
+    guard.beyond = -side
+    if p[0] <= 0.0:
+        guard.root = 0.0
+    elif n == 1:
+        if p[1] < 0.0 and p[0] <= -p[1] * span:
+            guard.root = -p[0] / p[1]
+    elif n == 2:
+        _solve_quadratic(guard, p, span, noise)
+    elif n > 2:
+        _march(guard, p, n, span if span < inf else _root_bound(p, n), noise)
+    if guard.beyond == side:
+        guard.slack /= a.unit
+
+
+def _negligible(guard: Guard, term: float, power: int, span: float, change: float) -> bool:
+    if span == inf:
+        return guard.on_boundary or term == 0.0
+    return abs(term) * span**power <= 1e-5 * change
+
+
+def _watch_rest(world: World, a: Aggregate, guard: Guard, end: float) -> None:
+    """A guard whose first derivatives all vanish can still leave, by a higher one."""
+    if abs(end) > 10.0 * world.rtol * guard.scale + guard.slack * (a.time + a.span * a.unit):
+        guard.root, guard.beyond = 0.0, sign(end)
+
+
+def _root_bound(p: list[float], n: int) -> float:
+    """Beyond this there is neither a root nor a turning point (Fujiwara's bound)."""
+    bound = 0.0
+    for j in range(n):
+        bound = max(bound, abs(p[j] / p[n]) ** (1.0 / (n - j)))
+    return 2.5 * bound
+
+
+def _touch(guard: Guard, s: float, noise: float, curvature: float) -> None:
+    guard.root, guard.beyond = s, guard.side
+    guard.slack = 4.0 * sqrt(noise * curvature)
+
+
+def _solve_quadratic(guard: Guard, p: list[float], span: float, noise: float) -> None:
+    if p[2] > 0.0:
+        if p[1] >= 0.0:
+            return
+        vertex = -0.5 * p[1] / p[2]
+        noise += ROUNDING * p[0]
+        if abs(p[0] + 0.5 * p[1] * vertex) <= noise:
+            if vertex <= span:
+                _touch(guard, vertex, noise, p[2])
+            return
+    discriminant = p[1] * p[1] - 4.0 * p[0] * p[2]
+    if discriminant >= 0.0:
+        # Of the two forms, take the one that does not cancel.
+        width = sqrt(discriminant)
+        s = 2.0 * p[0] / (width - p[1]) if p[1] < 0.0 else -0.5 * (p[1] + width) / p[2]
+        if s <= span:
+            guard.root = s
+
+
+def _march(guard: Guard, p: list[float], n: int, span: float, noise: float) -> None:
+    """Cross the span in pieces so short that each is clear of zero, monotonic, or convex."""
+    q = n + 1  # the piece, as a polynomial on [0, 1], follows p in the work space
+    left, width = 0.0, span
+    while left < span:
+        width = min(width, span - left)
+        _restrict(p, n, left, width)
+        fall = slope_range = bend_range = 0.0
+        end = p[q]
+        for j in range(1, n + 1):
+            term = p[q + j]
+            end += term
+            fall += min(term, 0.0)
+            if j > 1:
+                slope_range += j * abs(term)
+            if j > 2:
+                bend_range += j * (j - 1) * abs(term)
+        error = noise + ROUNDING * (p[0] + variation(p, 0, n, left))
+        reach = 0.0  # if positive, the piece has just one root before it
+        if p[q] + fall > error or p[q + 1] > slope_range:
+            pass
+        elif -p[q + 1] > slope_range and abs(end) > error:
+            reach = 1.0 if end < 0.0 else 0.0
+        elif 2.0 * p[q + 2] > bend_range:
+            bottom = _bottom(p, q, n)
+            depth = evaluate(p, q, n, bottom)
+            if 0.0 < bottom < 1.0 and abs(depth) <= error:
+                _touch(guard, left + bottom * width, error, p[q + 2] / (width * width))
+                return
+            if depth <= 0.0 and (depth < -error or left + width >= span):
+                reach = bottom
+        elif -p[q + 1] > slope_range or width <= EPSILON * left or abs(end - p[q]) - fall <= error:
+            reach = 1.0 if end <= 0.0 else 0.0
+        else:
+            width *= 0.5
+            continue
+        if reach > 0.0:
+            guard.root = left + width * _descend(p, q, n, reach)
+            return
+        left += width
+        width *= 2.0
+
+
+def _restrict(p: list[float], n: int, left: float, width: float) -> None:
+    """Write p(left + width * s) after p."""
+    q = n + 1
+    for j in range(n + 1):
+        p[q + j] = p[j]
+    if left > 0.0:
+        for i in range(n):
+            for j in range(q + n - 1, q + i - 1, -1):
+                p[j] += left * p[j + 1]
+    power = 1.0
+    for j in range(1, n + 1):
+        power *= width
+        p[q + j] *= power
+
+
+def _bottom(p: list[float], q: int, n: int) -> float:
+    """Where a convex piece is lowest."""
+    falling = q + n + 1
+    for j in range(n):
+        p[falling + j] = -(j + 1) * p[q + j + 1]
+    if p[falling] <= 0.0:
+        return 0.0
+    if evaluate(p, falling, n - 1, 1.0) >= 0.0:
+        return 1.0
+    return _descend(p, falling, n - 1, 1.0)
+
+
+def _descend(p: list[float], first: int, n: int, high: float) -> float:
+    """The one root between 0 and `high`, by Newton's method kept within a bracket."""
+    if p[first] <= 0.0:
+        return 0.0
+    low = 0.0
+    s = -p[first] / p[first + 1] if p[first] < -p[first + 1] * high else high
+    for _ in range(100):
+        value, slope = p[first + n], 0.0
+        for j in range(first + n - 1, first - 1, -1):
+            slope = slope * s + value
+            value = value * s + p[j]
+        if value > 0.0:
+            low = s
+        else:
+            high = s
+        guess = s - value / slope if slope < 0.0 else inf
+        if abs(guess - s) <= 1e-9 * s:
+            return guess  # Newton's next correction would be below the rounding error
+        s = guess if low < guess < high else 0.5 * (low + high)
+        if high - low <= EPSILON * high:
+            break
+    return s

@@ -1,0 +1,110 @@
+"""U: each aggregate advances alone, one polynomial segment at a time."""
+
+from __future__ import annotations
+
+from math import inf
+
+from ...program.series import EXACT, SOLVER, TAYLOR
+from .agenda import reschedule
+from .clock import NEAR, add
+from .guards import arrive, depart
+from .journal import trace
+from .records import Aggregate, World
+from .roots import evaluate, seek_root
+from .taylor import choose_span
+
+
+def position(a: Aggregate, time: float, low: float) -> float:
+    """The s of a time in the segment."""
+    return ((time - a.start) + (low - a.start_low)) / a.unit
+
+
+def read_state(a: Aggregate, s: float) -> None:
+    kind = a.kind
+    for i in range(kind.n_flowing):
+        a.z[i] = evaluate(a.series, i * kind.terms, a.degree, s)
+
+
+def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
+    """Bring the aggregate to `time`, and onto the boundaries that it reaches then."""
+    at_root = a.at_root and a.edge <= time * NEAR
+    if a.time != time:
+        a.time, a.time_low = time, low
+        a.firings = a.checkpoint = 0
+        read_state(a, a.reach if at_root else position(a, time, low))
+        depart(a)
+    elif at_root:
+        read_state(a, a.reach)
+    if at_root:
+        a.at_root = False
+        a.replan = True
+        limit = a.reach + (NEAR - 1.0) * (a.reach + time / a.unit)
+        for k in range(a.kind.n_guards):
+            guard = a.guards[k]
+            if guard.root <= limit:
+                arrive(guard)
+                a.kind.land(world, a, k)
+
+
+def take_step(world: World, a: Aggregate) -> None:
+    """Go on from the end of a segment in which nothing happened."""
+    world.culprit = a.number
+    read_state(a, a.span)
+    if a.time != a.edge:
+        a.firings = a.checkpoint = 0
+        depart(a)
+    a.time, a.time_low = a.edge, a.edge_low
+    a.replan = True
+    plan(world, a)
+
+
+def plan(world: World, a: Aggregate) -> None:
+    """Find when the aggregate is next due, by a root, a timer or the end of its segment."""
+    if a.replan:
+        begin_segment(world, a)
+    if a.changed:
+        trace(world, a)
+    reschedule(world, a, min(a.alarm, a.edge))
+
+
+def begin_segment(world: World, a: Aggregate) -> None:
+    kind = a.kind
+    world.rule = -1
+    expand(world, a)
+    a.start, a.start_low = a.time, a.time_low
+    a.replan = False
+    a.changed = a.traced
+    first_root = inf
+    for k in range(kind.n_guards):
+        guard = a.guards[k]
+        guard.root = inf
+        if guard.watched:
+            seek_root(world, a, guard, k * kind.terms)
+            first_root = min(first_root, guard.root)
+    a.at_root = first_root < inf
+    a.reach = first_root if a.at_root else a.span
+    if a.reach < inf:
+        a.edge, a.edge_low = add(a.start, a.start_low, a.reach * a.unit, 0.0)
+    else:
+        a.edge = inf
+
+
+def expand(world: World, a: Aggregate) -> None:
+    """Get the polynomials from the aggregate's own series, or else from SciPy."""
+    if not 0.01 < a.span < 100.0 and a.span < inf:
+        a.unit *= a.span  # keeps the high powers of s from overflowing
+    for _ in range(8):
+        method = a.kind.expand(world, a, 0)
+        if method == EXACT:
+            a.unit, a.span, a.restart = 1.0, inf, True
+            return
+        if method == SOLVER:
+            break
+        if method == TAYLOR:
+            a.span = min(choose_span(world, a), world.max_step / a.unit)
+            a.restart = True
+            if a.span * a.unit > (NEAR - 1.0) * a.time:
+                return
+            break
+        a.unit *= 1e-6
+    world.solve(world, a, 0)

@@ -1,0 +1,141 @@
+"""Random draws, each a pure function of one word.
+
+A stream is a counter, stepped once per firing of its event, and a draw scrambles it as
+SplitMix64 does. So the nth firing gets the same values whatever else has happened, and a draw
+that a formula uses twice has one value.
+"""
+
+from __future__ import annotations
+
+import math
+
+from . import faults
+from .faults import fail
+from .records import World
+
+MASK = 0xFFFFFFFFFFFFFFFF
+GOLDEN = 0x9E3779B97F4A7C15
+
+
+def turn(word: int) -> int:
+    return (word + GOLDEN) & MASK
+
+
+def scramble(word: int) -> int:
+    word = ((word ^ (word >> 30)) * 0xBF58476D1CE4E5B9) & MASK
+    word = ((word ^ (word >> 27)) * 0x94D049BB133111EB) & MASK
+    return word ^ (word >> 31)
+
+
+def bits(stream: int, site: int) -> int:
+    """The word for one draw. `site` has its top bit set, which makes it unsigned in Numba."""
+    return scramble((stream + site) & MASK)
+
+
+def further(word: int) -> int:
+    """One more word, for a draw that needs several."""
+    return scramble(turn(word))
+
+
+def fraction(word: int) -> float:
+    """Uniform, strictly between 0 and 1."""
+    return ((word >> 12) + 0.5) * 2.0**-52
+
+
+def gauss(word: int) -> float:
+    radius = math.sqrt(-2.0 * math.log(fraction(word)))
+    return radius * math.cos(2.0 * math.pi * fraction(further(word)))
+
+
+def require(world: World, valid: bool, offence: float) -> None:
+    if not valid:
+        fail(world, faults.BAD_DRAW, offence)
+
+
+def exponential(world: World, word: int, rate: float) -> float:
+    if not rate >= 0.0:
+        fail(world, faults.NEGATIVE_RATE, rate)
+    return -math.log(fraction(word)) / rate if rate > 0.0 else math.inf
+
+
+def uniform(world: World, word: int, low: float, high: float) -> float:
+    require(world, low <= high, high)
+    return low + (high - low) * fraction(word)
+
+
+def normal(world: World, word: int, mean: float, sd: float) -> float:
+    require(world, sd >= 0.0, sd)
+    return mean + sd * gauss(word)
+
+
+def lognormal(world: World, word: int, mu: float, sigma: float) -> float:
+    return math.exp(normal(world, word, mu, sigma))
+
+
+def gamma(world: World, word: int, shape: float, scale: float) -> float:
+    """By the rejection method of Marsaglia and Tsang."""
+    require(world, 0.0 < shape < math.inf, shape)
+    require(world, scale >= 0.0, scale)
+    if shape < 1.0:
+        scale *= fraction(word) ** (1.0 / shape)
+        shape += 1.0
+        word = further(word)
+    d = shape - 1.0 / 3.0
+    while True:
+        x = gauss(word)
+        word = further(further(word))
+        v = (1.0 + x / math.sqrt(9.0 * d)) ** 3
+        if v > 0.0 and math.log(fraction(word)) < 0.5 * x * x + d * (1.0 - v + math.log(v)):
+            return d * v * scale
+        word = further(word)
+
+
+def weibull(world: World, word: int, shape: float, scale: float) -> float:
+    require(world, shape > 0.0, shape)
+    require(world, scale >= 0.0, scale)
+    return scale * (-math.log(fraction(word))) ** (1.0 / shape)
+
+
+def triangular(world: World, word: int, low: float, mode: float, high: float) -> float:
+    require(world, low <= mode <= high, mode)
+    u, width = fraction(word), high - low
+    if u * width < mode - low:
+        return low + math.sqrt(u * width * (mode - low))
+    return high - math.sqrt((1.0 - u) * width * (high - mode))
+
+
+def bernoulli(world: World, word: int, p: float) -> float:
+    require(world, 0.0 <= p <= 1.0, p)
+    return 1.0 if fraction(word) < p else 0.0
+
+
+def poisson(world: World, word: int, mean: float) -> float:
+    """By inversion for a small mean, and otherwise by Hörmann's transformed rejection."""
+    require(world, 0.0 <= mean < math.inf, mean)
+    if mean < 10.0:
+        count, mass = 0.0, math.exp(-mean)
+        u = fraction(word) - mass
+        while u > 0.0 and mass > 0.0:
+            count += 1.0
+            mass *= mean / count
+            u -= mass
+        return count
+    b = 0.931 + 2.53 * math.sqrt(mean)
+    a = 0.02483 * b - 0.059
+    while True:
+        u, v = fraction(word) - 0.5, fraction(further(word))
+        word = further(further(word))
+        margin = 0.5 - abs(u)
+        count = ((2.0 * a / margin + b) * u + mean + 0.43) // 1.0
+        if margin >= 0.07 and v <= 0.9277 - 3.6224 / (b - 2.0):
+            return count
+        hat = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b)
+        if count >= 0.0 and math.log(hat) <= count * math.log(mean) - mean - math.lgamma(count + 1):
+            return count
+
+
+def lottery(world: World, word: int, total: float, least: float) -> float:
+    """The ticket for `choice`, given the sum of its probabilities and the least of them."""
+    require(world, abs(total - 1.0) <= 1e-9, total)
+    require(world, least >= -1e-12, least)
+    return total * fraction(word)

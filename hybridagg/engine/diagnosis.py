@@ -1,0 +1,46 @@
+"""Turns what ended the loop into an error that names the cause and the remedy."""
+
+from __future__ import annotations
+
+from ..errors import SimulationError, ZenoError
+from .core import faults
+from .driver import Driver
+from .services import MOST_FIRINGS, EndlessInstant
+
+_CAUSES = {
+    faults.ARITHMETIC: "a formula has no finite value: it divides by zero, overflows, or takes a "
+    "root or logarithm outside its domain. Guard it with only_if or Piecewise.",
+    faults.NEGATIVE_DELAY: "the delay or period is {:g}; it must not be negative. "
+    "Bound it with sympy.Max, or draw it from a law that is positive.",
+    faults.NEGATIVE_RATE: "the rate is {:g}; it must be finite and not negative. "
+    "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
+    faults.BAD_PERIOD: "the period is {:g}; it must be positive.",
+    faults.BAD_DRAW: "a draw is given {:g}, which its law does not allow. Check its parameters.",
+}
+
+
+def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
+    world, catalog = driver.world, driver.program.catalog
+    kind = driver.program.kinds[catalog.kind_of[world.culprit]]
+    path = catalog.aggregate_path(world.culprit)
+    event = f", event {kind.form.rules[world.rule].label!r}" if world.rule >= 0 else ""
+    cls = SimulationError
+    if isinstance(error, EndlessInstant):
+        cls = ZenoError
+        cause = (
+            f"events have fired {MOST_FIRINGS:,} times while time stood still. A `when` fires "
+            "again for as long as its condition holds: make its jump end the condition, or use "
+            "`crossing`, which fires once. Signals that answer each other need a delay."
+        )
+    elif type(error).__name__ == "Stall":
+        cause = (
+            "the flow cannot be followed any further: a state blows up, or a formula reaches the "
+            "edge of its domain. Add an event that fires before that."
+        )
+    elif isinstance(error, faults.Fault | ArithmeticError | ValueError):
+        cause = _CAUSES[world.fault].format(world.offence)
+    else:
+        cause = f"{type(error).__name__}: {error}"
+    failure = cls(f"at t={t:.12g} in {path!r}{event}: {cause}")
+    failure.time, failure.aggregate = t, path
+    return failure

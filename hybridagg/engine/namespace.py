@@ -1,0 +1,76 @@
+"""The names that generated code can use, and that code loaded for CPython."""
+
+from __future__ import annotations
+
+import functools
+import linecache
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ..program import series
+from ..program.functions import FUNCTIONS
+from .core import clock, faults, guards, mail, runtime, streams
+from .core.records import Aggregate, Routine, World
+
+ROUTINES = ("start", "choose", "accept", "fire", "land", "expand")
+
+NAMES: dict[str, Any] = {
+    **{name: getattr(math, name) for name in (*FUNCTIONS, "pow", "atan2", "inf", "nan")},
+    **{
+        name: value
+        for module in (series, clock, faults, guards, mail, runtime, streams)
+        for name, value in vars(module).items()
+        if name.isupper()
+        or (module is not series and getattr(value, "__module__", "") == module.__name__)
+    },
+    "floor": runtime.floor,
+}
+
+
+def _overflowing(function: Callable[..., float]) -> Callable[..., float]:
+    """CPython raises where machine code gives infinity, which 1 / (1 + exp(x)) relies on."""
+
+    def total(x: float) -> float:
+        try:
+            return function(x)
+        except OverflowError:
+            return math.copysign(math.inf, function(math.copysign(1.0, x)))
+
+    return total
+
+
+_INTERPRETED = {
+    **{name: _overflowing(getattr(math, name)) for name in ("exp", "sinh", "cosh")},
+    "select": lambda condition, chosen, otherwise: chosen if condition else otherwise,
+    "and_": lambda *parts: all(parts),
+    "or_": lambda *parts: any(parts),
+    "not_": lambda part: not part,
+}
+
+
+def load(source: str, **names: Any) -> dict[str, Any]:
+    namespace = {**NAMES, **_INTERPRETED, **names}
+    exec(_bytecode(source), namespace)
+    return namespace
+
+
+@functools.lru_cache(256)
+def _bytecode(source: str) -> Any:
+    name = f"<hybridagg generated {hash(source) & 0xFFFFFFFF:08x}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    return compile(source, name, "exec")
+
+
+@functools.lru_cache(256)
+def routines(source: str) -> dict[str, Routine]:
+    namespace = load(source)
+    expand = namespace["expand"]
+
+    def expand_or_decline(world: World, a: Aggregate, number: int) -> int:
+        try:
+            return expand(world, a, number)
+        except (ArithmeticError, ValueError):
+            return series.OVERFLOW  # machine code gets a series that is not finite
+
+    return {name: namespace[name] for name in ROUTINES} | {"expand": expand_or_decline}

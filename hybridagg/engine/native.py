@@ -1,0 +1,133 @@
+"""Where the records of a run live when machine code runs the loop: in NumPy arrays."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import structs
+from .core.faults import Fault
+from .core.records import Buffer, World
+from .memory import Memory, References
+
+# Numba's calling convention: the result and any exception go through the first two arguments,
+# and what is returned is 0 unless there is an exception.
+Function = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
+
+
+class NativeMemory(Memory):
+    def __init__(self) -> None:
+        self._blocks: dict[int, tuple[NDArray[Any], type | None]] = {}
+        self._callbacks: list[Any] = []
+        self._error: BaseException | None = None
+        self._serving = False
+        self._moves: tuple[Any, Any] | None = None
+
+    def __getstate__(self) -> dict[int, Any]:
+        return self._blocks
+
+    def __setstate__(self, blocks: dict[int, Any]) -> None:
+        """A copy lies elsewhere, so every address in it moves with the block that it points into."""
+        NativeMemory.__init__(self)
+        old = sorted(blocks)
+        new = [self._keep(blocks[address][0].copy(), blocks[address][1]) for address in old]
+        self._moves = np.array([0, *old], np.uint64), np.array([0, *new], np.uint64)
+        for block, cls in self._blocks.values():
+            for name in structs.pointers(cls) if cls else ():
+                block[name] = self.moved(block[name])
+
+    def moved(self, references: Any) -> Any:
+        assert self._moves is not None
+        old, new = self._moves
+        block = np.searchsorted(old, references, "right") - 1
+        return references - old[block] + new[block]
+
+    def _keep(self, block: NDArray[Any], cls: type | None = None) -> int:
+        address = block.__array_interface__["data"][0]
+        self._blocks[address] = block, cls
+        return address
+
+    def _rows(self, block: NDArray[Any], cls: type | None, rows: int) -> References:
+        stride = block.nbytes // max(rows, 1)
+        return self._keep(block, cls) + stride * np.arange(rows, dtype=np.uint64)
+
+    def numbers(self, rows: NDArray[Any]) -> References:
+        return self._rows(np.require(rows, requirements=["C", "O", "W"]), None, len(rows))
+
+    def records(self, cls: type, rows: int, width: int, **columns: Any) -> References:
+        return self._rows(self._table(cls, rows * width, columns), cls, rows)
+
+    def record(self, cls: type, **fields: Any) -> Any:
+        return np.uint64(self._keep(self._table(cls, 1, fields), cls))
+
+    def _table(self, cls: type, count: int, columns: dict[str, Any]) -> NDArray[Any]:
+        block = np.empty(count, structs.dtype(cls))
+        block.view(np.uint8).reshape(count, block.itemsize)[:] = structs.blank(cls)
+        for name, column in columns.items():
+            block[name] = column
+        return block
+
+    def references(self, count: int) -> References:
+        return np.zeros(count, np.uint64)
+
+    def view(self, cls: type, reference: Any) -> Any:
+        return structs.structure(cls).from_address(int(reference))
+
+    def read(self, rows: References) -> NDArray[Any]:
+        return self._blocks[int(rows[0])][0].copy()
+
+    def write(self, target: Any, values: NDArray[np.float64]) -> None:
+        ctypes.memmove(target, values.tobytes(), values.nbytes)
+
+    def resize(self, buffer: Any, capacity: int) -> None:
+        block = np.zeros(capacity)
+        if buffer.capacity:
+            old, _ = self._blocks.pop(ctypes.addressof(buffer.data.contents))
+            block[: len(old)] = old
+        buffer.data = ctypes.cast(self._keep(block), ctypes.POINTER(ctypes.c_double))
+        buffer.capacity = capacity
+
+    def contents(self, buffer: Buffer) -> NDArray[np.float64]:
+        if not buffer.size:
+            return np.zeros(0)
+        return np.ctypeslib.as_array(buffer.data, (buffer.size,)).copy()
+
+    def bind_kind(self, kind: Any, source: str) -> None:
+        from . import machine
+
+        machine.loop_entry()
+        for name, address in machine.routines(source).items():
+            setattr(kind, name, address)
+
+    def bind_service(self, world: World, name: str, cls: type, service: Callable[..., int]) -> None:
+        at = structs.structure(cls).from_address
+
+        def serve(_result: int, _exception: int, _world: int, record: int, number: int) -> int:
+            try:
+                self._serving = True
+                service(world, at(record), number)
+                self._serving = False
+            except BaseException as error:  # it cannot pass through machine code, so it waits
+                self._serving, self._error = False, error
+                return 1
+            return 0
+
+        self._callbacks.append(Function(serve))
+        setattr(world, name, ctypes.cast(self._callbacks[-1], ctypes.c_void_p))
+
+    def run(self, world: Any, task: int) -> int:
+        from . import machine
+
+        result = (ctypes.c_int64 * 2)()
+        out, address = ctypes.addressof(result), ctypes.addressof(world)
+        if Function(machine.loop_entry())(out, out + 8, address, address, task):
+            error, self._error = self._error, None
+            raise error or Fault
+        return result[0]
+
+    def can_raise(self) -> bool:
+        return self._serving

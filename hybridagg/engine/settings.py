@@ -1,0 +1,105 @@
+"""The options of a run, checked."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+from ..errors import ModelError, unknown
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `simulate` and `Simulation`."""
+
+    t0: float
+    """The time at which the run starts. The default is 0."""
+    seed: int | None
+    """By default a new one, which `Run.seed` reports."""
+    parameters: Mapping[str, Any]
+    """Values for parameters, by path."""
+    initial: Mapping[str, Any]
+    """Initial states, by path."""
+    inputs: Any
+    """The x-message: `{contact: [(t, value), ...]}`."""
+    method: Any
+    """"auto", "taylor", the name of a SciPy solver, an `OdeSolver` class, or `{path: method}`."""
+    rtol: float
+    """Bounds each step's error, relative to each state's own size. The default is 1e-9."""
+    atol: float | None
+    """An error that is negligible in every state. By default there is none."""
+    max_step: float
+    """The longest step of a solver."""
+    record: bool | Literal["events"] | Iterable[str]
+    """Keep everything (the default), events and signals, nothing, or the paths listed."""
+    compiled: bool
+    """Run the loop and the model as machine code."""
+    progress: bool | Literal["auto"]
+    """Show a bar. By default it appears once a run has taken two seconds."""
+
+
+@dataclass
+class Settings:
+    t0: float = 0.0
+    seed: Any = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    initial: Mapping[str, Any] = field(default_factory=dict)
+    inputs: Any = None
+    method: Any = "auto"
+    rtol: float = 1e-9
+    atol: float = 0.0
+    max_step: float = math.inf
+    record: Any = True
+    compiled: bool = False
+    progress: Any = "auto"
+
+    @classmethod
+    def of(cls, options: Options) -> Settings:
+        for name in options.keys() - Options.__annotations__.keys():
+            raise unknown("option", name, Options.__annotations__, "simulate")
+        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        self.t0 = as_finite(self.t0, "t0")
+        self.rtol = _within(self.rtol, "rtol", 2.3e-14, 0.5)
+        self.atol = _within(self.atol, "atol", 0.0, 1e300)
+        self.max_step = _within(self.max_step, "max_step", 1e-300, math.inf)
+        if self.seed is None:
+            self.seed = secrets.randbits(63)
+        if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
+            raise ModelError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+        self.seed, self.compiled = int(self.seed), bool(self.compiled)
+        for name in ("parameters", "initial"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise ModelError(f"{name} takes a dict, {{path: value}}.")
+        if isinstance(self.record, Iterable) and not isinstance(self.record, str):
+            self.record = list(self.record)
+        elif self.record not in (True, False, "events"):
+            raise ModelError(
+                f"record is True, False, 'events' or a list of paths, not {self.record!r}."
+            )
+        if self.progress not in (True, False, "auto"):
+            raise ModelError(f"progress is True, False or 'auto', not {self.progress!r}.")
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def as_finite(value: Any, name: str) -> float:
+    if not math.isfinite(_as_float(value)):
+        raise ModelError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def _within(value: Any, name: str, low: float, high: float) -> float:
+    if not low <= _as_float(value) <= high:
+        raise ModelError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    return float(value)

@@ -1,0 +1,117 @@
+"""Builds the records of a run from a program, in either kind of memory."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from typing import Any
+
+import numpy as np
+
+from ..program.program import Program
+from ..program.series import ORDER
+from .core.clock import residue
+from .core.records import Aggregate, Buffer, Channel, Entry, Guard, Kind, Port, Timer, World
+from .memory import Memory, References
+from .recording import Kept
+from .settings import Settings
+
+
+class Built:
+    """References to the parts of a world that Python comes back to."""
+
+    def __init__(self, memory: Memory, program: Program, settings: Settings, kept: Kept) -> None:
+        self.kinds = memory.references(len(program.kinds))
+        self.cells: list[References] = []
+        self.counts: list[References] = []
+        aggregates = self._aggregates(memory, program, settings, kept)
+        size, channels = len(kept.traced), program.channels
+
+        def numbers(values: Any, dtype: type = float) -> Any:
+            return memory.numbers(np.array([values], dtype))[0]
+
+        def room(count: int, dtype: type = float) -> Any:
+            return memory.numbers(np.zeros((1, count), dtype))[0]
+
+        due = np.zeros(size + 1)
+        due[size] = math.inf
+        seed = hashlib.blake2b(str(settings.seed).encode(), digest_size=8).digest()
+        buffers = ("letters", "values", "parcels", "event_log", "signal_log")
+        self.world = memory.record(
+            World,
+            aggregates=aggregates,
+            agenda=memory.records(Entry, 1, size + 1, due=due, aggregate=np.arange(size + 1))[0],
+            active=room(size, int),
+            ports=memory.records(Port, 1, len(kept.ports), **channels.ports, logged=kept.ports)[0],
+            channels=memory.records(
+                Channel, 1, len(channels.channels["rank"]), **channels.channels
+            )[0],
+            picks=numbers(channels.picks, int),
+            curves=room(max(len(kind.conditions.guards) * kind.terms for kind in program.kinds)),
+            work=room(3 * (ORDER + 1)),
+            signal=room(program.width),
+            outgoing=room(program.width),
+            arguments=room(max(max(kind.arities, default=1) for kind in program.kinds) + 1),
+            **{name: memory.record(Buffer) for name in buffers},
+            key=int.from_bytes(seed, "little"),
+            t0=settings.t0,
+            t0_low=residue(settings.t0),
+            rtol=settings.rtol,
+            atol=settings.atol,
+            max_step=settings.max_step,
+            size=size,
+            width=program.width,
+        )
+
+    def _aggregates(self, memory: Memory, program: Program, settings: Settings, kept: Kept) -> Any:
+        size = len(kept.traced)
+        names = ("kind", "z", "series", "guards", "timers", "streams", "counts")
+        columns = {name: memory.references(size) for name in names}
+        cells = program.cells(settings.parameters, settings.initial)
+        for number, (kind, instances) in enumerate(
+            zip(program.kinds, program.instances, strict=True)
+        ):
+            form, count = kind.form, len(instances)
+            self.kinds[number] = memory.record(
+                Kind,
+                events=memory.numbers(np.array([[rule.event for rule in form.rules]], np.int64))[0],
+                constants=memory.numbers(np.array([form.constants], float))[0],
+                trace=memory.record(Buffer),
+                first_late=kind.first_late,
+                n_flowing=len(form.rates),
+                n_traced=kind.cells.n_traced,
+                n_guards=len(kind.conditions.guards),
+                n_timers=form.n_timers,
+                n_streams=len(form.streams),
+                terms=kind.terms,
+            )
+            self.cells.append(memory.numbers(cells[number]))
+            self.counts.append(memory.numbers(np.zeros((count, len(form.events)), np.int64)))
+            parts = {
+                "kind": self.kinds[number],
+                "z": self.cells[-1],
+                "series": memory.numbers(np.zeros((count, len(form.rates) * kind.terms))),
+                "guards": memory.records(Guard, count, len(kind.conditions.guards)),
+                "timers": memory.records(Timer, count, form.n_timers),
+                "streams": memory.numbers(program.streams[number].copy()),
+                "counts": self.counts[-1],
+            }
+            for name, part in parts.items():
+                columns[name][instances] = part
+        order = np.arange(size)
+        return memory.records(
+            Aggregate,
+            1,
+            size,
+            **columns,
+            number=order,
+            place=order,
+            first_port=program.first_ports,
+            traced=kept.traced,
+            logged=kept.logged,
+        )[0]
+
+    def follow(self, memory: Any) -> None:
+        """After native memory was copied, point into the copy."""
+        self.world, self.kinds = memory.moved(self.world), memory.moved(self.kinds)
+        self.cells, self.counts = ([*map(memory.moved, rows)] for rows in (self.cells, self.counts))

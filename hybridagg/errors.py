@@ -1,0 +1,56 @@
+"""The exceptions that users catch."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .results.run import Run
+
+
+class ModelError(ValueError):
+    """A mistake in a model or in the options of a run. The message says how to mend it."""
+
+
+class SimulationError(RuntimeError):
+    """A run that cannot go on.
+
+    Attributes
+    ----------
+    time : float
+        When the fault happened.
+    aggregate : str
+        The path of the aggregate at fault.
+    run : Run
+        Everything computed up to the fault.
+    """
+
+    time: float
+    aggregate: str
+    run: Run
+
+
+class ZenoError(SimulationError):
+    """Infinitely many events before `time`, which is their accumulation point."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run. `run` holds everything computed so far."""
+
+    run: Run
+
+
+def unknown(what: str, name: object, known: Iterable[str], where: str) -> ModelError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    known = list(known)
+    folded = {other.casefold(): other for other in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    if nearest:
+        remedy = f"Did you mean {folded[nearest[0]]!r}?"
+    elif known:
+        remedy = f"It has {', '.join(map(repr, known[:12]))}{', ...' * (len(known) > 12)}."
+    else:
+        remedy = "It has none; declare it first."
+    return ModelError(f"{where} has no {what} {name!r}. {remedy}")

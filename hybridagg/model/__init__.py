@@ -1,0 +1,1 @@
+"""What the user declares. Nothing here holds the state of a run."""

@@ -1,0 +1,192 @@
+"""The aggregate, and the triggers of its events."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Unpack
+
+import sympy
+from sympy.core.symbol import Str
+
+from ..errors import ModelError, unknown
+from .contacts import Input, Output
+from .declarations import Declarations
+from .draws import Draw
+from .events import After, At, AtRate, Crossing, Event, EventOptions, Every, On, Trigger, When
+from .formulas import Scope
+from .numbers import Formula
+from .paths import check_name
+
+
+class Aggregate(Declarations):
+    """A system with a state that flows (U) and jumps (W, V), and that sends signals (G).
+
+    Every trigger takes the keywords of `EventOptions`: `jump`, `emit`, `mode`, `goto`, `only_if`,
+    `priority`, `late`, `name` and `stop`.
+
+    >>> import hybridagg as ha
+    >>> ball = ha.Aggregate("ball")
+    >>> h, v = ball.state("h", 5), ball.state("v", 0)
+    >>> ball.flow({h: v, v: -10})
+    >>> ball.when(h <= 0, jump={v: -v / 2}, name="bounce")
+    >>> ha.simulate(ball, until=2.6).event_times("bounce").tolist()
+    [1.0, 2.0, 2.5]
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.events: dict[str, Event] = {}
+
+    def __repr__(self) -> str:
+        return f"<Aggregate {self.name!r}: {len(self.states)} states, {len(self.events)} events>"
+
+    def when(self, condition: Formula, **options: Unpack[EventOptions]) -> None:
+        """Fire as soon as `condition` holds, and again for as long as it does."""
+        checked = Scope(self.owner).condition(condition, "the condition of when")
+        self._declare(When(checked), "when", options)
+
+    def crossing(self, expr: Formula, direction: int = 0, **options: Unpack[EventOptions]) -> None:
+        """Fire once each time `expr` changes sign: rising (+1), falling (-1) or either way (0)."""
+        if isinstance(expr, sympy.Rel):
+            raise ModelError(f"crossing takes an expression, such as {expr.lhs - expr.rhs}.")
+        checked = Scope(self.owner).expression(expr, "the expression of crossing")
+        if checked.is_number:
+            raise ModelError(f"the expression of crossing is always {checked}. Use a state in it.")
+        if direction not in (-1, 0, 1):
+            raise ModelError(f"direction must be +1, -1 or 0, not {direction!r}.")
+        self._declare(Crossing(checked, int(direction)), "crossing", options)
+
+    def at(self, times: Formula | Iterable[Formula], **options: Unpack[EventOptions]) -> None:
+        """Fire at one time, or at each of a list. Times before the start of a run are skipped."""
+        scope = Scope(self.owner, states=False, draws=True)
+        checked = tuple(
+            float(time)
+            if isinstance(time, float | int) and math.isfinite(time)
+            else scope.expression(time, "a time of at")
+            for time in (times if isinstance(times, Iterable) else [times])
+        )
+        self._declare(At(checked), "at", options)
+
+    def every(
+        self, period: Formula, start: Formula | None = None, **options: Unpack[EventOptions]
+    ) -> None:
+        """Fire at `start` (by default, one period into the run), and then after each period.
+
+        The period is evaluated anew after each tick, so a random one gives a renewal process.
+        """
+        checked = Scope(self.owner, draws=True).expression(period, "the period of every")
+        if checked.is_nonpositive:
+            raise ModelError(f"the period of every is {period}; it must be positive.")
+        if start is not None:
+            scope = Scope(self.owner, states=False, draws=True)
+            start = scope.expression(start, "the start of every")
+        self._declare(Every(checked, start), "every", options)
+
+    def after(self, delay: Formula, **options: Unpack[EventOptions]) -> None:
+        """Fire `delay` after entering `mode`, unless it is left first; or after the start."""
+        checked = Scope(self.owner, draws=True).expression(delay, "the delay of after")
+        self._declare(After(checked), "after", options)
+
+    def at_rate(self, rate: Formula, **options: Unpack[EventOptions]) -> None:
+        """Fire at random, with the hazard `rate`, which may depend on time and state."""
+        checked = Scope(self.owner).expression(rate, "the rate of at_rate")
+        self._declare(AtRate(checked), "at_rate", options)
+
+    def on(self, input: Input, **options: Unpack[EventOptions]) -> None:
+        """Declare V: fire when a signal arrives. Of several, the first that applies fires."""
+        if not isinstance(input, Input) or input.owner != self.owner:
+            raise ModelError(
+                f"on takes an input of {self.name!r}, as input() returned it, not {input!r}."
+            )
+        if options.get("late"):
+            raise ModelError(
+                "on cannot be late, since a signal does not wait. "
+                "Store the signal in a state, and act on it in a when(..., late=True)."
+            )
+        self._declare(On(input), f"on_{input.name}", options)
+
+    def _declare(self, trigger: Trigger, stem: str, options: EventOptions) -> None:
+        for keyword in options.keys() - EventOptions.__annotations__.keys():
+            raise unknown("option", keyword, EventOptions.__annotations__, stem)
+        name = self._event_name(options.get("name"), stem)
+        signal = trigger.input if isinstance(trigger, On) else None
+        scope = Scope(self.owner, draws=True, signal=signal)
+        only_if = sympy.true
+        if options.get("only_if") is not None:
+            only_if = replace(scope, draws=not isinstance(trigger, When)).condition(
+                options["only_if"], f"only_if of {name!r}"
+            )
+        priority = options.get("priority", 0)
+        if not isinstance(priority, numbers.Real) or math.isnan(priority):
+            raise ModelError(f"the priority of {name!r} must be a number, not {priority!r}.")
+        self.events[name] = Event(
+            name=name,
+            trigger=trigger,
+            jump=self._assignments(options.get("jump") or {}, scope, "jump"),
+            emit=self._signals(options.get("emit") or {}, replace(scope, after_jump=True)),
+            modes=None if options.get("mode") is None else self._mode_numbers(options["mode"]),
+            goto=None if options.get("goto") is None else self._target(options["goto"], scope),
+            only_if=only_if,
+            priority=float(priority),
+            late=bool(options.get("late")),
+            stop=bool(options.get("stop")),
+        )
+        self.revision += 1
+
+    def _event_name(self, name: str | None, stem: str) -> str:
+        """The name given, or else the first of `when`, `when_2`, ... that is free."""
+        if name is None:
+            name, number = stem, 1
+            while name in self.events:
+                number += 1
+                name = f"{stem}_{number}"
+        check_name(name, "an event")
+        if name in self.events:
+            raise ModelError(
+                f"{self.name!r} already uses the name {name!r} for an event. "
+                "Give the new event another name."
+            )
+        return name
+
+    def _target(self, goto: str | Draw, scope: Scope) -> sympy.Expr:
+        """The number of the mode that `goto` leads to."""
+        if not isinstance(goto, Draw):
+            return sympy.Integer(self._mode_numbers([goto])[0])
+        names = goto.parameters[: len(goto.parameters) // 2]
+        if goto.law != "choice" or not all(isinstance(name, Str) for name in names):
+            raise ModelError(f"goto takes the name of a mode, or ha.choice of names, not {goto}.")
+        numbered = goto.xreplace({name: self._target(name.name, scope) for name in names})
+        return scope.expression(numbered, "goto")
+
+    def _signals(
+        self, emit: Mapping[Output, Formula], scope: Scope
+    ) -> dict[Output, tuple[sympy.Expr, ...]]:
+        if not isinstance(emit, Mapping):
+            raise ModelError(f"emit takes a dict, {{output: value}}, not {emit!r}.")
+        signals = {}
+        for output, value in emit.items():
+            if not isinstance(output, Output) or output.owner != self.owner:
+                raise ModelError(
+                    f"emit takes outputs of {self.name!r}, as output() returned them, "
+                    f"not {getattr(output, 'name', output)!r}."
+                )
+            what = f"the signal on {output.name!r}"
+            signals[output] = tuple(
+                scope.expression(part, what) for part in _characteristics(output, value, what)
+            )
+        return signals
+
+
+def _characteristics(output: Output, value: Formula, what: str) -> list[Formula]:
+    """The values of a signal, in the order of the output's fields."""
+    if output.fields is None:
+        return [value]
+    if isinstance(value, Input) and value.fields:
+        value = {field: value[field] for field in value.fields if field in output.fields}
+    if not isinstance(value, Mapping) or set(value) != set(output.fields):
+        wanted = ", ".join(f"{field!r}: ..." for field in output.fields)
+        raise ModelError(f"{what} must give each field, {{{wanted}}}, not {value!r}.")
+    return [value[field] for field in output.fields]

@@ -1,0 +1,155 @@
+"""Random values, as expressions. One object used twice in one event has one value."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import sympy
+from sympy.core.symbol import Str
+
+from ..errors import ModelError
+from .numbers import Formula, as_expression
+
+# Starting from the clock keeps the draws of an unpickled model apart from new ones.
+_serials = itertools.count(time.time_ns())
+
+
+class Draw(sympy.Expr):
+    """A random value. Its arguments are the name of its law, a serial number and the parameters."""
+
+    is_real = True
+    is_commutative = True
+    is_number = False
+
+    @property
+    def law(self) -> str:
+        return self.args[0].name
+
+    @property
+    def serial(self) -> int:
+        return int(self.args[1])
+
+    @property
+    def parameters(self) -> tuple[sympy.Expr, ...]:
+        return self.args[2:]
+
+    def _eval_evalf(self, precision: int) -> None:
+        return None
+
+    def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> Draw:
+        return Draw(*self.args[:2], *(value._subs(old, new) for value in self.parameters))
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{self.law}({', '.join(map(printer.doprint, self.parameters))})"
+
+    def _latex(self, printer: Any) -> str:
+        parameters = ", ".join(map(printer._print, self.parameters))
+        return rf"\operatorname{{{self.law}}}\left({parameters}\right)"
+
+
+def _draw(law: str, **parameters: Formula) -> Draw:
+    values = [as_expression(value, f"{name} of {law}") for name, value in parameters.items()]
+    return Draw(Str(law), sympy.Integer(next(_serials)), *values)
+
+
+def _checked(draw: Draw, rule: str, *margins: sympy.Expr) -> Draw:
+    """Refuse `draw` if a margin is already known to be negative. The engine checks the rest."""
+    if any(margin.is_negative for margin in margins):
+        raise ModelError(f"{draw} needs {rule}.")
+    return draw
+
+
+def exponential(rate: Formula) -> Draw:
+    """An exponential draw with mean 1 / `rate`.
+
+    >>> import hybridagg as ha
+    >>> clock = ha.Aggregate("clock")
+    >>> clock.every(ha.exponential(100), name="tick")
+    >>> 900 < ha.simulate(clock, until=10, seed=1).counts["tick"] < 1100
+    True
+    """
+    draw = _draw("exponential", rate=rate)
+    return _checked(draw, "rate >= 0", *draw.parameters)
+
+
+def uniform(low: Formula = 0, high: Formula = 1) -> Draw:
+    """A draw that is uniform between `low` and `high`."""
+    draw = _draw("uniform", low=low, high=high)
+    return _checked(draw, "low <= high", draw.parameters[1] - draw.parameters[0])
+
+
+def normal(mean: Formula = 0, sd: Formula = 1) -> Draw:
+    """A normal draw with standard deviation `sd`."""
+    draw = _draw("normal", mean=mean, sd=sd)
+    return _checked(draw, "sd >= 0", draw.parameters[1])
+
+
+def lognormal(mu: Formula, sigma: Formula) -> Draw:
+    """A draw whose logarithm is normal, with mean `mu` and standard deviation `sigma`."""
+    draw = _draw("lognormal", mu=mu, sigma=sigma)
+    return _checked(draw, "sigma >= 0", draw.parameters[1])
+
+
+def gamma(shape: Formula, scale: Formula) -> Draw:
+    """A gamma draw, with mean `shape` * `scale`."""
+    draw = _draw("gamma", shape=shape, scale=scale)
+    return _checked(draw, "shape > 0 and scale >= 0", *draw.parameters)
+
+
+def weibull(shape: Formula, scale: Formula) -> Draw:
+    """A draw that exceeds x with probability exp(-(x / `scale`) ** `shape`)."""
+    draw = _draw("weibull", shape=shape, scale=scale)
+    return _checked(draw, "shape > 0 and scale >= 0", *draw.parameters)
+
+
+def triangular(low: Formula, mode: Formula, high: Formula) -> Draw:
+    """A draw between `low` and `high` whose density peaks at `mode`."""
+    draw = _draw("triangular", low=low, mode=mode, high=high)
+    a, b, c = draw.parameters
+    return _checked(draw, "low <= mode <= high", b - a, c - b)
+
+
+def bernoulli(p: Formula) -> Draw:
+    """1 with probability `p`, and otherwise 0."""
+    draw = _draw("bernoulli", p=p)
+    return _checked(draw, "0 <= p <= 1", draw.parameters[0], 1 - draw.parameters[0])
+
+
+def poisson(mean: Formula) -> Draw:
+    """A Poisson count."""
+    draw = _draw("poisson", mean=mean)
+    return _checked(draw, "mean >= 0", *draw.parameters)
+
+
+def choice(values: Iterable[Formula | str], p: Iterable[Formula] | None = None) -> Draw:
+    """One of `values`, with probabilities `p` (equal by default).
+
+    The values are formulas or, for `goto=`, names of modes.
+
+    >>> import hybridagg as ha
+    >>> coin = ha.Aggregate("coin")
+    >>> coin.modes("up", "heads", "tails")
+    >>> coin.at(1, goto=ha.choice(["heads", "tails"], p=[1, 0]))
+    >>> ha.simulate(coin, until=1).final["mode"]
+    'heads'
+    """
+    options = [
+        Str(value) if isinstance(value, str) else as_expression(value, "a value of choice")
+        for value in values
+    ]
+    if not options:
+        raise ModelError("choice needs at least one value.")
+    if p is None:
+        p = [sympy.Rational(1, len(options))] * len(options)
+    weights = [as_expression(weight, "a probability of choice") for weight in p]
+    if len(weights) != len(options):
+        raise ModelError(f"choice has {len(options)} values but {len(weights)} probabilities.")
+    total = sympy.Add(*weights)
+    if total.is_number and not math.isclose(total, 1, rel_tol=1e-9):
+        raise ModelError(f"the probabilities of choice add up to {float(total):g}; make it 1.")
+    draw = Draw(Str("choice"), sympy.Integer(next(_serials)), *options, *weights)
+    return _checked(draw, "probabilities >= 0", *weights)

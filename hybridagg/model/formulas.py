@@ -1,0 +1,94 @@
+"""What a formula may read depends on where it stands. A `Scope` checks that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import sympy
+from sympy.core.function import AppliedUndef
+from sympy.core.symbol import Str
+from sympy.logic.boolalg import Boolean, BooleanAtom, BooleanFunction
+
+from ..errors import ModelError
+from .contacts import Input
+from .draws import Draw
+from .numbers import NOT_FINITE, Formula, as_expression
+from .symbols import USE_EQ, New, Owner, Sameness, Variable
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A place in a model where formulas stand, and what they may read there."""
+
+    owner: Owner
+    states: bool = True
+    draws: bool = False
+    after_jump: bool = False
+    signal: Input | None = None
+
+    def expression(self, value: Formula, what: str) -> sympy.Expr:
+        expr = as_expression(value, what)
+        self._check(expr, what)
+        return expr
+
+    def condition(self, value: Formula, what: str) -> Boolean:
+        if isinstance(value, Sameness | bool | BooleanAtom):
+            raise ModelError(f"{what} is always {bool(value)}, whatever the state. {USE_EQ}")
+        if not isinstance(value, sympy.Rel | BooleanFunction):
+            raise ModelError(f"{what} must be a comparison such as x >= 1, not {value!r}.")
+        for part in value.atoms(BooleanFunction):
+            if any(isinstance(operand, sympy.Symbol) for operand in part.args):
+                raise ModelError(f"{what}, {value}, uses a number as a truth value. {USE_EQ}")
+        if value.has(*NOT_FINITE):
+            raise ModelError(f"{what} is {value}; its sides must be finite.")
+        self._check(value, what)
+        return value
+
+    def _check(self, formula: sympy.Basic, what: str) -> None:
+        for symbol in sorted(formula.free_symbols, key=str):
+            self._check_symbol(symbol, what)
+        for draw in formula.atoms(Draw):
+            if not self.draws:
+                raise ModelError(
+                    f"{what} holds the draw {draw}, but is evaluated continuously. "
+                    "Draw it into a state, in a jump or as the initial value, and read that state."
+                )
+            if any(isinstance(value, Str) for value in draw.parameters):
+                raise ModelError(f"{what} is a choice of names, which only goto= takes.")
+        if formula.has(New) and not self.after_jump:
+            raise ModelError(f"{what} uses ha.new, which only emit= can read.")
+        for call in formula.atoms(AppliedUndef, sympy.Derivative, sympy.Integral, sympy.Sum):
+            raise ModelError(f"{what} holds {call}, which has no value. Write out its formula.")
+
+    def _check_symbol(self, symbol: sympy.Basic, what: str) -> None:
+        name = str(symbol)
+        if not isinstance(symbol, Variable):
+            raise ModelError(
+                f"{what} uses the plain SymPy symbol {name!r}. Use the symbol that "
+                f"state() or parameter() of {self.owner.name!r} returns, or ha.t for time."
+            )
+        if symbol.role != "time" and symbol.owner != self.owner:
+            raise ModelError(
+                f"{what} uses {name!r}, which belongs to another model, {symbol.owner.name!r}. "
+                f"{self.owner.name!r} can only learn of it through a signal: "
+                "connect an output to an input."
+            )
+        if symbol.role == "signal":
+            self._check_signal(symbol, what)
+        elif symbol.role != "parameter" and not self.states:
+            raise ModelError(f"{what} reads {name!r}, but may only use parameters and draws.")
+
+    def _check_signal(self, symbol: Variable, what: str) -> None:
+        signal = self.signal
+        if isinstance(symbol, Input) and symbol.fields:
+            raise ModelError(
+                f"{what} reads the input {symbol.name!r}, which has fields. "
+                f"Name one, as in {symbol.name}[{symbol.fields[0]!r}]."
+            )
+        if signal is None or not (
+            symbol in signal.values or (signal.many and symbol == signal.index)
+        ):
+            raise ModelError(
+                f"{what} reads the input {symbol.name!r} outside its on(...), where it has no "
+                "value. Store it in a state there, and read that state."
+            )

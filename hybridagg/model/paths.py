@@ -1,0 +1,35 @@
+"""Names, and the paths made of them: `"floor[2].room[*].T"`."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ..errors import ModelError
+
+_STEP = re.compile(r"([^.\[\]*]+)(?:\[([0-9]+|\*)\])?")
+
+
+class Step(NamedTuple):
+    """One part of a path. `position` is digits, `"*"`, or None where there are no brackets."""
+
+    name: str
+    position: str | None
+
+    def __str__(self) -> str:
+        return self.name if self.position is None else f"{self.name}[{self.position}]"
+
+
+def check_name(name: object, what: str) -> None:
+    if not isinstance(name, str) or not name:
+        raise ModelError(f"the name of {what} must be text that is not empty, not {name!r}.")
+    if set(name) & set(".[]*"):
+        raise ModelError(f"the name {name!r} holds one of . [ ] *, which paths use. Rename it.")
+
+
+def split(path: object) -> list[Step]:
+    matches = [_STEP.fullmatch(step) for step in path.split(".")] if isinstance(path, str) else []
+    steps = [Step(*match.groups()) for match in matches if match]
+    if not steps or len(steps) < len(matches):
+        raise ModelError(f"{path!r} is not a path. Write text such as 'h' or 'room[3].T'.")
+    return steps

@@ -1,0 +1,105 @@
+"""The SymPy symbols that formulas are written in."""
+
+from __future__ import annotations
+
+import uuid
+from typing import Any, Literal, NamedTuple, NoReturn
+
+import sympy
+
+from ..errors import ModelError
+
+Role = Literal["time", "state", "parameter", "signal", "mode", "internal"]
+
+USE_EQ = "Write sympy.Eq(a, b) for a == b, and sympy.Ne(a, b) for a != b."
+
+
+class Owner(NamedTuple):
+    """Tells the symbols of one model from those of another that have the same name."""
+
+    name: str
+    token: str
+
+    @classmethod
+    def new(cls, name: str) -> Owner:
+        return cls(name, uuid.uuid4().hex)
+
+
+class Sameness:
+    """The result of `symbol == number`: a truth value that refuses to be part of a condition.
+
+    A plain bool would vanish silently from `(n != 0) & (x > 1)`.
+    """
+
+    def __init__(self, value: bool) -> None:
+        self.value = value
+
+    def __bool__(self) -> bool:
+        return self.value
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise ModelError(f"== and != compare symbols themselves, not their values. {USE_EQ}")
+
+    __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __invert__ = _sympy_ = _refuse
+
+
+class Variable(sympy.Symbol):
+    """A real symbol that belongs to one model: a state, a parameter or a received value."""
+
+    __slots__ = ("owner", "role")
+    owner: Owner
+    role: Role
+
+    def __new__(cls, name: str, owner: Owner, role: Role, **assumptions: bool) -> Any:
+        # Symbol.__new__ is cached by name, which would merge the symbols of two models.
+        self = sympy.Symbol.__xnew__(cls, name, **{"real": True, **assumptions})
+        self.owner, self.role = owner, role
+        return self
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, bool]]:
+        return (self.name, self.owner, self.role), self._assumptions_orig
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (self.name, self.role, self.owner)
+
+    def __eq__(self, other: object) -> Any:
+        same = super().__eq__(other)
+        return Sameness(same is True) if isinstance(other, int | float | Variable) else same
+
+    def __ne__(self, other: object) -> Any:
+        same = self == other
+        return Sameness(not same) if isinstance(same, Sameness) else not same
+
+    __hash__ = sympy.Symbol.__hash__
+
+
+t = Variable("t", Owner("", ""), "time")
+"""Time, T."""
+
+
+class New(sympy.Function):
+    """The value of its argument after the jump."""
+
+    is_real = True
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"new({printer.doprint(self.args[0])})"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\left({printer._print(self.args[0])}\right)^{{+}}"
+
+
+def new(expr: sympy.Expr) -> sympy.Expr:
+    """In `emit`, the value of `expr` after the jump. Outputs otherwise read the state before it.
+
+    >>> import hybridagg as ha
+    >>> counter = ha.Aggregate("counter")
+    >>> n, total = counter.state("n", 0), counter.output("total")
+    >>> counter.every(1, jump={n: n + 1}, emit={total: ha.new(n)})
+    >>> ha.simulate(counter, until=2).outputs["value"].tolist()
+    [1.0, 2.0]
+    """
+    return New(expr)

@@ -1,0 +1,41 @@
+"""Checks on the numbers given to parameters and initial states."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import ModelError
+
+
+def as_numbers(value: ArrayLike, count: int, what: str) -> NDArray[np.float64]:
+    """One finite number for each of `count` instances, from one for all or one each."""
+    try:
+        numbers = np.array(None if isinstance(value, str) else value, dtype=float)
+    except (TypeError, ValueError):
+        numbers = np.array(np.nan)
+    if not np.isfinite(numbers).all():
+        raise ModelError(f"{what} must be a finite number, not {value!r}.")
+    if numbers.shape not in ((), (count,)):
+        wanted = "one number" if count == 1 else f"one number, or {count} of them"
+        raise ModelError(f"{what} needs {wanted}, not an array of shape {numbers.shape}.")
+    return np.broadcast_to(numbers, (count,))
+
+
+def check_assumptions(name: str, assumptions: Mapping[str, bool], values: ArrayLike) -> None:
+    if not assumptions:
+        return
+    values = np.atleast_1d(values)
+    # Assumptions concern sign, wholeness and parity, so one value of each sort stands for all.
+    sorts = np.sign(values) * (1 + np.where(values % 1 == 0, values % 2, 2))
+    for value in values[np.unique(sorts, return_index=True)[1]]:
+        exact = sympy.Rational(float(value))
+        for assumption, wanted in assumptions.items():
+            if getattr(exact, f"is_{assumption}", None) is not wanted:
+                raise ModelError(
+                    f"{name!r} is declared {assumption}={wanted}, but is given {value:g}. "
+                    "Change the value or the assumption."
+                )

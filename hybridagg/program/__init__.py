@@ -1,0 +1,1 @@
+"""A model lowered: levels flattened, triggers turned into rules, and source generated."""

@@ -1,0 +1,120 @@
+"""What each path of a model names, as plain data that outlives the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import unknown
+from .levels import Indices, Level, Socket
+from .routes import Routes
+
+
+@dataclass
+class Sheet:
+    """The names in one aggregate, and where its kind keeps what they name."""
+
+    kind: int
+    states: dict[str, int]
+    parameters: dict[str, int]
+    assumptions: dict[str, dict[str, bool]]
+    definitions: dict[str, Any]
+    """Values of the graph."""
+    modes: tuple[str, ...]
+    events: dict[str, int]
+    own_events: list[int]
+    """Those that no input triggers."""
+
+    def names(self, what: str) -> dict[str, Any]:
+        match what:
+            case "state":
+                return self.states
+            case "parameter":
+                return self.parameters
+            case "event":
+                return self.events
+            case "variable":
+                return self.states | self.definitions
+        return self.states | self.definitions | self.parameters
+
+
+class Shape(NamedTuple):
+    """Of a kind's rows in a recording."""
+
+    n_flowing: int
+    n_traced: int
+    terms: int
+
+
+class Selection(NamedTuple):
+    """One name in some instances that share a sheet."""
+
+    sheet: Sheet
+    name: str
+    leaves: Indices
+
+
+@dataclass
+class Catalog:
+    level: Level
+    sheets: list[Sheet]
+    sheet_of: Indices
+    aggregate_of: Indices
+    """By leaf: the aggregate of the engine that runs it."""
+    kind_of: Indices
+    row_of: Indices
+    """By aggregate: its row among those of its kind."""
+    shapes: list[Shape]
+    sockets: list[Socket]
+    socket_of: Indices
+    senders: Indices
+    """By port of the engine: the port of the model."""
+    routes: Routes
+
+    def select(self, path: str, what: str) -> tuple[list[Selection], bool]:
+        """All that `path` names, and whether it is a pattern. `what` is as `Sheet.names` takes."""
+        found = self.level.locate(path)
+        label = what if what in ("state", "parameter", "event") else "state or definition"
+        name = found.name(label)
+        selections = []
+        for sheet, leaves in self.by_sheet(found.leaves):
+            known = sheet.names(what)
+            if name not in known:
+                raise unknown(label, name, known, repr(found.level.name))
+            selections.append(Selection(sheet, name, leaves))
+        return selections, found.is_wild
+
+    def everything(self, what: str, among: Indices | None = None) -> list[Selection]:
+        groups = self.by_sheet(np.arange(self.level.n_leaves) if among is None else among)
+        return [
+            Selection(sheet, name, leaves) for sheet, leaves in groups for name in sheet.names(what)
+        ]
+
+    def by_sheet(self, leaves: Indices) -> Iterator[tuple[Sheet, Indices]]:
+        numbers = self.sheet_of[leaves]
+        for number in np.flatnonzero(np.bincount(numbers)):
+            yield self.sheets[number], leaves[numbers == number]
+
+    def rows(self, leaves: Indices) -> Indices:
+        return self.row_of[self.aggregate_of[leaves]]
+
+    def leaf_paths(self, leaves: Indices) -> list[str]:
+        if 10 * len(leaves) < self.level.n_leaves:
+            return [self.level.leaf_path(leaf) for leaf in leaves.tolist()]
+        paths = self.level.leaf_paths()
+        return [paths[leaf] for leaf in leaves.tolist()]
+
+    def labels(self, selections: list[Selection]) -> tuple[list[str], Indices]:
+        """The paths of selections, aggregate by aggregate, and the order that puts them so."""
+        leaves = np.concatenate([np.zeros(0, np.int64), *(each.leaves for each in selections)])
+        names = [each.name for each in selections for _ in each.leaves]
+        order = np.argsort(leaves, kind="stable")
+        heads = self.leaf_paths(leaves[order])
+        pairs = zip(heads, order.tolist(), strict=True)
+        return [f"{head}.{names[i]}" if head else names[i] for head, i in pairs], order
+
+    def aggregate_path(self, leaf: int) -> str:
+        return self.level.leaf_path(leaf) or self.level.name

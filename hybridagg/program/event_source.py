@@ -1,0 +1,222 @@
+"""The generated functions for an aggregate's events: Z^Y, V, W and G."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+
+import sympy
+
+from ..model.symbols import New
+from .cells import Cells, Regime
+from .conditions import Conditions, Guard, visits
+from .form import Action, Rule
+from .graph import Value, all_of, code, compare, ratio, select, walk
+from .series import ORDER, Expansion, magnitude
+from .translate import Code, can_fail
+from .writer import Writer
+
+MOTION_BUDGET = 60
+"""Derivatives past the second decide the motion on a boundary only if they are this cheap."""
+
+
+class EventSource:
+    def __init__(
+        self, writer: Writer, cells: Cells, conditions: Conditions, regimes: list[Regime]
+    ) -> None:
+        self.out, self.cells, self.conditions, self.regimes = writer, cells, conditions, regimes
+        self.form, self.value = cells.form, cells.value
+        self.guards = list(conditions.guards.values())
+        self.flow_reads = set(self.form.rates).union(
+            *(r.free_symbols for r in self.form.rates.values())
+        )
+        self.trigger_reads = set().union(
+            *(guard.residual.free_symbols for guard in self.guards),
+            *(
+                (rule.urgent & rule.condition).free_symbols
+                for rule in self.form.rules
+                if rule.input is None
+            ),
+        )
+
+    def write(self) -> None:
+        self._start()
+        self._choose()
+        self._accept()
+        self._fire()
+        self._land()
+
+    def _start(self) -> None:
+        out = self.out
+        with out.routine(
+            "start(world, a, _)", "The initial state, where the run has not given it."
+        ):
+            for variable, initial in (self.form.parameters | self.form.states).items():
+                if not initial.is_number:
+                    cell = self.cells.leaves[variable]
+                    with out.branch(compare(cell, "!=", cell)):
+                        out.statement("{} = finite({})", cell, self.value(initial))
+            self._act(self.form.start)
+            out.line("return 0")
+
+    def _choose(self) -> None:
+        out, conditions = self.out, self.conditions
+        with out.routine("choose(world, a, _)", "Z^Y: the first rule that is due."):
+            for guard in self.guards:
+                self._sense(guard)
+            for cell, number in {m.cell: n for n, m in conditions.crossings.items()}.items():
+                memory, last = conditions.crossings[number], self.cells.leaves[cell]
+                side = code(
+                    "crossed({}, {}, {})",
+                    last,
+                    memory.guards[0].field("side"),
+                    float(memory.direction),
+                )
+                out.statement(
+                    "{} = {}", last, select(self.value(self.form.rules[number].urgent), side, 0.0)
+                )
+            for memory in conditions.spent.values():
+                cell = self.cells.leaves[memory.cell]
+                with out.branch(compare(cell, "==", code("JUST_FIRED"))):
+                    out.statement("{} = {}", cell, visits(memory))
+            for number, rule in enumerate(self.form.rules):
+                if rule.input is None:
+                    with out.branch(conditions.is_due(self.cells, number)):
+                        out.line(f"return {number}")
+            out.line("return -1")
+
+    def _sense(self, guard: Guard) -> None:
+        out, name = self.out, f"g{guard.number}"
+        watched = self.conditions.is_watched(self.cells, guard)
+        residual = self.value(guard.residual)
+        with out.branch(watched), out.branch(guard.field("stale")):
+            with out.branch(code(f"sense(a, {name}, {{}}, {{}})", residual, magnitude(residual))):
+                motions = {regime: self._motion(guard, regime) for regime in self.regimes}
+                cases = [(regime.condition, motion) for regime, motion in motions.items()]
+                for motion in out.cases(cases):
+                    self._write_motion(guard, motion)
+        if watched is not True:
+            with out.block(f"elif {name}.watched"):
+                out.line(f"ignore({name})")
+
+    def _motion(self, guard: Guard, regime: Regime) -> tuple[Value, ...]:
+        """The first Taylor terms of a residual: as many as end its series, or as are cheap."""
+        translate = self.cells.translator(regime.known)
+        expansion = Expansion(regime.rates(self.cells, translate), divide=ratio)
+        residual = translate(guard.residual)
+        degree = expansion.degree(residual)
+        terms: list[Value] = []
+        for k in range(1, int(degree if degree <= ORDER else 4) + 1):
+            term = expansion.term(residual, k)
+            if k > 2 and degree > ORDER and sum(1 for _ in walk([term])) > MOTION_BUDGET:
+                break
+            terms += [term] if term != 0.0 else []
+        return tuple(terms)
+
+    def _write_motion(self, guard: Guard, terms: tuple[Value, ...]) -> None:
+        out, side, rounding = self.out, guard.field("side"), code("ROUNDING")
+        if not terms:
+            out.statement("{} = 0.0", side)
+            return
+        noise = rounding * magnitude(terms[0])
+        slack = abs(guard.field("came")) * guard.field("slack")
+        out.statement("{} = heading({}, {})", side, terms[0], noise + slack)
+        for term in terms[1:]:
+            with out.branch(compare(side, "==", 0.0)):
+                out.statement("{} = heading({}, {})", side, term, rounding * magnitude(term))
+        with out.branch(compare(side, "==", 0.0)):
+            out.statement("{} = {}", guard.field("slack"), noise)
+
+    def _accept(self) -> None:
+        out = self.out
+        with out.routine("accept(world, a, contact)", "The first rule that takes a signal."):
+            for number, rule in enumerate(self.form.rules):
+                if rule.input is not None:
+                    with out.block(f"if contact == {rule.input}"):
+                        self._act(rule.offered)
+                        with out.branch(self.value(rule.condition)):
+                            out.line(f"return {number}")
+            out.line("return -1")
+
+    def _fire(self) -> None:
+        with self.out.routine("fire(world, a, rule)", "W or V, and G."):
+            self._dispatch(range(len(self.form.rules)))
+
+    def _dispatch(self, numbers: range) -> None:
+        if len(numbers) > 1:
+            half = len(numbers) // 2
+            with self.out.block(f"if rule < {numbers[half]}"):
+                self._dispatch(numbers[:half])
+            self._dispatch(numbers[half:])
+        elif numbers:
+            self._firing(numbers[0], self.form.rules[numbers[0]])
+        else:
+            self.out.line("return 0")
+
+    def _firing(self, number: int, rule: Rule) -> None:
+        out, leaves, conditions = self.out, self.cells.leaves, self.conditions
+        out.line(f"# rule {number}")
+        signals = [value for values in rule.emit.values() for value in values]
+        jump = [self._checked(self.value(value)) for value in rule.jump.values()]
+        after = self.cells.translator(dict(zip(rule.jump, jump, strict=True)))
+        news = {new: after(new.args[0]) for value in signals for new in value.atoms(New)}
+        sent = [self._checked(value) for value in map(self.cells.translator(news), signals)]
+        held = out.hold(jump + sent)
+        new = dict(zip(rule.jump, held, strict=False))
+
+        for guard in self.guards:
+            if not guard.residual.free_symbols.isdisjoint(rule.jump):
+                before = self.value(guard.residual)
+                before = select(guard.field("watched"), before, 0.0) if can_fail(before) else before
+                out.statement(f"disturb(g{guard.number}, {{}})", before)
+        if number in conditions.crossings:
+            out.statement("{} = 0.0", leaves[conditions.crossings[number].cell])
+        if number in conditions.spent:
+            out.statement("{} = JUST_FIRED", leaves[conditions.spent[number].cell])
+        for other, changed in conditions.renewals(self.cells, rule, new).items():
+            with out.branch(changed):
+                out.statement("{} = 0.0", leaves[conditions.spent[other].cell])
+        for cell, value in new.items():
+            out.statement("{} = {}", leaves[cell], value)
+
+        values = iter(held[len(jump) :])
+        for output, characteristics in rule.emit.items():
+            for j, value in enumerate(itertools.islice(values, len(characteristics))):
+                out.statement(f"world.outgoing[{j}] = {{}}", value)
+            out.line(f"emit(world, a, {output})")
+        self._act(rule.actions)
+        turns = not self.flow_reads.isdisjoint(rule.jump)
+        if turns:
+            out.line("turn_flow(a)")
+        recheck = (turns and self.guards) or rule.actions or self.trigger_reads & rule.jump.keys()
+        out.line(f"return {int(bool(recheck))}")
+
+    def _checked(self, value: Value) -> Value:
+        arithmetic = any(node.args or "(" in node.text for node in walk([value]))
+        return code("finite({})", value) if arithmetic else value
+
+    def _act(self, actions: Iterable[Action]) -> None:
+        for condition, group in itertools.groupby(actions, lambda action: action.condition):
+            with self.out.branch(self.value(condition)):
+                for action in group:
+                    self.out.statement(
+                        action.code.args[0].name, *map(self.value, action.code.args[1:])
+                    )
+
+    def _land(self) -> None:
+        out = self.out
+        with out.routine("land(world, a, guard)", "Take out the rounding error of a root."):
+            for guard in self.guards:
+                moving = [
+                    symbol for symbol in guard.residual.free_symbols if self.form.moves(symbol)
+                ]
+                if len(moving) != 1 or moving[0] not in self.form.rates:
+                    continue
+                level, term = guard.residual.as_independent(moving[0], as_Add=True)
+                factor, state = term.as_independent(moving[0], as_Add=False)
+                if state == moving[0] and not level.has(Code):
+                    sound = compare(self.value(factor), "!=", 0.0)
+                    with out.branch(all_of([code(f"guard == {guard.number}"), sound])):
+                        target = self.value(sympy.Mul(-level, 1 / factor))
+                        out.statement("{} = {}", self.value(state), target)
+            out.line("return 0")

@@ -1,0 +1,144 @@
+"""The one form that every aggregate is lowered to: cells, rates and rules."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ..model.draws import Draw
+from ..model.symbols import Owner, Variable
+from .translate import Code
+
+
+@dataclass(frozen=True)
+class Action:
+    """A call into the engine, made after a jump if `condition` holds then."""
+
+    code: Code
+    condition: Boolean = sympy.true
+
+
+@dataclass
+class Rule:
+    """An event, whatever its trigger was. It is due when all its conditions hold."""
+
+    label: str
+    """The name of the event that it serves, for messages."""
+    event: int = -1
+    """The event that a firing counts as; -1 for an internal rule."""
+    urgent: Boolean = sympy.true
+    """A condition whose boundaries are located and remembered."""
+    crossing: tuple[sympy.Expr, int] | None = None
+    condition: Boolean = sympy.true
+    """A condition that is only read as written. With a crossing, `urgent` says when it is seen."""
+    input: int | None = None
+    offered: list[Action] = field(default_factory=list)
+    """Done before the condition of a rule with an input is read."""
+    jump: dict[Variable, sympy.Expr] = field(default_factory=dict)
+    emit: dict[int, tuple[sympy.Expr, ...]] = field(default_factory=dict)
+    actions: list[Action] = field(default_factory=list)
+    priority: float = 0.0
+    late: bool = False
+
+
+@dataclass
+class Form:
+    """An aggregate, lowered. The rewrites of `program` add to it."""
+
+    parameters: dict[Variable, sympy.Expr] = field(default_factory=dict)
+    states: dict[Variable, sympy.Expr] = field(default_factory=dict)
+    """With their initial values. Those whose role is "internal" are not recorded."""
+    rates: dict[Variable, sympy.Expr] = field(default_factory=dict)
+    flowing: dict[Variable, Boolean] = field(default_factory=dict)
+    """When each state with a rate counts as flowing."""
+    selectors: dict[Variable, int] = field(default_factory=dict)
+    """States that choose between formulas, as a mode does, with the number of their values."""
+    signals: dict[Variable, Code] = field(default_factory=dict)
+    rules: list[Rule] = field(default_factory=list)
+    start: list[Action] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
+    streams: list[str] = field(default_factory=list)
+    constants: list[float] = field(default_factory=list)
+    n_timers: int = 0
+    n_outputs: int = 0
+    owner: Owner = field(default_factory=lambda: Owner.new(""))
+
+    def cell(self, initial: Any = 0) -> Variable:
+        """A new internal state."""
+        symbol = Variable(f"cell {len(self.states):05}", self.owner, "internal")
+        self.states[symbol] = sympy.S(initial)
+        return symbol
+
+    def timer(self) -> str:
+        self.n_timers += 1
+        return f"a.timers[{self.n_timers - 1}]"
+
+    def moves(self, formula: sympy.Basic) -> bool:
+        """Whether `formula` can change between jumps."""
+        return any(symbol in self.rates or symbol.role == "time" for symbol in formula.free_symbols)
+
+
+class Stream:
+    """The random stream of one event or initial value. It exists once a draw needs it."""
+
+    def __init__(self, form: Form, label: str) -> None:
+        self.form, self.label = form, label
+        self._sites: dict[int, int] = {}
+
+    def word(self, site: int) -> str:
+        if self.label not in self.form.streams:
+            self.form.streams.append(self.label)
+        offset = hashlib.blake2b(str(site).encode(), digest_size=8).hexdigest()
+        return f"bits({self._counter}, {int(offset, 16) | 1 << 63:#x})"
+
+    @property
+    def _counter(self) -> str:
+        return f"a.streams[{self.form.streams.index(self.label)}]"
+
+    def turn(self) -> list[Action]:
+        """Steps the stream, so that the next firing has other values."""
+        if self.label not in self.form.streams:
+            return []
+        return [Action(Code(f"{self._counter} = turn({self._counter})"))]
+
+    def threshold(self) -> Code:
+        """The Exp(1) threshold of a hazard."""
+        return Code(f"exponential(world, {self.word(-1)}, 1.0)")
+
+    def bind(self, formula: Any) -> Any:
+        """`formula`, with each draw replaced by the code that makes it."""
+        draws = sorted(formula.atoms(Draw), key=lambda draw: draw.serial)
+        for draw in draws:
+            self._sites.setdefault(draw.serial, len(self._sites))
+        return formula.xreplace({draw: self._code(draw) for draw in draws})
+
+    def _code(self, draw: Draw) -> sympy.Expr:
+        word = self.word(self._sites[draw.serial])
+        values = [self.bind(value) for value in draw.parameters]
+        if draw.law != "choice":
+            return Code(f"{draw.law}(world, {word}{', {}' * len(values)})", *values)
+        options, weights = values[: len(values) // 2], values[len(values) // 2 :]
+        unknown = [weight for weight in weights if not weight.is_number]
+        least = sympy.Min(*unknown, evaluate=False) if unknown else 0
+        ticket = Code(f"lottery(world, {word}, {{}}, {{}})", sympy.Add(*weights), least)
+        return _pick(ticket, options, weights, sympy.S.Zero)
+
+
+def _pick(ticket: Code, options: list[Any], weights: list[Any], passed: sympy.Expr) -> sympy.Expr:
+    """The option in whose share of the weights the ticket falls, found by halving."""
+    if len(options) == 1:
+        return options[0]
+    half = len(options) // 2
+    middle = passed + sympy.Add(*weights[:half])
+    return sympy.Piecewise(
+        (
+            _pick(ticket, options[:half], weights[:half], passed),
+            sympy.Lt(ticket, middle, evaluate=False),
+        ),
+        (_pick(ticket, options[half:], weights[half:], middle), True),
+        evaluate=False,
+    )

@@ -1,0 +1,146 @@
+"""Formulas as a graph of primitive operations, in which equal subexpressions are one node.
+
+SymPy is too slow for the thousands of terms in a Taylor series. Constants are plain floats and
+bools, and fold as they meet, which is how a series is seen to end.
+"""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+Value: TypeAlias = Any
+"""A `Node`, a float or a bool."""
+
+
+class Node:
+    """An operation on values.
+
+    `op` is an operator, a function of `math`, "select", "python" (a user's function, whose number
+    is `text`), or "code" (`text` is source of ours, with a `{}` for each argument).
+    """
+
+    __slots__ = ("__weakref__", "args", "op", "text")
+    op: str
+    args: tuple[Value, ...]
+    text: str
+    _made: weakref.WeakValueDictionary[Any, Node] = weakref.WeakValueDictionary()
+
+    def __new__(cls, op: str, args: tuple[Value, ...] = (), text: str = "") -> Node:
+        node = cls._made.get((op, args, text))
+        if node is None:
+            node = cls._made[op, args, text] = super().__new__(cls)
+            node.op, node.args, node.text = op, args, text
+        return node
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self.op, self.args, self.text)
+
+    def __add__(self, other: Value) -> Value:
+        if isinstance(other, Node):
+            return self - other.args[0] if other.op == "neg" else Node("+", (self, other))
+        return self if other == 0 else Node("+" if other > 0 else "-", (self, abs(float(other))))
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Value) -> Value:
+        if isinstance(other, Node):
+            return 0.0 if other is self else Node("-", (self, other))
+        return self + -other
+
+    def __rsub__(self, other: float) -> Value:
+        return -self if other == 0 else Node("-", (float(other), self))
+
+    def __neg__(self) -> Value:
+        return self.args[0] if self.op == "neg" else Node("neg", (self,))
+
+    def __mul__(self, other: Value) -> Value:
+        if isinstance(other, Node):
+            return Node("*", (self, other))
+        if other in (0, 1, -1):
+            return 0.0 if other == 0 else self if other == 1 else -self
+        return Node("*", (float(other), self))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Value) -> Value:
+        if isinstance(other, Node):
+            return Node("/", (self, other))
+        exact = abs(math.frexp(other)[0]) == 0.5
+        return self * (1 / other) if exact else Node("/", (self, float(other)))
+
+    def __rtruediv__(self, other: float) -> Value:
+        return 0.0 if other == 0 else Node("/", (float(other), self))
+
+    def __abs__(self) -> Value:
+        return abs(self.args[0]) if self.op in ("neg", "abs") else Node("abs", (self,))
+
+
+def code(text: str, *args: Value) -> Node:
+    return Node("code", args, text)
+
+
+def call(function: str, *args: Value) -> Value:
+    if any(isinstance(arg, Node) for arg in args):
+        return Node(function, args)
+    return float(getattr(math, function)(*args))
+
+
+def compare(left: Value, op: str, right: Value) -> Value:
+    if isinstance(left, Node) or isinstance(right, Node):
+        return Node(op, (left, right))
+    return {"<": left < right, "<=": left <= right, "==": left == right, "!=": left != right}[op]
+
+
+def select(condition: Value, chosen: Value, otherwise: Value) -> Value:
+    if not isinstance(condition, Node):
+        return chosen if condition else otherwise
+    return chosen if chosen == otherwise else Node("select", (condition, chosen, otherwise))
+
+
+def negate(condition: Value) -> Value:
+    return Node("not", (condition,)) if isinstance(condition, Node) else not condition
+
+
+def all_of(conditions: Iterable[Value]) -> Value:
+    return _junction("and", conditions, True)
+
+
+def any_of(conditions: Iterable[Value]) -> Value:
+    return _junction("or", conditions, False)
+
+
+def _junction(op: str, conditions: Iterable[Value], neutral: bool) -> Value:
+    kept = tuple(part for part in dict.fromkeys(conditions) if part is not neutral)
+    if not all(isinstance(part, Node) for part in kept):
+        return not neutral
+    return Node(op, kept) if len(kept) > 1 else kept[0] if kept else neutral
+
+
+def total(terms: Sequence[Value]) -> Value:
+    """The sum, as a tree that stays shallow however many terms there are."""
+    if len(terms) <= 4:
+        return sum(terms, 0.0)
+    half = len(terms) // 2
+    return total(terms[:half]) + total(terms[half:])
+
+
+def ratio(numerator: Value, denominator: Value) -> Value:
+    """A quotient that is 0 where the denominator is."""
+    return numerator / select(compare(denominator, "==", 0.0), math.inf, denominator)
+
+
+def walk(values: Iterable[Value]) -> Iterator[Node]:
+    """Every node that `values` need, once, and each after its arguments."""
+    seen: set[Node] = set()
+    stack = [(value, False) for value in reversed(list(values))]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            yield node
+        elif isinstance(node, Node) and node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((arg, False) for arg in reversed(node.args))

@@ -1,0 +1,64 @@
+"""A kind: the code that all instances of an aggregate share, for one choice of method."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .cells import Cells, regimes
+from .conditions import Conditions
+from .event_source import EventSource
+from .flow_source import Flow, solver_source, write_series
+from .form import Form
+from .series import EXACT, TAYLOR
+from .writer import Writer
+
+
+class Kind:
+    """Generates the source of a form, which it then owns. `method` is as `simulate` takes it."""
+
+    def __init__(self, form: Form, method: Any, compiled: bool) -> None:
+        form.rules.sort(key=lambda rule: (rule.late, -rule.priority))
+        self.form, self.method = form, method
+        self.conditions = Conditions(form)
+        self.cells = cells = Cells(form)
+        self.regimes = regimes(cells, list(self.conditions.guards))
+        self.flows = [Flow(cells, self.conditions, each, method, compiled) for each in self.regimes]
+        self.terms = int(max(flow.degree for flow in self.flows)) + 1
+        self.first_late = sum(not rule.late for rule in form.rules)
+        initial = form.parameters | form.states
+        self.defaults = np.array(
+            [float(initial[v]) if initial[v].is_number else np.nan for v in cells.variables]
+        )
+        """The initial cells. NaN asks the generated code to compute one."""
+        out = Writer()
+        EventSource(out, cells, self.conditions, self.regimes).write()
+        write_series(out, self.flows, self.terms)
+        self.source = out.source()
+        self.loaded: Any = None
+        """The engine keeps `solver_source` here, once it has run it."""
+
+    @functools.cached_property
+    def solver_source(self) -> str:
+        return solver_source(self.cells, self.conditions, self.regimes)
+
+    @property
+    def callables(self) -> list[Callable[..., float]]:
+        return list(self.cells.callables.values())
+
+    @property
+    def arities(self) -> list[int]:
+        return [arity for _, arity in self.cells.callables]
+
+    @property
+    def method_name(self) -> str:
+        """The most general method that any of its regimes starts with."""
+        method = max(flow.method for flow in self.flows)
+        if method == TAYLOR or self.method == "taylor":
+            return "taylor"
+        if method == EXACT:
+            return "exact"
+        return "DOP853" if self.method == "auto" else getattr(self.method, "__name__", self.method)

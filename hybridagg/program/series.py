@@ -1,0 +1,186 @@
+"""Taylor coefficients of formulas along a flow, and the sizes that set their rounding errors."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping
+from math import inf
+
+from .functions import FUNCTIONS, Divide
+from .graph import Node, Value, call, compare, ratio, select, total, walk
+
+ORDER = 16
+"""Of the Taylor method, and the highest degree of a flow that is solved exactly."""
+
+EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
+"""What generated code answers when asked for a segment."""
+
+
+class Expansion:
+    """The coefficients of any value, as a series in s, where time advances by `unit` * s.
+
+    `rates` gives the derivative of each leaf that moves, time among them.
+    """
+
+    def __init__(
+        self, rates: Mapping[Node, Value], unit: Value = 1.0, divide: Divide = operator.truediv
+    ) -> None:
+        self.rates, self.unit, self.divide = rates, unit, divide
+        self._terms: dict[tuple[Node, int], Value] = {}
+        self._degrees: dict[Node, float] = {}
+
+    def series(self, values: Iterable[Value], order: int) -> list[list[Value]]:
+        """The terms of each value, found order by order so that recursion stays shallow."""
+        values = list(values)
+        columns = [[self.term(value, k) for value in values] for k in range(order + 1)]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def degree(self, value: Value) -> float:
+        """As a polynomial in time; infinite if it is none."""
+        if not self._degrees:
+            self._settle_degrees()
+        return self._degree(value, self._degrees)
+
+    def rough_nodes(self, values: Iterable[Value]) -> Iterable[Node]:
+        """Those that the Taylor method cannot expand."""
+        for node in walk(values):
+            smooth = node.op in ("+", "-", "*", "/", "neg", "pow", "atan2", "select") or (
+                node.op in FUNCTIONS and FUNCTIONS[node.op].taylor
+            )
+            if not smooth and any(self.degree(arg) > 0 for arg in node.args):
+                yield node
+
+    def _settle_degrees(self) -> None:
+        """Raise the states' degrees until they hold. Those in a cycle pass any limit."""
+        degrees: dict[Node, float] = dict.fromkeys(self.rates, 0)
+        while True:
+            known = dict(degrees)
+            raised = {
+                leaf: 0 if rate == 0.0 else self._degree(rate, known) + 1
+                for leaf, rate in self.rates.items()
+            }
+            raised = {leaf: inf if degree > ORDER else degree for leaf, degree in raised.items()}
+            if raised == degrees:
+                self._degrees = known
+                return
+            degrees = raised
+
+    def _degree(self, value: Value, known: dict[Node, float]) -> float:
+        if not isinstance(value, Node):
+            return 0
+        if value not in known:
+            parts = [self._degree(arg, known) for arg in value.args]
+            fixed = {"/": 1, "select": 0}.get(value.op)
+            if value.op == "*":
+                known[value] = sum(parts)
+            elif value.op in ("+", "-", "neg") or (fixed is not None and parts[fixed] == 0):
+                known[value] = max(parts)
+            else:
+                known[value] = inf if any(parts) else 0
+        return known[value]
+
+    def term(self, value: Value, k: int) -> Value:
+        if k == 0:
+            return value
+        if k > self.degree(value):
+            return 0.0
+        if (value, k) not in self._terms:
+            self._terms[value, k] = self._recur(value, k)
+        return self._terms[value, k]
+
+    def _recur(self, f: Node, k: int) -> Value:
+        term = self.term
+        if f in self.rates:
+            rate = term(self.rates[f], k - 1)
+            return rate * (self.unit * (1 / k)) if isinstance(self.unit, Node) else rate / k
+        u, v = f.args[0], f.args[-1]
+        match f.op:
+            case "+":
+                return term(u, k) + term(v, k)
+            case "-":
+                return term(u, k) - term(v, k)
+            case "neg":
+                return -term(u, k)
+            case "select":
+                return select(u, term(f.args[1], k), term(v, k))
+            case "*" if u is v:
+                return self._square(u, k, 0)
+            case "*":
+                return _fold([term(u, j) * term(v, k - j) for j in range(k + 1)])
+            case "/":
+                known = _fold([term(f, j) * term(v, k - j) for j in range(k)])
+                return (term(u, k) - known) * self.divide(1.0, v)
+            case "sqrt":
+                return (term(u, k) - self._square(f, k, 1)) * self.divide(0.5, f)
+            case "pow" if self.degree(v) == 0:
+                parts = [
+                    (v * (j / k) - (k - j) / k) * term(f, k - j) * term(u, j)
+                    for j in range(1, k + 1)
+                ]
+                return _fold(parts) * self.divide(1.0, u)
+        # The chain rule: f' is the sum of each partial derivative times its argument's.
+        parts = []
+        for i, arg in enumerate(f.args):
+            if self.degree(arg) > 0:
+                slope = partial_derivative(f, i, self.divide)
+                parts += [term(arg, j) * j * term(slope, k - j) for j in range(1, k + 1)]
+        return _fold(parts) * (1 / k)
+
+    def _square(self, u: Value, k: int, first: int) -> Value:
+        """Term k of u * u, without the products that hold a term below `first`."""
+        pairs = [self.term(u, j) * self.term(u, k - j) for j in range(first + 1, (k + 1) // 2)]
+        middle = self.term(u, k // 2) * self.term(u, k // 2) if k % 2 == 0 else 0.0
+        newest = (2.0 * self.term(u, first)) * self.term(u, k - first) if 2 * first < k else 0.0
+        return (2.0 * sum(reversed(pairs), 0.0) + middle) + newest
+
+
+def _fold(parts: list[Value]) -> Value:
+    """Sum a convolution from its middle outward: its ends hold the terms that are ready last."""
+    order = sorted(range(len(parts)), key=lambda j: abs(2 * j + 1 - len(parts)))
+    return sum((parts[j] for j in order), 0.0)
+
+
+def partial_derivative(f: Node, i: int, divide: Divide) -> Value:
+    """Of a function by its argument number `i`."""
+    u, v = f.args[0], f.args[-1]
+    if f.op in FUNCTIONS:
+        return FUNCTIONS[f.op].slope(u, f, divide)
+    match f.op:
+        case "pow":
+            return f * call("log", u) if i else divide(v * f, u)
+        case "atan2":
+            return divide(-u if i else v, u * u + v * v)
+        case "abs":
+            return select(compare(u, "<", 0.0), -1.0, 1.0)
+    step = 1e-6 * abs(f.args[i]) + 1e-12
+    above, below = (
+        Node(f.op, (*f.args[:i], f.args[i] + shift, *f.args[i + 1 :]), f.text)
+        for shift in (step, -step)
+    )
+    return (above - below) / (2.0 * step)
+
+
+def magnitude(value: Value, known: dict[Node, Value] | None = None) -> Value:
+    """The size of the terms of `value`. Its rounding error is a small multiple of ε times this."""
+    known = {} if known is None else known
+
+    def size(part: Value) -> Value:
+        return known[part] if isinstance(part, Node) else abs(part)
+
+    for f in walk([value]):
+        if f in known:
+            continue
+        if f.op in ("+", "-", "neg", "abs"):
+            known[f] = total([size(arg) for arg in f.args])
+        elif f.op == "*":
+            known[f] = size(f.args[0]) * size(f.args[1])
+        elif f.op == "/":
+            known[f] = ratio(size(f.args[0]), abs(f.args[1]))
+        elif f.op == "select":
+            known[f] = select(f.args[0], size(f.args[1]), size(f.args[2]))
+        elif f.op in ("sin", "cos", "log"):
+            slope = partial_derivative(f, 0, ratio)  # these vanish where their argument does not
+            known[f] = abs(f) + abs(slope) * size(f.args[0])
+        else:
+            known[f] = abs(f)
+    return size(value)

@@ -1,0 +1,147 @@
+"""The state at any time, from the recorded segments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.core.clock import residue
+from ..engine.core.journal import TRACE_COLUMNS
+from ..engine.recording import Recording
+from ..errors import ModelError
+from ..program.catalog import Catalog, Selection, Sheet
+from ..program.levels import Indices
+from .values import Callables, read
+
+T, TIME, AGGREGATE, START, UNIT, DEGREE = range(len(TRACE_COLUMNS))
+CELLS = len(TRACE_COLUMNS)
+
+Vector = NDArray[np.float64]
+
+SAMPLES = 1000
+"""A curve has at least about this many points, and in each solver step `PER_STEP`."""
+PER_STEP = 8
+
+
+class Dense:
+    def __init__(
+        self, catalog: Catalog, recording: Recording, callables: Callables, t0: float, t_end: float
+    ) -> None:
+        self.catalog, self.recording, self.callables = catalog, recording, callables
+        self.t0, self.t_end = t0, t_end
+        self._indexes: dict[int, tuple[Indices, Vector, Vector]] = {}
+
+    def _rows_of(self, aggregate: int) -> tuple[Indices, Vector]:
+        """The rows of an aggregate in the trace of its kind, and their times."""
+        kind = int(self.catalog.kind_of[aggregate])
+        if kind not in self._indexes:
+            trace = self.recording.traces[kind]
+            order = np.argsort(trace[:, AGGREGATE], kind="stable")
+            # A root within rounding after the end of the run counts as part of it.
+            self._indexes[kind] = (
+                order,
+                trace[order, AGGREGATE],
+                np.minimum(trace[order, T], self.t_end),
+            )
+        order, owners, times = self._indexes[kind]
+        first, end = owners.searchsorted([aggregate, aggregate + 1.0])
+        if first == end:
+            leaf = int(np.flatnonzero(self.catalog.aggregate_of == aggregate)[0])
+            raise ModelError(
+                f"the states of {self.catalog.aggregate_path(leaf)!r} were not recorded. "
+                "Run with record=True, or list their paths in record=[...]."
+            )
+        return order[first:end], times[first:end]
+
+    def _elapsed(self, times: Any) -> Any:
+        return (times - self.t0) - residue(self.t0)
+
+    def at(self, selections: list[Selection], times: Vector, side: str) -> list[NDArray[Any]]:
+        """For each selection, a row of values for each of its leaves."""
+        found, last, place = [], None, None
+        for sheet, name, leaves in selections:
+            if leaves is not last:
+                last, place = leaves, self._place(sheet, leaves, times, side)
+            assert place is not None
+            found.append(self._read(sheet, name, self.catalog.rows(leaves)[:, None], *place, times))
+        return found
+
+    def _place(
+        self, sheet: Sheet, leaves: Indices, times: Vector, side: Any
+    ) -> tuple[Indices, Vector]:
+        """The row that holds at each time, and that time as the engine counts it."""
+        trace = self.recording.traces[sheet.kind]
+        rows = np.zeros((len(leaves), len(times)), np.int64)
+        elapsed = np.zeros(rows.shape)
+        for i, aggregate in enumerate(self.catalog.aggregate_of[leaves].tolist()):
+            own, stamps = self._rows_of(aggregate)
+            holding = np.maximum(stamps.searchsorted(times, side) - 1, 0)
+            meeting = holding if side == "right" else np.minimum(holding + 1, len(own) - 1)
+            rows[i] = own[holding]
+            elapsed[i] = np.where(
+                stamps[meeting] == times, trace[own[meeting], TIME], self._elapsed(times)
+            )
+        return rows, elapsed
+
+    def _read(
+        self, sheet: Sheet, name: str, instances: Any, rows: Indices, elapsed: Vector, t: Vector
+    ) -> NDArray[Any]:
+        trace, shape = self.recording.traces[sheet.kind], self.catalog.shapes[sheet.kind]
+
+        def cell(slot: int) -> Any:
+            if slot >= shape.n_traced:
+                return self.recording.cells[sheet.kind][instances, slot]
+            stored = trace[rows, CELLS + slot]
+            if slot >= shape.n_flowing:
+                return stored
+            s = (elapsed - trace[rows, START]) / trace[rows, UNIT]
+            degrees, first = trace[rows, DEGREE], CELLS + shape.n_traced + slot * shape.terms
+            value = np.zeros(rows.shape)
+            for k in range(int(degrees.max(initial=0)), -1, -1):
+                value = value * s + np.where(k <= degrees, trace[rows, first + k], 0.0)
+            return np.where(elapsed <= trace[rows, TIME], stored, value)
+
+        return np.broadcast_to(read(sheet, name, cell, t, self.callables), rows.shape)
+
+    def curve(
+        self, sheet: Sheet, name: str, leaf: int, most: int | None = None
+    ) -> tuple[Vector, NDArray[Any]]:
+        """Times and values that follow the path. A time comes twice where the value jumps.
+
+        Beyond `most` points, fewer are put inside each segment.
+        """
+        aggregate = int(self.catalog.aggregate_of[leaf])
+        own, stamps = self._rows_of(aggregate)
+        trace = self.recording.traces[sheet.kind]
+        begins, ends = trace[own, TIME], np.append(trace[own[1:], TIME], self._elapsed(self.t_end))
+        ends = np.maximum(begins, ends)
+        flows = (
+            name in sheet.definitions
+            or sheet.states.get(name, np.inf) < self.catalog.shapes[sheet.kind].n_flowing
+        )
+        curved = flows & (ends > begins) & ((trace[own, DEGREE] > 1) | (name in sheet.definitions))
+        least = PER_STEP if most is None else min(PER_STEP, max(most // len(own), 2))
+        share = np.ceil(SAMPLES * (ends - begins) / (ends[-1] or 1.0)).astype(np.int64)
+        parts = np.where(curved, np.maximum(share, least), 1)
+
+        segment = np.repeat(np.arange(len(own)), parts + 1)
+        last = np.cumsum(parts + 1) - 1
+        fraction = (np.arange(len(segment)) - (last - parts)[segment]) / parts[segment]
+        elapsed = begins[segment] + fraction * (ends - begins)[segment]
+        next_stamps = np.append(stamps[1:], self.t_end)
+        times = np.minimum(
+            stamps[segment] + fraction * (next_stamps - stamps)[segment], next_stamps[segment]
+        )
+        elapsed[last], times[last] = ends, next_stamps
+        values = self._read(
+            sheet, name, self.catalog.row_of[aggregate], own[segment], elapsed, times
+        )
+
+        same = values[:-1] == values[1:]
+        if flows:
+            sizes = np.maximum.reduceat(np.abs(values), last - parts)[segment[:-1]]
+            same = np.abs(np.diff(values)) <= 1e-11 * sizes
+        repeated = np.append(same & (times[:-1] == times[1:]), False)
+        return times[~repeated], values[~repeated]

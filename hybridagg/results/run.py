@@ -1,0 +1,163 @@
+"""The result of a simulation."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.recording import Recording
+from ..errors import ModelError
+from ..program.catalog import Catalog, Selection
+from . import tables
+from .dense import Dense
+from .values import Callables, Counts, States
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class Run:
+    """What happened in one run.
+
+    Attributes
+    ----------
+    t0, t_end : float
+        When it began and ended.
+    status : str
+        "finished", or "stopped" by an event. The run that an error carries is "failed" or
+        "interrupted".
+    seed : int
+        Give it to `simulate` to repeat the run.
+    final, counts : Mapping
+        By path: the last state, and the firings of each event.
+    dropped : int
+        Signals that reached an input where no `on` took them.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        recording: Recording,
+        callables: Callables,
+        methods: list[str],
+        *,
+        t0: float,
+        t_end: float,
+        status: str,
+        seed: int,
+    ) -> None:
+        self._catalog, self._recording, self._methods = catalog, recording, methods
+        self._dense = Dense(catalog, recording, callables, t0, t_end)
+        self.t0, self.t_end, self.status, self.seed = t0, t_end, status, seed
+        self.final = States(catalog, recording.cells, t_end, callables)
+        self.counts = Counts(catalog, recording.counts)
+        self.dropped = recording.dropped
+
+    def __repr__(self) -> str:
+        name = self._catalog.level.name
+        return f"<Run of {name!r}: {self.status} at t={self.t_end:g}, {self.n_events:,} events>"
+
+    @functools.cached_property
+    def n_events(self) -> int:
+        """The firings of the model's own triggers, `on` aside."""
+        counts = self._recording.counts
+        return sum(
+            int(counts[sheet.kind][:, sheet.own_events].sum()) for sheet in self._catalog.sheets
+        )
+
+    @functools.cached_property
+    def methods(self) -> dict[str, str]:
+        """For each aggregate: "exact", "taylor", or the name of its solver."""
+        catalog = self._catalog
+        kinds = catalog.kind_of[catalog.aggregate_of].tolist()
+        paths = [path or catalog.level.name for path in catalog.level.leaf_paths()]
+        return {path: self._methods[kind] for path, kind in zip(paths, kinds, strict=True)}
+
+    def at(self, t: ArrayLike, side: Literal["left", "right"] = "right") -> Any:
+        """The state at a time, as a Series by path, or at several, as a DataFrame.
+
+        It is the state after the jumps at that time, unless `side="left"`.
+        """
+        import pandas as pd
+
+        if side not in ("left", "right"):
+            raise ModelError(f"side is 'left' or 'right', not {side!r}.")
+        times = np.atleast_1d(np.asarray(t, float))
+        outside = ~((self.t0 <= times) & (times <= self.t_end + 4 * np.spacing(abs(self.t_end))))
+        if outside.any():
+            raise ModelError(
+                f"t={times[outside][0]} is outside the run, which is from {self.t0} to {self.t_end}."
+            )
+        selections = self._recorded()
+        rows = [row for block in self._dense.at(selections, times, side) for row in block]
+        paths, order = self._catalog.labels(selections)
+        if np.ndim(t) == 0:
+            return pd.Series([rows[i][0] for i in order], paths, name=times[0])
+        columns = {path: rows[i] for path, i in zip(paths, order, strict=True)}
+        return pd.DataFrame(columns, pd.Index(times, name="t"))
+
+    def trajectory(self, path: str) -> pd.Series[Any]:
+        """A state or definition by time, with both sides of every jump."""
+        import pandas as pd
+
+        selections, is_pattern = self._catalog.select(path, "value")
+        if is_pattern:
+            raise ModelError(f"{path!r} names several paths. Name one, or use at(times).")
+        sheet, name, leaves = selections[0]
+        times, values = self._dense.curve(sheet, name, int(leaves[0]))
+        return pd.Series(values, pd.Index(times, name="t"), name=path)
+
+    @functools.cached_property
+    def events(self) -> pd.DataFrame:
+        """Every firing: `t`, `round`, `aggregate` and `event`."""
+        return tables.event_table(self._catalog, self._recording)
+
+    def event_times(self, path: str) -> NDArray[np.float64]:
+        """When an event fired. With `[*]`, in any of the instances."""
+        selections, _ = self._catalog.select(path, "event")
+        return tables.event_times(self._catalog, self._recording, selections)
+
+    @functools.cached_property
+    def inputs(self) -> pd.DataFrame:
+        """The x-message: `t`, `contact` and `value`, which is a dict where there are fields."""
+        return self._signals(self._catalog.level.entries())
+
+    @functools.cached_property
+    def outputs(self) -> pd.DataFrame:
+        """The y-message, with the same columns."""
+        sockets = self._catalog.level.sockets.values()
+        return self._signals([socket.number for socket in sockets if socket.is_output])
+
+    def signals(self, path: str) -> pd.DataFrame:
+        """The signals that passed any contact, with the same columns."""
+        found = self._catalog.level.locate(path)
+        return self._signals(found.ports + found.socket().number)
+
+    def plot(self, *paths: str, ax: Axes | None = None) -> Axes:
+        """Draw states over time, with jumps dotted and events marked. By default, all of them."""
+        from .plots import plot_states
+
+        listed = [each for path in paths for each in ([path] if isinstance(path, str) else path)]
+        selections = [each for path in listed for each in self._catalog.select(path, "value")[0]]
+        return plot_states(self._dense, selections or self._recorded(), bool(listed), ax)
+
+    def _signals(self, ports: Any) -> pd.DataFrame:
+        ports = np.asarray(ports, np.int64)
+        return tables.signal_table(self._catalog, self._recording, ports, self.t0, self.t_end)
+
+    def _recorded(self) -> list[Selection]:
+        catalog, paths = self._catalog, self._recording.kept.paths
+        if not paths:
+            return catalog.everything("variable")
+        selections = []
+        for path in paths:
+            found = catalog.level.locate(path)
+            if found.last is None:
+                selections += catalog.everything("variable", found.all_leaves())
+            else:
+                selections += catalog.select(path, "variable")[0]
+        return selections

@@ -1,0 +1,97 @@
+"""The logs of events and signals, as tables."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.core.clock import add, residue
+from ..engine.core.journal import SIGNAL_COLUMNS
+from ..engine.recording import Recording
+from ..errors import ModelError
+from ..program.catalog import Catalog, Selection
+from ..program.levels import Indices
+from ..program.routes import matches
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _not_recorded(what: str) -> ModelError:
+    return ModelError(f"{what} were not recorded. Run with record=True or record='events'.")
+
+
+def event_times(
+    catalog: Catalog, recording: Recording, selections: list[Selection]
+) -> NDArray[np.float64]:
+    t, _, aggregates, events = recording.events.T
+    wanted = np.zeros(len(t), bool)
+    for sheet, name, leaves in selections:
+        if not recording.kept.logged[catalog.aggregate_of[leaves]].all():
+            raise _not_recorded(f"the times of {name!r}")
+        wanted |= (events == sheet.events[name]) & np.isin(aggregates, catalog.aggregate_of[leaves])
+    return t[wanted]
+
+
+def event_table(catalog: Catalog, recording: Recording) -> pd.DataFrame:
+    import pandas as pd
+
+    if not recording.kept.logged.any():
+        raise _not_recorded("the events")
+    t, rounds, aggregates, events = recording.events.T
+    most = max(counts.shape[1] for counts in recording.counts)
+    keys, key_of = np.unique((aggregates * most + events).astype(np.int64), return_inverse=True)
+    leaves, names = np.zeros(len(keys), np.int64), np.empty(len(keys), object)
+    for sheet, name, some in catalog.everything("event"):
+        theirs, ours = matches(catalog.aggregate_of[some] * most + sheet.events[name], keys)
+        leaves[ours], names[ours] = some[theirs], name
+    paths = np.array([path or catalog.level.name for path in catalog.leaf_paths(leaves)], object)
+    # Within a round aggregates do not affect each other, so they are listed by path.
+    order = np.lexsort((leaves[key_of], rounds, t))
+    key_of = key_of[order]
+    columns = {"t": t[order], "round": rounds[order].astype(np.int64)}
+    texts = {"aggregate": paths[key_of], "event": names[key_of]}
+    return pd.DataFrame(columns | {name: pd.array(text, dtype=str) for name, text in texts.items()})
+
+
+def signal_table(
+    catalog: Catalog, recording: Recording, ports: Indices, t0: float, t_end: float
+) -> pd.DataFrame:
+    """The signals that have passed these ports of the model."""
+    import pandas as pd
+
+    own = ports[np.isin(ports, catalog.senders)]
+    routes = np.flatnonzero(np.isin(catalog.routes.targets, np.setdiff1d(ports, own)))
+    origins = np.concatenate([own, catalog.routes.origins[routes]])
+    targets = np.concatenate([own, catalog.routes.targets[routes]])
+    is_entry = np.isin(catalog.senders, catalog.level.entries())
+    if not (recording.kept.ports | is_entry)[np.isin(catalog.senders, origins)].all():
+        raise _not_recorded("these signals")
+    log = recording.signals
+    rows, route = matches(catalog.senders[log[:, 2].astype(np.int64)], origins)
+    t: Any = add(log[rows, 0], log[rows, 1], t0, residue(t0))[0]  # type: ignore[arg-type]
+    order = np.lexsort((origins[route], targets[route], t))
+    order = order[(t[order] <= t_end) | ~is_entry[log[rows[order], 2].astype(np.int64)]]
+    rows, route = rows[order], route[order]
+    passed, port_of = np.unique(targets[route], return_inverse=True)
+    names = np.array([catalog.level.port_path(port) for port in passed.tolist()], object)
+    values = _values(catalog, log[rows, len(SIGNAL_COLUMNS) :], origins[route], targets[route])
+    return pd.DataFrame(
+        {"t": t[order], "contact": pd.array(names[port_of], dtype=str), "value": values}
+    )
+
+
+def _values(catalog: Catalog, sent: NDArray[np.float64], origins: Indices, targets: Indices) -> Any:
+    """A number for each signal, or a dict where the contact has fields."""
+    count = len(catalog.sockets)
+    pairs = catalog.socket_of[origins] * count + catalog.socket_of[targets]
+    values: Any = sent[:, 0]
+    for pair in np.unique(pairs).tolist():
+        carried, taken = (catalog.sockets[number].fields for number in divmod(pair, count))
+        if carried is not None and taken is not None:
+            rows = sent[pairs == pair][:, [*map(carried.index, taken)]].tolist()
+            values = values.astype(object)
+            values[pairs == pair] = [dict(zip(taken, row, strict=True)) for row in rows]
+    return values

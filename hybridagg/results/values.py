@@ -1,0 +1,111 @@
+"""Mappings by path that make no object for an instance until it is asked for."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ModelError
+from ..program.catalog import Catalog, Selection, Sheet
+from .evaluation import evaluate
+
+Callables = list[list[Callable[..., float]]]
+
+
+class UnknownPath(ModelError, KeyError):
+    """A KeyError too, as `in` and `get` need."""
+
+    __str__ = ModelError.__str__
+
+
+def read(
+    sheet: Sheet, name: str, cell: Callable[[int], Any], t: Any, callables: Callables
+) -> NDArray[Any]:
+    """A state, parameter or definition, given the values of the cells. A mode comes by name."""
+    if name in sheet.definitions:
+        return evaluate(sheet.definitions[name], cell, t, callables[sheet.kind])
+    values = cell(sheet.states[name] if name in sheet.states else sheet.parameters[name])
+    if name == "mode" and sheet.modes:
+        return np.array(sheet.modes, object)[values.astype(int)]
+    return values
+
+
+class ByPath(Mapping[str, Any]):
+    """A path gives a value. One with `[*]` gives a pandas Series of them."""
+
+    listed: str
+    found: str
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    @abstractmethod
+    def _values(self, selection: Selection) -> NDArray[Any]:
+        """One for each of its leaves."""
+
+    def __getitem__(self, path: str) -> Any:
+        try:
+            selections, is_pattern = self._catalog.select(path, self.found)
+        except ModelError as error:
+            raise UnknownPath(str(error)) from None
+        if not is_pattern:
+            return self._values(selections[0]).tolist()[0]
+        import pandas as pd
+
+        return pd.Series(*self._listed(selections)[::-1], name=path)
+
+    def _listed(self, selections: list[Selection]) -> tuple[list[str], list[Any]]:
+        paths, order = self._catalog.labels(selections)
+        values = [value for each in selections for value in self._values(each).tolist()]
+        return paths, [values[i] for i in order.tolist()]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._catalog.labels(self._catalog.everything(self.listed))[0])
+
+    def __len__(self) -> int:
+        return sum(len(each.leaves) for each in self._catalog.everything(self.listed))
+
+    def items(self) -> Any:
+        return dict(zip(*self._listed(self._catalog.everything(self.listed)), strict=True)).items()
+
+    def values(self) -> Any:
+        return dict(self.items()).values()
+
+    def __repr__(self) -> str:
+        return repr(dict(self.items())) if len(self) <= 30 else f"<{len(self):,} values by path>"
+
+
+class States(ByPath):
+    """States and definitions at one time. Parameters can be looked up too."""
+
+    listed, found = "variable", "value"
+
+    def __init__(
+        self, catalog: Catalog, cells: list[NDArray[np.float64]], t: float, callables: Callables
+    ) -> None:
+        super().__init__(catalog)
+        self._cells, self._t, self._callables = cells, t, callables
+
+    def _values(self, selection: Selection) -> NDArray[Any]:
+        sheet, name, leaves = selection
+        cells, rows = self._cells[sheet.kind], self._catalog.rows(leaves)
+        values = read(sheet, name, lambda slot: cells[rows, slot], self._t, self._callables)
+        return np.broadcast_to(values, leaves.shape)
+
+
+class Counts(ByPath):
+    """How often each event has fired."""
+
+    listed = found = "event"
+
+    def __init__(self, catalog: Catalog, counts: list[NDArray[np.int64]]) -> None:
+        super().__init__(catalog)
+        self._counts = counts
+
+    def _values(self, selection: Selection) -> NDArray[Any]:
+        sheet, name, leaves = selection
+        return self._counts[sheet.kind][self._catalog.rows(leaves), sheet.events[name]]

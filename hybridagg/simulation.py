@@ -1,0 +1,196 @@
+"""`simulate`, and the same run in steps."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Unpack
+
+from .engine.core.clock import add
+from .engine.core.faults import Fault
+from .engine.diagnosis import diagnose
+from .engine.driver import Driver
+from .engine.message import entry_port, read_message, signal_values
+from .engine.progress import Progress
+from .engine.settings import Options, Settings, as_finite
+from .errors import Interrupted, ModelError
+from .model.aggregate import Aggregate
+from .model.scheme import Scheme
+from .program.program import program_for
+from .results.run import Run
+from .results.values import States
+
+
+def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]) -> Run:
+    """Run `model` up to and including the time `until`. The model is never changed.
+
+    The keywords are those of `Options`: `t0`, `seed`, `parameters`, `initial`, `inputs`,
+    `method`, `rtol`, `atol`, `max_step`, `record`, `compiled` and `progress`.
+
+    Raises
+    ------
+    ModelError
+        For a mistake in the model or the options.
+    SimulationError
+        If the run cannot go on. Its `run` holds everything up to the fault.
+    Interrupted
+        On Ctrl-C, also with a `run`.
+
+    >>> import hybridagg as ha
+    >>> sample = ha.Aggregate("sample")
+    >>> x = sample.state("x", 1)
+    >>> sample.flow({x: -x})
+    >>> sample.crossing(x - 0.5, name="half")
+    >>> ha.simulate(sample, until=2).event_times("half").round(8)
+    array([0.69314718])
+    """
+    _check_until(until, as_finite(options.get("t0", 0.0), "t0"))
+    simulation = Simulation(model, **options)
+    simulation.advance(until)
+    return simulation.result()
+
+
+def source(model: Aggregate | Scheme, method: Any = "auto", compiled: bool = False) -> str:
+    """The Python that is generated for each kind of aggregate in `model`."""
+    return "\n\n".join(kind.source for kind in program_for(model, method, compiled).kinds)
+
+
+def _check_until(until: float, t: float) -> float:
+    if as_finite(until, "until") < t:
+        raise ModelError(
+            f"until={until} is before t={t:g}, where the run stands (t0). Give a later time."
+        )
+    return float(until)
+
+
+class Simulation:
+    """A run in steps. It takes the keywords of `simulate`, and gives the same results.
+
+    It can be copied, and pickled with cloudpickle, and resumes exactly.
+
+    >>> import hybridagg as ha
+    >>> tank = ha.Aggregate("tank")
+    >>> level, refill = tank.state("level", 10), tank.input("refill")
+    >>> tank.flow({level: -1})
+    >>> tank.on(refill, jump={level: level + refill})
+    >>> simulation = ha.Simulation(tank)
+    >>> simulation.advance(4)
+    >>> simulation.send("refill", 3)
+    >>> simulation.state["level"]
+    9.0
+    """
+
+    def __init__(self, model: Aggregate | Scheme, **options: Unpack[Options]) -> None:
+        self._settings = settings = Settings.of(options)
+        program = program_for(model, settings.method, settings.compiled)
+        self._catalog = program.catalog
+        message = list(read_message(self._catalog, settings.inputs, settings.t0))
+        self._driver = Driver(program, settings)
+        self._t, self._elapsed = settings.t0, 0.0
+        self._status = "finished"
+        self._broken = False
+        for signal in message:
+            self._driver.send(*signal)
+        with self._keeping_results():
+            self._driver.begin()
+
+    def __repr__(self) -> str:
+        return f"<Simulation of {self._catalog.level.name!r} at t={self._t:g}>"
+
+    def __copy__(self) -> Simulation:
+        return copy.deepcopy(self)
+
+    @property
+    def t(self) -> float:
+        """The time that the run has reached."""
+        return self._t
+
+    @property
+    def state(self) -> States:
+        """The state at `t`, by path."""
+        self._driver.observe(self._elapsed)
+        program = self._driver.program
+        return States(self._catalog, self._driver.cells(), self._t, program.callables)
+
+    def advance(self, until: float) -> None:
+        """Run to `until`, or to an event with `stop=True`. A later call goes on from there."""
+        self._run(_check_until(until, self._t), one_instant=False)
+
+    def step(self, until: float | None = None) -> bool:
+        """Run the next instant at which an event fires. Returns False if there is none by `until`."""
+        firings = self._driver.world.firings
+        self._run(None if until is None else _check_until(until, self._t), one_instant=True)
+        return self._driver.world.firings > firings
+
+    def send(self, contact: str, value: Any = 1.0) -> None:
+        """Deliver a signal to one of the model's inputs, now."""
+        port = entry_port(self._catalog, contact)
+        values = signal_values(self._catalog, contact, value, f"the signal for {contact!r}")
+        self._driver.send(port, self._t, values)
+        self.advance(self._t)
+
+    def result(self) -> Run:
+        """Everything up to `t`."""
+        driver = self._driver
+        driver.observe(self._elapsed)
+        methods = [kind.method_name for kind in driver.program.kinds]
+        settings = self._settings
+        return Run(
+            self._catalog,
+            driver.recording(),
+            driver.program.callables,
+            methods,
+            t0=settings.t0,
+            t_end=self._t,
+            status=self._status,
+            seed=settings.seed,
+        )
+
+    def _run(self, until: float | None, one_instant: bool) -> None:
+        if self._broken:
+            raise ModelError("this simulation has failed, and cannot go on. Start a new one.")
+        driver = self._driver
+        elapsed = sys.float_info.max / 2 if until is None else driver.elapsed(until)
+        elapsed = max(
+            elapsed, self._elapsed, *(row[0] for row in driver.sent[-1:] if until == self._t)
+        )
+        show = False if one_instant else self._settings.progress
+        with self._keeping_results(), Progress(driver, elapsed, show) as progress:
+            arrived = driver.advance(elapsed, progress, one_instant)
+        self._status = "stopped" if driver.world.stopped else "finished"
+        if driver.world.stopped or not arrived:
+            self._stand_at(driver.world.now)
+        elif until is not None:
+            self._t, self._elapsed = until, elapsed
+
+    def _stand_at(self, elapsed: float) -> None:
+        world = self._driver.world
+        a = world.aggregates[world.culprit]
+        low = a.time_low if a.time == elapsed else 0.0
+        self._t, self._elapsed = add(elapsed, low, world.t0, world.t0_low)[0], elapsed
+
+    @contextmanager
+    def _keeping_results(self) -> Iterator[None]:
+        driver = self._driver
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._status = "interrupted"
+            self._broken = driver.midway
+            self._stand_at(driver.reached())
+            interrupted = Interrupted(
+                f"at t={self._t:g}; `.run` of this exception holds the run so far"
+            )
+            interrupted.run = self.result()
+            raise interrupted from None
+        except Exception as error:
+            if not driver.midway:
+                raise
+            self._status, self._broken = "failed", True
+            self._stand_at(driver.world.aggregates[driver.world.culprit].time)
+            failure = diagnose(driver, error, self._t)
+            failure.run = self.result()
+            own = isinstance(error, Fault) or type(error).__module__.startswith(__package__)
+            raise failure from (None if own else error)
