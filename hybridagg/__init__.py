@@ -6,6 +6,7 @@ from .model.aggregate import Aggregate
 from .model.draws import (
     bernoulli,
     choice,
+    draw,
     exponential,
     gamma,
     lognormal,
@@ -36,6 +37,7 @@ __all__ = [
     "ZenoError",
     "bernoulli",
     "choice",
+    "draw",
     "exponential",
     "gamma",
     "lognormal",

@@ -14,6 +14,8 @@ _CAUSES = {
     "Bound it with sympy.Max, or draw it from a law that is positive.",
     faults.NEGATIVE_RATE: "the rate is {:g}; it must be finite and not negative. "
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
+    faults.NEGATIVE_HAZARD: "the rate turns negative. "
+    "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
     faults.BAD_PERIOD: "the period is {:g}; it must be positive.",
     faults.BAD_DRAW: "a draw is given {:g}, which its law does not allow. Check its parameters.",
 }
@@ -41,6 +43,7 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
         cause = _CAUSES[world.fault].format(world.offence)
     else:
         cause = f"{type(error).__name__}: {error}"
+    t = world.offence if world.fault == faults.NEGATIVE_HAZARD else t
     failure = cls(f"at t={t:.12g} in {path!r}{event}: {cause}")
     failure.time, failure.aggregate = t, path
     return failure

@@ -20,6 +20,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import event
 from numba.extending import lower_builtin, register_jitable, type_callable
 
 from ..program import series
@@ -30,6 +31,9 @@ from .numba_records import Pointer
 from .numba_tracing import traced
 
 OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+INLINED = 500
+"""Bytes of bytecode. Inlining longer functions too doubles the time to compile, for no gain."""
 
 LOOP_SOURCE = "def run(world, same, task):\n    return run_loop(world, same, task)\n"
 
@@ -50,9 +54,10 @@ def _log2(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def _register_core() -> None:
     for found in pkgutil.iter_modules(core.__path__, core.__name__ + "."):
         for function in vars(importlib.import_module(found.name)).values():
-            if isinstance(function, FunctionType) and function.__module__ == found.name:
-                if function is not taylor.log2:
-                    register_jitable(**OPTIONS, error_model="numpy", forceinline=True)(function)
+            own = isinstance(function, FunctionType) and function.__module__ == found.name
+            if own and function is not taylor.log2:
+                small = len(function.__code__.co_code) <= INLINED
+                register_jitable(**OPTIONS, error_model="numpy", forceinline=small)(function)
 
 
 @functools.cache
@@ -81,15 +86,31 @@ def _module(source: str, **names: Any) -> ModuleType:
     return module
 
 
+class _Notice(event.Listener):
+    """Says why there is a wait, if Numba turns out to have nothing cached."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def on_start(self, _: Any) -> None:
+        if self.text:
+            print(self.text, file=sys.stderr, flush=True)
+        self.text = ""
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
 _alive: list[Any] = []
 
 
-def _compile(function: FunctionType, record: type, announce: str = "") -> int:
+def _compile(function: FunctionType, record: type, notice: str = "") -> int:
     """The address of `function(world, record, number)` in machine code."""
     _register_core()
     signature = types.int64(Pointer(World), Pointer(record), types.int64)
     dispatcher = numba.njit(cache=True, **OPTIONS)(function)
-    dispatcher.compile(signature)
+    with event.install_listener("numba:compile", _Notice(notice)):
+        dispatcher.compile(signature)
     result = dispatcher.overloads[signature.args]
     _alive.append(result)
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
@@ -97,7 +118,8 @@ def _compile(function: FunctionType, record: type, announce: str = "") -> int:
 
 @functools.cache
 def loop_entry() -> int:
-    return _compile(_module(LOOP_SOURCE, run_loop=loop.run).run, World)
+    notice = "hybridagg: compiling the event loop, once for this installation..."
+    return _compile(_module(LOOP_SOURCE, run_loop=loop.run).run, World, notice)
 
 
 @functools.cache

@@ -52,6 +52,8 @@ def field_type(cls: type, name: str) -> Any:
 
 
 def field_address(context: Any, builder: Any, cls: type, record: Any, name: str) -> Any:
+    # The loops here run a few times each. Unrolling them would only slow compiling and running.
+    builder.function.attributes.add("optsize")
     offset = structs.dtype(cls).fields[name][1]  # type: ignore[index]
     stored = context.get_data_type(field_type(cls, name))
     return builder.bitcast(

@@ -12,6 +12,7 @@ import sympy
 from sympy.core.symbol import Str
 
 from ..errors import ModelError
+from .held import Held
 from .numbers import Formula, as_expression
 
 # Starting from the clock keeps the draws of an unpickled model apart from new ones.
@@ -56,11 +57,11 @@ def _draw(law: str, **parameters: Formula) -> Draw:
     return Draw(Str(law), sympy.Integer(next(_serials)), *values)
 
 
-def _checked(draw: Draw, rule: str, *margins: sympy.Expr) -> Draw:
-    """Refuse `draw` if a margin is already known to be negative. The engine checks the rest."""
+def _checked(made: Draw, rule: str, *margins: sympy.Expr) -> Draw:
+    """Refuse `made` if a margin is already known to be negative. The engine checks the rest."""
     if any(margin.is_negative for margin in margins):
-        raise ModelError(f"{draw} needs {rule}.")
-    return draw
+        raise ModelError(f"{made} needs {rule}.")
+    return made
 
 
 def exponential(rate: Formula) -> Draw:
@@ -72,57 +73,67 @@ def exponential(rate: Formula) -> Draw:
     >>> 900 < ha.simulate(clock, until=10, seed=1).counts["tick"] < 1100
     True
     """
-    draw = _draw("exponential", rate=rate)
-    return _checked(draw, "rate >= 0", *draw.parameters)
+    made = _draw("exponential", rate=rate)
+    return _checked(made, "rate >= 0", *made.parameters)
 
 
 def uniform(low: Formula = 0, high: Formula = 1) -> Draw:
     """A draw that is uniform between `low` and `high`."""
-    draw = _draw("uniform", low=low, high=high)
-    return _checked(draw, "low <= high", draw.parameters[1] - draw.parameters[0])
+    made = _draw("uniform", low=low, high=high)
+    return _checked(made, "low <= high", made.parameters[1] - made.parameters[0])
 
 
 def normal(mean: Formula = 0, sd: Formula = 1) -> Draw:
     """A normal draw with standard deviation `sd`."""
-    draw = _draw("normal", mean=mean, sd=sd)
-    return _checked(draw, "sd >= 0", draw.parameters[1])
+    made = _draw("normal", mean=mean, sd=sd)
+    return _checked(made, "sd >= 0", made.parameters[1])
 
 
 def lognormal(mu: Formula, sigma: Formula) -> Draw:
     """A draw whose logarithm is normal, with mean `mu` and standard deviation `sigma`."""
-    draw = _draw("lognormal", mu=mu, sigma=sigma)
-    return _checked(draw, "sigma >= 0", draw.parameters[1])
+    made = _draw("lognormal", mu=mu, sigma=sigma)
+    return _checked(made, "sigma >= 0", made.parameters[1])
 
 
 def gamma(shape: Formula, scale: Formula) -> Draw:
     """A gamma draw, with mean `shape` * `scale`."""
-    draw = _draw("gamma", shape=shape, scale=scale)
-    return _checked(draw, "shape > 0 and scale >= 0", *draw.parameters)
+    made = _draw("gamma", shape=shape, scale=scale)
+    return _checked(made, "shape > 0 and scale >= 0", *made.parameters)
 
 
 def weibull(shape: Formula, scale: Formula) -> Draw:
     """A draw that exceeds x with probability exp(-(x / `scale`) ** `shape`)."""
-    draw = _draw("weibull", shape=shape, scale=scale)
-    return _checked(draw, "shape > 0 and scale >= 0", *draw.parameters)
+    made = _draw("weibull", shape=shape, scale=scale)
+    return _checked(made, "shape > 0 and scale >= 0", *made.parameters)
 
 
 def triangular(low: Formula, mode: Formula, high: Formula) -> Draw:
     """A draw between `low` and `high` whose density peaks at `mode`."""
-    draw = _draw("triangular", low=low, mode=mode, high=high)
-    a, b, c = draw.parameters
-    return _checked(draw, "low <= mode <= high", b - a, c - b)
+    made = _draw("triangular", low=low, mode=mode, high=high)
+    a, b, c = made.parameters
+    return _checked(made, "low <= mode <= high", b - a, c - b)
 
 
 def bernoulli(p: Formula) -> Draw:
     """1 with probability `p`, and otherwise 0."""
-    draw = _draw("bernoulli", p=p)
-    return _checked(draw, "0 <= p <= 1", draw.parameters[0], 1 - draw.parameters[0])
+    made = _draw("bernoulli", p=p)
+    return _checked(made, "0 <= p <= 1", made.parameters[0], 1 - made.parameters[0])
 
 
 def poisson(mean: Formula) -> Draw:
     """A Poisson count."""
-    draw = _draw("poisson", mean=mean)
-    return _checked(draw, "mean >= 0", *draw.parameters)
+    made = _draw("poisson", mean=mean)
+    return _checked(made, "mean >= 0", *made.parameters)
+
+
+def draw(distribution: Any) -> Draw:
+    """A draw from a frozen distribution of `scipy.stats`, such as `scipy.stats.beta(2, 5)`."""
+    if not callable(getattr(distribution, "ppf", None)) or not hasattr(distribution, "dist"):
+        raise ModelError(
+            f"draw takes a frozen distribution, such as scipy.stats.beta(2, 5), not {distribution!r}."
+        )
+    law = Held(distribution.dist.name, distribution)
+    return Draw(Str("draw"), sympy.Integer(next(_serials)), law)
 
 
 def choice(values: Iterable[Formula | str], p: Iterable[Formula] | None = None) -> Draw:
@@ -151,5 +162,5 @@ def choice(values: Iterable[Formula | str], p: Iterable[Formula] | None = None) 
     total = sympy.Add(*weights)
     if total.is_number and not math.isclose(total, 1, rel_tol=1e-9):
         raise ModelError(f"the probabilities of choice add up to {float(total):g}; make it 1.")
-    draw = Draw(Str("choice"), sympy.Integer(next(_serials)), *options, *weights)
-    return _checked(draw, "probabilities >= 0", *weights)
+    made = Draw(Str("choice"), sympy.Integer(next(_serials)), *options, *weights)
+    return _checked(made, "probabilities >= 0", *weights)

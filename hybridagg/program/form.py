@@ -10,6 +10,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ..model.draws import Draw
+from ..model.held import Call, Held
 from ..model.symbols import Owner, Variable
 from .translate import Code
 
@@ -118,6 +119,9 @@ class Stream:
 
     def _code(self, draw: Draw) -> sympy.Expr:
         word = self.word(self._sites[draw.serial])
+        if draw.law == "draw":
+            law = draw.parameters[0]
+            return Call(Held(law.name, law.value.ppf), Code(f"fraction({word})"))
         values = [self.bind(value) for value in draw.parameters]
         if draw.law != "choice":
             return Code(f"{draw.law}(world, {word}{', {}' * len(values)})", *values)

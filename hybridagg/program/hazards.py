@@ -7,11 +7,12 @@ from dataclasses import replace
 import sympy
 from sympy.logic.boolalg import Boolean
 
+from ..model.symbols import t
 from .form import Action, Form, Rule, Stream
 from .timers import timed
 from .translate import Code
 
-NEGATIVE_HAZARD = 1e-6
+DEFICIT = 1e-6
 """So much accumulated hazard below zero is a negative rate, and no longer the solver's error."""
 
 
@@ -53,14 +54,14 @@ def _integrated(
     renew = {left: stream.threshold()}
     checks = []
     if not rate.is_nonnegative:
-        negative, mark = form.cell(), form.cell()
+        negative, mark, since = form.cell(), form.cell(), form.cell()
         renew[negative] = sympy.S.Zero
-        fault = Action(Code("fail(world, NEGATIVE_RATE, {})", rate))
+        fault = Action(Code("fail(world, NEGATIVE_HAZARD, {})", since))
         checks = [
             Rule(
                 rule.label,
                 urgent=steady & sympy.Eq(negative, 0) & (rate < 0),
-                jump={negative: sympy.S.One, mark: left},
+                jump={negative: sympy.S.One, mark: left, since: t},
             ),
             Rule(
                 rule.label,
@@ -69,7 +70,7 @@ def _integrated(
             ),
             Rule(
                 rule.label,
-                urgent=sympy.Eq(negative, 1) & (left > mark + NEGATIVE_HAZARD),
+                urgent=sympy.Eq(negative, 1) & (left > mark + DEFICIT),
                 actions=[fault],
             ),
         ]

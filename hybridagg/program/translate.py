@@ -12,6 +12,7 @@ from sympy.core.symbol import Str
 from sympy.logic import boolalg
 
 from ..errors import ModelError
+from ..model.held import Call
 from . import graph
 from .functions import FUNCTIONS, PARTIAL
 from .graph import Node, Value, all_of, any_of, compare, negate, select
@@ -72,6 +73,10 @@ class Translator:
             if not formula.is_extended_real:
                 raise ModelError(f"a formula holds {formula}, which is not a real number.")
             return float(formula)
+        if isinstance(formula, Call):
+            held, *args = formula.args
+            self.callables.setdefault((held, len(args)), held.value)
+            return self._python(held, [self(arg, alive) for arg in args])
         if isinstance(formula, Code):
             return graph.code(formula.args[0].name, *(self(arg, alive) for arg in formula.args[1:]))
         if formula.is_Add:
@@ -167,15 +172,15 @@ class Translator:
                 return u - graph.call("floor", u)
             case "Mod":
                 return u - args[1] * graph.call("floor", self._divide(u, args[1], alive))
-        return self._python(call, args)
-
-    def _python(self, call: sympy.Expr, args: list[Value]) -> Node:
-        """Any other function is left to Python: SymPy's own through SciPy."""
-        key = call.func, len(args)
-        if key not in self.callables:
+        if (call.func, len(args)) not in self.callables:  # any other function is left to SciPy
             dummies = [sympy.Dummy() for _ in args]
-            self.callables[key] = sympy.lambdify(dummies, call.func(*dummies), "scipy")
-        return Node("python", tuple(args), str(list(self.callables).index(key)))
+            function = sympy.lambdify(dummies, call.func(*dummies), "scipy")
+            self.callables[call.func, len(args)] = function
+        return self._python(call.func, args)
+
+    def _python(self, function: Any, args: list[Value]) -> Node:
+        number = list(self.callables).index((function, len(args)))
+        return Node("python", tuple(args) or (0.0,), str(number))
 
     def _condition(self, condition: Any, alive: Value) -> Value:
         if isinstance(condition, boolalg.BooleanAtom):

@@ -9,6 +9,7 @@ NEGATIVE_DELAY = 1
 NEGATIVE_RATE = 2
 BAD_PERIOD = 3
 BAD_DRAW = 4
+NEGATIVE_HAZARD = 5
 
 
 class Fault(Exception):
