@@ -1,5 +1,7 @@
 """Simulate and analyse hybrid systems as Buslenko's aggregate systems (A-schemes)."""
 
+from . import parts
+from .engine.handle import Handle
 from .engine.settings import Options
 from .errors import Interrupted, ModelError, SimulationError, ZenoError
 from .model.aggregate import Aggregate
@@ -17,8 +19,9 @@ from .model.draws import (
     weibull,
 )
 from .model.events import EventOptions
+from .model.python import function, table
 from .model.scheme import Scheme
-from .model.symbols import new, t
+from .model.symbols import duration, new, t
 from .results.run import Run
 from .simulation import Simulation, simulate, source
 
@@ -27,6 +30,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Aggregate",
     "EventOptions",
+    "Handle",
     "Interrupted",
     "ModelError",
     "Options",
@@ -38,15 +42,19 @@ __all__ = [
     "bernoulli",
     "choice",
     "draw",
+    "duration",
     "exponential",
+    "function",
     "gamma",
     "lognormal",
     "new",
     "normal",
+    "parts",
     "poisson",
     "simulate",
     "source",
     "t",
+    "table",
     "triangular",
     "uniform",
     "weibull",

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any, Unpack
 
 from .engine.core.clock import add
-from .engine.core.faults import Fault
 from .engine.diagnosis import diagnose
 from .engine.driver import Driver
 from .engine.message import entry_port, read_message, signal_values
@@ -20,14 +19,14 @@ from .model.aggregate import Aggregate
 from .model.scheme import Scheme
 from .program.program import program_for
 from .results.run import Run
-from .results.values import States
+from .results.values import Moment, States
 
 
 def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]) -> Run:
     """Run `model` up to and including the time `until`. The model is never changed.
 
     The keywords are those of `Options`: `t0`, `seed`, `parameters`, `initial`, `inputs`,
-    `method`, `rtol`, `atol`, `max_step`, `record`, `compiled` and `progress`.
+    `method`, `rtol`, `atol`, `max_step`, `dt`, `warmup`, `record`, `compiled` and `progress`.
 
     Raises
     ------
@@ -91,10 +90,10 @@ class Simulation:
         self._t, self._elapsed = settings.t0, 0.0
         self._status = "finished"
         self._broken = False
-        for signal in message:
-            self._driver.send(*signal)
         with self._keeping_results():
             self._driver.begin()
+        for signal in message:
+            self._driver.send(*signal)
 
     def __repr__(self) -> str:
         return f"<Simulation of {self._catalog.level.name!r} at t={self._t:g}>"
@@ -110,9 +109,21 @@ class Simulation:
     @property
     def state(self) -> States:
         """The state at `t`, by path."""
-        self._driver.observe(self._elapsed)
-        program = self._driver.program
-        return States(self._catalog, self._driver.cells(), self._t, program.callables)
+        return States(self._moment())
+
+    def _moment(self) -> Moment:
+        driver = self._driver
+        driver.observe(self._elapsed)
+        shared, memories = driver.built.shared, driver.services.stage.memories
+        return Moment(
+            self._catalog,
+            driver.cells(),
+            shared,
+            memories,
+            driver.program.callables,
+            self._t,
+            self._elapsed,
+        )
 
     def advance(self, until: float) -> None:
         """Run to `until`, or to an event with `stop=True`. A later call goes on from there."""
@@ -127,23 +138,21 @@ class Simulation:
     def send(self, contact: str, value: Any = 1.0) -> None:
         """Deliver a signal to one of the model's inputs, now."""
         port = entry_port(self._catalog, contact)
-        values = signal_values(self._catalog, contact, value, f"the signal for {contact!r}")
+        values = signal_values(self._catalog, contact, value)
         self._driver.send(port, self._t, values)
         self.advance(self._t)
 
     def result(self) -> Run:
         """Everything up to `t`."""
         driver = self._driver
-        driver.observe(self._elapsed)
         methods = [kind.method_name for kind in driver.program.kinds]
         settings = self._settings
         return Run(
-            self._catalog,
+            self._moment(),
             driver.recording(),
-            driver.program.callables,
             methods,
             t0=settings.t0,
-            t_end=self._t,
+            dt=driver.dt,
             status=self._status,
             seed=settings.seed,
         )
@@ -192,5 +201,5 @@ class Simulation:
             self._stand_at(driver.world.aggregates[driver.world.culprit].time)
             failure = diagnose(driver, error, self._t)
             failure.run = self.result()
-            own = isinstance(error, Fault) or type(error).__module__.startswith(__package__)
-            raise failure from (None if own else error)
+            own = type(error).__module__.startswith(__package__)
+            raise failure from (error.__cause__ if own else error)

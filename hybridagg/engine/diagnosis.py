@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..errors import SimulationError, ZenoError
 from .core import faults
 from .driver import Driver
+from .namespace import UserError
 from .services import MOST_FIRINGS, EndlessInstant
 
 _CAUSES = {
@@ -16,6 +17,10 @@ _CAUSES = {
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
     faults.NEGATIVE_HAZARD: "the rate turns negative. "
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
+    faults.EMPTY_POP: "pop() is taken of an empty queue. Add only_if=q.length > 0.",
+    faults.EMPTY_FRONT: "the front of an empty queue is read. Add only_if=q.length > 0.",
+    faults.COUPLED_SLIDING: "the state would slide along two switching surfaces that act on each "
+    "other, where its motion is not defined. Give that case a mode of its own, or smooth one switch.",
     faults.BAD_PERIOD: "the period is {:g}; it must be positive.",
     faults.BAD_DRAW: "a draw is given {:g}, which its law does not allow. Check its parameters.",
 }
@@ -24,7 +29,8 @@ _CAUSES = {
 def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
     world, catalog = driver.world, driver.program.catalog
     kind = driver.program.kinds[catalog.kind_of[world.culprit]]
-    path = catalog.aggregate_path(world.culprit)
+    member = kind.form.rules[world.rule].member if world.rule >= 0 else 0
+    path = catalog.aggregate_path(driver.program.leaf(world.culprit, member))
     event = f", event {kind.form.rules[world.rule].label!r}" if world.rule >= 0 else ""
     cls = SimulationError
     if isinstance(error, EndlessInstant):
@@ -42,7 +48,8 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
     elif isinstance(error, faults.Fault | ArithmeticError | ValueError):
         cause = _CAUSES[world.fault].format(world.offence)
     else:
-        cause = f"{type(error).__name__}: {error}"
+        raised = error.__cause__ if isinstance(error, UserError) else error
+        cause = f"{type(raised).__name__}: {raised}"
     t = world.offence if world.fault == faults.NEGATIVE_HAZARD else t
     failure = cls(f"at t={t:.12g} in {path!r}{event}: {cause}")
     failure.time, failure.aggregate = t, path

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from .core.records import Kind, World
 from .interrupts import Interrupts
 from .memory import Memory
 from .native import NativeMemory
+from .noise_step import default_dt
 from .recording import Recording, what_to_keep
 from .services import Services
 from .settings import Settings
@@ -34,6 +36,9 @@ class Driver:
         self.midway = False
         """Whether the loop was left by an exception, and so cannot be resumed."""
         self._bind()
+        self.dt: float | None = (
+            settings.dt if any(kind.form.noise for kind in program.kinds) else None
+        )
 
     def _bind(self) -> None:
         self.world: World = self.memory.view(World, self.built.world)
@@ -86,6 +91,12 @@ class Driver:
         """Run to the elapsed time `until`. False if `one_instant` ended it, by firing something."""
         world, firings = self.world, self.world.firings
         world.until, world.stopped = until, False
+        if not world.dt and any(kind.form.noise for kind in self.program.kinds):
+            with np.errstate(all="ignore"):
+                self.dt = self.dt or default_dt(
+                    self.program, self.cells(), world.t0, until or math.inf
+                )
+            world.dt, world.dt_low = self.dt, clock.residue(self.dt)
         budget = 1 if one_instant else 1000
         with Interrupts(world, self.memory) as interrupts, np.errstate(all="ignore"):
             while True:
@@ -119,7 +130,6 @@ class Driver:
         signals = np.concatenate([np.ravel(self.sent), memory.contents(world.signal_log)])
         return Recording(
             kept=self.kept,
-            cells=self.cells(),
             counts=[memory.read(rows).astype(np.int64) for rows in self.built.counts],
             traces=traces,
             events=memory.contents(world.event_log).reshape(-1, len(journal.EVENT_COLUMNS)),

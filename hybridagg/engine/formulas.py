@@ -8,12 +8,7 @@ from typing import Any
 
 from ..program.flow_source import jacobian_source
 from ..program.kind import Kind
-from . import namespace
-
-
-def _load(kind: Kind, source: str) -> dict[str, Any]:
-    callables = kind.callables
-    return namespace.load(source, world=None, python=lambda _, n, args: float(callables[n](*args)))
+from .namespace import load_with_python
 
 
 class Formulas:
@@ -27,14 +22,15 @@ class Formulas:
 
     @functools.cached_property
     def jacobian(self) -> tuple[list[int], list[int], Callable[..., list[float]]]:
-        loaded = _load(self.kind, jacobian_source(self.kind.cells, self.kind.regimes[self.regime]))
+        source = jacobian_source(self.kind.cells, self.kind.regimes[self.regime])
+        loaded = load_with_python(source, self.kind.callables)
         return loaded["ROWS"], loaded["COLUMNS"], loaded["jacobian"]
 
 
 def formulas_for(kind: Kind, z: list[float]) -> Formulas:
     """Those of the flow that holds for the cells `z`."""
     if kind.loaded is None:
-        functions = _load(kind, kind.solver_source)
+        functions = load_with_python(kind.solver_source, kind.callables)
         flows = [Formulas(kind, regime, functions) for regime in range(len(kind.regimes))]
         kind.loaded = functions["regime"], flows
     regime, flows = kind.loaded

@@ -10,21 +10,25 @@ from typing import Any
 
 from ..program import series
 from ..program.functions import FUNCTIONS
-from .core import clock, faults, guards, mail, runtime, streams
+from .core import clock, faults, guards, mail, queues, runtime, streams
 from .core.records import Aggregate, Routine, World
+
+
+class UserError(Exception):
+    """Carries what a user's function raised, as its cause."""
+
 
 ROUTINES = ("start", "choose", "accept", "fire", "land", "expand")
 
 NAMES: dict[str, Any] = {
-    **{name: getattr(math, name) for name in (*FUNCTIONS, "pow", "atan2", "inf", "nan")},
+    **{name: getattr(math, name, None) for name in (*FUNCTIONS, "pow", "atan2", "inf", "nan")},
     **{
         name: value
-        for module in (series, clock, faults, guards, mail, runtime, streams)
+        for module in (series, clock, faults, guards, mail, queues, runtime, streams)
         for name, value in vars(module).items()
         if name.isupper()
         or (module is not series and getattr(value, "__module__", "") == module.__name__)
     },
-    "floor": runtime.floor,
 }
 
 
@@ -53,6 +57,18 @@ def load(source: str, **names: Any) -> dict[str, Any]:
     namespace = {**NAMES, **_INTERPRETED, **names}
     exec(_bytecode(source), namespace)
     return namespace
+
+
+def load_with_python(source: str, callables: list[Callable[..., float]]) -> dict[str, Any]:
+    """For code that Python itself calls, and that can therefore call users' functions directly."""
+    return load(source, world=None, python=lambda _, n, args: call_user(callables[n], args))
+
+
+def call_user(function: Callable[..., float], arguments: Any) -> float:
+    try:
+        return float(function(*arguments))
+    except Exception as error:
+        raise UserError from error
 
 
 @functools.lru_cache(256)

@@ -107,7 +107,12 @@ def _functions(origin: Traced) -> dict[str, Any]:
         return call
 
     return {
-        **{name: library(getattr(math, name)) for name in (*FUNCTIONS, "pow", "atan2")},
+        **{
+            name: library(getattr(math, name))
+            for name in (*FUNCTIONS, "pow", "atan2")
+            if name != "inverse"
+        },
+        "inverse": lambda u: origin._like(builder.select(_raw(u != 0.0), _raw(1.0 / u), DOUBLE(0))),
         "abs": library(abs),
         "floor": floor,
         "select": lambda *args: origin._like(builder.select(*map(_raw, args))),

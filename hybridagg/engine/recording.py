@@ -29,10 +29,9 @@ class Recording:
     """A run so far, as plain arrays. The columns are those of `core.journal`."""
 
     kept: Kept
-    cells: list[Matrix]
     counts: list[NDArray[np.int64]]
     traces: list[Matrix]
-    """These three are by kind."""
+    """These two are by kind."""
     events: Matrix
     signals: Matrix
     dropped: int
@@ -55,7 +54,7 @@ def what_to_keep(catalog: Catalog, record: Any) -> Kept:
             traced[aggregates] = logged[aggregates] = True
             paths.append(path)
             continue
-        name, sheets = str(found.last), [sheet for sheet, _ in catalog.by_sheet(found.leaves)]
+        name, sheets = found.last, [sheet for sheet, _ in catalog.by_sheet(found.leaves)]
         is_event = found.level.is_leaf and all(name in sheet.events for sheet in sheets)
         if name in found.level.sockets:
             wanted[found.ports + found.socket().number] = True

@@ -8,9 +8,12 @@ import numpy as np
 
 from ..program.program import Program
 from .core.clock import present
+from .core.faults import Fault
 from .core.records import Aggregate, Buffer, World
 from .formulas import formulas_for
+from .handle import Stage
 from .memory import Memory
+from .namespace import UserError, call_user
 
 if TYPE_CHECKING:
     from .solvers import Integration
@@ -25,12 +28,13 @@ class EndlessInstant(Exception):
 class Services:
     def __init__(self, program: Program, memory: Memory) -> None:
         self.program, self.memory = program, memory
+        self.stage = Stage(program)
         self.integrations: dict[int, tuple[Integration, float, float]] = {}
         """By aggregate, with the time at which each began."""
 
     def bind(self, world: World) -> None:
         self.memory.bind_service(world, "grow", Buffer, self.grow)
-        for name in ("solve", "call", "inspect"):
+        for name in ("solve", "call", "perform", "inspect"):
             self.memory.bind_service(world, name, Aggregate, getattr(self, name))
 
     def _kind(self, a: Aggregate) -> Any:
@@ -43,7 +47,14 @@ class Services:
     def call(self, world: World, a: Aggregate, number: int) -> int:
         kind = self._kind(a)
         arguments = world.arguments[: kind.arities[number]]
-        world.arguments[0] = float(kind.callables[number](*arguments))
+        world.arguments[0] = call_user(kind.callables[number], arguments)
+        return 0
+
+    def perform(self, world: World, a: Aggregate, number: int) -> int:
+        try:
+            self.stage.perform(world, a, number)
+        except Exception as error:
+            raise UserError from error
         return 0
 
     def inspect(self, world: World, a: Aggregate, rule: int) -> int:
@@ -56,6 +67,8 @@ class Services:
         from .solvers import DEGREE, Integration
 
         kind = self._kind(a)
+        if kind.terms <= DEGREE:
+            raise Fault  # an exact flow gets here only if its formula has no value
         z = a.z[: len(kind.defaults)]
         last = self.integrations.get(a.number)
         if a.restart or last is None:

@@ -24,7 +24,7 @@ class Options(TypedDict, total=False):
     initial: Mapping[str, Any]
     """Initial states, by path."""
     inputs: Any
-    """The x-message: `{contact: [(t, value), ...]}`."""
+    """The x-message: `{contact: [(t, value), ...]}`, or a DataFrame of `t`, `contact`, `value`."""
     method: Any
     """"auto", "taylor", the name of a SciPy solver, an `OdeSolver` class, or `{path: method}`."""
     rtol: float
@@ -33,6 +33,10 @@ class Options(TypedDict, total=False):
     """An error that is negligible in every state. By default there is none."""
     max_step: float
     """The longest step of a solver."""
+    dt: float | None
+    """The step of `noise`. By default it is chosen from the model, and `Run.dt` reports it."""
+    warmup: float
+    """How long after the start the measures begin."""
     record: bool | Literal["events"] | Iterable[str]
     """Keep everything (the default), events and signals, nothing, or the paths listed."""
     compiled: bool
@@ -52,6 +56,8 @@ class Settings:
     rtol: float = 1e-9
     atol: float = 0.0
     max_step: float = math.inf
+    dt: Any = None
+    warmup: float = 0.0
     record: Any = True
     compiled: bool = False
     progress: Any = "auto"
@@ -68,6 +74,8 @@ class Settings:
         self.rtol = _within(self.rtol, "rtol", 2.3e-14, 0.5)
         self.atol = _within(self.atol, "atol", 0.0, 1e300)
         self.max_step = _within(self.max_step, "max_step", 1e-300, math.inf)
+        self.warmup = _within(self.warmup, "warmup", 0.0, 1e300)
+        self.dt = self.dt if self.dt is None else _within(self.dt, "dt", 1e-300, 1e300)
         if self.seed is None:
             self.seed = secrets.randbits(63)
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:

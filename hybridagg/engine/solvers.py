@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from .core.clock import EPSILON
 from .core.faults import Fault
 from .formulas import Formulas
+from .namespace import UserError
 
 Vector = NDArray[np.float64]
 
@@ -33,7 +34,7 @@ TO_POWERS = np.array(
     ]
 )
 
-OUT_OF_DOMAIN = (ArithmeticError, ValueError, Fault)
+OUT_OF_DOMAIN = (ArithmeticError, ValueError, Fault, UserError)
 
 
 class Stall(Exception):
@@ -50,6 +51,7 @@ class Integration:
         self.rtol, self.atol, self.max_step = tolerances
         self.n = formulas.n_flowing
         self.solver: Any = None
+        self.refusal: Exception | None = None
         self.dense: Callable[[Vector], Vector] | None = None
         self.start_floor = np.zeros(max(self.n, 1))
         self.piece_length = math.inf
@@ -64,8 +66,13 @@ class Integration:
         self.z[: self.n] = y.tolist()[: self.n]
         try:
             return self.formulas.rates(self.t + time, self.z) or [0.0]
-        except OUT_OF_DOMAIN:
+        except OUT_OF_DOMAIN as error:
+            self._note(error)
             return [math.nan] * len(y)
+
+    def _note(self, error: Exception) -> None:
+        """A user's function may refuse a trial point. That is its fault only if no step is left."""
+        self.refusal = error if isinstance(error, UserError) else None
 
     def jacobian(self, time: float, y: Vector) -> Any:
         self.z[: self.n] = y.tolist()[: self.n]
@@ -86,7 +93,7 @@ class Integration:
         y = np.array(self.z[: self.n] or [0.0])
         rates = self.rates(0.0, y)
         if not math.isfinite(sum(rates)):
-            raise Stall
+            raise self.refusal or Stall
         self.implicit = "jac" in _keywords(cls)
         self.sparse = (
             self.implicit
@@ -118,7 +125,7 @@ class Integration:
                 step = self.solver.t  # the floor was set for a step that proved far too long
             else:
                 return
-        raise Stall
+        raise self.refusal or Stall
 
     def _sizes(self, time: float, y: Vector, step: float) -> Vector:
         """How much each rate's terms could move its state in a step, or before it relaxes."""
@@ -160,7 +167,7 @@ class Integration:
         self.start_floor *= 0.9
         solver.atol = self._floor(solver.t, solver.y, solver.step_size)
         if not self._try_step():
-            raise Stall
+            raise self.refusal or Stall
 
     def next_step(self, used: float) -> float:
         """For the next restart. A step far longer than is ever `used` would only cost digits."""
@@ -189,7 +196,7 @@ class Integration:
                 break
             length /= 2.0
             if length <= 2.0 * EPSILON * time or length < 1e-40 * whole:
-                raise Stall
+                raise self.refusal or Stall
         self.piece_length = 2.0 * length if length < whole else math.inf
         return length, _powers(states, _chebyshev(states)), *fit
 
@@ -202,7 +209,8 @@ class Integration:
                 z[: self.n] = y
                 rows.append(self.formulas.residuals(t, z, watched))
             sizes = self.formulas.residual_sizes(t, z, watched)
-        except OUT_OF_DOMAIN:
+        except OUT_OF_DOMAIN as error:
+            self._note(error)
             return None
         values = np.array(rows[::-1]).T
         terms = _chebyshev(values)

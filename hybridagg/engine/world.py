@@ -12,8 +12,9 @@ from ..program.program import Program
 from ..program.series import ORDER
 from .core.clock import residue
 from .core.records import Aggregate, Buffer, Channel, Entry, Guard, Kind, Port, Timer, World
+from .initial import initial_cells
 from .memory import Memory, References
-from .recording import Kept
+from .recording import Kept, Matrix
 from .settings import Settings
 
 
@@ -24,7 +25,10 @@ class Built:
         self.kinds = memory.references(len(program.kinds))
         self.cells: list[References] = []
         self.counts: list[References] = []
-        aggregates = self._aggregates(memory, program, settings, kept)
+        digest = hashlib.blake2b(str(settings.seed).encode(), digest_size=8).digest()
+        key = int.from_bytes(digest, "little")
+        cells, self.shared = initial_cells(program, settings, key)
+        aggregates = self._aggregates(memory, program, cells, kept)
         size, channels = len(kept.traced), program.channels
 
         def numbers(values: Any, dtype: type = float) -> Any:
@@ -35,7 +39,6 @@ class Built:
 
         due = np.zeros(size + 1)
         due[size] = math.inf
-        seed = hashlib.blake2b(str(settings.seed).encode(), digest_size=8).digest()
         buffers = ("letters", "values", "parcels", "event_log", "signal_log")
         self.world = memory.record(
             World,
@@ -47,13 +50,16 @@ class Built:
                 Channel, 1, len(channels.channels["rank"]), **channels.channels
             )[0],
             picks=numbers(channels.picks, int),
+            attachments=numbers(channels.attachments),
             curves=room(max(len(kind.conditions.guards) * kind.terms for kind in program.kinds)),
             work=room(3 * (ORDER + 1)),
             signal=room(program.width),
             outgoing=room(program.width),
             arguments=room(max(max(kind.arities, default=1) for kind in program.kinds) + 1),
             **{name: memory.record(Buffer) for name in buffers},
-            key=int.from_bytes(seed, "little"),
+            key=key,
+            warmup=settings.warmup,
+            n_channels=len(channels.channels["rank"]),
             t0=settings.t0,
             t0_low=residue(settings.t0),
             rtol=settings.rtol,
@@ -63,11 +69,10 @@ class Built:
             width=program.width,
         )
 
-    def _aggregates(self, memory: Memory, program: Program, settings: Settings, kept: Kept) -> Any:
+    def _aggregates(self, memory: Memory, program: Program, cells: list[Matrix], kept: Kept) -> Any:
         size = len(kept.traced)
-        names = ("kind", "z", "series", "guards", "timers", "streams", "counts")
+        names = ("kind", "z", "series", "guards", "timers", "queues", "streams", "counts")
         columns = {name: memory.references(size) for name in names}
-        cells = program.cells(settings.parameters, settings.initial)
         for number, (kind, instances) in enumerate(
             zip(program.kinds, program.instances, strict=True)
         ):
@@ -93,6 +98,7 @@ class Built:
                 "series": memory.numbers(np.zeros((count, len(form.rates) * kind.terms))),
                 "guards": memory.records(Guard, count, len(kind.conditions.guards)),
                 "timers": memory.records(Timer, count, form.n_timers),
+                "queues": memory.records(Buffer, count, form.n_queues),
                 "streams": memory.numbers(program.streams[number].copy()),
                 "counts": self.counts[-1],
             }

@@ -12,20 +12,21 @@ import sympy
 from sympy.core.symbol import Str
 
 from ..errors import ModelError, unknown
-from .contacts import Input, Output
+from .contacts import Input, Item, Output, as_item
 from .declarations import Declarations
 from .draws import Draw
 from .events import After, At, AtRate, Crossing, Event, EventOptions, Every, On, Trigger, When
 from .formulas import Scope
 from .numbers import Formula
 from .paths import check_name
+from .queues import Change, Push, Queue
 
 
 class Aggregate(Declarations):
     """A system with a state that flows (U) and jumps (W, V), and that sends signals (G).
 
     Every trigger takes the keywords of `EventOptions`: `jump`, `emit`, `mode`, `goto`, `only_if`,
-    `priority`, `late`, `name` and `stop`.
+    `priority`, `late`, `name`, `stop` and `do`.
 
     >>> import hybridagg as ha
     >>> ball = ha.Aggregate("ball")
@@ -45,14 +46,14 @@ class Aggregate(Declarations):
 
     def when(self, condition: Formula, **options: Unpack[EventOptions]) -> None:
         """Fire as soon as `condition` holds, and again for as long as it does."""
-        checked = Scope(self.owner).condition(condition, "the condition of when")
+        checked = self._scope().condition(condition, "the condition of when")
         self._declare(When(checked), "when", options)
 
     def crossing(self, expr: Formula, direction: int = 0, **options: Unpack[EventOptions]) -> None:
         """Fire once each time `expr` changes sign: rising (+1), falling (-1) or either way (0)."""
         if isinstance(expr, sympy.Rel):
             raise ModelError(f"crossing takes an expression, such as {expr.lhs - expr.rhs}.")
-        checked = Scope(self.owner).expression(expr, "the expression of crossing")
+        checked = self._scope().expression(expr, "the expression of crossing")
         if checked.is_number:
             raise ModelError(f"the expression of crossing is always {checked}. Use a state in it.")
         if direction not in (-1, 0, 1):
@@ -61,7 +62,7 @@ class Aggregate(Declarations):
 
     def at(self, times: Formula | Iterable[Formula], **options: Unpack[EventOptions]) -> None:
         """Fire at one time, or at each of a list. Times before the start of a run are skipped."""
-        scope = Scope(self.owner, states=False, draws=True)
+        scope = self._scope(states=False, draws=True)
         checked = tuple(
             float(time)
             if isinstance(time, float | int) and math.isfinite(time)
@@ -77,22 +78,22 @@ class Aggregate(Declarations):
 
         The period is evaluated anew after each tick, so a random one gives a renewal process.
         """
-        checked = Scope(self.owner, draws=True).expression(period, "the period of every")
+        checked = self._scope(draws=True).expression(period, "the period of every")
         if checked.is_nonpositive:
             raise ModelError(f"the period of every is {period}; it must be positive.")
         if start is not None:
-            scope = Scope(self.owner, states=False, draws=True)
+            scope = self._scope(states=False, draws=True)
             start = scope.expression(start, "the start of every")
         self._declare(Every(checked, start), "every", options)
 
     def after(self, delay: Formula, **options: Unpack[EventOptions]) -> None:
         """Fire `delay` after entering `mode`, unless it is left first; or after the start."""
-        checked = Scope(self.owner, draws=True).expression(delay, "the delay of after")
+        checked = self._scope(draws=True).expression(delay, "the delay of after")
         self._declare(After(checked), "after", options)
 
     def at_rate(self, rate: Formula, **options: Unpack[EventOptions]) -> None:
         """Fire at random, with the hazard `rate`, which may depend on time and state."""
-        checked = Scope(self.owner).expression(rate, "the rate of at_rate")
+        checked = self._scope().expression(rate, "the rate of at_rate")
         self._declare(AtRate(checked), "at_rate", options)
 
     def on(self, input: Input, **options: Unpack[EventOptions]) -> None:
@@ -113,7 +114,7 @@ class Aggregate(Declarations):
             raise unknown("option", keyword, EventOptions.__annotations__, stem)
         name = self._event_name(options.get("name"), stem)
         signal = trigger.input if isinstance(trigger, On) else None
-        scope = Scope(self.owner, draws=True, signal=signal)
+        scope = self._scope(draws=True, signal=signal)
         only_if = sympy.true
         if options.get("only_if") is not None:
             only_if = replace(scope, draws=not isinstance(trigger, When)).condition(
@@ -122,10 +123,18 @@ class Aggregate(Declarations):
         priority = options.get("priority", 0)
         if not isinstance(priority, numbers.Real) or math.isnan(priority):
             raise ModelError(f"the priority of {name!r} must be a number, not {priority!r}.")
+        if options.get("do") is not None and not callable(options["do"]):
+            raise ModelError(f"do= of {name!r} takes a function f(z), not {options['do']!r}.")
+        jump = options.get("jump") or {}
+        queues = (
+            [key for key in jump if isinstance(key, Queue)] if isinstance(jump, Mapping) else []
+        )
+        states = {key: jump[key] for key in jump if key not in queues} if queues else jump
         self.events[name] = Event(
             name=name,
             trigger=trigger,
-            jump=self._assignments(options.get("jump") or {}, scope, "jump"),
+            jump=self._assignments(states, scope, "jump"),
+            changes=tuple(self._change(queue, jump[queue], scope) for queue in queues),
             emit=self._signals(options.get("emit") or {}, replace(scope, after_jump=True)),
             modes=None if options.get("mode") is None else self._mode_numbers(options["mode"]),
             goto=None if options.get("goto") is None else self._target(options["goto"], scope),
@@ -133,6 +142,7 @@ class Aggregate(Declarations):
             priority=float(priority),
             late=bool(options.get("late")),
             stop=bool(options.get("stop")),
+            do=options.get("do"),
         )
         self.revision += 1
 
@@ -161,9 +171,29 @@ class Aggregate(Declarations):
         numbered = goto.xreplace({name: self._target(name.name, scope) for name in names})
         return scope.expression(numbered, "goto")
 
-    def _signals(
-        self, emit: Mapping[Output, Formula], scope: Scope
-    ) -> dict[Output, tuple[sympy.Expr, ...]]:
+    def _change(self, queue: Queue, change: Formula, scope: Scope) -> Change:
+        if queue.owner != self.owner or not isinstance(change, Change) or change.queue != queue:
+            raise ModelError(
+                f"a jump takes a queue of {self.name!r} to a change of the same queue, as in "
+                f"{{q: q.push(item)}} or {{q: q.pop()}}. That of {queue.name!r} does not."
+            )
+        what, steps = f"an entry of {queue.name!r}", []
+        for step in change.steps:
+            if step is not None:
+                key = None if step.key is None else scope.expression(step.key, f"the key of {what}")
+                step = Push({name: scope.expression(x, what) for name, x in step.item.items()}, key)
+            steps.append(step)
+        earlier = [
+            each for event in self.events.values() for each in event.changes if each.queue == queue
+        ]
+        pushes = [step for step in [*steps, *(x for each in earlier for x in each.steps)] if step]
+        if len({push.key is None for push in pushes}) > 1:
+            raise ModelError(
+                f"only some pushes to {queue.name!r} have a key. Give one to all or to none."
+            )
+        return Change(queue, tuple(steps))
+
+    def _signals(self, emit: Mapping[Output, Formula], scope: Scope) -> dict[Output, Item]:
         if not isinstance(emit, Mapping):
             raise ModelError(f"emit takes a dict, {{output: value}}, not {emit!r}.")
         signals = {}
@@ -173,20 +203,11 @@ class Aggregate(Declarations):
                     f"emit takes outputs of {self.name!r}, as output() returned them, "
                     f"not {getattr(output, 'name', output)!r}."
                 )
+            if output.value is not None:
+                raise ModelError(
+                    f"{output.name!r} is continuous, and sends no signals. Emit on another output."
+                )
             what = f"the signal on {output.name!r}"
-            signals[output] = tuple(
-                scope.expression(part, what) for part in _characteristics(output, value, what)
-            )
+            item = as_item(value, output.fields, what)
+            signals[output] = {field: scope.expression(part, what) for field, part in item.items()}
         return signals
-
-
-def _characteristics(output: Output, value: Formula, what: str) -> list[Formula]:
-    """The values of a signal, in the order of the output's fields."""
-    if output.fields is None:
-        return [value]
-    if isinstance(value, Input) and value.fields:
-        value = {field: value[field] for field in value.fields if field in output.fields}
-    if not isinstance(value, Mapping) or set(value) != set(output.fields):
-        wanted = ", ".join(f"{field!r}: ..." for field in output.fields)
-        raise ModelError(f"{what} must give each field, {{{wanted}}}, not {value!r}.")
-    return [value[field] for field in output.fields]

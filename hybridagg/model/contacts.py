@@ -1,71 +1,167 @@
-"""Input and output contacts: the sets X and Y."""
+"""Input and output contacts (the sets X and Y), and the fields of what passes them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from types import EllipsisType
+from typing import Any, NamedTuple
+
+import sympy
 
 from ..errors import ModelError, unknown
+from .numbers import Formula
 from .paths import check_name
-from .symbols import Owner, Variable
+from .symbols import Owner, Role, Variable
 
-Fields = tuple[str, ...] | None
+FieldNames = Iterable[str | EllipsisType] | EllipsisType | None
 
+PLAIN = "value"
+"""The field that a signal without fields counts as."""
+REST = "*"
+"""In an item, stands for all fields that are passed on without being named."""
+INDEX = ".index"
 
-def as_fields(fields: Iterable[str] | None, contact: str) -> Fields:
-    if fields is None:
-        return None
-    names = (fields,) if isinstance(fields, str) else tuple(fields)
-    for name in names:
-        check_name(name, f"a field of {contact!r}")
-    if not names or len(set(names)) < len(names):
-        raise ModelError(f"the fields of {contact!r} must be distinct names, not {names!r}.")
-    return names
+Item = dict[str, sympy.Expr]
+"""The value of each field of a signal, or of an entry of a queue."""
 
 
-@dataclass(frozen=True)
-class Output:
-    """An output contact of an aggregate; a key of `emit=`."""
+class Fields(NamedTuple):
+    """What a contact or a queue carries. With `others`, also whatever else reaches its aggregate."""
 
-    name: str
-    owner: Owner
+    names: tuple[str, ...] = ()
+    others: bool = False
+
+    @classmethod
+    def of(cls, given: FieldNames, holder: str) -> Fields:
+        if given is None:
+            return cls()
+        listed = [given] if isinstance(given, str | EllipsisType) else list(given)
+        names = tuple(name for name in listed if name is not ...)
+        for name in names:
+            check_name(name, f"a field of {holder!r}")
+        if not listed or len(set(listed)) < len(listed):
+            raise ModelError(f"the fields of {holder!r} must be distinct names, not {listed!r}.")
+        return cls(names, ... in listed)
+
+    @property
+    def plain(self) -> bool:
+        return not (self.names or self.others)
+
+    def carried(self, passed: Iterable[str] = ()) -> tuple[str, ...]:
+        """Every field in order, given those that its aggregate passes on."""
+        others = [name for name in passed if self.others and name not in self.names]
+        return (PLAIN,) if self.plain else (*self.names, *others)
+
+    def __str__(self) -> str:
+        listed = [*map(repr, self.names), *["..."] * self.others]
+        return f"[{', '.join(listed)}]" if listed else "one plain value"
+
+
+class Part(Variable):
+    """One field of the signal on an input, or of the front of a queue: its `holder`."""
+
+    __slots__ = ("field", "holder")
+    holder: str
+    field: str
+
+    def __new__(cls, owner: Owner, role: Role, holder: str, field: str) -> Any:
+        stem = holder + ".front" * (role == "front")
+        suffix = {PLAIN: "", INDEX: INDEX}.get(field, f"[{field}]")
+        self = super().__new__(cls, stem + suffix, owner, role)
+        self.holder, self.field = holder, field
+        return self
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, bool]]:
+        return (self.owner, self.role, self.holder, self.field), {}
+
+    def sibling(self, field: str) -> Part:
+        return Part(self.owner, self.role, self.holder, field)
+
+
+class Record:
+    """Something with fields: `job["size"]`. `{**job, "size": 2}` is a changed copy."""
+
+    __slots__ = ()
     fields: Fields
 
+    def part(self, field: str) -> Part:
+        return Part(self.owner, self.role, self.name, field)  # type: ignore[attr-defined]
 
-class Input(Variable):
+    def keys(self) -> list[str]:
+        return [*self.fields.names, *[REST] * self.fields.others]
+
+    def __getitem__(self, field: str) -> Part:
+        if field not in self.fields.names and not (self.fields.others and isinstance(field, str)):
+            raise unknown("field", field, self.fields.names, repr(self.part(PLAIN).name))
+        return self.part(field)
+
+
+class Input(Variable, Record):
     """An input contact of an aggregate. In its `on`, it stands for the value received."""
 
-    __slots__ = ("fields", "many")
-    fields: Fields
+    __slots__ = ("continuous", "fields", "many")
     many: bool
+    continuous: bool
 
     # SymPy would otherwise take anything with __getitem__ for a sequence.
     _iterable = False
     __iter__ = None
 
-    def __new__(cls, name: str, owner: Owner, fields: Fields, many: bool) -> Any:
-        self = super().__new__(cls, name, owner, "signal")
-        self.fields, self.many = fields, many
+    def __new__(cls, name: str, owner: Owner, fields: Fields, many: bool, continuous: bool) -> Any:
+        self = super().__new__(cls, name, owner, "state" if continuous else "signal")
+        self.fields, self.many, self.continuous = fields, many, continuous
         return self
 
     def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, bool]]:
-        return (self.name, self.owner, self.fields, self.many), {}
-
-    def __getitem__(self, field: str) -> Variable:
-        """One field of the signal received."""
-        if field not in (self.fields or ()):
-            raise unknown("field", field, self.fields or (), f"input {self.name!r}")
-        return Variable(f"{self.name}[{field}]", self.owner, "signal")
+        return (self.name, self.owner, self.fields, self.many, self.continuous), {}
 
     @property
-    def index(self) -> Variable:
+    def index(self) -> Part:
         """The number of the contact that the signal came by, in the order of the senders' paths."""
         if not self.many:
             raise ModelError(f"input {self.name!r} has no index. Declare it with many=True.")
-        return Variable(f"{self.name}.index", self.owner, "signal")
+        return self.part(INDEX)
 
-    @property
-    def values(self) -> tuple[Variable, ...]:
-        """The symbols for the characteristics of a signal, in order."""
-        return (self,) if self.fields is None else tuple(self[field] for field in self.fields)
+
+@dataclass(frozen=True)
+class Output:
+    """An output contact of an aggregate; a key of `emit=`. `value` makes it continuous."""
+
+    name: str
+    owner: Owner
+    fields: Fields
+    value: sympy.Expr | None = None
+
+    def __getitem__(self, field: str) -> OutputField:
+        """One field of its signals, to measure."""
+        if field not in self.fields.names:
+            raise unknown("field", field, self.fields.names, f"output {self.name!r}")
+        return OutputField(self, field)
+
+
+class OutputField(NamedTuple):
+    output: Output
+    field: str
+
+
+def as_item(value: Formula, fields: Fields, what: str) -> dict[str, Formula]:
+    """`value` by field, for a contact or a queue that has `fields`."""
+    if fields.plain:
+        return {PLAIN: value}
+    if isinstance(value, Record) and not value.fields.plain:
+        value = {**value}  # type: ignore[dict-item]
+    if isinstance(value, Mapping):
+        rest = value.get(REST)
+        given = {name: rest.sibling(name) for name in fields.names if rest is not None} | dict(
+            value
+        )
+        kept = [*fields.names, *[REST] * (fields.others and rest is not None)]
+        # Fields that merely came along, as in {**job}, may be dropped; a misspelt one may not.
+        strays = [
+            name for name in given if name not in kept and getattr(given[name], "field", 0) != name
+        ]
+        if all(name in given for name in kept) and not strays:
+            return {name: given[name] for name in kept}
+    wanted = ", ".join([*(f"{name!r}: ..." for name in fields.names), *["**job"] * fields.others])
+    raise ModelError(f"{what} must give each field, {{{wanted}}}, not {value!r}.")

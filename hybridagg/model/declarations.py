@@ -1,21 +1,28 @@
-"""The sets of an aggregate (X, Y, Z, H), and its flow U."""
+"""The sets of an aggregate (X, Y, Z, H), its flow U, and its measures."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, NamedTuple, get_args
 
 import sympy
 from sympy.logic.boolalg import Boolean
 
 from ..errors import ModelError, unknown
 from .base import Model
-from .contacts import Input, Output, as_fields
+from .contacts import PLAIN, FieldNames, Fields, Input, Output, OutputField
 from .formulas import Scope
-from .numbers import Formula
+from .numbers import Formula, as_array
 from .paths import check_name
+from .queues import Queue
 from .symbols import Variable
-from .values import check_assumptions
+
+Statistic = Literal["mean", "sum", "rate", "variance", "min", "max"]
+
+
+class Measure(NamedTuple):
+    what: sympy.Expr | Boolean | OutputField
+    stat: Statistic
 
 
 class Declarations(Model):
@@ -23,51 +30,69 @@ class Declarations(Model):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.parameters: dict[Variable, sympy.Expr] = {}
-        self.assumptions: dict[str, dict[str, bool]] = {}
         self.states: dict[Variable, sympy.Expr] = {}
         self.definitions: dict[str, sympy.Expr] = {}
+        self.queues: dict[str, Queue] = {}
+        self.memories: dict[str, Callable[[], Any]] = {}
+        self.measures: dict[str, Measure] = {}
         self.inputs: dict[str, Input] = {}
+        self.held: dict[Input, sympy.Expr] = {}
+        """The initial value of each continuous input."""
         self.outputs: dict[str, Output] = {}
         self.mode_names: tuple[str, ...] = ()
         self.mode = Variable("mode", self.owner, "mode")
         self.flows: dict[int | None, dict[Variable, sympy.Expr]] = {None: {}}
         """The rates declared for each mode by number, and under None for all modes."""
-
-    def parameter(self, name: str, value: Formula, **assumptions: bool) -> Any:
-        """Declare a constant, a member of H, and return its symbol.
-
-        SymPy's assumptions, such as `positive=True`, help the analysis, and every value given to
-        the parameter is checked against them.
-        """
-        scope = Scope(self.owner, states=False, draws=True)
-        expr = scope.expression(value, f"the value of {name!r}")
-        symbol = Variable(name, self.owner, "parameter", **assumptions)
-        if expr.is_number:
-            check_assumptions(name, assumptions, float(expr))
-        self._claim(name, "parameter")
-        self.parameters[symbol] = expr
-        self.assumptions[name] = assumptions
-        return symbol
+        self.noises: dict[int | None, dict[Variable, dict[str, sympy.Expr]]] = {None: {}}
+        """Likewise the Itô terms, by source. A state's own source has a name ending in `*`."""
 
     def state(self, name: str, initial: Formula) -> Any:
-        """Declare a coordinate of the state Z, and return its symbol.
+        """Declare a coordinate of the state Z, and return its symbol. An array gives a vector.
 
         `initial` may use parameters and draws. Without a flow, a state only changes in jumps.
         """
-        scope = Scope(self.owner, states=False, draws=True)
-        expr = scope.expression(initial, f"the initial value of {name!r}")
-        self._claim(name, "state")
-        symbol = Variable(name, self.owner, "state")
-        self.states[symbol] = expr
-        return symbol
 
-    def define(self, name: str, expr: Formula) -> sympy.Expr:
+        def declare(label: str, expr: sympy.Expr) -> Variable:
+            symbol = Variable(label, self.owner, "state")
+            self.states[symbol] = expr
+            return symbol
+
+        return self._declare_values(
+            name, "state", initial, lambda x: self._initial(x, name), declare
+        )
+
+    def define(self, name: str, expr: Formula) -> Any:
         """Name an expression, so that a run can report it by path, and return the expression."""
-        checked = Scope(self.owner).expression(expr, f"the definition of {name!r}")
-        self._claim(name, "definition")
-        self.definitions[name] = checked
-        return checked
+
+        def check(each: Formula) -> sympy.Expr:
+            return self._scope().expression(each, f"the definition of {name!r}")
+
+        return self._declare_values(name, "definition", expr, check, self.definitions.setdefault)
+
+    def queue(self, name: str, fields: FieldNames = None) -> Queue:
+        """Declare a state of variable length, at first empty. Its path gives its length.
+
+        >>> import hybridagg as ha
+        >>> desk = ha.Aggregate("desk")
+        >>> waiting, served = desk.queue("waiting"), desk.output("served")
+        >>> desk.at([1, 2], jump={waiting: waiting.push(ha.t)})
+        >>> desk.when(ha.t >= waiting.front + 5, jump={waiting: waiting.pop()}, emit={served: 1})
+        >>> ha.simulate(desk, until=10).outputs["t"].tolist()
+        [6.0, 7.0]
+        """
+        queue = Queue(name, self.owner, Fields.of(fields, name))
+        self._claim(name, "queue")
+        self.queues[name] = queue
+        return queue
+
+    def memory(self, name: str, factory: Callable[[], Any]) -> None:
+        """Hold any Python object for `do=`, as `z[name]`. `factory` makes it anew for each run."""
+        if not callable(factory):
+            raise ModelError(
+                f"memory takes a function that makes the object, such as list, not {factory!r}."
+            )
+        self._claim(name, "memory")
+        self.memories[name] = factory
 
     def modes(self, *names: str) -> None:
         """Declare the discrete modes. The first is the initial one."""
@@ -84,57 +109,162 @@ class Declarations(Model):
         """The condition that the aggregate is in one of these modes."""
         return sympy.Or(*(sympy.Eq(self.mode, number) for number in self._mode_numbers(names)))
 
-    def input(self, name: str, fields: Iterable[str] | None = None, many: bool = False) -> Input:
+    def input(
+        self,
+        name: str,
+        fields: FieldNames = None,
+        many: bool = False,
+        continuous: bool = False,
+        initial: Formula = None,
+    ) -> Input:
         """Declare an input contact, a member of X.
 
-        In `on` it stands for the value received, or `job["size"]` for one of its `fields`. With
-        `many=True` it takes any number of channels, and `.index` tells them apart.
+        In `on` it stands for the value received, or `job["size"]` for one of its `fields`. Among
+        them, `...` stands for any others that arrive. With `many=True` it takes any number of
+        channels, and `.index` tells them apart.
+
+        Any formula can read a `continuous` input. It follows the continuous output that feeds it,
+        or else holds the last value received, and at first `initial` (by default 0).
         """
-        contact = Input(name, self.owner, as_fields(fields, name), many)
+        if continuous and (many or fields is not None):
+            raise ModelError(
+                f"the continuous input {name!r} takes one channel with one value. Declare several."
+            )
+        if initial is not None and not continuous:
+            raise ModelError(
+                f"input {name!r} holds no value, so has no initial one. Add continuous=True."
+            )
+        contact = Input(name, self.owner, Fields.of(fields, name), many, continuous)
+        first = self._initial(0 if initial is None else initial, name)
         self._claim(name, "input")
         self.inputs[name] = contact
+        if continuous:
+            self.held[contact] = first
         return contact
 
-    def output(self, name: str, fields: Iterable[str] | None = None) -> Output:
-        """Declare an output contact, a member of Y. Its signals hold one value, or `fields`."""
-        contact = Output(name, self.owner, as_fields(fields, name))
-        self._claim(name, "output")
+    def output(self, name: str, fields: FieldNames = None, value: Formula = None) -> Output:
+        """Declare an output contact, a member of Y. Its signals hold one value, or `fields`.
+
+        With `value` it is continuous: it shows that formula to continuous inputs at all times.
+        """
+        if value is not None:
+            if fields is not None:
+                raise ModelError(f"the continuous output {name!r} has one value. Declare several.")
+            value = self._scope().expression(value, f"the value of {name!r}")
+        contact = Output(name, self.owner, Fields.of(fields, name), value)
+        shows_itself = value is not None and name in self.names and self.symbol(name) == value
+        if not shows_itself or name in self.outputs:
+            self._claim(name, "output")
         self.outputs[name] = contact
+        self.revision += 1
         return contact
 
-    def flow(self, rates: Mapping[Any, Formula], mode: str | Iterable[str] | None = None) -> None:
+    def flow(
+        self,
+        rates: Mapping[Any, Formula],
+        mode: str | Iterable[str] | None = None,
+        noise: Mapping[Any, Formula] | None = None,
+    ) -> None:
         """Declare U: the time derivatives of states between jumps.
 
         Without `mode`, a rate holds in every mode that gives that state no rate of its own.
+        `noise={x: sigma}` adds the Itô term sigma·dW. `{x: {"w": s1}, y: {"w": s2}}` names the
+        sources, so that states can share them.
         """
-        checked = self._assignments(rates, Scope(self.owner), "rate")
+        scope = self._scope()
+        checked = self._assignments(rates, scope, "rate")
+        terms: dict[Variable, dict[str, sympy.Expr]] = {}
+        for key, value in (noise or {}).items():
+            for source, sigma in value.items() if isinstance(value, Mapping) else [(None, value)]:
+                for state, expr in self._assignments({key: sigma}, scope, "noise").items():
+                    terms.setdefault(state, {})[f"{state}*" if source is None else str(source)] = (
+                        expr
+                    )
         numbers: tuple[int | None, ...] = (None,) if mode is None else self._mode_numbers(mode)
         for number in numbers:
-            for state in checked.keys() & self.flows.get(number, {}).keys():
+            twice = checked.keys() & self.flows.get(number, {}) | terms.keys() & self.noises.get(
+                number, {}
+            )
+            for state in twice:
                 where = "" if number is None else f" in mode {self.mode_names[number]!r}"
                 raise ModelError(f"{state.name!r} already has a rate{where}. Give it only one.")
         for number in numbers:
             self.flows.setdefault(number, {}).update(checked)
+            self.noises.setdefault(number, {}).update(terms)
         self.revision += 1
 
     def rates(self, mode: int) -> dict[Variable, sympy.Expr]:
         """The rate of each state that flows in the mode with this number."""
         return self.flows[None] | self.flows.get(mode, {})
 
+    def noise(self, mode: int) -> dict[Variable, dict[str, sympy.Expr]]:
+        """The Itô terms in that mode. A rate of the mode's own replaces the general noise too."""
+        own = self.flows.get(mode, {})
+        general = {state: terms for state, terms in self.noises[None].items() if state not in own}
+        return general | self.noises.get(mode, {})
+
+    def measure(self, name: str, what: Formula, stat: Statistic = "mean") -> None:
+        """Keep a statistic during the run, for `Run.measures`.
+
+        For an expression or a condition it is over time: "sum" is the integral, and "rate" the net
+        change per unit of time. For an output, or `output["field"]`, it is over the signals, and
+        "rate" is their number per unit of time.
+
+        >>> import hybridagg as ha
+        >>> ramp = ha.Aggregate("ramp")
+        >>> ramp.measure("late", ha.t > 3)
+        >>> ha.simulate(ramp, until=4).measures["late"]
+        0.25
+        """
+        if stat not in get_args(Statistic):
+            raise unknown("statistic", stat, get_args(Statistic), "measure")
+        label = f"the measure {name!r}"
+        if isinstance(what, Output) and what.value is not None:
+            what = what.value
+        if isinstance(what, Output):
+            if not what.fields.plain and stat != "rate":
+                raise ModelError(
+                    f"{label} needs one field of {what.name!r}: write output['field']."
+                )
+            what = OutputField(what, PLAIN)
+        if isinstance(what, OutputField):
+            if what.output.owner != self.owner:
+                raise ModelError(
+                    f"{label} is of an output of {what.output.owner.name!r}. Declare it there."
+                )
+        elif isinstance(what, sympy.Expr | float) or type(what) is int:
+            what = self._scope().expression(what, label)
+        else:
+            what = self._scope().condition(what, label)
+        self._claim(name, "measure")
+        self.measures[name] = Measure(what, stat)
+
     def symbol(self, path: str) -> Any:
         """The symbol, or for a definition the expression, that `path` names."""
-        symbols = {symbol.name: symbol for symbol in (*self.states, *self.parameters)}
-        known = symbols | self.definitions | self.inputs
+        lengths = [queue.length for queue in self.queues.values()]
+        known = {
+            name: output.value for name, output in self.outputs.items() if output.value is not None
+        }
+        known |= {symbol.name: symbol for symbol in (*self.states, *self.parameters, *lengths)}
+        known |= (
+            self.definitions
+            | self.inputs
+            | self.vectors
+            | dict(zip(self.queues, lengths, strict=True))
+        )
         if self.mode_names:
             known["mode"] = self.mode
         if path not in known:
             raise unknown("state, parameter or definition", path, known, repr(self.name))
         return known[path]
 
+    def _initial(self, value: Formula, name: str) -> sympy.Expr:
+        scope = self._scope(states=False, draws=True)
+        return scope.expression(value, f"the initial value of {name!r}")
+
     def _mode_numbers(self, names: str | Iterable[str]) -> tuple[int, ...]:
-        listed = (
-            list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-        )
+        several = isinstance(names, Iterable) and not isinstance(names, str)
+        listed: list[Any] = list(names) if several else [names]
         if not listed:
             raise ModelError("the list of modes is empty. Name at least one.")
         for name in listed:
@@ -145,22 +275,34 @@ class Declarations(Model):
     def _assignments(
         self, values: Mapping[Any, Formula], scope: Scope, what: str
     ) -> dict[Variable, sympy.Expr]:
-        """Check `{state: formula}`, as a flow or a jump gives it."""
+        """Check `{state: formula}`, as a flow or a jump gives it. A vector takes one, or one each."""
         if not isinstance(values, Mapping):
             raise ModelError(f"give each {what} in a dict, {{state: formula}}, not {values!r}.")
         checked = {}
-        for state, value in values.items():
-            if state in self.parameters:
+        for key, value in values.items():
+            states, formulas = [key], [value]
+            if isinstance(key, sympy.MatrixBase):
+                states, given = list(key), as_array(value, f"the {what} of {key[0]}")
+                formulas = list(given.flat) * (len(states) if given.ndim == 0 else 1)
+            if len(formulas) != len(states):
                 raise ModelError(
-                    f"{state.name!r} is a parameter, and cannot have a {what}. "
-                    "Declare it with state() if it changes."
+                    f"{key[0]} and the rest need {len(states)} values, not {len(formulas)}."
                 )
-            if isinstance(state, sympy.Symbol):
-                scope.expression(state, f"a {what}")
-            if state not in self.states:
-                raise ModelError(
-                    f"{state!r} cannot have a {what}: it is not a state of {self.name!r}. "
-                    "Use the symbol that state() returned as the key."
-                )
-            checked[state] = scope.expression(value, f"the {what} of {state.name!r}")
+            for state, formula in zip(states, formulas, strict=True):
+                self._check_state(state, scope, what)
+                checked[state] = scope.expression(formula, f"the {what} of {state.name!r}")
         return checked
+
+    def _check_state(self, state: Any, scope: Scope, what: str) -> None:
+        if state in self.parameters:
+            raise ModelError(
+                f"{state.name!r} is a parameter, and cannot have a {what}. "
+                "Declare it with state() if it changes."
+            )
+        if isinstance(state, sympy.Symbol):
+            scope.expression(state, f"a {what}")
+        if state not in self.states:
+            raise ModelError(
+                f"{state!r} cannot have a {what}: it is not a state of {self.name!r}. "
+                "Use the symbol that state() returned as the key."
+            )

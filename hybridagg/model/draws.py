@@ -38,6 +38,11 @@ class Draw(sympy.Expr):
     def parameters(self) -> tuple[sympy.Expr, ...]:
         return self.args[2:]
 
+    def _eval_is_extended_nonnegative(self) -> bool | None:
+        if self.law in ("uniform", "triangular"):
+            return self.parameters[0].is_nonnegative or None
+        return None if self.law in ("normal", "choice", "draw") else True
+
     def _eval_evalf(self, precision: int) -> None:
         return None
 

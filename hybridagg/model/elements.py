@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from ..errors import unknown
 from .contacts import Fields
@@ -33,25 +33,46 @@ class Member:
     model: Aggregate | Scheme
     count: int | None
     overrides: dict[str, Any]
+    """By path of one value: a formula, or an array with a number for each instance."""
+
+    @property
+    def size(self) -> int:
+        return 1 if self.count is None else self.count
+
+    def path(self, position: int | None) -> str:
+        if self.count is None:
+            return self.name
+        return f"{self.name}[{'*' if position is None else position}]"
+
+    def contact(self, position: int | None, name: str) -> Contact:
+        declared: Any = self.model.outputs.get(name) or self.model.inputs.get(name)
+        if declared is None:
+            raise unknown(
+                "contact", name, [*self.model.inputs, *self.model.outputs], repr(self.name)
+            )
+        return Contact(self.owner, self, position, name in self.model.outputs, declared)
 
 
-@dataclass(frozen=True)
-class Contact:
-    """One end of a channel: a contact of an element or, where `member` is None, of A0."""
+class Contact(NamedTuple):
+    """One end of a channel: a contact of an element or, where `member` is None, of A0.
+
+    `position` is None for that contact of all the instances of an `add_many`.
+    """
 
     owner: Owner
     member: Member | None
-    position: int
-    name: str
+    position: int | None
     sends: bool
-    fields: Fields
-    many: bool
+    declared: Any
+    """The `Input`, `Output` or `Port`."""
+
+    @property
+    def name(self) -> str:
+        return self.declared.name
 
     @property
     def element(self) -> str:
-        if self.member is None:
-            return "A0"
-        return self.member.name + ("" if self.member.count is None else f"[{self.position}]")
+        return "A0" if self.member is None else self.member.path(self.position)
 
     @property
     def path(self) -> str:
@@ -69,36 +90,31 @@ class Element:
     position: int
 
     def __getitem__(self, name: str) -> Contact:
-        member, model = self.member, self.member.model
-        contacts: dict[str, Any] = {**model.inputs, **model.outputs}
-        if name not in contacts:
-            raise unknown("contact", name, contacts, repr(member.name))
-        sends = name in model.outputs
-        many = not sends and contacts[name].many
-        return Contact(
-            member.owner, member, self.position, name, sends, contacts[name].fields, many
-        )
+        return self.member.contact(self.position, name)
 
     def __repr__(self) -> str:
-        position = "" if self.member.count is None else f"[{self.position}]"
-        return f"<Element {self.member.name + position!r}>"
+        return f"<Element {self.member.path(self.position)!r}>"
 
 
 class Elements(Sequence[Element]):
-    """The instances that one `add_many` made. No object is kept for each."""
+    """The instances that one `add_many` made. `elements["name"]` is that contact of them all."""
 
     def __init__(self, member: Member) -> None:
         self.member = member
 
     def __len__(self) -> int:
-        return self.member.count or 0
+        return self.member.size
 
     @overload
     def __getitem__(self, key: int) -> Element: ...
     @overload
     def __getitem__(self, key: slice) -> list[Element]: ...
-    def __getitem__(self, key: int | slice) -> Element | list[Element]:
+    @overload
+    def __getitem__(self, key: str) -> Contact: ...
+    def __getitem__(self, key: int | slice | str) -> Element | list[Element] | Contact:
         positions = range(len(self))
+        if isinstance(key, str):
+            return self.member.contact(None, key)
         if isinstance(key, slice):
             return [Element(self.member, position) for position in positions[key]]
         return Element(self.member, positions[key])

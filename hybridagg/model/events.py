@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from .contacts import Input, Output
+from .contacts import Input, Item, Output
 from .draws import Draw
 from .numbers import Formula
+from .queues import Change
 from .symbols import Variable
 
 
@@ -76,6 +77,8 @@ class EventOptions(TypedDict, total=False):
     """The last step of the event's path."""
     stop: bool
     """End the run after this instant."""
+    do: Callable[[Any], object]
+    """Called after the jump with a `Handle` on the aggregate."""
 
 
 @dataclass(frozen=True)
@@ -85,10 +88,20 @@ class Event:
     name: str
     trigger: Trigger
     jump: dict[Variable, sympy.Expr]
-    emit: dict[Output, tuple[sympy.Expr, ...]]
+    changes: tuple[Change, ...]
+    emit: dict[Output, Item]
     modes: tuple[int, ...] | None
     goto: sympy.Expr | None
     only_if: Boolean
     priority: float
     late: bool
     stop: bool
+    do: Callable[[Any], object] | None
+
+    def formulas(self) -> list[sympy.Basic]:
+        """All that a firing evaluates."""
+        pushes = [step for change in self.changes for step in change.steps if step]
+        items = [*self.emit.values(), *(push.item for push in pushes)]
+        optional = [self.goto, *(push.key for push in pushes)]
+        values = [*self.jump.values(), *(value for item in items for value in item.values())]
+        return [self.only_if, *values, *(each for each in optional if each is not None)]

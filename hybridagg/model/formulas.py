@@ -21,6 +21,8 @@ class Scope:
     """A place in a model where formulas stand, and what they may read there."""
 
     owner: Owner
+    borrowed: dict[Variable, None] | None
+    """In an aggregate, collects the parameters of schemes that its formulas use."""
     states: bool = True
     draws: bool = False
     after_jump: bool = False
@@ -67,6 +69,14 @@ class Scope:
                 f"{what} uses the plain SymPy symbol {name!r}. Use the symbol that "
                 f"state() or parameter() of {self.owner.name!r} returns, or ha.t for time."
             )
+        if symbol.role == "shared" and self.borrowed is not None:
+            self.borrowed[symbol] = None
+            return
+        if symbol.role == "shared" and symbol.owner != self.owner:
+            raise ModelError(
+                f"{what} uses {name!r}, a parameter of the scheme {symbol.owner.name!r}. Give "
+                f"{self.owner.name!r} a parameter of its own, and override that when adding it."
+            )
         if symbol.role != "time" and symbol.owner != self.owner:
             raise ModelError(
                 f"{what} uses {name!r}, which belongs to another model, {symbol.owner.name!r}. "
@@ -75,20 +85,17 @@ class Scope:
             )
         if symbol.role == "signal":
             self._check_signal(symbol, what)
-        elif symbol.role != "parameter" and not self.states:
+        elif symbol.role not in ("parameter", "shared") and not self.states:
             raise ModelError(f"{what} reads {name!r}, but may only use parameters and draws.")
 
     def _check_signal(self, symbol: Variable, what: str) -> None:
-        signal = self.signal
-        if isinstance(symbol, Input) and symbol.fields:
+        if isinstance(symbol, Input) and not symbol.fields.plain:
             raise ModelError(
                 f"{what} reads the input {symbol.name!r}, which has fields. "
-                f"Name one, as in {symbol.name}[{symbol.fields[0]!r}]."
+                f"Name one, as in {symbol.name}[{(*symbol.fields.names, 'size')[0]!r}]."
             )
-        if signal is None or not (
-            symbol in signal.values or (signal.many and symbol == signal.index)
-        ):
+        if self.signal is None or getattr(symbol, "holder", symbol.name) != self.signal.name:
             raise ModelError(
                 f"{what} reads the input {symbol.name!r} outside its on(...), where it has no "
-                "value. Store it in a state there, and read that state."
+                "value. Store it in a state there, or declare it with continuous=True."
             )

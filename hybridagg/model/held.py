@@ -40,6 +40,18 @@ class Call(sympy.Expr):
     is_commutative = True
     is_number = False
 
+    def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
+        """By central differences."""
+        total = sympy.S.Zero
+        for i, arg in list(enumerate(self.args))[1:]:
+            if arg.has(symbol):
+                step = sympy.sqrt(1e-12 * arg**2 + 1e-24)
+                above, below = (
+                    Call(*self.args[:i], arg + d, *self.args[i + 1 :]) for d in (step, -step)
+                )
+                total += (above - below) / (2 * step) * arg.diff(symbol)
+        return total
+
     def _eval_evalf(self, precision: int) -> None:
         return None
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from ..errors import ModelError
 from .symbols import USE_EQ, Sameness
@@ -32,3 +34,19 @@ def as_expression(value: Formula, what: str) -> sympy.Expr:
     if value.has(*NOT_FINITE, sympy.I):
         raise ModelError(f"{what} is {value}; it must be real and finite.")
     return value
+
+
+def as_array(value: Formula, what: str) -> NDArray[np.object_]:
+    """A formula as an array without dimensions, a vector with one, and a matrix with two."""
+    if isinstance(value, sympy.MatrixBase):
+        value = list(value) if value.cols == 1 else value.tolist()
+    if isinstance(value, sympy.Basic | str | Mapping) or not isinstance(value, Collection):
+        single = np.empty((), object)
+        single[()] = value
+        return single
+    array = np.array(value, object)
+    if array.ndim > 2 or array.size == 0:
+        raise ModelError(
+            f"{what} must be a number, a vector or a matrix, not of shape {array.shape}."
+        )
+    return array

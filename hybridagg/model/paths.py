@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import ModelError
 
-_STEP = re.compile(r"([^.\[\]*]+)(?:\[([0-9]+|\*)\])?")
+_STEP = re.compile(r"([^.\[\]*]+)(?:\[([0-9]+(?:,[0-9]+)?|\*)\])?")
 
 
 class Step(NamedTuple):
@@ -33,3 +33,24 @@ def split(path: object) -> list[Step]:
     if not steps or len(steps) < len(matches):
         raise ModelError(f"{path!r} is not a path. Write text such as 'h' or 'room[3].T'.")
     return steps
+
+
+def covers(steps: list[Step], name: str) -> int:
+    """How many of `steps` the name of an element accounts for; 0 if it is another element.
+
+    In a flattened scheme a name is itself a path, such as `"floor[2].room"`.
+    """
+    if "." not in name:
+        return int(steps[0].name == name)
+    *outer, last = split(name)
+    inside = len(steps) > len(outer) and steps[len(outer)].name == last.name
+    same = all(
+        step in (own, (own.name, own.position and "*"))
+        for step, own in zip(steps, outer, strict=False)
+    )
+    return (len(outer) + 1) * (inside and same)
+
+
+def order(name: str) -> list[tuple[str, int]]:
+    """Sorts paths by their names as text, and by their indices as numbers."""
+    return [(step.name, int(step.position or 0)) for step in split(name)]

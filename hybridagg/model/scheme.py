@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
 
 from ..errors import ModelError, unknown
 from .aggregate import Aggregate
 from .base import Model
-from .contacts import as_fields
+from .contacts import FieldNames, Fields
+from .coupling import Coupling
 from .elements import Contact, Element, Elements, Member, Port
-from .paths import split
-from .values import as_numbers
+from .paths import covers, split
+from .values import as_numbers, by_component, mode_number
 
 
 class Scheme(Model):
@@ -31,86 +36,126 @@ class Scheme(Model):
     15.0
     """
 
+    _parameter_role = "shared"
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.members: dict[str, Member] = {}
         self.inputs: dict[str, Port] = {}
         self.outputs: dict[str, Port] = {}
-        self.channels: list[tuple[Contact, Contact]] = []
-        self._feeders: dict[Contact, Contact] = {}
-        self._reached: dict[tuple[Contact, Member, int], Contact] = {}
+        self.channels = Coupling()
 
     def __repr__(self) -> str:
-        count = sum(1 if member.count is None else member.count for member in self.members.values())
-        return f"<Scheme {self.name!r}: {count} elements, {len(self.channels)} channels>"
+        count = sum(member.size for member in self.members.values())
+        return f"<Scheme {self.name!r}: {count:,} elements, {len(self.channels):,} channels>"
 
     def add(
         self, model: Aggregate | Scheme, name: str | None = None, /, **overrides: Any
     ) -> Element:
         """Add an instance of `model`, called `name` or else by the model's own name.
 
-        Keywords override its parameters and initial states, by name or by path.
+        Keywords override its parameters and initial states, by name or by path. An override is a
+        number, or a formula in this scheme's parameters and in draws.
         """
         return Element(self._add(model, None, name, overrides), 0)
 
     def add_many(
         self, model: Aggregate | Scheme, count: int, name: str | None = None, /, **overrides: Any
     ) -> Elements:
-        """Add `count` instances, `name[0]`, ... An override is one value for all, or one each."""
+        """Add `count` instances, `name[0]`, ... An override may also be an array, one for each.
+
+        A draw in an override is made once for each instance and run.
+        """
         if not isinstance(count, numbers.Integral) or count < 0:
             raise ModelError(f"add_many needs a whole number of instances, not {count!r}.")
         return Elements(self._add(model, int(count), name, overrides))
 
-    def input(self, name: str, fields: Iterable[str] | None = None, many: bool = False) -> Contact:
+    def input(self, name: str, fields: FieldNames = None, many: bool = False) -> Contact:
         """Declare an input of the scheme: a contact by which the environment A0 sends to it."""
-        port = Port(name, as_fields(fields, name), many)
+        port = Port(name, Fields.of(fields, name), many)
         self._claim(name, "input")
         self.inputs[name] = port
-        return Contact(self.owner, None, 0, name, True, port.fields, False)
+        return Contact(self.owner, None, 0, True, port)
 
-    def output(self, name: str, fields: Iterable[str] | None = None, many: bool = False) -> Contact:
+    def output(self, name: str, fields: FieldNames = None, many: bool = False) -> Contact:
         """Declare an output of the scheme. With `many=True`, several elements may feed it."""
-        port = Port(name, as_fields(fields, name), many)
+        port = Port(name, Fields.of(fields, name), many)
         self._claim(name, "output")
         self.outputs[name] = port
-        return Contact(self.owner, None, 0, name, False, port.fields, many)
+        return Contact(self.owner, None, 0, False, port)
 
-    def connect(self, source: Contact, target: Contact) -> None:
+    def connect(
+        self,
+        source: Contact,
+        target: Contact,
+        delay: float = 0,
+        attach: Mapping[str, float] | None = None,
+    ) -> None:
         """Lay a channel from an output to an input: one cell of R.
 
         An input has at most one channel, unless it was declared with `many=True`. At most one
         channel leads from an output to any one element. The source must carry every field that
-        the target has.
+        the target has, unless `attach` adds it; a plain value is the field "value".
         """
         self._check_ends(source, target)
-        if target in self._feeders:
+        if source.position is None or target.position is None:
+            raise ModelError("connect joins two single contacts. For many, use connect_many.")
+        self.channels.add(source, target, [source.position], [target.position], delay, attach or {})
+        self.revision += 1
+
+    def connect_many(
+        self,
+        sources: Contact,
+        targets: Contact,
+        i: ArrayLike | None = None,
+        j: ArrayLike | None = None,
+        delay: ArrayLike = 0,
+        attach: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        """Lay a channel from instance `i[k]` of `sources` to instance `j[k]` of `targets`, for each k.
+
+        `sources` and `targets` are such as `cells["spike"]`, or single contacts. An index that is
+        left out runs through all instances. `delay` and the attached values are one for all, or
+        one each.
+        """
+        self._check_ends(sources, targets)
+        first, second = _positions(sources, i), _positions(targets, j)
+        if len(first) != len(second) and 1 not in (len(first), len(second)):
             raise ModelError(
-                f"{'output' if target.member is None else 'input'} {target.path!r} already has a "
-                f"channel, from {self._feeders[target].path!r}. "
-                "Declare it with many=True to accept several."
+                f"connect_many has {len(first)} sources for {len(second)} targets. Give i and j one length."
             )
-        if target.member is not None:
-            key = (source, target.member, target.position)
-            if key in self._reached:
-                raise ModelError(
-                    f"{source.path!r} already leads to {target.element!r}, at "
-                    f"{self._reached[key].path!r}. An output has at most one channel to any one "
-                    "element; emit on a second output instead."
-                )
-            self._reached[key] = target
-        if not target.many:
-            self._feeders[target] = source
-        self.channels.append((source, target))
+        first, second = np.broadcast_arrays(first, second)
+        self.channels.add(sources, targets, first.tolist(), second.tolist(), delay, attach or {})
         self.revision += 1
 
     def symbol(self, path: str) -> Any:
         """The symbol that `path` names. All instances of one aggregate share their symbols."""
-        first, *rest = split(path)
-        if first.name not in self.members:
-            raise unknown("element", first.name, self.members, repr(self.name))
-        if not rest:
-            raise ModelError(f"{path!r} is an element. Add the name of a state or parameter.")
-        return self.members[first.name].model.symbol(".".join(map(str, rest)))
+        model, name = self.holder(path)
+        if not isinstance(model, Scheme):
+            return model.symbol(name)
+        known = {symbol.name: symbol for symbol in model.parameters} | model.vectors
+        if name not in known:
+            raise unknown("element or parameter", name, [*model.members, *known], repr(model.name))
+        return known[name]
+
+    def holder(self, path: str) -> tuple[Aggregate | Scheme, str]:
+        """The innermost model that `path` leads into, and the rest of the path."""
+        steps = split(path)
+        for name, member in self.members.items():
+            if depth := covers(steps, name):
+                if depth == len(steps):
+                    raise ModelError(
+                        f"{path!r} is an element. Add the name of a state or parameter."
+                    )
+                rest = ".".join(map(str, steps[depth:]))
+                return (
+                    member.model.holder(rest)
+                    if isinstance(member.model, Scheme)
+                    else (member.model, rest)
+                )
+        if len(steps) > 1 and path not in self.assumptions:
+            raise unknown("element", steps[0].name, self.members, repr(self.name))
+        return self, path
 
     def models(self) -> Iterator[Aggregate | Scheme]:
         """This scheme and every model in it, at any depth, once each."""
@@ -139,15 +184,25 @@ class Scheme(Model):
             )
         if name is None and "name" not in model.names:
             name = overrides.pop("name", None)
-        name = model.name if name is None else name
-        checked = {}
+        member = Member(self.owner, model.name if name is None else name, model, count, {})
         for path, value in overrides.items():
             model.symbol(path)
-            size = 1 if count is None else count
-            checked[path] = as_numbers(value, size, f"{path!r} of {name!r}")
-        self._claim(name, "element")
-        member = self.members[name] = Member(self.owner, name, model, count, checked)
+            holder, last = model.holder(path) if isinstance(model, Scheme) else (model, path)
+            if last == "mode" and isinstance(holder, Aggregate) and holder.mode_names:
+                value = mode_number(holder.mode_names, value)
+            for part, given in by_component(last, holder.components, value):
+                what = f"{part!r} of {member.name!r}"
+                member.overrides[path.removesuffix(last) + part] = self._override(
+                    given, member.size, what
+                )
+        self._claim(member.name, "element")
+        self.members[member.name] = member
         return member
+
+    def _override(self, value: Any, count: int, what: str) -> Any:
+        if isinstance(value, sympy.Expr) and not value.is_number:
+            return self._scope(states=False, draws=True).expression(value, what)
+        return as_numbers(value, count, what)
 
     def _check_ends(self, source: Contact, target: Contact) -> None:
         for end in (source, target):
@@ -161,16 +216,18 @@ class Scheme(Model):
                     f"{end.path!r} is in the scheme {end.owner.name!r}, not in {self.name!r}. "
                     "Lead it through an input or output of its own scheme."
                 )
-        if not source.sends or target.sends:
-            raise ModelError(
-                f"a channel cannot run from {source.path!r} to {target.path!r}. It starts at an "
-                "element's output or the scheme's input, and ends at an element's input or the "
-                "scheme's output."
-            )
-        carried, needed = source.fields, target.fields
-        if (carried is None) != (needed is None) or not set(needed or ()) <= set(carried or ()):
-            raise ModelError(
-                f"the fields do not fit: {source.path!r} carries {carried or 'one plain value'}, "
-                f"and {target.path!r} takes {needed or 'one plain value'}. "
-                "Declare both with the same fields."
-            )
+
+
+def _positions(contact: Contact, given: ArrayLike | None) -> Any:
+    """The instances that an index array picks out. A single contact counts as one instance."""
+    among = (
+        np.arange(contact.member.size)
+        if contact.member and contact.position is None
+        else np.array([contact.position])
+    )
+    picks = np.arange(len(among)) if given is None else np.atleast_1d(given)
+    if picks.size and (picks.ndim > 1 or picks.dtype.kind not in "iu"):
+        raise ModelError(f"the indices for {contact.path!r} must be a list of whole numbers.")
+    for stray in picks[(picks < 0) | (picks >= len(among))][:1]:
+        raise ModelError(f"{contact.path!r} has no instance {stray}. Use 0 to {len(among) - 1}.")
+    return among[picks.astype(np.int64)]

@@ -9,7 +9,8 @@ import sympy
 
 from ..errors import ModelError
 
-Role = Literal["time", "state", "parameter", "signal", "mode", "internal"]
+Role = Literal["time", "state", "parameter", "shared", "signal", "front", "mode", "internal"]
+"""A "shared" symbol is a parameter of a scheme."""
 
 USE_EQ = "Write sympy.Eq(a, b) for a == b, and sympy.Ne(a, b) for a != b."
 
@@ -76,6 +77,11 @@ class Variable(sympy.Symbol):
     __hash__ = sympy.Symbol.__hash__
 
 
+def borrowed_name(symbol: Variable) -> str:
+    """For a scheme's parameter that an aggregate uses. No user's name holds a `*`."""
+    return f"{symbol.owner.token}*{symbol.name}"
+
+
 t = Variable("t", Owner("", ""), "time")
 """Time, T."""
 
@@ -103,3 +109,22 @@ def new(expr: sympy.Expr) -> sympy.Expr:
     [1.0, 2.0]
     """
     return New(expr)
+
+
+class Duration(sympy.Function):
+    """Its argument, which the engine checks."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        return value if value.is_nonnegative else None
+
+
+def duration(expr: sympy.Expr) -> sympy.Expr:
+    """`expr`, as a length of time: should it ever be negative, the run ends with an error.
+
+    `after` and `every` check that themselves. Use this for a time that is stored, as in
+    `ha.t + ha.duration(ha.normal(5, 1))`.
+    """
+    return Duration(expr)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import sympy
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import ModelError
+from ..errors import ModelError, unknown
+from .numbers import as_array
 
 
 def as_numbers(value: ArrayLike, count: int, what: str) -> NDArray[np.float64]:
@@ -39,3 +42,35 @@ def check_assumptions(name: str, assumptions: Mapping[str, bool], values: ArrayL
                     f"{name!r} is declared {assumption}={wanted}, but is given {value:g}. "
                     "Change the value or the assumption."
                 )
+
+
+def by_component(
+    name: str, components: Mapping[str, list[str]], value: Any
+) -> list[tuple[str, Any]]:
+    """A value for a vector, split along its last axes. One value goes to every component."""
+    names = components.get(name.removesuffix("[*]"))
+    if names is None:
+        return [(name, value)]
+    array = (
+        as_array(value, repr(name))
+        if isinstance(value, sympy.Basic | sympy.MatrixBase)
+        else np.asarray(value)
+    )
+    if array.ndim == 0:
+        return [(each, value) for each in names]
+    depth = 1 + names[0].count(",")
+    if math.prod(array.shape[-depth:]) != len(names):
+        raise ModelError(
+            f"{name!r} has {len(names)} components, but is given the shape {array.shape}."
+        )
+    flat = array.reshape(*array.shape[:-depth], len(names))
+    return [(each, flat[..., k][()]) for k, each in enumerate(names)]
+
+
+def mode_number(modes: tuple[str, ...], mode: Any) -> Any:
+    """For the name of a mode, or a list of names."""
+    if isinstance(mode, list | tuple | np.ndarray):
+        return [mode_number(modes, each) for each in mode]
+    if mode not in modes:
+        raise unknown("mode", mode, modes, "the aggregate")
+    return modes.index(mode)

@@ -18,15 +18,28 @@ class Sheet:
     """The names in one aggregate, and where its kind keeps what they name."""
 
     kind: int
+    first_input: int
     states: dict[str, int]
     parameters: dict[str, int]
+    borrowed: dict[str, int]
+    aliases: dict[str, str]
+    """A queue's name stands for its length."""
+    components: dict[str, list[str]]
     assumptions: dict[str, dict[str, bool]]
     definitions: dict[str, Any]
-    """Values of the graph."""
+    measures: dict[str, Any]
+    """These two hold values of the graph."""
     modes: tuple[str, ...]
     events: dict[str, int]
     own_events: list[int]
     """Those that no input triggers."""
+
+    def settable(self) -> dict[str, int]:
+        """The cells that can be given a value."""
+        lengths = self.aliases.values()
+        return {
+            name: slot for name, slot in self.states.items() if name not in lengths
+        } | self.parameters
 
     def names(self, what: str) -> dict[str, Any]:
         match what:
@@ -34,6 +47,8 @@ class Sheet:
                 return self.states
             case "parameter":
                 return self.parameters
+            case "measure":
+                return self.measures
             case "event":
                 return self.events
             case "variable":
@@ -77,15 +92,17 @@ class Catalog:
     def select(self, path: str, what: str) -> tuple[list[Selection], bool]:
         """All that `path` names, and whether it is a pattern. `what` is as `Sheet.names` takes."""
         found = self.level.locate(path)
-        label = what if what in ("state", "parameter", "event") else "state or definition"
+        label = "state or definition" if what in ("variable", "value") else what
         name = found.name(label)
+        names = found.level.components.get(name.removesuffix("[*]"))
         selections = []
         for sheet, leaves in self.by_sheet(found.leaves):
             known = sheet.names(what)
-            if name not in known:
-                raise unknown(label, name, known, repr(found.level.name))
-            selections.append(Selection(sheet, name, leaves))
-        return selections, found.is_wild
+            for each in names or [sheet.aliases.get(name, name)]:
+                if each not in known:
+                    raise unknown(label, name, known, repr(found.level.name))
+                selections.append(Selection(sheet, each, leaves))
+        return selections, found.is_wild or names is not None
 
     def everything(self, what: str, among: Indices | None = None) -> list[Selection]:
         groups = self.by_sheet(np.arange(self.level.n_leaves) if among is None else among)

@@ -24,18 +24,19 @@ TIME = code("t")
 class Cells:
     """Numbers the cells: flowing states, other recorded states, internal ones, parameters."""
 
-    def __init__(self, form: Form) -> None:
+    def __init__(self, form: Form, extra: Mapping[Any, Value]) -> None:
         self.form = form
         still = [state for state in form.states if state not in form.rates]
-        recorded = [state for state in still if state.role != "internal"]
-        internal = [state for state in still if state.role == "internal"]
+        recorded = [state for state in still if state.role != "internal" or state in form.recorded]
+        internal = [
+            state for state in still if state.role == "internal" and state not in form.recorded
+        ]
         self.variables = [*form.rates, *recorded, *internal, *form.parameters]
         self.n_traced = len(form.rates) + len(recorded)
         self.slots = {variable: slot for slot, variable in enumerate(self.variables)}
         self.callables: dict[Any, Callable[..., float]] = {}
         self.leaves: dict[Any, Value] = {v: code(f"z[{slot}]") for v, slot in self.slots.items()}
-        self.leaves[t] = TIME
-        self.leaves |= {symbol: code(place.args[0].name) for symbol, place in form.signals.items()}
+        self.leaves |= {t: TIME, **extra}
         self.value = self.translator()
 
     def translator(
@@ -62,11 +63,11 @@ def regimes(cells: Cells, residuals: list[sympy.Expr]) -> list[Regime]:
     form = cells.form
     formulas = [*form.rates.values(), *residuals]
     read = set().union(*(formula.free_symbols for formula in formulas))
-    selectors = {selector: count for selector, count in form.selectors.items() if selector in read}
-    if len(selectors) > 1 and math.prod(selectors.values()) > MOST_REGIMES:
+    selectors = {cell: values for cell, values in form.selectors.items() if cell in read}
+    if len(selectors) > 1 and math.prod(map(len, selectors.values())) > MOST_REGIMES:
         selectors = {}
     found: dict[tuple[Value, ...], Regime] = {}
-    for values in itertools.product(*map(range, selectors.values())):
+    for values in itertools.product(*selectors.values()):
         known = dict(zip(selectors, map(float, values), strict=True))
         holds = all_of(compare(cells.leaves[cell], "==", value) for cell, value in known.items())
         flow = tuple(map(cells.translator(known), formulas))

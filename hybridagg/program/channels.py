@@ -6,55 +6,100 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import ModelError
+from ..model.contacts import PLAIN
+from ..model.events import On
 from .catalog import Catalog
 from .levels import Indices
+from .routes import Numbers, Routes
+from .wiring import Wiring
 
 
 class Channels(NamedTuple):
     ports: dict[str, Any]
     channels: dict[str, Any]
     picks: list[int]
+    attachments: Numbers
 
 
-def build_channels(catalog: Catalog, receiver_of: Indices, input_of: Indices) -> Channels:
-    """`receiver_of` and `input_of` are by port; the former is -1 where no aggregate listens."""
-    kept = receiver_of[catalog.routes.targets] >= 0
-    origins, targets = catalog.routes.origins[kept], catalog.routes.targets[kept]
-
+def build_channels(catalog: Catalog, wiring: Wiring) -> Channels:
     # Ports are numbered by path, so this is the order of delivery: receiver, input, sender.
-    by_rank = np.lexsort((origins, targets))
-    origins, targets = origins[by_rank], targets[by_rank]
-    index = np.arange(len(targets)) - np.searchsorted(targets, targets)
+    routes = wiring.channels
+    by_rank = np.lexsort((routes.delays, routes.origins, routes.targets))
+    index = np.arange(len(by_rank)) - routes.targets[by_rank].searchsorted(routes.targets[by_rank])
 
     engine_port = np.zeros(catalog.level.n_ports, np.int64)
     engine_port[catalog.senders] = np.arange(len(catalog.senders))
-    rank = np.argsort(engine_port[origins], kind="stable")
-    origins, targets = origins[rank], targets[rank]
-    bounds = np.searchsorted(engine_port[origins], np.arange(len(catalog.senders) + 1))
-    picks, pick_of = _picks(catalog, origins, targets)
+    rank = np.lexsort((routes.delays[by_rank], engine_port[routes.origins[by_rank]]))
+    routes = routes.taken(by_rank[rank])
+    halves = 2 * engine_port[routes.origins] + (routes.delays > 0)
+    bounds = halves.searchsorted(np.arange(2 * len(catalog.senders) + 1))
+
+    leaves = wiring.leaf_of[routes.targets]
+    first_input = np.array([sheet.first_input for sheet in catalog.sheets])[
+        catalog.sheet_of[leaves]
+    ]
+    picks, pick_of = _picks(wiring, routes)
     return Channels(
-        {"first": bounds[:-1], "delayed": bounds[1:], "end": bounds[1:]},
+        {"first": bounds[:-1:2], "delayed": bounds[1::2], "end": bounds[2::2]},
         {
-            "receiver": receiver_of[targets],
-            "input": input_of[targets],
+            "receiver": catalog.aggregate_of[leaves],
+            "input": first_input + wiring.contact_of[routes.targets] - wiring.n_outputs[leaves],
             "index": index[rank].astype(float),
             "rank": rank.astype(float),
             "picks": pick_of,
+            "attached": np.arange(len(rank)) * len(routes.attached),
+            "delay": routes.delays,
         },
         picks,
+        np.array(list(routes.attached.values()), float).T.ravel(),
     )
 
 
-def _picks(catalog: Catalog, origins: Indices, targets: Indices) -> tuple[list[int], Indices]:
-    """For each pair of contacts, which of the sender's values the receiver takes."""
-    count = len(catalog.sockets)
-    pairs, pair_of = np.unique(
-        catalog.socket_of[origins] * count + catalog.socket_of[targets], return_inverse=True
+def _picks(wiring: Wiring, routes: Routes) -> tuple[list[int], Indices]:
+    """Where each value that a receiver takes comes from: the sender's, or from -1 down attached."""
+    sorts = (
+        wiring.socket_of[routes.origins] * len(wiring.sockets) + wiring.socket_of[routes.targets]
     )
+    for values in routes.attached.values():
+        sorts = 2 * np.unique(sorts, return_inverse=True)[1] + np.isnan(values)
+    _, examples, sort_of = np.unique(sorts, return_index=True, return_inverse=True)
     picks: list[int] = []
     starts = []
-    for pair in pairs.tolist():
-        carried, taken = (catalog.sockets[n].fields or ("",) for n in divmod(pair, count))
+    for k in examples.tolist():
+        origin, target = int(routes.origins[k]), int(routes.targets[k])
+        carried, taken = (
+            wiring.sockets[wiring.socket_of[port]].fields.carried() for port in (origin, target)
+        )
+        places = {name: j for j, name in enumerate(carried)}
+        places |= {
+            name: -1 - j
+            for j, (name, values) in enumerate(routes.attached.items())
+            if not np.isnan(values[k])
+        }
+        if taken == (PLAIN,) and PLAIN not in places and not _reads_value(wiring, target):
+            taken = ()
+        if not set(taken) <= set(places):
+            path = wiring.flat.level.port_path
+            raise ModelError(
+                f"the fields do not fit: {path(origin)!r} carries {[*places]}, and {path(target)!r} "
+                f"takes {[*taken]}. Give every job that reaches it those fields, or declare fewer."
+            )
         starts.append(len(picks))
-        picks += [len(taken), *map(carried.index, taken)]
-    return picks, np.array(starts, np.int64)[pair_of]
+        picks += [len(taken), *(places[name] for name in taken)]
+    return picks, np.array(starts, np.int64)[sort_of]
+
+
+def _reads_value(wiring: Wiring, port: int) -> bool:
+    """A plain input that only counts its signals can take a job of any shape from a ready part."""
+    leaf = wiring.leaf_of[port]
+    aggregate = wiring.aggregates[wiring.flat.models[leaf]]
+    contact = list(aggregate.inputs.values())[wiring.contact_of[port] - wiring.n_outputs[leaf]]
+    events = [
+        e
+        for e in aggregate.events.values()
+        if isinstance(e.trigger, On) and e.trigger.input == contact
+    ]
+    return contact.continuous or any(
+        e.do or any(each.has(contact) for each in e.formulas()) for e in events
+    )

@@ -7,6 +7,7 @@ other is read as written.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import sympy
 from sympy.logic.boolalg import Boolean
@@ -15,15 +16,31 @@ from ..model.symbols import Variable
 from .cells import Cells
 from .form import Form, Rule
 from .graph import Node, Value, all_of, any_of, code, compare, negate
-from .translate import can_fail
+from .translate import Code, can_fail
 
 
-@dataclass
+class Side(sympy.Function):
+    """The remembered side of the guard of a residual: -1, 1, or 0 at rest on its boundary."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, residual: sympy.Expr) -> sympy.Expr | None:
+        return sympy.sign(residual) if residual.is_number else None
+
+
+class GuardOf(sympy.Function):
+    """The engine's record of the guard of a residual, as an argument of `Code`."""
+
+
+@dataclass(eq=False)
 class Guard:
     """A residual whose zeros matter. Comparisons of the same two sides share one."""
 
     number: int
     residual: sympy.Expr
+    gates: list[Boolean] = field(default_factory=list)
+    """It can matter only while one of these holds. They stay constant between jumps."""
 
     def field(self, name: str) -> Node:
         return code(f"g{self.number}.{name}")
@@ -46,20 +63,36 @@ class Conditions:
         self.guards: dict[sympy.Expr, Guard] = {}
         self.crossings: dict[int, Memory] = {}
         self.spent: dict[int, Memory] = {}
-        sides: dict[str, Variable] = {}
+        self.leaves: dict[Any, Value] = {}
+        self.read_by: list[list[Guard]] = []
+        sides: dict[tuple[int, str], Variable] = {}
         for number, rule in enumerate(form.rules):
-            rule.urgent = (
-                rule.urgent.to_nnf(simplify=False) if _is_compound(rule.urgent) else rule.urgent
-            )
-            atoms = [atom for atom in comparisons(rule.urgent) if form.moves(atom)]
-            guards = [self.guard(atom.lhs - atom.rhs)[0] for atom in atoms]
-            if any(atom.rel_op in ("<=", ">=", "==") for atom in atoms):
-                self.spent[number] = Memory(form.cell(), guards)
+            rule.urgent = in_normal_form(rule.urgent)
+            self.read_by.append(self._gate(rule.urgent, sympy.true))
+            if any(
+                self._moves(atom) and atom.rel_op in ("<=", ">=", "==")
+                for atom in comparisons(rule.urgent)
+            ):
+                self.spent[number] = Memory(form.cell(), self.read_by[-1])
             if rule.crossing is not None:
                 guard, sign = self.guard(rule.crossing[0])
-                if rule.label not in sides:
-                    sides[rule.label] = form.cell()
-                self.crossings[number] = Memory(sides[rule.label], [guard], sign * rule.crossing[1])
+                guard.gates.append(rule.urgent)
+                if (rule.member, rule.label) not in sides:
+                    sides[rule.member, rule.label] = form.cell()
+                self.crossings[number] = Memory(
+                    sides[rule.member, rule.label], [guard], sign * rule.crossing[1]
+                )
+            for formula in [
+                rule.urgent,
+                *rule.jump.values(),
+                *(action.code for action in rule.actions),
+            ]:
+                for mention in formula.atoms(Side, GuardOf):
+                    guard, sign = self.guard(mention.args[0])
+                    is_side = isinstance(mention, Side)
+                    self.leaves[mention] = (
+                        sign * guard.field("side") if is_side else code(f"g{guard.number}")
+                    )
 
     def guard(self, residual: sympy.Expr) -> tuple[Guard, int]:
         """The guard of a residual, and -1 if the guard is its negative."""
@@ -67,49 +100,60 @@ class Conditions:
             return self.guards[-residual], -1
         return self.guards.setdefault(residual, Guard(len(self.guards), residual)), 1
 
+    def _moves(self, condition: Boolean) -> bool:
+        """Whether it holds a comparison that a guard decides. `Side` is decided already."""
+        plain = [atom for atom in comparisons(condition) if not atom.has(Side, GuardOf, Code)]
+        return any(map(self.form.moves, plain))
+
+    def _gate(self, condition: Boolean, gate: Boolean) -> list[Guard]:
+        """Note that the guards in `condition` matter while `gate` holds, and return them."""
+        if isinstance(condition, sympy.Rel):
+            residuals = sorted((side.args[0] for side in condition.atoms(Side)), key=str)
+            residuals += [condition.lhs - condition.rhs] * self._moves(condition)
+            guards = [self.guard(residual)[0] for residual in residuals]
+            for guard in guards:
+                guard.gates.append(gate)
+            return guards
+        if isinstance(condition, sympy.And):
+            gate &= self._possible(condition)
+        return [guard for part in condition.args for guard in self._gate(part, gate)]
+
+    def _possible(self, condition: Boolean) -> Boolean:
+        """What must hold of all that stays constant between jumps."""
+        if isinstance(condition, sympy.And | sympy.Or):
+            return condition.func(*map(self._possible, condition.args))
+        return (
+            sympy.true
+            if self._moves(condition) or condition.has(Side, GuardOf, Code)
+            else condition
+        )
+
+    def is_watched(self, cells: Cells, guard: Guard) -> Value:
+        return any_of(map(cells.value, guard.gates))
+
     def is_due(self, cells: Cells, number: int) -> Value:
         rule = self.form.rules[number]
-        urgent = self._truth(cells, rule.urgent, "inside")
+        urgent = self._truth(cells, rule.urgent, touching=False)
         if number in self.spent:
             memory = self.spent[number]
             fresh = compare(cells.leaves[memory.cell], "!=", visits(memory))
-            urgent = any_of([urgent, all_of([fresh, self._truth(cells, rule.urgent, "touching")])])
+            urgent = any_of(
+                [urgent, all_of([fresh, self._truth(cells, rule.urgent, touching=True)])]
+            )
         if number in self.crossings:
             memory = self.crossings[number]
             turned = cells.leaves[memory.cell] * memory.guards[0].field("side")
             urgent = all_of([urgent, compare(turned, "<", 0.0)])
         return all_of([urgent, cells.value(rule.condition)])
 
-    def is_watched(self, cells: Cells, guard: Guard) -> Value:
-        """Whether the guard can matter, given all that stays constant until the next jump."""
-        gates = [self._gate(cells, rule.urgent, guard) for rule in self.form.rules]
-        gates += [
-            cells.value(self.form.rules[number].urgent)
-            for number, memory in self.crossings.items()
-            if memory.guards[0] is guard
-        ]
-        return any_of(gates)
-
-    def _gate(self, cells: Cells, condition: Boolean, guard: Guard) -> Value:
-        if isinstance(condition, sympy.Rel):
-            return (
-                self.form.moves(condition) and self.guard(condition.lhs - condition.rhs)[0] is guard
-            )
-        inner = any_of(self._gate(cells, part, guard) for part in condition.args)
-        if inner is False or not isinstance(condition, sympy.And):
-            return inner
-        return all_of([self._truth(cells, condition, "possible"), inner])
-
-    def _truth(self, cells: Cells, condition: Boolean, sense: str) -> Value:
-        if not self.form.moves(condition):
+    def _truth(self, cells: Cells, condition: Boolean, touching: bool) -> Value:
+        if not self._moves(condition):
             return cells.value(condition)
         if not isinstance(condition, sympy.Rel):
             parts = sorted(
-                (self._truth(cells, part, sense) for part in condition.args), key=can_fail
+                (self._truth(cells, part, touching) for part in condition.args), key=can_fail
             )
             return all_of(parts) if isinstance(condition, sympy.And) else any_of(parts)
-        if sense == "possible":
-            return True
         guard, sign = self.guard(condition.lhs - condition.rhs)
         side, came, op = guard.field("side"), guard.field("came"), condition.rel_op
         if op == "!=":
@@ -119,7 +163,7 @@ class Conditions:
         if op in ("<", ">"):
             return inside
         rests = compare(side, "==", 0.0)
-        if sense == "inside":
+        if not touching:
             return any_of([inside, all_of([rests, negate(self._flows(cells, guard))])])
         arrived = guard.field("on_boundary") if op == "==" else compare(came, "==", -inward)
         return any_of([inside, rests, arrived])
@@ -139,10 +183,11 @@ class Conditions:
             for atom in comparisons(self.form.rules[number].urgent):
                 changed = any_of(
                     compare(new[cell], "!=", cells.leaves[cell])
-                    for cell in rule.jump
-                    if cell in atom.free_symbols
+                    if cell in new
+                    else cell in rule.mirrors
+                    for cell in sorted(rule.writes & atom.free_symbols, key=str)
                 )
-                if self.form.moves(atom):
+                if self._moves(atom):
                     guard = self.guard(atom.lhs - atom.rhs)[0]
                     several = len(self.spent[number].guards) > 1
                     changed = all_of([several, changed, negate(guard.field("on_boundary"))])
@@ -162,8 +207,12 @@ def comparisons(condition: Boolean) -> list[sympy.Rel]:
     return [atom for part in condition.args for atom in comparisons(part)]
 
 
-def _is_compound(condition: Boolean) -> bool:
-    """Whether it holds any connective but And and Or."""
+def in_normal_form(condition: Boolean) -> Boolean:
+    """With no connective but And and Or."""
     if isinstance(condition, sympy.And | sympy.Or):
-        return any(map(_is_compound, condition.args))
-    return bool(condition.args) and not isinstance(condition, sympy.Rel)
+        return condition.func(*map(in_normal_form, condition.args))
+    return (
+        condition
+        if isinstance(condition, sympy.Rel) or not condition.args
+        else condition.to_nnf(simplify=False)
+    )

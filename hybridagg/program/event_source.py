@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import sympy
 
-from ..model.symbols import New
+from ..model.symbols import New, Variable
 from .cells import Cells, Regime
 from .conditions import Conditions, Guard, visits
 from .form import Action, Rule
@@ -60,30 +60,42 @@ class EventSource:
             out.line("return 0")
 
     def _choose(self) -> None:
-        out, conditions = self.out, self.conditions
+        """A guard is looked at only once the switches inside its formula are settled."""
+        out, rules = self.out, self.form.rules
         with out.routine("choose(world, a, _)", "Z^Y: the first rule that is due."):
-            for guard in self.guards:
+            unseen = dict.fromkeys(self.guards)
+            for number in [n for n, rule in enumerate(rules) if rule.settles]:
+                for guard in dict.fromkeys(self.conditions.read_by[number]):
+                    if unseen.pop(guard, False) is None:
+                        self._sense(guard)
+                self._offer(number)
+            for guard in unseen:
                 self._sense(guard)
-            for cell, number in {m.cell: n for n, m in conditions.crossings.items()}.items():
-                memory, last = conditions.crossings[number], self.cells.leaves[cell]
-                side = code(
-                    "crossed({}, {}, {})",
-                    last,
-                    memory.guards[0].field("side"),
-                    float(memory.direction),
-                )
-                out.statement(
-                    "{} = {}", last, select(self.value(self.form.rules[number].urgent), side, 0.0)
-                )
-            for memory in conditions.spent.values():
-                cell = self.cells.leaves[memory.cell]
-                with out.branch(compare(cell, "==", code("JUST_FIRED"))):
-                    out.statement("{} = {}", cell, visits(memory))
-            for number, rule in enumerate(self.form.rules):
-                if rule.input is None:
-                    with out.branch(conditions.is_due(self.cells, number)):
-                        out.line(f"return {number}")
+            self._remember()
+            for number in [
+                n for n, rule in enumerate(rules) if not rule.settles and rule.input is None
+            ]:
+                self._offer(number)
             out.line("return -1")
+
+    def _offer(self, number: int) -> None:
+        due = self.conditions.is_due(self.cells, number)
+        if due is not False:
+            with self.out.branch(due):
+                self.out.line(f"return {number}")
+
+    def _remember(self) -> None:
+        out, conditions = self.out, self.conditions
+        for cell, number in {m.cell: n for n, m in conditions.crossings.items()}.items():
+            memory, last = conditions.crossings[number], self.cells.leaves[cell]
+            now, direction = memory.guards[0].field("side"), float(memory.direction)
+            side = code("crossed({}, {}, {})", last, now, direction)
+            seen = self.value(self.form.rules[number].urgent)
+            out.statement("{} = {}", last, select(seen, side, 0.0))
+        for memory in conditions.spent.values():
+            fired = self.cells.leaves[memory.cell]
+            with out.branch(compare(fired, "==", code("JUST_FIRED"))):
+                out.statement("{} = {}", fired, visits(memory))
 
     def _sense(self, guard: Guard) -> None:
         out, name = self.out, f"g{guard.number}"
@@ -119,13 +131,12 @@ class EventSource:
             out.statement("{} = 0.0", side)
             return
         noise = rounding * magnitude(terms[0])
-        slack = abs(guard.field("came")) * guard.field("slack")
-        out.statement("{} = heading({}, {})", side, terms[0], noise + slack)
+        out.statement("{} = heading({}, {})", side, terms[0], noise + guard.field("slack"))
         for term in terms[1:]:
             with out.branch(compare(side, "==", 0.0)):
                 out.statement("{} = heading({}, {})", side, term, rounding * magnitude(term))
         with out.branch(compare(side, "==", 0.0)):
-            out.statement("{} = {}", guard.field("slack"), noise)
+            out.statement("{} = {}", guard.field("drift"), noise)
 
     def _accept(self) -> None:
         out = self.out
@@ -154,18 +165,52 @@ class EventSource:
             self.out.line("return 0")
 
     def _firing(self, number: int, rule: Rule) -> None:
-        out, leaves, conditions = self.out, self.cells.leaves, self.conditions
+        """Everything is read first, then written. Only `ha.new` is read afterwards."""
+        out, leaves, writes = self.out, self.cells.leaves, rule.writes
         out.line(f"# rule {number}")
         signals = [value for values in rule.emit.values() for value in values]
-        jump = [self._checked(self.value(value)) for value in rule.jump.values()]
-        after = self.cells.translator(dict(zip(rule.jump, jump, strict=True)))
-        news = {new: after(new.args[0]) for value in signals for new in value.atoms(New)}
-        sent = [self._checked(value) for value in map(self.cells.translator(news), signals)]
-        held = out.hold(jump + sent)
-        new = dict(zip(rule.jump, held, strict=False))
+        early = [value for value in signals if not value.has(New)]
+        arguments = [arg for call in rule.calls for arg in call.args[1:]]
+        kept = sorted(
+            writes & set().union(*(x.free_symbols for x in signals if x.has(New))), key=str
+        )
+        formulas = list(dict.fromkeys([*rule.jump.values(), *early, *arguments, *kept]))
+        held = dict(
+            zip(formulas, out.hold([self._checked(self.value(x)) for x in formulas]), strict=True)
+        )
+        new = {cell: held[value] for cell, value in rule.jump.items()}
 
+        self._warn_guards(number, rule, new)
+        for cell, value in new.items():
+            out.statement("{} = {}", leaves[cell], value)
+        for call in rule.calls:
+            out.statement(call.args[0].name, *(held[arg] for arg in call.args[1:]))
+        for cell, source in rule.mirrors.items():
+            out.statement("{} = {}", leaves[cell], self.value(source))
+
+        news = {each: self.value(each.args[0]) for value in signals for each in value.atoms(New)}
+        mixed = self.cells.translator({cell: held[cell] for cell in kept} | news)
+        for output, values in rule.emit.items():
+            for j, value in enumerate(values):
+                out.statement(
+                    f"world.outgoing[{j}] = {{}}",
+                    held[value] if value in held else self._checked(mixed(value)),
+                )
+            tally = self.form.tallies.get(output, {})
+            for cell, value in zip(tally, out.hold(map(self.value, tally.values())), strict=True):
+                out.statement("{} = {}", leaves[cell], value)
+            out.line(f"emit(world, a, {output})")
+        turns = not self.flow_reads.isdisjoint(writes)
+        if turns:
+            out.line("turn_flow(a)")
+        self._act(rule.actions)
+        recheck = (turns and self.guards) or rule.actions or self.trigger_reads & writes
+        out.line(f"return {int(bool(recheck))}")
+
+    def _warn_guards(self, number: int, rule: Rule, new: dict[Variable, Value]) -> None:
+        out, leaves, conditions = self.out, self.cells.leaves, self.conditions
         for guard in self.guards:
-            if not guard.residual.free_symbols.isdisjoint(rule.jump):
+            if not guard.residual.free_symbols.isdisjoint(rule.writes):
                 before = self.value(guard.residual)
                 before = select(guard.field("watched"), before, 0.0) if can_fail(before) else before
                 out.statement(f"disturb(g{guard.number}, {{}})", before)
@@ -176,20 +221,6 @@ class EventSource:
         for other, changed in conditions.renewals(self.cells, rule, new).items():
             with out.branch(changed):
                 out.statement("{} = 0.0", leaves[conditions.spent[other].cell])
-        for cell, value in new.items():
-            out.statement("{} = {}", leaves[cell], value)
-
-        values = iter(held[len(jump) :])
-        for output, characteristics in rule.emit.items():
-            for j, value in enumerate(itertools.islice(values, len(characteristics))):
-                out.statement(f"world.outgoing[{j}] = {{}}", value)
-            out.line(f"emit(world, a, {output})")
-        self._act(rule.actions)
-        turns = not self.flow_reads.isdisjoint(rule.jump)
-        if turns:
-            out.line("turn_flow(a)")
-        recheck = (turns and self.guards) or rule.actions or self.trigger_reads & rule.jump.keys()
-        out.line(f"return {int(bool(recheck))}")
 
     def _checked(self, value: Value) -> Value:
         arithmetic = any(node.args or "(" in node.text for node in walk([value]))

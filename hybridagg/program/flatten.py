@@ -4,41 +4,39 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import sympy
 
+from ..model import paths
 from ..model.aggregate import Aggregate
-from ..model.elements import Contact
+from ..model.elements import Contact, Member
 from ..model.scheme import Scheme
-from .levels import Indices, Level, Socket
-
-Words = NDArray[np.uint64]
-
-
-class Override(NamedTuple):
-    leaves: Indices
-    name: str
-    values: NDArray[np.float64]
+from ..model.symbols import Variable, borrowed_name
+from .levels import Indices, Level, Socket, Words
+from .overrides import Formulas, Override
+from .routes import Routes
 
 
 @dataclass
 class Flat:
-    """One model with all that is in it. Its arrays are by leaf, by port or by channel."""
+    """One model with all that is in it."""
 
     level: Level
     models: Indices
-    """For each leaf, the number of its aggregate in `Flattener.aggregates`."""
+    """For each leaf, the number of its aggregate in `Flattener.aggregates`, ..."""
     keys: Words
-    """For each leaf, a hash of its path."""
+    """... a hash of its path, ..."""
     first_ports: Indices
+    """... and its first port."""
     sockets: Indices
     """For each port, its number in `Flattener.sockets`."""
-    sources: Indices
-    targets: Indices
+    channels: Routes
     overrides: list[Override] = field(default_factory=list)
-    """Inner ones first, so that outer ones win."""
+    """Outer ones first. Where two give the same thing a value, the first wins."""
+    wants: list[tuple[Variable, Indices]] = field(default_factory=list)
+    """Leaves that use a parameter of some scheme further out."""
 
 
 def name_hash(name: str) -> np.uint64:
@@ -71,18 +69,30 @@ class Flattener:
         """The model without its members. Its outputs are its first ports."""
         contacts = [*model.outputs.values(), *model.inputs.values()]
         sockets = {
-            contact.name: Socket(number, contact.fields, number < len(model.outputs))
+            contact.name: Socket(
+                number,
+                contact.fields,
+                is_output=number < len(model.outputs),
+                continuous=getattr(
+                    contact, "continuous", getattr(contact, "value", None) is not None
+                ),
+            )
             for number, contact in enumerate(contacts)
         }
         n_leaves = int(isinstance(model, Aggregate))
+        level = Level(model.name, bool(n_leaves), sockets, model.components, model.assumptions)
+        level.shared = (
+            {} if n_leaves else {symbol.name: k for k, symbol in enumerate(model.parameters)}
+        )
+        level.n_leaves, level.n_ports, level.n_shared = n_leaves, len(sockets), len(level.shared)
         flat = Flat(
-            Level(model.name, bool(n_leaves), sockets, n_leaves=n_leaves, n_ports=len(sockets)),
+            level,
             models=np.full(n_leaves, len(self.aggregates)),
             keys=np.zeros(n_leaves, np.uint64),
             first_ports=np.zeros(n_leaves, np.int64),
             sockets=len(self.sockets) + np.arange(len(sockets)),
-            sources=np.zeros(0, np.int64),
-            targets=np.zeros(0, np.int64),
+            channels=Routes.joined([]),
+            wants=[(symbol, np.zeros(1, np.int64)) for symbol in model.borrowed],
         )
         self.sockets += sockets.values()
         if isinstance(model, Aggregate):
@@ -91,60 +101,120 @@ class Flattener:
 
     def _with_members(self, scheme: Scheme, own: Flat) -> Flat:
         level, parts = own.level, [own]
-        for name, member in sorted(scheme.members.items()):
+        formulas = Formulas(scheme, scheme.parameters.values())
+        for slot, (symbol, value) in enumerate(scheme.parameters.items()):
+            keys = np.array([name_hash(".parameters")])
+            own.overrides.append(
+                formulas.override(np.array([slot]), symbol.name, value, keys, level)
+            )
+        for name in sorted(scheme.members, key=paths.order):
+            member = scheme.members[name]
             inner = self.flatten(member.model)
             level.place(name, inner.level, member.count)
-            copies = _copies(inner, level, name)
-            leaves = level.members[name].first_leaf + inner.level.n_leaves * _positions(
-                member.count
-            )
-            for path, values in member.overrides.items():
-                found = inner.level.locate(path)
-                spread = np.repeat(values, len(found.leaves))
-                copies.overrides.append(
-                    Override(_shifted(found.leaves, leaves), found.name("parameter"), spread)
+            parts.append(_Copies(level, member).of(inner, scheme))
+
+        wants = [want for part in parts for want in part.wants]
+        for symbol, leaves in wants:
+            if symbol.owner == scheme.owner:
+                keys = np.zeros(len(leaves), np.uint64)
+                own.overrides.append(
+                    formulas.override(leaves, borrowed_name(symbol), symbol, keys, None)
                 )
-            parts.append(copies)
-        own.sources = np.array([_port(level, source) for source, _ in scheme.channels], np.int64)
-        own.targets = np.array([_port(level, target) for _, target in scheme.channels], np.int64)
-        columns = ("models", "keys", "first_ports", "sockets", "sources", "targets")
-        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in columns}
-        return Flat(level, **joined, overrides=[each for part in parts for each in part.overrides])
-
-
-def _positions(count: int | None) -> Indices:
-    return np.arange(1 if count is None else count)
+        bundles = [
+            Routes(
+                _ports(level, each.source, each.i),
+                _ports(level, each.target, each.j),
+                each.delay,
+                each.attach,
+            )
+            for each in scheme.channels.bundles()
+        ]
+        columns = ("models", "keys", "first_ports", "sockets")
+        return Flat(
+            level,
+            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in columns},
+            channels=Routes.joined([*bundles, *(part.channels for part in parts)]),
+            overrides=[each for part in parts for each in part.overrides],
+            wants=[(symbol, leaves) for symbol, leaves in wants if symbol.owner != scheme.owner],
+        )
 
 
 def _shifted(numbers: Indices, offsets: Indices) -> Indices:
     return np.add.outer(offsets, numbers).ravel()
 
 
-def _copies(inner: Flat, outer: Level, name: str) -> Flat:
+class _Copies:
     """The instances of one member, numbered as they are in the outer level."""
-    placed = outer.members[name]
-    positions = _positions(placed.count)
-    leaves = placed.first_leaf + inner.level.n_leaves * positions
-    ports = placed.first_port + inner.level.n_ports * positions
-    steps = stir(name_hash(name) + positions.astype(np.uint64))
-    return Flat(
-        inner.level,
-        models=np.tile(inner.models, len(positions)),
-        keys=stir(np.add.outer(steps, inner.keys).ravel()),
-        first_ports=_shifted(inner.first_ports, ports),
-        sockets=np.tile(inner.sockets, len(positions)),
-        sources=_shifted(inner.sources, ports),
-        targets=_shifted(inner.targets, ports),
-        overrides=[
-            Override(_shifted(each.leaves, leaves), each.name, np.tile(each.values, len(positions)))
-            for each in inner.overrides
-        ],
-    )
+
+    def __init__(self, outer: Level, member: Member) -> None:
+        self.member, self.positions = member, np.arange(member.size)
+        self.leaves, self.ports, self.shared = outer.members[member.name].offsets(self.positions)
+
+    def _tiled(self, values: Any) -> Any:
+        return np.tile(values, self.member.size)
+
+    def _keys(self, inner: Words) -> Words:
+        *outer, last = paths.split(self.member.name)
+        own = stir(name_hash(last.name) + self.positions.astype(np.uint64))
+        keys = stir(np.add.outer(own, inner).ravel())
+        for step in reversed(outer):
+            keys = stir(
+                stir(name_hash(step.name) + np.array([int(step.position or 0)], np.uint64)) + keys
+            )
+        return keys
+
+    def of(self, inner: Flat, scheme: Scheme) -> Flat:
+        channels = inner.channels.taken(self._tiled(np.arange(len(inner.channels.origins))))
+        return Flat(
+            inner.level,
+            models=self._tiled(inner.models),
+            keys=self._keys(inner.keys),
+            first_ports=_shifted(inner.first_ports, self.ports),
+            sockets=self._tiled(inner.sockets),
+            channels=channels._replace(
+                origins=_shifted(inner.channels.origins, self.ports),
+                targets=_shifted(inner.channels.targets, self.ports),
+            ),
+            overrides=[*self._given(inner.level, scheme), *map(self._repeated, inner.overrides)],
+            wants=[
+                (symbol, _shifted(leaves, self.leaves))
+                for symbol, leaves in inner.wants
+                if borrowed_name(symbol) not in self.member.overrides
+            ],
+        )
+
+    def _repeated(self, override: Override) -> Override:
+        targets = _shifted(
+            override.targets, self.leaves if override.assumptions is None else self.shared
+        )
+        if override.formula is None:
+            return override._replace(targets=targets, values=self._tiled(override.values))
+        bases, keys = _shifted(override.bases, self.shared), self._keys(override.keys)
+        return override._replace(targets=targets, bases=bases, keys=keys)
+
+    def _given(self, inner: Level, scheme: Scheme) -> list[Override]:
+        """The keywords of `add`, of which the later wins."""
+        given = self.member.overrides
+        formulas = Formulas(
+            scheme, [value for value in given.values() if isinstance(value, sympy.Expr)]
+        )
+        overrides = []
+        for path, value in reversed(given.items()):
+            holder, name, targets = None, path, np.zeros(1, np.int64)
+            if not inner.is_leaf:
+                found = inner.locate(path)
+                holder, name, targets = None, str(found.last), found.leaves
+                if not found.level.is_leaf:
+                    holder, targets = found.level, found.shared + found.level.shared[name]
+            keys = self._keys(name_hash(".overrides") + np.arange(len(targets), dtype=np.uint64))
+            spread = value if isinstance(value, sympy.Expr) else np.repeat(value, len(targets))
+            targets = _shifted(targets, self.shared if holder else self.leaves)
+            overrides.append(formulas.override(targets, name, spread, keys, holder))
+        return overrides
 
 
-def _port(level: Level, contact: Contact) -> int:
+def _ports(level: Level, contact: Contact, positions: Indices) -> Indices:
     if contact.member is None:
-        return level.sockets[contact.name].number
+        return np.full(len(positions), level.sockets[contact.name].number)
     placed = level.members[contact.member.name]
-    first = placed.first_port + contact.position * placed.level.n_ports
-    return first + placed.level.sockets[contact.name].number
+    return placed.offsets(positions)[1] + placed.level.sockets[contact.name].number

@@ -25,10 +25,11 @@ class Flow:
         self.regime = regime
         translate = cells.translator(regime.known, eager=True)
         self.rates = regime.rates(cells, translate)
-        self.residuals = []
+        self.residuals, self.watched = [], []
         for guard in conditions.guards.values():
             always = conditions.is_watched(cells, guard) is True
-            alive = always or not can_fail(translate(guard.residual)) or guard.field("watched")
+            self.watched.append(always or guard.field("watched"))
+            alive = not can_fail(translate(guard.residual)) or self.watched[-1]
             self.residuals.append(translate(guard.residual, alive))
         self.values = [*list(self.rates)[:-1], *self.residuals]
         expansion = Expansion(self.rates)
@@ -82,6 +83,8 @@ def _write_kernel(out: Writer, number: int, flow: Flow, terms: int) -> None:
         name, first = ("states", i * terms) if i < n_states else ("guards", (i - n_states) * terms)
         targets |= {f"{name}[{first + k}]": term for k, term in enumerate(row)}
     newest = [next((x for x in reversed(row) if isinstance(x, Node)), 0.0) for row in rows]
+    for k, watched in enumerate(flow.watched):
+        newest[n_states + k] = select(watched, newest[n_states + k], 0.0)
     summary = "Writes the series, and returns a number that is finite if they are."
     with out.routine(f"series_{number}(world, a, t)", summary, straight=True):
         out.line("states, guards = a.series, world.curves")

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
-from dataclasses import dataclass, field
-from typing import Any
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import sympy
 from sympy.logic.boolalg import Boolean
 
 from ..model.draws import Draw
 from ..model.held import Call, Held
-from ..model.symbols import Owner, Variable
+from ..model.symbols import Owner, Variable, t
 from .translate import Code
 
 
@@ -22,8 +24,11 @@ class Action:
     code: Code
     condition: Boolean = sympy.true
 
+    def xreplace(self, changes: dict[Any, Any]) -> Action:
+        return Action(self.code.xreplace(changes), self.condition)
 
-@dataclass
+
+@dataclass(eq=False)
 class Rule:
     """An event, whatever its trigger was. It is due when all its conditions hold."""
 
@@ -42,8 +47,68 @@ class Rule:
     jump: dict[Variable, sympy.Expr] = field(default_factory=dict)
     emit: dict[int, tuple[sympy.Expr, ...]] = field(default_factory=dict)
     actions: list[Action] = field(default_factory=list)
+    calls: list[Code] = field(default_factory=list)
+    """Made with the jump. Their arguments read the state before it."""
+    mirrors: dict[Variable, Code] = field(default_factory=dict)
+    """Cells to set just after those calls."""
+    touches: set[Variable] = field(default_factory=set)
+    """The cells that calls and actions may change."""
     priority: float = 0.0
     late: bool = False
+    member: int = 0
+    """Which of the fused aggregates it belongs to."""
+
+    @property
+    def settles(self) -> bool:
+        return self.priority == SETTLING
+
+    @property
+    def writes(self) -> set[Variable]:
+        return self.touches | self.jump.keys()
+
+    def copy(self, **changes: Any) -> Rule:
+        """A changed copy that shares nothing mutable."""
+        own = {
+            name: copy.copy(getattr(self, name))
+            for name in ("jump", "actions", "calls", "mirrors", "touches")
+        }
+        return replace(self, **(own | changes))
+
+    def internal(self, **fields: Any) -> Rule:
+        """A rule that serves the same event, and takes its turn, but does not count as a firing."""
+        return Rule(
+            self.label, priority=self.priority, late=self.late, member=self.member, **fields
+        )
+
+
+SETTLING = math.inf
+"""The priority of rules that keep a formula right. They go before all events, inner ones first."""
+FIRST = 1e308
+"""The priority of internal rules that go next."""
+
+
+class Diffusion(NamedTuple):
+    """The Itô equation of a state, for when `active` holds."""
+
+    active: Boolean
+    drift: sympy.Expr
+    sigmas: dict[tuple[int, str], sympy.Expr]
+    """By member and name of the source."""
+
+
+class Script(NamedTuple):
+    """A `do=`, with the cells by which it tells the loop what it did."""
+
+    function: Any
+    member: int
+    signal: tuple[str, ...]
+    """The fields of the signal that it gets."""
+    outputs: dict[str, tuple[int, tuple[str, ...]]]
+    sending: Variable
+    """The output to emit on next, or -1."""
+    values: list[Variable]
+    entered: Variable
+    """1 if it named a mode to go to."""
 
 
 @dataclass
@@ -53,24 +118,38 @@ class Form:
     parameters: dict[Variable, sympy.Expr] = field(default_factory=dict)
     states: dict[Variable, sympy.Expr] = field(default_factory=dict)
     """With their initial values. Those whose role is "internal" are not recorded."""
+    recorded: set[Variable] = field(default_factory=set)
+    """Cells that definitions read, and that are therefore recorded even if internal."""
     rates: dict[Variable, sympy.Expr] = field(default_factory=dict)
     flowing: dict[Variable, Boolean] = field(default_factory=dict)
     """When each state with a rate counts as flowing."""
-    selectors: dict[Variable, int] = field(default_factory=dict)
-    """States that choose between formulas, as a mode does, with the number of their values."""
-    signals: dict[Variable, Code] = field(default_factory=dict)
+    selectors: dict[Variable, tuple[int, ...]] = field(default_factory=dict)
+    """States that choose between formulas, as a mode does, with their values."""
     rules: list[Rule] = field(default_factory=list)
     start: list[Action] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
-    streams: list[str] = field(default_factory=list)
+    streams: list[tuple[int, str]] = field(default_factory=list)
+    """The member that each belongs to, and its name there."""
+    upkeep: list[Action] = field(default_factory=list)
+    """Each follows the start, and every jump that changes something that it reads."""
+    riders: list[tuple[set[Variable], dict[Variable, sympy.Expr]]] = field(default_factory=list)
+    """Assignments that join every jump which changes one of some cells."""
+    tallies: dict[int, dict[Variable, sympy.Expr]] = field(default_factory=dict)
+    """Assignments that go with every signal on an output."""
+    noise: dict[Variable, Diffusion] = field(default_factory=dict)
+    scripts: list[Script] = field(default_factory=list)
     constants: list[float] = field(default_factory=list)
     n_timers: int = 0
+    n_queues: int = 0
+    n_inputs: int = 0
     n_outputs: int = 0
+    width: int = 1
+    """The most values in a signal or in an entry of a queue."""
     owner: Owner = field(default_factory=lambda: Owner.new(""))
 
-    def cell(self, initial: Any = 0) -> Variable:
+    def cell(self, initial: Any = 0, **assumptions: bool) -> Variable:
         """A new internal state."""
-        symbol = Variable(f"cell {len(self.states):05}", self.owner, "internal")
+        symbol = Variable(f"cell {len(self.states):05}", self.owner, "internal", **assumptions)
         self.states[symbol] = sympy.S(initial)
         return symbol
 
@@ -80,14 +159,24 @@ class Form:
 
     def moves(self, formula: sympy.Basic) -> bool:
         """Whether `formula` can change between jumps."""
-        return any(symbol in self.rates or symbol.role == "time" for symbol in formula.free_symbols)
+        symbols = formula.free_symbols
+        return any(
+            symbol in self.rates or getattr(symbol, "role", "") == "time" for symbol in symbols
+        )
+
+    def derivative(
+        self, expr: sympy.Expr, rates: dict[Variable, sympy.Expr] | None = None
+    ) -> sympy.Expr:
+        """In time, along the flow."""
+        rates = (self.rates if rates is None else rates) | {t: sympy.S.One}
+        return sympy.Add(*(expr.diff(x) * rates[x] for x in expr.free_symbols if x in rates))
 
 
 class Stream:
     """The random stream of one event or initial value. It exists once a draw needs it."""
 
-    def __init__(self, form: Form, label: str) -> None:
-        self.form, self.label = form, label
+    def __init__(self, form: Form, member: int, name: str) -> None:
+        self.form, self.label = form, (member, name)
         self._sites: dict[int, int] = {}
 
     def word(self, site: int) -> str:

@@ -38,6 +38,7 @@ FUNCTIONS = {
     "erf": Function(
         lambda u, f, divide: call("exp", -u * u) * (2 / math.sqrt(math.pi)), None, False
     ),
+    "inverse": Function(lambda u, f, divide: -f * f),  # 1 / u, but 0 at 0
     "floor": Function(lambda u, f, divide: 0.0, None, False),
 }
 

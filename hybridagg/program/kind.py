@@ -21,10 +21,9 @@ class Kind:
     """Generates the source of a form, which it then owns. `method` is as `simulate` takes it."""
 
     def __init__(self, form: Form, method: Any, compiled: bool) -> None:
-        form.rules.sort(key=lambda rule: (rule.late, -rule.priority))
         self.form, self.method = form, method
         self.conditions = Conditions(form)
-        self.cells = cells = Cells(form)
+        self.cells = cells = Cells(form, self.conditions.leaves)
         self.regimes = regimes(cells, list(self.conditions.guards))
         self.flows = [Flow(cells, self.conditions, each, method, compiled) for each in self.regimes]
         self.terms = int(max(flow.degree for flow in self.flows)) + 1
@@ -38,6 +37,8 @@ class Kind:
         EventSource(out, cells, self.conditions, self.regimes).write()
         write_series(out, self.flows, self.terms)
         self.source = out.source()
+        self.memories: list[dict[str, Any]] = []
+        """By member, the factory of each memory."""
         self.loaded: Any = None
         """The engine keeps `solver_source` here, once it has run it."""
 

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError, unknown
 from ..model.contacts import Fields
-from ..model.paths import Step, split
+from ..model.paths import Step, covers, split
 
 Indices = NDArray[np.int64]
+Words = NDArray[np.uint64]
 
 
 class Socket(NamedTuple):
@@ -26,6 +27,7 @@ class Socket(NamedTuple):
     number: int
     fields: Fields
     is_output: bool
+    continuous: bool
 
 
 class Placement(NamedTuple):
@@ -35,6 +37,15 @@ class Placement(NamedTuple):
     count: int | None
     first_leaf: int
     first_port: int
+    first_shared: int
+
+    def offsets(self, positions: Indices) -> tuple[Indices, Indices, Indices]:
+        """The first leaf, port and slot of each of these instances."""
+        return (
+            self.first_leaf + positions * self.level.n_leaves,
+            self.first_port + positions * self.level.n_ports,
+            self.first_shared + positions * self.level.n_shared,
+        )
 
 
 @dataclass
@@ -44,14 +55,20 @@ class Level:
     name: str
     is_leaf: bool
     sockets: dict[str, Socket]
+    components: dict[str, list[str]]
+    assumptions: dict[str, dict[str, bool]]
+    shared: dict[str, int] = field(default_factory=dict)
+    """The slots of a scheme's own parameters."""
     members: dict[str, Placement] = field(default_factory=dict)
     n_leaves: int = 0
     n_ports: int = 0
+    n_shared: int = 0
 
     def place(self, name: str, level: Level, count: int | None) -> None:
-        self.members[name] = Placement(level, count, self.n_leaves, self.n_ports)
+        self.members[name] = Placement(level, count, self.n_leaves, self.n_ports, self.n_shared)
         self.n_leaves += level.n_leaves * (1 if count is None else count)
         self.n_ports += level.n_ports * (1 if count is None else count)
+        self.n_shared += level.n_shared * (1 if count is None else count)
 
     def entries(self) -> Indices:
         """The ports of its inputs."""
@@ -61,20 +78,30 @@ class Level:
 
     def locate(self, path: str) -> Location:
         """Follow a path through the elements that it names."""
-        steps = split(path)
-        level, shape = self, []
-        leaves = ports = np.zeros(1, np.int64)
-        while steps and steps[0].name in level.members:
-            step = steps.pop(0)
-            member = level.members[step.name]
-            positions = _positions(step, member.count, path)
-            level = member.level
-            leaves = np.add.outer(leaves, member.first_leaf + positions * level.n_leaves).ravel()
-            ports = np.add.outer(ports, member.first_port + positions * level.n_ports).ravel()
-            shape += [len(positions)] * (step.position == "*")
-        if len(steps) > 1:
+        steps, level, is_wild = split(path), self, False
+        offsets = [np.zeros(1, np.int64)] * 3
+        while steps and (matched := level._matching(steps)):
+            depth, level = matched[0][0], matched[0][1].level
+            own = [
+                each.offsets(_positions(steps[depth - 1], each.count, path)) for _, each in matched
+            ]
+            offsets = [
+                np.add.outer(outer, np.concatenate(inner)).ravel()
+                for outer, *inner in zip(offsets, *own, strict=True)
+            ]
+            is_wild |= any(step.position == "*" for step in steps[:depth])
+            steps = steps[depth:]
+        rest = ".".join(map(str, steps))
+        if len(steps) > 1 and not level.is_leaf and rest not in level.shared:
             raise unknown("element", steps[0].name, level.members, repr(level.name))
-        return Location(path, level, leaves, ports, steps[0] if steps else None, bool(shape))
+        leaves, ports, shared = offsets
+        return Location(path, level, leaves, ports, shared, rest or None, is_wild)
+
+    def _matching(self, steps: list[Step]) -> list[tuple[int, Placement]]:
+        if steps[0].name in self.members:
+            return [(1, self.members[steps[0].name])]
+        dotted = [(covers(steps, name), each) for name, each in self.members.items() if "." in name]
+        return [(depth, each) for depth, each in dotted if depth]
 
     def leaf_path(self, leaf: int) -> str:
         """Empty for a lone aggregate."""
@@ -109,15 +136,16 @@ class Level:
 
 
 class Location(NamedTuple):
-    """Where a path leads: copies of one level, and the step that is left, if any."""
+    """Where a path leads: copies of one level, and the name that is left, if any."""
 
     path: str
     level: Level
     leaves: Indices
     """The first leaf of each copy, ..."""
     ports: Indices
-    """... and its first port."""
-    last: Step | None
+    """... its first port, and its first slot for a scheme's parameter."""
+    shared: Indices
+    last: str | None
     is_wild: bool
 
     def all_leaves(self) -> Indices:
@@ -128,8 +156,14 @@ class Location(NamedTuple):
         if self.last is None:
             raise ModelError(f"{self.path!r} is an element. Add the name of a {what}.")
         if not self.level.is_leaf:
-            raise unknown("element", self.last.name, self.level.members, repr(self.level.name))
-        return str(self.last)
+            raise unknown("element", self.last, self.level.members, repr(self.level.name))
+        return self.last
+
+    def slots(self, name: str) -> Indices:
+        """Of a scheme's parameter."""
+        if name not in self.level.shared:
+            raise unknown("parameter", name, self.level.shared, repr(self.level.name))
+        return self.shared + self.level.shared[name]
 
     def socket(self) -> Socket:
         if str(self.last) not in self.level.sockets:

@@ -1,172 +1,149 @@
-"""From an aggregate's declarations to its `Form`."""
+"""From aggregates to a `Form`: the rewrites, in their order."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import Any, NamedTuple
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
+from ..errors import ModelError
 from ..model.aggregate import Aggregate
-from ..model.draws import Draw
-from ..model.events import After, At, AtRate, Crossing, Event, Every, On, When
-from .form import Action, Form, Rule, Stream
-from .hazards import lower_hazard
-from .timers import NOW, arm, disarm, lower_at, lower_every, timed
-from .translate import Code
+from .conditions import comparisons, in_normal_form
+from .events import Events
+from .form import Form, Rule
+from .measures import Measures
+from .member import Member
+from .noise import lower_noise
+from .sliding import add_sliding
+from .switches import Switches
 
 
-def lower(aggregate: Aggregate) -> Form:
-    form = Form(n_outputs=len(aggregate.outputs))
-    _lower_variables(form, aggregate)
-    _lower_flows(form, aggregate)
-    _Events(form, aggregate).lower()
-    return form
+class Link(NamedTuple):
+    """A continuous input of one member, and the continuous output of another that feeds it."""
+
+    receiver: int
+    input: str
+    sender: int
+    output: str
 
 
-def _lower_variables(form: Form, aggregate: Aggregate) -> None:
-    # A draw that several initial values share belongs to the stream of the first.
-    codes: dict[Draw, sympy.Expr] = {}
-    for declared, lowered in (
-        (aggregate.parameters, form.parameters),
-        (aggregate.states, form.states),
-    ):
-        for symbol, value in declared.items():
-            stream = Stream(form, f"initial.{symbol.name}")
-            for draw in sorted(value.atoms(Draw) - codes.keys(), key=lambda draw: draw.serial):
-                codes[draw] = stream.bind(draw.xreplace(codes))
-            lowered[symbol] = value.xreplace(codes)
-    if aggregate.mode_names:
-        form.states[aggregate.mode] = sympy.S.Zero
-        form.selectors[aggregate.mode] = len(aggregate.mode_names)
-    for contact in aggregate.inputs.values():
-        for j, symbol in enumerate(contact.values):
-            form.signals[symbol] = Code(f"world.signal[{j}]")
-        if contact.many:
-            form.signals[contact.index] = Code("world.index")
+class Recipe(NamedTuple):
+    """What makes a kind. Each member is an aggregate, with the fields that it passes on."""
+
+    members: tuple[tuple[Aggregate, tuple[str, ...]], ...]
+    links: tuple[Link, ...]
+    method: Any
 
 
-def _lower_flows(form: Form, aggregate: Aggregate) -> None:
-    by_mode = [aggregate.rates(mode) for mode in range(len(aggregate.mode_names) or 1)]
-    for state in aggregate.states:
-        modes_of: dict[sympy.Expr, list[int]] = {}
-        for mode, rates in enumerate(by_mode):
-            if state in rates:
-                modes_of.setdefault(rates[state], []).append(mode)
-        if modes_of:
-            pieces = [(rate, _in_modes(aggregate, modes)) for rate, modes in modes_of.items()]
-            form.rates[state] = sympy.Piecewise(*pieces, (0, True))
-            form.flowing[state] = _in_modes(
-                aggregate, [m for each in modes_of.values() for m in each]
-            )
+def lower(recipe: Recipe, paths: list[str]) -> tuple[Form, list[Member]]:
+    """`paths` are those of one instance of the members, for messages."""
+    form = Form()
+    members = [
+        Member(form, aggregate, k, passed) for k, (aggregate, passed) in enumerate(recipe.members)
+    ]
+    for link in recipe.links:
+        _follow(link, recipe.links, members, paths, [])
+    for member in members:
+        member.declare_cells()
+        member.declare_flows()
+        form.recorded.update(*(expr.free_symbols for expr in member.definitions.values()))
+    events = [Events(member) for member in members]
+    for rule in form.rules:
+        rule.urgent = in_normal_form(rule.urgent)
+    if form.noise:
+        lower_noise(form)
+
+    switches = Switches(form)
+    for state, rate in list(form.rates.items()):
+        form.rates[state] = switches.rewrite(rate, "", 0, literal=False)
+    for rule in [rule for rule in form.rules if not rule.settles]:
+        _smooth_guards(form, rule, switches)
+    for member in members:
+        if member.aggregate.measures:
+            Measures(member, switches)
+    switches.finish()
+    add_sliding(form, list(switches.surfaces.values()))
+    _substitute(form, members, {each.literal: each.selector for each in switches.surfaces.values()})
+
+    for each in events:
+        each.finish()
+    _add_dues(form)
+    form.rules.sort(key=lambda rule: (rule.late, -rule.priority))
+    return form, members
 
 
-def _in_modes(aggregate: Aggregate, modes: tuple[int, ...] | list[int] | None) -> Boolean:
-    if modes is None or len(modes) >= len(aggregate.mode_names):
-        return sympy.true
-    return sympy.Or(*(sympy.Eq(aggregate.mode, mode) for mode in modes))
+def _follow(
+    link: Link, links: tuple[Link, ...], members: list[Member], paths: list[str], trail: list[Link]
+) -> None:
+    """Give a linked input the formula of its source, once that source's own inputs have theirs."""
+    receiver, sender = members[link.receiver], members[link.sender]
+    contact, shown = (
+        receiver.aggregate.inputs[link.input],
+        sender.aggregate.outputs[link.output].value,
+    )
+    if contact in receiver.links or shown is None:
+        return
+    if link in trail:
+        loop = [
+            f"{paths[each.sender]}.{each.output} → {paths[each.receiver]}.{each.input}"
+            for each in trail[trail.index(link) :]
+        ]
+        raise ModelError(
+            f"the continuous links {', '.join(reversed(loop))} form an algebraic loop: each output "
+            "depends directly on an input that the next feeds. Put a state in the loop, such as a lag."
+        )
+    for other in links:
+        if other.receiver == link.sender and shown.has(sender.aggregate.inputs[other.input]):
+            _follow(other, links, members, paths, [*trail, link])
+    receiver.links[contact] = sender.formula(shown)
 
 
-class _Events:
-    """Lowers the events of one aggregate, and then adds what each owes to the others."""
+def _smooth_guards(form: Form, rule: Rule, switches: Switches) -> None:
+    steady = sympy.And(*(part for part in sympy.And.make_args(rule.urgent) if not form.moves(part)))
 
-    def __init__(self, form: Form, aggregate: Aggregate) -> None:
-        self.form, self.aggregate = form, aggregate
-        self.rules: list[Rule] = []
-        self.ticks: list[tuple[Event, list[Rule]]] = []
-        self.delays: list[tuple[Boolean, list[Action], Code]] = []
-        self.rate_updates: list[Action] = []
+    def smooth(expr: sympy.Expr) -> sympy.Expr:
+        return switches.rewrite(expr, rule.label, rule.member, True, steady)
 
-    def lower(self) -> None:
-        for event in self.aggregate.events.values():
-            self.rules += self._rules(event)
-        self._lose_ticks_on_entry()
-        for rule in self.rules:
-            if self.aggregate.mode in rule.jump:
-                rule.actions += self._on_entry(rule.jump[self.aggregate.mode])
-            rule.actions += [
-                update
-                for update in self.rate_updates
-                if update not in rule.actions and not update.code.free_symbols.isdisjoint(rule.jump)
-            ]
-        self.form.rules += self.rules
+    changed = {}
+    for atom in comparisons(rule.urgent):
+        sides = tuple(map(smooth, atom.args))
+        if sides != atom.args:
+            changed[atom] = atom.func(*sides, evaluate=False)
+    rule.urgent = rule.urgent.xreplace(changed)
+    if rule.crossing is not None:
+        rule.crossing = smooth(rule.crossing[0]), rule.crossing[1]
 
-    def _rules(self, event: Event) -> list[Rule]:
-        form, stream = self.form, Stream(self.form, event.name)
-        rule = self._effects(event, stream)
-        in_mode = _in_modes(self.aggregate, event.modes)
-        allowed = replace(rule, condition=in_mode & rule.condition)
-        match event.trigger:
-            case When(condition):
-                rule.actions += stream.turn()
-                return [replace(rule, urgent=allowed.condition & condition, condition=sympy.true)]
-            case Crossing(expr, direction):
-                fired = replace(rule, urgent=in_mode, crossing=(expr, direction))
-                fired.actions += stream.turn()
-                passed = replace(fired, event=-1, condition=sympy.true, jump={}, emit={})
-                passed.actions = stream.turn()
-                return [fired] if rule.condition == sympy.true else [fired, passed]
-            case On(contact):
-                number = list(self.aggregate.inputs).index(contact.name)
-                return [replace(allowed, input=number, offered=stream.turn())]
-            case AtRate(rate):
-                rules, update = lower_hazard(form, allowed, rate, stream)
-                self.rate_updates += [update] if update else []
-                return rules
-            case After(delay):
-                timer = form.timer()
-                code = arm(form, timer, delay, stream)
-                restart = [*stream.turn(), Action(code)]
-                if event.modes is None or 0 in event.modes:
-                    form.start += restart
-                if event.modes is not None:
-                    self.delays.append((in_mode, restart, disarm(timer)))
-                return timed(rule, timer, [Action(disarm(timer))])
-            case At() as trigger:
-                rules = lower_at(form, allowed, trigger, stream)
-            case Every() as trigger:
-                rules = lower_every(form, allowed, trigger, stream)
-        self.ticks.append((event, [rule for rule in rules if rule.event >= 0]))
-        return rules
 
-    def _effects(self, event: Event, stream: Stream) -> Rule:
-        """The rule without its trigger: W or V, G, and the options."""
-        outputs = list(self.aggregate.outputs)
-        rule = Rule(event.name, len(self.form.events), priority=event.priority, late=event.late)
-        self.form.events.append(event.name)
-        rule.condition = stream.bind(event.only_if)
-        rule.jump = {state: stream.bind(value) for state, value in event.jump.items()}
-        for output, values in event.emit.items():
-            rule.emit[outputs.index(output.name)] = tuple(map(stream.bind, values))
-        if event.goto is not None:
-            rule.jump[self.aggregate.mode] = stream.bind(event.goto)
-        if event.stop:
-            done = self.form.cell()
-            rule.condition &= sympy.Eq(done, 0)
-            rule.jump[done] = sympy.S.One
-            rule.actions.append(Action(Code("world.stopped = True")))
-        return rule
+def _substitute(form: Form, members: list[Member], changes: dict[Any, Any]) -> None:
+    if not changes:
+        return
+    tables = [
+        form.rates,
+        *(member.measures for member in members),
+        *(jump for _, jump in form.riders),
+    ]
+    for table in [*tables, *(rule.jump for rule in form.rules)]:
+        table.update({key: value.xreplace(changes) for key, value in table.items()})
+    form.riders = [
+        ({changes.get(cell, cell) for cell in cells}, jump) for cells, jump in form.riders
+    ]
+    form.upkeep = [action.xreplace(changes) for action in form.upkeep]
+    for rule in form.rules:
+        rule.urgent = rule.urgent.xreplace(changes)
+        rule.actions = [action.xreplace(changes) for action in rule.actions]
+        rule.crossing = rule.crossing and (rule.crossing[0].xreplace(changes), rule.crossing[1])
 
-    def _on_entry(self, target: sympy.Expr) -> list[Action]:
-        """Entering a mode starts its delays, and cancels all others."""
-        known = {self.aggregate.mode: target} if target.is_number else {}
-        actions = []
-        for in_mode, restart, cancel in self.delays:
-            entered = in_mode.xreplace(known)
-            actions += [replace(action, condition=entered) for action in restart]
-            actions.append(Action(cancel, ~entered))
-        return [action for action in actions if action.condition != sympy.false]
 
-    def _lose_ticks_on_entry(self) -> None:
-        """A tick is lost if its mode is entered by a tick at the very instant that it is due."""
-        mode = self.aggregate.mode
-        movers = [rule for _, rules in self.ticks for rule in rules if mode in rule.jump]
-        for event, rules in self.ticks:
-            in_mode = _in_modes(self.aggregate, event.modes)
-            others = [mover for mover in movers if mover.label != event.name]
-            if others and in_mode != sympy.true:
-                lost_at = self.form.cell(-1)
-                for rule in rules:
-                    rule.condition &= sympy.Ne(lost_at, NOW, evaluate=False)
-                for mover in others:
-                    mover.jump[lost_at] = sympy.Piecewise((lost_at, in_mode), (NOW, True))
+def _add_dues(form: Form) -> None:
+    """Let each rule do what others need done whenever it changes what they read."""
+    form.start += form.upkeep
+    for rule in form.rules:
+        writes = rule.writes
+        for cells, jump in form.riders:
+            if not cells.isdisjoint(writes):
+                rule.jump = jump | rule.jump
+        rule.actions += [
+            action
+            for action in form.upkeep
+            if action not in rule.actions and not action.code.free_symbols.isdisjoint(writes)
+        ]

@@ -2,42 +2,96 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ModelError
-from .flatten import Flat
-from .levels import Indices
+from .levels import Indices, Level
+
+Numbers = NDArray[np.float64]
 
 
 class Routes(NamedTuple):
+    """Channels, or chains of them."""
+
     origins: Indices
-    """An output of an aggregate, or an input of the whole model."""
     targets: Indices
+    delays: Numbers
+    attached: dict[str, Numbers]
+    """By field. NaN where a route does not attach it."""
+
+    @classmethod
+    def joined(cls, parts: list[Routes]) -> Routes:
+        empty = cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), {})
+        origins, targets, delays = (
+            np.concatenate([part[k] for part in [empty, *parts]]) for k in range(3)
+        )
+        names = sorted({name for part in parts for name in part.attached})
+        return cls(
+            origins,
+            targets,
+            delays,
+            {name: np.concatenate([part.field(name) for part in parts]) for name in names},
+        )
+
+    def field(self, name: str) -> Numbers:
+        return self.attached.get(name, np.broadcast_to(np.nan, self.delays.shape))
+
+    def taken(self, rows: Any) -> Routes:
+        attached = {name: values[rows] for name, values in self.attached.items()}
+        return Routes(self.origins[rows], self.targets[rows], self.delays[rows], attached)
+
+    def followed_by(self, onward: Routes) -> Routes:
+        before, after = matches(self.targets, onward.origins)
+        first, second = self.taken(before), onward.taken(after)
+        attached = {
+            name: np.where(np.isnan(values), first.field(name), values)
+            for name, values in second.attached.items()
+        }
+        return Routes(
+            first.origins,
+            second.targets,
+            _sums(first.delays, second.delays),
+            first.attached | attached,
+        )
+
+
+def _sums(first: Numbers, second: Numbers) -> Numbers:
+    """Delays add as the fractions that they stand for: 0.1 and then 0.2 is 0.3."""
+    sums, both = first + second, (first > 0) & (second > 0)
+    pairs, pair_of = np.unique(first[both] + 1j * second[both], return_inverse=True)
+    exact = [float(_fraction(pair.real) + _fraction(pair.imag)) for pair in pairs.tolist()]
+    sums[both] = np.array(exact)[pair_of]
+    return sums
+
+
+def _fraction(value: float) -> Fraction:
+    simple = Fraction(value).limit_denominator(10**6)
+    return simple if float(simple) == value else Fraction(repr(value))
 
 
 def matches(keys: Indices, table: Indices) -> tuple[Indices, Indices]:
     """Every pair of positions at which `keys` and `table` hold the same number."""
     order = np.argsort(table, kind="stable")
-    first, end = (np.searchsorted(table[order], keys, side) for side in ("left", "right"))
+    first, end = table[order].searchsorted(keys, "left"), table[order].searchsorted(keys, "right")
     left = np.repeat(np.arange(len(keys)), end - first)
     return left, order[np.arange(len(left)) - (np.cumsum(end - first) - end)[left]]
 
 
-def trace_routes(flat: Flat, is_origin: NDArray[np.bool_]) -> Routes:
-    if flat.level.is_leaf:
-        return Routes(flat.level.entries(), flat.level.entries())
-    starting = is_origin[flat.sources]
-    onward = Routes(flat.sources[~starting], flat.targets[~starting])
-    legs = [Routes(flat.sources[starting], flat.targets[starting])]
-    while len(legs[-1].origins):
-        before, after = matches(legs[-1].targets, onward.origins)
-        legs.append(Routes(legs[-1].origins[before], onward.targets[after]))
-        if len(legs) > len(onward.origins) + 2:
+def trace_routes(level: Level, channels: Routes, is_origin: NDArray[np.bool_]) -> Routes:
+    """An origin is an output of an aggregate, or an input of the whole model."""
+    if level.is_leaf:
+        return Routes(level.entries(), level.entries(), np.zeros(len(level.entries())), {})
+    starting = is_origin[channels.origins]
+    onward, legs = channels.taken(~starting), [channels.taken(starting)]
+    while len(legs[-1].origins) and len(onward.origins):
+        if len(legs) > len(onward.origins) + 1:
             raise ModelError(
-                f"signals would circle for ever through {flat.level.port_path(legs[-2].targets[0])!r}"
-                ", by channels that pass no aggregate. Remove one of them."
+                f"signals would circle for ever through {level.port_path(legs[-1].targets[0])!r}, "
+                "by channels that pass no aggregate. Remove one of them."
             )
-    return Routes(*map(np.concatenate, zip(*legs, strict=True)))
+        legs.append(legs[-1].followed_by(onward))
+    return Routes.joined(legs)

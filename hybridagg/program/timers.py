@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from typing import Any
 
 import sympy
 from sympy.logic.boolalg import Boolean
 
 from ..model.draws import Draw
-from ..model.events import At, Every
 from .form import Action, Form, Rule, Stream
 from .translate import Code
 
@@ -26,11 +25,10 @@ def disarm(timer: str) -> Code:
 
 def timed(rule: Rule, timer: str, rearm: list[Action]) -> list[Rule]:
     """The rule for a due timer, and one that lets the tick go where the first is refused."""
-    fired = replace(rule, condition=is_due(timer) & rule.condition, actions=rule.actions + rearm)
+    fired = rule.copy(condition=is_due(timer) & rule.condition, actions=rule.actions + rearm)
     if rule.condition == sympy.true:
         return [fired]
-    lost = Rule(rule.label, condition=is_due(timer), actions=list(rearm))
-    return [fired, replace(lost, priority=rule.priority, late=rule.late)]
+    return [fired, rule.internal(condition=is_due(timer), actions=list(rearm))]
 
 
 def arm(form: Form, timer: str, delay: sympy.Expr, stream: Stream) -> Code:
@@ -45,22 +43,24 @@ def arm(form: Form, timer: str, delay: sympy.Expr, stream: Stream) -> Code:
     return Code(f"set_delay(world, a, {timer}, {{}}, {{}})", bound, low)
 
 
-def lower_every(form: Form, rule: Rule, trigger: Every, stream: Stream) -> list[Rule]:
+def lower_every(
+    form: Form, rule: Rule, period: sympy.Expr, start: sympy.Expr | None, stream: Stream
+) -> list[Rule]:
     timer = form.timer()
-    rearm = [Action(arm(form, timer, trigger.period, stream))]
-    if trigger.start is None:
+    rearm = [Action(arm(form, timer, period, stream))]
+    if start is None:
         form.start += rearm
     else:
-        start, period = stream.bind(trigger.start), stream.bind(trigger.period)
+        start, period = stream.bind(start), stream.bind(period)
         form.start.append(Action(Code(f"set_phase(world, {timer}, {{}}, {{}})", start, period)))
     form.start += stream.turn()
     return timed(rule, timer, rearm + stream.turn())
 
 
-def lower_at(form: Form, rule: Rule, trigger: At, stream: Stream) -> list[Rule]:
+def lower_at(form: Form, rule: Rule, times: list[Any], stream: Stream) -> list[Rule]:
     """Numbers share one timer, which walks along them. Each formula has a timer of its own."""
-    formulas = [stream.bind(time) for time in trigger.times if not isinstance(time, float)]
-    numbers = sorted(time for time in trigger.times if isinstance(time, float))
+    formulas = [stream.bind(time) for time in times if not isinstance(time, float)]
+    numbers = sorted(time for time in times if isinstance(time, float))
     rules = []
     for time in formulas:
         timer = form.timer()
@@ -73,5 +73,5 @@ def lower_at(form: Form, rule: Rule, trigger: At, stream: Stream) -> list[Rule]:
         point = Action(Code(f"set_time(world, {timer}, a.kind.constants[int({{}})])", cursor))
         form.start.append(point)
         for each in timed(rule, timer, [point, *stream.turn()]):
-            rules.append(replace(each, jump=each.jump | {cursor: cursor + 1}))
+            rules.append(each.copy(jump=each.jump | {cursor: cursor + 1}))
     return rules

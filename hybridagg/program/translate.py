@@ -13,6 +13,7 @@ from sympy.logic import boolalg
 
 from ..errors import ModelError
 from ..model.held import Call
+from ..model.symbols import Duration
 from . import graph
 from .functions import FUNCTIONS, PARTIAL
 from .graph import Node, Value, all_of, any_of, compare, negate, select
@@ -38,6 +39,28 @@ class Code(sympy.Expr):
         return super().__new__(
             cls, Str(text) if isinstance(text, str) else text, *map(sympy.S, args)
         )
+
+
+class Whole(sympy.Function):
+    """Its argument, which SymPy is to leave in one piece."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        return value if value.is_Atom or value.is_number else None
+
+
+class Ratio(sympy.Function):
+    """A quotient that is 0 where its denominator is."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, above: sympy.Expr, below: sympy.Expr) -> sympy.Expr | None:
+        if above.is_zero or below.is_zero:
+            return sympy.S.Zero
+        return above / below if below.is_number else None
 
 
 class Translator:
@@ -70,9 +93,20 @@ class Translator:
         if isinstance(formula, boolalg.Boolean):
             return self._condition(formula, alive)
         if formula.is_number:
-            if not formula.is_extended_real:
+            if not formula.is_extended_real and formula is not sympy.nan:
                 raise ModelError(f"a formula holds {formula}, which is not a real number.")
             return float(formula)
+        if isinstance(formula, Whole):
+            return self(formula.args[0], alive)
+        if isinstance(formula, Duration):
+            return graph.code("duration(world, {})", self(formula.args[0], alive))
+        if isinstance(formula, Ratio):
+            above, below = (self(arg, alive) for arg in formula.args)
+            return (
+                above * Node("inverse", (below,))
+                if isinstance(below, Node)
+                else graph.ratio(above, below)
+            )
         if isinstance(formula, Call):
             held, *args = formula.args
             self.callables.setdefault((held, len(args)), held.value)

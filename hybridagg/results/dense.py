@@ -11,9 +11,9 @@ from ..engine.core.clock import residue
 from ..engine.core.journal import TRACE_COLUMNS
 from ..engine.recording import Recording
 from ..errors import ModelError
-from ..program.catalog import Catalog, Selection, Sheet
+from ..program.catalog import Selection, Sheet
 from ..program.levels import Indices
-from .values import Callables, read
+from .values import Moment, read
 
 T, TIME, AGGREGATE, START, UNIT, DEGREE = range(len(TRACE_COLUMNS))
 CELLS = len(TRACE_COLUMNS)
@@ -26,11 +26,14 @@ PER_STEP = 8
 
 
 class Dense:
-    def __init__(
-        self, catalog: Catalog, recording: Recording, callables: Callables, t0: float, t_end: float
-    ) -> None:
-        self.catalog, self.recording, self.callables = catalog, recording, callables
-        self.t0, self.t_end = t0, t_end
+    def __init__(self, end: Moment, recording: Recording, t0: float) -> None:
+        self.catalog, self.callables, self.cells, self.t_end = (
+            end.catalog,
+            end.callables,
+            end.cells,
+            end.t,
+        )
+        self.recording, self.t0 = recording, t0
         self._indexes: dict[int, tuple[Indices, Vector, Vector]] = {}
 
     def _rows_of(self, aggregate: int) -> tuple[Indices, Vector]:
@@ -92,7 +95,7 @@ class Dense:
 
         def cell(slot: int) -> Any:
             if slot >= shape.n_traced:
-                return self.recording.cells[sheet.kind][instances, slot]
+                return self.cells[sheet.kind][instances, slot]
             stored = trace[rows, CELLS + slot]
             if slot >= shape.n_flowing:
                 return stored

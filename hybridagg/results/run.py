@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..engine.recording import Recording
 from ..errors import ModelError
-from ..program.catalog import Catalog, Selection
+from ..program.catalog import Selection
 from . import tables
 from .dense import Dense
-from .values import Callables, Counts, States
+from .values import Counts, Measures, Moment, States
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,29 +32,30 @@ class Run:
         "interrupted".
     seed : int
         Give it to `simulate` to repeat the run.
-    final, counts : Mapping
-        By path: the last state, and the firings of each event.
+    dt : float or None
+        The step of `noise`, if the model has any.
+    final, measures, counts : Mapping
+        By path: the last state, the statistics, and the firings of each event.
     dropped : int
         Signals that reached an input where no `on` took them.
     """
 
     def __init__(
         self,
-        catalog: Catalog,
+        end: Moment,
         recording: Recording,
-        callables: Callables,
         methods: list[str],
         *,
         t0: float,
-        t_end: float,
+        dt: float | None,
         status: str,
         seed: int,
     ) -> None:
-        self._catalog, self._recording, self._methods = catalog, recording, methods
-        self._dense = Dense(catalog, recording, callables, t0, t_end)
-        self.t0, self.t_end, self.status, self.seed = t0, t_end, status, seed
-        self.final = States(catalog, recording.cells, t_end, callables)
-        self.counts = Counts(catalog, recording.counts)
+        self._catalog, self._recording, self._methods = end.catalog, recording, methods
+        self._dense = Dense(end, recording, t0)
+        self.t0, self.t_end, self.dt, self.status, self.seed = t0, end.t, dt, status, seed
+        self.final, self.measures = States(end), Measures(end)
+        self.counts = Counts(end.catalog, recording.counts)
         self.dropped = recording.dropped
 
     def __repr__(self) -> str:

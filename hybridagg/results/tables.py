@@ -11,9 +11,10 @@ from ..engine.core.clock import add, residue
 from ..engine.core.journal import SIGNAL_COLUMNS
 from ..engine.recording import Recording
 from ..errors import ModelError
+from ..model.contacts import PLAIN
 from ..program.catalog import Catalog, Selection
 from ..program.levels import Indices
-from ..program.routes import matches
+from ..program.routes import Routes, matches
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,35 +64,47 @@ def signal_table(
     import pandas as pd
 
     own = ports[np.isin(ports, catalog.senders)]
-    routes = np.flatnonzero(np.isin(catalog.routes.targets, np.setdiff1d(ports, own)))
-    origins = np.concatenate([own, catalog.routes.origins[routes]])
-    targets = np.concatenate([own, catalog.routes.targets[routes]])
+    passing = catalog.routes.taken(np.isin(catalog.routes.targets, np.setdiff1d(ports, own)))
+    routes = Routes.joined([Routes(own, own, np.zeros(len(own)), {}), passing])
     is_entry = np.isin(catalog.senders, catalog.level.entries())
-    if not (recording.kept.ports | is_entry)[np.isin(catalog.senders, origins)].all():
+    if not (recording.kept.ports | is_entry)[np.isin(catalog.senders, routes.origins)].all():
         raise _not_recorded("these signals")
     log = recording.signals
-    rows, route = matches(catalog.senders[log[:, 2].astype(np.int64)], origins)
-    t: Any = add(log[rows, 0], log[rows, 1], t0, residue(t0))[0]  # type: ignore[arg-type]
-    order = np.lexsort((origins[route], targets[route], t))
-    order = order[(t[order] <= t_end) | ~is_entry[log[rows[order], 2].astype(np.int64)]]
-    rows, route = rows[order], route[order]
-    passed, port_of = np.unique(targets[route], return_inverse=True)
+    rows, route = matches(catalog.senders[log[:, 2].astype(np.int64)], routes.origins)
+    log, routes = log[rows], routes.taken(route)
+    delays, delay_of = np.unique(routes.delays, return_inverse=True)
+    lows = np.array([*map(residue, delays.tolist())])[delay_of]
+    sums: Any = add  # it works on arrays as well
+    t = sums(*sums(log[:, 0], log[:, 1], routes.delays, lows), t0, residue(t0))[0]
+    under_way = (t > t_end) & (is_entry[log[:, 2].astype(np.int64)] | (routes.delays > 0))
+    order = np.lexsort((routes.origins, routes.targets, t))
+    order = order[~under_way[order]]
+    routes = routes.taken(order)
+    passed, port_of = np.unique(routes.targets, return_inverse=True)
     names = np.array([catalog.level.port_path(port) for port in passed.tolist()], object)
-    values = _values(catalog, log[rows, len(SIGNAL_COLUMNS) :], origins[route], targets[route])
+    values = _values(catalog, log[order, len(SIGNAL_COLUMNS) :], routes)
     return pd.DataFrame(
         {"t": t[order], "contact": pd.array(names[port_of], dtype=str), "value": values}
     )
 
 
-def _values(catalog: Catalog, sent: NDArray[np.float64], origins: Indices, targets: Indices) -> Any:
+def _values(catalog: Catalog, sent: NDArray[np.float64], routes: Routes) -> Any:
     """A number for each signal, or a dict where the contact has fields."""
     count = len(catalog.sockets)
-    pairs = catalog.socket_of[origins] * count + catalog.socket_of[targets]
-    values: Any = sent[:, 0]
+    pairs = catalog.socket_of[routes.origins] * count + catalog.socket_of[routes.targets]
+    values: Any = np.zeros(len(pairs))
     for pair in np.unique(pairs).tolist():
+        rows = pairs == pair
         carried, taken = (catalog.sockets[number].fields for number in divmod(pair, count))
-        if carried is not None and taken is not None:
-            rows = sent[pairs == pair][:, [*map(carried.index, taken)]].tolist()
-            values = values.astype(object)
-            values[pairs == pair] = [dict(zip(taken, row, strict=True)) for row in rows]
+        columns = dict(zip(carried.carried(), sent[rows].T, strict=False))
+        for name, attached in routes.taken(rows).attached.items():
+            if not np.isnan(attached).all():
+                columns[name] = np.where(np.isnan(attached), columns.get(name, np.nan), attached)
+        if taken.plain and PLAIN in columns:
+            values[rows] = columns[PLAIN]
+            continue
+        names = [name for name in taken.names or columns if name in columns]
+        table = np.array([columns[name] for name in names]).reshape(len(names), rows.sum()).T
+        values = values.astype(object)
+        values[rows] = [dict(zip(names, row, strict=True)) for row in table.tolist()]
     return values

@@ -2,18 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..program.catalog import Catalog, Selection, Sheet
-from .evaluation import evaluate
+from ..program.evaluation import evaluate
 
 Callables = list[list[Callable[..., float]]]
+
+
+class Moment(NamedTuple):
+    """A model's whole state at one time."""
+
+    catalog: Catalog
+    cells: list[NDArray[np.float64]]
+    """By kind."""
+    shared: NDArray[np.float64]
+    """The parameters of the schemes."""
+    memories: dict[tuple[int, str], Any]
+    """By leaf and name."""
+    callables: Callables
+    t: float
+    elapsed: float
 
 
 class UnknownPath(ModelError, KeyError):
@@ -80,20 +96,57 @@ class ByPath(Mapping[str, Any]):
 
 
 class States(ByPath):
-    """States and definitions at one time. Parameters can be looked up too."""
+    """States and definitions at one time. Parameters and memories can be looked up too."""
 
     listed, found = "variable", "value"
 
-    def __init__(
-        self, catalog: Catalog, cells: list[NDArray[np.float64]], t: float, callables: Callables
-    ) -> None:
-        super().__init__(catalog)
-        self._cells, self._t, self._callables = cells, t, callables
+    def __init__(self, moment: Moment) -> None:
+        super().__init__(moment.catalog)
+        self._moment = moment
+
+    def __getitem__(self, path: str) -> Any:
+        try:
+            return super().__getitem__(path)
+        except UnknownPath:
+            moment = self._moment
+            with contextlib.suppress(ModelError, KeyError):
+                found = moment.catalog.level.locate(path)
+                if found.level.is_leaf:
+                    values = [
+                        moment.memories[leaf, str(found.last)] for leaf in found.leaves.tolist()
+                    ]
+                else:
+                    values = moment.shared[found.slots(str(found.last))].tolist()
+                return values if found.is_wild else values[0]
+            raise
 
     def _values(self, selection: Selection) -> NDArray[Any]:
-        sheet, name, leaves = selection
-        cells, rows = self._cells[sheet.kind], self._catalog.rows(leaves)
-        values = read(sheet, name, lambda slot: cells[rows, slot], self._t, self._callables)
+        (sheet, name, leaves), moment = selection, self._moment
+        cells, rows = moment.cells[sheet.kind], self._catalog.rows(leaves)
+        values = read(sheet, name, lambda slot: cells[rows, slot], moment.t, moment.callables)
+        return np.broadcast_to(values, leaves.shape)
+
+
+class Measures(ByPath):
+    """The statistics. One that has had nothing to measure is NaN."""
+
+    listed = found = "measure"
+
+    def __init__(self, moment: Moment) -> None:
+        super().__init__(moment.catalog)
+        self._moment = moment
+
+    def _values(self, selection: Selection) -> NDArray[Any]:
+        (sheet, name, leaves), moment = selection, self._moment
+        cells, rows = moment.cells[sheet.kind], self._catalog.rows(leaves)
+        callables = moment.callables[sheet.kind]
+        values = evaluate(
+            sheet.measures[name],
+            lambda slot: cells[rows, slot],
+            moment.t,
+            callables,
+            moment.elapsed,
+        )
         return np.broadcast_to(values, leaves.shape)
 
 

@@ -84,10 +84,14 @@ def first_ahead(world: World, times: list[float], first: int) -> float:
     return float(first)
 
 
+def duration(world: World, length: float) -> float:
+    if not length >= 0.0:
+        fail(world, faults.NEGATIVE_DELAY, length)
+    return length
+
+
 def set_delay(world: World, a: Aggregate, timer: Timer, delay: float, low: float) -> None:
-    if not delay >= 0.0:
-        fail(world, faults.NEGATIVE_DELAY, delay)
-    if delay < inf:
+    if duration(world, delay) < inf:
         timer.due, timer.due_low = add(a.time, a.time_low, delay, low)
     else:
         timer.due = inf

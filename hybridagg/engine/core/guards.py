@@ -59,15 +59,21 @@ def arrive(guard: Guard) -> None:
     """The flow has reached the root that was planned."""
     guard.on_boundary = True
     guard.visits += 1.0
-    guard.came = guard.side if guard.beyond == guard.side else 0.0
+    touch = guard.beyond == guard.side
+    guard.came, guard.slack = (guard.side, guard.blur) if touch else (0.0, 0.0)
     guard.side = guard.beyond
+
+
+def release(guard: Guard, side: float) -> None:
+    """The state ends its sliding. It leaves along a tangent, so its slope could not tell where."""
+    guard.side, guard.stale = side, False
 
 
 def depart(a: Aggregate) -> None:
     """Time has moved on: only a guard that is known to rest stays on its boundary."""
     for k in range(a.kind.n_guards):
         guard = a.guards[k]
-        guard.came = 0.0
+        guard.came = guard.slack = 0.0
         guard.moved = False
         if guard.side != 0.0 or not guard.watched:
             guard.on_boundary = False

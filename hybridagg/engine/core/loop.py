@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from .agenda import list_due
-from .clock import NEAR
+from .clock import NEAR, residue
 from .journal import log_event, trace
 from .mail import DUE_LOW, LETTER, next_parcel, open_parcels, read_letter, sort_letters
 from .records import Aggregate, World
@@ -31,6 +31,12 @@ def run(world: World, _: World, task: int) -> int:
 
 def begin(world: World) -> None:
     """Give every aggregate its initial state. All of them are due at the first instant."""
+    delay = low = 0.0
+    for number in range(world.n_channels):
+        channel = world.channels[number]
+        if channel.delay != delay:
+            delay, low = channel.delay, residue(channel.delay)
+        channel.delay_low = low
     for number in range(world.size):
         a = world.aggregates[number]
         world.culprit = number

@@ -26,6 +26,8 @@ class Buffer:
     data: list[float] = later()
     size: int = 0
     capacity: int = 0
+    head: int = 0
+    """In a queue, where the first row is."""
 
 
 @dataclass(slots=True, eq=False)
@@ -55,11 +57,15 @@ class Guard:
     scale: float = 0.0
     """The size of the residual's terms, which sets its rounding error."""
     slack: float = 0.0
-    """A slope below this is no motion."""
+    """In this instant, a slope below this is no motion."""
+    drift: float = 0.0
+    """At rest, the rounding error of its slope."""
     root: float = inf
     """Where in the segment it next reaches the boundary, ..."""
     beyond: float = 0.0
-    """... and its side after that."""
+    """... its side after that, ..."""
+    blur: float = 0.0
+    """... and for a touch, the slack that it will have."""
     on_boundary: bool = False
     watched: bool = False
     stale: bool = True
@@ -106,6 +112,7 @@ class Aggregate:
     """The segment: a polynomial in s = (t - start) / unit for each flowing state."""
     guards: list[Guard] = later()
     timers: list[Timer] = later()
+    queues: list[Buffer] = later()
     streams: list[Word] = later()
     counts: list[int] = later()
     time: float = 0.0
@@ -209,6 +216,8 @@ class World:
     """Makes a segment with SciPy."""
     call: Routine = later()
     """Calls a user's Python function."""
+    perform: Routine = later()
+    """Runs a `do=`."""
     inspect: Routine = later()
     """Looks at an instant that has grown long."""
     key: Word = Word(0)
@@ -216,6 +225,9 @@ class World:
     t0_low: float = 0.0
     now: float = 0.0
     until: float = 0.0
+    warmup: float = 0.0
+    dt: float = 0.0
+    dt_low: float = 0.0
     rtol: float = 0.0
     atol: float = 0.0
     max_step: float = inf
@@ -227,6 +239,7 @@ class World:
     culprit: int = 0
     rule: int = -1
     size: int = 0
+    n_channels: int = 0
     width: int = 0
     """The most values that any signal has."""
     n_active: int = 0

@@ -70,7 +70,7 @@ def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
     elif n > 2:
         _march(guard, p, n, span if span < inf else _root_bound(p, n), noise)
     if guard.beyond == side:
-        guard.slack /= a.unit
+        guard.blur /= a.unit
 
 
 def _negligible(guard: Guard, term: float, power: int, span: float, change: float) -> bool:
@@ -81,7 +81,7 @@ def _negligible(guard: Guard, term: float, power: int, span: float, change: floa
 
 def _watch_rest(world: World, a: Aggregate, guard: Guard, end: float) -> None:
     """A guard whose first derivatives all vanish can still leave, by a higher one."""
-    if abs(end) > 10.0 * world.rtol * guard.scale + guard.slack * (a.time + a.span * a.unit):
+    if abs(end) > 10.0 * world.rtol * guard.scale + guard.drift * (a.time + a.span * a.unit):
         guard.root, guard.beyond = 0.0, sign(end)
 
 
@@ -95,7 +95,7 @@ def _root_bound(p: list[float], n: int) -> float:
 
 def _touch(guard: Guard, s: float, noise: float, curvature: float) -> None:
     guard.root, guard.beyond = s, guard.side
-    guard.slack = 4.0 * sqrt(noise * curvature)
+    guard.blur = 4.0 * sqrt(noise * curvature)
 
 
 def _solve_quadratic(guard: Guard, p: list[float], span: float, noise: float) -> None:

@@ -30,3 +30,7 @@ def python(world: World, function: int, arguments: tuple[float, ...]) -> float:
 def floor(value: float) -> float:
     """As a float, unlike `math.floor`."""
     return value // 1.0
+
+
+def inverse(value: float) -> float:
+    return 1.0 / value if value != 0.0 else 0.0

@@ -139,3 +139,11 @@ def lottery(world: World, word: int, total: float, least: float) -> float:
     require(world, abs(total - 1.0) <= 1e-9, total)
     require(world, least >= -1e-12, least)
     return total * fraction(word)
+
+
+def bridge_met(word: int, before: float, after: float, variance: float) -> float:
+    """1 if a Brownian bridge between two values met zero. One that starts there does not count."""
+    if before * before <= 1e-18 * variance:
+        return 0.0
+    met = before * after <= 0.0 or 2.0 * before * after < -math.log(fraction(word)) * variance
+    return 1.0 if met else 0.0

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..program.graph import Node, Value, walk
+from .graph import Node, Value, walk
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -26,13 +26,18 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "not": np.logical_not,
     "and": lambda *parts: functools.reduce(np.logical_and, parts),
     "or": lambda *parts: functools.reduce(np.logical_or, parts),
+    "inverse": lambda u: np.where(u == 0, 0.0, np.divide(1.0, u)),
     "select": np.where,
     "erf": np.vectorize(math.erf, otypes=[float]),
 }
 
 
 def evaluate(
-    value: Value, cell: Callable[[int], Any], t: Any, callables: list[Callable[..., float]]
+    value: Value,
+    cell: Callable[[int], Any],
+    t: Any,
+    callables: list[Callable[..., float]],
+    elapsed: float = 0.0,
 ) -> NDArray[np.float64]:
     """`cell(slot)` gives the values of a cell. Outside its domain a formula is NaN."""
     known: dict[Node, Any] = {}
@@ -46,5 +51,7 @@ def evaluate(
             elif node.text.startswith("z["):
                 known[node] = cell(int(node.text[2:-1]))
             else:
-                known[node] = t if node.text == "t" else np.nan
+                known[node] = {"t": t, "a.time": elapsed}.get(
+                    node.text, args[0] if args else np.nan
+                )
     return np.asarray(known.get(value, value), float)

@@ -1,0 +1,154 @@
+"""What a `do=` function gets."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import ModelError, unknown
+from ..model.contacts import PLAIN
+from ..model.values import as_numbers, mode_number
+from ..program.evaluation import evaluate
+from ..program.form import Script
+from ..program.program import Program
+from .core.clock import present
+from .core.records import Aggregate, World
+from .settings import as_finite
+
+
+class Stage:
+    """What scripts keep between calls: memories, generators, and signals yet to be sent."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.memories: dict[tuple[int, str], Any] = {
+            (leaf, name): factory()
+            for kind, leaves in zip(program.kinds, program.leaves, strict=True)
+            for member, memories in enumerate(kind.memories)
+            for name, factory in memories.items()
+            for leaf in leaves[:, member].tolist()
+        }
+        self.generators: dict[int, np.random.Generator] = {}
+        self.signals: deque[tuple[int, list[float]]] = deque()
+
+    def perform(self, world: World, a: Aggregate, number: int) -> None:
+        """Run a script, and put the next of its signals where the loop will find it."""
+        kind = self.program.kinds[self.program.catalog.kind_of[a.number]]
+        script, slots = kind.form.scripts[number], kind.cells.slots
+        if script.function is not None:
+            handle = Handle(self, world, a, script)
+            script.function(handle)
+            a.z[slots[script.entered]] = float(handle._entered)
+        output, values = self.signals.popleft() if self.signals else (-1, [])
+        a.z[slots[script.sending]] = float(output)
+        for cell, value in zip(script.values, values, strict=False):
+            a.z[slots[cell]] = value
+
+
+class Handle:
+    """One aggregate, just after the jump of the event whose `do=` is running.
+
+    `z["x"]` reads a state, a vector, a parameter or a memory, and can write any but a parameter.
+
+    >>> import hybridagg as ha
+    >>> diary = ha.Aggregate("diary")
+    >>> diary.memory("times", list)
+    >>> diary.every(1, do=lambda z: z["times"].append(z.t))
+    >>> ha.simulate(diary, until=2).final["times"]
+    [1.0, 2.0]
+    """
+
+    def __init__(self, stage: Stage, world: World, a: Aggregate, script: Script) -> None:
+        self._stage, self._world, self._a, self._script = stage, world, a, script
+        self._leaf = stage.program.leaf(a.number, script.member)
+        catalog = stage.program.catalog
+        self._sheet = catalog.sheets[catalog.sheet_of[self._leaf]]
+        self._entered = False
+
+    @property
+    def t(self) -> float:
+        return present(self._world, self._a)
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """A generator of this instance's own, seeded by the run's seed and the instance's path."""
+        generators = self._stage.generators
+        if self._leaf not in generators:
+            entropy = [self._world.key, int(self._stage.program.keys[self._leaf])]
+            generators[self._leaf] = np.random.default_rng(entropy)
+        return generators[self._leaf]
+
+    @property
+    def signal(self) -> Any:
+        """In an `on`, the value received, or a dict of its fields. Otherwise None."""
+        fields = self._script.signal
+        received = dict(zip(fields, self._world.signal[: len(fields)], strict=True))
+        return received[PLAIN] if fields == (PLAIN,) else received or None
+
+    def __getitem__(self, name: str) -> Any:
+        sheet = self._sheet
+        name = sheet.aliases.get(name, name)
+        if (self._leaf, name) in self._stage.memories:
+            return self._stage.memories[self._leaf, name]
+        if name in sheet.components:
+            return np.array([self[each] for each in sheet.components[name]])
+        if name in sheet.definitions:
+            callables = self._stage.program.kinds[sheet.kind].callables
+            return float(
+                evaluate(sheet.definitions[name], self._a.z.__getitem__, self.t, callables)
+            )
+        slots = sheet.states | sheet.parameters
+        if name not in slots:
+            raise unknown(
+                "state, parameter or memory", name, [*slots, *self._memories()], "the aggregate"
+            )
+        value = self._a.z[slots[name]]
+        return sheet.modes[int(value)] if name == "mode" and sheet.modes else value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        sheet = self._sheet
+        if (self._leaf, name) in self._stage.memories:
+            self._stage.memories[self._leaf, name] = value
+        elif name in sheet.components:
+            names = sheet.components[name]
+            for each, part in zip(
+                names, as_numbers(np.squeeze(value), len(names), repr(name)), strict=True
+            ):
+                self[each] = part
+        elif name == "mode" and sheet.modes:
+            self.goto(value)
+        elif name in sheet.parameters:
+            raise ModelError(
+                f"{name!r} is a parameter, and cannot change. Declare it with state()."
+            )
+        elif name in sheet.settable():
+            self._a.z[sheet.states[name]] = as_finite(value, f"the new value of {name!r}")
+        else:
+            raise unknown(
+                "state or memory", name, [*sheet.settable(), *self._memories()], "the aggregate"
+            )
+
+    def _memories(self) -> list[str]:
+        return list(self._stage.program.kinds[self._sheet.kind].memories[self._script.member])
+
+    def emit(self, name: str, value: Any = 1.0) -> None:
+        """Send a signal on an output: a value, or a dict of its fields."""
+        if name not in self._script.outputs:
+            raise unknown("output", name, self._script.outputs, "the aggregate")
+        number, fields = self._script.outputs[name]
+        given = {PLAIN: value} if fields == (PLAIN,) and not isinstance(value, Mapping) else value
+        if not isinstance(given, Mapping) or not set(fields) <= set(given):
+            raise ModelError(
+                f"the signal on {name!r} must be a dict with the fields {fields}, not {value!r}."
+            )
+        self._stage.signals.append(
+            (number, [as_finite(given[field], f"the signal on {name!r}") for field in fields])
+        )
+
+    def goto(self, mode: str) -> None:
+        """Enter a mode."""
+        number = mode_number(self._sheet.modes, mode)
+        self._a.z[self._sheet.states["mode"]], self._entered = float(number), True

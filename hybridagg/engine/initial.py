@@ -1,0 +1,97 @@
+"""The cells at the start of a run: defaults, then the schemes' overrides, then the run's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ..errors import ModelError
+from ..model.values import as_numbers, by_component, check_assumptions, mode_number
+from ..program.overrides import Override
+from ..program.program import Program
+from . import namespace
+from .core.faults import Fault
+from .core.streams import scramble
+from .recording import Matrix
+from .settings import Settings
+
+
+def initial_cells(program: Program, settings: Settings, key: int) -> tuple[list[Matrix], Matrix]:
+    """For each kind the cells of its instances, and the parameters of all schemes."""
+    catalog = program.catalog
+    overrides = [*reversed(list(_given(program, settings))), *program.overrides]
+    shared = np.full(catalog.level.n_shared, np.nan)
+    for each in overrides:
+        if each.assumptions is not None:
+            unset = np.isnan(shared[each.targets])
+            values = _values(each, shared, key)[unset]
+            check_assumptions(each.name, each.assumptions, values)
+            shared[each.targets[unset]] = values
+
+    cells = [
+        np.tile(kind.defaults, (len(rows), 1))
+        for kind, rows in zip(program.kinds, program.instances, strict=True)
+    ]
+    for each in reversed(overrides):
+        if each.assumptions is None:
+            values = _values(each, shared, key)
+            for sheet, leaves in catalog.by_sheet(each.targets):
+                slot = (sheet.settable() | sheet.borrowed).get(each.name)
+                if slot is None:
+                    raise ModelError(
+                        f"{each.name!r} is neither a parameter nor a state, so it takes no value."
+                    )
+                chosen = values[each.targets.searchsorted(leaves)]
+                check_assumptions(each.name, sheet.assumptions.get(each.name, {}), chosen)
+                cells[sheet.kind][catalog.rows(leaves), slot] = chosen
+    return cells, shared
+
+
+def _given(program: Program, settings: Settings) -> Iterator[Override]:
+    catalog = program.catalog
+    for what, given in (("parameter", settings.parameters), ("state", settings.initial)):
+        for path, value in given.items():
+            found = catalog.level.locate(path)
+            if found.level.is_leaf or what == "state":
+                for sheet, name, _ in catalog.select(path, what)[0][:1]:
+                    value = (
+                        mode_number(sheet.modes, value) if name == "mode" and sheet.modes else value
+                    )
+            for name, part in by_component(str(found.last), found.level.components, value):
+                values = as_numbers(part, len(found.leaves), repr(path))
+                if found.level.is_leaf:
+                    yield Override(found.leaves, name, None, values)
+                else:
+                    yield Override(found.slots(name), name, found.level.assumptions[name], values)
+
+
+def _values(override: Override, shared: Matrix, key: int) -> Any:
+    formula = override.formula
+    if formula is None:
+        return override.values
+    compute = namespace.load_with_python(formula.source, formula.callables)["value"]
+    world = SimpleNamespace()
+    try:
+        if formula.is_random:
+            pairs = zip(override.keys.tolist(), override.bases.tolist(), strict=True)
+            values = np.array(
+                [
+                    compute(world, SimpleNamespace(streams=[scramble(own ^ key)]), shared[base:])
+                    for own, base in pairs
+                ]
+            )
+        else:
+            bases, base_of = np.unique(override.bases, return_inverse=True)
+            values = np.array([compute(world, None, shared[base:]) for base in bases.tolist()])[
+                base_of
+            ]
+    except (ArithmeticError, ValueError, Fault):
+        values = np.array([np.nan])
+    if not np.isfinite(values).all():
+        raise ModelError(
+            f"the formula given to {override.name!r} has no finite value. Check the parameters that it uses."
+        )
+    return values

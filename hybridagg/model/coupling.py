@@ -1,0 +1,158 @@
+"""The channels of one scheme, held as arrays, and the rules that they must keep."""
+
+from __future__ import annotations
+
+import array
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ModelError
+from .contacts import Input, Output
+from .elements import Contact
+from .paths import check_name
+from .values import as_numbers
+
+
+class Bundle(NamedTuple):
+    """Channels from one contact of some instances (`i`) to one contact of others (`j`)."""
+
+    source: Contact
+    target: Contact
+    i: NDArray[np.int64]
+    j: NDArray[np.int64]
+    delay: NDArray[np.float64]
+    attach: dict[str, NDArray[np.float64]]
+
+
+class Coupling:
+    """R."""
+
+    def __init__(self) -> None:
+        self._columns: dict[tuple[Contact, Contact, tuple[str, ...]], list[Any]] = {}
+        self._fed: dict[Contact, set[int]] = {}
+        self._reached: dict[tuple[Contact, Any], set[int]] = {}
+
+    def __len__(self) -> int:
+        return sum(len(columns[0]) for columns in self._columns.values())
+
+    def bundles(self) -> list[Bundle]:
+        """Their contacts have no `position`."""
+        return [
+            Bundle(
+                source,
+                target,
+                *map(np.array, columns[:3]),
+                dict(zip(names, map(np.array, columns[3:]), strict=True)),
+            )  # type: ignore[call-arg]
+            for (source, target, names), columns in self._columns.items()
+        ]
+
+    def add(
+        self,
+        source: Contact,
+        target: Contact,
+        i: list[int],
+        j: list[int],
+        delay: Any,
+        attach: Mapping[str, Any],
+    ) -> None:
+        """Add a channel for each pair of positions, or none if any breaks a rule."""
+        source, target = source._replace(position=None), target._replace(position=None)
+        names = tuple(sorted(attach))
+        what = f"the channel from {source.path!r} to {target.path!r}"
+        values = [_column(delay, len(i), f"the delay of {what}")]
+        values += [_column(attach[name], len(i), f"the field {name!r} of {what}") for name in names]
+        if min(values[0], default=0.0) < 0:
+            raise ModelError(f"the delay of {what} is {min(values[0]):g}; it must not be negative.")
+        if (source, target, names) not in self._columns:
+            _check_fit(source, target, names)
+
+        fed = self._fed.setdefault(target, set())
+        if not target.declared.many and (repeat := _first_repeat(j, fed)) is not None:
+            feeder = self._feeder(target, j[repeat]) or source._replace(
+                position=i[j.index(j[repeat])]
+            )
+            raise ModelError(
+                f"{'input' if target.member else 'output'} {target._replace(position=j[repeat]).path!r} "
+                f"already has a channel, from {feeder.path!r}. Declare it with many=True to accept several."
+            )
+        # A delay stands for an element of its own on the channel, so rule 4 does not count it.
+        pairs = [
+            a << 32 | b for a, b, d in zip(i, j, values[0], strict=True) if not d and target.member
+        ]
+        reached = self._reached.setdefault((source, target.member), set())
+        if (repeat := _first_repeat(pairs, reached)) is not None:
+            sender, receiver = divmod(pairs[repeat], 1 << 32)
+            raise ModelError(
+                f"{source._replace(position=sender).path!r} already leads to "
+                f"{target._replace(position=receiver).element!r}. An output has at most one "
+                "channel to any one element; drop the repeat, or emit on a second output."
+            )
+        reached.update(pairs)
+        fed.update(() if target.declared.many else j)
+        if (source, target, names) not in self._columns:
+            self._columns[source, target, names] = [
+                array.array(code) for code in "qq" + "d" * len(values)
+            ]
+        for column, more in zip(self._columns[source, target, names], [i, j, *values], strict=True):
+            column.fromlist(more)
+
+    def _feeder(self, target: Contact, position: int) -> Contact | None:
+        for (source, other, _), (i, j, *_) in self._columns.items():
+            if other == target and position in j:
+                return source._replace(position=i[j.index(position)])
+        return None
+
+
+def _column(value: Any, count: int, what: str) -> list[float]:
+    if getattr(value, "free_symbols", None) or getattr(value, "is_number", True) is False:
+        raise ModelError(
+            f"{what} must be a number. For a formula, add an ha.parts.delay between the two."
+        )
+    return (
+        [0.0] * count
+        if type(value) is int and not value
+        else as_numbers(value, count, what).tolist()
+    )
+
+
+def _first_repeat(values: list[int], known: set[int]) -> int | None:
+    if known.isdisjoint(values) and len(set(values)) == len(values):
+        return None
+    seen = set(known)
+    for place, value in enumerate(values):
+        if value in seen:
+            return place
+        seen.add(value)
+    return None
+
+
+def _check_fit(source: Contact, target: Contact, attached: tuple[str, ...]) -> None:
+    if not source.sends or target.sends:
+        raise ModelError(
+            f"a channel cannot run from {source.path!r} to {target.path!r}. It starts at an "
+            "element's output or the scheme's input, and ends at an element's input or the "
+            "scheme's output."
+        )
+    for name in attached:
+        check_name(name, "an attached field")
+    sender, receiver = source.declared, target.declared
+    if isinstance(sender, Output) and isinstance(receiver, Input):
+        check_link(sender.value is not None, receiver.continuous, source.path, target.path)
+    missing = set(receiver.fields.carried()) - {*sender.fields.carried(), *attached}
+    if missing and not sender.fields.others:  # what is passed on is known once the model is whole
+        raise ModelError(
+            f"the fields do not fit: {source.path!r} carries {sender.fields}, and {target.path!r} "
+            f"takes {receiver.fields}. Declare both with the same fields."
+        )
+
+
+def check_link(shows: bool, follows: bool, source: str, target: str) -> None:
+    if shows and not follows:
+        raise ModelError(
+            f"{source!r} is continuous, but {target!r} waits for signals. "
+            "Declare that input with continuous=True."
+        )

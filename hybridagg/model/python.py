@@ -1,0 +1,75 @@
+"""Plain Python in formulas: functions, and tables of data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
+
+from ..errors import ModelError
+from .held import Call, Held
+from .numbers import Formula, as_expression
+
+
+def function(f: Callable[..., float]) -> Callable[..., sympy.Expr]:
+    """Make a pure numeric function usable in any formula. It also works as a decorator.
+
+    Solvers cannot see inside it. Write a jump or a narrow pulse as a formula or a `table`.
+
+    >>> import hybridagg as ha, math
+    >>> body = ha.Aggregate("body")
+    >>> x = body.state("x", 0)
+    >>> body.flow({x: ha.function(math.cos)(ha.t)})
+    >>> round(ha.simulate(body, until=math.pi / 2).final["x"], 8)
+    1.0
+    """
+    if not callable(f):
+        raise ModelError(f"function takes a Python function, not {f!r}.")
+    held = Held(getattr(f, "__name__", "f").strip("<>"), f)
+    return lambda *args: Call(held, *(as_expression(arg, f"an argument of {held}") for arg in args))
+
+
+class Table:
+    """Data, interpolated. `table` makes one."""
+
+    def __init__(self, xs: Any, ys: Any, kind: str) -> None:
+        self.xs, self.ys, self.kind = xs, ys, kind
+
+    def __call__(self, x: float) -> float:
+        if self.kind == "linear":
+            return float(np.interp(x, self.xs, self.ys))
+        return float(self.ys[max(self.xs.searchsorted(x, "right") - 1, 0)])
+
+
+def table(
+    xs: ArrayLike, ys: ArrayLike, kind: Literal["linear", "step"] = "linear"
+) -> Callable[[Formula], sympy.Expr]:
+    """A function that interpolates data, and beyond it holds the end values.
+
+    A "step" table takes each value from its knot on. No solver steps across a knot. The rows may
+    come in any order, and empty ones are left out.
+
+    >>> import hybridagg as ha
+    >>> tank = ha.Aggregate("tank")
+    >>> tank.flow({tank.state("level", 0): ha.table([0, 1, 2], [0, 2, 0])(ha.t)})
+    >>> ha.simulate(tank, until=5).final["level"]
+    2.0
+    """
+    if kind not in ("linear", "step"):
+        raise ModelError(f"the kind of a table is 'linear' or 'step', not {kind!r}.")
+    try:
+        rows = np.array([xs, ys], float).T
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"a table needs two lists of numbers, of one length: {error}") from None
+    if rows.ndim != 2 or np.isnan(rows).all():
+        raise ModelError("a table needs two lists of numbers, with at least one row.")
+    for row in np.flatnonzero(~np.isfinite(rows).all(axis=1) & ~np.isnan(rows).all(axis=1)):
+        raise ModelError(f"row {row} of the table is {rows[row].tolist()}. Fill it in or drop it.")
+    knots, values = np.unique(rows[~np.isnan(rows[:, 0])], axis=0).T.copy()
+    for knot in knots[1:][np.diff(knots) == 0]:
+        raise ModelError(f"the table has two values at x={knot:g}. For jumps, use kind='step'.")
+    held = Held("table", Table(knots, values, kind))
+    return lambda x: Call(held, as_expression(x, "the argument of a table"))

@@ -1,0 +1,207 @@
+"""Discontinuous formulas become smooth ones, chosen by cells that internal rules keep right.
+
+Each surface g = 0 at which a formula switches has a selector: the sign of g, or 0 while the state
+rests or slides on the surface.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ..model.held import Call, Held
+from ..model.python import Table
+from ..model.symbols import Variable
+from .conditions import Side
+from .form import SETTLING, Form, Rule
+
+ROUGH = (
+    sympy.Piecewise,
+    sympy.Abs,
+    sympy.sign,
+    sympy.Heaviside,
+    sympy.Min,
+    sympy.Max,
+    sympy.floor,
+    sympy.ceiling,
+    sympy.frac,
+    sympy.Mod,
+    Call,
+)
+
+
+@dataclass
+class Surface:
+    residual: sympy.Expr
+    selector: Variable
+    rule: Rule
+    """Keeps the selector right."""
+    relevant: Boolean = sympy.false
+    """When any formula depends on it."""
+    jumps: bool = False
+    """Whether a formula is discontinuous across it, and not merely kinked."""
+    literal: Variable = field(init=False)
+    """Stands for the selector where sliding must not average its two sides."""
+
+    def __post_init__(self) -> None:
+        self.literal = Variable(self.selector.name + " as written", self.selector.owner, "internal")
+
+
+class Switches:
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self.surfaces: dict[sympy.Expr, Surface] = {}
+        self._centred: dict[Any, tuple[list[Variable], Rule, Boolean]] = {}
+        self._serving = Rule("")
+        self._literal = False
+
+    def rewrite(
+        self, formula: Any, label: str, member: int, literal: bool, when: Boolean = sympy.true
+    ) -> Any:
+        """`formula` without switches, for as long as `when` holds. `literal` is as in `Surface`."""
+        self._serving, self._literal = Rule(label, priority=SETTLING, member=member), literal
+        return self._smooth(formula, when)
+
+    def may_slide(self, formula: sympy.Expr) -> bool:
+        return any(each.jumps and formula.has(each.selector) for each in self.surfaces.values())
+
+    def finish(self) -> None:
+        """Complete the rule of each surface, now that it is known when it matters."""
+        for surface in self.surfaces.values():
+            side = Side(surface.residual)
+            surface.rule.urgent = surface.relevant & sympy.Ne(surface.selector, side)
+            surface.rule.jump = {surface.selector: side}
+
+    def _smooth(self, formula: Any, when: Boolean) -> Any:
+        if not (formula.has(*ROUGH) and self.form.moves(formula)):
+            return formula
+        if isinstance(formula, sympy.Piecewise):
+            pieces = []
+            for value, condition in formula.args:
+                decided = self._decide(condition, when)
+                pieces.append((self._smooth(value, when & self._plain(decided)), decided))
+                when &= ~self._plain(decided)
+            return sympy.Piecewise(*pieces)
+        args = [self._smooth(arg, when) for arg in formula.args]
+        u = args[0]
+        if isinstance(formula, sympy.Min | sympy.Max):
+            sign = 1 if isinstance(formula, sympy.Max) else -1
+            return functools.reduce(
+                lambda x, y: self._choose(sign * (x - y), x, y, when, False), args
+            )
+        if isinstance(formula, sympy.Abs):
+            return self._choose(u, u, -u, when, False)
+        if isinstance(formula, sympy.sign):
+            return self._side(u, when, True)
+        if isinstance(formula, sympy.Heaviside):
+            side = self._side(u, when, True)
+            return sympy.Piecewise((1, side > 0), (0, side < 0), (args[1], True))
+        if isinstance(formula, sympy.floor | sympy.ceiling):
+            return (
+                self._floor(u, when) if isinstance(formula, sympy.floor) else -self._floor(-u, when)
+            )
+        if isinstance(formula, sympy.frac | sympy.Mod):
+            period = args[1] if isinstance(formula, sympy.Mod) else 1
+            return u - period * self._floor(u / period, when)
+        if isinstance(formula, Call) and isinstance(u.value, Table):
+            return self._table(u, args[1], when)
+        return formula.func(*args)
+
+    def _plain(self, condition: Boolean) -> Boolean:
+        """A branch is in use where it holds, and also wherever sliding may blend it in."""
+        selectors = {each.literal: each.selector for each in self.surfaces.values()}
+        return condition.xreplace(selectors)
+
+    def _decide(self, condition: Boolean, when: Boolean) -> Boolean:
+        if not self.form.moves(condition):
+            return condition
+        if not isinstance(condition, sympy.Rel):
+            parts = sympy.And.make_args(condition)
+            when &= sympy.And(*(part for part in parts if not self.form.moves(part)))
+            return condition.func(*(self._decide(part, when) for part in condition.args))
+        residual = self._smooth(condition.lhs - condition.rhs, when)
+        return condition.func(self._side(residual, when, True, condition.rel_op in ("==", "!=")), 0)
+
+    def _choose(
+        self, residual: sympy.Expr, above: Any, below: Any, when: Boolean, jumps: bool
+    ) -> sympy.Expr:
+        return sympy.Piecewise((above, self._side(residual, when, jumps) >= 0), (below, True))
+
+    def _side(
+        self, residual: sympy.Expr, when: Boolean, jumps: bool, literal: bool = False
+    ) -> sympy.Expr:
+        if not self.form.moves(residual):
+            return sympy.sign(residual)
+        residual = self._plain(residual)
+        sign = -1 if residual.could_extract_minus_sign() else 1
+        residual = residual if sign > 0 else -residual
+        if residual not in self.surfaces:
+            selector = self.form.cell()
+            self.form.selectors[selector] = (-1, 0, 1)
+            self.surfaces[residual] = Surface(residual, selector, self._serving.copy())
+            self.form.rules.append(self.surfaces[residual].rule)
+        surface = self.surfaces[residual]
+        surface.relevant |= when
+        surface.jumps |= jumps
+        return sign * (surface.literal if literal or self._literal else surface.selector)
+
+    def _centre(self, key: Any, count: int, when: Boolean) -> tuple[list[Variable], Rule, Boolean]:
+        """Cells that describe the nearest of many surfaces, and the rule that moves them on."""
+        if key not in self._centred:
+            cells, rule = [self.form.cell() for _ in range(count)], self._serving.copy()
+            self._centred[key] = cells, rule, sympy.false
+            self.form.rules.append(rule)
+        cells, rule, relevant = self._centred[key]
+        self._centred[key] = cells, rule, relevant | when
+        return self._centred[key]
+
+    def _floor(self, u: sympy.Expr, when: Boolean) -> sympy.Expr:
+        """One surface, at the nearest whole number. It moves on well away from any switch."""
+        if not self.form.moves(u):
+            return sympy.floor(u)
+        u = self._plain(u)
+        (whole,), rule, relevant = self._centre(u, 1, when)
+        far = sympy.Rational(3, 4)
+        rule.urgent = relevant & ((Side(u - whole - far) > 0) | (Side(u - whole + far) < 0))
+        rule.jump = {whole: sympy.floor(u + sympy.S.Half)}
+        return self._choose(u - whole, whole, whole - 1, when, True)
+
+    def _table(self, held: Held, u: sympy.Expr, when: Boolean) -> sympy.Expr:
+        """Likewise, at the nearest knot."""
+        if not self.form.moves(u):
+            return Call(held, u)
+        u = self._plain(u)
+        cells, rule, relevant = self._centre((held, u), 7, when)
+        knot, low, high, before, after, slope_before, slope_after = cells
+        self.form.states[high] = sympy.S.NegativeOne  # an empty range, so that the start sets it
+        rule.urgent = relevant & ((Side(u - high) > 0) | (Side(u - low) < 0))
+        knots = _Knots(held.value)
+        rule.jump = {
+            cell: Call(Held("knot", knots.column(k), f"{held.token}{k}"), u)
+            for k, cell in enumerate(cells)
+        }
+        if held.value.kind == "step":
+            return self._choose(u - knot, after, before, when, True)
+        return after + (u - knot) * self._choose(u - knot, slope_after, slope_before, when, False)
+
+
+class _Knots:
+    """For the knot nearest to x: where it is, how far it serves, and the line on each side."""
+
+    def __init__(self, table: Table) -> None:
+        xs, ys, gaps = table.xs, table.ys, np.diff(table.xs)
+        slopes = np.concatenate([[0.0], np.diff(ys) / gaps, [0.0]])
+        low, high = np.append(-1e100, xs[1:] - 0.75 * gaps), np.append(xs[:-1] + 0.75 * gaps, 1e100)
+        self.middles = xs[:-1] + gaps / 2
+        self.columns = [xs, low, high, np.append(ys[0], ys[:-1]), ys, slopes[:-1], slopes[1:]]
+
+    def column(self, k: int) -> Any:
+        return functools.partial(self._value, k)
+
+    def _value(self, k: int, x: float) -> float:
+        return self.columns[k][self.middles.searchsorted(x)]

@@ -1,0 +1,125 @@
+"""What the routes between aggregates imply: the fields each passes on, and which are fused."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import ModelError
+from ..model.aggregate import Aggregate
+from ..model.contacts import PLAIN, Fields
+from ..model.coupling import check_link
+from .flatten import Flat
+from .levels import Indices, Socket
+from .routes import trace_routes
+
+
+def enumerated(counts: Indices) -> tuple[Indices, Indices]:
+    """(i, j) for every j below counts[i]."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+
+
+class Wiring:
+    def __init__(self, flat: Flat, aggregates: list[Aggregate], sockets: list[Socket]) -> None:
+        self.flat, self.aggregates = flat, aggregates
+        self.sockets, self.socket_of = list(sockets), flat.sockets.copy()
+        self.n_outputs = np.array([len(each.outputs) for each in aggregates])[flat.models]
+        n_inputs = np.array([len(each.inputs) for each in aggregates])[flat.models]
+        self.leaf_of, self.contact_of = np.full((2, flat.level.n_ports), -1)
+        """By port of an aggregate: its leaf, and its number among the outputs and inputs."""
+        leaves, contacts = enumerated(self.n_outputs + n_inputs)
+        ports = flat.first_ports[leaves] + contacts
+        self.leaf_of[ports], self.contact_of[ports] = leaves, contacts
+
+        is_origin = (self.leaf_of >= 0) & self._by_port("is_output")
+        is_origin[flat.level.entries()] = True
+        self.routes = trace_routes(flat.level, flat.channels, is_origin)
+        """To every port that a signal passes."""
+        arriving = self.routes.taken(self.leaf_of[self.routes.targets] >= 0)
+        linked = (
+            self._by_port("continuous")[arriving.origins]
+            & self._by_port("is_output")[arriving.origins]
+        )
+        self.links, self.channels = arriving.taken(linked), arriving.taken(~linked)
+        self._check_links()
+        self.passed, self.passed_of = self._infer_fields()
+        """Lists of fields, and for each leaf the number of those that it passes on."""
+        self._close_sockets()
+
+    def _by_port(self, attribute: str) -> Any:
+        return np.array([getattr(socket, attribute) for socket in self.sockets], bool)[
+            self.socket_of
+        ]
+
+    def _check_links(self) -> None:
+        links, path = self.links, self.flat.level.port_path
+        for k in np.flatnonzero(~self._by_port("continuous")[links.targets]):
+            check_link(True, False, path(links.origins[k]), path(links.targets[k]))
+        altered = np.any(
+            [links.delays > 0, *(~np.isnan(each) for each in links.attached.values())], axis=0
+        )
+        for k in np.flatnonzero(altered):
+            raise ModelError(
+                f"the link from {path(links.origins[k])!r} is continuous, and can neither be delayed "
+                "nor given fields. Sample it with every(...) and send signals instead."
+            )
+        feeders = np.bincount(np.concatenate([links.targets, self.channels.targets]))
+        for target in links.targets[feeders[links.targets] > 1]:
+            raise ModelError(
+                f"the continuous input {path(target)!r} is fed twice. Keep one channel."
+            )
+
+    def _infer_fields(self) -> tuple[list[tuple[str, ...]], Indices]:
+        """An aggregate passes on the fields that all channels into its open inputs carry."""
+        n_leaves, routes = self.flat.level.n_leaves, self.channels
+        is_open = np.array([socket.fields.others for socket in self.sockets], bool)[self.socket_of]
+        routes = routes.taken(is_open[routes.targets])
+        if not len(routes.origins):
+            return [()], np.zeros(n_leaves, np.int64)
+        own = [socket.fields.carried() for socket in self.sockets]
+        senders, receivers = self.leaf_of[routes.origins], self.leaf_of[routes.targets]
+        passes = is_open[routes.origins] & (senders >= 0)
+        names = sorted({*routes.attached, *(name for carried in own for name in carried)})
+        columns = []
+        for name in names:
+            given = np.array([name in carried for carried in own])[self.socket_of[routes.origins]]
+            given |= ~np.isnan(routes.field(name))
+            # A field reaches a leaf if it comes by some channel, and no channel lacks it.
+            has = np.zeros(n_leaves, bool)
+            while not has[reached := receivers[given | (passes & has[senders])]].all():
+                has[reached] = True
+            while has[spoilt := receivers[~(given | (passes & has[senders]))]].any():
+                has[spoilt] = False
+            columns.append(has)
+        sets, set_of = np.unique(np.array(columns).T, axis=0, return_inverse=True)
+        return [tuple(np.array(names, object)[row]) for row in sets], set_of.ravel()
+
+    def _close_sockets(self) -> None:
+        """Give each open contact of an aggregate the fields that it turned out to have."""
+        is_open = np.array([socket.fields.others for socket in self.sockets], bool)[self.socket_of]
+        ports = np.flatnonzero(is_open & (self.leaf_of >= 0))
+        count = len(self.passed)
+        pairs, pair_of = np.unique(
+            self.socket_of[ports] * count + self.passed_of[self.leaf_of[ports]], return_inverse=True
+        )
+        self.socket_of[ports] = len(self.sockets) + pair_of
+        for pair in pairs.tolist():
+            socket = self.sockets[pair // count]
+            carried = socket.fields.carried(self.passed[pair % count])
+            self.sockets.append(
+                socket._replace(fields=Fields() if carried == (PLAIN,) else Fields(carried, True))
+            )
+
+    def components(self) -> Indices:
+        """For each leaf, the first of the leaves that continuous links join it to."""
+        n_leaves = self.flat.level.n_leaves
+        if not len(self.links.origins):
+            return np.arange(n_leaves)
+        from scipy.sparse import coo_array, csgraph
+
+        ends = self.leaf_of[self.links.origins], self.leaf_of[self.links.targets]
+        joins = coo_array((np.ones(len(ends[0])), ends), (n_leaves, n_leaves))
+        labels = csgraph.connected_components(joins, directed=False)[1]
+        return np.unique(labels, return_index=True)[1][labels]
