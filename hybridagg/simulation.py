@@ -26,7 +26,8 @@ def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]
     """Run `model` up to and including the time `until`. The model is never changed.
 
     The keywords are those of `Options`: `t0`, `seed`, `parameters`, `initial`, `inputs`,
-    `method`, `rtol`, `atol`, `max_step`, `dt`, `warmup`, `record`, `compiled` and `progress`.
+    `method`, `rtol`, `atol`, `max_step`, `dt`, `warmup`, `record`,
+    `max_firings`, `max_record`, `compiled` and `progress`.
 
     Raises
     ------

@@ -6,12 +6,13 @@ from ..errors import SimulationError, ZenoError
 from .core import faults
 from .driver import Driver
 from .namespace import UserError
-from .services import MOST_FIRINGS, EndlessInstant
+from .services import RecordingFull
+from .zeno import Zeno
 
 _CAUSES = {
     faults.ARITHMETIC: "a formula has no finite value: it divides by zero, overflows, or takes a "
     "root or logarithm outside its domain. Guard it with only_if or Piecewise.",
-    faults.NEGATIVE_DELAY: "the delay or period is {:g}; it must not be negative. "
+    faults.NEGATIVE_DELAY: "a delay, period or duration is {:g}; it must not be negative. "
     "Bound it with sympy.Max, or draw it from a law that is positive.",
     faults.NEGATIVE_RATE: "the rate is {:g}; it must be finite and not negative. "
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
@@ -31,14 +32,16 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
     kind = driver.program.kinds[catalog.kind_of[world.culprit]]
     member = kind.form.rules[world.rule].member if world.rule >= 0 else 0
     path = catalog.aggregate_path(driver.program.leaf(world.culprit, member))
-    event = f", event {kind.form.rules[world.rule].label!r}" if world.rule >= 0 else ""
+    label = kind.form.rules[world.rule].label if world.rule >= 0 else ""
+    event = f", event {label!r}" if label else ""
     cls = SimulationError
-    if isinstance(error, EndlessInstant):
-        cls = ZenoError
+    if isinstance(error, Zeno):
+        cls, cause, t = ZenoError, error.cause, t + error.left
+        event = ""
+    elif isinstance(error, RecordingFull):
         cause = (
-            f"events have fired {MOST_FIRINGS:,} times while time stood still. A `when` fires "
-            "again for as long as its condition holds: make its jump end the condition, or use "
-            "`crossing`, which fires once. Signals that answer each other need a delay."
+            "the recording has reached max_record. Raise that, or keep less: record='events', "
+            "record=[paths], or record=False with measures."
         )
     elif type(error).__name__ == "Stall":
         cause = (

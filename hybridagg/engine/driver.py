@@ -30,7 +30,7 @@ class Driver:
         self.kept = what_to_keep(program.catalog, settings.record)
         self.memory = NativeMemory() if settings.compiled else Memory()
         self.built = Built(self.memory, program, settings, self.kept)
-        self.services = Services(program, self.memory)
+        self.services = Services(program, self.memory, settings)
         self.sent: list[list[float]] = []
         """The x-message, as rows of the signal log."""
         self.midway = False
@@ -42,9 +42,9 @@ class Driver:
 
     def _bind(self) -> None:
         self.world: World = self.memory.view(World, self.built.world)
-        self.services.bind(self.world)
         for reference, kind in zip(self.built.kinds, self.program.kinds, strict=True):
             self.memory.bind_kind(self.memory.view(Kind, reference), kind.source)
+        self.services.bind(self.world)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "world"}
@@ -120,6 +120,15 @@ class Driver:
     def cells(self) -> list[Any]:
         return [self.memory.read(rows) for rows in self.built.cells]
 
+    def stiff(self) -> list[int]:
+        """The aggregates that have gone over to an implicit method at some time."""
+        services = self.services
+        if services.segments is None and not services.stiff_kinds:
+            return []
+        return [
+            number for number in range(self.world.size) if self.world.aggregates[number].was_stiff
+        ]
+
     def recording(self) -> Recording:
         memory, world = self.memory, self.world
         traces = []
@@ -135,4 +144,5 @@ class Driver:
             events=memory.contents(world.event_log).reshape(-1, len(journal.EVENT_COLUMNS)),
             signals=signals.reshape(-1, width),
             dropped=world.dropped,
+            stiff=self.stiff(),
         )

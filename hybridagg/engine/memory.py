@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import namespace
-from .core import loop
+from .core import implicit, loop
 from .core.records import Buffer, World
 
 References = NDArray[Any]
@@ -37,6 +37,10 @@ class Memory:
             for record, value in zip(made, values, strict=True):
                 setattr(record, name, value)
         return _references([made[row * width : (row + 1) * width] for row in range(rows)])
+
+    def singles(self, cls: type, count: int) -> References:
+        """So many records, each to be referred to by itself."""
+        return _references([cls() for _ in range(count)])
 
     def record(self, cls: type, **fields: Any) -> Any:
         return cls(**fields)
@@ -67,6 +71,11 @@ class Memory:
     def bind_kind(self, kind: Any, source: str) -> None:
         for name, routine in namespace.routines(source).items():
             setattr(kind, name, routine)
+
+    def bind_implicit(self, world: World, kind: Any, source: str) -> None:
+        world.collocate, loaded = implicit.implicit_segment, namespace.load(source)
+        for name in namespace.IMPLICIT_ROUTINES:
+            setattr(kind, name, loaded[name])
 
     def bind_service(self, world: World, name: str, cls: type, service: Callable[..., int]) -> None:
         setattr(world, name, service)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..program import series
 from ..program.functions import FUNCTIONS
-from .core import clock, faults, guards, mail, queues, runtime, streams
+from .core import clock, faults, guards, mail, queues, runtime, streams, zeno
 from .core.records import Aggregate, Routine, World
 
 
@@ -19,12 +19,13 @@ class UserError(Exception):
 
 
 ROUTINES = ("start", "choose", "accept", "fire", "land", "expand")
+IMPLICIT_ROUTINES = ("rates", "jacobian", "along")
 
 NAMES: dict[str, Any] = {
     **{name: getattr(math, name, None) for name in (*FUNCTIONS, "pow", "atan2", "inf", "nan")},
     **{
         name: value
-        for module in (series, clock, faults, guards, mail, queues, runtime, streams)
+        for module in (series, clock, faults, guards, mail, queues, runtime, streams, zeno)
         for name, value in vars(module).items()
         if name.isupper()
         or (module is not series and getattr(value, "__module__", "") == module.__name__)
@@ -46,6 +47,8 @@ def _overflowing(function: Callable[..., float]) -> Callable[..., float]:
 
 _INTERPRETED = {
     **{name: _overflowing(getattr(math, name)) for name in ("exp", "sinh", "cosh")},
+    "log2": lambda value: math.log2(abs(value) + 2.0**-1022),
+    "exp2": math.exp2,
     "select": lambda condition, chosen, otherwise: chosen if condition else otherwise,
     "and_": lambda *parts: all(parts),
     "or_": lambda *parts: any(parts),
@@ -55,7 +58,7 @@ _INTERPRETED = {
 
 def load(source: str, **names: Any) -> dict[str, Any]:
     namespace = {**NAMES, **_INTERPRETED, **names}
-    exec(_bytecode(source), namespace)
+    exec(bytecode(source), namespace)
     return namespace
 
 
@@ -72,7 +75,7 @@ def call_user(function: Callable[..., float], arguments: Any) -> float:
 
 
 @functools.lru_cache(256)
-def _bytecode(source: str) -> Any:
+def bytecode(source: str) -> Any:
     name = f"<hybridagg generated {hash(source) & 0xFFFFFFFF:08x}>"
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
     return compile(source, name, "exec")

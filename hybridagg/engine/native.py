@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import structs
+from . import namespace, structs
 from .core.faults import Fault
 from .core.records import Buffer, World
 from .memory import Memory, References
@@ -61,6 +61,9 @@ class NativeMemory(Memory):
     def records(self, cls: type, rows: int, width: int, **columns: Any) -> References:
         return self._rows(self._table(cls, rows * width, columns), cls, rows)
 
+    def singles(self, cls: type, count: int) -> References:
+        return self.records(cls, count, 1)
+
     def record(self, cls: type, **fields: Any) -> Any:
         return np.uint64(self._keep(self._table(cls, 1, fields), cls))
 
@@ -100,16 +103,23 @@ class NativeMemory(Memory):
         from . import machine
 
         machine.loop_entry()
-        for name, address in machine.routines(source).items():
+        for name, address in machine.routines(source, namespace.ROUTINES).items():
+            setattr(kind, name, address)
+
+    def bind_implicit(self, world: Any, kind: Any, source: str) -> None:
+        from . import machine
+
+        world.collocate = machine.implicit_entry()
+        for name, address in machine.routines(source, namespace.IMPLICIT_ROUTINES).items():
             setattr(kind, name, address)
 
     def bind_service(self, world: World, name: str, cls: type, service: Callable[..., int]) -> None:
-        at = structs.structure(cls).from_address
+        at, answer = structs.structure(cls).from_address, ctypes.c_int64.from_address
 
-        def serve(_result: int, _exception: int, _world: int, record: int, number: int) -> int:
+        def serve(result: int, _exception: int, _world: int, record: int, number: int) -> int:
             try:
                 self._serving = True
-                service(world, at(record), number)
+                answer(result).value = service(world, at(record), number)
                 self._serving = False
             except BaseException as error:  # it cannot pass through machine code, so it waits
                 self._serving, self._error = False, error

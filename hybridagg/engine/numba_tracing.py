@@ -20,7 +20,7 @@ from ..program.functions import FUNCTIONS
 from .core.records import Aggregate, World
 from .numba_records import Pointer, field_address, field_type, item_address, load
 
-DOUBLE = ir.DoubleType()
+DOUBLE, WORD = ir.DoubleType(), ir.IntType(64)
 
 
 def _raw(value: Any) -> Any:
@@ -100,6 +100,19 @@ def _functions(origin: Traced) -> dict[str, Any]:
         function = builder.module.declare_intrinsic("llvm.floor", [DOUBLE])
         return origin._like(builder.call(function, [_raw(value)]))
 
+    def log2(value: Any) -> Traced:
+        bits = builder.and_(builder.bitcast(_raw(value), WORD), WORD(2**63 - 1))
+        return origin._like(builder.sitofp(bits, DOUBLE)) * 2.0**-52 - 1023.0
+
+    def exp2(value: Any) -> Traced:
+        """The inverse of that, which is up to 6% too large, so it is taken of a little less."""
+        exponent = origin._like(builder.call(maximum, [_raw(value), DOUBLE(-1000)])) + 1022.95
+        return origin._like(builder.bitcast(builder.fptosi(_raw(exponent * 2.0**52), WORD), DOUBLE))
+
+    maximum = builder.module.declare_intrinsic(
+        "llvm.maxnum", [DOUBLE], ir.FunctionType(DOUBLE, [DOUBLE] * 2)
+    )
+
     def joined(join: Any) -> Callable[..., Traced]:
         def call(first: Any, *rest: Any) -> Traced:
             return origin._like(join(_raw(first), _raw(call(*rest)))) if rest else first
@@ -115,6 +128,8 @@ def _functions(origin: Traced) -> dict[str, Any]:
         "inverse": lambda u: origin._like(builder.select(_raw(u != 0.0), _raw(1.0 / u), DOUBLE(0))),
         "abs": library(abs),
         "floor": floor,
+        "log2": log2,
+        "exp2": exp2,
         "select": lambda *args: origin._like(builder.select(*map(_raw, args))),
         "and_": joined(builder.and_),
         "or_": joined(builder.or_),

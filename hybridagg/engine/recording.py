@@ -35,6 +35,7 @@ class Recording:
     events: Matrix
     signals: Matrix
     dropped: int
+    stiff: list[int]
 
 
 def what_to_keep(catalog: Catalog, record: Any) -> Kept:

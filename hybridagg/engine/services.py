@@ -1,53 +1,62 @@
-"""What the loop asks of Python: memory, a segment from SciPy, a function's value."""
+"""What the loop asks of Python."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
+from ..program.kind import Kind
 from ..program.program import Program
+from .core import implicit
 from .core.clock import present
-from .core.faults import Fault
 from .core.records import Aggregate, Buffer, World
-from .formulas import formulas_for
+from .formulas import System
 from .handle import Stage
 from .memory import Memory
 from .namespace import UserError, call_user
-
-if TYPE_CHECKING:
-    from .solvers import Integration
-
-MOST_FIRINGS = 100_000
+from .settings import Settings
+from .zeno import Inspector
 
 
-class EndlessInstant(Exception):
-    """An aggregate keeps firing while time stands still."""
+class RecordingFull(Exception):
+    """The recording would pass `max_record`."""
 
 
 class Services:
-    def __init__(self, program: Program, memory: Memory) -> None:
+    def __init__(self, program: Program, memory: Memory, settings: Settings) -> None:
         self.program, self.memory = program, memory
         self.stage = Stage(program)
-        self.integrations: dict[int, tuple[Integration, float, float]] = {}
-        """By aggregate, with the time at which each began."""
+        self.inspector = Inspector(program, settings.max_firings)
+        self.segments: Any = None
+        self.room = int(settings.max_record) // 8
+        """How many more numbers may be recorded."""
+        self.stiff_kinds: set[int] = set()
 
     def bind(self, world: World) -> None:
         self.memory.bind_service(world, "grow", Buffer, self.grow)
-        for name in ("solve", "call", "perform", "inspect"):
+        self.memory.bind_service(world, "inspect", Aggregate, self.inspector.inspect)
+        for name in ("solve", "review", "call", "perform"):
             self.memory.bind_service(world, name, Aggregate, getattr(self, name))
+        for number in self.stiff_kinds:
+            self._bind_implicit(world, world.aggregates[int(self.program.instances[number][0])])
 
-    def _kind(self, a: Aggregate) -> Any:
+    def _kind(self, a: Aggregate) -> Kind:
         return self.program.kinds[self.program.catalog.kind_of[a.number]]
 
     def grow(self, world: World, buffer: Buffer, needed: int) -> int:
-        self.memory.resize(buffer, max(2 * buffer.capacity, needed, 64))
+        capacity = max(2 * buffer.capacity, needed, 64)
+        if buffer.is_log:
+            capacity = max(min(capacity, buffer.capacity + self.room // 4), needed)
+            self.room -= capacity - buffer.capacity
+            if self.room < 0:
+                raise RecordingFull
+        self.memory.resize(buffer, capacity)
         return 0
 
     def call(self, world: World, a: Aggregate, number: int) -> int:
         kind = self._kind(a)
-        arguments = world.arguments[: kind.arities[number]]
-        world.arguments[0] = call_user(kind.callables[number], arguments)
+        world.arguments[0] = call_user(
+            kind.callables[number], world.arguments[: kind.arities[number]]
+        )
         return 0
 
     def perform(self, world: World, a: Aggregate, number: int) -> int:
@@ -57,37 +66,28 @@ class Services:
             raise UserError from error
         return 0
 
-    def inspect(self, world: World, a: Aggregate, rule: int) -> int:
-        if a.firings > MOST_FIRINGS:
-            raise EndlessInstant
-        a.checkpoint = MOST_FIRINGS + 1
-        return 0
-
     def solve(self, world: World, a: Aggregate, _: int) -> int:
-        from .solvers import DEGREE, Integration
+        if self.segments is None:
+            from .segments import SolverSegments  # SciPy takes a third of a second to import
+
+            self.segments = SolverSegments(self.memory)
+        return self.segments.solve(world, a, self._kind(a))
+
+    def review(self, world: World, a: Aggregate, _: int) -> int:
+        """See whether stability holds back the Taylor steps, and if so get an implicit method."""
+        from .segments import STIFF
 
         kind = self._kind(a)
-        if kind.terms <= DEGREE:
-            raise Fault  # an exact flow gets here only if its formula has no value
-        z = a.z[: len(kind.defaults)]
-        last = self.integrations.get(a.number)
-        if a.restart or last is None:
-            tolerances = world.rtol, world.atol, world.max_step
-            integration = Integration(formulas_for(kind, z), z, present(world, a), tolerances)
-            method = "DOP853" if kind.method in ("auto", "taylor") else kind.method
-            integration.begin(method, last[0].next_step(a.time - last[1]) if last else None)
-            self.integrations[a.number] = integration, a.time, a.time_low
-            time, a.restart = 0.0, False
-        else:
-            integration, began, low = last
-            integration.z, time = z, (a.time - began) + (a.time_low - low)
-        guards = a.guards[: len(kind.conditions.guards)]
-        length, states, curves, sizes = integration.piece(time, [each.watched for each in guards])
-        a.unit, a.span, a.degree = float(length), 1.0, DEGREE
-        for target, rows in ((a.series, states), (world.curves, curves)):
-            padded = np.zeros((len(rows), kind.terms))
-            padded[:, : rows.shape[1]] = rows
-            self.memory.write(target, padded)
-        for guard, size in zip(guards, sizes, strict=False):
-            guard.scale = size
+        system = System(kind, a.z[: len(kind.defaults)], present(world, a))
+        if a.unit * a.span * system.decay_rate(0.0, system.state()) > STIFF:
+            a.was_stiff = a.restart = True
+            if system.n <= implicit.MOST_STATES:
+                self.stiff_kinds.add(int(self.program.catalog.kind_of[a.number]))
+                self._bind_implicit(world, a)
+            else:
+                a.stiff = True
         return 0
+
+    def _bind_implicit(self, world: World, a: Aggregate) -> None:
+        self.memory.bind_implicit(world, a.kind, self._kind(a).implicit_source)
+        a.kind.has_implicit = True

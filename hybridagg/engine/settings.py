@@ -39,6 +39,10 @@ class Options(TypedDict, total=False):
     """How long after the start the measures begin."""
     record: bool | Literal["events"] | Iterable[str]
     """Keep everything (the default), events and signals, nothing, or the paths listed."""
+    max_firings: int
+    """The most firings of one aggregate, and rounds, at one time. The default is 5,000,000."""
+    max_record: float
+    """The most bytes to record. The default is 4e9."""
     compiled: bool
     """Run the loop and the model as machine code."""
     progress: bool | Literal["auto"]
@@ -59,6 +63,8 @@ class Settings:
     dt: Any = None
     warmup: float = 0.0
     record: Any = True
+    max_firings: int = 5_000_000
+    max_record: float = 4e9
     compiled: bool = False
     progress: Any = "auto"
 
@@ -76,6 +82,8 @@ class Settings:
         self.max_step = _within(self.max_step, "max_step", 1e-300, math.inf)
         self.warmup = _within(self.warmup, "warmup", 0.0, 1e300)
         self.dt = self.dt if self.dt is None else _within(self.dt, "dt", 1e-300, 1e300)
+        self.max_firings = int(_within(self.max_firings, "max_firings", 1, 1e18))
+        self.max_record = _within(self.max_record, "max_record", 1e4, 1e18)
         if self.seed is None:
             self.seed = secrets.randbits(63)
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:

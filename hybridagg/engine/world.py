@@ -9,13 +9,19 @@ from typing import Any
 import numpy as np
 
 from ..program.program import Program
-from ..program.series import ORDER
+from ..program.series import ORDER, TAYLOR
+from .core import implicit
 from .core.clock import residue
-from .core.records import Aggregate, Buffer, Channel, Entry, Guard, Kind, Port, Timer, World
+from .core.records import Aggregate, Buffer, Channel, Entry, Guard, Kind, Pace, Port, Timer, World
 from .initial import initial_cells
 from .memory import Memory, References
 from .recording import Kept, Matrix
 from .settings import Settings
+
+
+def _patience(kind: Any) -> int:
+    """With an `on_zeno`, few firings may be wasted before it is called."""
+    return 3 if kind.form.zeno_timers else 1000
 
 
 class Built:
@@ -28,7 +34,7 @@ class Built:
         digest = hashlib.blake2b(str(settings.seed).encode(), digest_size=8).digest()
         key = int.from_bytes(digest, "little")
         cells, self.shared = initial_cells(program, settings, key)
-        aggregates = self._aggregates(memory, program, cells, kept)
+        aggregates = self._aggregates(memory, program, settings, cells, kept)
         size, channels = len(kept.traced), program.channels
 
         def numbers(values: Any, dtype: type = float) -> Any:
@@ -56,7 +62,15 @@ class Built:
             signal=room(program.width),
             outgoing=room(program.width),
             arguments=room(max(max(kind.arities, default=1) for kind in program.kinds) + 1),
-            **{name: memory.record(Buffer) for name in buffers},
+            implicit=room(
+                implicit.room(
+                    min(max(len(kind.form.rates) for kind in program.kinds), implicit.MOST_STATES)
+                )
+            ),
+            **{name: memory.record(Buffer, is_log=name.endswith("log")) for name in buffers},
+            patience=min(*map(_patience, program.kinds), settings.max_firings + 1),
+            log_rtol=math.log2(settings.rtol) - 1.0,
+            log_atol=math.log2(max(settings.atol, 2.0**-900)),
             key=key,
             warmup=settings.warmup,
             n_channels=len(channels.channels["rank"]),
@@ -69,7 +83,9 @@ class Built:
             width=program.width,
         )
 
-    def _aggregates(self, memory: Memory, program: Program, cells: list[Matrix], kept: Kept) -> Any:
+    def _aggregates(
+        self, memory: Memory, program: Program, settings: Settings, cells: list[Matrix], kept: Kept
+    ) -> Any:
         size = len(kept.traced)
         names = ("kind", "z", "series", "guards", "timers", "queues", "streams", "counts")
         columns = {name: memory.references(size) for name in names}
@@ -81,7 +97,10 @@ class Built:
                 Kind,
                 events=memory.numbers(np.array([[rule.event for rule in form.rules]], np.int64))[0],
                 constants=memory.numbers(np.array([form.constants], float))[0],
-                trace=memory.record(Buffer),
+                trace=memory.record(Buffer, is_log=True),
+                patience=min(_patience(kind), settings.max_firings + 1),
+                reviewed=kind.method == "auto"
+                and any(flow.method == TAYLOR for flow in kind.flows),
                 first_late=kind.first_late,
                 n_flowing=len(form.rates),
                 n_traced=kind.cells.n_traced,
@@ -110,6 +129,7 @@ class Built:
             1,
             size,
             **columns,
+            pace=memory.singles(Pace, size),
             number=order,
             place=order,
             first_port=program.first_ports,

@@ -15,7 +15,19 @@ from ..errors import ModelError, unknown
 from .contacts import Input, Item, Output, as_item
 from .declarations import Declarations
 from .draws import Draw
-from .events import After, At, AtRate, Crossing, Event, EventOptions, Every, On, Trigger, When
+from .events import (
+    After,
+    At,
+    AtRate,
+    Crossing,
+    Event,
+    EventOptions,
+    Every,
+    On,
+    OnZeno,
+    Trigger,
+    When,
+)
 from .formulas import Scope
 from .numbers import Formula
 from .paths import check_name
@@ -108,6 +120,25 @@ class Aggregate(Declarations):
                 "Store the signal in a state, and act on it in a when(..., late=True)."
             )
         self._declare(On(input), f"on_{input.name}", options)
+
+    def on_zeno(self, **options: Unpack[EventOptions]) -> None:
+        """Fire at the limit of an accumulation of this aggregate's events, instead of an error.
+
+        Of several, the first that applies fires. It should end the accumulation.
+
+        >>> import hybridagg as ha
+        >>> ball = ha.Aggregate("ball")
+        >>> h, v = ball.state("h", 5), ball.state("v", 0)
+        >>> ball.modes("flying", "resting")
+        >>> ball.flow({h: v, v: -10}, mode="flying")
+        >>> ball.when(h <= 0, jump={v: -v / 2}, mode="flying")
+        >>> ball.on_zeno(jump={v: 0}, goto="resting", name="rest")
+        >>> ha.simulate(ball, until=4).event_times("rest").round(8)
+        array([3.])
+        """
+        if options.get("late"):
+            raise ModelError("on_zeno cannot be late, since the events before it never end.")
+        self._declare(OnZeno(), "on_zeno", options)
 
     def _declare(self, trigger: Trigger, stem: str, options: EventOptions) -> None:
         for keyword in options.keys() - EventOptions.__annotations__.keys():

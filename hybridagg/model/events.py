@@ -53,7 +53,12 @@ class On:
     input: Input
 
 
-Trigger = When | Crossing | At | Every | After | AtRate | On
+@dataclass(frozen=True)
+class OnZeno:
+    pass
+
+
+Trigger = When | Crossing | At | Every | After | AtRate | On | OnZeno
 
 
 class EventOptions(TypedDict, total=False):

@@ -204,7 +204,12 @@ class EventSource:
         if turns:
             out.line("turn_flow(a)")
         self._act(rule.actions)
-        recheck = (turns and self.guards) or rule.actions or self.trigger_reads & writes
+        recheck = (
+            (turns and self.guards)
+            or rule.actions
+            or self.trigger_reads & writes
+            or self.form.zeno_timers
+        )
         out.line(f"return {int(bool(recheck))}")
 
     def _warn_guards(self, number: int, rule: Rule, new: dict[Variable, Value]) -> None:

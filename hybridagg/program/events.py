@@ -9,13 +9,13 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ..model.contacts import Input
-from ..model.events import After, At, AtRate, Crossing, Event, Every, On, When
-from .form import Action, Rule, Stream
+from ..model.events import After, At, AtRate, Crossing, Event, Every, On, OnZeno, When
+from .form import FIRST, Action, Rule, Stream
 from .hazards import lower_hazard
 from .member import Member
 from .queues import change_queue, mirror_fronts
 from .scripts import Scripts
-from .timers import NOW, arm, disarm, lower_at, lower_every, timed
+from .timers import NOW, arm, disarm, is_due, lower_at, lower_every, timed
 from .translate import Code
 
 
@@ -25,11 +25,13 @@ class Events:
     def __init__(self, member: Member) -> None:
         self.member, self.form, self.aggregate = member, member.form, member.aggregate
         self.scripts = Scripts(member)
+        self.limits: list[Rule] = []
         self.ticks: list[tuple[Event, list[Rule]]] = []
         self.delays: list[tuple[Boolean, list[Action], Code]] = []
         self.rules = [
             rule for event in self.aggregate.events.values() for rule in self._rules(event)
         ]
+        self._await_zeno()
         self._hold_inputs()
         self._lose_ticks_on_entry()
         for rule in self.rules:
@@ -71,6 +73,9 @@ class Events:
                 return [fired] if rule.condition == sympy.true else [fired, passed]
             case On(contact):
                 return [allowed.copy(input=self._number(contact), offered=stream.turn())]
+            case OnZeno():
+                self.limits.append(allowed.copy(actions=allowed.actions + stream.turn()))
+                return []
             case AtRate(rate):
                 return lower_hazard(form, allowed, member.formula(rate), stream)
             case After(delay):
@@ -127,6 +132,20 @@ class Events:
             rule.jump[done] = sympy.S.One
             rule.actions.append(Action(Code("world.stopped = True")))
         return rule
+
+    def _await_zeno(self) -> None:
+        """These rules go before all the events whose accumulation they end."""
+        if self.limits:
+            self.form.zeno_timers.append(self.form.n_timers)
+            timer = self.form.timer()
+            limits = sorted(self.limits, key=lambda rule: -rule.priority)
+            declined = limits[0].internal(
+                actions=[Action(Code("world.inspect(world, a, DECLINED)"))]
+            )
+            for rule in [*limits, declined]:
+                rule.condition, rule.priority = is_due(timer) & rule.condition, FIRST
+                rule.actions.insert(0, Action(disarm(timer)))
+                self.rules.append(rule)
 
     def _hold_inputs(self) -> None:
         """A continuous input keeps each value that it receives, whether or not an `on` takes it."""

@@ -1,144 +1,149 @@
-"""The generated functions for an aggregate's flow U: its series, and what SciPy's solvers call."""
+"""The generated functions that give an aggregate's flow as series, for the loop."""
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from collections.abc import Iterable
 
-from ..errors import ModelError
-from .cells import TIME, Cells, Regime
-from .conditions import Conditions
-from .graph import Node, Value, code, ratio, select, total, walk
-from .series import EXACT, ORDER, SOLVER, TAYLOR, Expansion, magnitude
-from .translate import can_fail
+from . import step_rule
+from .flows import Flow
+from .graph import Node, Value, code, select, total
+from .series import EXACT, ORDER, SOLVER, Expansion, magnitude
 from .writer import Writer
 
-_NAMES = {EXACT: "EXACT", TAYLOR: "TAYLOR", SOLVER: "SOLVER"}
-
-
-class Flow:
-    """One regime, with the method that it gets."""
-
-    def __init__(
-        self, cells: Cells, conditions: Conditions, regime: Regime, method: Any, compiled: bool
-    ) -> None:
-        self.regime = regime
-        translate = cells.translator(regime.known, eager=True)
-        self.rates = regime.rates(cells, translate)
-        self.residuals, self.watched = [], []
-        for guard in conditions.guards.values():
-            always = conditions.is_watched(cells, guard) is True
-            self.watched.append(always or guard.field("watched"))
-            alive = not can_fail(translate(guard.residual)) or self.watched[-1]
-            self.residuals.append(translate(guard.residual, alive))
-        self.values = [*list(self.rates)[:-1], *self.residuals]
-        expansion = Expansion(self.rates)
-        self.degree = max(map(expansion.degree, self.values), default=0)
-        formulas = [*self.rates.values(), *self.residuals]
-        rough = next(iter(expansion.rough_nodes(formulas)), None)
-        rough = rough or next((node for node in walk(formulas) if node.op == "python"), None)
-        self.degree = self.degree if rough is None else math.inf
-        own_flow = any(
-            state.role != "internal" and self.rates[cells.leaves[state]] != 0.0
-            for state in cells.form.rates
-        )
-        if self.degree <= ORDER and (method in ("auto", "taylor") or not own_flow):
-            self.method = EXACT
-        elif method == "taylor" and rough is not None:
-            what = "a function of Python or SciPy" if rough.op == "python" else repr(rough.op)
-            raise ModelError(
-                f"method='taylor' cannot expand {what}. It takes arithmetic, powers, exp, log, "
-                "and the trigonometric and hyperbolic functions and their inverses. "
-                "Use method='auto'."
-            )
-        elif rough is None and (method == "taylor" or (method == "auto" and compiled)):
-            self.method, self.degree = TAYLOR, ORDER
-        else:
-            self.method, self.degree = SOLVER, ORDER
+STAGES = 5
+"""Of the implicit method. Its polynomials have this degree."""
 
 
 def write_series(out: Writer, flows: list[Flow], terms: int) -> None:
     """`expand`, and a function without branches for each series."""
-    calls = []
+    cases = []
     for number, flow in enumerate(flows):
-        if flow.method == SOLVER or not flow.values:
-            calls.append((flow.regime.condition, (f"return {_NAMES[flow.method]}",)))
-            continue
-        _write_kernel(out, number, flow, terms)
-        time = "t" if out.reads_time() else "0.0"
-        check = f"sound(series_{number}(world, a, {time}), {_NAMES[flow.method]})"
-        calls.append((flow.regime.condition, (f"a.degree = {int(flow.degree)}", f"return {check}")))
-    with out.routine("expand(world, a, _)", "U: the polynomials of the next segment."):
-        for lines in out.cases(calls):
+        if flow.method == SOLVER:
+            lines = ["return SOLVER"]
+        elif flow.method == EXACT and not flow.states + flow.residuals:
+            lines = ["return EXACT"]
+        else:
+            call = _write_series(out, f"series_{number}", flow, terms)
+            verdict = "exact" if flow.method == EXACT else "stepped"
+            lines = [f"a.degree = {flow.degree}", f"return {verdict}(a, {call})"]
+        cases.append((flow.regime.condition, tuple(lines)))
+    _write_choice(out, "expand(world, a, _)", "U: the polynomials of the next segment.", cases)
+
+
+def _write_choice(
+    out: Writer, signature: str, summary: str, cases: list[tuple[Value, tuple[str, ...]]]
+) -> None:
+    with out.routine(signature, summary):
+        for lines in out.cases(cases):
             for line in lines:
                 out.line(line)
 
 
-def _write_kernel(out: Writer, number: int, flow: Flow, terms: int) -> None:
-    unit = code("a.unit") if flow.method == TAYLOR else 1.0
-    rows = Expansion(flow.rates, unit).series(flow.values, int(flow.degree))
-    n_states = len(flow.rates) - 1
-    targets = {f"g{k}.scale": magnitude(residual) for k, residual in enumerate(flow.residuals)}
-    for i, row in enumerate(rows):
-        name, first = ("states", i * terms) if i < n_states else ("guards", (i - n_states) * terms)
-        targets |= {f"{name}[{first + k}]": term for k, term in enumerate(row)}
-    newest = [next((x for x in reversed(row) if isinstance(x, Node)), 0.0) for row in rows]
-    for k, watched in enumerate(flow.watched):
-        newest[n_states + k] = select(watched, newest[n_states + k], 0.0)
-    summary = "Writes the series, and returns a number that is finite if they are."
-    with out.routine(f"series_{number}(world, a, t)", summary, straight=True):
-        out.line("states, guards = a.series, world.curves")
-        *texts, check = out.texts([*targets.values(), total(list(dict.fromkeys(newest)))])
+def _write_kernel(
+    out: Writer, name: str, summary: str, targets: dict[str, Value], result: Value
+) -> str:
+    """Returns the call of it."""
+    with out.routine(f"{name}(world, a, t)", summary, straight=True):
+        out.line("states, guards, work = a.series, world.curves, world.implicit")
+        *texts, returned = out.texts([*targets.values(), result])
         for target, text in zip(targets, texts, strict=True):
             out.line(f"{target} = {text}")
-        out.line(f"return {check}")
+        out.line(f"return {returned}")
+    return f"{name}(world, a, {'t' if out.reads_time() else '0.0'})"
 
 
-def solver_source(cells: Cells, conditions: Conditions, regimes: list[Regime]) -> str:
-    """Plain Python for SciPy. Each function takes the time and a list of all the cells."""
-    out = Writer()
-    with out.function("regime(z)", "The number of the flow that holds."):
-        for number in out.cases([(regime.condition, n) for n, regime in enumerate(regimes)]):
-            out.line(f"return {number}")
-    for number, regime in enumerate(regimes):
-        translate = cells.translator(regime.known)
-        rates = [rate for leaf, rate in regime.rates(cells, translate).items() if leaf is not TIME]
-        residuals = [
-            select(code(f"watched[{guard.number}]"), translate(guard.residual), 0.0)
-            for guard in conditions.guards.values()
-        ]
-        _write_list(out, f"rates_{number}(t, z)", "U.", rates)
-        _write_list(out, f"rate_sizes_{number}(t, z)", "Their terms' sizes.", _sizes(rates))
-        _write_list(out, f"residuals_{number}(t, z, watched)", "The guards.", residuals)
-        _write_list(
-            out, f"residual_sizes_{number}(t, z, watched)", "Their terms' sizes.", _sizes(residuals)
+def _write_series(out: Writer, name: str, flow: Flow, terms: int) -> str:
+    expansion = Expansion(flow.rates, 1.0 if flow.method == EXACT else code("a.unit"))
+    rows = expansion.series(flow.states + flow.residuals, flow.degree)
+    states, guards = rows[: len(flow.states)], rows[len(flow.states) :]
+    targets = _rows("states", states, terms) | _guards(flow, guards, terms)
+    check = _check([*states, *guards], [True] * len(states) + flow.watched)
+    if flow.method == EXACT:
+        return _write_kernel(
+            out, name, "Returns a number that is finite if the series are.", targets, check
         )
-    return out.source()
+    limits = [*map(step_rule.by_last_terms, states), *_limits(flow, expansion, guards)]
+    if step_rule.may_have_gaps(flow.formulas, flow.rates):
+        limits += map(step_rule.by_growth, states)
+    return _write_kernel(out, name, "Returns the step, in units.", targets, _step(limits, check))
 
 
-def _sizes(values: list[Value]) -> list[Value]:
-    known: dict[Node, Value] = {}
-    return [magnitude(value, known) for value in values]
-
-
-def _write_list(out: Writer, signature: str, summary: str, values: list[Value]) -> None:
-    with out.function(signature, summary):
-        out.line(f"return [{', '.join(out.texts(values))}]")
-
-
-def jacobian_source(cells: Cells, regime: Regime) -> str:
-    """`jacobian(t, z)` gives the entries that can be non-zero, which are at `ROWS`, `COLUMNS`."""
-    rates = regime.rates(cells, cells.translator(regime.known))
-    columns = {leaf: j for j, leaf in enumerate(rates) if leaf is not TIME}
-    by_column = {leaf: Expansion({leaf: 1.0}, divide=ratio) for leaf in columns}
-    entries = {
-        (i, columns[leaf]): by_column[leaf].term(rate, 1)
-        for i, rate in enumerate(rates.values())
-        for leaf in walk([rate])
-        if leaf in columns
+def _rows(name: str, rows: list[list[Value]], terms: int) -> dict[str, Value]:
+    return {
+        f"{name}[{i * terms + k}]": term for i, row in enumerate(rows) for k, term in enumerate(row)
     }
+
+
+def _guards(flow: Flow, rows: list[list[Value]], terms: int) -> dict[str, Value]:
+    scales = {f"g{k}.scale": magnitude(residual) for k, residual in enumerate(flow.residuals)}
+    return scales | _rows("guards", rows, terms)
+
+
+def _check(rows: list[list[Value]], used: list[Value]) -> Value:
+    """A term that is not finite spoils the last one that is computed from it."""
+    newest = [next((term for term in reversed(row) if isinstance(term, Node)), 0.0) for row in rows]
+    return total(list(dict.fromkeys(map(select, used, newest, [0.0] * len(rows)))))
+
+
+def _limits(flow: Flow, expansion: Expansion, guards: list[list[Value]]) -> Iterable[Value]:
+    """A guard is held to its own size, so a root is sharp even on top of a large state."""
+    gaps = step_rule.may_have_gaps(flow.residuals, flow.rates)
+    for residual, watched, row in zip(flow.residuals, flow.watched, guards, strict=True):
+        own = [step_rule.by_last_terms(row, 2e-15 * magnitude(residual))] + [
+            step_rule.by_growth(row)
+        ] * gaps
+        yield select(watched, step_rule.least(own), step_rule.LONGEST)
+    for feature in flow.features:
+        yield step_rule.by_feature(feature, expansion.series([feature.value], ORDER)[0])
+
+
+def _step(limits: list[Value], check: Value) -> Value:
+    """NaN if `check` is not finite."""
+    spoilt = Node("-", (check, check)) if isinstance(check, Node) else 0.0
+    return Node("exp2", (step_rule.least([*limits, step_rule.LONGEST]),)) + spoilt
+
+
+def implicit_source(flows: list[Flow], terms: int) -> str:
+    """What the implicit method calls. It is generated only once a flow has proved stiff."""
     out = Writer()
-    out.line(f"ROWS = {[i for i, _ in entries]}")
-    out.line(f"COLUMNS = {[j for _, j in entries]}")
-    _write_list(out, "jacobian(t, z)", "The derivatives of U.", list(entries.values()))
+    routines: dict[str, list[tuple[Value, tuple[str, ...]]]] = {
+        "rates": [],
+        "jacobian": [],
+        "along": [],
+    }
+    for number, flow in enumerate(flows):
+        n, entries = len(flow.states), flow.jacobian()
+        rates = [flow.rates[state] for state in flow.states]
+        sizes = {f"work[{n + i}]": magnitude(rate) for i, rate in enumerate(rates)}
+        matrix = {
+            f"work[{2 * n + i * n + j}]": entries.get((i, j), 0.0)
+            for i in range(n)
+            for j in range(n)
+        }
+        given = {
+            state: [code(f"states[{i * terms + k}]") for k in range(STAGES + 1)]
+            for i, state in enumerate(flow.states)
+        }
+        expansion = Expansion(flow.rates, code("a.unit"), given=given)
+        guards = expansion.series(flow.residuals, ORDER)
+        step = _step(list(_limits(flow, expansion, guards)), _check(guards, flow.watched))
+        kernels = {
+            "rates": ("U.", {f"work[{i}]": rate for i, rate in enumerate(rates)}, 0.0),
+            "jacobian": ("The sizes of its terms, and its derivatives.", sizes | matrix, 0.0),
+            "along": (
+                "The guards along the states' polynomials.",
+                _guards(flow, guards, terms),
+                step,
+            ),
+        }
+        for name, kernel in kernels.items():
+            call = (
+                _write_kernel(out, f"series_{name}_{number}", *kernel)
+                if flow.method != SOLVER
+                else "0.0"
+            )
+            lines = (f"a.span = {call}" if name == "along" else call, "return 0")
+            routines[name].append((flow.regime.condition, lines))
+    for name, cases in routines.items():
+        _write_choice(out, f"{name}(world, a, _)", "For the flow that holds.", cases)
     return out.source()

@@ -139,6 +139,8 @@ class Form:
     noise: dict[Variable, Diffusion] = field(default_factory=dict)
     scripts: list[Script] = field(default_factory=list)
     constants: list[float] = field(default_factory=list)
+    zeno_timers: list[int] = field(default_factory=list)
+    """The engine makes these due to fire `on_zeno`."""
     n_timers: int = 0
     n_queues: int = 0
     n_inputs: int = 0

@@ -11,8 +11,10 @@ import numpy as np
 from .cells import Cells, regimes
 from .conditions import Conditions
 from .event_source import EventSource
-from .flow_source import Flow, solver_source, write_series
+from .flow_source import implicit_source, write_series
+from .flows import Flow
 from .form import Form
+from .relevance import Relevance
 from .series import EXACT, TAYLOR
 from .writer import Writer
 
@@ -39,12 +41,16 @@ class Kind:
         self.source = out.source()
         self.memories: list[dict[str, Any]] = []
         """By member, the factory of each memory."""
-        self.loaded: Any = None
-        """The engine keeps `solver_source` here, once it has run it."""
+        self.loaded: dict[Any, Any] = {}
+        """The engine keeps the functions for SciPy here, once it has needed them."""
 
     @functools.cached_property
-    def solver_source(self) -> str:
-        return solver_source(self.cells, self.conditions, self.regimes)
+    def implicit_source(self) -> str:
+        return implicit_source(self.flows, self.terms)
+
+    @functools.cached_property
+    def relevance(self) -> Relevance:
+        return Relevance(self.cells)
 
     @property
     def callables(self) -> list[Callable[..., float]]:

@@ -22,6 +22,8 @@ from .member import Member
 from .recipes import find_recipes
 from .wiring import Wiring, enumerated
 
+MOST_LEVELS = 100
+
 _lowered: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, Program]]] = (
     weakref.WeakKeyDictionary()
 )
@@ -48,6 +50,7 @@ class Program:
     """Runs only read it, so they share it."""
 
     def __init__(self, model: Aggregate | Scheme, method: Any, compiled: bool) -> None:
+        _check_depth(model)
         flattener = Flattener()
         flat = flattener.flatten(model)
         if flat.level.n_leaves == 0:
@@ -131,6 +134,21 @@ class Program:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Program:
         return self
+
+
+def _check_depth(model: Aggregate | Scheme) -> None:
+    level = {model}
+    for _ in range(MOST_LEVELS + 1):
+        level = {
+            member.model
+            for each in level
+            if isinstance(each, Scheme)
+            for member in each.members.values()
+        }
+    if level:
+        raise ModelError(
+            f"schemes nest at most {MOST_LEVELS} deep, and {model.name!r} goes deeper. Put more elements on one level."
+        )
 
 
 def _sheet(member: Member, kind: Kind, number: int) -> Sheet:

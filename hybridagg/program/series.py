@@ -19,12 +19,18 @@ EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
 class Expansion:
     """The coefficients of any value, as a series in s, where time advances by `unit` * s.
 
-    `rates` gives the derivative of each leaf that moves, time among them.
+    `rates` gives the derivative of each leaf that moves, time among them. Leaves in `given` have
+    those terms instead.
     """
 
     def __init__(
-        self, rates: Mapping[Node, Value], unit: Value = 1.0, divide: Divide = operator.truediv
+        self,
+        rates: Mapping[Node, Value],
+        unit: Value = 1.0,
+        divide: Divide = operator.truediv,
+        given: Mapping[Node, list[Value]] | None = None,
     ) -> None:
+        self.given = given or {}
         self.rates, self.unit, self.divide = rates, unit, divide
         self._terms: dict[tuple[Node, int], Value] = {}
         self._degrees: dict[Node, float] = {}
@@ -90,6 +96,8 @@ class Expansion:
 
     def _recur(self, f: Node, k: int) -> Value:
         term = self.term
+        if f in self.given:
+            return self.given[f][k] if k < len(self.given[f]) else 0.0
         if f in self.rates:
             rate = term(self.rates[f], k - 1)
             return rate * (self.unit * (1 / k)) if isinstance(self.unit, Node) else rate / k

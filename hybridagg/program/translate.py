@@ -126,6 +126,15 @@ class Translator:
         return -self(-term, alive) if term.as_coeff_Mul()[0] < 0 else self(term, alive)
 
     def _product(self, product: sympy.Expr, alive: Value) -> Value:
+        coefficient, rest = product.as_coeff_Mul()
+        powers = [each for each in sympy.Mul.make_args(rest) if isinstance(each, sympy.exp)]
+        if powers and coefficient.is_Float and not 1e-4 < abs(coefficient) < 1e4:
+            # SymPy splits exp(k * (t - 7.0)) into two factors, either of which may overflow.
+            exponent = graph.total([self(each.args[0], alive) for each in powers])
+            whole = graph.call("exp", exponent + float(sympy.log(abs(coefficient))))
+            return whole * self(
+                sympy.sign(coefficient) * rest.xreplace(dict.fromkeys(powers, 1)), alive
+            )
         above, below = [1.0], [1.0]
         for factor in sympy.Mul.make_args(product):
             if factor.is_Rational and max(abs(factor.p), factor.q) < 2**53:

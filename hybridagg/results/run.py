@@ -72,11 +72,12 @@ class Run:
 
     @functools.cached_property
     def methods(self) -> dict[str, str]:
-        """For each aggregate: "exact", "taylor", or the name of its solver."""
+        """For each aggregate: "exact", "taylor", or the name of its solver; "Radau" if it proved stiff."""
         catalog = self._catalog
-        kinds = catalog.kind_of[catalog.aggregate_of].tolist()
+        names = np.array(self._methods, object)[catalog.kind_of]
+        names[self._recording.stiff] = "Radau"
         paths = [path or catalog.level.name for path in catalog.level.leaf_paths()]
-        return {path: self._methods[kind] for path, kind in zip(paths, kinds, strict=True)}
+        return dict(zip(paths, names[catalog.aggregate_of], strict=True))
 
     def at(self, t: ArrayLike, side: Literal["left", "right"] = "right") -> Any:
         """The state at a time, as a Series by path, or at several, as a DataFrame.

@@ -11,11 +11,9 @@ from .mail import DUE_LOW, LETTER, next_parcel, open_parcels, read_letter, sort_
 from .records import Aggregate, World
 from .segments import flow_to, plan, position, read_state, take_step
 from .streams import scramble
+from .zeno import LONG_ROUNDS, note_instant
 
 BEGIN, ADVANCE, OBSERVE = range(3)
-
-INSPECTION = 1000
-"""After this many firings of one aggregate at one time, Python starts to look at them."""
 
 
 def run(world: World, _: World, task: int) -> int:
@@ -126,6 +124,8 @@ def run_instant(world: World) -> None:
     for i in range(world.n_active):
         a = world.aggregates[world.active[i]]
         world.culprit = a.number
+        if a.pace.last < a.time:
+            note_instant(world, a)
         a.active = False
         set_alarm(a)
         plan(world, a)
@@ -142,6 +142,13 @@ def fire_due(world: World, a: Aggregate, late: bool) -> None:
         if rule < 0 or a.deferred:
             world.n_deferred += a.deferred
             return
+        a.firings += 1
+        if a.firings >= a.kind.patience and (
+            a.firings == a.kind.patience or a.firings >= a.checkpoint
+        ):
+            world.rule = rule
+            world.inspect(world, a, rule)
+            rule = a.kind.choose(world, a, 0)  # it may now be on_zeno
         fire(world, a, rule)
 
 
@@ -152,6 +159,11 @@ def deliver(world: World) -> None:
         end = letters.size
         if end - first > LETTER:
             sort_letters(world, first, end)
+        if world.round >= world.patience and (
+            world.round == world.patience or world.round >= world.checkpoint
+        ):
+            letters.head = first
+            world.inspect(world, world.aggregates[world.culprit], LONG_ROUNDS)
         for row in range(first, end, LETTER):
             channel = read_letter(world, row)
             a = world.aggregates[channel.receiver]
@@ -172,9 +184,6 @@ def fire(world: World, a: Aggregate, rule: int) -> int:
     """Returns 1 if the firing may have made an event due."""
     world.rule = rule
     world.budget -= 1
-    a.firings += 1
-    if a.firings > INSPECTION and a.firings >= a.checkpoint:
-        world.inspect(world, a, rule)
     recheck = a.kind.fire(world, a, rule)
     a.changed = a.traced
     event = a.kind.events[rule]

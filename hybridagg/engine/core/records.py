@@ -27,7 +27,8 @@ class Buffer:
     size: int = 0
     capacity: int = 0
     head: int = 0
-    """In a queue, where the first row is."""
+    """Where the first row is that has not been taken."""
+    is_log: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -73,6 +74,24 @@ class Guard:
 
 
 @dataclass(slots=True, eq=False)
+class Pace:
+    """How the gaps between an aggregate's events develop. `zeno` explains the marks."""
+
+    last: float = 0.0
+    gap: float = 0.0
+    level: float = 0.0
+    """The gap at the last mark."""
+    mark: float = 0.0
+    interval: float = inf
+    """Between the last two marks."""
+    since: float = 0.0
+    left: float = 0.0
+    """The time to the accumulation point, as extrapolated."""
+    closing: int = 0
+    """How many intervals in a row were shorter than the one before."""
+
+
+@dataclass(slots=True, eq=False)
 class Kind:
     """What all instances of one aggregate share: above all, its generated code."""
 
@@ -87,10 +106,16 @@ class Kind:
     """Puts the state exactly on the given guard's boundary, where one assignment can."""
     expand: Routine = later()
     """U: writes the series of the states and guards, and returns how they were made."""
+    rates: Routine = later()
+    jacobian: Routine = later()
+    along: Routine = later()
+    """These three are for the implicit method, and are there only if `has_implicit`."""
     events: list[int] = later()
     """For each rule, the event it counts as, or -1."""
     constants: list[float] = later()
     trace: Buffer = later()
+    patience: int = 0
+    """The firings at one time after which Python starts to look for a cycle."""
     first_late: int = 0
     n_flowing: int = 0
     n_traced: int = 0
@@ -99,6 +124,9 @@ class Kind:
     n_streams: int = 0
     terms: int = 0
     """The room that each polynomial has in `Aggregate.series` and `World.curves`."""
+    reviewed: bool = False
+    """Whether the Taylor method may give way to an implicit one."""
+    has_implicit: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -115,6 +143,7 @@ class Aggregate:
     queues: list[Buffer] = later()
     streams: list[Word] = later()
     counts: list[int] = later()
+    pace: Pace = later()
     time: float = 0.0
     time_low: float = 0.0
     start: float = 0.0
@@ -130,13 +159,19 @@ class Aggregate:
     alarm: float = 0.0
     """The time of the first timer."""
     alarm_low: float = 0.0
+    stride: float = 0.0
+    """The next step of the implicit method."""
     degree: int = 0
+    steps: int = 0
+    """Taylor steps since the flow last changed."""
+    standstills: int = 0
+    """Taylor steps in a row that were too short for the clock to show."""
     number: int = 0
     place: int = 0
     """In the agenda."""
     first_port: int = 0
     firings: int = 0
-    """At the present time."""
+    """Of its own events, at the present time."""
     checkpoint: int = 0
     at_root: bool = False
     active: bool = False
@@ -146,6 +181,10 @@ class Aggregate:
     """The segment or its roots no longer hold."""
     restart: bool = True
     """Nor does the solver's step."""
+    fresh: bool = True
+    """No Taylor step has been taken since the flow changed."""
+    stiff: bool = False
+    was_stiff: bool = False
     changed: bool = False
     traced: bool = False
     logged: bool = False
@@ -201,6 +240,7 @@ class World:
     curves: list[float] = later()
     """The polynomials of the guards, for the segment being planned."""
     work: list[float] = later()
+    implicit: list[float] = later()
     signal: list[float] = later()
     """The values being delivered."""
     outgoing: list[float] = later()
@@ -214,6 +254,10 @@ class World:
     grow: Routine = later()
     solve: Routine = later()
     """Makes a segment with SciPy."""
+    review: Routine = later()
+    """Sees whether a flow has become stiff."""
+    collocate: Routine = later()
+    """Makes a segment by the implicit method."""
     call: Routine = later()
     """Calls a user's Python function."""
     perform: Routine = later()
@@ -230,6 +274,8 @@ class World:
     dt_low: float = 0.0
     rtol: float = 0.0
     atol: float = 0.0
+    log_rtol: float = 0.0
+    log_atol: float = 0.0
     max_step: float = inf
     index: float = 0.0
     """The index of the contact being delivered to."""
@@ -245,6 +291,9 @@ class World:
     n_active: int = 0
     n_deferred: int = 0
     round: int = -1
+    checkpoint: int = 0
+    """The round at which Python next looks for a cycle."""
+    patience: int = 0
     serial: int = 0
     firings: int = 0
     dropped: int = 0

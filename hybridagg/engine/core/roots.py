@@ -40,7 +40,7 @@ def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
         if span < inf:
             _watch_rest(world, a, guard, evaluate(curves, first, degree, span))
         return
-    noise = ROUNDING * guard.scale + world.rtol * change
+    noise = ROUNDING * guard.scale + world.rtol * min(guard.scale + 3.0 * change, 30.0 * change)
     height = 0.0 if guard.on_boundary else side * curves[first]
     if span < inf and height > change + noise:
         return
@@ -68,7 +68,7 @@ def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
     elif n == 2:
         _solve_quadratic(guard, p, span, noise)
     elif n > 2:
-        _march(guard, p, n, span if span < inf else _root_bound(p, n), noise)
+        march(guard, p, n, span if span < inf else _root_bound(p, n), noise)
     if guard.beyond == side:
         guard.blur /= a.unit
 
@@ -117,7 +117,7 @@ def _solve_quadratic(guard: Guard, p: list[float], span: float, noise: float) ->
             guard.root = s
 
 
-def _march(guard: Guard, p: list[float], n: int, span: float, noise: float) -> None:
+def march(guard: Guard, p: list[float], n: int, span: float, noise: float) -> None:
     """Cross the span in pieces so short that each is clear of zero, monotonic, or convex."""
     q = n + 1  # the piece, as a polynomial on [0, 1], follows p in the work space
     left, width = 0.0, span

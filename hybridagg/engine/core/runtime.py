@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from ...program.series import OVERFLOW
+from ...program.series import EXACT, OVERFLOW, TAYLOR
 from .records import Aggregate, World
 
 
 def turn_flow(a: Aggregate) -> None:
     """A jump has changed the flow, and so perhaps the motion on each boundary."""
-    a.replan = a.restart = True
+    a.replan = a.restart = a.fresh = True
+    a.steps, a.stiff = 0, False
     for k in range(a.kind.n_guards):
         guard = a.guards[k]
         if guard.on_boundary:
             guard.stale = True
 
 
-def sound(check: float, method: int) -> int:
-    return method if check - check == 0.0 else OVERFLOW
+def exact(a: Aggregate, check: float) -> int:
+    return EXACT if check - check == 0.0 else OVERFLOW
+
+
+def stepped(a: Aggregate, span: float) -> int:
+    if span != span:
+        return OVERFLOW
+    a.span = span
+    return TAYLOR
 
 
 def python(world: World, function: int, arguments: tuple[float, ...]) -> float:

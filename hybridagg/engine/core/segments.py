@@ -11,7 +11,12 @@ from .guards import arrive, depart
 from .journal import trace
 from .records import Aggregate, World
 from .roots import evaluate, seek_root
-from .taylor import choose_span
+
+ROOTS_GIVEN = 1
+"""What `World.solve` returns where the flow ends, and it has set the guards' roots itself."""
+
+REVIEW, FIRST_REVIEW = 32, 256
+MOST_STANDSTILLS = 8
 
 
 def position(a: Aggregate, time: float, low: float) -> float:
@@ -30,7 +35,7 @@ def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
     at_root = a.at_root and a.edge <= time * NEAR
     if a.time != time:
         a.time, a.time_low = time, low
-        a.firings = a.checkpoint = 0
+        a.firings = 0
         read_state(a, a.reach if at_root else position(a, time, low))
         depart(a)
     elif at_root:
@@ -51,7 +56,7 @@ def take_step(world: World, a: Aggregate) -> None:
     world.culprit = a.number
     read_state(a, a.span)
     if a.time != a.edge:
-        a.firings = a.checkpoint = 0
+        a.firings = 0
         depart(a)
     a.time, a.time_low = a.edge, a.edge_low
     a.replan = True
@@ -70,17 +75,18 @@ def plan(world: World, a: Aggregate) -> None:
 def begin_segment(world: World, a: Aggregate) -> None:
     kind = a.kind
     world.rule = -1
-    expand(world, a)
+    seek = expand(world, a) != ROOTS_GIVEN
     a.start, a.start_low = a.time, a.time_low
     a.replan = False
     a.changed = a.traced
     first_root = inf
     for k in range(kind.n_guards):
         guard = a.guards[k]
-        guard.root = inf
-        if guard.watched:
-            seek_root(world, a, guard, k * kind.terms)
-            first_root = min(first_root, guard.root)
+        if seek:
+            guard.root = inf
+            if guard.watched:
+                seek_root(world, a, guard, k * kind.terms)
+        first_root = min(first_root, guard.root)
     a.at_root = first_root < inf
     a.reach = first_root if a.at_root else a.span
     if a.reach < inf:
@@ -89,22 +95,46 @@ def begin_segment(world: World, a: Aggregate) -> None:
         a.edge = inf
 
 
-def expand(world: World, a: Aggregate) -> None:
-    """Get the polynomials from the aggregate's own series, or else from SciPy."""
+def expand(world: World, a: Aggregate) -> int:
+    """Get the polynomials: from the aggregate's own series, the implicit method, or SciPy."""
+    kind = a.kind
+    a.steps += 1
+    if a.stiff or (a.steps & (REVIEW - 1) == 0 and kind.reviewed and a.span < inf):
+        if expand_stiff(world, a):
+            return 0
+        if a.stiff:
+            return world.solve(world, a, 0)
     if not 0.01 < a.span < 100.0 and a.span < inf:
         a.unit *= a.span  # keeps the high powers of s from overflowing
+        a.span = 1.0
     for _ in range(8):
-        method = a.kind.expand(world, a, 0)
+        method = kind.expand(world, a, 0)
         if method == EXACT:
-            a.unit, a.span, a.restart = 1.0, inf, True
-            return
+            a.unit, a.span = 1.0, inf
+            return 0
         if method == SOLVER:
             break
         if method == TAYLOR:
-            a.span = min(choose_span(world, a), world.max_step / a.unit)
-            a.restart = True
-            if a.span * a.unit > (NEAR - 1.0) * a.time:
-                return
-            break
+            a.span = min(a.span, world.max_step / a.unit)
+            a.standstills = 0 if a.span * a.unit > (NEAR - 1.0) * a.time else a.standstills + 1
+            if a.standstills > MOST_STANDSTILLS:
+                break  # at a kink SciPy gets past, and at a singularity it says so
+            a.restart, a.fresh = True, False
+            return 0
         a.unit *= 1e-6
-    world.solve(world, a, 0)
+    return world.solve(world, a, 0)
+
+
+def expand_stiff(world: World, a: Aggregate) -> bool:
+    """Until a kind has proved stiff, only Python can tell, so it is asked ever more rarely."""
+    kind = a.kind
+    if (
+        not (kind.has_implicit or a.stiff)
+        and a.steps >= FIRST_REVIEW
+        and a.steps & (a.steps - 1) == 0
+    ):
+        world.review(world, a, 0)
+    if kind.has_implicit and world.collocate(world, a, 0 if a.stiff else 1) == 1:
+        a.was_stiff = a.restart = True
+        return True
+    return False

@@ -1,0 +1,37 @@
+"""Small dense linear systems, in a stretch of a list of numbers."""
+
+from __future__ import annotations
+
+
+def factor(m: list[float], first: int, n: int) -> None:
+    """LU with partial pivoting, in place. The pivots go in the `n` numbers after the matrix."""
+    for k in range(n):
+        best = k
+        for i in range(k + 1, n):
+            if abs(m[first + i * n + k]) > abs(m[first + best * n + k]):
+                best = i
+        m[first + n * n + k] = best
+        top, other = first + k * n, first + best * n
+        for j in range(n):
+            m[top + j], m[other + j] = m[other + j], m[top + j]
+        m[top + k] = 1.0 / (m[top + k] if m[top + k] != 0.0 else 1e-300)
+        for row in range(top + n, first + n * n, n):
+            ratio = m[row + k] = m[row + k] * m[top + k]
+            if ratio != 0.0:
+                for j in range(k + 1, n):
+                    m[row + j] -= ratio * m[top + j]
+
+
+def solve(m: list[float], first: int, n: int, x: int) -> None:
+    """Replace the `n` numbers at `x` by the solution, given what `factor` left at `first`."""
+    for i in range(n):
+        other = x + int(m[first + n * n + i])
+        value, m[other] = m[other], m[x + i]
+        for j in range(i):
+            value -= m[first + i * n + j] * m[x + j]
+        m[x + i] = value
+    for i in range(n - 1, -1, -1):
+        value = m[x + i]
+        for j in range(i + 1, n):
+            value -= m[first + i * n + j] * m[x + j]
+        m[x + i] = value * m[first + i * n + i]

@@ -1,0 +1,168 @@
+"""What to do about infinitely many events: tell an endless instant from a long one, and end it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..program.kind import Kind
+from ..program.program import Program
+from .core import zeno
+from .core.agenda import reschedule
+from .core.mail import LETTER
+from .core.records import Aggregate, World
+
+
+class Zeno(Exception):
+    """Ends the run. `left` is the time from now to the accumulation point."""
+
+    def __init__(self, cause: str, left: float = 0.0) -> None:
+        self.cause, self.left = cause, left
+
+
+@dataclass
+class Window:
+    """Consecutive firings or rounds, in which the first state is looked for again."""
+
+    key: Any
+    first: Any
+    end: int
+    firings: dict[tuple[int, int], None] = field(default_factory=dict)
+
+
+class Inspector:
+    def __init__(self, program: Program, most_firings: int) -> None:
+        self.program, self.most_firings = program, most_firings
+        self.window: Window | None = None
+        self.called: tuple[float, set[int], Zeno] | None = None
+        """The time of the last `on_zeno`, the aggregates that may yet take it, and the error."""
+
+    def _kind(self, number: int) -> Kind:
+        return self.program.kinds[self.program.catalog.kind_of[number]]
+
+    def inspect(self, world: World, a: Aggregate, reason: int) -> int:
+        if reason == zeno.DECLINED:
+            assert self.called is not None
+            self.called[1].discard(a.number)
+            if not self.called[1]:
+                raise self.called[2]
+        elif reason == zeno.ACCUMULATING:
+            numbers = self._accumulating(world, a)
+            names = ", ".join(repr(self._path(number, 0)) for number in numbers[:6])
+            cause = (
+                f"the events of {names} come ever faster, and infinitely many fall before this "
+                "time. Say what happens at the limit with on_zeno(...), such as goto= a mode of rest."
+            )
+            self._end(world, numbers, Zeno(cause, a.pace.left))
+        elif reason == zeno.LONG_ROUNDS:
+            active = [world.active[i] for i in range(world.n_active)]
+            world.checkpoint = self._watch(world, active, world.round, letters=True)
+        else:
+            a.checkpoint = self._watch(world, [a.number], a.firings, letters=False)
+        return 0
+
+    def _watch(self, world: World, numbers: list[int], count: int, letters: bool) -> int:
+        """Returns the count at which to look next. Windows grow, so any cycle is found in time."""
+        if count > self.most_firings:
+            cause = (
+                f"events have fired {self.most_firings:,} times while time stood still. If that is "
+                f"meant, raise max_firings. {_ADVICE}"
+            )
+            self._end(world, numbers, Zeno(cause))
+        state, key = self._state(world, numbers, letters), (world.now, letters, numbers[0])
+        window = self.window
+        if window is None or window.key != key or count > window.end:
+            self.window = Window(key, state, count + max(2 * int(count**0.5), 4))
+            return count + 1
+        window.firings[world.culprit, world.rule] = None
+        if letters:
+            window.firings |= dict.fromkeys(self._receivers(world))
+        if state == window.first:
+            self.window = None
+            names = ", ".join(
+                dict.fromkeys(self._event(*firing) for firing in window.firings if firing[1] >= 0)
+            )
+            involved = [*dict.fromkeys(number for number, _ in window.firings)]
+            self._end(
+                world,
+                involved,
+                Zeno(f"{names} would fire for ever while time stands still. {_ADVICE}"),
+            )
+        return count + 1 if count < window.end else min(8 * count, self.most_firings + 1)
+
+    def _receivers(self, world: World) -> list[tuple[int, int]]:
+        """For each letter about to be delivered, the first rule that could take it."""
+        found = []
+        for row in range(world.letters.head, world.letters.size, LETTER):
+            channel = world.channels[int(world.letters.data[row + 2])]
+            inputs = [rule.input for rule in self._kind(channel.receiver).form.rules]
+            found.append(
+                (channel.receiver, inputs.index(channel.input) if channel.input in inputs else -1)
+            )
+        return found
+
+    def _state(self, world: World, numbers: list[int], letters: bool) -> Any:
+        """All that decides what fires next. A counter that nothing reads is no part of it."""
+        heeded = letters and any(self._kind(number).relevance.heeds_signals for number in numbers)
+        state: list[Any] = []
+        for number in numbers:
+            a, kind = world.aggregates[number], self._kind(number)
+            relevant = kind.relevance.with_signals if heeded else kind.relevance.own
+            state += [repr(a.z[slot]) for slot in relevant.slots]
+            state += [a.timers[k].due <= world.now for k in range(kind.form.n_timers)]
+            state += [a.guards[k].side for k in range(len(kind.conditions.guards))]
+            if relevant.is_hidden:
+                return object()
+        for row in range(world.letters.head, world.letters.size, LETTER) if letters else ():
+            values = int(world.letters.data[row + 1]) + 1
+            state += [
+                world.letters.data[row + 2],
+                *world.values.data[values : values + world.width * heeded],
+            ]
+        return state
+
+    def _accumulating(self, world: World, a: Aggregate) -> list[int]:
+        """`a`, and those that its signals drive at the same pace."""
+        found, seen = [a.number], {a.number}
+        for number in found:
+            first = world.aggregates[number].first_port
+            for port in range(first, first + self._kind(number).form.n_outputs):
+                for channel in range(world.ports[port].first, world.ports[port].end):
+                    other = world.aggregates[world.channels[channel].receiver]
+                    if (
+                        other.number not in seen
+                        and a.time - other.pace.last <= 8.0 * a.pace.interval
+                    ):
+                        seen.add(other.number)
+                        found.append(other.number)
+        return found
+
+    def _end(self, world: World, numbers: list[int], error: Zeno) -> None:
+        """Have `on_zeno` fire, unless there is none or it has already failed to help."""
+        able = {number for number in numbers if self._kind(number).form.zeno_timers}
+        if not able or (self.called and self.called[0] == world.now and self.called[1] & able):
+            raise error
+        self.called = world.now, able, error
+        for number in numbers:
+            world.aggregates[number].pace.closing = 0
+        for number in able:
+            a = world.aggregates[number]
+            for k in self._kind(number).form.zeno_timers:
+                a.timers[k].due, a.timers[k].due_low = world.now, a.time_low
+            if not a.active:
+                a.alarm, a.alarm_low = world.now, 0.0
+                reschedule(world, a, world.now)
+
+    def _path(self, number: int, member: int) -> str:
+        return self.program.catalog.aggregate_path(self.program.leaf(number, member))
+
+    def _event(self, number: int, rule: int) -> str:
+        fired = self._kind(number).form.rules[rule]
+        return repr(f"{self._path(number, fired.member)}.{fired.label or 'switch'}")
+
+
+_ADVICE = (
+    "A `when` fires again for as long as its condition holds: make its jump end the condition, or "
+    "use `crossing`, which fires once. Signals that answer each other need a delay. Or say what "
+    "happens then with on_zeno(...)."
+)

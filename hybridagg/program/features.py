@@ -1,0 +1,80 @@
+"""Where a formula can change suddenly, after a stretch in which no solver would notice it.
+
+exp(-((t - 7) / 0.01)**2) is zero to any solver that does not land near t = 7. Its argument is no
+such thing, so steps are limited by how far that moves. Likewise a denominator may not shrink
+much within a step, and neither may a root, which a Taylor series would carry on below zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .graph import Node, Value, call, select, walk
+from .series import Expansion
+
+ZONE = 40.0
+"""Beyond plus and minus this, an exponent no longer shows beside other terms."""
+STRIDE = 6.0
+"""The most that an exponent moves in a step, within the zone."""
+
+EXPONENT, DENOMINATOR, ROOT = "exponent", "denominator", "root"
+
+_SATURATING = {"exp": 1.0, "cosh": 1.0, "sinh": 1.0, "tanh": 2.0, "erf": 7.0}
+_HIGH_POWER = 64
+
+
+class Feature(NamedTuple):
+    sort: str
+    value: Value
+
+
+def find_features(formulas: Iterable[tuple[Value, Value]], expansion: Expansion) -> list[Feature]:
+    """`formulas` pairs each with whether it is in use."""
+    found: dict[Feature, None] = {}
+    for formula, used in formulas:
+        for node in walk([formula]):
+            for sort, value in _features(node):
+                if expansion.degree(value) > 0:
+                    found[Feature(sort, select(used, value, 1.0))] = None
+    return list(found)
+
+
+def _has_valley(value: Value) -> bool:
+    """Whether it is a sum with a square in it. A denominator that can change sign is left alone,
+    since its zero may cancel, as in sin(x) / x."""
+    if not isinstance(value, Node):
+        return False
+    if value.op == "+":
+        return any(map(_is_square, value.args)) or any(map(_has_valley, value.args))
+    return value.op in ("*", "sqrt", "pow") and any(map(_has_valley, value.args))
+
+
+def _is_square(value: Value) -> bool:
+    if not isinstance(value, Node) or value.op not in ("*", "/"):
+        return False
+    return value.args[0] is value.args[1] or any(map(_is_square, value.args))
+
+
+def _features(node: Node) -> Iterable[Feature]:
+    u = node.args[0] if node.args else 0.0
+    if node.op in _SATURATING:
+        yield Feature(EXPONENT, u * _SATURATING[node.op])
+    elif node.op == "/" and _has_valley(node.args[1]):
+        yield Feature(DENOMINATOR, node.args[1])
+    elif node.op == "atan":
+        yield Feature(DENOMINATOR, 1.0 + u * u)
+    elif node.op == "sqrt":
+        yield Feature(ROOT, node)
+    elif node.op in ("asin", "acos", "acosh"):
+        yield Feature(ROOT, call("sqrt", u * u - 1.0 if node.op == "acosh" else 1.0 - u * u))
+    elif node.op == "pow":
+        power = node.args[1]
+        if isinstance(power, Node) or power != int(power):
+            yield Feature(ROOT, node)
+        if (
+            isinstance(u, Node)
+            and u.op in ("sin", "cos")
+            and (isinstance(power, Node) or power > _HIGH_POWER)
+        ):
+            yield Feature(EXPONENT, 0.5 * power * (u * u - 1.0))

@@ -1,0 +1,75 @@
+"""The flow U of one regime, and the method that it gets."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..errors import ModelError
+from .cells import Cells, Regime
+from .conditions import Conditions
+from .features import find_features
+from .graph import Node, Value, ratio, walk
+from .series import EXACT, ORDER, SOLVER, TAYLOR, Expansion
+from .translate import can_fail
+
+
+class Flow:
+    """Its formulas are safe to evaluate in full, whichever branches and guards are in use."""
+
+    def __init__(
+        self, cells: Cells, conditions: Conditions, regime: Regime, method: Any, compiled: bool
+    ) -> None:
+        self.regime = regime
+        translate = cells.translator(regime.known, eager=True)
+        self.rates = regime.rates(cells, translate)
+        self.states = list(self.rates)[:-1]
+        self.residuals: list[Value] = []
+        self.watched: list[Value] = []
+        for guard in conditions.guards.values():
+            self.watched.append(
+                conditions.is_watched(cells, guard) is True or guard.field("watched")
+            )
+            alive = not can_fail(translate(guard.residual)) or self.watched[-1]
+            self.residuals.append(translate(guard.residual, alive))
+        self.formulas = [*self.rates.values(), *self.residuals]
+        expansion = Expansion(self.rates)
+        used = [True] * len(self.rates) + self.watched
+        self.features = find_features(zip(self.formulas, used, strict=True), expansion)
+
+        pythons = (node for node in walk(self.formulas) if node.op == "python")
+        rough = next(pythons, None) or next(iter(expansion.rough_nodes(self.formulas)), None)
+        degree = (
+            max(map(expansion.degree, self.states + self.residuals), default=0)
+            if rough is None
+            else math.inf
+        )
+        own_flow = any(
+            state.role != "internal" and self.rates[cells.leaves[state]] != 0.0
+            for state in cells.form.rates
+        )
+        self.degree = int(min(degree, ORDER))
+        if degree <= ORDER and (method in ("auto", "taylor") or not own_flow):
+            self.method = EXACT
+        elif method == "taylor" and rough is not None:
+            what = "a function of Python or SciPy" if rough.op == "python" else repr(rough.op)
+            raise ModelError(
+                f"method='taylor' cannot expand {what}. It takes arithmetic, powers, exp, log, "
+                "and the trigonometric and hyperbolic functions and their inverses. "
+                "Use method='auto'."
+            )
+        elif rough is None and (method == "taylor" or (method == "auto" and compiled)):
+            self.method = TAYLOR
+        else:
+            self.method, self.degree = SOLVER, ORDER
+
+    def jacobian(self) -> dict[tuple[int, int], Value]:
+        """The derivatives of the rates by the states, where they are not zero."""
+        columns: dict[Node, int] = {leaf: j for j, leaf in enumerate(self.states)}
+        by_column = {leaf: Expansion({leaf: 1.0}, divide=ratio) for leaf in columns}
+        return {
+            (i, columns[leaf]): by_column[leaf].term(rate, 1)
+            for i, rate in enumerate(self.rates.values())
+            for leaf in walk([rate])
+            if leaf in columns
+        }

@@ -1,0 +1,52 @@
+"""Which cells can decide what fires next. An instant is endless once those repeat."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .cells import Cells
+from .form import Rule
+from .translate import Code
+
+
+class Relevant(NamedTuple):
+    slots: list[int]
+    is_hidden: bool
+    """Whether something outside the cells decides too: a draw, a queue's entries, or a script."""
+    reads_signal: bool
+
+
+class Relevance:
+    def __init__(self, cells: Cells) -> None:
+        self.cells, rules = cells, cells.form.rules
+        triggers = [
+            formula
+            for rule in rules
+            for formula in (rule.urgent, rule.condition, *(rule.crossing or ())[:1], *_timing(rule))
+        ]
+        self.own = self._closure(triggers)
+        sent = [value for rule in rules for values in rule.emit.values() for value in values]
+        self.with_signals = self._closure(triggers + sent)
+        """For when the values that it sends matter too."""
+        self.heeds_signals = self.own.reads_signal or self.own.is_hidden
+
+    def _closure(self, formulas: list[Any]) -> Relevant:
+        form, cells = self.cells.form, set()
+        for formula in formulas:
+            for cell in formula.free_symbols - cells:
+                cells.add(cell)
+                formulas += [form.rates[cell]] if cell in form.rates else []
+                formulas += [rule.jump[cell] for rule in form.rules if cell in rule.jump]
+        texts = " ".join(code.args[0].name for formula in formulas for code in formula.atoms(Code))
+        hidden = "a.streams" in texts or any(
+            not cells.isdisjoint(rule.touches) for rule in form.rules
+        )
+        slots = sorted(self.cells.slots[cell] for cell in cells if cell in self.cells.slots)
+        return Relevant(slots, hidden, "world.signal" in texts)
+
+
+def _timing(rule: Rule) -> list[Any]:
+    """A delay decides whether its timer is due at once."""
+    return [
+        action.code for action in rule.actions if action.code.args[0].name.startswith("set_delay")
+    ]

@@ -1,0 +1,81 @@
+"""How far a set of Taylor series can be trusted, as a formula in their terms.
+
+The rule works on logarithms, so it holds at any scale of time or state, and takes no root.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+
+from .features import EXPONENT, STRIDE, ZONE, Feature
+from .graph import Node, Value, all_of, code, compare, select, walk
+from .series import ORDER
+
+LONGEST = 12.0
+"""The log of the longest step, in units."""
+
+_LOG_RTOL, _LOG_ATOL = code("world.log_rtol"), code("world.log_atol")
+
+
+def _log(value: Value) -> Node:
+    """Of the absolute value, to base 2, and only roughly: machine code reads it off the bits."""
+    return Node("log2", (value,))
+
+
+def least(values: Iterable[Value]) -> Value:
+    values = list(dict.fromkeys(values))
+    if len(values) > 2:
+        values = [least(values[::2]), least(values[1::2])]
+    return functools.reduce(lambda x, y: select(compare(x, "<", y), x, y), values)
+
+
+def _most(x: Value, y: Value) -> Value:
+    return select(compare(y, "<", x), x, y)
+
+
+def by_last_terms(terms: list[Value], floor: Value = None) -> Value:
+    """The log of the step at which the last two terms are negligible beside the first two."""
+    tail = [(k, _log(terms[k])) for k in (ORDER - 1, ORDER) if terms[k] != 0.0]
+    if not tail:
+        return LONGEST
+    absolute = _LOG_ATOL if floor is None else _most(_log(floor), _LOG_ATOL)
+    allowed = [_most(_log(terms[0]) + _LOG_RTOL, absolute), _log(terms[1]) + _LOG_RTOL]
+    steps = [least((allowed[j] - size) * (1 / (k - j)) for k, size in tail) for j in (0, 1)]
+    return _most(*steps)
+
+
+def by_growth(terms: list[Value]) -> Value:
+    """For a series that may have gaps, as that of exp(t**7) has at 0.
+
+    Its last terms must not be growing. Where they vanish, it gets a short step to show itself.
+    """
+    if terms[ORDER] == 0.0 and terms[ORDER - 1] == 0.0:
+        return LONGEST
+    last = _log(terms[ORDER])
+    falling = _most(_log(terms[ORDER - 1]) - last, 0.5 * (_log(terms[ORDER - 2]) - last)) + 1.0
+    vanish = all_of(compare(term, "==", 0.0) for term in terms[-2:])
+    probe = select(code("a.fresh"), -20.0, _log(code("a.span")) + 3.0)
+    return select(vanish, probe, select(compare(last, "<", _LOG_ATOL), LONGEST, falling))
+
+
+def by_feature(feature: Feature, terms: list[Value]) -> Value:
+    room = abs(terms[0])
+    if feature.sort == EXPONENT:
+        room = _most(room - ZONE, 0.0) + STRIDE
+    moves = [
+        (_log(room) - _log(terms[k]) - 0.5 * k) * (1 / k) for k in range(1, 5) if terms[k] != 0.0
+    ]
+    return least([*moves, by_last_terms(terms, 1e-3 * room)])
+
+
+def may_have_gaps(formulas: Iterable[Value], moving: Iterable[Node]) -> bool:
+    """Whether three or more moving factors are ever multiplied together."""
+    factors: dict[Value, float] = dict.fromkeys(moving, 1)
+    for node in walk(formulas):
+        if node.args:
+            parts = [factors.get(arg, 0) for arg in node.args]
+            factors[node] = (
+                sum(parts) if node.op == "*" else max(parts) * (3 if node.op == "pow" else 1)
+            )
+    return max(factors.values()) >= 3
