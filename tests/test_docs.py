@@ -1,0 +1,22 @@
+"""The Python blocks of the README and of each page of the docs run, in order."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_python_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    blocks = list(BLOCK.finditer(text))
+    assert len(blocks) == text.count("```python"), "a block is indented or left open"
+    for block in blocks:
+        # The blank lines make a traceback point at the page's own line.
+        padding = "\n" * text.count("\n", 0, block.start(1))
+        exec(compile(padding + block[1], str(page), "exec"), namespace)
