@@ -1,12 +1,17 @@
 """Each example runs as a script, saves its picture, and agrees with theory."""
 
+import heapq
 import math
 import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 from pytest import approx
+from scipy.integrate import solve_ivp
+
+import hybridagg as ha
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -19,7 +24,7 @@ def run_example(tmp_path, monkeypatch, capsys):
     def run_example(name):
         result = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
         assert plt.imread(tmp_path / f"{name}.png").std() > 0
-        assert "exact" in capsys.readouterr().out
+        assert f"wrote {name}.png" in capsys.readouterr().out
         return result
 
     return run_example
@@ -48,3 +53,119 @@ def test_protein_level_has_the_moments_of_the_beta_law(run_example):
     # Beta(2, 3). Over 1,500 time units the standard errors are 0.008 and under 0.002.
     assert levels.mean() == approx(0.4, abs=0.04)
     assert levels.var() == approx(0.04, abs=0.01)
+
+
+def test_reactor_follows_a_loop_around_solve_ivp(run_example):
+    run = run_example("reactor")["run"]
+    failures, repairs = run.event_times("pump.fail"), run.event_times("pump.repair")
+    assert len(repairs) > 0
+
+    def rates(t, y, coolant):
+        reaction = 0.015 * math.exp((y[1] - 60) / 30) * y[0]
+        return -reaction, 150 * reaction - 0.1 * coolant * (y[1] - 20)
+
+    def done(t, y, coolant):
+        return y[0] - 0.2
+
+    done.terminal = True
+    t, y, integral, command, error = 0, [1, 55], 0, 0, 0
+    for end in sorted([*np.arange(1, 300, 0.5), *failures, *repairs]):
+        coolant = command * (sum(failures <= t) == sum(repairs <= t))
+        part = solve_ivp(rates, (t, end), y, events=done, args=(coolant,), rtol=1e-11, atol=1e-13)
+        t, y = part.t[-1], part.y[:, -1]
+        if part.status == 1:
+            break
+        if t % 1 == 0:
+            error = y[1] - 60
+        elif t % 1 == 0.5:
+            integral = np.clip(integral + 0.02 * error, 0, 1)
+            command = np.clip(0.12 * error + integral, 0, 1)
+    assert run.status == "stopped"
+    assert (run.t_end, run.final["vessel.T"]) == approx((t, y[1]), rel=1e-7)
+
+
+def test_ingots_leave_the_furnace_by_lindleys_recursion(run_example):
+    example = run_example("furnace")
+    run = example["run"]
+    free, waits, departures = 0, [], []
+    for ingot in run.signals("caster.out")["value"]:
+        start = max(free, ingot["born"])
+        free = start + math.log((1200 - ingot["T"]) / 200) / 2
+        waits += [start - ingot["born"]] * (start <= run.t_end)
+        departures += [free] * (free <= run.t_end)
+    assert run.event_times("furnace.unload") == approx(departures, abs=1e-7)
+    assert run.measures["furnace.wait"] == approx(np.mean(waits), rel=1e-7)
+    assert np.mean(waits) == approx(example["wait"], rel=0.3)
+
+
+def long_run(model, until):
+    """Long enough to tell an error of 3% from chance, which the examples' own runs are not."""
+    return ha.simulate(model, until, seed=2, record=False, compiled=True, progress=False).measures
+
+
+def test_network_with_feedback_obeys_jacksons_theorem(run_example):
+    example = run_example("jackson")
+    # The loads are 1/2, 5/12 and 1/3. The standard errors of the long run are at most 0.4%.
+    lengths = [1, 5 / 7, 1 / 2]
+    measures = long_run(example["shop"], 1e6)
+    found = [measures[f"{name}.L"] for name in ("machine", "inspect", "rework")]
+    assert found == approx(lengths, rel=0.015)
+    assert measures["store.sojourn"] == approx(sum(lengths), rel=0.015)
+    assert example["exact"] == approx(lengths)
+    assert example["present"] == approx(lengths, rel=0.25)
+
+
+def test_stock_is_a_uniform_position_less_a_poisson_demand(run_example):
+    example = run_example("inventory")
+    measures, exact = long_run(example["chain"], 2e6), example["exact"]
+    assert exact["on hand"] - exact["backlog"] == approx((9 + 25) / 2 - 4 * 2)
+    assert {name: measures[f"store.{name}"] for name in exact} == approx(exact, rel=0.02)
+    assert example["run"].measures["store.on hand"] == approx(exact["on hand"], rel=0.03)
+
+
+def test_every_spike_is_where_the_closed_form_puts_it(run_example):
+    example = run_example("spiking")
+    drives, pre, post = example["drives"], example["pre"], example["post"]
+    # Each potential is known at the time `since`, which lies ahead while the neuron is deaf.
+    v, since = example["potentials"].copy(), np.zeros(len(drives))
+    mail, trains = [(math.inf, 0)], [[] for _ in drives]
+    while True:
+        due = since + 20 * np.log(np.maximum((drives - v) / (drives - 1), 1))
+        i = due.argmin()
+        if min(due[i], mail[0][0]) > example["DURATION"]:
+            break
+        if due[i] <= mail[0][0]:
+            trains[i].append(due[i])
+            v[i], since[i] = 0, due[i] + 2
+            for k in np.flatnonzero(pre == i):
+                heapq.heappush(mail, (due[i] + example["delays"][k], k))
+            continue
+        t, k = heapq.heappop(mail)
+        j = post[k]
+        if t >= since[j]:
+            relaxed = drives[j] + (v[j] - drives[j]) * math.exp((since[j] - t) / 20)
+            v[j], since[j] = relaxed + example["weights"][k], t
+    for found, train in zip(example["trains"], trains, strict=True):
+        assert found == approx(train, abs=1e-5)
+
+
+def test_petri_net_keeps_its_tokens_and_has_the_law_of_its_chain(run_example):
+    example = run_example("petri")
+    final = example["run"].final
+    assert final["working"] + final["broken"] + final["in repair"] == 4
+    assert final["mechanic"] + final["in repair"] == 1
+    law = np.array([32, 32, 24, 12, 3]) / 103
+    measures = long_run(example["net"], 2e6)
+    assert [measures[f"{k} down"] for k in range(5)] == approx(law, rel=0.02)
+    assert example["shares"] == approx(law, abs=0.02)
+
+
+def test_automata_accept_as_the_product_of_their_matrices_says(run_example):
+    example = run_example("automaton")
+    law, chances = np.array([1, 0]), []
+    for letter in example["WORD"]:
+        law = law @ example["MATRICES"][letter]
+        chances.append(law[1])
+    assert example["exact"] == approx(chances)
+    standard_error = 0.5 / math.sqrt(example["COPIES"])
+    assert example["shares"].tolist() == approx(chances, abs=3.5 * standard_error)
