@@ -1,9 +1,10 @@
-"""Time hybridagg against its peers, and print a Markdown table.
+"""Time hybridagg against its peers, and print Markdown tables.
 
 Each contender runs warm, on one thread, at the loosest power of ten as its tolerance that gives the
 right number of events and the last one's time within 1e-6. Random workloads run at 1e-7, and their
 error is the relative deviation of the event count from theory. The ratio is the peer's time per
 event over ours. The exit status is 1 if an answer is wrong; a missed target is only marked.
+The queue counts customers as its events. Workloads without a peer follow in a second table.
 """
 
 import argparse
@@ -12,23 +13,22 @@ import sys
 
 from .contenders import OPTIONS
 from .harness import Contender, Failed, Match, Reference, Result, measure
-from .workloads import WORKLOADS
+from .workloads import SCALES, WORKLOADS
 
 SIDE = ["µs/event", "tolerance", "error"]
 COLUMNS = ["workload", "events", "hybridagg", *SIDE, "peer", *SIDE, "ratio", "target"]
+NAMES = [*WORKLOADS, *SCALES]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)"
-    )
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(NAMES)} (default: all)")
     parser.add_argument("--only", choices=OPTIONS, help="only the rows for this way to simulate")
     parser.add_argument("--side", choices=["ours", "peer"], help="only this side of each row")
     arguments = parser.parse_args()
     for name in arguments.workloads:
-        if name not in WORKLOADS:
-            parser.error(f"no workload is named {name!r}; choose from {', '.join(WORKLOADS)}")
+        if name not in NAMES:
+            parser.error(f"no workload is named {name!r}; choose from {', '.join(NAMES)}")
     return arguments
 
 
@@ -73,21 +73,51 @@ def print_row(cells: list[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    print_row(COLUMNS)
-    print_row(["---"] * len(COLUMNS))
+def print_head(columns: list[str]) -> None:
+    print_row(columns)
+    print_row(["---"] * len(columns))
+
+
+def compare(names: list[str], only: str | None, side: str | None) -> list[str]:
+    """Print the table of the workloads that have peers, and return what went wrong."""
+    print_head(COLUMNS)
     failures = []
-    for name in arguments.workloads or WORKLOADS:
+    for name in names:
         for match in WORKLOADS[name]():
-            if arguments.only not in (None, match.ours.name):
+            if only not in (None, match.ours.name):
                 continue
-            ours = None if arguments.side == "peer" else outcome(match.ours, match.reference)
-            peer = None if arguments.side == "ours" else outcome(match.peer, match.reference)
+            ours = None if side == "peer" else outcome(match.ours, match.reference)
+            peer = None if side == "ours" else outcome(match.peer, match.reference)
             print_row(row(match, ours, peer))
             for contender, result in (match.ours, ours), (match.peer, peer):
                 if isinstance(result, Failed):
                     failures.append(f"{match.label}, {contender.name}: {result}")
+    print()
+    return failures
+
+
+def gauge(names: list[str]) -> list[str]:
+    """Likewise for those that have none. They run compiled."""
+    print_head(["workload", "figure", "measured", "target"])
+    failures = []
+    for name in names:
+        try:
+            for each in SCALES[name]():
+                target = f"{each.target:g} {'met' if each.met else 'missed'}"
+                print_row([name, each.label, figure(each.value), target])
+        except Failed as failure:
+            failures.append(f"{name}: {failure}")
+    return failures
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    names, failures = arguments.workloads or NAMES, []
+    if with_peers := [name for name in names if name in WORKLOADS]:
+        failures += compare(with_peers, arguments.only, arguments.side)
+    alone = [name for name in names if name in SCALES]
+    if alone and arguments.only in (None, "compiled") and arguments.side != "peer":
+        failures += gauge(alone)
     for failure in failures:
         print(failure, file=sys.stderr)
     return 1 if failures else 0

@@ -16,18 +16,30 @@ hy.set_nthreads(1)
 OPTIONS = {"compiled": {"compiled": True}, "default": {}, "taylor": {"method": "taylor"}}
 
 
-def ours(name: str, build: Callable, until: float, start: float | None = None) -> Contender:
-    """Simulate the model ``build()`` with ``OPTIONS[name]``."""
+def ours(
+    name: str,
+    build: Callable,
+    until: float,
+    start: float | None = None,
+    answer: Callable[[ha.Run], Answer] | None = None,
+) -> Contender:
+    """Simulate the model ``build()`` with ``OPTIONS[name]``.
+
+    ``answer(run)`` replaces the count of events and the last one's time, and needs no record.
+    """
 
     def prepare(tolerance):
         model = build()
         options = {"rtol": tolerance, "seed": 1, "progress": False, **OPTIONS[name]}
 
         def run(trace):
+            record = "events" if trace and not answer else False
             try:
-                result = ha.simulate(model, until, record="events" if trace else False, **options)
+                result = ha.simulate(model, until, record=record, **options)
             except ha.SimulationError as error:
                 raise Failed(str(error)) from error
+            if answer:
+                return answer(result)
             if trace:
                 return Answer(result.n_events, float(result.events["t"].max()))
             return Answer(result.n_events)

@@ -81,6 +81,20 @@ class Match:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """A measurement whose target is absolute: a ceiling, or with ``at_least`` a floor."""
+
+    label: str
+    value: float
+    target: float
+    at_least: bool = False
+
+    @property
+    def met(self) -> bool:
+        return self.value >= self.target if self.at_least else self.value <= self.target
+
+
+@dataclass(frozen=True)
 class Result:
     tolerance: float
     events: int

@@ -4,7 +4,7 @@ To add one, write a file with its model, its peers and its reference answer, and
 peer will do that can be put as a ``Contender``.
 """
 
-from . import ball, neuron, pdmp, ring, rooms
+from . import ball, births, network, neuron, pdmp, queue, ring, rooms
 
 WORKLOADS = {
     "ball": ball.matches,
@@ -13,4 +13,11 @@ WORKLOADS = {
     "rooms-1000": rooms.matches_1000,
     "ring-1000": ring.matches,
     "pdmp": pdmp.matches,
+    "queue": queue.matches,
+    "births": births.matches,
+}
+
+# These have no peer. Each returns a list of ``Figure``, for a table of their own.
+SCALES = {
+    "network": network.figures,
 }
