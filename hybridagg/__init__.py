@@ -1,9 +1,9 @@
 """Simulate and analyse hybrid systems as Buslenko's aggregate systems (A-schemes)."""
 
-from . import parts
+from . import analytic, parts
 from .engine.handle import Handle
 from .engine.settings import Options
-from .errors import Interrupted, ModelError, SimulationError, ZenoError
+from .errors import Interrupted, ModelError, NotSolvable, SimulationError, ZenoError
 from .model.aggregate import Aggregate
 from .model.draws import (
     bernoulli,
@@ -33,12 +33,14 @@ __all__ = [
     "Handle",
     "Interrupted",
     "ModelError",
+    "NotSolvable",
     "Options",
     "Run",
     "Scheme",
     "Simulation",
     "SimulationError",
     "ZenoError",
+    "analytic",
     "bernoulli",
     "choice",
     "draw",

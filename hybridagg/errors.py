@@ -36,6 +36,10 @@ class ZenoError(SimulationError):
     """Infinitely many events before `time`, which is their accumulation point."""
 
 
+class NotSolvable(Exception):
+    """The analysis has no exact answer for this model. The message gives the reason."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during a run. `run` holds everything computed so far."""
 

@@ -21,7 +21,7 @@ _CAUSES = {
     faults.EMPTY_POP: "pop() is taken of an empty queue. Add only_if=q.length > 0.",
     faults.EMPTY_FRONT: "the front of an empty queue is read. Add only_if=q.length > 0.",
     faults.COUPLED_SLIDING: "the state would slide along two switching surfaces that act on each "
-    "other, where its motion is not defined. Give that case a mode of its own, or smooth one switch.",
+    "other, where its motion is not defined. Give that case a mode, or smooth one switch.",
     faults.BAD_PERIOD: "the period is {:g}; it must be positive.",
     faults.BAD_DRAW: "a draw is given {:g}, which its law does not allow. Check its parameters.",
 }

@@ -31,7 +31,7 @@ class NativeMemory(Memory):
         return self._blocks
 
     def __setstate__(self, blocks: dict[int, Any]) -> None:
-        """A copy lies elsewhere, so every address in it moves with the block that it points into."""
+        """A copy lies elsewhere, so each address moves with the block that it points into."""
         NativeMemory.__init__(self)
         old = sorted(blocks)
         new = [self._keep(blocks[address][0].copy(), blocks[address][1]) for address in old]

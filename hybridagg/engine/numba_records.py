@@ -42,7 +42,7 @@ register_model(Pointer)(models.OpaqueModel)
 
 
 def field_type(cls: type, name: str) -> Any:
-    hint = structs.annotations(cls)[name]
+    hint = structs.field_types(cls)[name]
     if hint is Routine:
         return types.voidptr
     item = structs.target(hint)
@@ -127,6 +127,6 @@ class _Fields(AttributeTemplate):
     key = Pointer
 
     def generic_resolve(self, pointer: Pointer, name: str) -> Any:
-        if structs.annotations(pointer.cls)[name] is Routine:
+        if structs.field_types(pointer.cls)[name] is Routine:
             return types.BoundFunction(_caller(name), pointer)
         return field_type(pointer.cls, name)

@@ -81,7 +81,7 @@ class Traced:
     __mul__, __rmul__ = _arithmetic("fmul"), _arithmetic("fmul", True)
     __truediv__, __rtruediv__ = _arithmetic("fdiv"), _arithmetic("fdiv", True)
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
-    __eq__, __ne__ = map(_comparison, ("==", "!="))  # type: ignore[assignment]
+    __eq__, __ne__ = map(_comparison, ("==", "!="))
 
 
 def _functions(origin: Traced) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -77,14 +78,14 @@ class SolverSegments:
     ) -> Piece:
         last = self.progress.get(a.number)
         progress, time = self._covering(world, a, kind, system)
-        for _ in range(50):
+        for attempt in itertools.count():
             integration = progress.integration
             whole = integration.solver.t - time
             length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
             piece = fit_piece(
                 integration.system, integration.dense, time, length, guards, world.rtol
             )
-            if piece is None:
+            if piece is None or attempt > 50:
                 raise Stall
             if piece.trusted == 1.0:
                 break
@@ -92,6 +93,7 @@ class SolverSegments:
             system.z = a.z[: len(system.z)]
             step = piece.length * max(0.9 * piece.trusted, 1e-6)
             progress, time = self._restart(world, a, kind, system, step), 0.0
+        assert piece is not None
         short = piece.length <= 4.0 * EPSILON * a.time
         progress.standstills = (last.standstills + 1 if last else 1) * short
         if progress.standstills > MOST_STANDSTILLS:

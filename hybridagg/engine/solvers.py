@@ -51,7 +51,7 @@ class Integration:
             step *= math.sqrt(tolerances.rtol)  # they start at order one
         for _ in range(8):
             step = min(step, tolerances.max_step, 1e100)
-            self.start_floor = self._start_floor(y, step)
+            self.start_floor: Vector = self._start_floor(y, step)
             self._open(0.0, y, step)
             if not self._try_step():
                 step *= 1e-4
@@ -75,7 +75,7 @@ class Integration:
             "jac": functools.partial(self.system.jacobian, sparse=self.sparse),
         }
         taken = {name: options[name] for name in _keywords(self.cls)}
-        self.solver = self.cls(self.system.rates, time, y, 1e300, **taken)
+        self.solver: Any = self.cls(self.system.rates, time, y, 1e300, **taken)
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
         """How far each rate's terms could move its state in a step, or before it relaxes."""
@@ -109,12 +109,12 @@ class Integration:
     def _try_step(self) -> bool:
         before, y = self.solver.t, self.solver.y
         while True:
-            solver = self.solver
+            solver: Any = self.solver
             solver.step()
             if solver.status == "failed" or solver.t <= before or not math.isfinite(solver.y.sum()):
                 return False
             self.dense = solver.dense_output()
-            if not isinstance(solver, scipy.integrate.Radau):
+            if not issubclass(self.cls, scipy.integrate.Radau):
                 return True
             error = self._interior_error()
             step = solver.step_size * min(0.9 * (error + 1e-9) ** -0.25, 10.0)
@@ -125,7 +125,8 @@ class Integration:
 
     def _interior_error(self) -> float:
         """Radau checks only the end of a step, and on a stiff flow that can be right by itself."""
-        solver, step = self.solver, self.solver.step_size
+        solver: Any = self.solver
+        step = solver.step_size
         time = solver.t - 0.6 * step
         left, y, right = self.dense(time + step * np.array([-1e-3, 0.0, 1e-3])).T
         far_left, far_right = self.dense(time + step * np.array([-2e-3, 2e-3])).T

@@ -6,6 +6,7 @@ import ctypes
 import dataclasses
 import functools
 import typing
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,10 @@ SCALARS: dict[Any, Any] = {
 
 
 @functools.cache
-def annotations(cls: type) -> dict[str, Any]:
-    hints = typing.get_type_hints(cls)
+def field_types(cls: type) -> dict[str, Any]:
+    hints = typing.get_type_hints(cls, include_extras=True)
     return {
-        name: Routine if typing.get_origin(hint) not in (None, list) else hint
+        name: Routine if typing.get_origin(hint) is Callable else hint
         for name, hint in hints.items()
     }
 
@@ -34,12 +35,16 @@ def target(hint: Any) -> Any:
     return typing.get_args(hint)[0] if typing.get_origin(hint) is list else hint
 
 
+def _pointee(pointer: str, record: Any) -> Any:
+    return getattr(record, pointer)[0]
+
+
 @functools.cache
 def structure(cls: type) -> Any:
     """A ctypes class whose instances are spelled as the record is: `world.aggregates[i].z[0]`."""
     fields: list[tuple[str, Any]] = []
     members: dict[str, Any] = {"_fields_": fields}
-    for name, hint in annotations(cls).items():
+    for name, hint in field_types(cls).items():
         if hint in SCALARS:
             fields.append((name, SCALARS[hint]))
         elif hint is Routine:
@@ -50,7 +55,7 @@ def structure(cls: type) -> Any:
             )
         else:
             fields.append((f"_{name}", ctypes.POINTER(structure(hint))))
-            members[name] = property(lambda self, pointer=f"_{name}": getattr(self, pointer)[0])
+            members[name] = property(functools.partial(_pointee, f"_{name}"))
     return type(cls.__name__, (ctypes.Structure,), members)
 
 
@@ -58,7 +63,7 @@ def structure(cls: type) -> Any:
 def dtype(cls: type) -> np.dtype[Any]:
     """The same layout, with each reference as an address."""
     formats = [
-        (name, SCALARS.get(hint, ctypes.c_uint64)) for name, hint in annotations(cls).items()
+        (name, SCALARS.get(hint, ctypes.c_uint64)) for name, hint in field_types(cls).items()
     ]
     return np.dtype(formats, align=True)
 
@@ -75,6 +80,6 @@ def pointers(cls: type) -> list[str]:
     """The fields that hold the address of data."""
     return [
         name
-        for name, hint in annotations(cls).items()
+        for name, hint in field_types(cls).items()
         if hint not in SCALARS and hint is not Routine
     ]

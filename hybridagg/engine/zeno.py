@@ -51,7 +51,7 @@ class Inspector:
             names = ", ".join(repr(self._path(number, 0)) for number in numbers[:6])
             cause = (
                 f"the events of {names} come ever faster, and infinitely many fall before this "
-                "time. Say what happens at the limit with on_zeno(...), such as goto= a mode of rest."
+                "time. Say what happens at the limit with on_zeno(...), such as a rest."
             )
             self._end(world, numbers, Zeno(cause, a.pace.left))
         elif reason == zeno.LONG_ROUNDS:

@@ -101,12 +101,11 @@ class EventSource:
         out, name = self.out, f"g{guard.number}"
         watched = self.conditions.is_watched(self.cells, guard)
         residual = self.value(guard.residual)
-        with out.branch(watched), out.branch(guard.field("stale")):
-            with out.branch(code(f"sense(a, {name}, {{}}, {{}})", residual, magnitude(residual))):
-                motions = {regime: self._motion(guard, regime) for regime in self.regimes}
-                cases = [(regime.condition, motion) for regime, motion in motions.items()]
-                for motion in out.cases(cases):
-                    self._write_motion(guard, motion)
+        sensed = code(f"sense(a, {name}, {{}}, {{}})", residual, magnitude(residual))
+        with out.branch(watched), out.branch(guard.field("stale")), out.branch(sensed):
+            cases = [(regime.condition, self._motion(guard, regime)) for regime in self.regimes]
+            for motion in out.cases(cases):
+                self._write_motion(guard, motion)
         if watched is not True:
             with out.block(f"elif {name}.watched"):
                 out.line(f"ignore({name})")

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 Value: TypeAlias = Any
 """A `Node`, a float or a bool."""
@@ -26,7 +26,7 @@ class Node:
     op: str
     args: tuple[Value, ...]
     text: str
-    _made: weakref.WeakValueDictionary[Any, Node] = weakref.WeakValueDictionary()
+    _made: ClassVar[weakref.WeakValueDictionary[Any, Node]] = weakref.WeakValueDictionary()
 
     def __new__(cls, op: str, args: tuple[Value, ...] = (), text: str = "") -> Node:
         node = cls._made.get((op, args, text))

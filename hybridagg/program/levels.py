@@ -30,7 +30,8 @@ class Socket(NamedTuple):
     continuous: bool
 
 
-class Placement(NamedTuple):
+@dataclass(frozen=True)
+class Placement:
     """A member of a level. `count` is None for a single one."""
 
     level: Level

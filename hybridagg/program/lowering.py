@@ -90,7 +90,7 @@ def _follow(
         ]
         raise ModelError(
             f"the continuous links {', '.join(reversed(loop))} form an algebraic loop: each output "
-            "depends directly on an input that the next feeds. Put a state in the loop, such as a lag."
+            "depends directly on an input that the next feeds. Put a state in it, such as a lag."
         )
     for other in links:
         if other.receiver == link.sender and shown.has(sender.aggregate.inputs[other.input]):
@@ -117,7 +117,7 @@ def _smooth_guards(form: Form, rule: Rule, switches: Switches) -> None:
 def _substitute(form: Form, members: list[Member], changes: dict[Any, Any]) -> None:
     if not changes:
         return
-    tables = [
+    tables: list[dict[Any, Any]] = [
         form.rates,
         *(member.measures for member in members),
         *(jump for _, jump in form.riders),

@@ -31,7 +31,8 @@ class Relevance:
         self.heeds_signals = self.own.reads_signal or self.own.is_hidden
 
     def _closure(self, formulas: list[Any]) -> Relevant:
-        form, cells = self.cells.form, set()
+        form = self.cells.form
+        cells: set[Any] = set()
         for formula in formulas:
             for cell in formula.free_symbols - cells:
                 cells.add(cell)

@@ -1,4 +1,4 @@
-"""The generated functions that SciPy's solvers call. Each takes the time and a list of the cells."""
+"""The generated functions that SciPy's solvers call, of the time and a list of the cells."""
 
 from __future__ import annotations
 

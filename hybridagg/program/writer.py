@@ -59,7 +59,7 @@ class Writer:
 
     @contextmanager
     def routine(self, signature: str, summary: str, straight: bool = False) -> Iterator[None]:
-        """A function of `world` and `a`, opened by the short names that its body turns out to use."""
+        """A function of `world` and `a`, opened by the short names that its body uses."""
         with self.function(signature, summary, straight):
             yield
         body = "\n".join(self.lines[self._body :])

@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import inf
-from typing import Any, NewType
+from typing import Annotated, Any
 
-Word = NewType("Word", int)
-"""An unsigned 64-bit integer."""
+Word = Annotated[int, "unsigned"]
 
 Routine = Callable[["World", Any, int], int]
 """Generated code, or a service of Python, called as `routine(world, record, number)`."""
 
 
-def later() -> Any:
-    """The default of a reference, which is set once its target exists."""
-    return field(default=None, repr=False)
+UNSET: Any = None
+"""The default of a reference, which is set once its target exists."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Buffer:
     """Numbers, in rows, that grow without a preset limit."""
 
-    data: list[float] = later()
+    data: list[float] = UNSET
     size: int = 0
     capacity: int = 0
     head: int = 0
@@ -31,7 +29,7 @@ class Buffer:
     is_log: bool = False
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Timer:
     """A scheduled time, `due + due_low` to twice the usual precision."""
 
@@ -44,7 +42,7 @@ class Timer:
     """... and what was left of its Exp(1) threshold at `since`."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Guard:
     """What is remembered of one residual, whose zeros are the boundary of a comparison."""
 
@@ -73,7 +71,7 @@ class Guard:
     moved: bool = False
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Pace:
     """How the gaps between an aggregate's events develop. `zeno` explains the marks."""
 
@@ -91,29 +89,29 @@ class Pace:
     """How many intervals in a row were shorter than the one before."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Kind:
     """What all instances of one aggregate share: above all, its generated code."""
 
-    start: Routine = later()
-    choose: Routine = later()
+    start: Routine = UNSET
+    choose: Routine = UNSET
     """Returns the rule that is due, or -1."""
-    accept: Routine = later()
+    accept: Routine = UNSET
     """Returns the rule that takes a signal on the given input, or -1."""
-    fire: Routine = later()
+    fire: Routine = UNSET
     """W or V, and G."""
-    land: Routine = later()
+    land: Routine = UNSET
     """Puts the state exactly on the given guard's boundary, where one assignment can."""
-    expand: Routine = later()
+    expand: Routine = UNSET
     """U: writes the series of the states and guards, and returns how they were made."""
-    rates: Routine = later()
-    jacobian: Routine = later()
-    along: Routine = later()
+    rates: Routine = UNSET
+    jacobian: Routine = UNSET
+    along: Routine = UNSET
     """These three are for the implicit method, and are there only if `has_implicit`."""
-    events: list[int] = later()
+    events: list[int] = UNSET
     """For each rule, the event it counts as, or -1."""
-    constants: list[float] = later()
-    trace: Buffer = later()
+    constants: list[float] = UNSET
+    trace: Buffer = UNSET
     patience: int = 0
     """The firings at one time after which Python starts to look for a cycle."""
     first_late: int = 0
@@ -129,21 +127,21 @@ class Kind:
     has_implicit: bool = False
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Aggregate:
     """One instance. All times are elapsed since the start of the run."""
 
-    kind: Kind = later()
-    z: list[float] = later()
+    kind: Kind = UNSET
+    z: list[float] = UNSET
     """The cells: flowing states, then other states, then parameters. They hold at `time`."""
-    series: list[float] = later()
+    series: list[float] = UNSET
     """The segment: a polynomial in s = (t - start) / unit for each flowing state."""
-    guards: list[Guard] = later()
-    timers: list[Timer] = later()
-    queues: list[Buffer] = later()
-    streams: list[Word] = later()
-    counts: list[int] = later()
-    pace: Pace = later()
+    guards: list[Guard] = UNSET
+    timers: list[Timer] = UNSET
+    queues: list[Buffer] = UNSET
+    streams: list[Word] = UNSET
+    counts: list[int] = UNSET
+    pace: Pace = UNSET
     time: float = 0.0
     time_low: float = 0.0
     start: float = 0.0
@@ -190,7 +188,7 @@ class Aggregate:
     logged: bool = False
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Entry:
     """A node of the agenda's heap."""
 
@@ -198,7 +196,7 @@ class Entry:
     aggregate: int = 0
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Port:
     """The channels of one output: instant ones from `first`, delayed ones from `delayed`."""
 
@@ -208,7 +206,7 @@ class Port:
     logged: bool = False
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Channel:
     """One cell of R, with every level between its ends taken out."""
 
@@ -225,46 +223,46 @@ class Channel:
     delay_low: float = 0.0
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class World:
     """The run: its aggregates, the agenda, the signals under way, and the records."""
 
-    aggregates: list[Aggregate] = later()
-    agenda: list[Entry] = later()
-    active: list[int] = later()
+    aggregates: list[Aggregate] = UNSET
+    agenda: list[Entry] = UNSET
+    active: list[int] = UNSET
     """The aggregates that this instant has touched."""
-    ports: list[Port] = later()
-    channels: list[Channel] = later()
-    picks: list[int] = later()
-    attachments: list[float] = later()
-    curves: list[float] = later()
+    ports: list[Port] = UNSET
+    channels: list[Channel] = UNSET
+    picks: list[int] = UNSET
+    attachments: list[float] = UNSET
+    curves: list[float] = UNSET
     """The polynomials of the guards, for the segment being planned."""
-    work: list[float] = later()
-    implicit: list[float] = later()
-    signal: list[float] = later()
+    work: list[float] = UNSET
+    implicit: list[float] = UNSET
+    signal: list[float] = UNSET
     """The values being delivered."""
-    outgoing: list[float] = later()
+    outgoing: list[float] = UNSET
     """The values being emitted."""
-    arguments: list[float] = later()
-    letters: Buffer = later()
-    values: Buffer = later()
-    parcels: Buffer = later()
-    event_log: Buffer = later()
-    signal_log: Buffer = later()
-    grow: Routine = later()
-    solve: Routine = later()
+    arguments: list[float] = UNSET
+    letters: Buffer = UNSET
+    values: Buffer = UNSET
+    parcels: Buffer = UNSET
+    event_log: Buffer = UNSET
+    signal_log: Buffer = UNSET
+    grow: Routine = UNSET
+    solve: Routine = UNSET
     """Makes a segment with SciPy."""
-    review: Routine = later()
+    review: Routine = UNSET
     """Sees whether a flow has become stiff."""
-    collocate: Routine = later()
+    collocate: Routine = UNSET
     """Makes a segment by the implicit method."""
-    call: Routine = later()
+    call: Routine = UNSET
     """Calls a user's Python function."""
-    perform: Routine = later()
+    perform: Routine = UNSET
     """Runs a `do=`."""
-    inspect: Routine = later()
+    inspect: Routine = UNSET
     """Looks at an instant that has grown long."""
-    key: Word = Word(0)
+    key: Word = 0
     t0: float = 0.0
     t0_low: float = 0.0
     now: float = 0.0
