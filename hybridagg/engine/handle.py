@@ -16,6 +16,7 @@ from ..program.form import Script
 from ..program.program import Program
 from .core.clock import present
 from .core.records import Aggregate, World
+from .recording import Matrix
 from .settings import as_finite
 
 
@@ -41,6 +42,7 @@ class Stage:
         if script.function is not None:
             handle = Handle(self, world, a, script)
             script.function(handle)
+            handle._write_back()
             a.z[slots[script.entered]] = float(handle._entered)
         output, values = self.signals.popleft() if self.signals else (-1, [])
         a.z[slots[script.sending]] = float(output)
@@ -52,6 +54,7 @@ class Handle:
     """One aggregate, just after the jump of the event whose `do=` is running.
 
     `z["x"]` reads a state, a vector, a parameter or a memory, and can write any but a parameter.
+    A vector or a matrix comes as an array, which can also be changed in place.
 
     >>> import hybridagg as ha
     >>> diary = ha.Aggregate("diary")
@@ -67,6 +70,8 @@ class Handle:
         catalog = stage.program.catalog
         self._sheet = catalog.sheets[catalog.sheet_of[self._leaf]]
         self._entered = False
+        self._lent: dict[str, tuple[Matrix, Matrix]] = {}
+        """The arrays handed out, each with the values that it was last known to have."""
 
     @property
     def t(self) -> float:
@@ -91,10 +96,11 @@ class Handle:
     def __getitem__(self, name: str) -> Any:
         sheet = self._sheet
         name = sheet.aliases.get(name, name)
+        self._write_back()
         if (self._leaf, name) in self._stage.memories:
             return self._stage.memories[self._leaf, name]
         if name in sheet.components:
-            return np.array([self[each] for each in sheet.components[name]])
+            return self._lend(name)
         if name in sheet.definitions:
             callables = self._stage.program.kinds[sheet.kind].callables
             return float(
@@ -109,21 +115,42 @@ class Handle:
         return sheet.modes[int(value)] if name == "mode" and sheet.modes else value
 
     def __setitem__(self, name: str, value: Any) -> None:
+        self._write_back()
+        self._write(name, value)
+
+    def _lend(self, name: str) -> Matrix:
+        """A vector or a matrix as an array. `z["x"][0] = 1` must not be lost with a mere copy."""
+        names = self._sheet.components[name]
+        last = names[-1].removeprefix(name).strip("[]")
+        shape = [int(index) + 1 for index in last.split(",")]
+        values = np.reshape([self[each] for each in names], shape)
+        if name not in self._lent or not np.array_equal(self._lent[name][0], values):
+            self._lent[name] = values, values.copy()
+        return self._lent[name][0]
+
+    def _write_back(self) -> None:
+        for name, (array, known) in self._lent.items():
+            for k in np.flatnonzero((array != known) & ~np.isnan(known)):
+                self._write(self._sheet.components[name][k], array.flat[k])
+            known[...] = array
+
+    def _write(self, name: str, value: Any) -> None:
         sheet = self._sheet
         if (self._leaf, name) in self._stage.memories:
             self._stage.memories[self._leaf, name] = value
         elif name in sheet.components:
             names = sheet.components[name]
-            for each, part in zip(
-                names, as_numbers(np.squeeze(value), len(names), repr(name)), strict=True
-            ):
-                self[each] = part
+            parts = as_numbers(np.ravel(value).squeeze(), len(names), repr(name))
+            for each, part in zip(names, parts, strict=True):
+                self._write(each, part)
         elif name == "mode" and sheet.modes:
             self.goto(value)
         elif name in sheet.parameters:
             raise ModelError(
                 f"{name!r} is a parameter, and cannot change. Declare it with state()."
             )
+        elif name in sheet.aliases:
+            raise ModelError(f"{name!r} is a queue. Change it in a jump, with push() or pop().")
         elif name in sheet.settable():
             self._a.z[sheet.states[name]] = as_finite(value, f"the new value of {name!r}")
         else:

@@ -98,7 +98,7 @@ class Member:
         self.definitions = {
             name: self.formula(expr)
             for name, expr in named.items()
-            if aggregate.names[name] != "state"
+            if aggregate.names.get(name) != "state"
         }
 
     def declare_flows(self) -> None:
@@ -177,8 +177,8 @@ class Member:
         carried = self.carried(holder.fields)
         if field not in carried:
             raise ModelError(
-                f"{self.aggregate.name!r} reads the field {field!r} of {holder.name!r}, but what reaches "
-                f"it has only {[*self.passed]}. Give that field to every job that it gets."
+                f"{self.aggregate.name!r} reads the field {field!r} of {holder.name!r}, but what "
+                f"reaches it has only {[*self.passed]}. Give that field to every job that it gets."
             )
         return carried.index(field)
 
@@ -187,8 +187,8 @@ class Member:
         for field in self.carried(fields):
             if field not in item and REST not in item:
                 raise ModelError(
-                    f"{self.aggregate.name!r} is to pass on the field {field!r}, but gives it no value. "
-                    "Start from the job that it belongs to, as in {**job, ...}."
+                    f"{self.aggregate.name!r} is to pass on the field {field!r}, but gives it no "
+                    "value. Start from the job that it belongs to, as in {**job, ...}."
                 )
         parts = [item[f] if f in item else item[REST].sibling(f) for f in self.carried(fields)]
         return tuple(self.formula(part, signal) for part in parts)

@@ -115,6 +115,12 @@ class States(ByPath):
                     values = [
                         moment.memories[leaf, str(found.last)] for leaf in found.leaves.tolist()
                     ]
+                elif str(found.last) in found.level.components:
+                    import pandas as pd
+
+                    stem = path.removesuffix(str(found.last))
+                    paths = [stem + name for name in found.level.components[str(found.last)]]
+                    return pd.Series({each: self[each] for each in paths}, name=path)
                 else:
                     values = moment.shared[found.slots(str(found.last))].tolist()
                 return values if found.is_wild else values[0]
