@@ -34,7 +34,8 @@ def read_message(catalog: Catalog, inputs: Any, t0: float) -> Iterator[Signal]:
 
 def _listed(inputs: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any, Any]]:
     for contact, signals in inputs.items():
-        for number, signal in enumerate(signals):
+        pairs = signals.items() if hasattr(signals, "items") else signals  # a Series by time
+        for number, signal in enumerate(pairs):
             if not hasattr(signal, "__len__") or len(signal) != 2:
                 raise ModelError(
                     f"each signal for {contact!r} is a pair (t, value), not {signal!r}."
@@ -48,6 +49,8 @@ def _tabled(catalog: Catalog, table: Any) -> Iterator[tuple[str, Any, Any, Any]]
 
     if not isinstance(table, pd.DataFrame):
         raise ModelError("inputs takes a dict, {contact: [(t, value), ...]}, or a DataFrame.")
+    if _folded(table.index.name) == "t" and "t" not in map(_folded, table.columns):
+        table = table.assign(t=table.index)
     headers = [_folded(column) for column in table.columns]
     for name in ("t", "contact"):
         if name not in headers:

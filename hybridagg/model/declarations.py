@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -86,7 +87,10 @@ class Declarations(Model):
         return queue
 
     def memory(self, name: str, factory: Callable[[], Any]) -> None:
-        """Hold any Python object for `do=`, as `z[name]`. `factory` makes it anew for each run."""
+        """Hold any Python object for `do=`, as `z[name]`. `factory` makes it anew for each run.
+
+        `Run.final[name]` is the object itself, so it goes on changing if its `Simulation` does.
+        """
         if not callable(factory):
             raise ModelError(
                 f"memory takes a function that makes the object, such as list, not {factory!r}."
@@ -208,7 +212,7 @@ class Declarations(Model):
 
         For an expression or a condition it is over time: "sum" is the integral, and "rate" the net
         change per unit of time. For an output, or `output["field"]`, it is over the signals, and
-        "rate" is their number per unit of time.
+        "rate" is their number per unit of time. A queue stands for its length.
 
         >>> import hybridagg as ha
         >>> ramp = ha.Aggregate("ramp")
@@ -219,6 +223,8 @@ class Declarations(Model):
         if stat not in get_args(Statistic):
             raise unknown("statistic", stat, get_args(Statistic), "measure")
         label = f"the measure {name!r}"
+        if isinstance(what, Queue):
+            what = what.length
         if isinstance(what, Output) and what.value is not None:
             what = what.value
         if isinstance(what, Output):
@@ -232,7 +238,7 @@ class Declarations(Model):
                 raise ModelError(
                     f"{label} is of an output of {what.output.owner.name!r}. Declare it there."
                 )
-        elif isinstance(what, sympy.Expr | float) or type(what) is int:
+        elif isinstance(what, sympy.Expr | numbers.Real) and not isinstance(what, bool):
             what = self._scope().expression(what, label)
         else:
             what = self._scope().condition(what, label)
@@ -275,7 +281,7 @@ class Declarations(Model):
     def _assignments(
         self, values: Mapping[Any, Formula], scope: Scope, what: str
     ) -> dict[Variable, sympy.Expr]:
-        """Check `{state: formula}`, as a flow or a jump gives it. A vector takes one, or one each."""
+        """Check `{state: formula}`, of a flow or a jump. A vector takes one, or one each."""
         if not isinstance(values, Mapping):
             raise ModelError(f"give each {what} in a dict, {{state: formula}}, not {values!r}.")
         checked = {}

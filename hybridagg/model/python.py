@@ -29,7 +29,13 @@ def function(f: Callable[..., float]) -> Callable[..., sympy.Expr]:
     if not callable(f):
         raise ModelError(f"function takes a Python function, not {f!r}.")
     held = Held(getattr(f, "__name__", "f").strip("<>"), f)
-    return lambda *args: Call(held, *(as_expression(arg, f"an argument of {held}") for arg in args))
+
+    def call(*args: Formula) -> sympy.Expr:
+        if not args:
+            raise ModelError(f"{held}() has no arguments, so it is a constant. Use its value.")
+        return Call(held, *(as_expression(arg, f"an argument of {held}") for arg in args))
+
+    return call
 
 
 class Table:

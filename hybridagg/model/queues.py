@@ -42,7 +42,11 @@ class Queue:
 
     @property
     def front(self) -> Any:
-        """The first entry. When there is none, a comparison is false and any other read a fault."""
+        """The first entry. When there is none, a comparison is false and any other read a fault.
+
+        SymPy turns `~(q.front > 0)` into `q.front <= 0`, which is then false too. To ask whether
+        the queue is empty, compare its `length`.
+        """
         front = Front(self.name, self.owner, self.fields)
         return front.part(PLAIN) if self.fields.plain else front
 
