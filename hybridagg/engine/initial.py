@@ -92,6 +92,7 @@ def _values(override: Override, shared: Matrix, key: int) -> Any:
         values = np.array([np.nan])
     if not np.isfinite(values).all():
         raise ModelError(
-            f"the formula given to {override.name!r} has no finite value. Check the parameters that it uses."
+            f"the formula given to {override.name!r} has no finite value. "
+            "Check the parameters that it uses."
         )
     return values

@@ -85,4 +85,4 @@ def _first_change(kind: Kind, z: dict[int, Any], t0: float) -> float:
                 np.broadcast_shapes(np.shape(change), TIMES.shape, np.shape(size)),
             )
             changed |= large.any(axis=1)
-    return float(TIMES[max(changed.argmax() - 1, 0), 0]) if changed.any() else math.inf
+    return float(TIMES[max(int(changed.argmax()) - 1, 0), 0]) if changed.any() else math.inf

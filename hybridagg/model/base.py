@@ -37,7 +37,7 @@ class Model:
         """Grows with each declaration, so that a model lowered before it is not used again."""
 
     def parameter(self, name: str, value: Formula, **assumptions: bool) -> Any:
-        """Declare a constant, a member of H, and return its symbol. An array gives a matrix of them.
+        """Declare a constant, a member of H, and return its symbol. An array gives a matrix.
 
         The value may use other parameters and draws. SymPy's assumptions, such as `positive=True`,
         help the analysis, and every value given to the parameter is checked against them.

@@ -27,7 +27,7 @@ Item = dict[str, sympy.Expr]
 
 
 class Fields(NamedTuple):
-    """What a contact or a queue carries. With `others`, also whatever else reaches its aggregate."""
+    """What a contact or a queue carries. With `others`, also all that reaches its aggregate."""
 
     names: tuple[str, ...] = ()
     others: bool = False
@@ -150,7 +150,7 @@ def as_item(value: Formula, fields: Fields, what: str) -> dict[str, Formula]:
     if fields.plain:
         return {PLAIN: value}
     if isinstance(value, Record) and not value.fields.plain:
-        value = {**value}  # type: ignore[dict-item]
+        value = {**value}
     if isinstance(value, Mapping):
         rest = value.get(REST)
         given = {name: rest.sibling(name) for name in fields.names if rest is not None} | dict(

@@ -82,8 +82,9 @@ def _picks(wiring: Wiring, routes: Routes) -> tuple[list[int], Indices]:
         if not set(taken) <= set(places):
             path = wiring.flat.level.port_path
             raise ModelError(
-                f"the fields do not fit: {path(origin)!r} carries {[*places]}, and {path(target)!r} "
-                f"takes {[*taken]}. Give every job that reaches it those fields, or declare fewer."
+                f"the fields do not fit: {path(origin)!r} carries {[*places]}, and "
+                f"{path(target)!r} takes {[*taken]}. Give every job that reaches it those fields, "
+                "or declare fewer."
             )
         starts.append(len(picks))
         picks += [len(taken), *(places[name] for name in taken)]

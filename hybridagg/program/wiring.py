@@ -62,8 +62,8 @@ class Wiring:
         )
         for k in np.flatnonzero(altered):
             raise ModelError(
-                f"the link from {path(links.origins[k])!r} is continuous, and can neither be delayed "
-                "nor given fields. Sample it with every(...) and send signals instead."
+                f"the link from {path(links.origins[k])!r} is continuous, and can neither be "
+                "delayed nor given fields. Sample it with every(...) and send signals instead."
             )
         feeders = np.bincount(np.concatenate([links.targets, self.channels.targets]))
         for target in links.targets[feeders[links.targets] > 1]:

@@ -91,7 +91,8 @@ class Run:
         outside = ~((self.t0 <= times) & (times <= self.t_end + 4 * np.spacing(abs(self.t_end))))
         if outside.any():
             raise ModelError(
-                f"t={times[outside][0]} is outside the run, which is from {self.t0} to {self.t_end}."
+                f"t={times[outside][0]} is outside the run, "
+                f"which is from {self.t0} to {self.t_end}."
             )
         selections = self._recorded()
         rows = [row for block in self._dense.at(selections, times, side) for row in block]
