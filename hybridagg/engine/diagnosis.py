@@ -10,8 +10,9 @@ from .services import RecordingFull
 from .zeno import Zeno
 
 _CAUSES = {
-    faults.ARITHMETIC: "a formula has no finite value: it divides by zero, overflows, or takes a "
-    "root or logarithm outside its domain. Guard it with only_if or Piecewise.",
+    faults.ARITHMETIC: "a formula has no finite value: it divides by zero, overflows, takes a "
+    "root or logarithm outside its domain, reads the front of an empty queue, or is a Piecewise "
+    "in which no branch holds. Guard it with only_if or Piecewise.",
     faults.NEGATIVE_DELAY: "a delay, period or duration is {:g}; it must not be negative. "
     "Bound it with sympy.Max, or draw it from a law that is positive.",
     faults.NEGATIVE_RATE: "the rate is {:g}; it must be finite and not negative. "
@@ -22,6 +23,8 @@ _CAUSES = {
     faults.EMPTY_FRONT: "the front of an empty queue is read. Add only_if=q.length > 0.",
     faults.COUPLED_SLIDING: "the state would slide along two switching surfaces that act on each "
     "other, where its motion is not defined. Give that case a mode, or smooth one switch.",
+    faults.GRAZING: "the state only grazes the boundary, so the time of the event has no "
+    "derivative. Move a parameter slightly.",
     faults.BAD_PERIOD: "the period is {:g}; it must be positive.",
     faults.BAD_DRAW: "a draw is given {:g}, which its law does not allow. Check its parameters.",
 }

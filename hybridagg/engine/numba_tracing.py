@@ -123,11 +123,12 @@ def _functions(origin: Traced) -> dict[str, Any]:
         **{
             name: library(getattr(math, name))
             for name in (*FUNCTIONS, "pow", "atan2")
-            if name != "inverse"
+            if hasattr(math, name)
         },
         "inverse": lambda u: origin._like(builder.select(_raw(u != 0.0), _raw(1.0 / u), DOUBLE(0))),
         "abs": library(abs),
         "floor": floor,
+        "clip": lambda u: origin._like(builder.select(_raw(u < 0.0), DOUBLE(0), _raw(u))),
         "log2": log2,
         "exp2": exp2,
         "select": lambda *args: origin._like(builder.select(*map(_raw, args))),

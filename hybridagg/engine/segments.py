@@ -52,7 +52,7 @@ class SolverSegments:
         z, guards = a.z[: len(kind.defaults)], a.guards[: len(kind.conditions.guards)]
         system = System(kind, z[:], present(world, a))
         try:
-            piece = self._piece(world, a, kind, system, guards)
+            piece = self._piece_or_retry(world, a, kind, system, guards)
         except Stall:
             last = self.progress.pop(a.number, None)
             if _reach_edge(world, a, kind, guards):

@@ -92,6 +92,8 @@ class Record:
         return [*self.fields.names, *[REST] * self.fields.others]
 
     def __getitem__(self, field: str) -> Part:
+        if field == PLAIN and self.fields.plain and isinstance(self, Input):
+            return self  # type: ignore[return-value]
         if field not in self.fields.names and not (self.fields.others and isinstance(field, str)):
             raise unknown("field", field, self.fields.names, repr(self.part(PLAIN).name))
         return self.part(field)

@@ -120,6 +120,9 @@ class Duration(sympy.Function):
     def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
         return value if value.is_nonnegative else None
 
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One
+
 
 def duration(expr: sympy.Expr) -> sympy.Expr:
     """`expr`, as a length of time: should it ever be negative, the run ends with an error.

@@ -27,6 +27,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "and": lambda *parts: functools.reduce(np.logical_and, parts),
     "or": lambda *parts: functools.reduce(np.logical_or, parts),
     "inverse": lambda u: np.where(u == 0, 0.0, np.divide(1.0, u)),
+    "clip": lambda u: np.maximum(u, 0.0),
     "select": np.where,
     "erf": np.vectorize(math.erf, otypes=[float]),
 }

@@ -81,7 +81,7 @@ def _guards(flow: Flow, rows: list[list[Value]], terms: int) -> dict[str, Value]
 
 def _check(rows: list[list[Value]], used: list[Value]) -> Value:
     """A term that is not finite spoils the last one that is computed from it."""
-    newest = [next((term for term in reversed(row) if isinstance(term, Node)), 0.0) for row in rows]
+    newest = [next((term for term in reversed(row) if isinstance(term, Node) or term != term), 0.0) for row in rows]
     return total(list(dict.fromkeys(map(select, used, newest, [0.0] * len(rows)))))
 
 
@@ -99,7 +99,7 @@ def _limits(flow: Flow, expansion: Expansion, guards: list[list[Value]]) -> Iter
 
 def _step(limits: list[Value], check: Value) -> Value:
     """NaN if `check` is not finite."""
-    spoilt = Node("-", (check, check)) if isinstance(check, Node) else 0.0
+    spoilt = Node("-", (check, check)) if isinstance(check, Node) else check - check
     return Node("exp2", (step_rule.least([*limits, step_rule.LONGEST]),)) + spoilt
 
 

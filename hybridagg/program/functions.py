@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .graph import Value, call
+from .graph import Value, call, compare, select
 
 Divide = Callable[[Value, Value], Value]
 
@@ -39,6 +39,7 @@ FUNCTIONS = {
         lambda u, f, divide: call("exp", -u * u) * (2 / math.sqrt(math.pi)), None, False
     ),
     "inverse": Function(lambda u, f, divide: -f * f),  # 1 / u, but 0 at 0
+    "clip": Function(lambda u, f, divide: select(compare(0.0, "<", u), 1.0, 0.0)),  # max(u, 0)
     "floor": Function(lambda u, f, divide: 0.0, None, False),
 }
 

@@ -52,6 +52,12 @@ class Kind:
     def relevance(self) -> Relevance:
         return Relevance(self.cells)
 
+    @functools.cached_property
+    def stores_times(self) -> bool:
+        """Whether a guard compares `ha.t` with a state, as a server does."""
+        reads = [{each.role for each in residual.free_symbols} for residual in self.conditions.guards]
+        return any("time" in roles and roles - {"time", "parameter", "shared"} for roles in reads)
+
     @property
     def callables(self) -> list[Callable[..., float]]:
         return list(self.cells.callables.values())

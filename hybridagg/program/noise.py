@@ -13,14 +13,17 @@ from sympy.logic.boolalg import Boolean
 
 from ..model.symbols import Variable, t
 from .conditions import comparisons
-from .form import FIRST, Action, Form, Rule, Stream
+from .form import FIRST, Action, Diffusion, Form, Rule, Stream
 from .timers import disarm, is_due
-from .translate import Code, Ratio, Whole
+from .translate import Clip, Code, Ratio, Whole, is_root
 
 DT = Code("world.dt")
 
 
 def lower_noise(form: Form) -> None:
+    # A step may end just below zero where the process itself cannot, as in sqrt(x) dW.
+    for x, (active, drift, sigmas) in form.noise.items():
+        form.noise[x] = Diffusion(active, _clipped(drift), {w: _clipped(each) for w, each in sigmas.items()})
     timer = form.timer()
     rearm = Action(Code(f"set_delay(world, a, {timer}, world.dt, world.dt_low)"))
     opening = form.timer()  # the default dt is chosen from the initial state, so after the start
@@ -53,6 +56,10 @@ def lower_noise(form: Form) -> None:
     form.rules.append(tick)
 
 
+def _clipped(formula: sympy.Expr) -> sympy.Expr:
+    return formula.replace(is_root, lambda root: Clip(root.base) ** root.exp)
+
+
 class _Bridge:
     """Makes one rule fire if the path met its boundary within the step."""
 
@@ -72,47 +79,48 @@ class _Bridge:
     def _is_noisy(self, formula: sympy.Basic) -> bool:
         return not formula.free_symbols.isdisjoint(self.form.noise)
 
-    def _met(
-        self, residual: sympy.Expr, site: int
-    ) -> tuple[Boolean, sympy.Expr, sympy.Expr, dict[Variable, Any]]:
-        """Whether the bridge met zero, the residual at its ends, and the shortest way to zero."""
+    def _bridge(self, residual: sympy.Expr, site: int) -> tuple[Any, Any, Any, dict[Variable, Any]]:
+        """The residual at its ends, a way to ask about the path, and the shortest way to zero."""
         noise = self.form.noise
         slopes = {x: residual.diff(x) for x in noise if residual.has(x)}
         sources = sorted({source for x in slopes for source in noise[x].sigmas})
-        exposure = {
-            w: sympy.Add(*(slope * noise[x].sigmas.get(w, 0) for x, slope in slopes.items()))
-            for w in sources
-        }
+        exposure = {w: sympy.Add(*(slope * noise[x].sigmas.get(w, 0) for x, slope in slopes.items())) for w in sources}
         variance = sympy.Add(*(each**2 for each in exposure.values()))
         before, after = Whole(residual), Whole(residual.xreplace(self.ends))
-        met = Code(
-            f"bridge_met({self.stream.word(site)}, {{}}, {{}}, {{}})", before, after, variance * DT
-        )
+
+        def ask(function: str) -> Code:
+            return Code(f"{function}({self.stream.word(site)}, {{}}, {{}}, {{}})", before, after, variance * DT)
+
         ways = {
             x: Ratio(sympy.Add(*(each.sigmas.get(w, 0) * exposure[w] for w in sources)), variance)
             for x, each in noise.items()
         }
-        return (
-            sympy.Eq(met, 1, evaluate=False),
-            before,
-            after,
-            {x: way for x, way in ways.items() if not way.is_zero},
-        )
+        return before, after, ask, {x: way for x, way in ways.items() if not way.is_zero}
 
     def _test_comparison(self, atom: sympy.Rel, site: int) -> None:
-        """The state is put on the boundary, as it was when it met it, and a flag fires the rule."""
+        """The state is put on the boundary, as it was when it met it, and a flag fires the rule.
+
+        A rule that only holds the state on its boundary is a reflecting wall. The step is then
+        pushed back by as far as its path went in, which is exact.
+        """
         rule, tick = self.rule, self.tick
-        met, before, after, ways = self._met(atom.lhs - atom.rhs, site)
-        outside = sympy.true if atom.rel_op == "==" else ~atom.func(before, 0, evaluate=False)
+        residual = atom.rhs - atom.lhs if atom.rel_op.startswith(">") else atom.lhs - atom.rhs
+        before, after, ask, ways = self._bridge(residual, site)
         others = {each: each.xreplace(self.ends) for each in comparisons(rule.urgent)}
         decisive = rule.urgent.xreplace(others | {atom: sympy.true})
-        hit = sympy.And(decisive, outside, met)
         flag = self.form.cell()
+        keeps_going = (rule.jump.keys() - ways.keys()).isdisjoint(rule.urgent.free_symbols)
+        if keeps_going and atom.rel_op != "==" and residual.xreplace(rule.jump).expand().is_zero:
+            excess = ask("bridge_minimum")
+            hit = decisive & sympy.Lt(excess, 0, evaluate=False)
+            for x in rule.jump.keys() & ways:
+                rule.jump[x] = sympy.Piecewise((x, sympy.Eq(flag, 1)), (rule.jump[x], True))
+        else:
+            outside = sympy.true if atom.rel_op == "==" else sympy.Ge(before, 0, evaluate=False)
+            excess, hit = after, sympy.And(decisive, outside, sympy.Eq(ask("bridge_met"), 1, evaluate=False))
         tick.jump[flag] = sympy.Piecewise((1, hit), (0, True), evaluate=False)
         for x, way in ways.items():
-            tick.jump[x] = sympy.Piecewise(
-                (self.ends[x] - after * way, hit), (tick.jump[x], True), evaluate=False
-            )
+            tick.jump[x] = sympy.Piecewise((self.ends[x] - excess * way, hit), (tick.jump[x], True), evaluate=False)
         rule.urgent = rule.urgent.xreplace({atom: atom | sympy.Eq(flag, 1)})
         for other in self.form.rules:
             if other is rule or not other.writes.isdisjoint(rule.urgent.free_symbols):
@@ -122,7 +130,8 @@ class _Bridge:
         """A path that went across and came back has crossed, whichever way the rule asks for."""
         if not self._is_noisy(residual) or self.rule.event < 0:
             return
-        met, before, after, _ = self._met(residual, 0)
+        before, after, ask, _ = self._bridge(residual, 0)
+        met = sympy.Eq(ask("bridge_met"), 1, evaluate=False)
         hit = sympy.And(self.rule.urgent, sympy.Gt(before * after, 0, evaluate=False), met)
         flag = self.form.cell()
         self.tick.jump[flag] = sympy.Piecewise((1, hit), (0, True), evaluate=False)

@@ -19,6 +19,7 @@ from ..model.python import Table
 from ..model.symbols import Variable
 from .conditions import Side
 from .form import SETTLING, Form, Rule
+from .translate import Clip, is_root
 
 ROUGH = (
     sympy.Piecewise,
@@ -78,7 +79,7 @@ class Switches:
             surface.rule.jump = {surface.selector: side}
 
     def _smooth(self, formula: Any, when: Boolean) -> Any:
-        if not (formula.has(*ROUGH) and self.form.moves(formula)):
+        if not (self.form.moves(formula) and (formula.has(*ROUGH) or formula.find(is_root))):
             return formula
         if isinstance(formula, sympy.Piecewise):
             pieces = []
@@ -94,6 +95,8 @@ class Switches:
             return functools.reduce(
                 lambda x, y: self._choose(sign * (x - y), x, y, when, False), args
             )
+        if is_root(formula) and self._keeps_sign(formula.base, when):
+            return Clip(u) ** args[1]
         if isinstance(formula, sympy.Abs):
             return self._choose(u, u, -u, when, False)
         if isinstance(formula, sympy.sign):
@@ -111,6 +114,13 @@ class Switches:
         if isinstance(formula, Call) and isinstance(u.value, Table):
             return self._table(u, args[1], when)
         return formula.func(*args)
+
+    def _keeps_sign(self, base: sympy.Expr, when: Boolean) -> bool:
+        """Whether a switch ends the branch just where `base` would turn negative."""
+        if base.has(*ROUGH) and base.is_nonnegative:
+            return True
+        chosen = [each.residual for each in self.surfaces.values() if when.has(each.selector)]
+        return any(not self.form.moves(sympy.cancel(base / residual)) for residual in chosen)
 
     def _plain(self, condition: Boolean) -> Boolean:
         """A branch is in use where it holds, and also wherever sliding may blend it in."""

@@ -51,6 +51,23 @@ class Whole(sympy.Function):
         return value if value.is_Atom or value.is_number else None
 
 
+class Clip(sympy.Function):
+    """Its argument, which only a solver's error or a trial step can take below zero."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        return sympy.Max(value, 0) if value.is_number else None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One
+
+
+def is_root(formula: sympy.Basic) -> bool:
+    return formula.is_Pow and not formula.exp.is_integer and not formula.base.is_number
+
+
 class Ratio(sympy.Function):
     """A quotient that is 0 where its denominator is."""
 
@@ -61,6 +78,10 @@ class Ratio(sympy.Function):
         if above.is_zero or below.is_zero:
             return sympy.S.Zero
         return above / below if below.is_number else None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        above, below = self.args
+        return Ratio(1, below) if argindex == 1 else -Ratio(above, below**2)
 
 
 class Translator:
@@ -96,6 +117,9 @@ class Translator:
             if not formula.is_extended_real and formula is not sympy.nan:
                 raise ModelError(f"a formula holds {formula}, which is not a real number.")
             return float(formula)
+        if isinstance(formula, Clip):
+            u = self(formula.args[0], alive)
+            return Node("clip", (u,)) if isinstance(u, Node) else max(u, 0.0)
         if isinstance(formula, Whole):
             return self(formula.args[0], alive)
         if isinstance(formula, Duration):

@@ -76,18 +76,23 @@ class Wiring:
         n_leaves, routes = self.flat.level.n_leaves, self.channels
         is_open = np.array([socket.fields.others for socket in self.sockets], bool)[self.socket_of]
         routes = routes.taken(is_open[routes.targets])
-        if not len(routes.origins):
+        if not is_open.any():
             return [()], np.zeros(n_leaves, np.int64)
         own = [socket.fields.carried() for socket in self.sockets]
         senders, receivers = self.leaf_of[routes.origins], self.leaf_of[routes.targets]
         passes = is_open[routes.origins] & (senders >= 0)
         names = sorted({*routes.attached, *(name for carried in own for name in carried)})
+        # One that no job can ever reach holds none of the others back.
+        idle = np.zeros(n_leaves, bool)
+        idle[self.leaf_of[is_open & (self.leaf_of >= 0) & ~self._by_port("is_output")]] = True
+        while idle[fed := receivers[~(passes & idle[senders])]].any():
+            idle[fed] = False
         columns = []
         for name in names:
             given = np.array([name in carried for carried in own])[self.socket_of[routes.origins]]
             given |= ~np.isnan(routes.field(name))
             # A field reaches a leaf if it comes by some channel, and no channel lacks it.
-            has = np.zeros(n_leaves, bool)
+            has = idle.copy()
             while not has[reached := receivers[given | (passes & has[senders])]].all():
                 has[reached] = True
             while has[spoilt := receivers[~(given | (passes & has[senders]))]].any():

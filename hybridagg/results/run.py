@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -79,10 +80,10 @@ class Run:
         paths = [path or catalog.level.name for path in catalog.level.leaf_paths()]
         return dict(zip(paths, names[catalog.aggregate_of], strict=True))
 
-    def at(self, t: ArrayLike, side: Literal["left", "right"] = "right") -> Any:
+    def at(self, t: ArrayLike, side: Literal["left", "right"] = "right", *, paths: str | Iterable[str] = ()) -> Any:
         """The state at a time, as a Series by path, or at several, as a DataFrame.
 
-        It is the state after the jumps at that time, unless `side="left"`.
+        It is the state after the jumps at that time, unless `side="left"`. `paths` picks some.
         """
         import pandas as pd
 
@@ -95,12 +96,12 @@ class Run:
                 f"t={times[outside][0]} is outside the run, "
                 f"which is from {self.t0} to {self.t_end}."
             )
-        selections = self._recorded()
+        selections = self._selected([paths]) or self._recorded()
         rows = [row for block in self._dense.at(selections, times, side) for row in block]
-        paths, order = self._catalog.labels(selections)
+        labels, order = self._catalog.labels(selections)
         if np.ndim(t) == 0:
-            return pd.Series([rows[i][0] for i in order], paths, name=times[0])
-        columns = {path: rows[i] for path, i in zip(paths, order, strict=True)}
+            return pd.Series([rows[i][0] for i in order], labels, name=times[0])
+        columns = {label: rows[i] for label, i in zip(labels, order, strict=True)}
         return pd.DataFrame(columns, pd.Index(times, name="t"))
 
     def trajectory(self, path: str) -> pd.Series[Any]:
@@ -144,9 +145,12 @@ class Run:
         """Draw states over time, with jumps dotted and events marked. By default, all of them."""
         from .plots import plot_states
 
+        selections = self._selected(paths)
+        return plot_states(self._dense, selections or self._recorded(), bool(selections), ax)
+
+    def _selected(self, paths: Iterable[str | Iterable[str]]) -> list[Selection]:
         listed = [each for path in paths for each in ([path] if isinstance(path, str) else path)]
-        selections = [each for path in listed for each in self._catalog.select(path, "value")[0]]
-        return plot_states(self._dense, selections or self._recorded(), bool(listed), ax)
+        return [each for path in listed for each in self._catalog.select(path, "value")[0]]
 
     def _signals(self, ports: Any) -> pd.DataFrame:
         ports = np.asarray(ports, np.int64)

@@ -13,6 +13,7 @@ NEGATIVE_HAZARD = 5
 EMPTY_POP = 6
 EMPTY_FRONT = 7
 COUPLED_SLIDING = 8
+GRAZING = 9
 
 
 class Fault(Exception):

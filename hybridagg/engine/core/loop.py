@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from .agenda import list_due
-from .clock import NEAR, residue
+from .clock import NEAR, present, residue
 from .journal import log_event, trace
 from .mail import DUE_LOW, LETTER, next_parcel, open_parcels, read_letter, sort_letters
 from .records import Aggregate, World
@@ -58,7 +58,7 @@ def advance(world: World) -> int:
         world.budget -= 1
         first = world.agenda[0]
         time = min(first.due, next_parcel(world))
-        if time > world.until * NEAR or world.stopped:
+        if time > world.until * NEAR + world.blur or world.stopped:
             return 1
         a = world.aggregates[first.aggregate]
         if a.edge == time and not a.at_root:
@@ -72,7 +72,7 @@ def advance(world: World) -> int:
 
 def open_instant(world: World, time: float) -> bool:
     """Wake all that is due within rounding of `time`. False if that is after `until`."""
-    limit = time * NEAR
+    limit = time * NEAR + world.blur
     count = list_due(world, limit)
     scheduled, low = next_parcel(world), 0.0
     if scheduled <= limit:
@@ -188,6 +188,8 @@ def fire(world: World, a: Aggregate, rule: int) -> int:
     a.changed = a.traced
     event = a.kind.events[rule]
     if event >= 0:
+        if a.counts[event] == 0:
+            a.firsts[event] = present(world, a)
         a.counts[event] += 1
         world.firings += 1
         if a.logged:

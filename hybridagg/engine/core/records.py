@@ -141,6 +141,8 @@ class Aggregate:
     queues: list[Buffer] = UNSET
     streams: list[Word] = UNSET
     counts: list[int] = UNSET
+    firsts: list[float] = UNSET
+    """When each event first fired."""
     pace: Pace = UNSET
     time: float = 0.0
     time_low: float = 0.0
@@ -267,6 +269,8 @@ class World:
     t0_low: float = 0.0
     now: float = 0.0
     until: float = 0.0
+    blur: float = 0.0
+    """The rounding error of `ha.t` beyond that of elapsed time, where states hold due times."""
     warmup: float = 0.0
     dt: float = 0.0
     dt_low: float = 0.0

@@ -42,3 +42,7 @@ def floor(value: float) -> float:
 
 def inverse(value: float) -> float:
     return 1.0 / value if value != 0.0 else 0.0
+
+
+def clip(value: float) -> float:
+    return max(value, 0.0)

@@ -32,7 +32,7 @@ def read_state(a: Aggregate, s: float) -> None:
 
 def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
     """Bring the aggregate to `time`, and onto the boundaries that it reaches then."""
-    at_root = a.at_root and a.edge <= time * NEAR
+    at_root = a.at_root and a.edge <= time * NEAR + world.blur
     if a.time != time:
         a.time, a.time_low = time, low
         a.firings = 0
@@ -43,7 +43,7 @@ def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
     if at_root:
         a.at_root = False
         a.replan = True
-        limit = a.reach + (NEAR - 1.0) * (a.reach + time / a.unit)
+        limit = a.reach + (NEAR - 1.0) * (a.reach + time / a.unit) + world.blur / a.unit
         for k in range(a.kind.n_guards):
             guard = a.guards[k]
             if guard.root <= limit:

@@ -141,9 +141,15 @@ def lottery(world: World, word: int, total: float, least: float) -> float:
     return total * fraction(word)
 
 
+def bridge_minimum(word: int, before: float, after: float, variance: float) -> float:
+    """The least value of a Brownian bridge between two values."""
+    spread = (before - after) ** 2 - 2.0 * variance * math.log(fraction(word))
+    return 0.5 * (before + after - math.sqrt(spread))
+
+
 def bridge_met(word: int, before: float, after: float, variance: float) -> float:
-    """1 if a Brownian bridge between two values met zero. One that starts there does not count."""
+    """1 if such a bridge met zero. One that starts there does not count."""
     if before * before <= 1e-18 * variance:
         return 0.0
-    met = before * after <= 0.0 or 2.0 * before * after < -math.log(fraction(word)) * variance
-    return 1.0 if met else 0.0
+    side = 1.0 if before > 0.0 else -1.0
+    return 1.0 if bridge_minimum(word, side * before, side * after, variance) <= 0.0 else 0.0
