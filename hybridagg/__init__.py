@@ -4,6 +4,10 @@ from . import analytic, parts
 from .engine.handle import Handle
 from .engine.settings import Options
 from .errors import Interrupted, ModelError, NotSolvable, SimulationError, ZenoError
+from .experiments.fitting import Fit, fit
+from .experiments.orbits import Orbit, periodic_orbit
+from .experiments.replication import replicate, sweep
+from .experiments.sensitivities import Sensitivity, sensitivity
 from .model.aggregate import Aggregate
 from .model.draws import (
     bernoulli,
@@ -22,6 +26,7 @@ from .model.events import EventOptions
 from .model.python import function, table
 from .model.scheme import Scheme
 from .model.symbols import duration, new, t
+from .results.ensemble import Ensemble, Sweep
 from .results.run import Run
 from .simulation import Simulation, simulate, source
 
@@ -29,16 +34,21 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Aggregate",
+    "Ensemble",
     "EventOptions",
+    "Fit",
     "Handle",
     "Interrupted",
     "ModelError",
     "NotSolvable",
     "Options",
+    "Orbit",
     "Run",
     "Scheme",
+    "Sensitivity",
     "Simulation",
     "SimulationError",
+    "Sweep",
     "ZenoError",
     "analytic",
     "bernoulli",
@@ -46,15 +56,20 @@ __all__ = [
     "draw",
     "duration",
     "exponential",
+    "fit",
     "function",
     "gamma",
     "lognormal",
     "new",
     "normal",
     "parts",
+    "periodic_orbit",
     "poisson",
+    "replicate",
+    "sensitivity",
     "simulate",
     "source",
+    "sweep",
     "t",
     "table",
     "triangular",

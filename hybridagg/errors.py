@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .results.ensemble import Ensemble
     from .results.run import Run
 
 
@@ -41,9 +42,10 @@ class NotSolvable(Exception):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a run. `run` holds everything computed so far."""
+    """Ctrl-C during a run. `run` holds everything computed so far, or in a study `ensembles`."""
 
     run: Run
+    ensembles: list[Ensemble]
 
 
 def unknown(what: str, name: object, known: Iterable[str], where: str) -> ModelError:

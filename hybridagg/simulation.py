@@ -6,6 +6,7 @@ import copy
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Unpack
 
 from .engine.core.clock import add
@@ -19,13 +20,13 @@ from .model.aggregate import Aggregate
 from .model.scheme import Scheme
 from .program.program import program_for
 from .results.run import Run
-from .results.values import Moment, States
+from .results.values import Counts, Moment, States
 
 
 def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]) -> Run:
     """Run `model` up to and including the time `until`. The model is never changed.
 
-    The keywords are those of `Options`: `t0`, `seed`, `parameters`, `initial`, `inputs`,
+    The keywords are those of `Options`: `t0`, `seed`, `replication`, `parameters`, `initial`, `inputs`,
     `method`, `rtol`, `atol`, `max_step`, `dt`, `warmup`, `record`,
     `max_firings`, `max_record`, `compiled` and `progress`.
 
@@ -46,8 +47,12 @@ def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]
     >>> ha.simulate(sample, until=2).event_times("half").round(8)
     array([0.69314718])
     """
-    _check_until(until, as_finite(options.get("t0", 0.0), "t0"))
-    simulation = Simulation(model, **options)
+    return run_with(model, until, Settings.of(options))
+
+
+def run_with(model: Aggregate | Scheme, until: float, settings: Settings) -> Run:
+    horizon = check_until(until, settings.t0) - settings.t0
+    simulation = Simulation.of(model, replace(settings, horizon=horizon))
     simulation.advance(until)
     return simulation.result()
 
@@ -57,7 +62,7 @@ def source(model: Aggregate | Scheme, method: Any = "auto", compiled: bool = Fal
     return "\n\n".join(kind.source for kind in program_for(model, method, compiled).kinds)
 
 
-def _check_until(until: float, t: float) -> float:
+def check_until(until: float, t: float) -> float:
     if as_finite(until, "until") < t:
         raise ModelError(
             f"until={until} is before t={t:g}, where the run stands (t0). Give a later time."
@@ -83,21 +88,28 @@ class Simulation:
     """
 
     def __init__(self, model: Aggregate | Scheme, **options: Unpack[Options]) -> None:
-        self._settings = settings = Settings.of(options)
-        program = program_for(model, settings.method, settings.compiled)
-        self._catalog = program.catalog
-        message = list(read_message(self._catalog, settings.inputs, settings.t0))
-        self._driver = Driver(program, settings)
+        self._start(model, Settings.of(options))
+
+    @classmethod
+    def of(cls, model: Aggregate | Scheme, settings: Settings) -> Simulation:
+        simulation = cls.__new__(cls)
+        simulation._start(model, settings)
+        return simulation
+
+    def _start(self, model: Aggregate | Scheme, settings: Settings) -> None:
+        self._settings = settings
+        self.program = program_for(model, settings.method, settings.compiled, settings.wrt)
+        self.catalog = self.program.catalog
+        message = list(read_message(self.catalog, settings.inputs, settings.t0))
+        self._driver = Driver(self.program, settings)
         self._t, self._elapsed = settings.t0, 0.0
         self._status = "finished"
         self._broken = False
         with self._keeping_results():
-            self._driver.begin()
-        for signal in message:
-            self._driver.send(*signal)
+            self._driver.begin(message)
 
     def __repr__(self) -> str:
-        return f"<Simulation of {self._catalog.level.name!r} at t={self._t:g}>"
+        return f"<Simulation of {self.catalog.level.name!r} at t={self._t:g}>"
 
     def __copy__(self) -> Simulation:
         return copy.deepcopy(self)
@@ -112,12 +124,17 @@ class Simulation:
         """The state at `t`, by path."""
         return States(self._moment())
 
+    @property
+    def counts(self) -> Counts:
+        """The firings so far of each event, by path."""
+        return Counts(self.catalog, self._driver.counts())
+
     def _moment(self) -> Moment:
         driver = self._driver
         driver.observe(self._elapsed)
         shared, memories = driver.built.shared, driver.services.stage.memories
         return Moment(
-            self._catalog,
+            self.catalog,
             driver.cells(),
             shared,
             memories,
@@ -128,18 +145,18 @@ class Simulation:
 
     def advance(self, until: float) -> None:
         """Run to `until`, or to an event with `stop=True`. A later call goes on from there."""
-        self._run(_check_until(until, self._t), one_instant=False)
+        self._run(check_until(until, self._t), one_instant=False)
 
     def step(self, until: float | None = None) -> bool:
-        """Run the next instant at which an event fires. Returns False if there is none by `until`."""
+        """Run the next instant at which an event fires. False if there is none by `until`."""
         firings = self._driver.world.firings
-        self._run(None if until is None else _check_until(until, self._t), one_instant=True)
+        self._run(None if until is None else check_until(until, self._t), one_instant=True)
         return self._driver.world.firings > firings
 
     def send(self, contact: str, value: Any = 1.0) -> None:
         """Deliver a signal to one of the model's inputs, now."""
-        port = entry_port(self._catalog, contact)
-        values = signal_values(self._catalog, contact, value)
+        port = entry_port(self.catalog, contact)
+        values = signal_values(self.catalog, contact, value)
         self._driver.send(port, self._t, values)
         self.advance(self._t)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ import numpy as np
 from ..program.program import Program
 from .core import clock, journal, loop, mail
 from .core.records import Kind, World
+from .core.streams import scramble
+from .initial import initial_cells
 from .interrupts import Interrupts
 from .memory import Memory
+from .message import Signal
 from .native import NativeMemory
 from .noise_step import default_dt
 from .recording import Recording, what_to_keep
 from .services import Services
-from .settings import Settings
+from .settings import Settings, seed_key
 from .world import Built
 
 BATCH_SECONDS = 0.05
@@ -26,7 +30,7 @@ BATCH_SECONDS = 0.05
 
 class Driver:
     def __init__(self, program: Program, settings: Settings) -> None:
-        self.program = program
+        self.program, self.settings = program, settings
         self.kept = what_to_keep(program.catalog, settings.record)
         self.memory = NativeMemory() if settings.compiled else Memory()
         self.built = Built(self.memory, program, settings, self.kept)
@@ -35,10 +39,13 @@ class Driver:
         """The x-message, as rows of the signal log."""
         self.midway = False
         """Whether the loop was left by an exception, and so cannot be resumed."""
-        self._bind()
-        self.dt: float | None = (
-            settings.dt if any(kind.form.noise for kind in program.kinds) else None
+        self.is_noisy = any(kind.form.noise for kind in program.kinds)
+        self.dt: float | None = settings.dt if self.is_noisy else None
+        self._budget, self._is_new = 1000, True
+        self._random_start = any(
+            each.formula and each.formula.is_random for each in program.overrides
         )
+        self._bind()
 
     def _bind(self) -> None:
         self.world: World = self.memory.view(World, self.built.world)
@@ -55,8 +62,33 @@ class Driver:
             self.built.follow(self.memory)
         self._bind()
 
-    def begin(self) -> None:
+    def rewind(self, replication: int) -> None:
+        """Go back to before `begin`, for another replication. The first call must precede that."""
+        if self._is_new:
+            self.memory.keep_state()
+        elif self.memory.restore_state():
+            self.services.reset()
+            self.sent, self.midway = [], False
+            self.world.key = key = seed_key(self.settings.seed) ^ scramble(replication)
+            if self._random_start:
+                cells = initial_cells(self.program, self.settings, key)[0]
+                for instances, matrix in zip(self.program.instances, cells, strict=True):
+                    self.memory.write(self.world.aggregates[instances[0]].z, matrix)
+        else:
+            Driver.__init__(self, self.program, replace(self.settings, replication=replication))
+        self._is_new = False
+
+    def begin(self, message: list[Signal]) -> None:
+        world = self.world
         self._run(loop.BEGIN)
+        if self.is_noisy:
+            with np.errstate(all="ignore"):
+                self.dt = self.dt or default_dt(
+                    self.program, self.cells(), world.t0, self.settings.horizon or math.inf
+                )
+            world.dt, world.dt_low = self.dt, clock.residue(self.dt)
+        for signal in message:
+            self.send(*signal)
 
     def _run(self, task: int) -> int:
         self.midway = True
@@ -83,7 +115,7 @@ class Driver:
             needed = world.parcels.size + mail.PARCEL + world.width
             if needed > world.parcels.capacity:
                 self.services.grow(world, world.parcels, needed)
-            self.memory.write(world.outgoing, np.array(values))
+            self.memory.write(world.outgoing, np.array(self.sent[-1][3:]))
             world.serial += 1
             mail.post(world, high, low, channels.first, channels.end, float(world.serial))
 
@@ -91,26 +123,31 @@ class Driver:
         """Run to the elapsed time `until`. False if `one_instant` ended it, by firing something."""
         world, firings = self.world, self.world.firings
         world.until, world.stopped = until, False
-        if not world.dt and any(kind.form.noise for kind in self.program.kinds):
-            with np.errstate(all="ignore"):
-                self.dt = self.dt or default_dt(
-                    self.program, self.cells(), world.t0, until or math.inf
-                )
-            world.dt, world.dt_low = self.dt, clock.residue(self.dt)
-        budget = 1 if one_instant else 1000
         with Interrupts(world, self.memory) as interrupts, np.errstate(all="ignore"):
-            while True:
-                began, world.budget = time.perf_counter(), budget
-                done = self._run(loop.ADVANCE)
+            while not self._batch(1 if one_instant else self._budget):
                 if one_instant and world.firings > firings:
                     return False
-                if done:
-                    return True
                 interrupts.check()
                 report()
-                if not one_instant:
-                    pace = BATCH_SECONDS / (time.perf_counter() - began + 1e-9)
-                    budget = min(max(int(budget * min(pace, 10.0)), 1), 1_000_000)
+        return True
+
+    def run_to(self, until: float, between: Callable[[], None]) -> float:
+        """A bare `advance` and `observe`, which stays where the run has stopped. Returns the time."""
+        world = self.world
+        world.until = until
+        while not self._batch(self._budget):
+            between()
+        reached = world.now if world.stopped else until
+        self.observe(reached)
+        return reached
+
+    def _batch(self, budget: int) -> int:
+        began, self.world.budget = time.perf_counter(), budget
+        done = self._run(loop.ADVANCE)
+        if not done and budget == self._budget:
+            pace = BATCH_SECONDS / (time.perf_counter() - began + 1e-9)
+            self._budget = min(max(int(budget * min(pace, 10.0)), 2), 1_000_000)
+        return done
 
     def observe(self, elapsed: float) -> None:
         """Bring the cells to this time, which no aggregate's segment may end before."""
@@ -119,6 +156,12 @@ class Driver:
 
     def cells(self) -> list[Any]:
         return [self.memory.read(rows) for rows in self.built.cells]
+
+    def firsts(self) -> list[Any]:
+        return [self.memory.read(rows) for rows in self.built.firsts]
+
+    def counts(self) -> list[Any]:
+        return [self.memory.read(rows).astype(np.int64) for rows in self.built.counts]
 
     def stiff(self) -> list[int]:
         """The aggregates that have gone over to an implicit method at some time."""
@@ -139,7 +182,7 @@ class Driver:
         signals = np.concatenate([np.ravel(self.sent), memory.contents(world.signal_log)])
         return Recording(
             kept=self.kept,
-            counts=[memory.read(rows).astype(np.int64) for rows in self.built.counts],
+            counts=self.counts(),
             traces=traces,
             events=memory.contents(world.event_log).reshape(-1, len(journal.EVENT_COLUMNS)),
             signals=signals.reshape(-1, width),

@@ -32,6 +32,7 @@ class Stage:
             for name, factory in memories.items()
             for leaf in leaves[:, member].tolist()
         }
+        self.is_used = any(kind.form.scripts for kind in program.kinds)
         self.generators: dict[int, np.random.Generator] = {}
         self.signals: deque[tuple[int, list[float]]] = deque()
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -48,6 +50,47 @@ def initial_cells(program: Program, settings: Settings, key: int) -> tuple[list[
                 check_assumptions(each.name, sheet.assumptions.get(each.name, {}), chosen)
                 cells[sheet.kind][catalog.rows(leaves), slot] = chosen
     return cells, shared
+
+
+def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) -> None:
+    """Give each companion the derivative of its cell's initial value, unless code computes that."""
+    catalog = program.catalog
+    for k, path in enumerate(settings.wrt):
+        found, seeds = (
+            catalog.level.locate(path),
+            [np.where(np.isnan(each), np.nan, 0.0) for each in cells],
+        )
+        if found.level.is_leaf:
+            selections = catalog.select(path, "value")[0]
+            for sheet, name, leaves in selections:
+                if (
+                    len(selections) > len(list(catalog.by_sheet(found.leaves)))
+                    or name not in sheet.settable()
+                    or (name == "mode" and sheet.modes)
+                ):
+                    raise ModelError(
+                        f"{path!r} is not one parameter or initial state, so nothing has a derivative by it."
+                    )
+                seeds[sheet.kind][catalog.rows(leaves), sheet.settable()[name]] = 1.0
+        else:  # a scheme's parameter acts through the formulas of overrides
+            value = initial_cells(program, settings, 0)[1][found.slots(str(found.last))]
+            step = 2.0 ** math.floor(math.log2(1e-5 * (abs(value).min() or 1.0)))
+            above, below = (
+                initial_cells(
+                    program,
+                    replace(settings, parameters={**settings.parameters, path: value + shift}),
+                    0,
+                )[0]
+                for shift in (step, -step)
+            )
+            seeds = [(high - low) / (2 * step) for high, low in zip(above, below, strict=True)]
+        for kind, matrix, seed in zip(program.kinds, cells, seeds, strict=True):
+            slots = kind.cells.slots
+            for cell, companions in kind.form.companions.items():
+                column = seed[:, slots[cell]]
+                matrix[:, slots[companions[k]]] = np.where(
+                    np.isnan(column), kind.defaults[slots[companions[k]]], column
+                )
 
 
 def _given(program: Program, settings: Settings) -> Iterator[Override]:

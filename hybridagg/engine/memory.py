@@ -80,6 +80,12 @@ class Memory:
     def bind_service(self, world: World, name: str, cls: type, service: Callable[..., int]) -> None:
         setattr(world, name, service)
 
+    def keep_state(self) -> None:
+        """Remember what every record holds now, for `restore_state`, if this memory can."""
+
+    def restore_state(self) -> bool:
+        return False
+
     def run(self, world: World, task: int) -> int:
         return loop.run(world, world, task)
 

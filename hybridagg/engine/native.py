@@ -19,12 +19,18 @@ from .memory import Memory, References
 Function = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
 
 
+def _bytes(block: NDArray[Any]) -> memoryview:
+    return block.reshape(-1).view(np.uint8).data
+
+
 class NativeMemory(Memory):
     def __init__(self) -> None:
         self._blocks: dict[int, tuple[NDArray[Any], type | None]] = {}
         self._callbacks: list[Any] = []
         self._error: BaseException | None = None
-        self._serving = False
+        self._serving = self._grown = False
+        self._entry: Any = None
+        self._result = (ctypes.c_int64 * 2)()
         self._moves: tuple[Any, Any] | None = None
 
     def __getstate__(self) -> dict[int, Any]:
@@ -87,7 +93,7 @@ class NativeMemory(Memory):
         ctypes.memmove(target, values.tobytes(), values.nbytes)
 
     def resize(self, buffer: Any, capacity: int) -> None:
-        block = np.zeros(capacity)
+        block, self._grown = np.zeros(capacity), True
         if buffer.capacity:
             old, _ = self._blocks.pop(ctypes.addressof(buffer.data.contents))
             block[: len(old)] = old
@@ -102,7 +108,7 @@ class NativeMemory(Memory):
     def bind_kind(self, kind: Any, source: str) -> None:
         from . import machine
 
-        machine.loop_entry()
+        self._entry = Function(machine.loop_entry())
         for name, address in machine.routines(source, namespace.ROUTINES).items():
             setattr(kind, name, address)
 
@@ -129,15 +135,28 @@ class NativeMemory(Memory):
         self._callbacks.append(Function(serve))
         setattr(world, name, ctypes.cast(self._callbacks[-1], ctypes.c_void_p))
 
-    def run(self, world: Any, task: int) -> int:
-        from . import machine
+    def keep_state(self) -> None:
+        self._kept = [
+            (block, block.copy(), cls) for block, cls in self._blocks.values() if block.size
+        ]
+        self._bytes = [(_bytes(block), _bytes(copy)) for block, copy, _ in self._kept]
 
-        result = (ctypes.c_int64 * 2)()
-        out, address = ctypes.addressof(result), ctypes.addressof(world)
-        if Function(machine.loop_entry())(out, out + 8, address, address, task):
+    def restore_state(self) -> bool:
+        """Buffers are emptied, but stay as large as they have grown."""
+        for block, copy, cls in self._kept if self._grown else ():
+            if cls is Buffer:
+                copy["data"], copy["capacity"] = block["data"], block["capacity"]
+        self._grown = False
+        for block, copy in self._bytes:
+            block[:] = copy
+        return True
+
+    def run(self, world: Any, task: int) -> int:
+        out, address = ctypes.addressof(self._result), ctypes.addressof(world)
+        if self._entry(out, out + 8, address, address, task):
             error, self._error = self._error, None
             raise error or Fault
-        return result[0]
+        return self._result[0]
 
     def can_raise(self) -> bool:
         return self._serving

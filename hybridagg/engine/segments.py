@@ -73,6 +73,19 @@ class SolverSegments:
         self.memory.write(a.series, padded[:n])
         self.memory.write(world.curves, padded[n:])
 
+    def _piece_or_retry(
+        self, world: World, a: Aggregate, kind: Kind, system: System, guards: list[Any]
+    ) -> Piece:
+        """A state at zero cannot pass a jump in a Python function until it is given a new floor."""
+        try:
+            return self._piece(world, a, kind, system, guards)
+        except Stall:
+            system.z = a.z[: len(system.z)]
+            if system.state().all() or not a.time:
+                raise
+        self._restart(world, a, kind, system, 1e-9 * a.time)
+        return self._piece(world, a, kind, System(kind, a.z[: len(system.z)], system.t), guards)
+
     def _piece(
         self, world: World, a: Aggregate, kind: Kind, system: System, guards: list[Any]
     ) -> Piece:

@@ -31,6 +31,13 @@ class Services:
         """How many more numbers may be recorded."""
         self.stiff_kinds: set[int] = set()
 
+    def reset(self) -> None:
+        """Forget the run, for another in the same memory."""
+        if self.stage.is_used:
+            self.stage = Stage(self.program)
+        self.segments = self.inspector.window = self.inspector.called = None
+        self.stiff_kinds.clear()
+
     def bind(self, world: World) -> None:
         self.memory.bind_service(world, "grow", Buffer, self.grow)
         self.memory.bind_service(world, "inspect", Aggregate, self.inspector.inspect)

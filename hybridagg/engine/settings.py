@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
 import math
 import numbers
 import secrets
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypedDict
 
 from ..errors import ModelError, unknown
+from .core.streams import scramble
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `simulate` and `Simulation`."""
+class RunOptions(TypedDict, total=False):
+    """All of `Options` but `parameters`, which `fit` takes in a sense of its own."""
 
     t0: float
     """The time at which the run starts. The default is 0."""
     seed: int | None
     """By default a new one, which `Run.seed` reports."""
-    parameters: Mapping[str, Any]
-    """Values for parameters, by path."""
+    replication: int
+    """Which of the independent runs that the seed stands for. The default is 0."""
     initial: Mapping[str, Any]
     """Initial states, by path."""
     inputs: Any
@@ -49,10 +52,18 @@ class Options(TypedDict, total=False):
     """Show a bar. By default it appears once a run has taken two seconds."""
 
 
+class Options(RunOptions, total=False):
+    """The keywords of `simulate` and `Simulation`."""
+
+    parameters: Mapping[str, Any]
+    """Values for parameters, by path."""
+
+
 @dataclass
 class Settings:
     t0: float = 0.0
     seed: Any = None
+    replication: int = 0
     parameters: Mapping[str, Any] = field(default_factory=dict)
     initial: Mapping[str, Any] = field(default_factory=dict)
     inputs: Any = None
@@ -67,9 +78,29 @@ class Settings:
     max_record: float = 4e9
     compiled: bool = False
     progress: Any = "auto"
+    horizon: float = math.inf
+    """How long the run will be, if that is known."""
+    wrt: tuple[str, ...] = ()
+    """The paths to differentiate by."""
+
+    @property
+    def key(self) -> int:
+        """Of all the run's random streams."""
+        return seed_key(self.seed) ^ scramble(self.replication)
+
+    def with_values(self, model: Any, values: Mapping[str, Any]) -> Settings:
+        """With these values, by path, for parameters and initial states."""
+        parameters, initial = dict(self.parameters), dict(self.initial)
+        for path, value in values.items():
+            symbol = model.symbol(path.removesuffix("[*]"))
+            role = getattr(symbol[0] if symbol.is_Matrix else symbol, "role", "")
+            chosen = parameters if role in ("parameter", "shared") else initial
+            chosen.pop(path, None)
+            chosen[path] = value
+        return replace(self, parameters=parameters, initial=initial)
 
     @classmethod
-    def of(cls, options: Options) -> Settings:
+    def of(cls, options: Mapping[str, Any]) -> Settings:
         for name in options.keys() - Options.__annotations__.keys():
             raise unknown("option", name, Options.__annotations__, "simulate")
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
@@ -88,6 +119,7 @@ class Settings:
             self.seed = secrets.randbits(63)
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise ModelError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+        self.replication = int(_within(self.replication, "replication", 0, 1e18))
         self.seed, self.compiled = int(self.seed), bool(self.compiled)
         for name in ("parameters", "initial"):
             if not isinstance(getattr(self, name), Mapping):
@@ -100,6 +132,11 @@ class Settings:
             )
         if self.progress not in (True, False, "auto"):
             raise ModelError(f"progress is True, False or 'auto', not {self.progress!r}.")
+
+
+@functools.lru_cache(16)
+def seed_key(seed: int) -> int:
+    return int.from_bytes(hashlib.blake2b(str(seed).encode(), digest_size=8).digest(), "little")
 
 
 def _as_float(value: Any) -> float:

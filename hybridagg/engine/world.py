@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from typing import Any
 
@@ -11,9 +10,9 @@ import numpy as np
 from ..program.program import Program
 from ..program.series import ORDER, TAYLOR
 from .core import implicit
-from .core.clock import residue
+from .core.clock import EPSILON, residue
 from .core.records import Aggregate, Buffer, Channel, Entry, Guard, Kind, Pace, Port, Timer, World
-from .initial import initial_cells
+from .initial import initial_cells, seed_derivatives
 from .memory import Memory, References
 from .recording import Kept, Matrix
 from .settings import Settings
@@ -31,9 +30,9 @@ class Built:
         self.kinds = memory.references(len(program.kinds))
         self.cells: list[References] = []
         self.counts: list[References] = []
-        digest = hashlib.blake2b(str(settings.seed).encode(), digest_size=8).digest()
-        key = int.from_bytes(digest, "little")
-        cells, self.shared = initial_cells(program, settings, key)
+        self.firsts: list[References] = []
+        cells, self.shared = initial_cells(program, settings, settings.key)
+        seed_derivatives(program, settings, cells)
         aggregates = self._aggregates(memory, program, settings, cells, kept)
         size, channels = len(kept.traced), program.channels
 
@@ -71,7 +70,11 @@ class Built:
             patience=min(*map(_patience, program.kinds), settings.max_firings + 1),
             log_rtol=math.log2(settings.rtol) - 1.0,
             log_atol=math.log2(max(settings.atol, 2.0**-900)),
-            key=key,
+            key=settings.key,
+            blur=4.0
+            * EPSILON
+            * abs(settings.t0)
+            * any(kind.stores_times for kind in program.kinds),
             warmup=settings.warmup,
             n_channels=len(channels.channels["rank"]),
             t0=settings.t0,
@@ -87,7 +90,7 @@ class Built:
         self, memory: Memory, program: Program, settings: Settings, cells: list[Matrix], kept: Kept
     ) -> Any:
         size = len(kept.traced)
-        names = ("kind", "z", "series", "guards", "timers", "queues", "streams", "counts")
+        names = ("kind", "z", "series", "guards", "timers", "queues", "streams", "counts", "firsts")
         columns = {name: memory.references(size) for name in names}
         for number, (kind, instances) in enumerate(
             zip(program.kinds, program.instances, strict=True)
@@ -111,6 +114,7 @@ class Built:
             )
             self.cells.append(memory.numbers(cells[number]))
             self.counts.append(memory.numbers(np.zeros((count, len(form.events)), np.int64)))
+            self.firsts.append(memory.numbers(np.full((count, len(form.events)), np.nan)))
             parts = {
                 "kind": self.kinds[number],
                 "z": self.cells[-1],
@@ -120,6 +124,7 @@ class Built:
                 "queues": memory.records(Buffer, count, form.n_queues),
                 "streams": memory.numbers(program.streams[number].copy()),
                 "counts": self.counts[-1],
+                "firsts": self.firsts[-1],
             }
             for name, part in parts.items():
                 columns[name][instances] = part
@@ -140,4 +145,5 @@ class Built:
     def follow(self, memory: Any) -> None:
         """After native memory was copied, point into the copy."""
         self.world, self.kinds = memory.moved(self.world), memory.moved(self.kinds)
-        self.cells, self.counts = ([*map(memory.moved, rows)] for rows in (self.cells, self.counts))
+        for rows in (self.cells, self.counts, self.firsts):
+            rows[:] = map(memory.moved, rows)

@@ -28,7 +28,8 @@ class Sheet:
     assumptions: dict[str, dict[str, bool]]
     definitions: dict[str, Any]
     measures: dict[str, Any]
-    """These two hold values of the graph."""
+    slopes: dict[str, Any]
+    """These three hold values of the graph."""
     modes: tuple[str, ...]
     events: dict[str, int]
     own_events: list[int]
@@ -47,6 +48,8 @@ class Sheet:
                 return self.states
             case "parameter":
                 return self.parameters
+            case "result":
+                return self.states | self.definitions | self.measures
             case "measure":
                 return self.measures
             case "event":

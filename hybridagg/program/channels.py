@@ -12,6 +12,7 @@ from ..model.events import On
 from .catalog import Catalog
 from .levels import Indices
 from .routes import Numbers, Routes
+from .variations import Variation
 from .wiring import Wiring
 
 
@@ -22,10 +23,10 @@ class Channels(NamedTuple):
     attachments: Numbers
 
 
-def build_channels(catalog: Catalog, wiring: Wiring) -> Channels:
+def build_channels(catalog: Catalog, wiring: Wiring, variation: Variation) -> Channels:
     # Ports are numbered by path, so this is the order of delivery: receiver, input, sender.
     routes = wiring.channels
-    by_rank = np.lexsort((routes.delays, routes.origins, routes.targets))
+    by_rank = np.lexsort((*reversed(routes.attached.values()), routes.delays, routes.origins, routes.targets))
     index = np.arange(len(by_rank)) - routes.targets[by_rank].searchsorted(routes.targets[by_rank])
 
     engine_port = np.zeros(catalog.level.n_ports, np.int64)
@@ -35,11 +36,13 @@ def build_channels(catalog: Catalog, wiring: Wiring) -> Channels:
     halves = 2 * engine_port[routes.origins] + (routes.delays > 0)
     bounds = halves.searchsorted(np.arange(2 * len(catalog.senders) + 1))
 
+    if variation.count:  # what is attached has no derivative, and takes this for one
+        routes = routes._replace(attached=routes.attached | {"*zero": np.zeros(len(rank))})
     leaves = wiring.leaf_of[routes.targets]
     first_input = np.array([sheet.first_input for sheet in catalog.sheets])[
         catalog.sheet_of[leaves]
     ]
-    picks, pick_of = _picks(wiring, routes)
+    picks, pick_of = _picks(wiring, routes, variation)
     return Channels(
         {"first": bounds[:-1:2], "delayed": bounds[1::2], "end": bounds[2::2]},
         {
@@ -56,7 +59,7 @@ def build_channels(catalog: Catalog, wiring: Wiring) -> Channels:
     )
 
 
-def _picks(wiring: Wiring, routes: Routes) -> tuple[list[int], Indices]:
+def _picks(wiring: Wiring, routes: Routes, variation: Variation) -> tuple[list[int], Indices]:
     """Where each value that a receiver takes comes from: the sender's, or from -1 down attached."""
     sorts = (
         wiring.socket_of[routes.origins] * len(wiring.sockets) + wiring.socket_of[routes.targets]
@@ -87,7 +90,15 @@ def _picks(wiring: Wiring, routes: Routes) -> tuple[list[int], Indices]:
                 "or declare fewer."
             )
         starts.append(len(picks))
-        picks += [len(taken), *(places[name] for name in taken)]
+        own = [places[name] for name in taken]
+        if variation.count:
+            directions, zero = range(variation.count), places["*zero"]
+            slopes = [variation.place(k, j) if j >= 0 else zero for j in own for k in directions]
+            own += [zero] * (variation.width - len(own)) + [
+                *map(variation.place, directions),
+                *slopes,
+            ]
+        picks += [len(own), *own]
     return picks, np.array(starts, np.int64)[sort_of]
 
 

@@ -94,6 +94,7 @@ class Events:
             case Every(period, start):
                 start = None if start is None else member.formula(start)
                 rules = lower_every(form, allowed, member.formula(period), start, stream)
+        form.clocks.append(event.name)
         self.ticks.append((event, [rule for rule in rules if rule.event >= 0]))
         return rules
 

@@ -81,7 +81,10 @@ def _guards(flow: Flow, rows: list[list[Value]], terms: int) -> dict[str, Value]
 
 def _check(rows: list[list[Value]], used: list[Value]) -> Value:
     """A term that is not finite spoils the last one that is computed from it."""
-    newest = [next((term for term in reversed(row) if isinstance(term, Node) or term != term), 0.0) for row in rows]
+    newest = [
+        next((term for term in reversed(row) if isinstance(term, Node) or term != term), 0.0)
+        for row in rows
+    ]
     return total(list(dict.fromkeys(map(select, used, newest, [0.0] * len(rows)))))
 
 

@@ -139,6 +139,10 @@ class Form:
     noise: dict[Variable, Diffusion] = field(default_factory=dict)
     scripts: list[Script] = field(default_factory=list)
     constants: list[float] = field(default_factory=list)
+    clocks: list[str] = field(default_factory=list)
+    """The events of `at` and `every`."""
+    companions: dict[Variable, list[Variable]] = field(default_factory=dict)
+    """For a cell, its derivatives."""
     zeno_timers: list[int] = field(default_factory=list)
     """The engine makes these due to fire `on_zeno`."""
     n_timers: int = 0

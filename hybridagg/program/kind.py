@@ -55,7 +55,9 @@ class Kind:
     @functools.cached_property
     def stores_times(self) -> bool:
         """Whether a guard compares `ha.t` with a state, as a server does."""
-        reads = [{each.role for each in residual.free_symbols} for residual in self.conditions.guards]
+        reads = [
+            {each.role for each in residual.free_symbols} for residual in self.conditions.guards
+        ]
         return any("time" in roles and roles - {"time", "parameter", "shared"} for roles in reads)
 
     @property

@@ -16,6 +16,7 @@ from .member import Member
 from .noise import lower_noise
 from .sliding import add_sliding
 from .switches import Switches
+from .variations import Variation, add_variations
 
 
 class Link(NamedTuple):
@@ -35,7 +36,7 @@ class Recipe(NamedTuple):
     method: Any
 
 
-def lower(recipe: Recipe, paths: list[str]) -> tuple[Form, list[Member]]:
+def lower(recipe: Recipe, paths: list[str], variation: Variation) -> tuple[Form, list[Member]]:
     """`paths` are those of one instance of the members, for messages."""
     form = Form()
     members = [
@@ -67,6 +68,8 @@ def lower(recipe: Recipe, paths: list[str]) -> tuple[Form, list[Member]]:
 
     for each in events:
         each.finish()
+    if variation.count:
+        add_variations(form, members, variation)
     _add_dues(form)
     form.rules.sort(key=lambda rule: (rule.late, -rule.priority))
     return form, members

@@ -9,7 +9,6 @@ from __future__ import annotations
 from typing import Any
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ..model.symbols import Variable, t
 from .conditions import comparisons
@@ -23,7 +22,9 @@ DT = Code("world.dt")
 def lower_noise(form: Form) -> None:
     # A step may end just below zero where the process itself cannot, as in sqrt(x) dW.
     for x, (active, drift, sigmas) in form.noise.items():
-        form.noise[x] = Diffusion(active, _clipped(drift), {w: _clipped(each) for w, each in sigmas.items()})
+        form.noise[x] = Diffusion(
+            active, _clipped(drift), {w: _clipped(each) for w, each in sigmas.items()}
+        )
     timer = form.timer()
     rearm = Action(Code(f"set_delay(world, a, {timer}, world.dt, world.dt_low)"))
     opening = form.timer()  # the default dt is chosen from the initial state, so after the start
@@ -84,12 +85,20 @@ class _Bridge:
         noise = self.form.noise
         slopes = {x: residual.diff(x) for x in noise if residual.has(x)}
         sources = sorted({source for x in slopes for source in noise[x].sigmas})
-        exposure = {w: sympy.Add(*(slope * noise[x].sigmas.get(w, 0) for x, slope in slopes.items())) for w in sources}
+        exposure = {
+            w: sympy.Add(*(slope * noise[x].sigmas.get(w, 0) for x, slope in slopes.items()))
+            for w in sources
+        }
         variance = sympy.Add(*(each**2 for each in exposure.values()))
         before, after = Whole(residual), Whole(residual.xreplace(self.ends))
 
         def ask(function: str) -> Code:
-            return Code(f"{function}({self.stream.word(site)}, {{}}, {{}}, {{}})", before, after, variance * DT)
+            return Code(
+                f"{function}({self.stream.word(site)}, {{}}, {{}}, {{}})",
+                before,
+                after,
+                variance * DT,
+            )
 
         ways = {
             x: Ratio(sympy.Add(*(each.sigmas.get(w, 0) * exposure[w] for w in sources)), variance)
@@ -117,10 +126,15 @@ class _Bridge:
                 rule.jump[x] = sympy.Piecewise((x, sympy.Eq(flag, 1)), (rule.jump[x], True))
         else:
             outside = sympy.true if atom.rel_op == "==" else sympy.Ge(before, 0, evaluate=False)
-            excess, hit = after, sympy.And(decisive, outside, sympy.Eq(ask("bridge_met"), 1, evaluate=False))
+            excess, hit = (
+                after,
+                sympy.And(decisive, outside, sympy.Eq(ask("bridge_met"), 1, evaluate=False)),
+            )
         tick.jump[flag] = sympy.Piecewise((1, hit), (0, True), evaluate=False)
         for x, way in ways.items():
-            tick.jump[x] = sympy.Piecewise((self.ends[x] - excess * way, hit), (tick.jump[x], True), evaluate=False)
+            tick.jump[x] = sympy.Piecewise(
+                (self.ends[x] - excess * way, hit), (tick.jump[x], True), evaluate=False
+            )
         rule.urgent = rule.urgent.xreplace({atom: atom | sympy.Eq(flag, 1)})
         for other in self.form.rules:
             if other is rule or not other.writes.isdisjoint(rule.urgent.free_symbols):

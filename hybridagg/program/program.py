@@ -20,6 +20,7 @@ from .levels import Indices
 from .lowering import lower
 from .member import Member
 from .recipes import find_recipes
+from .variations import Variation
 from .wiring import Wiring, enumerated
 
 MOST_LEVELS = 100
@@ -29,7 +30,9 @@ _lowered: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, Program]]] = (
 )
 
 
-def program_for(model: Aggregate | Scheme, method: Any, compiled: bool) -> Program:
+def program_for(
+    model: Aggregate | Scheme, method: Any, compiled: bool, wrt: tuple[str, ...] = ()
+) -> Program:
     """The program of `model`, made once for as long as nothing is added to it."""
     if not isinstance(model, Aggregate | Scheme):
         raise ModelError(f"the model must be an Aggregate or a Scheme, not {model!r}.")
@@ -39,17 +42,20 @@ def program_for(model: Aggregate | Scheme, method: Any, compiled: bool) -> Progr
     key = (
         *((path, each if isinstance(each, type) else repr(each)) for path, each in given),
         compiled,
+        wrt,
     )
     known = _lowered.setdefault(model, {})
     if key not in known or known[key][0] != revisions:
-        known[key] = revisions, Program(model, method, compiled)
+        known[key] = revisions, Program(model, method, compiled, wrt)
     return known[key][1]
 
 
 class Program:
     """Runs only read it, so they share it."""
 
-    def __init__(self, model: Aggregate | Scheme, method: Any, compiled: bool) -> None:
+    def __init__(
+        self, model: Aggregate | Scheme, method: Any, compiled: bool, wrt: tuple[str, ...]
+    ) -> None:
         _check_depth(model)
         flattener = Flattener()
         flat = flattener.flatten(model)
@@ -63,13 +69,17 @@ class Program:
                 )
         wiring = Wiring(flat, flattener.aggregates, flattener.sockets)
         self.compiled, self.overrides, self.keys = compiled, flat.overrides, flat.keys
+        width = max((len(socket.fields.carried()) for socket in wiring.sockets), default=1)
+        names = {flat.level.locate(path).last or "" for path in wrt}
+        names |= {each.name for each in flat.overrides if each.formula is not None}
+        variation = Variation(len(wrt), frozenset(names), width)
         self.kinds: list[Kind] = []
         self.sheets: list[list[Sheet]] = []
         self.leaves: list[Indices] = []
         """By kind: a row for each instance, with the leaf of each of its members."""
         for recipe, leaves in find_recipes(wiring, method):
             form, members = lower(
-                recipe, [flat.level.leaf_path(leaf) for leaf in leaves[0].tolist()]
+                recipe, [flat.level.leaf_path(leaf) for leaf in leaves[0].tolist()], variation
             )
             kind = Kind(form, recipe.method, compiled)
             self.sheets.append([_sheet(member, kind, len(self.kinds)) for member in members])
@@ -80,7 +90,7 @@ class Program:
         self.instances = [heads.searchsorted(leaves[:, 0]) for leaves in self.leaves]
         """By kind: the number of each instance among all the engine's aggregates."""
         self.catalog = self._catalog(wiring)
-        self.channels = build_channels(self.catalog, wiring)
+        self.channels = build_channels(self.catalog, wiring, variation)
         self.streams = [
             stir(
                 flat.keys[leaves[:, [member for member, _ in kind.form.streams]]]
@@ -88,8 +98,7 @@ class Program:
             )
             for kind, leaves in zip(self.kinds, self.leaves, strict=True)
         ]
-        widths = [len(socket.fields.carried()) for socket in wiring.sockets]
-        self.width = max([*widths, *(kind.form.width for kind in self.kinds)])
+        self.width = max(variation.place(0, width), *(kind.form.width for kind in self.kinds))
 
     def _catalog(self, wiring: Wiring) -> Catalog:
         flat, size = wiring.flat, sum(map(len, self.instances))
@@ -174,7 +183,10 @@ def _sheet(member: Member, kind: Kind, number: int) -> Sheet:
         aliases=aliases,
         components=aggregate.components,
         assumptions=aggregate.assumptions,
-        definitions={name: value(expr) for name, expr in member.definitions.items()},
+        definitions={
+            name: value(expr) for name, expr in member.definitions.items() if "*" not in name
+        },
+        slopes={name: value(expr) for name, expr in member.definitions.items() if "*" in name},
         measures={name: value(expr) for name, expr in member.measures.items()},
         modes=aggregate.mode_names,
         events=member.events,

@@ -80,7 +80,13 @@ class Run:
         paths = [path or catalog.level.name for path in catalog.level.leaf_paths()]
         return dict(zip(paths, names[catalog.aggregate_of], strict=True))
 
-    def at(self, t: ArrayLike, side: Literal["left", "right"] = "right", *, paths: str | Iterable[str] = ()) -> Any:
+    def at(
+        self,
+        t: ArrayLike,
+        side: Literal["left", "right"] = "right",
+        *,
+        paths: str | Iterable[str] = (),
+    ) -> Any:
         """The state at a time, as a Series by path, or at several, as a DataFrame.
 
         It is the state after the jumps at that time, unless `side="left"`. `paths` picks some.

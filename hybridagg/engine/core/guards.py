@@ -7,8 +7,8 @@ root and `depart` when time moves on.
 from __future__ import annotations
 
 from .clock import EPSILON
-from .faults import finite
-from .records import Aggregate, Guard
+from .faults import GRAZING, fail, finite
+from .records import Aggregate, Guard, World
 
 ROUNDING = 8.0 * EPSILON
 """The error of a computed value, relative to the size of its terms."""
@@ -84,3 +84,10 @@ def crossed(last: float, side: float, direction: float) -> float:
     if side == 0.0 or (last == -side and direction != last):
         return last
     return side
+
+
+def located(world: World, guard: Guard, speed: float) -> bool:
+    """Whether the guard is on its boundary and moves across it, so that it fixes the event's time."""
+    if guard.on_boundary and guard.came != 0.0 and guard.slack > 0.0:
+        fail(world, GRAZING, 0.0)
+    return guard.watched and guard.on_boundary and guard.side != 0.0 and speed != 0.0

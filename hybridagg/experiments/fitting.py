@@ -1,0 +1,206 @@
+"""`fit`: least squares on observed states, with exact derivatives."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+import numpy as np
+
+from ..engine.settings import RunOptions, Settings, as_finite
+from ..errors import ModelError, NotSolvable, SimulationError, unknown
+from ..model.aggregate import Aggregate
+from ..model.scheme import Scheme
+from ..program.program import program_for
+from ..results.run import Run
+from ..simulation import run_with
+from .observations import read_observations
+from .sensitivities import Sensitivity
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """The values that fit best, and how well the data fix them."""
+
+    values: pd.Series[float]
+    standard_errors: pd.Series[float]
+    """Infinite for a value that the data do not determine."""
+    covariance: pd.DataFrame
+    data: pd.DataFrame
+    residuals: pd.DataFrame
+    """The data less the model. Both tables are indexed by time."""
+    run: Run
+    """At the fitted values."""
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{path} = {value:.6g} ± {self.standard_errors[path]:.2g}"
+            for path, value in self.values.items()
+        ]
+        return f"<Fit: {', '.join(parts)}>"
+
+
+def fit(
+    model: Aggregate | Scheme,
+    data: Any,
+    parameters: Mapping[str, float],
+    *,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    sigma: Any = None,
+    side: Literal["left", "right"] = "right",
+    **options: Unpack[RunOptions],
+) -> Fit:
+    """Fit a deterministic model to a DataFrame with a column `t` and one per observed path.
+
+    Parameters
+    ----------
+    parameters
+        A first guess for each parameter or initial state to fit, by path.
+    bounds
+        `{path: (low, high)}`. A parameter declared positive stays so without one.
+    sigma
+        The standard deviation of the observations: a number, or by column a number or one for each
+        row. Without it all weigh the same, and it is estimated from the residuals.
+    side
+        Whether an observation at the time of a jump was made before it ("left") or after.
+
+    The other keywords are those of `simulate`. Empty cells are missing values.
+
+    >>> import hybridagg as ha
+    >>> sample = ha.Aggregate("sample")
+    >>> x = sample.state("x", 8)
+    >>> sample.flow({x: -sample.parameter("k", 1) * x})
+    >>> data = {"t": [1, 2, 3], "x": [4, 2, 1]}
+    >>> float(ha.fit(sample, data, {"k": 1}).values["k"].round(6))
+    0.693147
+    """
+    import pandas as pd
+    from scipy.optimize import least_squares
+
+    paths = tuple(parameters)
+    if not paths:
+        raise ModelError("there is nothing to fit. Give parameters={path: guess}.")
+    settings = replace(Settings.of(options), wrt=paths, record=True, progress=False)
+    catalog = program_for(model, settings.method, settings.compiled, paths).catalog
+    smooth = [
+        each for each in catalog.everything("variable") if f"{each.name}*0" in each.sheet.slopes
+    ]
+    given = pd.DataFrame(data)
+    table = read_observations(given, catalog.labels(smooth)[0])
+    times, observed = table["t"].to_numpy(), table.drop(columns="t")
+    known = observed.notna().to_numpy().T
+    if known.sum() < len(paths) or times[0] < settings.t0:
+        raise ModelError(
+            f"the data need at least {len(paths)} values, at t={settings.t0:g} (t0) or later."
+        )
+    weights = 1 / _spreads(sigma, given.index, observed).T[known]
+    columns = [catalog.select(path, "variable")[0][0] for path in observed]
+
+    @functools.lru_cache(2)
+    def run_at(values: tuple[float, ...]) -> Run:
+        return run_with(
+            model, times[-1], settings.with_values(model, dict(zip(paths, values, strict=True)))
+        )
+
+    def misses(run: Run) -> Any:
+        return observed.to_numpy().T - np.concatenate(
+            run._dense.at(columns, np.minimum(times, run.t_end), side)
+        )
+
+    def residuals(values: Any) -> Any:
+        try:
+            return -misses(run_at(tuple(values)))[known] * weights
+        except SimulationError:
+            return np.full(len(weights), np.nan)  # the search then takes a shorter step
+
+    def jacobian(values: Any) -> Any:
+        return (
+            Sensitivity(run_at(tuple(values)), paths).slopes(columns, times, side)[known]
+            * weights[:, None]
+        )
+
+    guess = np.array([as_finite(parameters[path], f"the guess for {path!r}") for path in paths])
+    limits = _limits(model, paths, guess, bounds or {})
+    run_at(tuple(guess))  # a fault at the guess is the user's to see
+    found = least_squares(
+        residuals, guess, jacobian, limits, x_scale="jac", xtol=1e-10, ftol=1e-12, gtol=None
+    )
+    if not found.success:
+        raise NotSolvable(
+            f"the fit did not settle, and stopped at {dict(zip(paths, found.x.tolist(), strict=True))}. Start nearer, or give bounds."
+        )
+    freedom = len(weights) - len(paths)
+    scale = 1.0 if sigma is not None else 2 * found.cost / freedom if freedom else np.nan
+    covariance, run, index = (
+        _covariance(jacobian(found.x), scale),
+        run_at(tuple(found.x)),
+        pd.Index(times, name="t"),
+    )
+    return Fit(
+        values=pd.Series(found.x, paths),
+        standard_errors=pd.Series(np.sqrt(covariance.diagonal()), paths),
+        covariance=pd.DataFrame(covariance, list(paths), list(paths)),
+        data=observed.set_axis(index),
+        residuals=pd.DataFrame(misses(run).T, index, observed.columns),
+        run=run,
+    )
+
+
+def _spreads(sigma: Any, rows: Any, observed: pd.DataFrame) -> Any:
+    """Arrays go with the rows as they were given."""
+    import pandas as pd
+
+    by_column = (
+        sigma
+        if isinstance(sigma, Mapping | pd.DataFrame)
+        else dict.fromkeys(observed, 1.0 if sigma is None else sigma)
+    )
+    spreads = np.ones(observed.shape)
+    for k, name in enumerate(observed):
+        if name not in by_column:
+            raise unknown("entry", name, map(str, by_column), "sigma")
+        values = np.asarray(by_column[name], float)
+        if values.shape not in ((), (len(rows),)):
+            raise ModelError(
+                f"sigma for {name!r} needs one number, or {len(rows)}: one for each row."
+            )
+        spreads[:, k] = np.broadcast_to(values, len(rows))[observed.index]
+    if not (spreads[observed.notna().to_numpy()] > 0).all():
+        raise ModelError("sigma must be positive for every observation.")
+    return spreads
+
+
+def _limits(
+    model: Aggregate | Scheme, paths: tuple[str, ...], guess: Any, bounds: Mapping[str, Any]
+) -> Any:
+    for path in bounds.keys() - set(paths):
+        raise unknown("guess for", path, paths, "parameters")
+    limits = []
+    for path, value in zip(paths, guess, strict=True):
+        symbol, (low, high) = model.symbol(path), bounds.get(path, (None, None))
+        low = (0.0 if symbol.is_nonnegative else -np.inf) if low is None else low
+        high = (0.0 if symbol.is_nonpositive else np.inf) if high is None else high
+        if not low <= value <= high or low == high:
+            raise ModelError(
+                f"the guess for {path!r}, {value:g}, must lie between its bounds, {low:g} and {high:g}."
+            )
+        limits.append((low, high))
+    return tuple(np.array(limits, float).T)
+
+
+def _covariance(jacobian: Any, scale: float) -> Any:
+    norms = np.linalg.norm(jacobian, axis=0)
+    norms[norms == 0] = 1.0
+    _, sizes, directions = np.linalg.svd(jacobian / norms, full_matrices=False)
+    seen = sizes > 1e-7 * sizes[0]
+    covariance = (
+        (directions[seen].T / sizes[seen] ** 2) @ directions[seen] * scale / np.outer(norms, norms)
+    )
+    (unseen,) = (abs(directions[~seen]) > 1e-4).any(axis=0).nonzero()
+    covariance[unseen, unseen] = np.inf
+    return covariance

@@ -1,0 +1,107 @@
+"""`sensitivity`: derivatives of a run by its parameters and initial states."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.settings import Options, Settings
+from ..errors import ModelError
+from ..model.aggregate import Aggregate
+from ..model.scheme import Scheme
+from ..program.catalog import Selection
+from ..results.run import Run
+from ..simulation import run_with
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def sensitivity(
+    model: Aggregate | Scheme, until: float, wrt: str | Iterable[str], **options: Unpack[Options]
+) -> Sensitivity:
+    """Differentiate a deterministic run by parameters and initial states, through its jumps.
+
+    A path with `[*]` moves all those values together. The other keywords are those of `simulate`.
+    An event that only grazes its boundary has no derivative, and raises `SimulationError`.
+
+    >>> import hybridagg as ha
+    >>> stone = ha.Aggregate("stone")
+    >>> h, v = stone.state("h", 5), stone.state("v", 0)
+    >>> stone.flow({h: v, v: -stone.parameter("g", 10)})
+    >>> stone.when(h <= 0, jump={v: -v}, name="hit")
+    >>> ha.sensitivity(stone, 2, wrt=["g", "h"]).event_times("hit").round(9).values.tolist()
+    [[-0.05, 0.1]]
+    """
+    paths = (wrt,) if isinstance(wrt, str) else tuple(wrt)
+    if not paths:
+        raise ModelError("wrt is empty. List the paths of parameters or initial states.")
+    settings = replace(Settings.of(options), wrt=paths, record=True)
+    return Sensitivity(run_with(model, until, settings), paths)
+
+
+class Sensitivity:
+    """Derivatives, with a column for each path of `wrt`. `run` is the run itself."""
+
+    def __init__(self, run: Run, wrt: tuple[str, ...]) -> None:
+        self.run, self.wrt = run, list(wrt)
+
+    def __repr__(self) -> str:
+        return f"<Sensitivity to {', '.join(self.wrt)} at t={self.run.t_end:g}>"
+
+    @functools.cached_property
+    def final(self) -> pd.DataFrame:
+        """Of each state and definition at the end."""
+        return self.at(self.run.t_end)
+
+    def at(self, t: float, side: Literal["left", "right"] = "right") -> pd.DataFrame:
+        """Of each state and definition at the fixed time `t`."""
+        import pandas as pd
+
+        catalog = self.run._catalog
+        smooth = [
+            each for each in catalog.everything("variable") if f"{each.name}*0" in each.sheet.slopes
+        ]
+        labels, order = catalog.labels(smooth)
+        return pd.DataFrame(self.slopes(smooth, [t], side)[order, 0], labels, self.wrt)
+
+    def event_times(self, path: str) -> pd.DataFrame:
+        """Of the time of each firing. The rows go with `run.event_times(path)`."""
+        import pandas as pd
+
+        catalog, rows, times = self.run._catalog, [np.zeros((0, len(self.wrt)))], [np.zeros(0)]
+        for sheet, name, leaves in catalog.select(path, "event")[0]:
+            for leaf in leaves[:, None]:
+                times.append(
+                    self.run.event_times(
+                        ".".join(filter(None, (catalog.level.leaf_path(leaf[0]), name)))
+                    )
+                )
+                rows.append(
+                    self.slopes([Selection(sheet, name, leaf)], times[-1], "right", "shift")[0]
+                )
+        order = np.argsort(np.concatenate(times), kind="stable")
+        return pd.DataFrame(np.concatenate(rows)[order], columns=self.wrt).rename_axis("firing")
+
+    def slopes(
+        self, selections: list[Selection], times: ArrayLike, side: str, tag: str = ""
+    ) -> NDArray[np.float64]:
+        """By value selected, by time, and by path of `wrt`."""
+        return np.stack(
+            [self.read(selections, f"{tag}{k}", times, side) for k in range(len(self.wrt))], -1
+        )
+
+    def read(self, selections: list[Selection], suffix: str, times: ArrayLike, side: str) -> Any:
+        derived = [
+            Selection(replace(sheet, definitions=sheet.slopes), f"{name}*{suffix}", leaves)
+            for sheet, name, leaves in selections
+        ]
+        stamps = np.minimum(np.asarray(times, float), self.run.t_end)
+        return np.concatenate(
+            [np.zeros((0, len(stamps))), *self.run._dense.at(derived, stamps, side)]
+        )

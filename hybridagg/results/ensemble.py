@@ -1,0 +1,199 @@
+"""The results of replications, and of sweeps."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import ModelError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .run import Run
+
+
+class Moments:
+    """Means and sums of squared deviations over time, merged batch by batch."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.means: dict[str, Any] = {}
+        self.squares: dict[str, Any] = {}
+
+    def add(self, paths: dict[str, Any], kept: Any) -> None:
+        more = int(kept.sum())
+        for path, values in paths.items() if more else ():
+            mean = values[kept].mean(axis=0)
+            step, share = mean - self.means.get(path, 0.0), more / (self.count + more)
+            within = ((values[kept] - mean) ** 2).sum(axis=0)
+            self.means[path] = self.means.get(path, 0.0) + step * share
+            self.squares[path] = self.squares.get(path, 0.0) + within + step**2 * self.count * share
+        self.count += more
+
+    def frames(self, times: list[float]) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+        import pandas as pd
+
+        if not times:
+            return None
+        index = pd.Index(times, name="t")
+        freedom = self.count - 1 if self.count > 1 else np.nan
+        return pd.DataFrame(self.means, index), (pd.DataFrame(self.squares, index) / freedom) ** 0.5
+
+
+@dataclass(eq=False, repr=False)
+class Ensemble:
+    """Replications of one model.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        A row for each: final states and measures by path, `t_end` and `status`. A row whose status
+        is "failed" holds no values.
+    failures : DataFrame
+        For each of those: `replication`, `seed`, `time` and `cause`.
+    seed : int
+        Give it to `replicate` to repeat the study.
+    """
+
+    name: str
+    seed: int
+    frame: pd.DataFrame
+    firsts: pd.DataFrame
+    failures: pd.DataFrame
+    paths: tuple[pd.DataFrame, pd.DataFrame] | None
+    replay: Callable[[int], Run] | None
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __repr__(self) -> str:
+        failed = f", {len(self.failures):,} failed" * bool(len(self.failures))
+        return f"<Ensemble of {self.name!r}: {len(self):,} replications{failed}>"
+
+    def summary(self, confidence: float = 0.95) -> pd.DataFrame:
+        """By path: `mean`, `sd`, Student's interval for the mean (`low`, `high`), and `n`."""
+        import pandas as pd
+        from scipy.special import stdtrit
+
+        if not 0 < confidence < 1:
+            raise ModelError(f"confidence is between 0 and 1, such as 0.95, not {confidence!r}.")
+        values = self.frame[self.frame["status"] != "failed"].select_dtypes("number")
+        mean, sd, n = values.mean(), values.std(), values.count()
+        reach = stdtrit(n - 1, (1 + confidence) / 2) * sd / np.sqrt(n)
+        columns = {"mean": mean, "sd": sd, "low": mean - reach, "high": mean + reach, "n": n}
+        return pd.DataFrame(columns).rename_axis("path")
+
+    @property
+    def mean_path(self) -> pd.DataFrame:
+        """The mean of each state at the times `t_eval`."""
+        return self._over_time()[0]
+
+    @property
+    def sd_path(self) -> pd.DataFrame:
+        """Its standard deviation."""
+        return self._over_time()[1]
+
+    def _over_time(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        if self.paths is None:
+            raise ModelError("no paths were kept. Give replicate the times, as t_eval=[...].")
+        return self.paths
+
+    def first_passage(self, event: str) -> pd.DataFrame:
+        """By replication, `t`: when `event` first fired, in any instance that `[*]` names.
+
+        Where it never did, `censored` is True and `t` is the end of the run. So the mean of `t` is
+        only a lower bound if any run is censored; `survival` takes that into account.
+        """
+        import pandas as pd
+
+        pattern = re.compile(re.escape(event).replace(r"\*", "[0-9]+"))
+        columns = [column for column in self.firsts.columns if pattern.fullmatch(column)]
+        if not columns:
+            raise unknown("event", event, self.firsts.columns, repr(self.name))
+        kept = self.frame["status"] != "failed"
+        first = self.firsts.loc[kept, columns].min(axis=1)
+        return pd.DataFrame({"t": first.fillna(self.frame["t_end"]), "censored": first.isna()})
+
+    def survival(self, event: str) -> pd.Series[float]:
+        """By time, Kaplan and Meier's estimate of the probability that `event` has not yet fired."""
+        import pandas as pd
+        from scipy import stats
+
+        passage = self.first_passage(event)
+        curve = stats.ecdf(stats.CensoredData.right_censored(passage["t"], passage["censored"])).sf
+        return pd.Series(curve.probabilities, pd.Index(curve.quantiles, name="t"), name=event)
+
+    def run(self, replication: int) -> Run:
+        """One of the replications, run again and recorded in full."""
+        if self.replay is None:
+            raise ModelError(
+                f"a loaded ensemble has no model. Use simulate(..., seed={self.seed}, replication=i)."
+            )
+        if replication not in range(len(self)):
+            raise ModelError(
+                f"the replications are numbered 0 to {len(self) - 1}, not {replication!r}."
+            )
+        return self.replay(int(replication))
+
+
+class Sweep:
+    """An ensemble for each point of a grid. `sweep[value]`, or `sweep[a, b]`, is one of them."""
+
+    def __init__(
+        self, varied: list[str], points: list[tuple[Any, ...]], ensembles: list[Ensemble]
+    ) -> None:
+        self.varied, self.points, self.ensembles = varied, points, ensembles
+        self.seed = ensembles[0].seed
+
+    def __repr__(self) -> str:
+        runs = sum(map(len, self.ensembles))
+        return f"<Sweep of {self.ensembles[0].name!r} over {', '.join(self.varied)}: {len(self.points):,} points, {runs:,} runs>"
+
+    def __getitem__(self, point: Any) -> Ensemble:
+        key = point if isinstance(point, tuple) else (point,)
+        if key not in self.points:
+            raise ModelError(f"the sweep has no point {point!r}. See .points.")
+        return self.ensembles[self.points.index(key)]
+
+    def _stacked(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        """With a column for each path that is varied. For a state it is called `initial <path>`."""
+        import pandas as pd
+
+        names = [
+            f"initial {path}" if path in self.ensembles[0].frame else path for path in self.varied
+        ]
+        stacked = pd.concat(tables, ignore_index=True)
+        for k, name in enumerate(names):
+            stacked.insert(
+                k,
+                name,
+                [
+                    point[k]
+                    for point, table in zip(self.points, tables, strict=True)
+                    for _ in table.index
+                ],
+                allow_duplicates=True,
+            )
+        return stacked
+
+    @functools.cached_property
+    def frame(self) -> pd.DataFrame:
+        """A row for each run: its point, its `replication`, and the columns of `Ensemble.frame`."""
+        return self._stacked([each.frame.reset_index() for each in self.ensembles])
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        return self._stacked([each.failures for each in self.ensembles])
+
+    def summary(self, confidence: float = 0.95) -> pd.DataFrame:
+        """As `Ensemble.summary`, indexed by path and then by point: `summary().loc["till.L"]`."""
+        stacked = self._stacked([each.summary(confidence).reset_index() for each in self.ensembles])
+        return stacked.set_index(["path", *stacked.columns[: len(self.varied)]]).sort_index(
+            level=0, sort_remaining=False, kind="stable"
+        )
