@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import sympy
 from sympy.core.symbol import Str
@@ -20,6 +20,9 @@ from .formulas import Scope
 from .numbers import Formula
 from .paths import check_name
 from .queues import Change, Push, Queue
+
+if TYPE_CHECKING:
+    from ..description.document import Description
 
 
 class Aggregate(Declarations):
@@ -108,6 +111,18 @@ class Aggregate(Declarations):
                 "Store the signal in a state, and act on it in a when(..., late=True)."
             )
         self._declare(On(input), f"on_{input.name}", options)
+
+    def describe(self) -> Description:
+        """The tuple ⟨T, X, Y, Z, Z^Y, H; V, U, W, G⟩, as text, and as LaTeX in a notebook.
+
+        >>> tank = Aggregate("tank")
+        >>> tank.flow({tank.state("level", 2): -1})
+        >>> "d(level)/dt = -1" in str(tank.describe())
+        True
+        """
+        from ..description.aggregates import describe_aggregate
+
+        return describe_aggregate(self)
 
     def _declare(self, trigger: Trigger, stem: str, options: EventOptions) -> None:
         for keyword in options.keys() - EventOptions.__annotations__.keys():

@@ -44,10 +44,12 @@ class Coupling:
             Bundle(
                 source,
                 target,
-                *map(np.array, columns[:3]),
-                dict(zip(names, map(np.array, columns[3:]), strict=True)),
-            )  # type: ignore[call-arg]
-            for (source, target, names), columns in self._columns.items()
+                np.array(i),
+                np.array(j),
+                np.array(delay),
+                dict(zip(names, map(np.array, attached), strict=True)),
+            )
+            for (source, target, names), (i, j, delay, *attached) in self._columns.items()
         ]
 
     def add(
@@ -75,14 +77,15 @@ class Coupling:
             feeder = self._feeder(target, j[repeat]) or source._replace(
                 position=i[j.index(j[repeat])]
             )
-            raise ModelError(
-                f"{'input' if target.member else 'output'} {target._replace(position=j[repeat]).path!r} "
-                f"already has a channel, from {feeder.path!r}. Declare it with many=True to accept several."
+            what, taken = (
+                "input" if target.member else "output",
+                target._replace(position=j[repeat]),
             )
-        # A delay stands for an element of its own on the channel, so rule 4 does not count it.
-        pairs = [
-            a << 32 | b for a, b, d in zip(i, j, values[0], strict=True) if not d and target.member
-        ]
+            raise ModelError(
+                f"{what} {taken.path!r} already has a channel, from {feeder.path!r}. "
+                "Declare it with many=True to accept several."
+            )
+        pairs = _counted_pairs(target, i, j, values[0])
         reached = self._reached.setdefault((source, target.member), set())
         if (repeat := _first_repeat(pairs, reached)) is not None:
             sender, receiver = divmod(pairs[repeat], 1 << 32)
@@ -91,13 +94,31 @@ class Coupling:
                 f"{target._replace(position=receiver).element!r}. An output has at most one "
                 "channel to any one element; drop the repeat, or emit on a second output."
             )
-        reached.update(pairs)
-        fed.update(() if target.declared.many else j)
+        self._store(source, target, names, [i, j, *values], pairs)
+
+    def adopt(self, bundle: Bundle) -> None:
+        """Add channels that kept the rules on their own levels, and need not keep them here."""
+        names = tuple(sorted(bundle.attach))
+        arrays = [bundle.i, bundle.j, bundle.delay, *(bundle.attach[name] for name in names)]
+        columns: list[Any] = [each.tolist() for each in arrays]
+        pairs = _counted_pairs(bundle.target, *columns[:3])
+        self._store(bundle.source, bundle.target, names, columns, pairs)
+
+    def _store(
+        self,
+        source: Contact,
+        target: Contact,
+        names: tuple[str, ...],
+        columns: list[Any],
+        pairs: list[int],
+    ) -> None:
+        self._reached.setdefault((source, target.member), set()).update(pairs)
+        self._fed.setdefault(target, set()).update(() if target.declared.many else columns[1])
         if (source, target, names) not in self._columns:
             self._columns[source, target, names] = [
-                array.array(code) for code in "qq" + "d" * len(values)
+                array.array(code) for code in "qqd" + "d" * len(names)
             ]
-        for column, more in zip(self._columns[source, target, names], [i, j, *values], strict=True):
+        for column, more in zip(self._columns[source, target, names], columns, strict=True):
             column.fromlist(more)
 
     def _feeder(self, target: Contact, position: int) -> Contact | None:
@@ -105,6 +126,11 @@ class Coupling:
             if other == target and position in j:
                 return source._replace(position=i[j.index(position)])
         return None
+
+
+def _counted_pairs(target: Contact, i: list[int], j: list[int], delays: list[float]) -> list[int]:
+    """A delay stands for an element of its own on the channel, so rule 4 does not count it."""
+    return [a << 32 | b for a, b, d in zip(i, j, delays, strict=True) if not d and target.member]
 
 
 def _column(value: Any, count: int, what: str) -> list[float]:

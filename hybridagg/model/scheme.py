@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy
@@ -16,8 +16,18 @@ from .base import Model
 from .contacts import FieldNames, Fields
 from .coupling import Coupling
 from .elements import Contact, Element, Elements, Member, Port
+from .origins import Origin
 from .paths import covers, split
 from .values import as_numbers, by_component, mode_number
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    import pandas as pd
+
+    from ..description.diagram import Diagram
+    from ..description.document import Description
+    from ..description.from_table import GivenElements, Names
 
 
 class Scheme(Model):
@@ -44,6 +54,8 @@ class Scheme(Model):
         self.inputs: dict[str, Port] = {}
         self.outputs: dict[str, Port] = {}
         self.channels = Coupling()
+        self.origins: dict[tuple[str | None, str], Origin] = {}
+        """Filled by `flatten`: by member and override, or by None and parameter."""
 
     def __repr__(self) -> str:
         count = sum(member.size for member in self.members.values())
@@ -112,7 +124,7 @@ class Scheme(Model):
         delay: ArrayLike = 0,
         attach: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        """Lay a channel from instance `i[k]` of `sources` to instance `j[k]` of `targets`, for each k.
+        """Lay a channel from each instance `i[k]` of `sources` to instance `j[k]` of `targets`.
 
         `sources` and `targets` are such as `cells["spike"]`, or single contacts. An index that is
         left out runs through all instances. `delay` and the attached values are one for all, or
@@ -122,11 +134,57 @@ class Scheme(Model):
         first, second = _positions(sources, i), _positions(targets, j)
         if len(first) != len(second) and 1 not in (len(first), len(second)):
             raise ModelError(
-                f"connect_many has {len(first)} sources for {len(second)} targets. Give i and j one length."
+                f"connect_many has {len(first)} sources for {len(second)} targets. "
+                "Give i and j one length."
             )
         first, second = np.broadcast_arrays(first, second)
         self.channels.add(sources, targets, first.tolist(), second.tolist(), delay, attach or {})
         self.revision += 1
+
+    def describe(self) -> Description:
+        """The elements, R, and each model's tuple: as text, and as LaTeX in a notebook."""
+        from ..description.schemes import describe_scheme
+
+        return describe_scheme(self)
+
+    def coupling(self) -> pd.DataFrame:
+        """The table of R. Row n, column i holds (k, l): output l of element k feeds input i of n.
+
+        Element 0 is A0. The others count from 1 as they were added, and contacts as declared. Of m
+        inputs, the i-th takes its channels in the columns i, i + m, ..., by their senders' paths.
+        """
+        from ..description.table import coupling_table
+
+        return coupling_table(self)
+
+    @classmethod
+    def from_coupling(
+        cls, elements: GivenElements, table: Any, *, inputs: Names = None, outputs: Names = None
+    ) -> Scheme:
+        """The inverse of `coupling`. `inputs` and `outputs` name the scheme's own contacts.
+
+        `elements` is a list of models or a dict by name, in the order of the rows, or a scheme
+        whose elements to wire anew. `table` is a DataFrame, a list of rows or `{n: {i: (k, l)}}`.
+
+        >>> from hybridagg.parts import sink, source
+        >>> Scheme.from_coupling([source(1), sink()], {2: {1: (1, 1)}}).coupling().loc[2, 1]
+        (1, 1)
+        """
+        from ..description.from_table import scheme_from_table
+
+        return scheme_from_table(cls, elements, table, inputs, outputs)
+
+    def flatten(self) -> Scheme:
+        """The equivalent with one level. It has the same paths and runs, draws included."""
+        from ..description.one_level import one_level
+
+        return one_level(self)
+
+    def draw(self, file: str | PathLike[str] | None = None) -> Diagram:
+        """The diagram, which a notebook shows. `file` gets it in the format of its extension."""
+        from ..description.diagram import draw_scheme
+
+        return draw_scheme(self, file)
 
     def symbol(self, path: str) -> Any:
         """The symbol that `path` names. All instances of one aggregate share their symbols."""
@@ -216,6 +274,8 @@ class Scheme(Model):
                     f"{end.path!r} is in the scheme {end.owner.name!r}, not in {self.name!r}. "
                     "Lead it through an input or output of its own scheme."
                 )
+            if end.member and self.members.get(end.member.name) is not end.member:
+                raise ModelError(f"{end.path!r} is not in this copy of {self.name!r}.")
 
 
 def _positions(contact: Contact, given: ArrayLike | None) -> Any:

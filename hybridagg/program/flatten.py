@@ -12,6 +12,7 @@ import sympy
 from ..model import paths
 from ..model.aggregate import Aggregate
 from ..model.elements import Contact, Member
+from ..model.origins import OVERRIDES, PARAMETERS, Origin, company, instance_of
 from ..model.scheme import Scheme
 from ..model.symbols import Variable, borrowed_name
 from .levels import Indices, Level, Socket, Words
@@ -49,6 +50,20 @@ def stir(words: Words) -> Words:
     for _ in range(2):
         words = (words ^ (words >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return words ^ (words >> np.uint64(32))
+
+
+def _keys_below(steps: list[paths.Step], keys: Words) -> Words:
+    """Keys, as they are seen from outside the instance that `steps` lead to."""
+    for step in reversed(steps):
+        position = np.array([int(step.position or 0)], np.uint64)
+        keys = stir(stir(name_hash(step.name) + position) + keys)
+    return keys
+
+
+def _first_keys(origin: Origin) -> Words:
+    """The keys that a formula had before its scheme was flattened."""
+    steps = paths.split(origin.element) if origin.element else []
+    return _keys_below(steps, name_hash(origin.stream) + origin.ranks.astype(np.uint64))
 
 
 class Flattener:
@@ -101,12 +116,12 @@ class Flattener:
 
     def _with_members(self, scheme: Scheme, own: Flat) -> Flat:
         level, parts = own.level, [own]
-        formulas = Formulas(scheme, scheme.parameters.values())
+        formulas = Formulas(scheme, company(scheme, None))
         for slot, (symbol, value) in enumerate(scheme.parameters.items()):
-            keys = np.array([name_hash(".parameters")])
-            own.overrides.append(
-                formulas.override(np.array([slot]), symbol.name, value, keys, level)
-            )
+            maker, keys = formulas, np.array([name_hash(PARAMETERS)])
+            if origin := scheme.origins.get((None, symbol.name)):
+                maker, keys = Formulas(scheme, origin.company), _first_keys(origin)
+            own.overrides.append(maker.override(np.array([slot]), symbol.name, value, keys, level))
         for name in sorted(scheme.members, key=paths.order):
             member = scheme.members[name]
             inner = self.flatten(member.model)
@@ -156,12 +171,7 @@ class _Copies:
     def _keys(self, inner: Words) -> Words:
         *outer, last = paths.split(self.member.name)
         own = stir(name_hash(last.name) + self.positions.astype(np.uint64))
-        keys = stir(np.add.outer(own, inner).ravel())
-        for step in reversed(outer):
-            keys = stir(
-                stir(name_hash(step.name) + np.array([int(step.position or 0)], np.uint64)) + keys
-            )
-        return keys
+        return _keys_below(outer, stir(np.add.outer(own, inner).ravel()))
 
     def of(self, inner: Flat, scheme: Scheme) -> Flat:
         channels = inner.channels.taken(self._tiled(np.arange(len(inner.channels.origins))))
@@ -194,22 +204,25 @@ class _Copies:
 
     def _given(self, inner: Level, scheme: Scheme) -> list[Override]:
         """The keywords of `add`, of which the later wins."""
-        given = self.member.overrides
-        formulas = Formulas(
-            scheme, [value for value in given.values() if isinstance(value, sympy.Expr)]
-        )
+        formulas = Formulas(scheme, company(scheme, self.member))
         overrides = []
-        for path, value in reversed(given.items()):
-            holder, name, targets = None, path, np.zeros(1, np.int64)
+        for key, value in reversed(self.member.overrides.items()):
+            position, name = instance_of(key)
+            holder, targets = None, np.zeros(1, np.int64)
             if not inner.is_leaf:
-                found = inner.locate(path)
-                holder, name, targets = None, str(found.last), found.leaves
+                found = inner.locate(key)
+                name, targets = str(found.last), found.leaves
                 if not found.level.is_leaf:
                     holder, targets = found.level, found.shared + found.level.shared[name]
-            keys = self._keys(name_hash(".overrides") + np.arange(len(targets), dtype=np.uint64))
+            maker = formulas
+            keys = self._keys(name_hash(OVERRIDES) + np.arange(len(targets), dtype=np.uint64))
+            if origin := scheme.origins.get((self.member.name, key)):
+                maker = Formulas(scheme, origin.company)
+                keys = keys if origin.element is None else _first_keys(origin)
             spread = value if isinstance(value, sympy.Expr) else np.repeat(value, len(targets))
-            targets = _shifted(targets, self.shared if holder else self.leaves)
-            overrides.append(formulas.override(targets, name, spread, keys, holder))
+            firsts = self.shared if holder else self.leaves
+            targets = _shifted(targets, firsts if position is None else firsts[[position]])
+            overrides.append(maker.override(targets, name, spread, keys, holder))
         return overrides
 
 

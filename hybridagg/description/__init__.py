@@ -1,0 +1,1 @@
+"""A model as mathematics: its tuple, its table of R, its one-level equivalent and its diagram."""

@@ -1,0 +1,280 @@
+"""The tuple ⟨T, X, Y, Z, Z^Y, H; V, U, W, G⟩ of an aggregate."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import sympy
+
+from ..model.aggregate import Aggregate
+from ..model.base import Model
+from ..model.contacts import PLAIN, REST, Fields, Item, OutputField
+from ..model.draws import Draw
+from ..model.events import After, At, AtRate, Crossing, Event, Every, On, When
+from ..model.queues import Change
+from ..model.symbols import Duration, t
+from .document import Block, Description
+from .printing import Phrase, joined, phrase
+
+TUPLE = Phrase(
+    "⟨T, X, Y, Z, Z^Y, H; V, U, W, G⟩", r"\langle T, X, Y, Z, Z^Y, H;\ V, U, W, G \rangle"
+)
+BECOMES = Phrase(" := ", r" \mathrel{:=} ")
+EMPTY = [phrase("∅")]
+
+
+def letter(name: str) -> Phrase:
+    return Phrase(name, name)
+
+
+def describe_aggregate(aggregate: Aggregate, title: str | None = None) -> Description:
+    return Description([_Writer(aggregate).block(title or aggregate.name)])
+
+
+def carrying(fields: Fields) -> Phrase:
+    names = [*fields.names, *["…"] * fields.others]
+    return phrase(" ∈ ℝ") if fields.plain else phrase(" (", joined(names), ")")
+
+
+def contact_line(contact: Any) -> Phrase:
+    many = ", one contact for each channel" if getattr(contact, "many", False) else ""
+    return phrase(sympy.Symbol(contact.name), carrying(contact.fields), many)
+
+
+def parameter_lines(model: Model) -> list[Phrase]:
+    lines = []
+    for symbol, value in model.parameters.items():
+        assumed = model.assumptions[symbol.name]
+        words = [word if holds else f"not {word}" for word, holds in assumed.items()]
+        lines.append(phrase(symbol, " = ", value, f" ({', '.join(words)})" if words else ""))
+    return lines
+
+
+def _function_name(function: Any) -> str:
+    return getattr(function, "__name__", type(function).__name__).strip("<>")
+
+
+class _Writer:
+    def __init__(self, aggregate: Aggregate) -> None:
+        self.aggregate = aggregate
+        self.modes = [sympy.Symbol(name) for name in aggregate.mode_names]
+        self.stand_ins: dict[sympy.Basic, sympy.Basic] = {
+            relation(aggregate.mode, number): relation(aggregate.mode, name, evaluate=False)
+            for number, name in enumerate(self.modes)
+            for relation in (sympy.Eq, sympy.Ne)
+        }
+        # A draw that one event uses twice has one value, so it is shown under a name.
+        self.shared_draws: dict[Draw, sympy.Symbol] = {}
+        for event in aggregate.events.values():
+            for draw in _repeated_draws(event):
+                self.shared_draws.setdefault(draw, sympy.Symbol(f"ξ{len(self.shared_draws) + 1}"))
+        self.stand_ins.update(self.shared_draws)
+
+    def shown(self, formula: Any) -> Any:
+        if not isinstance(formula, sympy.Basic):
+            return formula
+        return formula.xreplace(self.stand_ins).replace(Duration, lambda time: time)
+
+    def block(self, title: str) -> Block:
+        events = list(self.aggregate.events.values())
+        own = [event for event in events if not isinstance(event.trigger, On)]
+        caused = [event for event in events if isinstance(event.trigger, On)]
+        sections = {
+            "T": [phrase(t, " ∈ ℝ")],
+            "X": self.inputs(),
+            "Y": self.outputs(),
+            "Z": self.states(),
+            "Z^Y": [phrase(event.name, ": ", self.occasion(event)) for event in own],
+            "H": self.parameters(),
+            "V": [phrase(e.name, ": ", self.occasion(e), ": ", self.jump(e)) for e in caused],
+            "U": self.flows(),
+            "W": [phrase(event.name, ": ", self.jump(event)) for event in own],
+            "G": self.signals(),
+        }
+        rows = [(letter(name), lines or EMPTY) for name, lines in sections.items()]
+        draws = [
+            phrase(name, " ~ ", draw, ", drawn once in a firing")
+            for draw, name in self.shared_draws.items()
+        ]
+        rows += [(phrase("draws"), draws)] * bool(draws)
+        rows += [(phrase("measures"), self.measures())] * bool(self.aggregate.measures)
+        return Block(phrase(title, " = ", TUPLE), rows)
+
+    def inputs(self) -> list[Phrase]:
+        held = self.aggregate.held
+        return [
+            phrase(contact_line(each), ", continuous, at first ", held[each])
+            if each.continuous
+            else contact_line(each)
+            for each in self.aggregate.inputs.values()
+        ]
+
+    def outputs(self) -> list[Phrase]:
+        return [
+            phrase(contact_line(each), "" if each.value is None else ", continuous")
+            for each in self.aggregate.outputs.values()
+        ]
+
+    def states(self) -> list[Phrase]:
+        aggregate, lines = self.aggregate, []
+        if self.modes:
+            lines += [phrase("mode ∈ {", joined(self.modes), "}, at first ", self.modes[0])]
+        lines += [phrase(z, " ∈ ℝ, at first ", first) for z, first in aggregate.states.items()]
+        keyed = {
+            change.queue.name
+            for event in aggregate.events.values()
+            for change in event.changes
+            if any(step and step.key is not None for step in change.steps)
+        }
+        for name, queue in aggregate.queues.items():
+            entries = " numbers" if queue.fields.plain else carrying(queue.fields)
+            rule = "least key first" if name in keyed else "first in, first out"
+            lines += [phrase(name, ": a queue of", entries, f", {rule}, at first empty")]
+        for name, factory in aggregate.memories.items():
+            lines += [phrase(f"{name}: a Python object, at first {_function_name(factory)}()")]
+        return lines
+
+    def parameters(self) -> list[Phrase]:
+        aggregate = self.aggregate
+        borrowed = [phrase(h, f", of the scheme {h.owner.name}") for h in aggregate.borrowed]
+        defined = [
+            phrase(sympy.Symbol(name), " = ", self.shown(expr))
+            for name, expr in aggregate.definitions.items()
+        ]
+        return [*parameter_lines(aggregate), *borrowed, *defined]
+
+    def flows(self) -> list[Phrase]:
+        aggregate = self.aggregate
+        if list(aggregate.flows) == [None]:
+            return self.equations(0)
+        return [
+            phrase("in ", mode, ": ", line)
+            for number, mode in enumerate(self.modes)
+            for line in self.equations(number) or [phrase("at rest")]
+        ]
+
+    def equations(self, mode: int) -> list[Phrase]:
+        rates, noise = self.aggregate.rates(mode), self.aggregate.noise(mode)
+        lines = []
+        for state in [each for each in self.aggregate.states if each in rates or each in noise]:
+            name, rate = phrase(state), self.shown(rates.get(state, sympy.S.Zero))
+            d = Phrase(
+                f"d({name.text})" if len(name.text) > 1 else f"d{name.text}", f"d{name.latex}"
+            )
+            if state not in noise:
+                lines.append(
+                    phrase(Phrase(f"{d.text}/dt", rf"\dfrac{{{d.latex}}}{{dt}}"), " = ", rate)
+                )
+                continue
+            terms = [_times(rate, letter("dt"))] if rate != sympy.S.Zero else []
+            for source, sigma in noise[state].items():
+                label = phrase(source.removesuffix("*") if source.endswith("*") else f"'{source}'")
+                wiener = Phrase(f"dB[{label.text}]", f"dB_{{{label.latex}}}")
+                terms.append(_times(self.shown(sigma), wiener))
+            lines.append(phrase(d, " = ", joined(terms, " + ")))
+        return lines
+
+    def trigger(self, event: Event) -> Phrase:
+        match event.trigger:
+            case When(condition):
+                return phrase(self.shown(condition))
+            case Crossing(expr, direction):
+                verb = {0: "crosses", 1: "rises through", -1: "falls through"}[direction]
+                return phrase(self.shown(expr), f" {verb} 0")
+            case At(times):
+                return phrase(t, " ∈ {", joined(times, limit=8), "}")
+            case Every(period, start):
+                since = [] if start is None else [", first at ", start]
+                return phrase("every ", self.shown(period), *since)
+            case After(delay):
+                since_when = "the start" if event.modes is None else "entry"
+                return phrase(self.shown(delay), f" after {since_when}")
+            case AtRate(rate):
+                return phrase("at random, with the hazard ", self.shown(rate))
+            case On(contact):
+                return phrase("on ", contact)
+        return phrase("at the limit of accumulating events")
+
+    def occasion(self, event: Event) -> Phrase:
+        parts: list[Any] = [self.trigger(event)]
+        if event.modes is not None:
+            parts += [phrase("in ", joined([self.modes[k] for k in event.modes], " or "))]
+        if event.only_if is not sympy.true:
+            parts += [phrase("only if ", self.shown(event.only_if))]
+        parts += [phrase("priority ", event.priority)] * bool(event.priority)
+        return joined(parts + ["late"] * event.late)
+
+    def jump(self, event: Event) -> Phrase:
+        parts: list[Any] = [phrase(z, BECOMES, self.shown(to)) for z, to in event.jump.items()]
+        parts += map(self.change, event.changes)
+        if event.goto is not None:
+            parts += [phrase("mode", BECOMES, self.target(event.goto))]
+        if event.do is not None:
+            parts += [f"then the Python function {_function_name(event.do)}"]
+        return joined(parts + ["the run stops"] * event.stop or ["no jump"])
+
+    def target(self, goto: sympy.Expr) -> sympy.Expr:
+        if not isinstance(goto, Draw):
+            return self.modes[int(goto)]
+        half = len(goto.parameters) // 2
+        options, weights = goto.parameters[:half], goto.parameters[half:]
+        return Draw(*goto.args[:2], *map(self.target, options), *map(self.shown, weights))
+
+    def change(self, change: Change) -> Phrase:
+        pieces: list[Any] = [change.queue.name, BECOMES, change.queue.name]
+        for step in change.steps:
+            if step is None:
+                pieces += [".pop()"]
+            else:
+                key = [] if step.key is None else [", key ", self.shown(step.key)]
+                pieces += [".push(", self.item(step.item), *key, ")"]
+        return phrase(*pieces)
+
+    def item(self, item: Item) -> Phrase:
+        if list(item) == [PLAIN]:
+            return phrase(self.shown(item[PLAIN]))
+        if list(item) == [REST]:
+            return phrase(item[REST])
+        fields = [
+            phrase("other fields as in ", value)
+            if name == REST
+            else phrase(name, ": ", self.shown(value))
+            for name, value in item.items()
+        ]
+        return phrase("{", joined(fields), "}")
+
+    def signals(self) -> list[Phrase]:
+        lines = [
+            phrase(event.name, ": ", sympy.Symbol(output.name), " = ", self.item(item))
+            for event in self.aggregate.events.values()
+            for output, item in event.emit.items()
+        ]
+        return lines + [
+            phrase("at all times: ", sympy.Symbol(name), " = ", self.shown(output.value))
+            for name, output in self.aggregate.outputs.items()
+            if output.value is not None
+        ]
+
+    def measures(self) -> list[Phrase]:
+        lines = []
+        for name, (what, stat) in self.aggregate.measures.items():
+            if isinstance(what, OutputField):
+                field = "" if what.field == PLAIN else f"[{what.field}]"
+                lines += [phrase(f"{name}: {stat} over the signals of {what.output.name}{field}")]
+            else:
+                lines += [phrase(f"{name}: {stat} over time of ", self.shown(what))]
+        return lines
+
+
+def _repeated_draws(event: Event) -> list[Draw]:
+    parts = [part for each in event.formulas() for part in sympy.preorder_traversal(each)]
+    uses = Counter(part for part in parts if isinstance(part, Draw))
+    return [draw for draw, count in uses.items() if count > 1]
+
+
+def _times(factor: sympy.Expr, differential: Phrase) -> Phrase:
+    shown = phrase(factor)
+    if factor.is_Add or factor.could_extract_minus_sign():
+        shown = Phrase(f"({shown.text})", rf"\left({shown.latex}\right)")
+    return phrase(shown, Phrase(" ", r"\,"), differential)

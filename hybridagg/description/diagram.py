@@ -1,0 +1,238 @@
+"""The diagram of a scheme, written in DOT and laid out by Graphviz."""
+
+from __future__ import annotations
+
+import html
+import itertools
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import ModelError
+from ..model.scheme import Scheme
+from .printing import visible
+from .summary import Group, Strand, groups, strands
+
+FORMATS = ("svg", "png", "pdf", "jpg", "jpeg", "gif", "eps", "ps", "dot", "gv")
+INK, FAINT, LINK, DELAY = "#2f3b4a", "#66727f", "#1769c2", "#b3560b"
+HEAD, ENVIRONMENT, LEVELS = "#dbe7f5", "#e4e4e4", ("#f6f8fa", "#eaeff4")
+STYLE = f"""
+graph [rankdir=LR, nodesep=0.4, ranksep=0.55, pad=0.2, fontname=Helvetica, fontsize=12];
+node [shape=plain, fontname=Helvetica, fontsize=11, fontcolor="{INK}", color="{INK}"];
+edge [fontname=Helvetica, fontsize=10, arrowsize=0.7, color="{INK}", fontcolor="{FAINT}"];
+"""
+
+
+@dataclass(frozen=True, repr=False)
+class Diagram:
+    """The picture of a scheme. A notebook shows it, and `source` is its text in DOT.
+
+    >>> import hybridagg as ha
+    >>> shop = ha.Scheme("shop")
+    >>> _ = shop.add_many(ha.parts.server(1), 1000, "till")
+    >>> shop.draw().render("svg").count(b'class="node"')
+    1
+    """
+
+    name: str
+    source: str
+
+    def __repr__(self) -> str:
+        return f"<Diagram of {self.name!r}>"
+
+    def render(self, format: str) -> bytes:
+        """The contents of a file in that format, such as "svg" or "png"."""
+        if format not in FORMATS:
+            raise ModelError(
+                f"a diagram cannot be written as {format!r}. "
+                f"End the name of the file in one of .{', .'.join(FORMATS)}."
+            )
+        if format in ("dot", "gv"):
+            return self.source.encode()
+        import pygraphviz
+
+        graph = pygraphviz.AGraph(string=self.source)
+        if format in ("png", "jpg", "jpeg", "gif"):
+            graph.graph_attr["dpi"] = 144
+        return graph.draw(format=format, prog="dot")
+
+    def save(self, file: str | PathLike[str]) -> None:
+        """Write it in the format of the file's extension."""
+        path = Path(file)
+        path.write_bytes(self.render(path.suffix.removeprefix(".").lower()))
+
+    def _repr_svg_(self) -> str:
+        return self.render("svg").decode()
+
+
+def draw_scheme(scheme: Scheme, file: str | PathLike[str] | None) -> Diagram:
+    diagram = Diagram(scheme.name, _Writer().source(scheme))
+    if file is not None:
+        diagram.save(file)
+    return diagram
+
+
+class _Ends(NamedTuple):
+    """Where an element's contacts are in the graph, by name."""
+
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+
+
+class _Edge(NamedTuple):
+    tail: str
+    head: str
+    strand: Strand
+    bends: list[str]
+    """For feedback, two points that lead it around the boxes. Graphviz would graze them."""
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.edges: list[_Edge] = []
+        self._numbers = itertools.count()
+
+    def source(self, scheme: Scheme) -> str:
+        # A0 is drawn twice, so that signals run from left to right.
+        title = _title("A0", "environment")
+        entering = self._box(title, [], list(scheme.inputs), ENVIRONMENT, rank="source")
+        leaving = self._box(title, list(scheme.outputs), [], ENVIRONMENT, rank="sink")
+        self._level(scheme, _Ends(leaving.inputs, entering.outputs), 0)
+        linked = self._linked()
+        edges = [_edge(edge, edge.tail in linked) for edge in self.edges]
+        label = f"label=<<B>{_text(scheme.name)}</B>>; labelloc=t;"
+        return "\n".join(["digraph scheme {" + STYLE + label, *self.lines, *edges, "}\n"])
+
+    def _level(self, scheme: Scheme, environment: _Ends, depth: int) -> None:
+        grouped = groups(scheme)
+        ends: dict[Group | None, _Ends] = {None: environment}
+        ends |= {group: self._element(group, depth) for group in grouped}
+        laid = strands(scheme, grouped)
+        place = _left_to_right(grouped, laid)
+        for strand in laid:
+            sender, receiver, bends = strand.sender, strand.receiver, []
+            if sender and receiver and place[sender] > place[receiver]:
+                bends = [f"n{next(self._numbers)}" for _ in range(2)]
+                self.lines += [f"{bend} [shape=point, width=0, style=invis];" for bend in bends]
+            tail, head = ends[sender].outputs[strand.output], ends[receiver].inputs[strand.input]
+            self.edges.append(_Edge(tail, head, strand, bends))
+
+    def _element(self, group: Group, depth: int) -> _Ends:
+        model = group.members[0].model
+        name = (
+            group.name if group.is_single else f"{group.name.removesuffix('[*]')} × {group.size:,}"
+        )
+        title = _title(name, "" if model.name == group.members[0].name else model.name)
+        if not isinstance(model, Scheme):
+            inputs, outputs = list(model.inputs), list(model.outputs)
+            return self._box(title, inputs, outputs, HEAD, heavy=not group.is_single)
+        self.lines += [
+            f"subgraph cluster{next(self._numbers)} {{",
+            f'label=<{title}>; labeljust=l; style="rounded,filled"; margin=12; fontcolor="{INK}";',
+            f'color="{FAINT}"; fillcolor="{LEVELS[depth % 2]}"; penwidth={2 - group.is_single};',
+        ]
+        ends = _Ends(self._pins(list(model.inputs)), self._pins(list(model.outputs)))
+        if not (model.members or model.inputs or model.outputs):
+            # Graphviz leaves out a cluster that holds nothing.
+            self.lines.append(f'n{next(self._numbers)} [label=" "];')
+        self._level(model, _Ends(ends.outputs, ends.inputs), depth + 1)
+        self.lines.append("}")
+        return ends
+
+    def _pins(self, names: list[str]) -> dict[str, str]:
+        """The contacts of an inner scheme."""
+        pins = {name: f"n{next(self._numbers)}" for name in names}
+        look = 'shape=box, style="rounded,filled", fillcolor=white, height=0.25, width=0.3'
+        for name, pin in pins.items():
+            self.lines.append(f'{pin} [{look}, margin="0.08,0.02", label=<{_text(name)}>];')
+        return pins
+
+    def _box(
+        self,
+        title: str,
+        inputs: list[str],
+        outputs: list[str],
+        color: str,
+        heavy: bool = False,
+        rank: str | None = None,
+    ) -> _Ends:
+        """Inputs on the left, outputs on the right. A side of A0, with a `rank`, needs contacts."""
+        if rank and not (inputs or outputs):
+            return _Ends({}, {})
+        node, height = f"n{next(self._numbers)}", max(len(inputs), len(outputs))
+        sides = [side for side in (("i", inputs, "LEFT"), ("o", outputs, "RIGHT")) if side[1]]
+        rows = [f'<TD COLSPAN="{len(sides) or 1}" BGCOLOR="{color}">{title}</TD>']
+        for k in range(height):
+            cells = [
+                f'<TD PORT="{side}{k}" ALIGN="{align}">{_text(names[k]) if names[k:] else ""}</TD>'
+                for side, names, align in sides
+            ]
+            rows.append("".join(cells))
+        look = (
+            f'BORDER="{1 + heavy}" CELLBORDER="0" CELLSPACING="0" CELLPADDING="5" BGCOLOR="white"'
+        )
+        table = f"<TABLE {look}>{''.join(f'<TR>{row}</TR>' for row in rows)}</TABLE>"
+        self.lines.append(f"{node} [label=<{table}>];")
+        if rank:
+            self.lines.append(f"{{rank={rank}; {node};}}")
+        return _Ends(
+            {name: f"{node}:i{k}" for k, name in enumerate(inputs)},
+            {name: f"{node}:o{k}" for k, name in enumerate(outputs)},
+        )
+
+    def _linked(self) -> set[str]:
+        """The contacts that a continuous output reaches, through any levels."""
+        linked = {edge.tail for edge in self.edges if edge.strand.is_continuous}
+        while more := {edge.head for edge in self.edges if edge.tail in linked} - linked:
+            linked |= more
+        return linked
+
+
+def _text(name: str) -> str:
+    # Even in an HTML label, Graphviz reads \N and its like as the names of things.
+    return html.escape(visible(name)).replace("\\", "\\\\")
+
+
+def _title(name: str, model: str) -> str:
+    below = f'<BR/><FONT POINT-SIZE="9" COLOR="{FAINT}">{_text(model)}</FONT>' if model else ""
+    return f"<B>{_text(name)}</B>{below}"
+
+
+def _left_to_right(grouped: list[Group], laid: list[Strand]) -> dict[Group, int]:
+    """An order in which only channels that close a loop run backwards: depth first, reversed."""
+    onward: dict[Group | None, list[Group]] = {group: [] for group in [None, *grouped]}
+    for strand in laid:
+        onward[strand.sender] += [strand.receiver] if strand.receiver else []
+    fed = {strand.receiver for strand in laid}
+    starts = [*onward[None], *(group for group in grouped if group not in fed), *grouped]
+    stack, seen = [(group, False) for group in reversed(starts)], set()
+    place: dict[Group, int] = {}
+    while stack:
+        group, is_done = stack.pop()
+        if is_done:
+            place[group] = -len(place)
+        elif group not in seen:
+            seen.add(group)
+            stack += [(group, True), *((each, False) for each in reversed(onward[group]))]
+    return place
+
+
+def _edge(edge: _Edge, is_link: bool) -> str:
+    tail, head, strand, bends = edge
+    notes = [f"× {strand.count:,}"] * (strand.count > 1) + strand.notes()
+    label = f"label=<{'<BR/>'.join(map(_text, notes))}>" if notes else ""
+    look = ""
+    if is_link:
+        look = f'color="{LINK}" penwidth=2.2 arrowhead=dot arrowsize=0.6'
+    elif strand.is_delayed:
+        look = f'color="{DELAY}" fontcolor="{DELAY}" style=dashed'
+    if not bends:
+        return f"{tail}:e -> {head}:w [{look} {label}];"
+    left, right = bends
+    return (
+        f"{tail}:e -> {right} [{look} dir=none headclip=false];\n"
+        f"{left} -> {right} [{look} {label} dir=none weight=100 headclip=false tailclip=false];\n"
+        f"{left} -> {head}:w [{look} tailclip=false];"
+    )
