@@ -8,6 +8,7 @@ from .experiments.fitting import Fit, fit
 from .experiments.orbits import Orbit, periodic_orbit
 from .experiments.replication import replicate, sweep
 from .experiments.sensitivities import Sensitivity, sensitivity
+from .experiments.verification import verify
 from .model.aggregate import Aggregate
 from .model.draws import (
     bernoulli,
@@ -27,6 +28,7 @@ from .model.python import function, table
 from .model.scheme import Scheme
 from .model.symbols import duration, new, t
 from .results.ensemble import Ensemble, Sweep
+from .results.report import Report
 from .results.run import Run
 from .simulation import Simulation, simulate, source
 
@@ -43,6 +45,7 @@ __all__ = [
     "NotSolvable",
     "Options",
     "Orbit",
+    "Report",
     "Run",
     "Scheme",
     "Sensitivity",
@@ -74,5 +77,6 @@ __all__ = [
     "table",
     "triangular",
     "uniform",
+    "verify",
     "weibull",
 ]

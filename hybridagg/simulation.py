@@ -26,9 +26,9 @@ from .results.values import Counts, Moment, States
 def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]) -> Run:
     """Run `model` up to and including the time `until`. The model is never changed.
 
-    The keywords are those of `Options`: `t0`, `seed`, `replication`, `parameters`, `initial`, `inputs`,
-    `method`, `rtol`, `atol`, `max_step`, `dt`, `warmup`, `record`,
-    `max_firings`, `max_record`, `compiled` and `progress`.
+    The keywords are those of `Options`: `t0`, `seed`, `replication`, `parameters`, `initial`,
+    `inputs`, `method`, `rtol`, `atol`, `max_step`, `dt`, `warmup`, `record`, `max_firings`,
+    `max_record`, `compiled` and `progress`.
 
     Raises
     ------
@@ -128,6 +128,11 @@ class Simulation:
     def counts(self) -> Counts:
         """The firings so far of each event, by path."""
         return Counts(self.catalog, self._driver.counts())
+
+    @property
+    def work(self) -> int:
+        """The instants, steps and firings so far; a step of SciPy counts as a hundred."""
+        return self._driver.work
 
     def _moment(self) -> Moment:
         driver = self._driver

@@ -220,7 +220,7 @@ class System:
             onward.setdefault(start, []).append(rest)
         arrivals: dict[str, list[Channel]] = {name: [] for name in receivers}
         for start, source in senders.items():
-            trail = [(start, sympy.S.Zero, {})]
+            trail: list[Any] = [(start, sympy.S.Zero, {})]
             for place, delay, attach in trail:
                 trail += [
                     (end, delay + more, attach | added)

@@ -41,7 +41,7 @@ class Driver:
         """Whether the loop was left by an exception, and so cannot be resumed."""
         self.is_noisy = any(kind.form.noise for kind in program.kinds)
         self.dt: float | None = settings.dt if self.is_noisy else None
-        self._budget, self._is_new = 1000, True
+        self._budget, self._is_new, self.work = 1000, True, 0
         self._random_start = any(
             each.formula and each.formula.is_random for each in program.overrides
         )
@@ -132,7 +132,7 @@ class Driver:
         return True
 
     def run_to(self, until: float, between: Callable[[], None]) -> float:
-        """A bare `advance` and `observe`, which stays where the run has stopped. Returns the time."""
+        """A bare `advance` and `observe`, which stays at a stop. Returns the time reached."""
         world = self.world
         world.until = until
         while not self._batch(self._budget):
@@ -144,6 +144,7 @@ class Driver:
     def _batch(self, budget: int) -> int:
         began, self.world.budget = time.perf_counter(), budget
         done = self._run(loop.ADVANCE)
+        self.work += budget - self.world.budget
         if not done and budget == self._budget:
             pace = BATCH_SECONDS / (time.perf_counter() - began + 1e-9)
             self._budget = min(max(int(budget * min(pace, 10.0)), 2), 1_000_000)

@@ -69,7 +69,8 @@ def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) 
                     or (name == "mode" and sheet.modes)
                 ):
                     raise ModelError(
-                        f"{path!r} is not one parameter or initial state, so nothing has a derivative by it."
+                        f"{path!r} is not one parameter or initial state, so nothing has a "
+                        "derivative by it."
                     )
                 seeds[sheet.kind][catalog.rows(leaves), sheet.settable()[name]] = 1.0
         else:  # a scheme's parameter acts through the formulas of overrides

@@ -147,8 +147,8 @@ class NativeMemory(Memory):
             if cls is Buffer:
                 copy["data"], copy["capacity"] = block["data"], block["capacity"]
         self._grown = False
-        for block, copy in self._bytes:
-            block[:] = copy
+        for now, before in self._bytes:
+            now[:] = before
         return True
 
     def run(self, world: Any, task: int) -> int:

@@ -78,6 +78,7 @@ class Services:
             from .segments import SolverSegments  # SciPy takes a third of a second to import
 
             self.segments = SolverSegments(self.memory)
+        world.budget -= 100
         return self.segments.solve(world, a, self._kind(a))
 
     def review(self, world: World, a: Aggregate, _: int) -> int:

@@ -39,7 +39,7 @@ class Fit:
 
     def __repr__(self) -> str:
         parts = [
-            f"{path} = {value:.6g} ± {self.standard_errors[path]:.2g}"
+            f"{path} = {value:.6g} ± {self.standard_errors[str(path)]:.2g}"
             for path, value in self.values.items()
         ]
         return f"<Fit: {', '.join(parts)}>"
@@ -99,7 +99,7 @@ def fit(
             f"the data need at least {len(paths)} values, at t={settings.t0:g} (t0) or later."
         )
     weights = 1 / _spreads(sigma, given.index, observed).T[known]
-    columns = [catalog.select(path, "variable")[0][0] for path in observed]
+    columns = [catalog.select(str(path), "variable")[0][0] for path in observed]
 
     @functools.lru_cache(2)
     def run_at(values: tuple[float, ...]) -> Run:
@@ -132,7 +132,8 @@ def fit(
     )
     if not found.success:
         raise NotSolvable(
-            f"the fit did not settle, and stopped at {dict(zip(paths, found.x.tolist(), strict=True))}. Start nearer, or give bounds."
+            "the fit did not settle, and stopped at "
+            f"{dict(zip(paths, found.x.tolist(), strict=True))}. Start nearer, or give bounds."
         )
     freedom = len(weights) - len(paths)
     scale = 1.0 if sigma is not None else 2 * found.cost / freedom if freedom else np.nan
@@ -187,7 +188,8 @@ def _limits(
         high = (0.0 if symbol.is_nonpositive else np.inf) if high is None else high
         if not low <= value <= high or low == high:
             raise ModelError(
-                f"the guess for {path!r}, {value:g}, must lie between its bounds, {low:g} and {high:g}."
+                f"the guess for {path!r}, {value:g}, must lie between its bounds, {low:g} and "
+                f"{high:g}."
             )
         limits.append((low, high))
     return tuple(np.array(limits, float).T)

@@ -40,7 +40,8 @@ def read_observations(data: Any, paths: list[str]) -> pd.DataFrame:
     bad = ~np.isfinite(numbers.to_numpy()) & (table.notna().to_numpy() | (numbers.columns == "t"))
     for row, column in zip(*bad.nonzero(), strict=True):
         raise ModelError(
-            f"in row {labels[table.index[row]]} of the data, {names[column]!r} is {table.iat[row, column]!r}. "
+            f"in row {labels[table.index[row]]} of the data, {names[column]!r} is "
+            f"{table.iat[row, column]!r}. "
             "Give a number; an observation that is missing may be left empty."
         )
     return numbers.sort_values("t", kind="stable")

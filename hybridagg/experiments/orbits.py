@@ -62,7 +62,7 @@ def periodic_orbit(
             model, replace(settings, initial=state), event, within, period
         )
         # A state that nothing reads, and that only adds to itself, never comes back.
-        kept = ~np.isclose(slopes, np.eye(len(paths)), rtol=0, atol=1e-12).all(axis=0)
+        kept: Any = ~np.isclose(slopes, np.eye(len(paths)), rtol=0, atol=1e-12).all(axis=0)
         start, end = (np.array([each[path] for path in paths]) for each in (state, after))
         miss, slopes = (end - start)[kept], slopes[np.ix_(kept, kept)]
         size = np.maximum(abs(start), abs(end))[kept] + abs(slopes) @ abs(start[kept]) + 1e-300
@@ -78,7 +78,7 @@ def periodic_orbit(
                 if path not in paths or kept[paths.index(path)]
             }
             return Orbit(period, orbit, values[np.argsort(-abs(values), kind="stable")])
-        # Far from the orbit Newton's step can mislead, so one that did not help gives way to the map.
+        # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.
         if same_modes and residual < last:
             end[kept] = start[kept] + np.linalg.lstsq(np.eye(len(miss)) - slopes, miss)[0]
         state = after | dict(zip(paths, end.tolist(), strict=True))
@@ -101,7 +101,8 @@ def _run_to_firing(simulation: Simulation, event: str, until: float, not_before:
         if count > before and simulation.t >= not_before:
             return
     raise NotSolvable(
-        f"{event!r} does not fire again by t={simulation.t:g}, so there is no orbit through it here."
+        f"{event!r} does not fire again by t={simulation.t:g}, so there is no orbit through it "
+        "here."
     )
 
 
@@ -140,7 +141,8 @@ def _check_clocks(model: Aggregate | Scheme, simulation: Simulation, event: str)
     forced = any(TIME in walk(flow.formulas) for kind in program.kinds for flow in kind.flows)
     if clocks > ticks or (forced and not ticks) or len(program.catalog.routes.delays.nonzero()[0]):
         raise NotSolvable(
-            f"the model has a delay on a channel, or a clock or forcing that {event!r} does not set, "
+            f"the model has a delay on a channel, or a clock or forcing that {event!r} does not "
+            "set, "
             "so its state alone does not say when the motion repeats. If it is forced, use an "
             "every(period) of the forcing as the event."
         )

@@ -101,7 +101,7 @@ def sweep(
     return Sweep(paths, points, _study(model, variants, n, until, n_jobs, t_eval, precision))
 
 
-class _Tally:
+class Tally:
     """The replications of one job so far."""
 
     def __init__(
@@ -157,7 +157,7 @@ class _Tally:
         )
 
     def needed(self, precision: float | Mapping[str, float]) -> int:
-        summary = self.ensemble().summary()
+        summary: Any = self.ensemble().summary()
         if not isinstance(precision, Mapping):
             catalog = self.job.program.catalog
             measures = [
@@ -177,7 +177,8 @@ class _Tally:
                 needed = max(needed, math.ceil(1.05 * self.count * ratio**2))
         if needed > MOST_REPLICATIONS:
             warnings.warn(
-                f"that precision would take about {needed:,} replications, so the study ends at {self.count:,}.",
+                f"that precision would take about {needed:,} replications, so the study ends at "
+                f"{self.count:,}.",
                 stacklevel=4,
             )
             return self.count
@@ -203,7 +204,7 @@ def _study(
     times = [] if t_eval is None else np.unique(np.asarray(t_eval, float)).tolist()
     if times and not variants[0].t0 <= times[0] <= times[-1] <= until:
         raise ModelError(f"t_eval must lie between {variants[0].t0:g} and until={until:g}.")
-    tallies = [_Tally(model, settings, until, times) for settings in variants]
+    tallies = [Tally(model, settings, until, times) for settings in variants]
     goals = [int(n) if precision is None else max(int(n), 30)] * len(tallies)
     try:
         while tasks := [
@@ -212,7 +213,7 @@ def _study(
             for some in tally.ranges(goal)
         ]:
             for (tally, _), batch in zip(
-                tasks, _batches(tasks, n_jobs, variants[0].progress), strict=True
+                tasks, run_batches(tasks, n_jobs, variants[0].progress), strict=True
             ):
                 tally.add(batch)
             goals = goals if precision is None else [tally.needed(precision) for tally in tallies]
@@ -225,15 +226,17 @@ def _study(
     if failed:
         first = failed[0].iloc[0]
         warnings.warn(
-            f"{sum(map(len, failed)):,} replications failed, and are left out of every statistic; see "
-            f".failures. The first is number {first['replication']} of seed {first['seed']}: {first['cause']}",
+            f"{sum(map(len, failed)):,} replications failed, and are left out of every statistic; "
+            "see "
+            f".failures. The first is number {first['replication']} of seed {first['seed']}: "
+            f"{first['cause']}",
             stacklevel=3,
         )
     return ensembles
 
 
-def _batches(
-    tasks: list[tuple[_Tally, range]], n_jobs: int | None, progress: Any
+def run_batches(
+    tasks: list[tuple[Tally, range]], n_jobs: int | None, progress: Any
 ) -> Iterator[Batch]:
     import joblib
 

@@ -135,7 +135,8 @@ def draw(distribution: Any) -> Draw:
     """A draw from a frozen distribution of `scipy.stats`, such as `scipy.stats.beta(2, 5)`."""
     if not callable(getattr(distribution, "ppf", None)) or not hasattr(distribution, "dist"):
         raise ModelError(
-            f"draw takes a frozen distribution, such as scipy.stats.beta(2, 5), not {distribution!r}."
+            "draw takes a frozen distribution, such as scipy.stats.beta(2, 5), not "
+            f"{distribution!r}."
         )
     law = Held(distribution.dist.name, distribution)
     return Draw(Str("draw"), sympy.Integer(next(_serials)), law)

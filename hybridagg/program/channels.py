@@ -26,7 +26,9 @@ class Channels(NamedTuple):
 def build_channels(catalog: Catalog, wiring: Wiring, variation: Variation) -> Channels:
     # Ports are numbered by path, so this is the order of delivery: receiver, input, sender.
     routes = wiring.channels
-    by_rank = np.lexsort((*reversed(routes.attached.values()), routes.delays, routes.origins, routes.targets))
+    by_rank = np.lexsort(
+        (*reversed(routes.attached.values()), routes.delays, routes.origins, routes.targets)
+    )
     index = np.arange(len(by_rank)) - routes.targets[by_rank].searchsorted(routes.targets[by_rank])
 
     engine_port = np.zeros(catalog.level.n_ports, np.int64)
@@ -36,7 +38,7 @@ def build_channels(catalog: Catalog, wiring: Wiring, variation: Variation) -> Ch
     halves = 2 * engine_port[routes.origins] + (routes.delays > 0)
     bounds = halves.searchsorted(np.arange(2 * len(catalog.senders) + 1))
 
-    if variation.count:  # what is attached has no derivative, and takes this for one
+    if variation.directions:  # what is attached has no derivative, and takes this for one
         routes = routes._replace(attached=routes.attached | {"*zero": np.zeros(len(rank))})
     leaves = wiring.leaf_of[routes.targets]
     first_input = np.array([sheet.first_input for sheet in catalog.sheets])[
@@ -91,8 +93,8 @@ def _picks(wiring: Wiring, routes: Routes, variation: Variation) -> tuple[list[i
             )
         starts.append(len(picks))
         own = [places[name] for name in taken]
-        if variation.count:
-            directions, zero = range(variation.count), places["*zero"]
+        if variation.directions:
+            directions, zero = range(variation.directions), places["*zero"]
             slopes = [variation.place(k, j) if j >= 0 else zero for j in own for k in directions]
             own += [zero] * (variation.width - len(own)) + [
                 *map(variation.place, directions),

@@ -38,7 +38,7 @@ def evaluate(
     cell: Callable[[int], Any],
     t: Any,
     callables: list[Callable[..., float]],
-    elapsed: float = 0.0,
+    elapsed: Any = 0.0,
 ) -> NDArray[np.float64]:
     """`cell(slot)` gives the values of a cell. Outside its domain a formula is NaN."""
     known: dict[Node, Any] = {}

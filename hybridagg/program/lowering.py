@@ -68,7 +68,7 @@ def lower(recipe: Recipe, paths: list[str], variation: Variation) -> tuple[Form,
 
     for each in events:
         each.finish()
-    if variation.count:
+    if variation.directions:
         add_variations(form, members, variation)
     _add_dues(form)
     form.rules.sort(key=lambda rule: (rule.late, -rule.priority))

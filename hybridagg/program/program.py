@@ -64,8 +64,10 @@ class Program:
         for symbol, leaves in flat.wants:
             if len(leaves):
                 raise ModelError(
-                    f"{flat.level.leaf_path(leaves[0]) or model.name!r} uses {symbol.name!r}, a parameter of "
-                    f"the scheme {symbol.owner.name!r}, but is not inside it. Add it to that scheme."
+                    f"{flat.level.leaf_path(leaves[0]) or model.name!r} uses {symbol.name!r}, a "
+                    "parameter of "
+                    f"the scheme {symbol.owner.name!r}, but is not inside it. Add it to that "
+                    "scheme."
                 )
         wiring = Wiring(flat, flattener.aggregates, flattener.sockets)
         self.compiled, self.overrides, self.keys = compiled, flat.overrides, flat.keys
@@ -133,6 +135,12 @@ class Program:
         )
 
     @property
+    def is_random(self) -> bool:
+        """A script counts, since it may use its generator."""
+        drawn = any(each.formula and each.formula.is_random for each in self.overrides)
+        return drawn or any(kind.form.streams or kind.form.scripts for kind in self.kinds)
+
+    @property
     def callables(self) -> list[list[Any]]:
         return [kind.callables for kind in self.kinds]
 
@@ -156,7 +164,8 @@ def _check_depth(model: Aggregate | Scheme) -> None:
         }
     if level:
         raise ModelError(
-            f"schemes nest at most {MOST_LEVELS} deep, and {model.name!r} goes deeper. Put more elements on one level."
+            f"schemes nest at most {MOST_LEVELS} deep, and {model.name!r} goes deeper. Put more "
+            "elements on one level."
         )
 
 

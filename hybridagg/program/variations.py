@@ -23,7 +23,7 @@ from .translate import Code, Ratio
 class Variation(NamedTuple):
     """What a program is to differentiate by."""
 
-    count: int = 0
+    directions: int = 0
     names: frozenset[str] = frozenset()
     """Of the parameters that may vary. Those given by a formula always may."""
     width: int = 0
@@ -31,7 +31,7 @@ class Variation(NamedTuple):
 
     def place(self, k: int, field: int = -1) -> int:
         """In a signal: of τ for direction `k`, or of the derivative of a value."""
-        return self.width + (field + 1) * self.count + k
+        return self.width + (field + 1) * self.directions + k
 
 
 def add_variations(form: Form, members: list[Member], variation: Variation) -> None:
@@ -42,7 +42,8 @@ def add_variations(form: Form, members: list[Member], variation: Variation) -> N
     ):
         if found:
             raise ModelError(
-                f"{members[0].aggregate.name!r} {'is' if what == 'random' else 'has'} {what}, so its run is no "
+                f"{members[0].aggregate.name!r} {'is' if what == 'random' else 'has'} {what}, so "
+                "its run is no "
                 "smooth function of the parameters. Compare runs with ha.sweep instead."
             )
     varying = [state for state in form.states if state.role == "state"]
@@ -57,7 +58,7 @@ def add_variations(form: Form, members: list[Member], variation: Variation) -> N
     rates = dict(form.rates)
     originals = [rule.copy(emit=dict(rule.emit)) for rule in form.rules]
     start = list(form.start)
-    for k in range(variation.count):
+    for k in range(variation.directions):
         direction = _Direction(form, rates, varying, variation, k)
         form.start += direction.timings(start, sympy.S.Zero)
         for rule, original in zip(form.rules, originals, strict=True):
@@ -152,9 +153,9 @@ class _Direction:
         for state, companion in self.companions.items():
             rate = self.rates.get(state, sympy.S.Zero)
             if state in jump or not rate.free_symbols.isdisjoint(jump):
-                rule.jump[companion] = (
-                    self.total(jump.get(state, state), shift) - rate.xreplace(jump) * shift
-                )
+                rule.jump[companion] = self.total(jump.get(state, state), shift)
+                back = Code("{} = {}", companion, companion - rate * self.shift)
+                rule.actions[:0] = [Action(back)] if state in self.rates else []
         for output, values in original.emit.items():
             sent = dict(enumerate(rule.emit[output])) | {self.variation.place(self.k): shift}
             for j, value in enumerate(values):

@@ -121,7 +121,7 @@ class Ensemble:
         return pd.DataFrame({"t": first.fillna(self.frame["t_end"]), "censored": first.isna()})
 
     def survival(self, event: str) -> pd.Series[float]:
-        """By time, Kaplan and Meier's estimate of the probability that `event` has not yet fired."""
+        """By time, Kaplan and Meier's estimate of the chance that `event` has not yet fired."""
         import pandas as pd
         from scipy import stats
 
@@ -133,7 +133,8 @@ class Ensemble:
         """One of the replications, run again and recorded in full."""
         if self.replay is None:
             raise ModelError(
-                f"a loaded ensemble has no model. Use simulate(..., seed={self.seed}, replication=i)."
+                f"a loaded ensemble has no model. Use simulate(..., seed={self.seed}, "
+                "replication=i)."
             )
         if replication not in range(len(self)):
             raise ModelError(
@@ -153,7 +154,8 @@ class Sweep:
 
     def __repr__(self) -> str:
         runs = sum(map(len, self.ensembles))
-        return f"<Sweep of {self.ensembles[0].name!r} over {', '.join(self.varied)}: {len(self.points):,} points, {runs:,} runs>"
+        title = f"{self.ensembles[0].name!r} over {', '.join(self.varied)}"
+        return f"<Sweep of {title}: {len(self.points):,} points, {runs:,} runs>"
 
     def __getitem__(self, point: Any) -> Ensemble:
         key = point if isinstance(point, tuple) else (point,)
