@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -14,11 +15,19 @@ from ..errors import ModelError
 from ..model.values import as_numbers, by_component, check_assumptions, mode_number
 from ..program.overrides import Override
 from ..program.program import Program
+from ..program.variations import not_smooth
 from . import namespace
 from .core.faults import Fault
 from .core.streams import scramble
 from .recording import Matrix
 from .settings import Settings
+
+ONE_SIDED = {0: -3, 1: 4, 2: -1}
+"""By number of steps, the weights of a difference."""
+
+
+class BadDraw(ModelError):
+    """A value drawn for an override is not allowed. Another replication may fare better."""
 
 
 def initial_cells(program: Program, settings: Settings, key: int) -> tuple[list[Matrix], Matrix]:
@@ -29,8 +38,9 @@ def initial_cells(program: Program, settings: Settings, key: int) -> tuple[list[
     for each in overrides:
         if each.assumptions is not None:
             unset = np.isnan(shared[each.targets])
-            values = _values(each, shared, key)[unset]
-            check_assumptions(each.name, each.assumptions, values)
+            with _blaming_draws(program, each):
+                values = _values(each, shared, key)[unset]
+                check_assumptions(each.name, each.assumptions, values)
             shared[each.targets[unset]] = values
 
     cells = [
@@ -39,7 +49,8 @@ def initial_cells(program: Program, settings: Settings, key: int) -> tuple[list[
     ]
     for each in reversed(overrides):
         if each.assumptions is None:
-            values = _values(each, shared, key)
+            with _blaming_draws(program, each):
+                values = _values(each, shared, key)
             for sheet, leaves in catalog.by_sheet(each.targets):
                 slot = (sheet.settable() | sheet.borrowed).get(each.name)
                 if slot is None:
@@ -47,19 +58,35 @@ def initial_cells(program: Program, settings: Settings, key: int) -> tuple[list[
                         f"{each.name!r} is neither a parameter nor a state, so it takes no value."
                     )
                 chosen = values[each.targets.searchsorted(leaves)]
-                check_assumptions(each.name, sheet.assumptions.get(each.name, {}), chosen)
+                with _blaming_draws(program, each):
+                    check_assumptions(each.name, sheet.assumptions.get(each.name, {}), chosen)
                 cells[sheet.kind][catalog.rows(leaves), slot] = chosen
     return cells, shared
+
+
+def has_drawn_overrides(program: Program) -> bool:
+    return any(each.formula and each.formula.is_random for each in program.overrides)
+
+
+@contextmanager
+def _blaming_draws(program: Program, override: Override) -> Iterator[None]:
+    """A formula without a draw may still read a parameter that was drawn."""
+    try:
+        yield
+    except ModelError as error:
+        if override.formula is None or not has_drawn_overrides(program):
+            raise
+        raise BadDraw(str(error)) from None
 
 
 def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) -> None:
     """Give each companion the derivative of its cell's initial value, unless code computes that."""
     catalog = program.catalog
+    if settings.wrt and program.is_random:
+        raise not_smooth(catalog.level.name, "is random")
     for k, path in enumerate(settings.wrt):
-        found, seeds = (
-            catalog.level.locate(path),
-            [np.where(np.isnan(each), np.nan, 0.0) for each in cells],
-        )
+        found = catalog.level.locate(path)
+        seeds = [np.where(np.isnan(each), np.nan, 0.0) for each in cells]
         if found.level.is_leaf:
             selections = catalog.select(path, "value")[0]
             for sheet, name, leaves in selections:
@@ -73,18 +100,8 @@ def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) 
                         "derivative by it."
                     )
                 seeds[sheet.kind][catalog.rows(leaves), sheet.settable()[name]] = 1.0
-        else:  # a scheme's parameter acts through the formulas of overrides
-            value = initial_cells(program, settings, 0)[1][found.slots(str(found.last))]
-            step = 2.0 ** math.floor(math.log2(1e-5 * (abs(value).min() or 1.0)))
-            above, below = (
-                initial_cells(
-                    program,
-                    replace(settings, parameters={**settings.parameters, path: value + shift}),
-                    0,
-                )[0]
-                for shift in (step, -step)
-            )
-            seeds = [(high - low) / (2 * step) for high, low in zip(above, below, strict=True)]
+        else:
+            seeds = _through_overrides(program, settings, path, found.slots(str(found.last)))
         for kind, matrix, seed in zip(program.kinds, cells, seeds, strict=True):
             slots = kind.cells.slots
             for cell, companions in kind.form.companions.items():
@@ -92,6 +109,26 @@ def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) 
                 matrix[:, slots[companions[k]]] = np.where(
                     np.isnan(column), kind.defaults[slots[companions[k]]], column
                 )
+
+
+def _through_overrides(program: Program, settings: Settings, path: str, slots: Any) -> list[Matrix]:
+    """The derivatives of the cells by a scheme's parameter, as differences of second order."""
+    value = initial_cells(program, settings, 0)[1][slots]
+    step = 2.0 ** math.floor(math.log2(1e-5 * (abs(value).min() or 1.0)))
+
+    def cells_at(shift: float) -> list[Matrix]:
+        others = {name: each for name, each in settings.parameters.items() if name != path}
+        moved = replace(settings, parameters=others | {path: value + shift})
+        return initial_cells(program, moved, 0)[0]
+
+    # At the edge of its range a parameter can move to one side only.
+    for h, weights in (step, {1: 1, -1: -1}), (step, ONE_SIDED), (-step, ONE_SIDED):
+        try:
+            terms = [[w * each for each in cells_at(k * h)] for k, w in weights.items()]
+        except ModelError:
+            continue
+        return [np.sum(parts, axis=0) / (2 * h) for parts in zip(*terms, strict=True)]
+    raise ModelError(f"{path!r} cannot take any value nearby, so nothing has a derivative by it.")
 
 
 def _given(program: Program, settings: Settings) -> Iterator[Override]:

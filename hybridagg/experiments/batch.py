@@ -9,17 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.core.streams import scramble
 from ..engine.diagnosis import diagnose
 from ..engine.driver import Driver
+from ..engine.initial import BadDraw, has_drawn_overrides, initial_cells
 from ..engine.interrupts import Interrupts
 from ..engine.message import read_message
-from ..engine.settings import Settings
+from ..engine.settings import Settings, seed_key
 from ..program.catalog import Selection
 from ..program.evaluation import evaluate
 from ..program.program import Program
 from ..results.values import read
 
 Matrix = NDArray[np.float64]
+OWN_COLUMNS = ("replication", "t_end", "status")
+"""A state that has one of these names gets the column `final <name>`."""
 
 
 class Failure(NamedTuple):
@@ -62,18 +66,24 @@ class Job:
         return _revive, (self._pickled,)
 
     def run(self, replications: range) -> Batch:
-        driver = Driver(self.program, replace(self.settings, replication=replications[0]))
-        message = list(read_message(self.program.catalog, self.settings.inputs, self.settings.t0))
+        program, settings, size = self.program, self.settings, len(replications)
+        message = list(read_message(program.catalog, settings.inputs, settings.t0))
+        ends = np.zeros((size, len(self.times) + 1))
+        kinds = list(zip(program.kinds, map(len, program.instances), strict=True))
+        cells = [np.zeros((*ends.shape, count, len(kind.defaults))) for kind, count in kinds]
+        firsts = [np.zeros((size, count, len(kind.form.events))) for kind, count in kinds]
+        status = np.full(size, "failed", object)
+        viable, failures = self.screen(replications)
+        if not viable:
+            return self._tabled(cells, firsts, ends, status, failures)
+        driver = Driver(program, replace(settings, replication=viable[0]))
         stops = [driver.elapsed(t) for t in (*self.times, self.until)]
-        shapes = [matrix.shape for matrix in driver.cells()]
-        cells = [np.zeros((len(replications), len(stops), *shape)) for shape in shapes]
-        firsts = [np.zeros((len(replications), *each.shape)) for each in driver.firsts()]
-        ends = np.zeros((len(replications), len(stops)))
-        status, failures = np.full(len(replications), "finished", object), []
         with Interrupts(driver.world, driver.memory) as interrupts, np.errstate(all="ignore"):
-            for row, replication in enumerate(replications):
+            for replication in viable:
+                row = replication - replications[0]
                 driver.rewind(replication)
-                interrupts.world = driver.world
+                driver.dt = settings.dt  # if none is given, each start chooses its own
+                interrupts.world, interrupts.memory = driver.world, driver.memory
                 try:
                     driver.begin(message)
                     for k, stop in enumerate(stops):
@@ -84,17 +94,27 @@ class Job:
                     if not driver.midway:
                         raise
                     ends[row] = driver.world.aggregates[driver.world.culprit].time
-                    failure = diagnose(driver, error, self.settings.t0 + ends[row, 0])
-                    failures.append(
-                        Failure(replication, self.settings.seed, failure.time, str(failure))
-                    )
-                    status[row] = "failed"
+                    failure = diagnose(driver, error, settings.t0 + ends[row, 0])
+                    failures.append(Failure(replication, settings.seed, failure.time, str(failure)))
                     continue
                 status[row] = "stopped" if driver.world.stopped else "finished"
                 for kept, now in zip(firsts, driver.firsts(), strict=True):
                     kept[row] = now
                 interrupts.check()
-        return self._tabled(cells, firsts, ends, status, failures)
+        return self._tabled(cells, firsts, ends, status, sorted(failures))
+
+    def screen(self, replications: range) -> tuple[list[int], list[Failure]]:
+        """Those that can start, and those that draw a value which the model does not allow."""
+        if not has_drawn_overrides(self.program):
+            return list(replications), []
+        settings, viable, failures = self.settings, [], []
+        for replication in replications:
+            try:
+                initial_cells(self.program, settings, seed_key(settings.seed) ^ scramble(replication))
+                viable.append(replication)
+            except BadDraw as error:
+                failures.append(Failure(replication, settings.seed, settings.t0, str(error)))
+        return viable, failures
 
     def _tabled(
         self,
@@ -104,11 +124,8 @@ class Job:
         status: Any,
         failures: list[Failure],
     ) -> Batch:
-        catalog, callables, failed = (
-            self.program.catalog,
-            self.program.callables,
-            status == "failed",
-        )
+        catalog, callables = self.program.catalog, self.program.callables
+        failed = status == "failed"
         elapsed = ends[:, :, None]
         t = self.settings.t0 + elapsed
 
@@ -138,7 +155,10 @@ class Job:
         )
         t_end = np.where(status == "finished", self.until, t[:, -1, 0])
         return Batch(
-            {path: values[:, -1].copy() for path, values in (states | measures).items()}
+            {
+                f"final {path}" if path in OWN_COLUMNS else path: values[:, -1].copy()
+                for path, values in (states | measures).items()
+            }
             | {"t_end": t_end, "status": status},
             by_path(
                 catalog.everything("event"),

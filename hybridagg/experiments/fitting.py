@@ -17,7 +17,7 @@ from ..program.program import program_for
 from ..results.run import Run
 from ..simulation import run_with
 from .observations import read_observations
-from .sensitivities import Sensitivity
+from .sensitivities import Sensitivity, differentiable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,21 +82,27 @@ def fit(
     import pandas as pd
     from scipy.optimize import least_squares
 
+    if not isinstance(parameters, Mapping) or not parameters:
+        raise ModelError("fit needs a first guess for each value. Give parameters={path: guess}.")
+    if side not in ("left", "right"):
+        raise ModelError(f"side is 'left' or 'right', not {side!r}.")
     paths = tuple(parameters)
-    if not paths:
-        raise ModelError("there is nothing to fit. Give parameters={path: guess}.")
     settings = replace(Settings.of(options), wrt=paths, record=True, progress=False)
     catalog = program_for(model, settings.method, settings.compiled, paths).catalog
-    smooth = [
-        each for each in catalog.everything("variable") if f"{each.name}*0" in each.sheet.slopes
-    ]
-    given = pd.DataFrame(data)
-    table = read_observations(given, catalog.labels(smooth)[0])
+    try:
+        given = pd.DataFrame(data)
+    except ValueError as error:
+        raise ModelError(
+            f"the data must be a table, such as pandas.read_csv(file) gives: {error}"
+        ) from None
+    table = read_observations(given, catalog.labels(differentiable(catalog))[0])
     times, observed = table["t"].to_numpy(), table.drop(columns="t")
     known = observed.notna().to_numpy().T
-    if known.sum() < len(paths) or times[0] < settings.t0:
+    if known.sum() < len(paths):
+        raise ModelError(f"{known.sum()} observations cannot fix {len(paths)} values. Fit fewer.")
+    if times[0] < settings.t0:
         raise ModelError(
-            f"the data need at least {len(paths)} values, at t={settings.t0:g} (t0) or later."
+            f"the data begin at t={times[0]:g}, before the run does. Give t0={times[0]:g}."
         )
     weights = 1 / _spreads(sigma, given.index, observed).T[known]
     columns = [catalog.select(str(path), "variable")[0][0] for path in observed]
@@ -108,9 +114,11 @@ def fit(
         )
 
     def misses(run: Run) -> Any:
-        return observed.to_numpy().T - np.concatenate(
-            run._dense.at(columns, np.minimum(times, run.t_end), side)
-        )
+        values = np.concatenate(run._dense.at(columns, np.minimum(times, run.t_end), side))
+        if times[-1] > run.t_end:  # a run that has stopped keeps its state
+            last = np.concatenate(run._dense.at(columns, np.array([run.t_end]), "right"))
+            values[:, times > run.t_end] = last
+        return observed.to_numpy().T - values
 
     def residuals(values: Any) -> Any:
         try:
@@ -120,7 +128,7 @@ def fit(
 
     def jacobian(values: Any) -> Any:
         return (
-            Sensitivity(run_at(tuple(values)), paths).slopes(columns, times, side)[known]
+            Sensitivity(run_at(tuple(values)), paths).held(columns, times, side)[known]
             * weights[:, None]
         )
 
@@ -183,6 +191,8 @@ def _limits(
         raise unknown("guess for", path, paths, "parameters")
     limits = []
     for path, value in zip(paths, guess, strict=True):
+        if np.shape(bounds.get(path, (None, None))) != (2,):
+            raise ModelError(f"the bounds of {path!r} are (low, high), not {bounds[path]!r}.")
         symbol, (low, high) = model.symbol(path), bounds.get(path, (None, None))
         low = (0.0 if symbol.is_nonnegative else -np.inf) if low is None else low
         high = (0.0 if symbol.is_nonpositive else np.inf) if high is None else high

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.settings import Options, Settings
-from ..errors import NotSolvable
+from ..engine.settings import Options, Settings, as_finite
+from ..errors import ModelError, NotSolvable, SimulationError, ZenoError
 from ..model.aggregate import Aggregate
 from ..model.events import Every
 from ..model.scheme import Scheme
@@ -20,6 +20,9 @@ from .sensitivities import Sensitivity
 
 MOST_INSTANTS = 100_000
 """Between two firings of the event."""
+MOST_SHOTS, MOST_RETREATS = 60, 8
+LEADS = (0.0, 1e-13, 1e-10, 1e-7, 1e-4, 1e-2, 0.1)
+"""How far along the flow a start is moved, in periods, until it is clear of the event."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,20 @@ class Orbit:
     """By path, just after the event. What only accumulates, such as a count, is left out."""
     multipliers: NDArray[Any]
     """The eigenvalues of the return map, largest first. Inside the unit circle it attracts."""
+
+
+class Shot(NamedTuple):
+    """From a start to the next firing of the event."""
+
+    start: dict[str, Any]
+    period: float
+    after: dict[str, Any]
+    speeds: Any
+    """The rates of the states after it."""
+    slopes: Any
+    """The derivative of `after` by `start`."""
+    same_timers: bool
+    """Whether each timer has as long to go as it had at the start."""
 
 
 def periodic_orbit(
@@ -50,41 +67,127 @@ def periodic_orbit(
     1.0
     """
     settings = replace(Settings.of(options), record=True, progress=False)
+    if settings.inputs is not None:
+        raise ModelError("inputs come only once, so they cannot be part of an orbit. Use every().")
+    if not as_finite(within, "within") > 0:
+        raise ModelError(f"within must be positive, not {within!r}.")
     simulation = Simulation.of(model, settings)
-    _check_clocks(model, simulation, event)
-    _run_to_firing(simulation, event, settings.t0 + within, settings.t0)
-    state = _state_of(simulation)
-    paths = tuple(path for path, value in state.items() if not isinstance(value, str))
-    settings = replace(settings, wrt=paths, t0=simulation.t)
-    period, residual = 0.0, np.inf
-    for _ in range(60):
-        period, after, slopes = _shoot(
-            model, replace(settings, initial=state), event, within, period
-        )
+    ticks = _check_clocks(model, simulation, event)
+    safe = _state_of(simulation)
+    paths = tuple(path for path, value in safe.items() if not isinstance(value, str))
+    if not paths:
+        raise NotSolvable(f"{model.name!r} has no state, so it has no return map.")
+    shooter = Shooter(model, replace(settings, wrt=paths), event, within, ticks)
+    state, residual, retreats = shooter.last.after, np.inf, 0
+    for _ in range(MOST_SHOTS):
+        try:
+            shot = shooter.shoot(state)
+        except (SimulationError, NotSolvable) as error:
+            if (retreats := retreats + 1) > MOST_RETREATS:
+                raise _not_found(event, f" The last shot ended so: {error}") from None
+            state, residual = state | {p: (state[p] + safe[p]) / 2 for p in paths}, np.inf
+            continue
         # A state that nothing reads, and that only adds to itself, never comes back.
-        kept: Any = ~np.isclose(slopes, np.eye(len(paths)), rtol=0, atol=1e-12).all(axis=0)
-        start, end = (np.array([each[path] for path in paths]) for each in (state, after))
-        miss, slopes = (end - start)[kept], slopes[np.ix_(kept, kept)]
-        size = np.maximum(abs(start), abs(end))[kept] + abs(slopes) @ abs(start[kept]) + 1e-300
+        kept: Any = ~np.isclose(shot.slopes, np.eye(len(paths)), rtol=0, atol=1e-12).all(axis=0)
+        safe, slopes = shot.start, shot.slopes[np.ix_(kept, kept)]
+        start, end = (np.array([each[path] for path in paths]) for each in (safe, shot.after))
+        size = np.maximum(abs(start), abs(end)) + abs(shot.speeds) * shot.period / 100
+        size = size[kept] + abs(slopes) @ abs(start[kept]) + 1e-300
+        miss = (end - start)[kept]
         last, residual = residual, np.max(abs(miss) / size, initial=0.0)
-        same_modes = all(after[path] == value for path, value in state.items() if path not in paths)
-        if same_modes and (
-            residual < 10 * settings.rtol or last / 2 < residual < 1e4 * settings.rtol
-        ):
-            values = np.linalg.eigvals(slopes)
-            orbit = {
-                path: value
-                for path, value in after.items()
-                if path not in paths or kept[paths.index(path)]
-            }
-            return Orbit(period, orbit, values[np.argsort(-abs(values), kind="stable")])
+        same_modes = all(shot.after[path] == safe[path] for path in safe.keys() - set(paths))
+        stalled = last / 2 < residual < 1e4 * settings.rtol
+        if same_modes and (residual < 10 * settings.rtol or stalled):
+            later = shooter.follow(shot)
+            again = np.array([later[path] for path in paths])
+            if not shot.same_timers or (abs(again - end)[kept] > 1e5 * settings.rtol * size).any():
+                raise NotSolvable(
+                    f"the state comes back when {event!r} fires, but a timer or a function of time "
+                    "does not, so the motion does not repeat. Use the event that sets the period."
+                )
+            values, gone = np.linalg.eigvals(slopes), set(np.array(paths)[~kept])
+            orbit = {path: value for path, value in shot.after.items() if path not in gone}
+            return Orbit(shot.period, orbit, values[np.argsort(-abs(values), kind="stable")])
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.
         if same_modes and residual < last:
             end[kept] = start[kept] + np.linalg.lstsq(np.eye(len(miss)) - slopes, miss)[0]
-        state = after | dict(zip(paths, end.tolist(), strict=True))
-    raise NotSolvable(
-        f"no orbit on which {event!r} fires once per period was found. Give initial= nearer to one."
+        state = shot.after | dict(zip(paths, end.tolist(), strict=True))
+    raise _not_found(event, "")
+
+
+def _not_found(event: str, detail: str) -> NotSolvable:
+    return NotSolvable(
+        f"no orbit on which {event!r} fires once per period was found. Give initial= nearer to "
+        f"one.{detail}"
     )
+
+
+class Shooter:
+    """The return map. Every shot starts at the time of the event's first firing."""
+
+    def __init__(
+        self, model: Aggregate | Scheme, settings: Settings, event: str, within: float, ticks: bool
+    ) -> None:
+        self.model, self.event, self.within, self.ticks = model, event, within, ticks
+        simulation = Simulation.of(model, settings)
+        self.last = self._next_firing(simulation, settings, within)
+        if ticks or not self.last.period:  # the first firing does not tell how long a period is
+            began = simulation.t
+            self.last = self._next_firing(simulation, replace(settings, t0=began), within)
+        self.settings, self.is_first = replace(settings, t0=simulation.t), True
+
+    def shoot(self, state: dict[str, Any]) -> Shot:
+        """Rounding, or Newton's step, may leave a start just before the event, and not after."""
+        paths, last, early = self.settings.wrt, self.last, None
+        for lead in LEADS:
+            steps = (last.speeds * lead * last.period).tolist()
+            start = state | {path: state[path] + d for path, d in zip(paths, steps, strict=True)}
+            try:
+                shot = self._from(start, self.settings.t0)
+            except ZenoError as error:  # the event fired at once, and would not stop
+                if error.time > self.settings.t0 or lead == LEADS[-1]:
+                    raise
+                continue
+            if shot.period > (1e-9 if self.is_first else 0.05) * last.period:
+                break
+            early = early or shot
+        else:
+            if early is None or not early.period:
+                raise NotSolvable(f"{self.event!r} fires again at once.")
+            shot = early
+        self.last, self.is_first = shot, False
+        return shot
+
+    def follow(self, shot: Shot) -> dict[str, Any]:
+        """The end of the same shot, made one period later."""
+        return self._from(shot.start, self.settings.t0 + shot.period).after
+
+    def _from(self, start: dict[str, Any], t0: float) -> Shot:
+        period = self.last.period
+        # A tick that keeps its own phase would come again at the very start.
+        t0 += self.ticks * 1e-14 * max(abs(t0), period)
+        settings = replace(self.settings, initial=start, t0=t0)
+        within = self.within if self.is_first else min(self.within, 100 * period)
+        return self._next_firing(Simulation.of(self.model, settings), settings, within)
+
+    def _next_firing(self, simulation: Simulation, settings: Settings, within: float) -> Shot:
+        event, start, timers = self.event, _state_of(simulation), _timers(simulation)
+        count = simulation.counts[event]
+        for _ in range(MOST_INSTANTS):
+            if not simulation.step(settings.t0 + within) or simulation.counts[event] > count:
+                break
+        if simulation.counts[event] == count:
+            raise NotSolvable(
+                f"{event!r} does not fire again by t={simulation.t:g}, so there is no orbit "
+                "through it here."
+            )
+        found, now = Sensitivity(simulation.result(), settings.wrt), [simulation.t]
+        states = [simulation.catalog.select(path, "state")[0][0] for path in settings.wrt]
+        speeds, shifts = found.read(states, "speed", now, "right"), found.event_times(event)
+        slopes = found.slopes(states, now, "right")[:, 0] + speeds * shifts.to_numpy()[-1]
+        period = simulation.t - settings.t0
+        same = np.allclose(timers, _timers(simulation), rtol=0, atol=1e5 * settings.rtol * period)
+        return Shot(start, period, _state_of(simulation), speeds[:, 0], slopes, same)
 
 
 def _state_of(simulation: Simulation) -> dict[str, Any]:
@@ -92,44 +195,17 @@ def _state_of(simulation: Simulation) -> dict[str, Any]:
     return {path: state[path] for path in catalog.labels(catalog.everything("state"))[0]}
 
 
-def _run_to_firing(simulation: Simulation, event: str, until: float, not_before: float) -> None:
-    count = simulation.counts[event]
-    for _ in range(MOST_INSTANTS):
-        if not simulation.step(until):
-            break
-        before, count = count, simulation.counts[event]
-        if count > before and simulation.t >= not_before:
-            return
-    raise NotSolvable(
-        f"{event!r} does not fire again by t={simulation.t:g}, so there is no orbit through it "
-        "here."
-    )
+def _timers(simulation: Simulation) -> list[float]:
+    """How long each has to go."""
+    world = simulation._driver.world
+    aggregates = [world.aggregates[number] for number in range(world.size)]
+    return [a.timers[k].due - simulation._elapsed for a in aggregates for k in range(a.kind.n_timers)]
 
 
-def _shoot(
-    model: Aggregate | Scheme, settings: Settings, event: str, within: float, period: float
-) -> tuple[float, dict[str, Any], Any]:
-    """The time to the next firing, the state after it, and that state's derivative."""
-    simulation = Simulation.of(model, settings)
-    # A start within rounding of the event's own boundary may fire it at once.
-    _run_to_firing(
-        simulation,
-        event,
-        settings.t0 + within,
-        np.nextafter(settings.t0 * (1 + 1e-9) + 1e-6 * period, np.inf),
-    )
-    found, catalog = Sensitivity(simulation.result(), settings.wrt), simulation.catalog
-    states = [catalog.select(path, "state")[0][0] for path in settings.wrt]
-    speeds = found.read(states, "speed", [simulation.t], "right")
-    slopes = (
-        found.slopes(states, [simulation.t], "right")[:, 0]
-        + speeds * found.event_times(event).to_numpy()[-1]
-    )
-    return simulation.t - settings.t0, _state_of(simulation), slopes
-
-
-def _check_clocks(model: Aggregate | Scheme, simulation: Simulation, event: str) -> None:
-    """A shot restarts every timer, so the state alone must say when the motion repeats."""
+def _check_clocks(model: Aggregate | Scheme, simulation: Simulation, event: str) -> bool:
+    """Whether the event is a tick. The state alone must say when the motion repeats."""
+    if "[*]" in event:
+        raise ModelError(f"{event!r} names many events. Choose one of them.")
     program, name = simulation.program, simulation.catalog.select(event, "event")[0][0].name
     holder = model.holder(event)[0] if isinstance(model, Scheme) else model
     assert isinstance(holder, Aggregate)
@@ -142,7 +218,7 @@ def _check_clocks(model: Aggregate | Scheme, simulation: Simulation, event: str)
     if clocks > ticks or (forced and not ticks) or len(program.catalog.routes.delays.nonzero()[0]):
         raise NotSolvable(
             f"the model has a delay on a channel, or a clock or forcing that {event!r} does not "
-            "set, "
-            "so its state alone does not say when the motion repeats. If it is forced, use an "
+            "set, so its state alone does not say when the motion repeats. If it is forced, use an "
             "every(period) of the forcing as the event."
         )
+    return ticks

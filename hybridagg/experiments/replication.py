@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import itertools
-import math
 import numbers
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..engine.driver import Driver
+from ..engine.initial import BadDraw
 from ..engine.progress import DELAY
 from ..engine.settings import Options, Settings, as_finite
-from ..errors import Interrupted, ModelError, unknown
+from ..errors import Interrupted, ModelError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
-from ..program.program import program_for
-from ..results.ensemble import Ensemble, Moments, Sweep
-from ..simulation import check_until, run_with
+from ..results.ensemble import Ensemble, Sweep
+from ..simulation import check_until
 from .batch import Batch, Job
-
-MOST_REPLICATIONS = 10_000_000
-"""That `precision` will ask for."""
+from .tally import Tally
 
 
 def replicate(
@@ -90,7 +86,8 @@ def sweep(
     [10.0, 20.0, 30.0]
     """
     if not isinstance(values, Mapping) or not all(
-        isinstance(each, Iterable) for each in values.values()
+        isinstance(path, str) and isinstance(each, Iterable) and not isinstance(each, str)
+        for path, each in values.items()
     ):
         raise ModelError("sweep takes a dict, {path: [value, ...]}.")
     base, paths = Settings.of(options), list(values)
@@ -99,94 +96,6 @@ def sweep(
         raise ModelError("sweep has no values to try. Give each path at least one.")
     variants = [base.with_values(model, dict(zip(paths, point, strict=True))) for point in points]
     return Sweep(paths, points, _study(model, variants, n, until, n_jobs, t_eval, precision))
-
-
-class Tally:
-    """The replications of one job so far."""
-
-    def __init__(
-        self, model: Aggregate | Scheme, settings: Settings, until: float, times: list[float]
-    ) -> None:
-        program = program_for(model, settings.method, settings.compiled)
-        settings = replace(settings, horizon=until - settings.t0)
-        if settings.dt is None and any(kind.form.noise for kind in program.kinds):
-            first = Driver(program, replace(settings, record=False))
-            first.begin([])
-            settings = replace(settings, dt=first.dt)
-        listed = settings.record if isinstance(settings.record, list) else None
-        self.job = Job(program, replace(settings, record=False), until, times, listed)
-        self.replay = functools.partial(_replay, model, replace(settings, record=True), until)
-        self.batches: list[Batch] = []
-        self.moments = Moments()
-        self.count = 0
-
-    def add(self, batch: Batch) -> None:
-        self.moments.add(batch.paths, batch.columns["status"] != "failed")
-        self.batches.append(batch._replace(paths={}))
-        self.count += len(batch.columns["status"])
-
-    def ranges(self, goal: int) -> list[range]:
-        """Their sizes do not depend on the workers, so neither does any rounding."""
-        numbers = sum(
-            len(kind.defaults) * len(rows)
-            for kind, rows in zip(self.job.program.kinds, self.job.program.instances, strict=True)
-        )
-        most = max(min(5000, 4_000_000 // ((len(self.job.times) + 1) * max(numbers, 1))), 1)
-        size = min(max((goal - self.count) // 32, 1), most)
-        return [range(first, min(first + size, goal)) for first in range(self.count, goal, size)]
-
-    def ensemble(self) -> Ensemble:
-        import pandas as pd
-
-        def joined(tables: list[dict[str, Any]]) -> pd.DataFrame:
-            frame = pd.DataFrame(
-                {name: np.concatenate([each[name] for each in tables]) for name in tables[0]},
-                range(self.count),
-            )
-            return frame.rename_axis("replication")
-
-        failures = [failure for batch in self.batches for failure in batch.failures]
-        return Ensemble(
-            name=self.job.program.catalog.level.name,
-            seed=self.job.settings.seed,
-            frame=joined([batch.columns for batch in self.batches]),
-            firsts=joined([batch.firsts for batch in self.batches]),
-            failures=pd.DataFrame(failures, columns=["replication", "seed", "time", "cause"]),
-            paths=self.moments.frames(self.job.times),
-            replay=self.replay,
-        )
-
-    def needed(self, precision: float | Mapping[str, float]) -> int:
-        summary: Any = self.ensemble().summary()
-        if not isinstance(precision, Mapping):
-            catalog = self.job.program.catalog
-            measures = [
-                path
-                for path in catalog.labels(catalog.everything("measure"))[0]
-                if path in summary.index
-            ]
-            precision = dict.fromkeys(measures or summary.index.drop("t_end"), precision)
-        needed = self.count
-        for path, wanted in precision.items():
-            if path not in summary.index:
-                raise unknown("result", path, summary.index, "the ensemble")
-            if not as_finite(wanted, "precision") > 0:
-                raise ModelError(f"precision must be positive, not {wanted!r}.")
-            ratio = (summary.loc[path, "high"] - summary.loc[path, "mean"]) / wanted
-            if ratio > 1:
-                needed = max(needed, math.ceil(1.05 * self.count * ratio**2))
-        if needed > MOST_REPLICATIONS:
-            warnings.warn(
-                f"that precision would take about {needed:,} replications, so the study ends at "
-                f"{self.count:,}.",
-                stacklevel=4,
-            )
-            return self.count
-        return min(needed, 8 * self.count)
-
-
-def _replay(model: Aggregate | Scheme, settings: Settings, until: float, replication: int) -> Any:
-    return run_with(model, until, replace(settings, replication=replication))
 
 
 def _study(
@@ -200,6 +109,11 @@ def _study(
 ) -> list[Ensemble]:
     if not isinstance(n, numbers.Integral) or n < 1:
         raise ModelError(f"n must be a whole number of replications, 1 or more, not {n!r}.")
+    if variants[0].replication:
+        raise ModelError("a study numbers its replications from 0. For others, give another seed.")
+    for wanted in precision.values() if isinstance(precision, Mapping) else [precision]:
+        if precision is not None and not as_finite(wanted, "precision") > 0:
+            raise ModelError(f"precision must be positive, not {wanted!r}.")
     until = check_until(until, variants[0].t0)
     times = [] if t_eval is None else np.unique(np.asarray(t_eval, float)).tolist()
     if times and not variants[0].t0 <= times[0] <= times[-1] <= until:
@@ -227,8 +141,7 @@ def _study(
         first = failed[0].iloc[0]
         warnings.warn(
             f"{sum(map(len, failed)):,} replications failed, and are left out of every statistic; "
-            "see "
-            f".failures. The first is number {first['replication']} of seed {first['seed']}: "
+            f"see .failures. The first is number {first['replication']} of seed {first['seed']}: "
             f"{first['cause']}",
             stacklevel=3,
         )
@@ -241,10 +154,11 @@ def run_batches(
     import joblib
 
     job = tasks[0][0].job
-    if job.settings.compiled and n_jobs not in (None, 1):
-        Driver(job.program, job.settings)  # compiles here, so that no worker has to
-    began, bar, done = time.perf_counter(), None, 0
     parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
+    if job.settings.compiled:
+        with contextlib.suppress(BadDraw):
+            Driver(job.program, job.settings)  # compiles here, so that no worker has to
+    began, bar, done = time.perf_counter(), None, 0
     try:
         for batch in parallel(joblib.delayed(Job.run)(tally.job, some) for tally, some in tasks):
             done += len(batch.columns["status"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
@@ -14,7 +15,7 @@ from ..engine.settings import Options, Settings
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
-from ..program.catalog import Selection
+from ..program.catalog import Catalog, Selection
 from ..results.run import Run
 from ..simulation import run_with
 
@@ -38,11 +39,17 @@ def sensitivity(
     >>> ha.sensitivity(stone, 2, wrt=["g", "h"]).event_times("hit").round(9).values.tolist()
     [[-0.05, 0.1]]
     """
-    paths = (wrt,) if isinstance(wrt, str) else tuple(wrt)
+    many = isinstance(wrt, Iterable) and not isinstance(wrt, str)
+    paths: tuple[Any, ...] = tuple(dict.fromkeys(wrt)) if many else (wrt,)
     if not paths:
         raise ModelError("wrt is empty. List the paths of parameters or initial states.")
     settings = replace(Settings.of(options), wrt=paths, record=True)
     return Sensitivity(run_with(model, until, settings), paths)
+
+
+def differentiable(catalog: Catalog) -> list[Selection]:
+    """The states and definitions that have derivatives, which a mode has not."""
+    return [e for e in catalog.everything("variable") if f"{e.name}*0" in e.sheet.slopes]
 
 
 class Sensitivity:
@@ -56,19 +63,20 @@ class Sensitivity:
 
     @functools.cached_property
     def final(self) -> pd.DataFrame:
-        """Of each state and definition at the end."""
-        return self.at(self.run.t_end)
+        """Of each state and definition at the end, which moves if an event stopped the run."""
+        return self._table(math.inf, "right")
 
     def at(self, t: float, side: Literal["left", "right"] = "right") -> pd.DataFrame:
         """Of each state and definition at the fixed time `t`."""
+        self.run.at(t, side=side)  # refuses a time outside the run
+        return self._table(t, side)
+
+    def _table(self, t: float, side: str) -> pd.DataFrame:
         import pandas as pd
 
-        catalog = self.run._catalog
-        smooth = [
-            each for each in catalog.everything("variable") if f"{each.name}*0" in each.sheet.slopes
-        ]
-        labels, order = catalog.labels(smooth)
-        return pd.DataFrame(self.slopes(smooth, [t], side)[order, 0], labels, self.wrt)
+        smooth = differentiable(self.run._catalog)
+        labels, order = self.run._catalog.labels(smooth)
+        return pd.DataFrame(self.held(smooth, [t], side)[order, 0], labels, self.wrt)
 
     def event_times(self, path: str) -> pd.DataFrame:
         """Of the time of each firing. The rows go with `run.event_times(path)`."""
@@ -77,16 +85,30 @@ class Sensitivity:
         catalog, rows, times = self.run._catalog, [np.zeros((0, len(self.wrt)))], [np.zeros(0)]
         for sheet, name, leaves in catalog.select(path, "event")[0]:
             for leaf in leaves[:, None]:
-                times.append(
-                    self.run.event_times(
-                        ".".join(filter(None, (catalog.level.leaf_path(leaf[0]), name)))
-                    )
-                )
+                own = ".".join(filter(None, (catalog.level.leaf_path(leaf[0]), name)))
+                times.append(self.run.event_times(own))
                 rows.append(
                     self.slopes([Selection(sheet, name, leaf)], times[-1], "right", "shift")[0]
                 )
         order = np.argsort(np.concatenate(times), kind="stable")
         return pd.DataFrame(np.concatenate(rows)[order], columns=self.wrt).rename_axis("firing")
+
+    def held(self, selections: list[Selection], times: ArrayLike, side: str) -> NDArray[np.float64]:
+        """As `slopes`, but after its end a run keeps its last state."""
+        slopes, end = self.slopes(selections, times, side), [self.run.t_end]
+        later = np.asarray(times) > self.run.t_end
+        if later.any():
+            speeds = self.read(selections, "speed", end, "right")[..., None]
+            slopes[:, later] = self.slopes(selections, end, "right") + speeds * self._end_shift()
+        return slopes
+
+    def _end_shift(self) -> Any:
+        catalog = self.run._catalog
+        stops = [e for e in catalog.everything("event") if f"{e.name}*stop" in e.sheet.slopes]
+        for path in catalog.labels(stops)[0]:
+            if self.run.counts[path]:
+                return self.event_times(path).to_numpy()[-1]
+        return 0.0
 
     def slopes(
         self, selections: list[Selection], times: ArrayLike, side: str, tag: str = ""

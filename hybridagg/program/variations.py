@@ -34,18 +34,21 @@ class Variation(NamedTuple):
         return self.width + (field + 1) * self.directions + k
 
 
+def not_smooth(name: str, reason: str) -> ModelError:
+    return ModelError(
+        f"{name!r} {reason}, so its run is no smooth function of the parameters. "
+        "Compare runs with ha.sweep instead."
+    )
+
+
 def add_variations(form: Form, members: list[Member], variation: Variation) -> None:
     for what, found in (
-        ("random", form.streams),
-        ("a queue", form.n_queues),
-        ("do=", form.scripts),
+        ("is random", form.streams and not form.scripts),
+        ("has a queue", form.n_queues),
+        ("has do=", form.scripts),
     ):
         if found:
-            raise ModelError(
-                f"{members[0].aggregate.name!r} {'is' if what == 'random' else 'has'} {what}, so "
-                "its run is no "
-                "smooth function of the parameters. Compare runs with ha.sweep instead."
-            )
+            raise not_smooth(members[0].aggregate.name, what)
     varying = [state for state in form.states if state.role == "state"]
     for member in members:
         own, aggregate = member.own, member.aggregate
@@ -67,10 +70,28 @@ def add_variations(form: Form, members: list[Member], variation: Variation) -> N
             direction.report(member)
 
 
+class _Power(sympy.Function):
+    """SymPy's own derivatives of b**e, which are e b**e / b and b**e log b, fail at b = 0."""
+
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        base, exponent = self.args
+        if argindex == 1:
+            return exponent * base ** (exponent - 1)
+        return base**exponent * sympy.log(base + 1e-150)
+
+
 def _partial(formula: sympy.Expr, by: Any) -> sympy.Expr:
     """A step in a jump's formula has no slope on either side."""
     dummy = sympy.Dummy(real=True)
-    slope = formula.xreplace({by: dummy}).diff(dummy)
+    plain = (
+        formula.xreplace({by: dummy})
+        .replace(sympy.Mod, lambda u, period: u - period * sympy.floor(u / period))
+        .replace(sympy.frac, lambda u: u - sympy.floor(u))
+        .replace(lambda e: e.is_Pow and not e.exp.is_number, lambda e: _Power(*e.args))
+    )
+    slope = plain.diff(dummy).replace(_Power, sympy.Pow)
     steps = slope.atoms(sympy.DiracDelta, sympy.Subs, sympy.Derivative)
     return slope.xreplace(dict.fromkeys(steps, sympy.S.Zero)).xreplace({dummy: by})
 
@@ -131,7 +152,9 @@ class _Direction:
             return Code(f"world.signal[{self.variation.place(self.k)}]")
         for code in rule.condition.atoms(Code):
             if timer := re.fullmatch(r"a\.timers\[(\d+)\]\.due", code.args[0].name):
-                return self.timers[int(timer[1])]
+                # A Zeno limit moves as the last of the events that lead up to it.
+                is_limit = int(timer[1]) in self.form.zeno_timers
+                return self.shift if is_limit else self.timers[int(timer[1])]
         shift = sympy.Piecewise((self.shift, sympy.Eq(self.stamp, NOW, evaluate=False)), (0, True))
         residuals = [side.args[0] for side in rule.urgent.atoms(Side)] + list(rule.crossing or ())[
             :1
@@ -176,10 +199,9 @@ class _Direction:
                 timer, args = int(setting[2]), action.code.args[1:]
                 moved = self.total(args[0], shift) if args else sympy.S.Zero
                 if setting[1] == "phase":  # it may have skipped some periods
-                    skipped = (Code(f"a.timers[{timer}].due") + Code("world.t0") - args[0]) / args[
-                        1
-                    ]
-                    moved += skipped * self.fixed(args[1])
+                    start, period = args
+                    skipped = (Code(f"a.timers[{timer}].due") + Code("world.t0") - start) / period
+                    moved += skipped * self.fixed(period)
                 value = moved + shift if setting[1] == "delay" else moved
                 found.append(Action(Code("{} = {}", self.timers[timer], value), action.condition))
         return found
@@ -197,3 +219,5 @@ class _Direction:
             member.definitions[f"{name}*speed"] = self.speed(formula)
         for name, event in member.events.items():
             member.definitions[f"{name}*shift{self.k}"] = self.events[event]
+            if member.aggregate.events[name].stop:
+                member.definitions[f"{name}*stop"] = sympy.S.One
