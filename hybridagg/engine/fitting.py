@@ -92,11 +92,13 @@ def _feature_begins(sort: str, powers: list[float], terms: list[float]) -> float
     if sort != EXPONENT:
         rooms = [(inward, 0.95 * abs(start))]
     elif abs(start) > ZONE:
-        rooms = [(inward, abs(start) - ZONE + STRIDE)]
+        rooms = [(inward, min(abs(start) - ZONE + STRIDE, 0.95 * abs(start)))]
     else:
         rooms = [(-1.0, 2.0 * STRIDE), (1.0, 2.0 * STRIDE)]
     first = 1.0
     for direction, room in rooms:
+        if 0.0 < room < 1e-8 * change:
+            return 1e-2  # the room is lost in the error of so long a piece
         if 0.0 < room < change:
             guard, left = Guard(), [room, *(-direction * power for power in powers[1:])]
             march(

@@ -22,6 +22,7 @@ from .solvers import Integration, Stall, Tolerances
 STIFF = 3.5
 """A step this many times the fastest decay time is held there by stability, and not by accuracy."""
 
+FAINT = 1e-4
 FIRST_REVIEW = 40
 MOST_STANDSTILLS = 300
 
@@ -38,6 +39,8 @@ class Progress:
     review: int = FIRST_REVIEW
     standstills: int = 0
     """Segments in a row that were too short for the clock to show."""
+    faint: bool = False
+    """Whether a guard left its boundary by so little that a shorter step would lose its slope."""
 
 
 class SolverSegments:
@@ -97,6 +100,12 @@ class SolverSegments:
         if progress.standstills > MOST_STANDSTILLS:
             raise Stall
         progress.piece_length = 2.0 * piece.length if piece.length < whole else math.inf
+        progress.faint = any(
+            guard.on_boundary and abs(powers[1:]).max() < FAINT * size
+            for guard, powers, size in zip(
+                guards, piece.powers[system.n :], piece.sizes, strict=True
+            )
+        )
         return piece
 
     def _covering(
@@ -111,7 +120,10 @@ class SolverSegments:
             (a.time - progress.began) + (a.time_low - progress.began_low),
         )
         if a.restart:
-            return self._restart(world, a, kind, system, integration.next_step(time)), 0.0
+            step = integration.next_step(
+                integration.solver.step_size / 4 if progress.faint else time
+            )
+            return self._restart(world, a, kind, system, step), 0.0
         integration.system.z = system.z[:]
         if time * NEAR >= integration.solver.t:
             if self._changes_method(a, kind, progress):

@@ -44,18 +44,17 @@ class Integration:
             raise Stall
         if step is None:
             pairs = zip(y.tolist(), rates, strict=True)
-            step = 0.1 * min(
-                (abs(size / rate) for size, rate in pairs if size and rate), default=1e-5
-            )
+            times = [abs(size / rate) for size, rate in pairs if size and rate]
+            step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
         if issubclass(self.cls, scipy.integrate.BDF | scipy.integrate.LSODA):
             step *= math.sqrt(tolerances.rtol)  # they start at order one
-        for _ in range(8):
+        for tries_left in reversed(range(8)):
             step = min(step, tolerances.max_step, 1e100)
             self.start_floor = self._start_floor(y, step)
             self._open(0.0, y, step)
             if not self._try_step():
                 step *= 1e-4
-            elif self.solver.t < step / 30 and self.start_floor.any():
+            elif tries_left and self.solver.t < step / 30 and self.start_floor.any():
                 step = self.solver.t  # the floor was set for a step that proved far too long
             else:
                 return

@@ -34,7 +34,7 @@ def find_features(formulas: Iterable[tuple[Value, Value]], expansion: Expansion)
     found: dict[Feature, None] = {}
     for formula, used in formulas:
         for node in walk([formula]):
-            for sort, value in _features(node):
+            for sort, value in _features(node, expansion):
                 if expansion.degree(value) > 0:
                     found[Feature(sort, select(used, value, 1.0))] = None
     return list(found)
@@ -56,11 +56,17 @@ def _is_square(value: Value) -> bool:
     return value.args[0] is value.args[1] or any(map(_is_square, value.args))
 
 
-def _features(node: Node) -> Iterable[Feature]:
+def _is_bare_pole(quotient: Node, expansion: Expansion) -> bool:
+    """Whether no numerator can cancel a zero below it. An exponential has a feature of its own."""
+    above, below = quotient.args
+    return expansion.degree(above) == 0 and all(n.op not in _SATURATING for n in walk([below]))
+
+
+def _features(node: Node, expansion: Expansion) -> Iterable[Feature]:
     u = node.args[0] if node.args else 0.0
     if node.op in _SATURATING:
         yield Feature(EXPONENT, u * _SATURATING[node.op])
-    elif node.op == "/" and _has_valley(node.args[1]):
+    elif node.op == "/" and (_has_valley(node.args[1]) or _is_bare_pole(node, expansion)):
         yield Feature(DENOMINATOR, node.args[1])
     elif node.op == "atan":
         yield Feature(DENOMINATOR, 1.0 + u * u)
@@ -68,13 +74,11 @@ def _features(node: Node) -> Iterable[Feature]:
         yield Feature(ROOT, node)
     elif node.op in ("asin", "acos", "acosh"):
         yield Feature(ROOT, call("sqrt", u * u - 1.0 if node.op == "acosh" else 1.0 - u * u))
+    elif node.op == "pow" and not isinstance(u, Node):
+        yield Feature(EXPONENT, node.args[1] * call("log", abs(u) or 1.0))
     elif node.op == "pow":
         power = node.args[1]
         if isinstance(power, Node) or power != int(power):
             yield Feature(ROOT, node)
-        if (
-            isinstance(u, Node)
-            and u.op in ("sin", "cos")
-            and (isinstance(power, Node) or power > _HIGH_POWER)
-        ):
+        if u.op in ("sin", "cos") if isinstance(power, Node) else power > _HIGH_POWER:
             yield Feature(EXPONENT, 0.5 * power * (u * u - 1.0))
