@@ -25,6 +25,16 @@ class Tolerances(NamedTuple):
     max_step: float
 
 
+class _SparseFactors:
+    """SciPy's sparse LU cannot be pickled, so a copy factors the matrix again."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix, self.solve = matrix, scipy.sparse.linalg.splu(matrix).solve
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SparseFactors, (self.matrix,)
+
+
 class Integration:
     """One solver on one flow. Its time counts from where it began, and it has taken a step."""
 
@@ -65,6 +75,12 @@ class Integration:
 
         return cloudpickle.loads(cloudpickle.dumps(self))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        solver = self.solver
+        if isinstance(solver, scipy.integrate.DOP853):
+            solver.K = solver.K_extended[: len(solver.K)]  # a view, which pickling made a copy
+
     def _open(self, time: float, y: Vector, step: float) -> None:
         options = {
             "rtol": self.tolerances.rtol,
@@ -75,6 +91,8 @@ class Integration:
         }
         taken = {name: options[name] for name in _keywords(self.cls)}
         self.solver = self.cls(self.system.rates, time, y, 1e300, **taken)
+        if self.sparse and isinstance(self.solver, scipy.integrate.Radau | scipy.integrate.BDF):
+            self.solver.lu = _SparseFactors
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
         """How far each rate's terms could move its state in a step, or before it relaxes."""
