@@ -1,0 +1,89 @@
+"""Whatever is wrong with the compile cache, the only cost is compiling again."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import pytest
+from numba.core.registry import cpu_target
+
+import hybridagg as ha
+from hybridagg.engine import cache
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HYBRIDAGG_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-5], lambda data: data.replace(b"code", b"node")],
+    ids=["emptied", "truncated", "altered"],
+)
+def test_damaged_entry_is_a_miss_and_is_replaced(folder, damage):
+    cache.write("entry", "machine code")
+    (folder / "entry").write_bytes(damage((folder / "entry").read_bytes()))
+    assert cache.read("entry") is None
+    cache.write("entry", "machine code")
+    assert cache.read("entry") == "machine code"
+
+
+def test_entry_under_another_name_is_a_miss(folder):
+    cache.write("one", "machine code")
+    (folder / "one").rename(folder / "other")
+    assert cache.read("other") is None
+
+
+def test_new_version_of_the_package_has_new_keys(monkeypatch):
+    old = cache.key("model")
+    monkeypatch.setattr(cache, "_own_source", lambda: b"edited")
+    assert cache.key("model") != old
+
+
+def test_cache_that_cannot_be_written_is_a_miss(folder):
+    folder.write_text("a file is in the way, which stops even root")
+    cache.write("entry", "machine code")
+    assert cache.read("entry") is None
+
+
+def test_reader_never_sees_half_of_what_others_write(folder):
+    def rewrite(number):
+        cache.write("entry", bytes([number]) * 100_000)
+        return len(set(cache.read("entry")))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(rewrite, range(40))) == {1}
+    assert os.listdir(folder) == ["entry"]
+
+
+SCRIPT = """
+import hybridagg as ha
+a = ha.Aggregate("a")
+a.flow({a.state("x", 0): 0.140625})
+print(ha.simulate(a, until=64, compiled=True).final["x"])
+"""
+
+
+def test_two_processes_compile_at_once_and_a_third_survives_damage(tmp_path, sawtooth):
+    def run(count):
+        command = [sys.executable, "-c", SCRIPT]
+        env = {**os.environ, "HYBRIDAGG_CACHE": str(tmp_path)}
+        started = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE) for _ in range(count)]
+        return [float(process.communicate()[0]) for process in started]
+
+    ha.simulate(sawtooth, until=1, compiled=True)
+    target = cpu_target.target_context.codegen().magic_tuple()
+    # Only the loop is copied, since it takes long to compile.
+    shutil.copy(
+        cache.directory() / cache.key("the event loop", numba.__version__, target), tmp_path
+    )
+    copied = set(tmp_path.iterdir())
+    assert run(2) == [9, 9]
+    (entry,) = set(tmp_path.iterdir()) - copied
+    entry.write_bytes(entry.read_bytes()[:1000])
+    assert run(1) == [9]

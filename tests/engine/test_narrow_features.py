@@ -1,0 +1,57 @@
+"""A formula shows where it changes suddenly, so no step passes over that."""
+
+import math
+
+import numpy as np
+import pytest
+import sympy
+from pytest import approx
+
+import hybridagg as ha
+
+PULSES = {
+    "box": (lambda u: sympy.Piecewise((1, (u >= 0) & (u < 1)), (0, True)), 1),
+    "gaussian": (lambda u: sympy.exp(-(u**2)), math.sqrt(math.pi)),
+    "flat top": (lambda u: sympy.exp(-(u**4)), 2 * math.gamma(1.25)),
+    "power of two": (lambda u: 2 ** -(u**2), math.sqrt(math.pi / math.log(2))),
+    "two edges": (lambda u: sympy.tanh(u + 1) - sympy.tanh(u - 1), 4),
+    "rational": (lambda u: 1 / (1 + u**4), math.pi / math.sqrt(2)),
+    "cusp": (lambda u: 1 / (1 + abs(u)) ** 4, 2 / 3),
+}
+
+
+@pytest.mark.parametrize("name", PULSES)
+def test_narrow_pulse_delivers_its_whole_area(simulate, name):
+    shape, area = PULSES[name]
+    a = ha.Aggregate("a")
+    width = a.parameter("width", 1, positive=True)
+    a.flow({a.state("x", 0): shape((ha.t - 7) / width) / width / area})
+    for width, start in [(0.01, 0), (0.002, 0), (1e-5, 5)]:
+        run = simulate(a, until=20, parameters={"width": width}, initial={"x": start})
+        assert run.final["x"] == approx(start + 1, rel=1e-7)
+
+
+def test_high_power_is_a_train_of_pulses(simulate):
+    a = ha.Aggregate("a")
+    a.flow({a.state("x", 1): ((1 + sympy.cos(ha.t - 3)) / 2) ** 5000})
+    mean = math.comb(10000, 5000) / 4**5000
+    assert simulate(a, until=4 * math.pi).final["x"] == approx(1 + 4 * math.pi * mean)
+
+
+def test_guards_far_faster_than_the_flow_lose_no_root(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", 1)
+    a.flow({x: -x / 100})
+    a.crossing(sympy.exp(-((1000 * (ha.t - 7)) ** 2)) - 0.5, name="window")
+    a.crossing(sympy.sin(30 * ha.t), name="ripple")
+    run = simulate(a, until=8)
+    half = math.sqrt(math.log(2)) / 1000
+    assert run.event_times("window") == approx([7 - half, 7 + half], abs=1e-9)
+    assert run.event_times("ripple") == approx(np.arange(1, 77) * math.pi / 30)
+
+
+def test_max_step_finds_a_pulse_inside_a_python_function(simulate):
+    a = ha.Aggregate("a")
+    pulse = ha.function(lambda t: math.exp(-(((t - 1.5) / 0.01) ** 2)) / 0.01)
+    a.flow({a.state("x", 1): pulse(ha.t)})
+    assert simulate(a, until=2, max_step=0.01).final["x"] == approx(1 + math.sqrt(math.pi))
