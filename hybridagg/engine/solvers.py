@@ -92,7 +92,7 @@ class Integration:
         taken = {name: options[name] for name in _keywords(self.cls)}
         self.solver = self.cls(self.system.rates, time, y, 1e300, **taken)
         if self.sparse and isinstance(self.solver, scipy.integrate.Radau | scipy.integrate.BDF):
-            self.solver.lu = _SparseFactors
+            self.solver.lu = _SparseFactors  # type: ignore[assignment]
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
         """How far each rate's terms could move its state in a step, or before it relaxes."""

@@ -63,7 +63,7 @@ def _is_bare_pole(quotient: Node, expansion: Expansion) -> bool:
 
 
 def _features(node: Node, expansion: Expansion) -> Iterable[Feature]:
-    u = node.args[0] if node.args else 0.0
+    u: Value = node.args[0] if node.args else 0.0
     if node.op in _SATURATING:
         yield Feature(EXPONENT, u * _SATURATING[node.op])
     elif node.op == "/" and (_has_valley(node.args[1]) or _is_bare_pole(node, expansion)):

@@ -65,13 +65,13 @@ def test_empty_buffer_passes_on_just_what_arrives(simulate):
     assert (run.final["level"], run.final["served"]) == approx((1, 9))
 
 
-def test_state_slides_round_a_curved_surface(simulate):
+def test_state_slides_along_a_curved_surface(simulate):
     a = ha.Aggregate("a")
-    x, y = a.state("x", 2), a.state("y", 0)
-    outward = -sign(x**2 + y**2 - 1)
-    a.flow({x: outward * x - y, y: outward * y + x})
-    run = simulate(a, until=20)
-    assert (run.final["x"], run.final["y"]) == approx((math.cos(20), math.sin(20)))
+    x, y = a.state("x", 0), a.state("y", 1)
+    a.flow({x: 1, y: -4 * sign(y - x**2)})
+    run = simulate(a, until=3)
+    assert run.at(1.5)["y"] == approx(1.5**2)
+    assert run.final["y"] == approx(4 + 4)  # from x = 2 the parabola is too steep to follow
 
 
 def test_jump_knocks_the_state_off_the_surface_and_it_returns(simulate):
