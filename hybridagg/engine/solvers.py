@@ -25,6 +25,16 @@ class Tolerances(NamedTuple):
     max_step: float
 
 
+class _SparseFactors:
+    """SciPy's sparse LU cannot be pickled, so a copy factors the matrix again."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix, self.solve = matrix, scipy.sparse.linalg.splu(matrix).solve
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SparseFactors, (self.matrix,)
+
+
 class Integration:
     """One solver on one flow. Its time counts from where it began, and it has taken a step."""
 
@@ -44,18 +54,17 @@ class Integration:
             raise Stall
         if step is None:
             pairs = zip(y.tolist(), rates, strict=True)
-            step = 0.1 * min(
-                (abs(size / rate) for size, rate in pairs if size and rate), default=1e-5
-            )
+            times = [abs(size / rate) for size, rate in pairs if size and rate]
+            step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
         if issubclass(self.cls, scipy.integrate.BDF | scipy.integrate.LSODA):
             step *= math.sqrt(tolerances.rtol)  # they start at order one
-        for _ in range(8):
+        for tries_left in reversed(range(8)):
             step = min(step, tolerances.max_step, 1e100)
             self.start_floor: Vector = self._start_floor(y, step)
             self._open(0.0, y, step)
             if not self._try_step():
                 step *= 1e-4
-            elif self.solver.t < step / 30 and self.start_floor.any():
+            elif tries_left and self.solver.t < step / 30 and self.start_floor.any():
                 step = self.solver.t  # the floor was set for a step that proved far too long
             else:
                 return
@@ -65,6 +74,12 @@ class Integration:
         import cloudpickle  # a solver keeps closures over itself, which deepcopy would share
 
         return cloudpickle.loads(cloudpickle.dumps(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        solver = self.solver
+        if isinstance(solver, scipy.integrate.DOP853):
+            solver.K = solver.K_extended[: len(solver.K)]  # a view, which pickling made a copy
 
     def _open(self, time: float, y: Vector, step: float) -> None:
         options = {
@@ -76,6 +91,8 @@ class Integration:
         }
         taken = {name: options[name] for name in _keywords(self.cls)}
         self.solver: Any = self.cls(self.system.rates, time, y, 1e300, **taken)
+        if self.sparse and isinstance(self.solver, scipy.integrate.Radau | scipy.integrate.BDF):
+            self.solver.lu = _SparseFactors  # type: ignore[assignment]
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
         """How far each rate's terms could move its state in a step, or before it relaxes."""

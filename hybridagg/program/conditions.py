@@ -6,6 +6,7 @@ other is read as written.
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,6 +62,7 @@ class Conditions:
     def __init__(self, form: Form) -> None:
         self.form = form
         self.guards: dict[sympy.Expr, Guard] = {}
+        self._spellings: dict[sympy.Expr, tuple[sympy.Expr, int]] = {}
         self.crossings: dict[int, Memory] = {}
         self.spent: dict[int, Memory] = {}
         self.leaves: dict[Any, Value] = {}
@@ -96,9 +98,9 @@ class Conditions:
 
     def guard(self, residual: sympy.Expr) -> tuple[Guard, int]:
         """The guard of a residual, and -1 if the guard is its negative."""
-        if -residual in self.guards:
-            return self.guards[-residual], -1
-        return self.guards.setdefault(residual, Guard(len(self.guards), residual)), 1
+        key, sign = canonical(residual)
+        first, first_sign = self._spellings.setdefault(key, (residual, sign))
+        return self.guards.setdefault(first, Guard(len(self.guards), first)), sign * first_sign
 
     def _moves(self, condition: Boolean) -> bool:
         """Whether it holds a comparison that a guard decides. `Side` is decided already."""
@@ -194,6 +196,14 @@ class Conditions:
                 changes.append(changed)
             found[number] = any_of(changes)
         return {number: changed for number, changed in found.items() if changed is not False}
+
+
+@functools.lru_cache(4096)
+def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
+    """One key for `x - 1`, `1.0 - x` and `x / 2 - 0.5`, and the sign of the residual against it."""
+    decimals = {x: sympy.Rational(repr(float(x))) for x in residual.atoms(sympy.Float) if 1e-300 < abs(x) < 1e300}
+    key = residual.xreplace(decimals).primitive()[1]
+    return (-key, -1) if key.could_extract_minus_sign() else (key, 1)
 
 
 def visits(memory: Memory) -> Value:

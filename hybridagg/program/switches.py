@@ -17,7 +17,7 @@ from sympy.logic.boolalg import Boolean
 from ..model.held import Call, Held
 from ..model.python import Table
 from ..model.symbols import Variable
-from .conditions import Side
+from .conditions import Side, canonical
 from .form import SETTLING, Form, Rule
 from .translate import Clip, is_root
 
@@ -36,7 +36,7 @@ ROUGH = (
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class Surface:
     residual: sympy.Expr
     selector: Variable
@@ -148,14 +148,13 @@ class Switches:
         if not self.form.moves(residual):
             return sympy.sign(residual)
         residual = self._plain(residual)
-        sign = -1 if residual.could_extract_minus_sign() else 1
-        residual = residual if sign > 0 else -residual
-        if residual not in self.surfaces:
+        key, sign = canonical(residual)
+        if key not in self.surfaces:
             selector = self.form.cell()
             self.form.selectors[selector] = (-1, 0, 1)
-            self.surfaces[residual] = Surface(residual, selector, self._serving.copy())
-            self.form.rules.append(self.surfaces[residual].rule)
-        surface = self.surfaces[residual]
+            self.surfaces[key] = Surface(residual if sign > 0 else -residual, selector, self._serving.copy())
+            self.form.rules.append(self.surfaces[key].rule)
+        surface = self.surfaces[key]
         surface.relevant |= when
         surface.jumps |= jumps
         return sign * (surface.literal if literal or self._literal else surface.selector)

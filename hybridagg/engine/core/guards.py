@@ -66,7 +66,7 @@ def arrive(guard: Guard) -> None:
 
 def release(guard: Guard, side: float) -> None:
     """The state ends its sliding. It leaves along a tangent, so its slope could not tell where."""
-    guard.side, guard.stale = side, False
+    guard.side, guard.came, guard.stale = side, 0.0, False
 
 
 def depart(a: Aggregate) -> None:

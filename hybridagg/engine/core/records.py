@@ -85,6 +85,8 @@ class Pace:
     since: float = 0.0
     left: float = 0.0
     """The time to the accumulation point, as extrapolated."""
+    crowded: int = 0
+    """Roots at the present time, after the first."""
     closing: int = 0
     """How many intervals in a row were shorter than the one before."""
 

@@ -11,6 +11,7 @@ from .guards import arrive, depart
 from .journal import trace
 from .records import Aggregate, World
 from .roots import evaluate, seek_root
+from .zeno import note_crowding
 
 ROOTS_GIVEN = 1
 """What `World.solve` returns where the flow ends, and it has set the guards' roots itself."""
@@ -40,6 +41,7 @@ def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
         depart(a)
     elif at_root:
         read_state(a, a.reach)
+        note_crowding(world, a)
     if at_root:
         a.at_root = False
         a.replan = True
