@@ -112,9 +112,10 @@ class Driver:
         self.sent.append([high, low, port, *values, *[0.0] * (world.width - len(values))])
         channels = world.ports[port]
         if channels.first < channels.end:
-            needed = world.parcels.size + mail.PARCEL + world.width
-            if needed > world.parcels.capacity:
-                self.services.grow(world, world.parcels, needed)
+            for buffer in (world.parcels, world.arrivals):  # Python cannot call `world.grow`
+                needed = buffer.size + mail.PARCEL + world.width
+                if needed > buffer.capacity:
+                    self.services.grow(world, buffer, needed)
             self.memory.write(world.outgoing, np.array(self.sent[-1][3:]))
             world.serial += 1
             mail.post(world, high, low, channels.first, channels.end, float(world.serial))

@@ -16,15 +16,18 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from . import cache, core, namespace
-from .core import implicit, loop
+from .core import buffers, implicit, loop
 from .core.records import Aggregate, World
 from .numba_records import Pointer
 from .numba_tracing import traced
 
 OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-INLINED = 500
+INLINED = 620
 """Bytes of bytecode. Inlining longer functions too doubles the time to compile, for no gain."""
+
+FUSING = ("polynomials", "roots", "implicit", "linear")
+"""The modules in which a product and a sum may be one instruction. The clock's must not."""
 
 _libraries: list[Any] = []
 """Machine code lives as long as its library does."""
@@ -34,9 +37,15 @@ _libraries: list[Any] = []
 def _register_core() -> None:
     for found in pkgutil.iter_modules(core.__path__, core.__name__ + "."):
         for function in vars(importlib.import_module(found.name)).values():
-            if isinstance(function, FunctionType) and function.__module__ == found.name:
-                small = len(function.__code__.co_code) <= INLINED
-                register_jitable(**OPTIONS, error_model="numpy", forceinline=small)(function)
+            own = isinstance(function, FunctionType) and function.__module__ == found.name
+            if own and function is not buffers.prefetch:
+                _register(function, found.name.endswith(FUSING))
+
+
+def _register(function: FunctionType, fusing: bool) -> None:
+    small = len(function.__code__.co_code) <= INLINED
+    options = {"forceinline": small, "fastmath": {"contract"} if fusing else False}
+    register_jitable(**OPTIONS, **options, error_model="numpy")(function)
 
 
 def _compile(function: FunctionType, record: type, error_model: str) -> tuple[str, Any]:
@@ -103,6 +112,8 @@ def routines(source: str, names: tuple[str, ...]) -> dict[str, int]:
         module = {**namespace.NAMES, "__name__": f"hybridagg_{key}"}
         exec(namespace.bytecode(source), module)
         module |= {name: traced(module[name]) for name in module if name.startswith("series_")}
+        for name in [name for name in module if name.startswith("looped_")]:
+            _register(module[name], fusing=True)
         return {name: _compile(module[name], Aggregate, "python") for name in names}
 
     return _addresses(source, make)

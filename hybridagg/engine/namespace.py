@@ -22,7 +22,10 @@ ROUTINES = ("start", "choose", "accept", "fire", "land", "expand")
 IMPLICIT_ROUTINES = ("rates", "jacobian", "along")
 
 NAMES: dict[str, Any] = {
-    **{name: getattr(math, name, None) for name in (*FUNCTIONS, "pow", "atan2", "inf", "nan")},
+    **{
+        name: getattr(math, name, None)
+        for name in (*FUNCTIONS, "pow", "atan2", "log2", "exp2", "inf", "nan")
+    },
     **{
         name: value
         for module in (series, clock, faults, guards, mail, queues, runtime, streams, zeno)
@@ -48,7 +51,6 @@ def _overflowing(function: Callable[..., float]) -> Callable[..., float]:
 _INTERPRETED = {
     **{name: _overflowing(getattr(math, name)) for name in ("exp", "sinh", "cosh")},
     "log2": lambda value: math.log2(abs(value) + 2.0**-1022),
-    "exp2": math.exp2,
     "select": lambda condition, chosen, otherwise: chosen if condition else otherwise,
     "and_": lambda *parts: all(parts),
     "or_": lambda *parts: any(parts),

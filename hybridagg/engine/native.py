@@ -93,17 +93,18 @@ class NativeMemory(Memory):
         ctypes.memmove(target, values.tobytes(), values.nbytes)
 
     def resize(self, buffer: Any, capacity: int) -> None:
-        block, self._grown = np.zeros(capacity), True
+        block, self._grown = np.empty(capacity), True
         if buffer.capacity:
             old, _ = self._blocks.pop(ctypes.addressof(buffer.data.contents))
-            block[: len(old)] = old
+            block[: buffer.size] = old[: buffer.size]
         buffer.data = ctypes.cast(self._keep(block), ctypes.POINTER(ctypes.c_double))
         buffer.capacity = capacity
 
-    def contents(self, buffer: Buffer) -> NDArray[np.float64]:
+    def contents(self, buffer: Any) -> NDArray[np.float64]:
         if not buffer.size:
             return np.zeros(0)
-        return np.ctypeslib.as_array(buffer.data, (buffer.size,)).copy()
+        # Rows of a log never change, and a log that grows moves on to a new block.
+        return self._blocks[ctypes.addressof(buffer.data.contents)][0][: buffer.size]
 
     def bind_kind(self, kind: Any, source: str) -> None:
         from . import machine

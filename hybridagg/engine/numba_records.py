@@ -19,6 +19,7 @@ from numba.extending import (
 )
 
 from . import structs
+from .core import buffers
 from .core.faults import Fault
 from .core.records import Routine, Word
 
@@ -88,6 +89,26 @@ def _type_item(context: Any) -> Any:
 @lower_builtin(operator.getitem, Pointer, types.intp)
 def _item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return item_address(builder, signature.return_type.cls, *args)
+
+
+@type_callable(buffers.prefetch)
+def _type_prefetch(context: Any) -> Any:
+    return lambda items, index: types.none(items, types.intp)
+
+
+@lower_builtin(buffers.prefetch, types.Any, types.intp)
+def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    items, word = signature.args[0], ir.IntType(32)
+    size = structs.dtype(items.cls).itemsize if isinstance(items, Pointer) else 8
+    address = builder.gep(
+        builder.bitcast(args[0], cgutils.voidptr_t), [builder.mul(args[1], cgutils.intp_t(size))]
+    )
+    takes = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, takes, "llvm.prefetch.p0"),
+        [address, word(0), word(3), word(1)],
+    )
+    return context.get_dummy_value()
 
 
 _callers: dict[str, type] = {}

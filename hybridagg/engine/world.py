@@ -44,7 +44,7 @@ class Built:
 
         due = np.zeros(size + 1)
         due[size] = math.inf
-        buffers = ("letters", "values", "parcels", "event_log", "signal_log")
+        buffers = ("letters", "values", "parcels", "arrivals", "event_log", "signal_log")
         self.world = memory.record(
             World,
             aggregates=aggregates,
@@ -100,6 +100,8 @@ class Built:
                 Kind,
                 events=memory.numbers(np.array([[rule.event for rule in form.rules]], np.int64))[0],
                 constants=memory.numbers(np.array([form.constants], float))[0],
+                tape=memory.numbers(np.array([kind.tape.words], np.int64))[0],
+                registers=memory.numbers(np.array([kind.tape.registers], float))[0],
                 trace=memory.record(Buffer, is_log=True),
                 patience=min(_patience(kind), settings.max_firings + 1),
                 reviewed=kind.method == "auto"

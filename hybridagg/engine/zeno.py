@@ -129,10 +129,7 @@ class Inspector:
             for port in range(first, first + self._kind(number).form.n_outputs):
                 for channel in range(world.ports[port].first, world.ports[port].end):
                     other = world.aggregates[world.channels[channel].receiver]
-                    if (
-                        other.number not in seen
-                        and a.time - other.pace.last <= 8.0 * a.pace.interval
-                    ):
+                    if other.number not in seen and a.time - other.time <= 8.0 * a.pace.interval:
                         seen.add(other.number)
                         found.append(other.number)
         return found

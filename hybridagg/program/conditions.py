@@ -201,7 +201,11 @@ class Conditions:
 @functools.lru_cache(4096)
 def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
     """One key for `x - 1`, `1.0 - x` and `x / 2 - 0.5`, and the sign of the residual against it."""
-    decimals = {x: sympy.Rational(repr(float(x))) for x in residual.atoms(sympy.Float) if 1e-300 < abs(x) < 1e300}
+    decimals = {
+        x: sympy.Rational(repr(float(x)))
+        for x in residual.atoms(sympy.Float)
+        if 1e-300 < abs(x) < 1e300
+    }
     key = residual.xreplace(decimals).primitive()[1]
     return (-key, -1) if key.could_extract_minus_sign() else (key, 1)
 

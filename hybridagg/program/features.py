@@ -63,8 +63,12 @@ def _is_bare_pole(quotient: Node, expansion: Expansion) -> bool:
     An exponential has a feature of its own.
     """
     above, below = quotient.args
-    algebraic = all(node.op not in FUNCTIONS or expansion.degree(node) == 0 for node in walk([quotient]))
-    return algebraic or (expansion.degree(above) == 0 and all(node.op not in _SATURATING for node in walk([below])))
+    algebraic = all(
+        node.op not in FUNCTIONS or expansion.degree(node) == 0 for node in walk([quotient])
+    )
+    return algebraic or (
+        expansion.degree(above) == 0 and all(node.op not in _SATURATING for node in walk([below]))
+    )
 
 
 def _features(node: Node, expansion: Expansion) -> Iterable[Feature]:

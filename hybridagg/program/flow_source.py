@@ -6,16 +6,17 @@ from collections.abc import Iterable
 
 from . import step_rule
 from .flows import Flow
-from .graph import Node, Value, code, select, total
+from .graph import Node, Value, code, select, total, walk
 from .series import EXACT, ORDER, SOLVER, Expansion, magnitude
+from .tape import LONGEST_UNROLLED, Tape, write_looped
 from .writer import Writer
 
 STAGES = 5
 """Of the implicit method. Its polynomials have this degree."""
 
 
-def write_series(out: Writer, flows: list[Flow], terms: int) -> None:
-    """`expand`, and a function without branches for each series."""
+def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape | None) -> None:
+    """`expand`, and a function without branches for each series. A long one goes on `tape`."""
     cases = []
     for number, flow in enumerate(flows):
         if flow.method == SOLVER:
@@ -23,7 +24,7 @@ def write_series(out: Writer, flows: list[Flow], terms: int) -> None:
         elif flow.method == EXACT and not flow.states + flow.residuals:
             lines = ["return EXACT"]
         else:
-            call = _write_series(out, f"series_{number}", flow, terms)
+            call = _write_kernel(out, str(number), *_series(flow, terms), tape)
             verdict = "exact" if flow.method == EXACT else "stepped"
             lines = [f"a.degree = {flow.degree}", f"return {verdict}(a, {call})"]
         cases.append((flow.regime.condition, tuple(lines)))
@@ -40,32 +41,42 @@ def _write_choice(
 
 
 def _write_kernel(
-    out: Writer, name: str, summary: str, targets: dict[str, Value], result: Value
+    out: Writer,
+    name: str,
+    summary: str,
+    targets: dict[str, Value],
+    result: Value,
+    tape: Tape | None = None,
 ) -> str:
     """Returns the call of it."""
+    looped = (
+        tape is not None and sum(1 for _ in walk([*targets.values(), result])) > LONGEST_UNROLLED
+    )
+    name = f"looped_{name}" if looped else f"series_{name}"
     with out.routine(f"{name}(world, a, t)", summary, straight=True):
         out.line("states, guards, work = a.series, world.curves, world.implicit")
-        *texts, returned = out.texts([*targets.values(), result])
-        for target, text in zip(targets, texts, strict=True):
-            out.line(f"{target} = {text}")
-        out.line(f"return {returned}")
+        if looped and tape is not None:
+            write_looped(out, tape, targets, result)
+        else:
+            *texts, returned = out.texts([*targets.values(), result])
+            for target, text in zip(targets, texts, strict=True):
+                out.line(f"{target} = {text}")
+            out.line(f"return {returned}")
     return f"{name}(world, a, {'t' if out.reads_time() else '0.0'})"
 
 
-def _write_series(out: Writer, name: str, flow: Flow, terms: int) -> str:
+def _series(flow: Flow, terms: int) -> tuple[str, dict[str, Value], Value]:
     expansion = Expansion(flow.rates, 1.0 if flow.method == EXACT else code("a.unit"))
     rows = expansion.series(flow.states + flow.residuals, flow.degree)
     states, guards = rows[: len(flow.states)], rows[len(flow.states) :]
     targets = _rows("states", states, terms) | _guards(flow, guards, terms)
     check = _check([*states, *guards], [True] * len(states) + flow.watched)
     if flow.method == EXACT:
-        return _write_kernel(
-            out, name, "Returns a number that is finite if the series are.", targets, check
-        )
+        return "Returns a number that is finite if the series are.", targets, check
     limits = [*map(step_rule.by_last_terms, states), *_limits(flow, expansion, guards)]
     if step_rule.may_have_gaps(flow.formulas, flow.rates):
         limits += map(step_rule.by_growth, states)
-    return _write_kernel(out, name, "Returns the step, in units.", targets, _step(limits, check))
+    return "Returns the step, in units.", targets, _step(limits, check)
 
 
 def _rows(name: str, rows: list[list[Value]], terms: int) -> dict[str, Value]:
@@ -141,9 +152,7 @@ def implicit_source(flows: list[Flow], terms: int) -> str:
         }
         for name, kernel in kernels.items():
             call = (
-                _write_kernel(out, f"series_{name}_{number}", *kernel)
-                if flow.method != SOLVER
-                else "0.0"
+                _write_kernel(out, f"{name}_{number}", *kernel) if flow.method != SOLVER else "0.0"
             )
             lines = (f"a.span = {call}" if name == "along" else call, "return 0")
             routines[name].append((flow.regime.condition, lines))

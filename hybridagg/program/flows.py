@@ -14,6 +14,10 @@ from .series import EXACT, ORDER, SOLVER, TAYLOR, Expansion
 from .translate import can_fail
 
 
+LARGEST_SERIES = 600_000
+"""Beyond so many operations a series takes too long to generate, and "auto" leaves it to SciPy."""
+
+
 class Flow:
     """Its formulas are safe to evaluate in full, whichever branches and guards are in use."""
 
@@ -58,10 +62,22 @@ class Flow:
                 "and the trigonometric and hyperbolic functions and their inverses. "
                 "Use method='auto'."
             )
-        elif rough is None and (method == "taylor" or (method == "auto" and compiled)):
+        elif rough is None and (
+            method == "taylor"
+            or (method == "auto" and compiled and self._series_size(expansion) < LARGEST_SERIES)
+        ):
             self.method = TAYLOR
         else:
             self.method, self.degree = SOLVER, ORDER
+
+    def _series_size(self, expansion: Expansion) -> int:
+        """Roughly, in operations. A product of moving factors is a convolution."""
+        moving = [
+            [expansion.degree(arg) > 0 for arg in node.args]
+            for node in walk(self.formulas)
+            if node.op not in ("+", "-", "neg")
+        ]
+        return sum(ORDER**2 if all(args) and args else 2 * ORDER for args in moving)
 
     def jacobian(self) -> dict[tuple[int, int], Value]:
         """The derivatives of the rates by the states, where they are not zero."""

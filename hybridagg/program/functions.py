@@ -38,7 +38,9 @@ FUNCTIONS = {
     "erf": Function(
         lambda u, f, divide: call("exp", -u * u) * (2 / math.sqrt(math.pi)), None, False
     ),
-    "erfc": Function(lambda u, f, divide: call("exp", -u * u) * (-2 / math.sqrt(math.pi)), None, False),
+    "erfc": Function(
+        lambda u, f, divide: call("exp", -u * u) * (-2 / math.sqrt(math.pi)), None, False
+    ),
     "inverse": Function(lambda u, f, divide: -f * f),  # 1 / u, but 0 at 0
     "clip": Function(lambda u, f, divide: select(compare(0.0, "<", u), 1.0, 0.0)),  # max(u, 0)
     "floor": Function(lambda u, f, divide: 0.0, None, False),

@@ -16,6 +16,7 @@ from .flows import Flow
 from .form import Form
 from .relevance import Relevance
 from .series import EXACT, TAYLOR
+from .tape import Tape
 from .writer import Writer
 
 
@@ -37,7 +38,8 @@ class Kind:
         """The initial cells. NaN asks the generated code to compute one."""
         out = Writer()
         EventSource(out, cells, self.conditions, self.regimes).write()
-        write_series(out, self.flows, self.terms)
+        self.tape = Tape()
+        write_series(out, self.flows, self.terms, self.tape if compiled else None)
         self.source = out.source()
         self.memories: list[dict[str, Any]] = []
         """By member, the factory of each memory."""

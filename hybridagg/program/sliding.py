@@ -19,15 +19,26 @@ Rates = dict[Variable, sympy.Expr]
 def add_sliding(form: Form, surfaces: list[Surface]) -> None:
     speeds = {each.selector: form.derivative(each.residual) for each in surfaces if each.jumps}
     sticky = [each for each in surfaces if each.jumps and speeds[each.selector].has(each.selector)]
-    drivers = {each.selector: [other for other in sticky if other is not each and speeds[each.selector].has(other.selector)] for each in sticky}
+    drivers = {
+        each.selector: [
+            other
+            for other in sticky
+            if other is not each and speeds[each.selector].has(other.selector)
+        ]
+        for each in sticky
+    }
     for surface in sticky:
-        _add_rules(form, surface, _blend(speeds[surface.selector], drivers[surface.selector], speeds))
+        _add_rules(
+            form, surface, _blend(speeds[surface.selector], drivers[surface.selector], speeds)
+        )
         for other in drivers[surface.selector]:
             if surface in _upstream(other, drivers):
                 _forbid_both(form, surface, other)
     # A surface that another drives, as a buffer does the next, slides with that other's blend.
     for surface in sorted(sticky, key=lambda each: len(_upstream(each, drivers))):
-        one_way = [other for other in drivers[surface.selector] if surface not in _upstream(other, drivers)]
+        one_way = [
+            other for other in drivers[surface.selector] if surface not in _upstream(other, drivers)
+        ]
         speeds[surface.selector] = _blend(speeds[surface.selector], one_way, speeds)
     for state, rate in form.rates.items():
         # A state that is itself the surface stays there exactly, and not just within rounding.
@@ -60,7 +71,9 @@ def _sides(expr: sympy.Expr, surface: Surface) -> list[sympy.Expr]:
     key = canonical(surface.residual)[0]
     limits = [expr.xreplace({surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
     return [
-        limit.xreplace({each: sympy.S.Zero for each in limit.atoms(Clip) if canonical(each.args[0])[0] == key})
+        limit.xreplace(
+            {each: sympy.S.Zero for each in limit.atoms(Clip) if canonical(each.args[0])[0] == key}
+        )
         for limit in limits
     ]
 

@@ -152,7 +152,9 @@ class Switches:
         if key not in self.surfaces:
             selector = self.form.cell()
             self.form.selectors[selector] = (-1, 0, 1)
-            self.surfaces[key] = Surface(residual if sign > 0 else -residual, selector, self._serving.copy())
+            self.surfaces[key] = Surface(
+                residual if sign > 0 else -residual, selector, self._serving.copy()
+            )
             self.form.rules.append(self.surfaces[key].rule)
         surface = self.surfaces[key]
         surface.relevant |= when

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .records import Buffer, World
 
 
@@ -20,7 +22,7 @@ def copy(source: list[float], start: int, target: list[float], at: int, count: i
 
 
 def precedes(data: list[float], row: int, key: float, tie: float) -> bool:
-    return data[row] < key or (data[row] == key and data[row + 1] < tie)
+    return (data[row] < key) | ((data[row] == key) & (data[row + 1] < tie))  # with no branch
 
 
 def heap_insert(world: World, heap: Buffer, width: int, key: float, tie: float) -> int:
@@ -43,13 +45,23 @@ def heap_remove(heap: Buffer, width: int) -> None:
     """Drop the first row."""
     data = heap.data
     last = heap.size = heap.size - width
-    row = 0
-    while 2 * row + width < last:
+    copy(data, last, data, heap_reopen(heap, width, data[last], data[last + 1]), width)
+
+
+def heap_reopen(heap: Buffer, width: int, key: float, tie: float) -> int:
+    """Drop the first row, and open one with this key as `heap_insert` does."""
+    data, row, end = heap.data, 0, heap.size
+    while 2 * row + width < end:
         child = 2 * row + width
-        if child + width < last and precedes(data, child + width, data[child], data[child + 1]):
-            child += width
-        if not precedes(data, child, data[last], data[last + 1]):
+        if child + width < end:
+            child += width * precedes(data, child + width, data[child], data[child + 1])
+        if not precedes(data, child, key, tie):
             break
         copy(data, child, data, row, width)
         row = child
-    copy(data, last, data, row, width)
+    data[row], data[row + 1] = key, tie
+    return row
+
+
+def prefetch(items: Any, index: int) -> None:
+    """A hint that `items[index]` is wanted soon. Only machine code takes it."""

@@ -18,8 +18,8 @@ from ...program.flow_source import STAGES
 from ...program.series import ORDER
 from .clock import EPSILON
 from .linear import factor, solve
+from .polynomials import evaluate
 from .records import Aggregate, World
-from .roots import evaluate
 
 MOST_STATES = 24
 """Beyond this, dense factors lose to SciPy's Radau."""

@@ -7,7 +7,7 @@ from math import inf
 from .agenda import list_due
 from .clock import NEAR, present, residue
 from .journal import log_event, trace
-from .mail import DUE_LOW, LETTER, next_parcel, open_parcels, read_letter, sort_letters
+from .mail import LETTER, next_parcel, next_parcel_low, open_parcels, read_letter, sort_letters
 from .records import Aggregate, World
 from .segments import flow_to, plan, position, read_state, take_step
 from .streams import scramble
@@ -76,7 +76,7 @@ def open_instant(world: World, time: float) -> bool:
     count = list_due(world, limit)
     scheduled, low = next_parcel(world), 0.0
     if scheduled <= limit:
-        low = world.parcels.data[DUE_LOW]
+        low = next_parcel_low(world)
     for i in range(count):
         a = world.aggregates[world.active[i]]
         if a.edge <= limit and not a.at_root:
@@ -124,7 +124,7 @@ def run_instant(world: World) -> None:
     for i in range(world.n_active):
         a = world.aggregates[world.active[i]]
         world.culprit = a.number
-        if a.pace.last < a.time:
+        if a.firings > 0 and a.pace.last < a.time:
             note_instant(world, a)
         a.active = False
         set_alarm(a)

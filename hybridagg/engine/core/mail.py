@@ -1,20 +1,21 @@
 """R: signals on their way.
 
 A letter is a signal to be delivered in this instant: its rank, where its values are, and its
-channel. A parcel is an emission whose delayed channels are still to come.
+channel. A parcel is an emission whose delayed channels are still to come. Its next arrival is
+in a heap: the time, a serial number, and where the parcel is.
 """
 
 from __future__ import annotations
 
 from math import inf
 
-from .buffers import append, copy, heap_insert, heap_remove, precedes
+from .buffers import append, copy, heap_insert, heap_remove, heap_reopen, precedes, prefetch
 from .clock import add
 from .journal import log_signal
 from .records import Aggregate, Channel, World
 
-LETTER = 3
-DUE, SERIAL, DUE_LOW, SENT, SENT_LOW, NEXT, END, PARCEL = range(8)
+LETTER = ARRIVAL = 3
+DUE_LOW, SENT, SENT_LOW, NEXT, END, PARCEL = range(6)
 """The columns of a parcel. Its values follow."""
 
 
@@ -44,33 +45,57 @@ def write_letters(world: World, low: float, first: int, end: int) -> None:
 
 def post(world: World, sent: float, low: float, first: int, end: int, serial: float) -> None:
     """Hold `world.outgoing` for channels that are in the order of their delays."""
-    channel = world.channels[first]
-    due, due_low = add(sent, low, channel.delay, channel.delay_low)
-    row = heap_insert(world, world.parcels, PARCEL + world.width, due, serial)
-    data = world.parcels.data
-    data[row + DUE_LOW], data[row + SENT], data[row + SENT_LOW] = due_low, sent, low
-    data[row + NEXT], data[row + END] = first, end
-    copy(world.outgoing, 0, data, row + PARCEL, world.width)
+    parcels = world.parcels
+    if parcels.head > 0:  # one past a parcel that is done with; those make a chain
+        parcel = parcels.head - 1
+        parcels.head = int(parcels.data[parcel + NEXT])
+    else:
+        parcel = append(world, parcels, PARCEL + world.width)
+    data = parcels.data
+    data[parcel + SENT], data[parcel + SENT_LOW], data[parcel + END] = sent, low, end
+    copy(world.outgoing, 0, data, parcel + PARCEL, world.width)
+    row = heap_insert(world, world.arrivals, ARRIVAL, _address(world, parcel, first), serial)
+    world.arrivals.data[row + 2] = parcel
+
+
+def _address(world: World, parcel: int, number: int) -> float:
+    """Send a parcel on to the channel with this number, and return when it arrives."""
+    data, channel = world.parcels.data, world.channels[number]
+    due, data[parcel + DUE_LOW] = add(
+        data[parcel + SENT], data[parcel + SENT_LOW], channel.delay, channel.delay_low
+    )
+    data[parcel + NEXT] = number
+    prefetch(world.channels, number + 1)
+    prefetch(world.channels, number + 2)
+    prefetch(world.attachments, channel.attached)
+    return due
 
 
 def next_parcel(world: World) -> float:
-    return world.parcels.data[DUE] if world.parcels.size > 0 else inf
+    return world.arrivals.data[0] if world.arrivals.size > 0 else inf
+
+
+def next_parcel_low(world: World) -> float:
+    return world.parcels.data[int(world.arrivals.data[2]) + DUE_LOW]
 
 
 def open_parcels(world: World) -> None:
     """Turn what is due now into letters."""
+    arrivals, parcels = world.arrivals, world.parcels
     while next_parcel(world) <= world.now:
-        data = world.parcels.data
-        first, end = int(data[NEXT]), int(data[END])
-        sent, low, serial, due_low = data[SENT], data[SENT_LOW], data[SERIAL], data[DUE_LOW]
-        copy(data, PARCEL, world.outgoing, 0, world.width)
-        heap_remove(world.parcels, PARCEL + world.width)
+        data, parcel = parcels.data, int(arrivals.data[2])
+        first, end = int(data[parcel + NEXT]), int(data[parcel + END])
+        copy(data, parcel + PARCEL, world.outgoing, 0, world.width)
         rest = first + 1
         while rest < end and world.channels[rest].delay == world.channels[first].delay:
             rest += 1
-        write_letters(world, due_low, first, rest)
+        write_letters(world, data[parcel + DUE_LOW], first, rest)
         if rest < end:
-            post(world, sent, low, rest, end, serial)
+            row = heap_reopen(arrivals, ARRIVAL, _address(world, parcel, rest), arrivals.data[1])
+            arrivals.data[row + 2] = parcel
+        else:
+            heap_remove(arrivals, ARRIVAL)
+            data[parcel + NEXT], parcels.head = parcels.head, parcel + 1
 
 
 def sort_letters(world: World, first: int, end: int) -> None:

@@ -113,6 +113,8 @@ class Kind:
     events: list[int] = UNSET
     """For each rule, the event it counts as, or -1."""
     constants: list[float] = UNSET
+    tape: list[int] = UNSET
+    registers: list[float] = UNSET
     trace: Buffer = UNSET
     patience: int = 0
     """The firings at one time after which Python starts to look for a cycle."""
@@ -251,6 +253,7 @@ class World:
     letters: Buffer = UNSET
     values: Buffer = UNSET
     parcels: Buffer = UNSET
+    arrivals: Buffer = UNSET
     event_log: Buffer = UNSET
     signal_log: Buffer = UNSET
     grow: Routine = UNSET

@@ -1,48 +1,69 @@
-"""The first real root of a guard's polynomial, so that no pair of crossings is stepped over.
-
-A polynomial is `terms[first : first + degree + 1]`, lowest power first.
-"""
+"""The first real root of a guard's polynomial, so that no pair of crossings is stepped over."""
 
 from __future__ import annotations
 
 from math import inf, sqrt
 
+from ...program.series import ORDER
 from .clock import EPSILON
 from .guards import ROUNDING, sign
+from .polynomials import estrin, evaluate, variation
 from .records import Aggregate, Guard, World
-
-
-def evaluate(terms: list[float], first: int, degree: int, s: float) -> float:
-    value = terms[first + degree]
-    for j in range(first + degree - 1, first - 1, -1):
-        value = value * s + terms[j]
-    return value
-
-
-def variation(terms: list[float], first: int, degree: int, s: float) -> float:
-    """A bound on how far the polynomial moves between 0 and `s`."""
-    bound = 0.0
-    for j in range(first + degree, first, -1):
-        bound = (bound + abs(terms[j])) * s
-    return bound
 
 
 def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
     """Set `guard.root` and `guard.beyond` from its curve. An endless span means an exact curve."""
-    curves, degree, span = world.curves, a.degree, a.span
-    while degree > 0 and curves[first + degree] == 0.0:
-        degree -= 1
-    if degree == 0:
-        return
-    change = variation(curves, first, degree, span) if span < inf else 0.0
-    side = guard.side
+    curves, span, side = world.curves, a.span, guard.side
+    change, noise = 0.0, ROUNDING * guard.scale
+    height = 0.0 if guard.on_boundary else side * curves[first]
+    if span < inf:
+        change = variation(curves, first, a.degree, span)
+        noise += world.rtol * min(guard.scale + 3.0 * change, 30.0 * change)
+        if height > change + noise or change == 0.0:
+            return
+    _search(world, a, guard, first, height, change, noise)
+
+
+def _pounce(world: World, guard: Guard, first: int, span: float) -> bool:
+    """Newton's method straight away, for a series that heads for zero and proves to keep on."""
+    p, slopes = world.curves, world.work
+    s = -p[first] / p[first + 1]
+    bend = s * p[first + 2] / p[first + 1]
+    if not (0.0 < s < 2.0 * span and abs(bend) < 0.4):
+        return False
+    s /= 1.0 + bend * (1.0 - 0.5 * bend)
+    for j in range(ORDER):
+        slopes[j] = (j + 1) * p[first + j + 1]
+    slopes[ORDER] = 0.0
+    for _ in range(6):
+        s = min(s, span)
+        value, slope = estrin(p, first, s), estrin(slopes, 0, s)
+        if not (s > 0.0 and variation(slopes, 0, ORDER, s) < 0.95 * abs(slopes[0])):
+            return False
+        correction = value / slope
+        if s == span and correction < -1e-3 * s:
+            return True  # it falls all the way, but stays clear
+        s -= correction
+        if abs(correction) <= 3e-9 * s:
+            guard.root, guard.beyond = s if s <= span else inf, -guard.side
+            return True
+    return False
+
+
+def _search(
+    world: World, a: Aggregate, guard: Guard, first: int, height: float, change: float, noise: float
+) -> None:
+    curves, degree, span, side = world.curves, a.degree, a.span, guard.side
     if side == 0.0:
         if span < inf:
             _watch_rest(world, a, guard, evaluate(curves, first, degree, span))
         return
-    noise = ROUNDING * guard.scale + world.rtol * min(guard.scale + 3.0 * change, 30.0 * change)
-    height = 0.0 if guard.on_boundary else side * curves[first]
-    if span < inf and height > change + noise:
+    heading_in = degree == ORDER and height > 100.0 * noise and side * curves[first + 1] < 0.0
+    if heading_in and span < inf and _pounce(world, guard, first, span):
+        return
+    while degree > 0 and curves[first + degree] == 0.0:
+        degree -= 1
+    if degree == 0:
         return
 
     # From here on the curve is turned to be positive on the guard's side, and a zero at the
@@ -134,7 +155,7 @@ def march(guard: Guard, p: list[float], n: int, span: float, noise: float) -> No
                 slope_range += j * abs(term)
             if j > 2:
                 bend_range += j * (j - 1) * abs(term)
-        error = noise + ROUNDING * (p[0] + variation(p, 0, n, left))
+        error = noise + ROUNDING * (p[0] + (variation(p, 0, n, left) if left > 0.0 else 0.0))
         reach = 0.0  # if positive, the piece has just one root before it
         if p[q] + fall > error or p[q + 1] > slope_range:
             pass

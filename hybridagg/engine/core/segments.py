@@ -10,7 +10,8 @@ from .clock import NEAR, add
 from .guards import arrive, depart
 from .journal import trace
 from .records import Aggregate, World
-from .roots import evaluate, seek_root
+from .polynomials import evaluate
+from .roots import seek_root
 from .zeno import note_crowding
 
 ROOTS_GIVEN = 1
@@ -45,10 +46,10 @@ def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
     if at_root:
         a.at_root = False
         a.replan = True
-        limit = a.reach + (NEAR - 1.0) * (a.reach + time / a.unit) + world.blur / a.unit
+        rounding = (NEAR - 1.0) * time + world.blur
         for k in range(a.kind.n_guards):
             guard = a.guards[k]
-            if guard.root <= limit:
+            if (guard.root - a.reach) * a.unit <= rounding:
                 arrive(guard)
                 a.kind.land(world, a, k)
 

@@ -1,0 +1,51 @@
+"""Values of polynomials. One is `terms[first : first + degree + 1]`, lowest power first.
+
+Those of the Taylor method go by Estrin's scheme, whose products do not wait for each other.
+"""
+
+from __future__ import annotations
+
+from ...program.series import ORDER
+
+
+def evaluate(terms: list[float], first: int, degree: int, s: float) -> float:
+    if degree == ORDER:
+        return estrin(terms, first, s)
+    value = terms[first + degree]
+    for j in range(first + degree - 1, first - 1, -1):
+        value = value * s + terms[j]
+    return value
+
+
+def estrin(p: list[float], j: int, s: float) -> float:
+    square = s * s
+    fourth = square * square
+    low = _four(p, j, s, square) + fourth * _four(p, j + 4, s, square)
+    high = _four(p, j + 8, s, square) + fourth * (_four(p, j + 12, s, square) + fourth * p[j + 16])
+    return low + fourth * fourth * high
+
+
+def _four(p: list[float], j: int, s: float, square: float) -> float:
+    return (p[j] + s * p[j + 1]) + square * (p[j + 2] + s * p[j + 3])
+
+
+def variation(terms: list[float], first: int, degree: int, s: float) -> float:
+    """A bound on how far the polynomial moves between 0 and `s`."""
+    if degree == ORDER:
+        return _sizes(terms, first + 1, s)
+    bound = 0.0
+    for j in range(first + degree, first, -1):
+        bound = (bound + abs(terms[j])) * s
+    return bound
+
+
+def _sizes(p: list[float], j: int, s: float) -> float:
+    square = s * s
+    fourth = square * square
+    low = _four_sizes(p, j, s, square) + fourth * _four_sizes(p, j + 4, s, square)
+    high = _four_sizes(p, j + 8, s, square) + fourth * _four_sizes(p, j + 12, s, square)
+    return s * (low + fourth * fourth * high)
+
+
+def _four_sizes(p: list[float], j: int, s: float, square: float) -> float:
+    return (abs(p[j]) + s * abs(p[j + 1])) + square * (abs(p[j + 2]) + s * abs(p[j + 3]))
