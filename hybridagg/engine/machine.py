@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from . import cache, core, namespace
-from .core import buffers, implicit, loop
+from .core import buffers, implicit, loop, polynomials
 from .core.records import Aggregate, World
 from .numba_records import Pointer
 from .numba_tracing import traced
@@ -38,7 +38,7 @@ def _register_core() -> None:
     for found in pkgutil.iter_modules(core.__path__, core.__name__ + "."):
         for function in vars(importlib.import_module(found.name)).values():
             own = isinstance(function, FunctionType) and function.__module__ == found.name
-            if own and function is not buffers.prefetch:
+            if own and function not in (buffers.prefetch, polynomials.enclose):
                 _register(function, found.name.endswith(FUSING))
 
 

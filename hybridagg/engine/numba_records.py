@@ -104,10 +104,11 @@ def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.bitcast(args[0], cgutils.voidptr_t), [builder.mul(args[1], cgutils.intp_t(size))]
     )
     takes = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-    builder.call(
-        cgutils.get_or_insert_function(builder.module, takes, "llvm.prefetch.p0"),
-        [address, word(0), word(3), word(1)],
-    )
+    hint = cgutils.get_or_insert_function(builder.module, takes, "llvm.prefetch.p0")
+    for offset in range(0, size + 56, 64):  # each cache line that the item may lie in
+        builder.call(
+            hint, [builder.gep(address, [cgutils.intp_t(offset)]), word(0), word(3), word(1)]
+        )
     return context.get_dummy_value()
 
 

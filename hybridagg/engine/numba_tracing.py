@@ -14,9 +14,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from ..program.functions import FUNCTIONS
+from .core.polynomials import enclose
 from .core.records import Aggregate, World
 from .numba_records import Pointer, field_address, field_type, item_address, load
 
@@ -141,7 +142,7 @@ def _functions(origin: Traced) -> dict[str, Any]:
 
 
 def traced(function: FunctionType) -> Any:
-    """`function(world, a, t) -> float`, for compiled code to call."""
+    """Generated `function(world, a, t) -> float`, for compiled code to call."""
     takes = (Pointer(World), Pointer(Aggregate), types.float64)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -149,3 +150,21 @@ def traced(function: FunctionType) -> Any:
         return _raw(FunctionType(function.__code__, _functions(values[0]))(*values))
 
     return intrinsic(lambda typing, world, a, t: (types.float64(*takes), generate))
+
+
+_NUMBERS = types.CPointer(types.float64)
+_ENCLOSE = (_NUMBERS, types.int64, types.float64, types.float64, _NUMBERS)
+
+
+@type_callable(enclose)
+def _type_enclose(context: Any) -> Any:
+    return lambda terms, first, span, side, out: types.float64(*_ENCLOSE)
+
+
+@lower_builtin(enclose, *_ENCLOSE)
+def _enclose(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    terms, span, side, out = (
+        Traced(context, builder, None, value)
+        for value in (builder.gep(args[0], [args[1]]), *args[2:])
+    )
+    return _raw(enclose(terms, 0, span, side, out))  # type: ignore[arg-type]

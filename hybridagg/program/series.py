@@ -12,6 +12,8 @@ from .graph import Node, Value, call, compare, ratio, select, total, walk
 ORDER = 16
 """Of the Taylor method, and the highest degree of a flow that is solved exactly."""
 
+FEW_STATES = 5
+
 EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
 """What generated code answers when asked for a segment."""
 
@@ -99,8 +101,14 @@ class Expansion:
         if f in self.given:
             return self.given[f][k] if k < len(self.given[f]) else 0.0
         if f in self.rates:
-            rate = term(self.rates[f], k - 1)
-            return rate * (self.unit * (1 / k)) if isinstance(self.unit, Node) else rate / k
+            if not isinstance(self.unit, Node):
+                return term(self.rates[f], k - 1) / k
+            step = self.unit * (1 / k)
+            if k == 1 or len(self.rates) > FEW_STATES:
+                return term(self.rates[f], k - 1) * step
+            slopes, rest = self._split(self.rates[f], k - 1)
+            leaves = sorted(slopes, key=lambda leaf: leaf is f)
+            return sum(((slopes[leaf] * step) * term(leaf, k - 1) for leaf in leaves), rest * step)
         u, v = f.args[0], f.args[-1]
         match f.op:
             case "+":
@@ -133,6 +141,35 @@ class Expansion:
                 slope = partial_derivative(f, i, self.divide)
                 parts += [term(arg, j) * j * term(slope, k - j) for j in range(1, k + 1)]
         return _fold(parts) * (1 / k)
+
+    def _split(self, f: Value, k: int) -> tuple[dict[Node, Value], Value]:
+        """Term k as a multiple of each state's own term k, and a rest that is ready sooner.
+
+        In a small system, speed is set by how long each order must wait for the one before.
+        """
+        if k > self.degree(f):
+            return {}, 0.0
+        if f in self.rates:
+            return {f: 1.0}, 0.0
+        u, v = f.args[0], f.args[-1]
+        if f.op in ("+", "-", "neg"):
+            parts, rest = [(u, 1.0)] * (f.op != "neg") + [(v, 1.0 if f.op == "+" else -1.0)], 0.0
+        elif f.op == "*" and u is v:
+            parts, rest = [(u, 2.0 * u)], self._square(u, k, 1)
+        elif f.op == "*":
+            parts, rest = (
+                [(u, v), (v, u)],
+                _fold([self.term(u, j) * self.term(v, k - j) for j in range(1, k)]),
+            )
+        else:
+            return {}, self.term(f, k)
+        slopes: dict[Node, Value] = {}
+        for part, factor in parts:
+            inner, more = self._split(part, k)
+            rest = rest + factor * more
+            for leaf, slope in inner.items():
+                slopes[leaf] = slopes.get(leaf, 0.0) + factor * slope
+        return slopes, rest
 
     def _square(self, u: Value, k: int, first: int) -> Value:
         """Term k of u * u, without the products that hold a term below `first`."""

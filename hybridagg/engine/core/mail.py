@@ -68,6 +68,7 @@ def _address(world: World, parcel: int, number: int) -> float:
     prefetch(world.channels, number + 1)
     prefetch(world.channels, number + 2)
     prefetch(world.attachments, channel.attached)
+    prefetch(world.aggregates, channel.receiver)
     return due
 
 
@@ -96,6 +97,19 @@ def open_parcels(world: World) -> None:
         else:
             heap_remove(arrivals, ARRIVAL)
             data[parcel + NEXT], parcels.head = parcels.head, parcel + 1
+        if arrivals.size > 0:
+            _expect(world, world.channels[int(data[int(arrivals.data[2]) + NEXT])].receiver)
+
+
+def _expect(world: World, receiver: int) -> None:
+    """In a large network, a delivery mostly waits for memory."""
+    a = world.aggregates[receiver]
+    prefetch(a.z, 0)
+    prefetch(a.series, 0)
+    prefetch(a.guards, 0)
+    prefetch(a.counts, 0)
+    prefetch(world.agenda, a.place)
+    prefetch(world.agenda, 2 * a.place + 1)
 
 
 def sort_letters(world: World, first: int, end: int) -> None:

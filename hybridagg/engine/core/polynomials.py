@@ -5,6 +5,8 @@ Those of the Taylor method go by Estrin's scheme, whose products do not wait for
 
 from __future__ import annotations
 
+import math
+
 from ...program.series import ORDER
 
 
@@ -49,3 +51,22 @@ def _sizes(p: list[float], j: int, s: float) -> float:
 
 def _four_sizes(p: list[float], j: int, s: float, square: float) -> float:
     return (abs(p[j]) + s * abs(p[j + 1])) + square * (abs(p[j + 2]) + s * abs(p[j + 3]))
+
+
+def enclose(terms: list[float], first: int, span: float, side: float, out: list[float]) -> float:
+    """Write the Bernstein coefficients of `side` times a series, on [0, span]; they bound it.
+
+    Its loops have fixed bounds and it has no branch, so it is compiled unrolled.
+    """
+    powers = [side, side * span]
+    step = span
+    while len(powers) <= ORDER:
+        step = step * step
+        powers += [power * step for power in powers]
+    b = [terms[first + j] * (powers[j] * (1.0 / math.comb(ORDER, j))) for j in range(ORDER + 1)]
+    for i in range(ORDER):
+        for j in range(ORDER, i, -1):
+            b[j] = b[j] + b[j - 1]
+    for j in range(ORDER + 1):
+        out[j] = b[j]
+    return b[ORDER]

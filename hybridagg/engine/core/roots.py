@@ -7,7 +7,7 @@ from math import inf, sqrt
 from ...program.series import ORDER
 from .clock import EPSILON
 from .guards import ROUNDING, sign
-from .polynomials import estrin, evaluate, variation
+from .polynomials import enclose, estrin, evaluate, variation
 from .records import Aggregate, Guard, World
 
 
@@ -24,28 +24,31 @@ def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
     _search(world, a, guard, first, height, change, noise)
 
 
-def _pounce(world: World, guard: Guard, first: int, span: float) -> bool:
-    """Newton's method straight away, for a series that heads for zero and proves to keep on."""
-    p, slopes = world.curves, world.work
-    s = -p[first] / p[first + 1]
-    bend = s * p[first + 2] / p[first + 1]
-    if not (0.0 < s < 2.0 * span and abs(bend) < 0.4):
+def _is_simple(world: World, guard: Guard, first: int, span: float, noise: float) -> bool:
+    """Settle a series that stays clear of zero, or that falls straight through it."""
+    p, b = world.curves, world.work
+    end = enclose(p, first, span, guard.side, b)
+    clear = rises = 0
+    for j in range(ORDER):
+        clear += b[j] > noise
+        rises += b[j + 1] > b[j]
+    if end > noise:
+        return clear == ORDER
+    if clear == 0 or rises > 0 or end > -100.0 * noise:
         return False
-    s /= 1.0 + bend * (1.0 - 0.5 * bend)
+    s = span * (clear - 1 + b[clear - 1] / (b[clear - 1] - b[clear])) * (1.0 / ORDER)
+    slopes = b
     for j in range(ORDER):
         slopes[j] = (j + 1) * p[first + j + 1]
     slopes[ORDER] = 0.0
     for _ in range(6):
-        s = min(s, span)
-        value, slope = estrin(p, first, s), estrin(slopes, 0, s)
-        if not (s > 0.0 and variation(slopes, 0, ORDER, s) < 0.95 * abs(slopes[0])):
-            return False
-        correction = value / slope
-        if s == span and correction < -1e-3 * s:
-            return True  # it falls all the way, but stays clear
+        slope = estrin(slopes, 0, s)
+        if not (0.0 <= s <= span and guard.side * slope < 0.0):
+            break
+        correction = estrin(p, first, s) / slope
         s -= correction
-        if abs(correction) <= 3e-9 * s:
-            guard.root, guard.beyond = s if s <= span else inf, -guard.side
+        if correction * correction <= 1e-4 * world.rtol * s * s:  # about the error that is left
+            guard.root, guard.beyond = s, -guard.side
             return True
     return False
 
@@ -58,8 +61,12 @@ def _search(
         if span < inf:
             _watch_rest(world, a, guard, evaluate(curves, first, degree, span))
         return
-    heading_in = degree == ORDER and height > 100.0 * noise and side * curves[first + 1] < 0.0
-    if heading_in and span < inf and _pounce(world, guard, first, span):
+    if (
+        degree == ORDER
+        and height > 0.0
+        and span < inf
+        and _is_simple(world, guard, first, span, noise)
+    ):
         return
     while degree > 0 and curves[first + degree] == 0.0:
         degree -= 1

@@ -118,7 +118,8 @@ def expand(world: World, a: Aggregate) -> int:
         if method == SOLVER:
             break
         if method == TAYLOR:
-            a.span = min(a.span, world.max_step / a.unit)
+            if a.span * a.unit > world.max_step:
+                a.span = world.max_step / a.unit
             a.standstills = 0 if a.span * a.unit > (NEAR - 1.0) * a.time else a.standstills + 1
             if a.standstills > MOST_STANDSTILLS:
                 break  # at a kink SciPy gets past, and at a singularity it says so
