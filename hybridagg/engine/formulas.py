@@ -31,6 +31,8 @@ class Formulas:
         self.n, self.features = len(self.flow.states), loaded["FEATURES"]
         self.rates, self.rate_sizes = loaded["rates"], loaded["rate_sizes"]
         self.curves, self.curve_sizes = loaded["curves"], loaded["curve_sizes"]
+        self.curve_slopes = loaded.get("curve_slopes")
+        """Only where every guard is affine in the states and time."""
 
     @functools.cached_property
     def jacobian(self) -> tuple[list[int], list[int], Callable[..., list[float]]]:
@@ -58,7 +60,7 @@ class System:
     def state(self) -> Vector:
         return np.array(self.z[: self.n] or [0.0])
 
-    def _at(self, function: Callable[..., list[float]], time: float, y: Vector, *more: Any) -> Any:
+    def _at(self, function: Any, time: float, y: Vector, *more: Any) -> Any:
         """None outside the formulas' domain."""
         if self.n:
             self.z[: self.n] = y.tolist()
@@ -68,9 +70,9 @@ class System:
             self.refusal = error if isinstance(error, UserError) else None
             return None
 
-    def rates(self, time: float, y: Vector) -> list[float]:
+    def rates(self, time: float, y: Vector) -> Any:
         """NaN outside the domain, which makes a solver try a shorter step."""
-        rates = self._at(self.formulas.rates, time, y)
+        rates = self._at(self.formulas.rates, float(time), y)
         return rates or [math.nan if rates is None else 0.0] * len(y)
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
@@ -78,6 +80,9 @@ class System:
 
     def curves(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
         return self._at(self.formulas.curves, time, y, *guards)
+
+    def curve_slopes(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
+        return self._at(self.formulas.curve_slopes, time, y, *guards)
 
     def curve_sizes(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
         return self._at(self.formulas.curve_sizes, time, y, *guards)

@@ -53,7 +53,7 @@ class NativeMemory(Memory):
         return references - old[block] + new[block]
 
     def _keep(self, block: NDArray[Any], cls: type | None = None) -> int:
-        address = block.__array_interface__["data"][0]
+        address = block.ctypes.data
         self._blocks[address] = block, cls
         return address
 
@@ -62,7 +62,7 @@ class NativeMemory(Memory):
         return self._keep(block, cls) + stride * np.arange(rows, dtype=np.uint64)
 
     def numbers(self, rows: NDArray[Any]) -> References:
-        return self._rows(np.require(rows, requirements=["C", "O", "W"]), None, len(rows))
+        return self._rows(np.ascontiguousarray(rows), None, len(rows))
 
     def records(self, cls: type, rows: int, width: int, **columns: Any) -> References:
         return self._rows(self._table(cls, rows * width, columns), cls, rows)

@@ -15,7 +15,7 @@ from .core.clock import EPSILON, NEAR, present
 from .core.faults import Fault
 from .core.records import Aggregate, World
 from .core.segments import ROOTS_GIVEN
-from .fitting import DEGREE, Piece, fit_piece
+from .fitting import DEGREE, Piece, fit_piece, whole_step
 from .formulas import System
 from .memory import Memory
 from .solvers import Integration, Stall, Tolerances
@@ -70,9 +70,10 @@ class SolverSegments:
         return 0
 
     def _write(self, world: World, a: Aggregate, kind: Kind, piece: Piece) -> None:
-        a.unit, a.span, a.degree = float(piece.length), 1.0, DEGREE
-        padded, n = np.zeros((len(piece.powers), kind.terms)), len(kind.form.rates)
-        padded[:, : piece.powers.shape[1]] = piece.powers
+        (count, width), n = piece.powers.shape, len(kind.form.rates)
+        a.unit, a.span, a.degree = float(piece.length), 1.0, width - 1
+        padded = np.zeros((count, kind.terms))
+        padded[:, :width] = piece.powers
         self.memory.write(a.series, padded[:n])
         self.memory.write(world.curves, padded[n:])
 
@@ -98,9 +99,9 @@ class SolverSegments:
             integration = progress.integration
             whole = integration.solver.t - time
             length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
-            piece = fit_piece(
-                integration.system, integration.dense, time, length, guards, world.rtol
-            )
+            system_of, dense = integration.system, integration.dense
+            piece = whole_step(system_of, dense, guards) if time == dense.t_old else None
+            piece = piece or fit_piece(system_of, dense, time, length, guards, world.rtol)
             if piece is None or attempt > 50:
                 raise Stall
             if piece.trusted == 1.0:
@@ -150,15 +151,14 @@ class SolverSegments:
     def _restart(
         self, world: World, a: Aggregate, kind: Kind, system: System, step: float | None
     ) -> Progress:
-        method = (
-            kind.method
-            if kind.method not in ("auto", "taylor")
-            else "Radau"
-            if a.stiff
-            else "DOP853"
+        default = "Radau" if a.stiff else "DOP853"
+        method = default if kind.method in ("auto", "taylor") else kind.method
+        tolerances, last = (
+            Tolerances(world.rtol, world.atol, world.max_step),
+            self.progress.get(a.number),
         )
         integration = Integration(
-            system, method, Tolerances(world.rtol, world.atol, world.max_step), step
+            system, method, tolerances, step, last and last.integration.solver
         )
         a.restart = False
         self.progress[a.number] = Progress(integration, a.time, a.time_low)

@@ -50,7 +50,7 @@ class Services:
         return self.program.kinds[self.program.catalog.kind_of[a.number]]
 
     def grow(self, world: World, buffer: Buffer, needed: int) -> int:
-        capacity = max(buffer.capacity * (4 if buffer.is_log else 2), needed, 64)
+        capacity = max(2 * buffer.capacity, needed, 512 if buffer.is_log else 64)
         if buffer.is_log:
             capacity = max(min(capacity, buffer.capacity + self.room // 4), needed)
             self.room -= capacity - buffer.capacity

@@ -15,6 +15,9 @@ from .core.clock import EPSILON
 from .formulas import System, Vector
 
 
+_EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
+
+
 class Stall(Exception):
     """The flow cannot be followed any further."""
 
@@ -39,9 +42,15 @@ class Integration:
     """One solver on one flow. Its time counts from where it began, and it has taken a step."""
 
     def __init__(
-        self, system: System, method: Any, tolerances: Tolerances, step: float | None
+        self,
+        system: System,
+        method: Any,
+        tolerances: Tolerances,
+        step: float | None,
+        spare: Any = None,
     ) -> None:
-        """`step` is the size to try first."""
+        """`step` is the size to try first. `spare` is a solver that is no longer needed."""
+        self.solver: Any = spare
         self.system, self.tolerances = system, tolerances
         self.cls = getattr(scipy.integrate, method) if isinstance(method, str) else method
         self.implicit = "jac" in _keywords(self.cls)
@@ -56,7 +65,7 @@ class Integration:
             pairs = zip(y.tolist(), rates, strict=True)
             times = [abs(size / rate) for size, rate in pairs if size and rate]
             step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
-        if issubclass(self.cls, scipy.integrate.BDF | scipy.integrate.LSODA):
+        if issubclass(self.cls, (scipy.integrate.BDF, scipy.integrate.LSODA)):
             step *= math.sqrt(tolerances.rtol)  # they start at order one
         for tries_left in reversed(range(8)):
             step = min(step, tolerances.max_step, 1e100)
@@ -82,6 +91,17 @@ class Integration:
             solver.K = solver.K_extended[: len(solver.K)]  # a view, which pickling made a copy
 
     def _open(self, time: float, y: Vector, step: float) -> None:
+        solver = self.solver
+        if type(solver) is self.cls and self.cls in _EXPLICIT:
+            # Its state is these few attributes, and setting them is far quicker than a new one.
+            solver.t, solver.y, solver.h_abs, solver.status = time, y, step, "running"
+            solver.f, solver.atol = self.system.rates(time, y), self._floor(time, y, step)
+        else:
+            self._construct(time, y, step)
+        if self.cls in _EXPLICIT:
+            self.solver.fun = self.system.rates  # without the two wrappers that count and convert
+
+    def _construct(self, time: float, y: Vector, step: float) -> None:
         options = {
             "rtol": self.tolerances.rtol,
             "atol": self._floor(time, y, step),
@@ -90,7 +110,7 @@ class Integration:
             "jac": functools.partial(self.system.jacobian, sparse=self.sparse),
         }
         taken = {name: options[name] for name in _keywords(self.cls)}
-        self.solver: Any = self.cls(self.system.rates, time, y, 1e300, **taken)
+        self.solver = self.cls(self.system.rates, time, y, 1e300, **taken)
         if self.sparse and isinstance(self.solver, scipy.integrate.Radau | scipy.integrate.BDF):
             self.solver.lu = _SparseFactors  # type: ignore[assignment]
 
@@ -103,6 +123,8 @@ class Integration:
 
     def _start_floor(self, y: Vector, step: float) -> Vector:
         """A state at zero has no size of its own, so it borrows the one that it is about to get."""
+        if 0.0 not in y.tolist():
+            return 0.0 * y
         guess = y
         while not guess.all():
             reach = self._reach(step, guess, step)
@@ -128,7 +150,11 @@ class Integration:
         while True:
             solver: Any = self.solver
             solver.step()
-            if solver.status == "failed" or solver.t <= before or not math.isfinite(solver.y.sum()):
+            if (
+                solver.status == "failed"
+                or solver.t <= before
+                or not math.isfinite(sum(solver.y.tolist()))
+            ):
                 return False
             self.dense = solver.dense_output()
             if not issubclass(self.cls, scipy.integrate.Radau):

@@ -32,6 +32,7 @@ class Coupling:
 
     def __init__(self) -> None:
         self._columns: dict[tuple[Contact, Contact, tuple[str, ...]], list[Any]] = {}
+        self._simple: dict[Any, Any] = {}
         self._fed: dict[Contact, set[int]] = {}
         self._reached: dict[tuple[Contact, Any], set[int]] = {}
 
@@ -95,6 +96,31 @@ class Coupling:
                 "channel to any one element; drop the repeat, or emit on a second output."
             )
         self._store(source, target, names, [i, j, *values], pairs)
+
+    def add_simple(self, source: Contact, target: Contact) -> bool:
+        """The quick way to add one more channel like an earlier one. False if `add` must do it."""
+        key = (source.member, source.declared.name, target.member, target.declared.name)
+        if key not in self._simple:
+            source, target = source._replace(position=None), target._replace(position=None)
+            if (source, target, ()) in self._columns:
+                self._simple[key] = (
+                    self._columns[source, target, ()],
+                    self._fed[target],
+                    self._reached[source, target.member],
+                )
+            return False
+        (i, j, delays), fed, reached = self._simple[key]
+        pair = source.position << 32 | target.position  # type: ignore[operator]
+        if pair in reached or target.position in fed or not source.sends or target.sends:
+            return False
+        if target.member:
+            reached.add(pair)
+        if not target.declared.many:
+            fed.add(target.position)
+        i.append(source.position)
+        j.append(target.position)
+        delays.append(0.0)
+        return True
 
     def adopt(self, bundle: Bundle) -> None:
         """Add channels that kept the rules on their own levels, and need not keep them here."""

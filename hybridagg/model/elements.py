@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
@@ -104,6 +104,9 @@ class Elements(Sequence[Element]):
 
     def __len__(self) -> int:
         return self.member.size
+
+    def __iter__(self) -> Iterator[Element]:
+        return (Element(self.member, position) for position in range(len(self)))
 
     @overload
     def __getitem__(self, key: int) -> Element: ...

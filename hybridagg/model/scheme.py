@@ -112,7 +112,15 @@ class Scheme(Model):
         self._check_ends(source, target)
         if source.position is None or target.position is None:
             raise ModelError("connect joins two single contacts. For many, use connect_many.")
-        self.channels.add(source, target, [source.position], [target.position], delay, attach or {})
+        if (
+            attach
+            or type(delay) is not int
+            or delay
+            or not self.channels.add_simple(source, target)
+        ):
+            self.channels.add(
+                source, target, [source.position], [target.position], delay, attach or {}
+            )
         self.revision += 1
 
     def connect_many(

@@ -7,7 +7,7 @@ from .conditions import Conditions
 from .features import ROOT
 from .flows import Flow
 from .graph import Node, Value, select
-from .series import magnitude
+from .series import Expansion, magnitude
 from .writer import Writer
 
 
@@ -32,6 +32,13 @@ def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
     _write_list(out, "rates(t, z)", "U.", rates)
     _write_list(out, "rate_sizes(t, z)", "The sizes of its terms.", _sizes(rates))
     _write_list(out, f"curves(t, z{names})", "The guards, and then the features.", curves)
+    leaves = list(flow.rates)
+    if (
+        not features
+        and max(map(Expansion(dict.fromkeys(leaves, 1.0)).degree, curves), default=0) <= 1
+    ):
+        slopes = [Expansion({leaf: 1.0}).term(curve, 1) for curve in curves for leaf in leaves]
+        _write_list(out, f"curve_slopes(t, z{names})", "By each state and by time.", slopes)
     _write_list(out, f"curve_sizes(t, z{names})", "The sizes of their terms.", _sizes(curves))
     return out.source()
 
