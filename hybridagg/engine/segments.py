@@ -63,7 +63,8 @@ class SolverSegments:
                     world, a, kind, Piece(1.0, np.array(a.z[: system.n]).reshape(-1, 1), [], 1.0)
                 )
                 return ROOTS_GIVEN
-            raise system.refusal or (last and last.integration.system.refusal) or Stall from None
+            refusal = system.refusal or (last and last.integration.system.refusal)
+            raise refusal or Stall from (refusal.__cause__ if refusal else None)
         self._write(world, a, kind, piece)
         for guard, size in zip(guards, piece.sizes, strict=True):
             guard.scale = size
