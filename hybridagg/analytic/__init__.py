@@ -1,5 +1,6 @@
 """Exact results, derived from a model with SymPy and mpmath. Nothing here uses the engine."""
 
+from .deterministic import Cycle, Flow, Path, cycle, flow, path
 from .system import value
 
-__all__ = ["value"]
+__all__ = ["Cycle", "Flow", "Path", "cycle", "flow", "path", "value"]

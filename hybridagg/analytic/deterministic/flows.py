@@ -1,0 +1,96 @@
+"""`flow`: the solution of U, from the initial state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy
+
+from ...errors import ModelError, unknown
+from ...model.aggregate import Aggregate
+from ...model.symbols import t
+from ..deadline import DEFAULT, within
+from ..system import System
+from .conditions import facts, relations
+from .exponentials import NIL, S, as_formula, as_terms
+from .forms import latex_table, tidy
+from .members import Member, checked
+from .motion import Motion
+from .segments import Segment, along
+from .switches import Branches
+from .values import ZERO, Ledger, State, Value
+
+
+class Flow(dict[str, Any]):
+    """Each state and definition as a function of `ha.t`, by path.
+
+    `conditions` lists what the formulas need of the parameters, and of `ha.t` if they end.
+    """
+
+    conditions: list[Any]
+
+    def _repr_latex_(self) -> str:
+        return latex_table(self.items(), self.conditions)
+
+
+def flow(
+    aggregate: Aggregate,
+    mode: str | None = None,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    initial: Mapping[str, Any] | None = None,
+    deadline: float = DEFAULT,
+) -> Flow:
+    """Solve the flow U of one mode, by default the initial one, from the initial state at t = 0.
+
+    Events are left out. The values of the parameters only choose the case, such as an overdamped
+    or an underdamped one. A flow without a known closed form raises `NotSolvable`.
+
+    >>> import hybridagg as ha
+    >>> body = ha.Aggregate("body")
+    >>> k, x = body.parameter("k", 0.5), body.state("x", 3)
+    >>> body.flow({x: -k * x})
+    >>> ha.analytic.flow(body)
+    {'x': 3*exp(-k*t)}
+    """
+    if not isinstance(aggregate, Aggregate):
+        raise ModelError(f"flow takes an aggregate, not {aggregate!r}. For a scheme, use path.")
+    if mode is not None and mode not in aggregate.mode_names:
+        raise unknown("mode", mode, aggregate.mode_names, repr(aggregate.name))
+    with within(deadline, f"the flow of {aggregate.name!r}"):
+        system = System(
+            aggregate, parameters, {**(initial or {}), **({"mode": mode} if mode else {})}
+        )
+        member, ledger = Member(system.instances[0], fused=False), Ledger(system.values)
+        state = _initial_state(member, ledger)
+        number = int(state[aggregate.mode].number) if aggregate.mode_names else 0
+        motion = Motion(member.rates(number), state, ledger)
+        segment = Segment(motion, {})
+        segment.find_length(None)
+        result = Flow()
+        for path, expr in member.shown().items():
+            if expr.free_symbols <= state.keys() and path not in aggregate.queues:
+                result[path] = in_time(along(expr, segment.solution), state, ledger)
+        end = [] if segment.length is None else [t < ledger.shown(segment.length)]
+        result.conditions = relations(facts(ledger.decisions, ledger), ledger) + end
+        return result
+
+
+def _initial_state(member: Member, ledger: Ledger) -> State:
+    given = Branches({x: Value.of(x, ledger.point) for x in ledger.values}, ledger)
+    formulas = member.instance.bound | member.instance.initial
+    state = {x: given.value(checked(formula)) for x, formula in formulas.items()}
+    return state | {t: ZERO} | {queue.length: ZERO for queue in member.aggregate.queues.values()}
+
+
+def in_time(expr: sympy.Expr, state: State, ledger: Ledger) -> sympy.Expr:
+    """A formula in the elapsed time and the state at its start, as one in `t`."""
+    known = {x: ledger.shown(state[x]) for x in expr.free_symbols - {S}}
+    expr = expr.xreplace(known)
+    terms = as_terms(expr) if not expr.is_Pow else None
+    if terms is None:
+        expr = tidy(expr, ledger.point)
+    else:
+        expr = as_formula(terms, lambda x: tidy(x, ledger.point)) if terms else NIL
+    return expr.xreplace({S: t - ledger.shown(state[t])})

@@ -1,0 +1,109 @@
+"""The forms of a formula: compact to work with, and tidy to print."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import sympy
+
+from .arithmetic import Number, number_of, sign_of
+
+Point = Mapping[Any, Number]
+
+
+@lru_cache(20_000)
+def size(expr: sympy.Basic) -> int:
+    if expr.is_Rational:
+        return 1 + (expr.p.bit_length() + expr.q.bit_length()) // 8
+    return 1 + sum(map(size, expr.args))
+
+
+def compact(expr: sympy.Expr) -> sympy.Expr:
+    """Multiplied out, so that like terms meet, unless that makes it much longer."""
+    if expr.is_Atom or size(expr) > 600:
+        return expr
+    hidden = {x: sympy.Dummy() for x in expr.atoms(sympy.Function, sympy.Pow) if _is_kernel(x)}
+    opened = sympy.expand_mul(sympy.expand_multinomial(expr.xreplace(hidden)))
+    opened = opened.xreplace({dummy: x for x, dummy in hidden.items()})
+    return opened if size(opened) <= 1.5 * size(expr) else expr
+
+
+def _is_kernel(expr: sympy.Expr) -> bool:
+    return not expr.is_Pow or (expr.base.is_Add and not (expr.exp.is_Integer and expr.exp > 0))
+
+
+def factored(expr: sympy.Expr) -> sympy.Expr:
+    """`factor`, which leaves functions whole: it would turn `exp(-x)` into `1/exp(x)`."""
+    hidden = {x: sympy.Dummy() for x in expr.atoms(sympy.Function)}
+    return sympy.factor(expr.xreplace(hidden)).xreplace({y: x for x, y in hidden.items()})
+
+
+def factor_signs(expr: sympy.Expr, point: Point) -> list[tuple[sympy.Expr, sympy.Expr]]:
+    """The bases, each positive at `point`, and the exponents whose product is `abs(expr)`."""
+    pairs = [
+        (x, sympy.S.One) if isinstance(x, sympy.exp) else x.as_base_exp()
+        for x in sympy.Mul.make_args(factored(expr))
+    ]
+    return [(base * (sign_of(number_of(base, point)) or 1), k) for base, k in pairs]
+
+
+def tidy(expr: sympy.Expr, point: Point) -> sympy.Expr:
+    """The shortest of a few equal forms, with `1 - e` for `e - 1` where that is positive."""
+    if expr.is_Atom:
+        return expr
+    if size(expr) > 400:
+        return expr
+    expr = expr.replace(
+        lambda x: isinstance(x, sympy.log | sympy.exp), lambda x: x.func(tidy(x.args[0], point))
+    )
+    forms = [expr, sympy.factor_terms(expr)]
+    if len(expr.atoms(sympy.Symbol, sympy.Function)) <= 10:
+        forms.insert(0, factored(expr))
+    if expr.is_Add:
+        forms.append(sympy.collect(expr, sorted(expr.atoms(sympy.Function), key=str), factored))
+    return min((_upright(form, point) for form in forms), key=sympy.count_ops)
+
+
+def _upright(expr: sympy.Expr, point: Point) -> sympy.Expr:
+    if not expr.is_Mul:
+        return _upright_terms(expr, point)
+    factors, flips = [], 0
+    for factor in expr.args:
+        base, exponent = factor.as_base_exp()
+        known = base.is_Add and exponent.is_Integer and base.free_symbols <= point.keys()
+        if known and number_of(base, point) < 0:
+            factor, flips = (-base) ** exponent, flips + exponent
+        factors.append(factor)
+    return sympy.Mul((-1) ** flips, *factors)
+
+
+def _upright_terms(expr: sympy.Expr, point: Point) -> sympy.Expr:
+    return sympy.Add(*(_upright(x, point) for x in expr.args)) if expr.is_Add else expr
+
+
+def latex_table(rows: Iterable[tuple[str, Any]], conditions: Iterable[Any]) -> str:
+    """Lines `name = formula`, and below them the conditions."""
+    lines = [rf"{latex_text(name)} &= {_latex(formula)}" for name, formula in rows]
+    if listed := r",\; ".join(map(_latex, conditions)):
+        lines.append(rf"&\text{{if }} {listed}")
+    return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"
+
+
+_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim "}
+
+
+def latex_text(name: str) -> str:
+    # MathJax shows a backslash inside \text as it stands, so the escapes go outside.
+    text = "".join(rf"}}{_ESCAPES[c]}\text{{" if c in _ESCAPES else c for c in name)
+    return rf"\text{{{text}}}".replace(r"\text{}", "")
+
+
+def _latex(formula: Any) -> str:
+    if isinstance(formula, str):
+        return latex_text(formula)
+    if isinstance(formula, list):
+        return r",\; ".join(map(_latex, formula)) or latex_text("none")
+    odd = [x for x in formula.free_symbols if not all(map(str.isalnum, x.name.split("_")))]
+    return sympy.latex(formula, symbol_names={x: latex_text(x.name) for x in odd})

@@ -1,0 +1,171 @@
+"""A run in exact arithmetic, one instant at a time."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections import Counter
+from typing import Any, NamedTuple
+
+from ...errors import NotSolvable
+from ...model.contacts import INDEX
+from ..system import End, System
+from .arithmetic import real
+from .members import groups
+from .units import Firing, Signal, Unit
+from .values import Ledger, Value
+
+MOST_FIRINGS = 20_000
+"""In one instant."""
+SHRINKING = 8
+"""So many gaps between the firings of an event must shrink before it counts as Zeno."""
+
+
+class Letter(NamedTuple):
+    """A signal on its way along the channel with this number."""
+
+    time: Value
+    channel: int
+    signal: Signal
+
+
+class History:
+    def __init__(
+        self, system: System, t0: Value, until: Value | None, digits: int | None = None
+    ) -> None:
+        self.system, self.t0, self.until, self.time = system, t0, until, t0
+        self.ledger = Ledger(system.values)
+        self.units = [Unit(members, self.ledger, t0, digits) for members in groups(system)]
+        self.homes = {each.instance: (unit, each) for unit in self.units for each in unit.members}
+        self.firings: dict[str, list[Value]] = {
+            each.path_of(name): [] for each in system.instances for name in each.aggregate.events
+        }
+        self.sent: dict[End, list[Signal]] = {}
+        self.post: list[Letter] = []
+        """In order of arrival."""
+        self.started = self.stopped = False
+        self._fired = 0
+        self._mail: list[Letter] = []
+        self._routes: dict[End, list[tuple[int, Value | None, Signal]]] = {}
+        fan_in: Counter[End] = Counter()
+        for number, (source, target, delay, attach) in enumerate(system.channels):
+            if target.instance is not None:
+                added = {name: Value.of(x) for name, x in attach.items()}
+                route = number, Value.of(delay) if delay else None, added
+                added[INDEX] = Value.of(fan_in[target])
+                fan_in[target] += 1
+                self._routes.setdefault(source, []).append(route)
+
+    def send(self, source: End, time: Value, signal: Signal, now: bool = False) -> None:
+        for channel, delay, added in self._routes.get(source, ()):
+            letter = Letter(time + delay if delay else time, channel, signal | added)
+            if now and not delay:
+                self._mail.append(letter)
+            else:
+                bisect.insort(self.post, letter, key=lambda x: real(x.time.number))
+
+    def run(self) -> None:
+        while self.next_instant():
+            pass
+        if self.until and not self.stopped and self.ledger.compare(self.until, self.time):
+            self.time = self.until
+        for unit in self.units:
+            unit.advance(self.time)
+
+    def next_instant(self) -> bool:
+        """Process it, unless the run is over."""
+        due = self.units if not self.started else self._next_due()
+        if due is None or self.stopped:
+            return False
+        for unit in due:
+            unit.advance(self.time) if self.started else unit.start()
+        self.started = True
+        while self.post and not self.ledger.compare(self.post[0].time, self.time):
+            self._mail.append(self.post.pop(0))
+        for unit in self._rounds(due):
+            if not self.stopped:
+                unit.plan(self.until)
+        return True
+
+    def _next_due(self) -> list[Unit] | None:
+        """Move the time on to the next instant, and return the units that are due at it."""
+        waiting: list[tuple[float, Value, Unit | None]]
+        waiting = [(unit.due_about, unit.due, unit) for unit in self.units if unit.due]
+        waiting += [(float(x.time.number), x.time, None) for x in self.post[:1]]
+        if self.stopped or not waiting:
+            return None
+        soonest = min(about for about, _, _ in waiting)
+        near = [each for each in waiting if each[0] <= soonest + 1e-12 * abs(soonest)]
+        time = min((each[1] for each in near), key=lambda x: real(x.number))
+        if self.until is not None and self.ledger.compare(time, self.until) > 0:
+            for _, later, _ in waiting:
+                self.ledger.compare(later, self.until)
+            return None
+        if self.ledger.compare(time, self.time) <= 0:
+            raise self._zeno("events")
+        self.time = time
+        return [unit for _, at, unit in near if not self.ledger.compare(at, time) and unit]
+
+    def _rounds(self, due: list[Unit]) -> dict[Unit, None]:
+        """Own events, then signals, and so on; late events when nothing else is left."""
+        touched, self._fired = dict.fromkeys(due), 0
+        arrived, self._mail = self._mail, []
+        for unit in due:
+            self._settle(unit)
+        self._mail = arrived + self._mail
+        while True:
+            while self._mail:
+                letters, self._mail = sorted(self._mail, key=lambda x: x.channel), []
+                for letter in letters:
+                    touched[self._deliver(letter)] = None
+            before = self._fired
+            for unit in touched:
+                if unit.has_late:
+                    self._note(unit.step(late=True))
+                    self._settle(unit)
+            if self._fired == before:
+                return touched
+
+    def _deliver(self, letter: Letter) -> Unit:
+        target: Any = self.system.channels[letter.channel].target
+        unit, member = self.homes[target.instance]
+        unit.advance(self.time)
+        self._note(unit.receive(member, target.contact, letter.signal))
+        self._settle(unit)
+        return unit
+
+    def _settle(self, unit: Unit) -> None:
+        while firing := unit.step(late=False):
+            self._note(firing)
+
+    def _note(self, firing: Firing | None) -> None:
+        if firing is None:
+            return
+        rule, times = firing.rule, self.firings[firing.rule.path]
+        times.append(self.time)
+        self._fired += 1
+        self.stopped |= rule.event.stop
+        if self._fired > MOST_FIRINGS:
+            raise NotSolvable(
+                f"the instant t = {float(self.time.number):g} does not end: "
+                f"{rule.path!r} fires again and again (Zeno)."
+            )
+        if len(times) % SHRINKING == 0 and self._accumulates(times[-SHRINKING:]):
+            raise self._zeno(f"the firings of {rule.path!r}")
+        for contact, signal in firing.signals.items():
+            source = End(rule.member.instance, contact)
+            self.sent.setdefault(source, []).append(signal)
+            self.send(source, self.time, signal, now=True)
+
+    def _accumulates(self, times: list[Value]) -> bool:
+        gaps = [real(b.number) - real(a.number) for a, b in itertools.pairwise(times)]
+        if self.until is None or not all(a > b > 0 for a, b in itertools.pairwise(gaps)):
+            return False
+        left = gaps[-1] ** 2 / (gaps[-2] - gaps[-1])
+        return left < 1e-15 * real((self.time - self.t0).number)
+
+    def _zeno(self, what: str) -> NotSolvable:
+        return NotSolvable(
+            f"{what} accumulate at t = {float(self.time.number):.12g} (Zeno). "
+            "End the path before that, or ask cycle for its zeno_time."
+        )

@@ -1,0 +1,116 @@
+"""The measures of a finished run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache, reduce
+from typing import Any
+
+import sympy
+
+from ...errors import NotSolvable
+from ...model.contacts import OutputField
+from ..system import End
+from .arithmetic import real
+from .brackets import derivative
+from .exponentials import S, as_terms
+from .history import History
+from .roots import NoClosedForm, bracketed_zero, closed_zero
+from .scalar import Oracle, integral
+from .segments import Segment, along
+from .switches import Branches
+from .units import Unit
+from .values import ZERO, Value, derive
+
+OFFSET = sympy.Dummy(real=True)
+
+
+def measures(history: History) -> dict[str, Value]:
+    """Without those that have no value, or whose integral has no closed form."""
+    found, span = {}, history.time - history.t0
+    for instance, (unit, _) in history.homes.items():
+        for name, (what, stat) in instance.aggregate.measures.items():
+            path = instance.path_of(name)
+            try:
+                if isinstance(what, OutputField):
+                    signals = history.sent.get(End(instance, what.output.name), [])
+                    values = [signal.get(what.field, ZERO) for signal in signals]
+                    found[path] = _of_signals(values, stat, span, history)
+                else:
+                    found[path] = _over_time(unit, path, stat, span, history)
+            except NotSolvable:
+                continue
+    return found
+
+
+def _sum(values: list[Value]) -> Value:
+    return reduce(Value.__add__, values, ZERO)
+
+
+def _extreme(values: list[Value], stat: str, history: History) -> Value:
+    if not values:
+        raise NotSolvable("there is nothing to measure.")
+    best = (min if stat == "min" else max)(values, key=lambda x: real(x.number))
+    for value in values:
+        history.ledger.require(value - best if stat == "min" else best - value, ">=")
+    return best
+
+
+def _of_signals(values: list[Value], stat: str, span: Value, history: History) -> Value:
+    count = Value.of(len(values))
+    if stat in ("min", "max"):
+        return _extreme(values, stat, history)
+    if stat in ("rate", "sum"):
+        return count / span if stat == "rate" else _sum(values)
+    mean = _sum(values) / count
+    return mean if stat == "mean" else _sum([x * x for x in values]) / count - mean * mean
+
+
+def _over_time(unit: Unit, path: str, stat: str, span: Value, history: History) -> Value:
+    if stat == "rate":
+        first = Branches(unit.initial, unit.ledger).value(unit.measured[path])
+        return (unit.now.value(unit.measured[path]) - first) / span
+    ends = [*(segment.start for segment in unit.segments[1:]), history.time]
+    pieces = [
+        (segment, along(segment.measured[path], segment.solution), end - segment.start)
+        for segment, end in zip(unit.segments, ends, strict=False)
+        if end is not segment.start
+    ]
+    if stat in ("min", "max"):
+        values = [value for piece in pieces for value in _turning_values(*piece)]
+        return _extreme([*values, unit.now.value(unit.measured[path])], stat, history)
+    total = _sum([_integral(*piece) for piece in pieces])
+    if stat != "variance":
+        return total / span if stat == "mean" else total
+    squares = _sum([_integral(segment, x**2, length) for segment, x, length in pieces])
+    return squares / span - total * total / (span * span)
+
+
+@lru_cache(1000)
+def _cases(expr: sympy.Expr) -> list[tuple[Any, sympy.Expr]]:
+    return []
+
+
+def _integral(segment: Segment, expr: sympy.Expr, length: Value) -> Value:
+    for answers, known in _cases(expr):
+        if Oracle(segment.state, segment.ledger).agrees(answers):
+            return derive(known, segment.state | {S: length})
+    if as_terms(expr) is None:
+        raise NotSolvable(f"{expr} is no sum of exponentials.")
+    oracle = Oracle(segment.state, segment.ledger)
+    _cases(expr).append((oracle.answers, integral(expr, oracle)))
+    return _integral(segment, expr, length)
+
+
+def _turning_values(segment: Segment, expr: sympy.Expr, length: Value) -> Iterator[Value]:
+    """At both ends, and wherever the slope is zero."""
+    slope, at = derivative(expr, 1).xreplace({S: S + OFFSET}), ZERO
+    while segment.ledger.compare(at, length) < 0:
+        yield derive(expr, segment.state | {S: at})
+        state = segment.state | {OFFSET: at}
+        try:
+            step = closed_zero(slope, state, segment.ledger)
+        except NoClosedForm:
+            step = bracketed_zero(slope, state, length - at)
+        at = length if step is None else at + step
+    yield derive(expr, segment.state | {S: length})

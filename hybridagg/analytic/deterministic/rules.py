@@ -1,0 +1,218 @@
+"""Each kind of trigger: when it is due, and what it remembers."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import TYPE_CHECKING, Any
+
+import sympy
+
+from ...errors import NotSolvable
+from ...model.events import After, At, Crossing, Event, Every, When
+from ...model.symbols import t
+from .arithmetic import real
+from .members import Member
+from .switches import HOLDS, Branches, holds, residual
+from .values import Value, symbols_of
+
+if TYPE_CHECKING:
+    from .units import Unit
+
+
+class Rule:
+    """An event of a member. This base is never due by itself, as `on` is not."""
+
+    observes_own_jump = True
+
+    def __init__(self, unit: Unit, member: Member, event: Event) -> None:
+        self.unit, self.member, self.event = unit, member, event
+        self.path = member.instance.path_of(event.name)
+        self.trigger: Any = event.trigger
+        self.stopped = False
+        self.times: list[Value] = []
+        """When a timer is due, in order."""
+
+    def in_mode(self) -> bool:
+        return self.event.modes is None or self.unit.modes[self.member] in self.event.modes
+
+    def applies(self) -> bool:
+        return self.in_mode() and not self.stopped and self.unit.now.truth(self.event.only_if)
+
+    def start(self) -> None:
+        """At the start of the run."""
+
+    def observe(self, flowed: bool) -> None:
+        """After each change of the state, by a flow or else by a jump."""
+
+    def entered(self) -> None:
+        """After a `goto` of its member."""
+
+    def is_due(self) -> bool:
+        return False
+
+    def finish(self) -> None:
+        """After it fired, or was due and refused."""
+
+    def memory(self) -> Any:
+        """What it remembers, besides `times`."""
+        return self.stopped, len(self.times)
+
+
+class Urgent(Rule):
+    """`when`. On a boundary the motion decides, and a touch or a rest fires once."""
+
+    def start(self) -> None:
+        self.condition = self.trigger.condition
+        self.closed = [x for x in self.condition.atoms(sympy.Rel) if 0 in HOLDS[x.rel_op]]
+        self.sides: dict[Any, int] = {}
+        self.came: dict[Any, int] = {}
+        """For each comparison that is on its boundary, the side from which it just arrived."""
+        self.spent: Any = None
+        self.read: Any = None
+
+    def observe(self, flowed: bool) -> None:
+        motion = self.unit.motion
+        branches = Branches(motion.state, motion.ledger, lambda x: motion.side(x, False))
+        for atom in self.closed:
+            before = self.sides.get(atom, 0)
+            try:
+                expr = branches.smooth(residual(atom))
+                sign = motion.sign(expr) if self.in_mode() else self._glance(expr)
+                self.sides[atom] = sign or motion.side(expr, False)
+            except (KeyError, NotSolvable):
+                self.sides[atom] = sign = 0
+                self.came.pop(atom, None)
+                continue
+            if sign:
+                self.came.pop(atom, None)
+            elif flowed or atom not in self.came:
+                self.spent = None if before else self.spent
+                self.came[atom] = before
+        if self.spent is not None and self.spent != self._reading():
+            self.spent = None
+
+    def _glance(self, expr: sympy.Expr) -> int:
+        """Outside the event's mode, the sign is no condition of the result."""
+        number = self.unit.now.value(expr).number
+        return (number > 0) - (number < 0)
+
+    def _reading(self) -> Any:
+        """What its condition reads, other than that which flows."""
+        moves, state = self.unit.motion.moves, self.unit.state
+        fixed = [x for x in self.condition.atoms(sympy.Rel) if not moves(x)]
+        numbers = {y: y in state and state[y].number for x in fixed for y in symbols_of(x)}
+        return self.in_mode(), numbers
+
+    def is_due(self) -> bool:
+        if self.stopped or not self.in_mode() or not holds(self.condition, self._compare):
+            return False
+        self.read = self._reading()
+        return True
+
+    def _compare(self, atom: sympy.Rel) -> bool:
+        motion, inside = self.unit.motion, HOLDS[atom.rel_op]
+        expr = motion.branches.smooth(residual(atom))
+        side = motion.side(expr)
+        if motion.sign(expr) or 0 not in inside or not motion.moves(residual(atom)):
+            return side in inside
+        if side and side in inside:
+            return True
+        arrived = self.came.get(atom, 0) not in inside or atom.rel_op == "=="
+        return self.spent is None and (not side or arrived)
+
+    def finish(self) -> None:
+        self.came = dict.fromkeys(self.came, 0)
+        unchanged = self.read == self._reading() or all(self.sides[x] for x in self.came)
+        self.spent = self._reading() if unchanged else None
+
+    def memory(self) -> Any:
+        return self.stopped, self.spent is None or all(self.sides[x] for x in self.came)
+
+
+class Change(Rule):
+    """`crossing`."""
+
+    observes_own_jump = False
+    last = 0
+
+    def _side(self) -> int:
+        motion = self.unit.motion
+        try:
+            return motion.side(motion.branches.smooth(self.trigger.expr)) if self.in_mode() else 0
+        except KeyError:
+            return 0
+
+    def observe(self, flowed: bool) -> None:
+        if not self.is_due():
+            self.last = (self._side() or self.last) if self.in_mode() else 0
+
+    def is_due(self) -> bool:
+        side = self._side()
+        return side * self.last < 0 and self.trigger.direction in (0, side)
+
+    def finish(self) -> None:
+        self.last = self._side() or (-self.last if self.in_mode() else 0)
+
+    def memory(self) -> Any:
+        return self.stopped, self.last
+
+
+class Timer(Rule):
+    def is_due(self) -> bool:
+        return bool(self.times) and not self.unit.ledger.compare(self.times[0], self.unit.state[t])
+
+    def finish(self) -> None:
+        del self.times[0]
+
+    def _length(self, expr: sympy.Expr, least: int) -> Value:
+        length = self.unit.now.value(expr)
+        if self.unit.ledger.sign(length) < least:
+            raise NotSolvable(f"{self.path!r} is to wait for {float(length.number):g}.")
+        return length
+
+
+class Listed(Timer):
+    """`at`."""
+
+    def start(self) -> None:
+        unit, now = self.unit, self.unit.state[t]
+        times = sorted(map(unit.now.value, self.trigger.times), key=lambda x: real(x.number))
+        for earlier, later in itertools.pairwise(times):
+            unit.ledger.compare(later, earlier)
+        self.times = [time for time in times if unit.ledger.compare(time, now) >= 0]
+
+
+class Periodic(Timer):
+    """`every`."""
+
+    def start(self) -> None:
+        unit, now = self.unit, self.unit.state[t]
+        if self.trigger.start is None:
+            self.finish()
+            return
+        first = unit.now.value(self.trigger.start)
+        if unit.ledger.compare(first, now) < 0:
+            period = self._length(self.trigger.period, 1)
+            first += period * Value.of(max(math.floor(((now - first) / period).number) - 1, 0))
+            while unit.ledger.compare(first, now) < 0:
+                first += period
+        self.times = [first]
+
+    def finish(self) -> None:
+        self.times = [self.unit.state[t] + self._length(self.trigger.period, 1)]
+
+
+class Delayed(Timer):
+    """`after`."""
+
+    def start(self) -> None:
+        waits = self.in_mode()
+        self.times = [self.unit.state[t] + self._length(self.trigger.delay, 0)] if waits else []
+
+    def entered(self) -> None:
+        if self.event.modes is not None:
+            self.start()
+
+
+KINDS = {When: Urgent, Crossing: Change, At: Listed, Every: Periodic, After: Delayed}

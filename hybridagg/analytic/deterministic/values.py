@@ -1,0 +1,164 @@
+"""A value is a number, which decides what happens, and a formula, which is built when asked for."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import sympy
+
+from ...errors import NotSolvable
+from . import arithmetic
+from .arithmetic import Number, add, as_sympy, multiply, number_of, power, sign_of
+from .forms import compact, factor_signs, size, tidy
+
+LARGEST, DEEPEST = 200, 120
+"""A formula is given up beyond this many nodes, or this many steps from the parameters."""
+
+
+class Value:
+    """`make` builds the formula from those of `parents`. Without it, there is only the number."""
+
+    __slots__ = ("_formula", "depth", "make", "number", "parents", "varies")
+
+    def __init__(
+        self, number: Number, make: Callable[..., Any] | None = None, *parents: Value
+    ) -> None:
+        depth, varies = 0, False
+        for parent in parents:
+            depth = max(depth, parent.depth + 1)
+            varies = varies or parent.varies
+        self.number = number
+        self.varies: bool = varies
+        """Whether it depends on a symbol."""
+        self._formula: Any = None
+        if not varies and type(number) is Fraction:
+            make, parents, depth = lambda: as_sympy(number), (), 0
+        elif make is None or depth > DEEPEST:
+            make, parents, depth = None, (), DEEPEST
+        self.make, self.parents = make, parents
+        self.depth: int = depth
+
+    @classmethod
+    def of(cls, formula: Any, point: Mapping[Any, Number] | None = None) -> Value:
+        formula = sympy.S(formula)
+        value = cls(number_of(formula, point or {}), lambda: formula)
+        value._formula, value.make, value.varies = formula, None, bool(formula.free_symbols)
+        return value
+
+    @property
+    def formula(self) -> Any:
+        """None where there is no small closed form."""
+        if self.make is not None:
+            formulas = []
+            for parent in sorted(self.parents, key=lambda each: -each.depth):
+                if parent.formula is None:
+                    break
+            else:
+                formulas = [parent.formula for parent in self.parents]
+                made = compact(self.make(*formulas))
+                self._formula = made if size(made) <= LARGEST else None
+            self.make, self.parents = None, ()
+        return self._formula
+
+    def __add__(self, other: Value) -> Value:
+        return Value(add(self.number, other.number), operator.add, self, other)
+
+    def __sub__(self, other: Value) -> Value:
+        return Value(add(self.number, -other.number), operator.sub, self, other)
+
+    def __neg__(self) -> Value:
+        return Value(-self.number, operator.neg, self)
+
+    def __mul__(self, other: Value) -> Value:
+        return Value(multiply(self.number, other.number), operator.mul, self, other)
+
+    def __truediv__(self, other: Value) -> Value:
+        number = multiply(self.number, power(other.number, Fraction(-1)))
+        return Value(number, operator.truediv, self, other)
+
+
+State = dict[Any, Value]
+"""By symbol: states, parameters and time."""
+ZERO, ONE, TWO = map(Value.of, range(3))
+
+
+def call(function: Any, *args: Value) -> Value:
+    return Value(arithmetic.call(function, *(x.number for x in args)), function, *args)
+
+
+@lru_cache(20_000)
+def symbols_of(expr: sympy.Basic) -> tuple[Any, ...]:
+    return tuple(expr.free_symbols)
+
+
+_constant = lru_cache(1000)(Value.of)
+
+
+def derive(expr: sympy.Expr, state: State) -> Value:
+    """The value of a formula without switches. A symbol that has no value raises `KeyError`."""
+    if expr.is_Symbol:
+        return state[expr]
+    symbols = symbols_of(expr)
+    if not symbols:
+        return _constant(expr)
+    parents = [state[symbol] for symbol in symbols]
+    number = number_of(expr, {x: y.number for x, y in zip(symbols, parents, strict=True)})
+    return Value(
+        number, lambda *formulas: expr.xreplace(dict(zip(symbols, formulas, strict=True))), *parents
+    )
+
+
+class Ledger:
+    """Makes every decision that depends on the numbers, and so knows where the formulas hold."""
+
+    def __init__(self, values: Mapping[Any, sympy.Expr]) -> None:
+        self.values = dict(values)
+        self.point = {symbol: number_of(value, {}) for symbol, value in values.items()}
+        self.decisions: list[tuple[Value, str]] = []
+        """Each value with its relation to zero."""
+        self.positive: set[sympy.Expr] = set()
+        """What was taken out of square roots."""
+
+    def require(self, value: Value, relation: str) -> None:
+        if value.varies:
+            self.decisions.append((value, relation))
+
+    def sign(self, value: Value) -> int:
+        sign = sign_of(value.number)
+        self.require(value, ("==", ">", "<")[sign])
+        return sign
+
+    def is_zero(self, value: Value) -> bool:
+        self.require(value, "!=" if value.number else "==")
+        return not value.number
+
+    def compare(self, a: Value, b: Value) -> int:
+        return 0 if a is b else self.sign(a - b)
+
+    def sqrt(self, value: Value) -> Value:
+        """With each factor on its own, so that the root of `v**2` is `v` or `-v`."""
+
+        def make(formula: sympy.Expr) -> sympy.Expr:
+            if not value.number:
+                return sympy.sqrt(formula)
+            root = sympy.S.One
+            for base, exponent in factor_signs(formula, self.point):
+                self.positive.add(base)
+                root *= base ** (exponent / 2)
+            return root
+
+        return Value(power(value.number, Fraction(1, 2)), make, value)
+
+    def shown(self, value: Value) -> sympy.Expr:
+        """As a result gives it: the formula, or else the number."""
+        return as_sympy(value.number) if value.formula is None else tidy(value.formula, self.point)
+
+    def numeric(self, expr: Any) -> float:
+        number = sympy.N(sympy.S(expr).xreplace(self.values), arithmetic.SHOWN)
+        if not number.is_extended_real:
+            raise NotSolvable(f"{expr} has no one real value for these values of the parameters.")
+        return float(number)
