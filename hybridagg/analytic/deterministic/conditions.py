@@ -35,6 +35,8 @@ def split(formula: sympy.Expr, relation: str, ledger: Ledger) -> list[Fact]:
             continue
         if not number_of(base, ledger.point):
             found.append((base, ">=" if relation == ">=" else "=="))
+        elif not exponent.is_Integer and base.is_Add:
+            found += split(base, ">", ledger)
         elif relation != "==":
             either = relation == "!=" or exponent.is_even
             found += _simpler(base, "!=" if either else ">", ledger)

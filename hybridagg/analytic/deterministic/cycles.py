@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import sympy
@@ -13,13 +14,14 @@ from ...errors import ModelError, NotSolvable, unknown
 from ...model.symbols import t
 from ..deadline import DEFAULT, within
 from ..system import Model, System
+from . import series
 from .arithmetic import as_sympy, number_of
 from .conditions import facts, pinned, relations
 from .forms import factored, latex_table, tidy
 from .orbits import Orbit
 from .results import ByPath
 from .returns import Lap, NotYet, coordinates, lap
-from .values import Value, derive
+from .values import Value
 
 TRANSIENTS = (1, 2, 3, 5, 9, 17, 33)
 """The firings from which the laps are tried for being all alike."""
@@ -123,12 +125,14 @@ class Cycle:
         with within(self._deadline, f"the time of firing {n}"):
             if whole and n <= settled:
                 return self._tidy(self._times[n - 1])
-            elapsed = self._elapsed(sympy.S(n - settled))
+            elapsed = series.elapsed(self._orbit, self._duration, sympy.S(n - settled))
             if elapsed is None and not whole:
                 raise NotSolvable("the time of firing n has no closed form. Give n as a number.")
             if elapsed is None:
-                return self._iterated(n - settled)
-            general = self._tidy(self._times[-1] + elapsed)
+                return self._tidy(_formula(series.iterated(self._orbit, n - settled)))
+            general = self._tidy(
+                sympy.powsimp(self._tidy(self._times[-1] + elapsed), deep=True, combine="exp")
+            )
             early = [
                 (self._tidy(time), sympy.Eq(n, k))
                 for k, time in enumerate(self._times[:-1], 1)
@@ -150,11 +154,10 @@ class Cycle:
         return answer
 
     def _questions(self) -> dict[str, Callable[[], Any]]:
-        states = {
-            "." + path: lambda path=path: self._fixed(self._images[path]) for path in self._paths
-        }
+        states = {"." + path: partial(self._fixed, self._images[path]) for path in self._paths}
+        found: dict[str, Callable[[], Any]]
         found = {"period": self._period, "multipliers": self._multipliers, "zeno_time": self._zeno}
-        return found | states  # type: ignore[operator]
+        return found | states
 
     def _periodic(self, expr: sympy.Expr) -> sympy.Expr:
         """Without `t`, where the forcing has the period of the laps."""
@@ -180,6 +183,9 @@ class Cycle:
                     raise NotSolvable("a lap from the map's fixed point would take another course.")
         return self._tidy(expr.xreplace(point))
 
+    def _zeno(self) -> sympy.Expr:
+        return self._tidy(series.limit(self._orbit, self._duration, self._event))
+
     def _period(self) -> sympy.Expr:
         period = self._fixed(self._duration)
         if not number_of(period, self._ledger.point):
@@ -204,54 +210,6 @@ class Cycle:
         else:
             found = orbit.eigenvalues(matrix)
         return sorted(found, key=lambda x: -abs(complex(x.xreplace(self._ledger.values))))
-
-    def _zeno(self) -> sympy.Expr:
-        orbit, duration = self._orbit, self._duration
-        symbols = orbit.reads([duration])
-        never = f"the firings of {self._event!r} do not accumulate"
-        if not symbols:
-            raise NotSolvable(f"{never}: each lap takes {self._tidy(duration)}.")
-        weights = sympy.Matrix([[duration.diff(x) for x in symbols]])
-        if weights.has(*symbols) or orbit.jacobian(symbols).has(*symbols):
-            if number_of(self._fixed(duration), self._ledger.point):
-                raise NotSolvable(f"{never} at the fixed point, where a lap takes time.")
-            raise NotSolvable("the sum of the lengths of the laps has no closed form.")
-        symbols = [x for x in symbols if orbit.step[x] != x]
-        if not symbols or not orbit.contracts(symbols):
-            raise NotSolvable(f"{never}: the laps do not shrink.")
-        rest = sympy.eye(len(symbols)) - orbit.jacobian(symbols)
-        change = rest.LUsolve(sympy.Matrix([orbit.step[x] - x for x in symbols]))
-        weights = sympy.Matrix([[duration.diff(x) for x in symbols]])
-        limit = (duration + (weights * change)[0]).xreplace(orbit.first)
-        if number_of(limit, self._ledger.point):
-            raise NotSolvable(f"{never}: the laps tend to the length {self._tidy(limit)}.")
-        orbit.sign(factored(limit))
-        total = -(weights * rest.LUsolve(change))[0]
-        return self._tidy(self._times[-1] + total.xreplace(orbit.first))
-
-    def _elapsed(self, laps: sympy.Expr) -> sympy.Expr | None:
-        """The length of so many laps, where it is a sum of geometric or arithmetic series."""
-        orbit = self._orbit
-        total = laps * self._duration.xreplace(orbit.first)
-        symbols = orbit.reads([self._duration])
-        for x in symbols:
-            weight, ratio = self._duration.diff(x), factored(orbit.step[x].diff(x))
-            if weight.has(*symbols) or ratio.has(*symbols) or orbit.reads([orbit.step[x]]) != [x]:
-                return None
-            change = weight * (orbit.step[x] - x).xreplace(orbit.first)
-            if number_of(1 - ratio, self._ledger.point):
-                total += change * (laps - (1 - ratio**laps) / (1 - ratio)) / (1 - ratio)
-            else:
-                total += change * laps * (laps - 1) / 2
-        return total
-
-    def _iterated(self, laps: int) -> sympy.Expr:
-        step, known = self._orbit.step, self._ledger.point
-        state = {x: Value.of(x, known) for x in self._ledger.values}
-        state |= {x: Value.of(y, known) for x, y in self._orbit.first.items()}
-        for _ in range(laps):
-            state |= {x: derive(y, state) for x, y in step.items()}
-        return self._tidy(_formula(state[t]))
 
 
 class _FixedPoint(ByPath):

@@ -34,6 +34,8 @@ class Complex:
     def inverse(self) -> Complex:
         if self.im is NIL:
             return Complex(1 / self.re)
+        if self.re is NIL:
+            return Complex(NIL, -1 / self.im)
         norm = sympy.expand(self.re**2 + self.im**2)
         return Complex(self.re / norm, -self.im / norm)
 

@@ -34,10 +34,17 @@ def _is_kernel(expr: sympy.Expr) -> bool:
     return not expr.is_Pow or (expr.base.is_Add and not (expr.exp.is_Integer and expr.exp > 0))
 
 
+@lru_cache(5000)
 def factored(expr: sympy.Expr) -> sympy.Expr:
-    """`factor`, which leaves functions whole: it would turn `exp(-x)` into `1/exp(x)`."""
-    hidden = {x: sympy.Dummy() for x in expr.atoms(sympy.Function)}
+    """`factor`, which leaves functions and roots whole: it would turn `exp(-x)` into `1/exp(x)`."""
+    hidden = {x: sympy.Dummy() for x in expr.atoms(sympy.Function, sympy.Pow) if _is_whole(x)}
     return sympy.factor(expr.xreplace(hidden)).xreplace({y: x for x, y in hidden.items()})
+
+
+def _is_whole(expr: sympy.Expr) -> bool:
+    return not expr.is_Pow or not (
+        expr.exp.is_Integer or (expr.base.is_Atom and expr.exp.is_Rational)
+    )
 
 
 def factor_signs(expr: sympy.Expr, point: Point) -> list[tuple[sympy.Expr, sympy.Expr]]:
@@ -51,17 +58,15 @@ def factor_signs(expr: sympy.Expr, point: Point) -> list[tuple[sympy.Expr, sympy
 
 def tidy(expr: sympy.Expr, point: Point) -> sympy.Expr:
     """The shortest of a few equal forms, with `1 - e` for `e - 1` where that is positive."""
-    if expr.is_Atom:
-        return expr
-    if size(expr) > 400:
+    if expr.is_Atom or size(expr) > 400:
         return expr
     expr = expr.replace(
         lambda x: isinstance(x, sympy.log | sympy.exp), lambda x: x.func(tidy(x.args[0], point))
     )
-    forms = [expr, sympy.factor_terms(expr)]
+    forms = [expr]
     if len(expr.atoms(sympy.Symbol, sympy.Function)) <= 10:
         forms.insert(0, factored(expr))
-    if expr.is_Add:
+    if expr.is_Add and len(expr.args) > 2 and expr.has(sympy.exp, sympy.sin, sympy.cos):
         forms.append(sympy.collect(expr, sorted(expr.atoms(sympy.Function), key=str), factored))
     return min((_upright(form, point) for form in forms), key=sympy.count_ops)
 

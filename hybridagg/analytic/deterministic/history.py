@@ -67,7 +67,7 @@ class History:
     def run(self) -> None:
         while self.next_instant():
             pass
-        if self.until and not self.stopped and self.ledger.compare(self.until, self.time):
+        if self.until and self.ledger.compare(self.until, self.time) and not self.stopped:
             self.time = self.until
         for unit in self.units:
             unit.advance(self.time)
@@ -97,7 +97,7 @@ class History:
         soonest = min(about for about, _, _ in waiting)
         near = [each for each in waiting if each[0] <= soonest + 1e-12 * abs(soonest)]
         time = min((each[1] for each in near), key=lambda x: real(x.number))
-        if self.until is not None and self.ledger.compare(time, self.until) > 0:
+        if self.until is not None and (time - self.until).number > 0:
             for _, later, _ in waiting:
                 self.ledger.compare(later, self.until)
             return None

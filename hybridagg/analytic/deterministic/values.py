@@ -15,7 +15,7 @@ from . import arithmetic
 from .arithmetic import Number, add, as_sympy, multiply, number_of, power, sign_of
 from .forms import compact, factor_signs, size, tidy
 
-LARGEST, DEEPEST = 200, 120
+LARGEST, DEEPEST = 200, 60
 """A formula is given up beyond this many nodes, or this many steps from the parameters."""
 
 

@@ -1,0 +1,103 @@
+"""Return maps against formulas, and against simulation at other values."""
+
+import pytest
+import sympy
+from pytest import approx
+from sympy import exp, log
+
+import hybridagg as ha
+
+
+def same(first, second):
+    return sympy.simplify(first - second) == 0
+
+
+def assert_simulated(model, event, until, **options):
+    exact = ha.analytic.cycle(model, event, **options)
+    times = ha.simulate(model, until, **options).event_times(event)[:5]
+    assert [exact.numeric(exact.time(n)) for n in range(1, 6)] == approx(list(times), abs=1e-6)
+    return exact
+
+
+def test_ball(ball):
+    g, e, v, n = *map(ball.symbol, "gev"), sympy.Symbol("n")
+    exact, fall = ha.analytic.cycle(ball, "bounce"), sympy.sqrt(10 / g)
+    assert (exact.map, exact.multipliers) == ({"h": 0, "v": e * v}, [e])
+    assert same(exact.zeno_time, fall * (1 + e) / (1 - e))
+    assert same(exact.time(n), fall * (1 + e - 2 * e**n) / (1 - e))
+    assert (e < 1) in exact.conditions
+    assert "Zeno time" in exact._repr_latex_()
+    with pytest.raises(ha.NotSolvable, match="no period"):
+        _ = exact.period
+    assert_simulated(ball, "bounce", 8, parameters={"e": 0.9})
+    elastic = assert_simulated(ball, "bounce", 10, parameters={"e": 1})
+    assert elastic.numeric(elastic.period) == approx(2)
+
+
+def test_thermostat_has_a_period_and_no_zeno_time(heater):
+    exact = assert_simulated(heater, "too cold", 5, initial={"T": 15})
+    assert same(exact.period, 2 * log(sympy.Rational(3, 2)))
+    assert exact.state == {"T": 18, "mode": "on"}
+    with pytest.raises(ha.NotSolvable, match="do not accumulate"):
+        _ = exact.zeno_time
+
+
+def test_neuron_fires_only_above_its_threshold():
+    neuron = ha.Aggregate("neuron")
+    drive, tau, rest = map(neuron.parameter, ["drive", "tau", "rest"], [1.2, 20, 2])
+    v, spikes = neuron.state("v", 0), neuron.state("spikes", 0)
+    neuron.modes("listening", "deaf")
+    neuron.flow({v: (drive - v) / tau}, mode="listening")
+    neuron.when(v >= 1, jump={v: 0, spikes: spikes + 1}, goto="deaf", name="fire")
+    neuron.after(rest, mode="deaf", goto="listening")
+    exact = ha.analytic.cycle(neuron, "fire")
+    assert same(exact.period, rest + tau * log(drive / (drive - 1)))
+    assert (drive > 1) in exact.conditions
+    with pytest.raises(ha.NotSolvable, match="no fixed point"):
+        exact.state["spikes"]
+    assert_simulated(neuron, "fire", 20, parameters={"drive": 2, "tau": 1})
+    with pytest.raises(ha.NotSolvable, match="does not fire"):
+        ha.analytic.cycle(neuron, "fire", parameters={"drive": 0.9})
+
+
+@pytest.fixture
+def patient():
+    patient = ha.Aggregate("patient")
+    k, dose, tau = map(patient.parameter, ["k", "dose", "tau"], [0.1, 2, 4])
+    c = patient.state("c", 0)
+    patient.flow({c: -k * c})
+    patient.every(tau, jump={c: c + dose}, name="dose")
+    return patient
+
+
+def test_steady_peak_of_repeated_doses(patient):
+    k, dose, tau = map(patient.symbol, ["k", "dose", "tau"])
+    exact = ha.analytic.cycle(patient, "dose")
+    assert same(exact.state["c"], dose / (1 - exp(-k * tau)))
+    assert exact.multipliers == [exp(-k * tau)]
+    peak = ha.simulate(patient, 200, parameters={"k": 0.5}).final["c"]
+    assert ha.analytic.value(exact.state["c"], patient, {"k": 0.5}) == approx(peak)
+
+
+def test_order_of_events_that_changes_later_is_not_taken_for_a_cycle(patient):
+    patient.when(patient.symbol("c") >= 6, stop=True)
+    with pytest.raises(ha.NotSolvable):
+        ha.analytic.cycle(patient, "dose")
+
+
+def test_sawtooth(sawtooth):
+    rate, top = sawtooth.symbol("rate"), sawtooth.symbol("top")
+    assert assert_simulated(sawtooth, "reset", 9, initial={"x": 0.4}).period == top / rate
+
+
+def test_two_tanks_run_dry_when_their_sum_does():
+    tanks = ha.Aggregate("tanks")
+    w, a, b = map(tanks.parameter, "wab", [0.75, 0.5, 0.5])
+    x, y = tanks.state("x", 1), tanks.state("y", 1)
+    tanks.modes("left", "right")
+    tanks.flow({x: w - a, y: -b}, mode="left")
+    tanks.flow({x: -a, y: w - b}, mode="right")
+    tanks.when(y <= 0, mode="left", goto="right", name="switch")
+    tanks.when(x <= 0, mode="right", goto="left")
+    assert same(ha.analytic.cycle(tanks, "switch").zeno_time, 2 / (a + b - w))
+    assert_simulated(tanks, "switch", 19.9, parameters={"w": 0.9})

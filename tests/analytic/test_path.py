@@ -1,0 +1,126 @@
+"""Exact trajectories against formulas, and against simulation."""
+
+import math
+
+import pytest
+import sympy
+from pytest import approx
+from sympy import Rational
+
+import hybridagg as ha
+
+
+def assert_simulated(model, until, **options):
+    exact, run = ha.analytic.path(model, until, **options), ha.simulate(model, until, **options)
+    for event in exact.events:
+        times = [exact.numeric(time) for time in exact.event_times(event)]
+        assert times == approx(list(run.event_times(event)), abs=1e-6), event
+    for ours, theirs in [(exact.final, run.final), (exact.measures, run.measures)]:
+        for path, x in ours.items():
+            assert (x if isinstance(x, str) else approx(exact.numeric(x), abs=1e-6)) == theirs[path]
+    return exact
+
+
+def test_impacts_of_the_ball_stay_symbolic(ball):
+    g, e = ball.symbol("g"), ball.symbol("e")
+    exact = ha.analytic.path(ball, until=2.6)
+    for n, time in enumerate(exact.event_times("bounce"), 1):
+        assert sympy.simplify(time - sympy.sqrt(10 / g) * (1 + e - 2 * e**n) / (1 - e)) == 0
+    assert exact.numeric(exact.at(1)["v"]) == 5
+    assert exact.numeric(exact.piecewise("h").subs(ha.t, 1.5)) == approx(1.25)
+    holds = sympy.And(*exact.conditions)
+    assert holds.subs({g: 10, e: 0.51}) and not holds.subs({g: 10, e: 0.9})
+    assert "bounce" in exact._repr_latex_()
+    assert_simulated(ball, 3, parameters={"e": 0.7}, initial={"h": 0, "v": 6})
+
+
+def test_hundreds_of_events_of_a_sawtooth_are_exact_fractions(sawtooth):
+    exact = ha.analytic.path(sawtooth, until=100, parameters={"rate": 0.3, "top": 0.1})
+    assert exact.event_times("reset")[-2:] == [Rational(299, 3), 100]
+
+
+def test_thermostat_switches_at_logarithms(heater):
+    exact = assert_simulated(heater, 5, t0=1)
+    assert exact.event_times("too cold")[0] == 1 + 2 * sympy.log(Rational(3, 2))
+
+
+def test_first_of_two_close_roots_is_bracketed_to_thirty_digits():
+    wave = ha.Aggregate("wave")
+    wave.when(sympy.sin(ha.t) + ha.t / 1000 >= 1.00157, stop=True)
+    end = ha.analytic.path(wave, until=100).t_end
+    assert end < math.pi / 2 + 0.001
+    assert abs(sympy.sin(end) + end / 1000 - Rational(100157, 100000)) < 1e-30
+
+
+def test_touch_fires_a_closed_comparison_only():
+    wave = ha.Aggregate("wave")
+    wave.when(sympy.sin(ha.t) >= 1, name="touch")
+    wave.when(sympy.sin(ha.t) > 1, name="exceed")
+    exact = ha.analytic.path(wave, until=9)
+    assert exact.event_times("touch") == [sympy.pi / 2, 5 * sympy.pi / 2]
+    assert exact.event_times("exceed") == []
+
+
+def test_inputs_restart_and_cancel_a_delay(alarm):
+    inputs = {"arm": [(1, 3), (2, 0.1), (5, 1)], "disarm": [(5.5, 0)]}
+    assert assert_simulated(alarm, 9, inputs=inputs).event_times("ring") == [Rational(21, 10)]
+
+
+def test_signals_are_taken_in_rounds(clock, relay, log):
+    scheme = ha.Scheme("scheme")
+    source, book = scheme.add(clock, "c"), scheme.add(log, "book")
+    double, treble = scheme.add(relay, "b", gain=2), scheme.add(relay, "a", gain=3)
+    scheme.connect(source["out"], double["in"])
+    scheme.connect(double["out"], treble["in"], delay=1)
+    for sender in (treble, double, source):
+        scheme.connect(sender["out"], book["in"])
+    assert_simulated(scheme, 3)
+
+
+def test_queue_of_parts_with_its_measures():
+    shop = ha.Scheme("shop")
+    source, server = shop.add(ha.parts.source(1)), shop.add(ha.parts.server(2.5, 2, capacity=3))
+    shop.connect(source["out"], server["in"])
+    shop.connect(server["out"], shop.add(ha.parts.sink())["in"], delay=0.1)
+    assert len(assert_simulated(shop, 20).measures) == 6
+
+
+def test_links_and_held_inputs(clock):
+    lag = ha.Aggregate("lag")
+    x, u = lag.state("x", 0), lag.input("u", continuous=True)
+    lag.flow({x: sympy.Min(u - x, 1)})
+    lag.output("y", value=x)
+    lag.crossing(x - 1, name="half")
+    chain = ha.Scheme("chain")
+    first, second = chain.add_many(lag, 2, "lag")
+    chain.connect(chain.add(clock, value=2)["out"], first["u"])
+    chain.connect(first["y"], second["u"])
+    assert len(assert_simulated(chain, 6).event_times("lag[1].half")) == 1
+
+
+def test_block_sticks_until_the_force_overcomes_friction():
+    block = ha.Aggregate("block")
+    v = block.state("v", 0.5)
+    block.flow({v: ha.t / 4 - sympy.sign(v)})
+    exact = assert_simulated(block, 6)
+    assert (exact.at(3)["v"], exact.final["v"]) == (0, Rational(1, 2))
+
+
+def test_zeno_and_chance_are_refused(ball, geiger):
+    with pytest.raises(ha.NotSolvable, match="accumulate at t = 3 "):
+        ha.analytic.path(ball, until=4)
+    with pytest.raises(ha.NotSolvable, match="at random"):
+        ha.analytic.path(geiger, until=1)
+
+
+def test_chaos_is_refused_once_the_digits_are_lost():
+    chaos = ha.Aggregate("chaos")
+    x = chaos.state("x", 0.1)
+    chaos.every(1, jump={x: 4 * x * (1 - x)})
+    with pytest.raises(ha.NotSolvable, match="sensitive"):
+        ha.analytic.path(chaos, until=300)
+
+
+def test_deadline_ends_a_long_search(sawtooth):
+    with pytest.raises(ha.NotSolvable, match="deadline"):
+        ha.analytic.path(sawtooth, until=1e9, deadline=0.2)
