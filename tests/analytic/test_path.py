@@ -124,3 +124,9 @@ def test_chaos_is_refused_once_the_digits_are_lost():
 def test_deadline_ends_a_long_search(sawtooth):
     with pytest.raises(ha.NotSolvable, match="deadline"):
         ha.analytic.path(sawtooth, until=1e9, deadline=0.2)
+
+
+def test_bounce_ends_the_arrival_for_other_events_on_that_boundary(ball):
+    h, v = ball.symbol("h"), ball.symbol("v")
+    ball.when(h <= 0, only_if=v > -1, priority=1, stop=True, name="rest")
+    assert len(assert_simulated(ball, 2.9).event_times("rest")) == 1

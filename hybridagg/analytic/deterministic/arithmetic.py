@@ -59,11 +59,16 @@ def _roots(coefficients: tuple[Number, ...]) -> list[Any]:
 
 
 def real(x: Number) -> Any:
-    return mp.mpf(x.numerator) / x.denominator if type(x) is Fraction else x
+    return _ratio(x.numerator, x.denominator) if type(x) is Fraction else x
+
+
+@lru_cache(4096)
+def _ratio(numerator: int, denominator: int) -> Any:
+    return mp.mpf(numerator) / denominator
 
 
 def sign_of(x: Number) -> int:
-    return 0 if not x else 1 if x > 0 else -1
+    return 0 if not x else 1 if (x.numerator > 0 if type(x) is Fraction else x > mp.zero) else -1
 
 
 def add(*terms: Number) -> Number:
@@ -73,7 +78,7 @@ def add(*terms: Number) -> Number:
     if all(type(x) is Fraction for x in terms):
         return _bounded(sum(terms[1:], terms[0]))
     reals = [real(x) for x in terms]
-    total = mp.fsum(reals)
+    total = sum(reals[1:], reals[0])
     return total if total and mp.mag(total) > max(map(mp.mag, reals)) - CANCELLED else ZERO
 
 

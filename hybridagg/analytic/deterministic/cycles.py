@@ -178,9 +178,9 @@ class Cycle:
         point = orbit.fixed_point(symbols)
         for fact, relation in self._lap_facts:
             mine = fact.free_symbols & orbit.step.keys()
-            if mine and mine <= point.keys() and relation == ">":
-                if orbit.sign(factored(fact.xreplace(point)), or_zero=True) < 0:
-                    raise NotSolvable("a lap from the map's fixed point would take another course.")
+            applies = mine and mine <= point.keys() and relation == ">"
+            if applies and orbit.sign(factored(fact.xreplace(point)), or_zero=True) < 0:
+                raise NotSolvable("a lap from the map's fixed point would take another course.")
         return self._tidy(expr.xreplace(point))
 
     def _zeno(self) -> sympy.Expr:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy
 
 from .arithmetic import add, mp, real
 from .brackets import Search
-from .exponentials import NIL, S, Terms, as_formula, as_terms, real_terms
+from .exponentials import NIL, S, as_formula, as_terms, real_terms
 from .solutions import shorter
 from .values import ONE, TWO, ZERO, Ledger, State, Value, call, derive, symbols_of
 
@@ -31,7 +31,7 @@ class NoClosedForm(Exception):
 
 
 @lru_cache(5000)
-def _prepared(expr: sympy.Expr) -> tuple[sympy.Expr, Terms | None]:
+def _prepared(expr: sympy.Expr) -> tuple[sympy.Expr, list[tuple[Any, ...]] | None]:
     """A formula with the same zeros, and its terms if it is a sum of exponentials."""
     terms = as_terms(expr)
     if terms is None:
@@ -39,7 +39,7 @@ def _prepared(expr: sympy.Expr) -> tuple[sympy.Expr, Terms | None]:
     if terms is None:
         return expr, None
     terms = {key: type(c)(shorter(c.re), shorter(c.im)) for key, c in real_terms(terms).items()}
-    return as_formula(terms), terms
+    return as_formula(terms), [(k, z.re, z.im, c.re, -c.im) for (z, k), c in terms.items()]
 
 
 def closed_zero(expr: sympy.Expr, state: State, ledger: Ledger) -> Value | None:
@@ -48,8 +48,8 @@ def closed_zero(expr: sympy.Expr, state: State, ledger: Ledger) -> Value | None:
     if terms is None:
         raise NoClosedForm
     groups: list[list[Term]] = []
-    for (rate, k), c in terms.items():
-        term = Term(k, *(derive(x, state) for x in (rate.re, rate.im, c.re, NIL - c.im)))
+    for k, *parts in terms:
+        term = Term(k, *(ZERO if x is NIL else derive(x, state) for x in parts))
         for group in groups:
             if ledger.is_zero(group[0].rate - term.rate) and ledger.is_zero(
                 group[0].turn - term.turn

@@ -89,6 +89,8 @@ class Urgent(Rule):
             elif flowed or atom not in self.came:
                 self.spent = None if before else self.spent
                 self.came[atom] = before
+            elif self.sides[atom] != before:
+                self.came[atom] = 0  # a jump that turns the motion ends the arrival
         if self.spent is not None and self.spent != self._reading():
             self.spent = None
 

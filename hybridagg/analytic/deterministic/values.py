@@ -68,6 +68,8 @@ class Value:
         return Value(add(self.number, other.number), operator.add, self, other)
 
     def __sub__(self, other: Value) -> Value:
+        if other is ZERO:
+            return self
         return Value(add(self.number, -other.number), operator.sub, self, other)
 
     def __neg__(self) -> Value:
