@@ -101,3 +101,12 @@ def test_two_tanks_run_dry_when_their_sum_does():
     tanks.when(x <= 0, mode="right", goto="left")
     assert same(ha.analytic.cycle(tanks, "switch").zeno_time, 2 / (a + b - w))
     assert_simulated(tanks, "switch", 19.9, parameters={"w": 0.9})
+
+
+def test_spring_against_a_wall_loses_speed_but_keeps_its_period():
+    spring = ha.Aggregate("spring")
+    e, x, v = spring.parameter("e", 0.5), spring.state("x", 1), spring.state("v", 0)
+    spring.flow({x: v, v: -x})
+    spring.when(x <= 0, jump={v: -e * v}, name="hit")
+    exact = assert_simulated(spring, "hit", 15)
+    assert (exact.period, exact.multipliers) == (sympy.pi, [e])

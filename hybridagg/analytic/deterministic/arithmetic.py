@@ -79,7 +79,13 @@ def add(*terms: Number) -> Number:
         return _bounded(sum(terms[1:], terms[0]))
     reals = [real(x) for x in terms]
     total = sum(reals[1:], reals[0])
-    return total if total and mp.mag(total) > max(map(mp.mag, reals)) - CANCELLED else ZERO
+    return total if total and _bits(total) > max(map(_bits, reals)) - CANCELLED else ZERO
+
+
+def _bits(x: Any) -> int:
+    """`mp.mag` of a number that is not zero, at a fraction of its cost."""
+    _, _, exponent, length = x._mpf_
+    return exponent + length
 
 
 def multiply(*factors: Number) -> Number:
@@ -93,6 +99,8 @@ def multiply(*factors: Number) -> Number:
 def power(base: Number, exponent: Number) -> Number:
     if not base and exponent < 0:
         raise NotSolvable("a formula divides by zero, or a state grows without bound.")
+    if type(base) is not Fraction and type(exponent) is Fraction and exponent.denominator == 1:
+        return base**exponent.numerator
     if type(base) is Fraction and type(exponent) is Fraction and abs(exponent) < LONGEST:
         if exponent.denominator == 1:
             return _bounded(base**exponent.numerator)
@@ -115,7 +123,7 @@ def call(function: Any, *args: Number) -> Number:
     return result
 
 
-def _bounded(x: Fraction) -> Number:
+def _bounded(x: Number) -> Number:
     return x if x.numerator.bit_length() + x.denominator.bit_length() < LONGEST else real(x)
 
 
@@ -147,10 +155,10 @@ def _operation(expr: sympy.Expr) -> Callable[..., Number]:
         return lambda *args: call(expr.func, *args)
     if isinstance(expr, Root):
         return lambda k, part, *c: getattr(_roots(c)[int(k)], "imag" if part else "real") or ZERO
-    known = {sympy.Add: add, sympy.Mul: multiply, sympy.Pow: power, sympy.Abs: abs}
+    known: dict[Any, Any] = {sympy.Add: add, sympy.Mul: multiply, sympy.Pow: power, sympy.Abs: abs}
     if expr.func not in known:
         raise NotSolvable(f"the analysis cannot evaluate {expr}.")
-    return known[expr.func]  # type: ignore[return-value]
+    return known[expr.func]
 
 
 def as_sympy(x: Number) -> sympy.Expr:

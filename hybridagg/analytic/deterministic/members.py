@@ -46,6 +46,8 @@ class Member:
         self._rates: dict[int, Rates] = {}
 
     def own(self, formula: Any) -> Any:
+        if formula in self.symbols:
+            return self.symbols[formula]
         formula = checked(formula)
         for symbol in formula.free_symbols - self.symbols.keys():
             self.symbols[symbol] = self._stand_in(symbol)

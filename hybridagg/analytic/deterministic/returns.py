@@ -135,7 +135,8 @@ def lap(system: System, event: str, count: int) -> Lap:
     same = {name for name in start if not (start[name] - end[name]).number}
     symbols = {name: _symbol(system, name) for name in start}
     # A timer is taken to return as it was, until shown otherwise; a state, the other way round.
-    held, released = {name for name in same if not isinstance(name, str)}, set()
+    held = {name for name in same if not isinstance(name, str)}
+    released: set[Any] = set()
     while True:
         free = {name: x for name, x in symbols.items() if name not in held}
         found = _take(reach(system, event, count), event, start, free)

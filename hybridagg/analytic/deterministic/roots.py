@@ -140,6 +140,8 @@ def _of_wave(a: Value, b: Value, level: Value, turn: Value, ledger: Ledger) -> V
         turn, b = -turn, -b
     start, lead = level + a, level - a
     if ledger.is_zero(start):
+        if ledger.is_zero(a):
+            return PI / turn
         side = ledger.sign(b)
         half = call(sympy.atan2, b if side > 0 else -b, a if side > 0 else -a) if side else PI
         return TWO * half / turn

@@ -18,6 +18,8 @@ from .forms import compact, factor_signs, size, tidy
 LARGEST, DEEPEST = 200, 60
 """A formula is given up beyond this many nodes, or this many steps from the parameters."""
 
+_INVERSE = Fraction(-1)
+
 
 class Value:
     """`make` builds the formula from those of `parents`. Without it, there is only the number."""
@@ -68,8 +70,8 @@ class Value:
         return Value(add(self.number, other.number), operator.add, self, other)
 
     def __sub__(self, other: Value) -> Value:
-        if other is ZERO:
-            return self
+        if other is ZERO or other is self:
+            return self if other is ZERO else ZERO
         return Value(add(self.number, -other.number), operator.sub, self, other)
 
     def __neg__(self) -> Value:
@@ -79,7 +81,7 @@ class Value:
         return Value(multiply(self.number, other.number), operator.mul, self, other)
 
     def __truediv__(self, other: Value) -> Value:
-        number = multiply(self.number, power(other.number, Fraction(-1)))
+        number = multiply(self.number, power(other.number, _INVERSE))
         return Value(number, operator.truediv, self, other)
 
 
