@@ -28,6 +28,7 @@ from .model.python import function, table
 from .model.scheme import Scheme
 from .model.symbols import duration, new, t
 from .results.ensemble import Ensemble, Sweep
+from .results.files import load
 from .results.report import Report
 from .results.run import Run
 from .simulation import Simulation, simulate, source
@@ -62,6 +63,7 @@ __all__ = [
     "fit",
     "function",
     "gamma",
+    "load",
     "lognormal",
     "new",
     "normal",

@@ -19,6 +19,8 @@ from .errors import Interrupted, ModelError
 from .model.aggregate import Aggregate
 from .model.scheme import Scheme
 from .program.program import program_for
+from .results.changes import changes_of
+from .results.options import options_of
 from .results.run import Run
 from .results.values import Counts, Moment, States
 
@@ -101,6 +103,7 @@ class Simulation:
         self.program = program_for(model, settings.method, settings.compiled, settings.wrt)
         self.catalog = self.program.catalog
         message = list(read_message(self.catalog, settings.inputs, settings.t0))
+        self._options = options_of(settings, self.catalog, message)
         self._driver = Driver(self.program, settings)
         self._t, self._elapsed = settings.t0, 0.0
         self._status = "finished"
@@ -174,10 +177,12 @@ class Simulation:
             self._moment(),
             driver.recording(),
             methods,
+            changes=[changes_of(kind) for kind in driver.program.kinds],
             t0=settings.t0,
             dt=driver.dt,
             status=self._status,
             seed=settings.seed,
+            options=self._options | {"dt": driver.dt or settings.dt},
         )
 
     def _run(self, until: float | None, one_instant: bool) -> None:

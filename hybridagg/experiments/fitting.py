@@ -21,6 +21,7 @@ from .sensitivities import Sensitivity
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +44,23 @@ class Fit:
             for path, value in self.values.items()
         ]
         return f"<Fit: {', '.join(parts)}>"
+
+    def plot(self, *paths: str, ax: Axes | tuple[Axes, Axes] | None = None) -> Axes:
+        """Draw the data and the fitted curves, with the residuals in a panel below.
+
+        One `ax` gives up its lower part to that panel; a pair is used as it is. The upper axes are
+        returned. `paths` picks some of the observed columns.
+
+        >>> import hybridagg as ha
+        >>> cart = ha.Aggregate("cart")
+        >>> cart.flow({cart.state("x", 0): cart.parameter("speed", 1)})
+        >>> data = {"t": [1, 2, 3], "x": [2.1, 3.9, 6.0]}
+        >>> ha.fit(cart, data, {"speed": 1}).plot().get_ylabel()
+        'x'
+        """
+        from ..results.plots.fits import plot_fit
+
+        return plot_fit(self.run, self.data, self.residuals, paths, ax)
 
 
 def fit(

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import ModelError, unknown
+from .values import listed
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from .run import Run
+
+
+def matching(path: str, columns: Iterable[str], what: str, where: str) -> list[str]:
+    """The columns that a path names, which with `[*]` may be several."""
+    pattern = re.compile(re.escape(path).replace(r"\*", "[0-9]+"))
+    found = [column for column in columns if pattern.fullmatch(column)]
+    if not found:
+        raise unknown(what, path, columns, repr(where))
+    return found
 
 
 class Moments:
@@ -112,10 +124,7 @@ class Ensemble:
         """
         import pandas as pd
 
-        pattern = re.compile(re.escape(event).replace(r"\*", "[0-9]+"))
-        columns = [column for column in self.firsts.columns if pattern.fullmatch(column)]
-        if not columns:
-            raise unknown("event", event, self.firsts.columns, repr(self.name))
+        columns = matching(event, self.firsts.columns, "event", self.name)
         kept = self.frame["status"] != "failed"
         first = self.firsts.loc[kept, columns].min(axis=1)
         return pd.DataFrame({"t": first.fillna(self.frame["t_end"]), "censored": first.isna()})
@@ -141,6 +150,59 @@ class Ensemble:
                 f"the replications are numbered 0 to {len(self) - 1}, not {replication!r}."
             )
         return self.replay(int(replication))
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Write every table to one `.npz` file, for `load`. The model is not kept, so nor is `run`."""
+        from .files import save
+
+        save(self, file)
+
+    def plot(self, *paths: str, ax: Axes | None = None) -> Axes:
+        """Draw each mean over time, in a band of one standard deviation each way.
+
+        Without `t_eval`, draw histograms of the final values instead: on `ax`, or else in a panel
+        each, of which the first is returned.
+
+        >>> import hybridagg as ha
+        >>> counter = ha.Aggregate("counter")
+        >>> n = counter.state("n", 0)
+        >>> counter.at_rate(counter.parameter("rate", 2), jump={n: n + 1}, name="click")
+        >>> ha.replicate(counter, 20, until=2, t_eval=[0, 1, 2]).plot("n").get_xlabel()
+        't'
+        """
+        from .plots.bands import plot_bands
+        from .plots.histograms import plot_histograms
+
+        draw = plot_histograms if self.paths is None else plot_bands
+        return draw(self, listed(paths), ax)
+
+    def histogram(self, path: str, *, bins: Any = None, ax: Axes | None = None) -> Axes:
+        """Draw how a final state, a measure or `t_end` is distributed. `bins` is as in NumPy.
+
+        >>> import hybridagg as ha
+        >>> counter = ha.Aggregate("counter")
+        >>> n = counter.state("n", 0)
+        >>> counter.at_rate(counter.parameter("rate", 2), jump={n: n + 1}, name="click")
+        >>> ha.replicate(counter, 20, until=2).histogram("n").get_ylabel()
+        'replications'
+        """
+        from .plots.histograms import plot_histogram
+
+        return plot_histogram(self, path, bins, ax)
+
+    def plot_survival(self, event: str, *, ax: Axes | None = None) -> Axes:
+        """Draw `survival`, with its 95% band and a tick where runs were censored.
+
+        >>> import hybridagg as ha
+        >>> counter = ha.Aggregate("counter")
+        >>> n = counter.state("n", 0)
+        >>> counter.at_rate(counter.parameter("rate", 2), jump={n: n + 1}, name="click")
+        >>> ha.replicate(counter, 20, until=2).plot_survival("click").get_ylabel()
+        'P(no click by t)'
+        """
+        from .plots.bands import plot_survival
+
+        return plot_survival(self, event, ax)
 
 
 class Sweep:
@@ -199,3 +261,27 @@ class Sweep:
         return stacked.set_index(["path", *stacked.columns[: len(self.varied)]]).sort_index(
             level=0, sort_remaining=False, kind="stable"
         )
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Write the points and their ensembles to one `.npz` file, for `load`."""
+        from .files import save
+
+        save(self, file)
+
+    def plot(
+        self, path: str, *, x: str | None = None, confidence: float = 0.95, ax: Axes | None = None
+    ) -> Axes:
+        """Draw the mean of `path`, with its interval, against `x`: by default the first varied path.
+
+        The other varied paths make a family of curves.
+
+        >>> import hybridagg as ha
+        >>> counter = ha.Aggregate("counter")
+        >>> n = counter.state("n", 0)
+        >>> counter.at_rate(counter.parameter("rate", 2), jump={n: n + 1}, name="click")
+        >>> ha.sweep(counter, {"rate": [1, 2, 3]}, until=2, n=10).plot("n").get_xlabel()
+        'rate'
+        """
+        from .plots.sweeps import plot_sweep
+
+        return plot_sweep(self, path, self.varied[0] if x is None else x, confidence, ax)

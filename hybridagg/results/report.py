@@ -72,6 +72,6 @@ class Report:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each error as a fraction of its bound."""
-        from .report_plot import plot_report
+        from .plots.report import plot_report
 
         return plot_report(self, ax)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,8 +15,10 @@ from ..engine.recording import Recording
 from ..errors import ModelError
 from ..program.catalog import Selection
 from . import tables
+from .changes import Changes
 from .dense import Dense
-from .values import Counts, Measures, Moment, States
+from .unsaved import unsaved_call
+from .values import Counts, Measures, Moment, States, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +37,8 @@ class Run:
         "interrupted".
     seed : int
         Give it to `simulate` to repeat the run.
+    options : dict
+        Every keyword of `simulate`, as given or as chosen. With them it repeats the run.
     dt : float or None
         The step of `noise`, if the model has any.
     final, measures, counts : Mapping
@@ -47,12 +53,15 @@ class Run:
         recording: Recording,
         methods: list[str],
         *,
+        changes: list[Changes],
         t0: float,
         dt: float | None,
         status: str,
         seed: int,
+        options: dict[str, Any],
     ) -> None:
         self._catalog, self._recording, self._methods = end.catalog, recording, methods
+        self._end, self._changes, self.options = end, changes, options
         self._dense = Dense(end, recording, t0)
         self.t0, self.t_end, self.dt, self.status, self.seed = t0, end.t, dt, status, seed
         self.final, self.measures = States(end), Measures(end)
@@ -147,22 +156,107 @@ class Run:
         found = self._catalog.level.locate(path)
         return self._signals(found.ports + found.socket().number)
 
-    def plot(self, *paths: str, ax: Axes | None = None) -> Axes:
-        """Draw states over time, with jumps dotted and events marked. By default, all of them."""
-        from .plots import plot_states
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Write the run to one `.npz` file, which `load` opens in this version and all later ones.
+
+        Of a definition that calls a Python function only the final value is kept, and a memory is
+        kept if it is plain data. See `load` for an example.
+        """
+        from .files import save
+
+        save(self, file)
+
+    def plot(
+        self, *paths: str, ax: Axes | None = None, events: bool | str | Iterable[str] = True
+    ) -> Axes:
+        """Draw states over time, with jumps dotted. By default, the first twelve.
+
+        An event is marked on the curves that it makes jump. `events=False` marks none, and events
+        given by path are marked on every curve of their aggregate.
+
+        >>> import hybridagg as ha
+        >>> saw = ha.Aggregate("saw")
+        >>> x = saw.state("x", 0)
+        >>> saw.flow({x: 1})
+        >>> saw.when(x >= 1, jump={x: 0}, name="reset")
+        >>> ha.simulate(saw, until=3).plot("x").get_ylabel()
+        'x'
+        """
+        from .plots.states import plot_states
 
         selections = self._selected(paths)
-        return plot_states(self._dense, selections or self._recorded(), bool(selections), ax)
+        return plot_states(self, selections or self._recorded(), bool(selections), events, ax)
+
+    def plot_phase(self, x: str, y: str, *, ax: Axes | None = None) -> Axes:
+        """Draw one state or definition against another, with jumps as dotted arrows.
+
+        >>> import hybridagg as ha
+        >>> spring = ha.Aggregate("spring")
+        >>> x, v = spring.state("x", 1), spring.state("v", 0)
+        >>> spring.flow({x: v, v: -x})
+        >>> ha.simulate(spring, until=6).plot_phase("x", "v").get_ylabel()
+        'v'
+        """
+        from .plots.phase import plot_phase
+
+        return plot_phase(self._dense, x, y, ax)
+
+    def plot_events(self, *paths: str, ax: Axes | None = None) -> Axes:
+        """Draw a raster: a row for each event, a tick for each firing.
+
+        A path names events, or elements for all of theirs. By default, all that fired.
+
+        >>> import hybridagg as ha
+        >>> clock = ha.Aggregate("clock")
+        >>> clock.every(1, name="tick")
+        >>> ha.simulate(clock, until=5).plot_events("tick").get_xlabel()
+        't'
+        """
+        from .plots.raster import plot_raster
+
+        return plot_raster(self._dense, listed(paths), ax)
+
+    def plot_modes(self, *paths: str, ax: Axes | None = None) -> Axes:
+        """Draw a timeline: a bar for each aggregate, coloured by its mode.
+
+        A path names elements, or their `mode`. By default, all that have modes.
+
+        >>> import hybridagg as ha
+        >>> lamp = ha.Aggregate("lamp")
+        >>> lamp.modes("on", "off")
+        >>> lamp.after(2, mode="on", goto="off")
+        >>> ha.simulate(lamp, until=5).plot_modes().get_xlabel()
+        't'
+        """
+        from .plots.timeline import plot_timeline
+
+        return plot_timeline(self._dense, listed(paths), ax)
 
     def _selected(self, paths: Iterable[str | Iterable[str]]) -> list[Selection]:
-        listed = [each for path in paths for each in ([path] if isinstance(path, str) else path)]
-        return [each for path in listed for each in self._catalog.select(path, "value")[0]]
+        return [each for path in listed(paths) for each in self._catalog.select(path, "value")[0]]
 
     def _signals(self, ports: Any) -> pd.DataFrame:
         ports = np.asarray(ports, np.int64)
         return tables.signal_table(self._catalog, self._recording, ports, self.t0, self.t_end)
 
     def _recorded(self) -> list[Selection]:
+        """What `at` and `plot` give by default."""
+        selections, gone = [], []
+        for each in self._asked_to_record():
+            formula = each.sheet.definitions.get(each.name, 0.0)
+            if unsaved_call(formula, self._end.callables[each.sheet.kind]):
+                gone.append(repr(each.name))
+            else:
+                selections.append(each)
+        if gone:
+            warnings.warn(
+                f"left out {', '.join(dict.fromkeys(gone))}: a file cannot hold the Python "
+                "functions that they call. Name the paths that you need.",
+                stacklevel=3,
+            )
+        return selections
+
+    def _asked_to_record(self) -> list[Selection]:
         catalog, paths = self._catalog, self._recording.kept.paths
         if not paths:
             return catalog.everything("variable")

@@ -36,6 +36,21 @@ def event_times(
     return t[wanted]
 
 
+def firings(
+    catalog: Catalog, recording: Recording, selection: Selection
+) -> tuple[NDArray[np.float64], Indices]:
+    """The time of each firing, and the position of its leaf in the selection."""
+    sheet, name, leaves = selection
+    if not recording.kept.logged[catalog.aggregate_of[leaves]].all():
+        raise _not_recorded(f"the times of {name!r}")
+    t, _, aggregates, events = recording.events.T
+    position_of = np.full(len(catalog.kind_of), -1)
+    position_of[catalog.aggregate_of[leaves]] = np.arange(len(leaves))
+    positions = position_of[aggregates.astype(np.int64)]
+    wanted = (events == sheet.events[name]) & (positions >= 0)
+    return t[wanted], positions[wanted]
+
+
 def event_table(catalog: Catalog, recording: Recording) -> pd.DataFrame:
     import pandas as pd
 

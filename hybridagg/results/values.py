@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,12 @@ from numpy.typing import NDArray
 from ..errors import ModelError
 from ..program.catalog import Catalog, Selection, Sheet
 from ..program.evaluation import evaluate
+from ..program.levels import Indices
+from .unsaved import UnsavedMemory, unsaved_call
 
 Callables = list[list[Callable[..., float]]]
+Finals = dict[tuple[str, int, str], tuple[Indices, NDArray[np.float64]]]
+"""By "definitions" or "measures", sheet and name: the sheet's leaves, and a value for each."""
 
 
 class Moment(NamedTuple):
@@ -30,6 +34,16 @@ class Moment(NamedTuple):
     callables: Callables
     t: float
     elapsed: float
+    finals: Finals | None = None
+    """Of a loaded run, whose formulas may call functions that are gone."""
+
+    def saved(self, group: str, selection: Selection) -> NDArray[np.float64] | None:
+        _, name, wanted = selection
+        key = group, int(self.catalog.sheet_of[wanted[0]]), name
+        if self.finals is None or key not in self.finals:
+            return None
+        leaves, values = self.finals[key]
+        return values[leaves.searchsorted(wanted)]
 
 
 class UnknownPath(ModelError, KeyError):
@@ -38,11 +52,22 @@ class UnknownPath(ModelError, KeyError):
     __str__ = ModelError.__str__
 
 
+def listed(paths: Iterable[str | Iterable[str]]) -> list[str]:
+    """Paths may be given one by one, or in lists."""
+    return [each for path in paths for each in ([path] if isinstance(path, str) else path)]
+
+
 def read(
     sheet: Sheet, name: str, cell: Callable[[int], Any], t: Any, callables: Callables
 ) -> NDArray[Any]:
     """A state, parameter or definition, given the values of the cells. A mode comes by name."""
     if name in sheet.definitions:
+        if function := unsaved_call(sheet.definitions[name], callables[sheet.kind]):
+            raise ModelError(
+                f"{name!r} calls the Python function {function!r}, which a file cannot hold. "
+                "Compute it from the states, or repeat the run with "
+                "simulate(model, run.t_end, **run.options)."
+            )
         return evaluate(sheet.definitions[name], cell, t, callables[sheet.kind])
     values = cell(sheet.states[name] if name in sheet.states else sheet.parameters[name])
     if name == "mode" and sheet.modes:
@@ -108,7 +133,7 @@ class States(ByPath):
         try:
             return super().__getitem__(path)
         except UnknownPath:
-            moment = self._moment
+            moment, values = self._moment, None
             with contextlib.suppress(ModelError, KeyError):
                 found = moment.catalog.level.locate(path)
                 if found.level.is_leaf:
@@ -123,11 +148,20 @@ class States(ByPath):
                     return pd.Series({each: self[each] for each in paths}, name=path)
                 else:
                     values = moment.shared[found.slots(str(found.last))].tolist()
-                return values if found.is_wild else values[0]
-            raise
+            if values is None:
+                raise
+        for value in values:
+            if isinstance(value, UnsavedMemory):
+                raise ModelError(
+                    f"the memory {path!r} held {value.held}, which a file cannot. "
+                    "Keep numbers, text, arrays, lists and dicts in a memory that is to be saved."
+                )
+        return values if found.is_wild else values[0]
 
     def _values(self, selection: Selection) -> NDArray[Any]:
         (sheet, name, leaves), moment = selection, self._moment
+        if (saved := moment.saved("definitions", selection)) is not None:
+            return saved
         cells, rows = moment.cells[sheet.kind], self._catalog.rows(leaves)
         values = read(sheet, name, lambda slot: cells[rows, slot], moment.t, moment.callables)
         return np.broadcast_to(values, leaves.shape)
@@ -144,6 +178,8 @@ class Measures(ByPath):
 
     def _values(self, selection: Selection) -> NDArray[Any]:
         (sheet, name, leaves), moment = selection, self._moment
+        if (saved := moment.saved("measures", selection)) is not None:
+            return saved
         cells, rows = moment.cells[sheet.kind], self._catalog.rows(leaves)
         callables = moment.callables[sheet.kind]
         values = evaluate(

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from .plots import literal
+from .axes import literal
 
 if TYPE_CHECKING:
-    from .report import Check, Report
+    from ..report import Check, Report
 
 LEAST, MOST = 1e-6, 1e4
 MOST_ROWS = 30

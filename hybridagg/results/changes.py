@@ -1,0 +1,32 @@
+"""Which events can change which values, so that a plot marks an event where it acts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..program.catalog import Sheet
+from ..program.graph import walk
+
+if TYPE_CHECKING:
+    from ..program.kind import Kind
+
+Changes = list[set[int]]
+"""By event of a kind: the cells that a firing may write."""
+
+
+def changes_of(kind: Kind) -> Changes:
+    changes: Changes = [set() for _ in kind.form.events]
+    slots = kind.cells.slots
+    for rule in kind.form.rules:
+        if rule.event >= 0:
+            written = (*rule.jump, *rule.mirrors, *rule.touches)
+            changes[rule.event].update(slots[cell] for cell in written if cell in slots)
+    return changes
+
+
+def cells_read(sheet: Sheet, name: str) -> set[int]:
+    """By a state, a parameter or a definition."""
+    if name not in sheet.definitions:
+        return {(sheet.states | sheet.parameters)[name]}
+    nodes = walk([sheet.definitions[name]])
+    return {int(node.text[2:-1]) for node in nodes if node.text.startswith("z[")}

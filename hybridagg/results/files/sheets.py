@@ -1,0 +1,80 @@
+"""The names in one aggregate, with the final value of each definition and measure."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...program.catalog import Catalog, Selection, Sheet
+from ..values import Finals, Measures, Moment, States
+from .archive import Arrays, Json, require
+from .formulas import read_formula, write_formula
+
+
+def write_sheet(end: Moment, number: int, arrays: Arrays) -> Json:
+    sheet, leaves = end.catalog.sheets[number], np.flatnonzero(end.catalog.sheet_of == number)
+
+    def final(values: States | Measures, name: str) -> str | None:
+        try:
+            return arrays.put(values._values(Selection(sheet, name, leaves)))
+        except Exception:  # a user's function that fails here must not cost them the whole run
+            return None
+
+    return {
+        "kind": sheet.kind,
+        "states": sheet.states,
+        "parameters": sheet.parameters,
+        "queues": sheet.aliases,
+        "modes": list(sheet.modes),
+        "events": sheet.events,
+        "own_events": sheet.own_events,
+        "definitions": {
+            name: {"formula": write_formula(formula), "final": final(States(end), name)}
+            for name, formula in sheet.definitions.items()
+        },
+        "measures": {
+            name: {"formula": write_formula(formula), "final": final(Measures(end), name)}
+            for name, formula in sheet.measures.items()
+        },
+    }
+
+
+def read_sheet(stored: Json, kind: Json, arrays: Arrays) -> Sheet:
+    """What only the engine needs is not in a file, and is left empty."""
+    n_cells = arrays.get(kind["cells"], float, None, None).shape[1]
+    slots = [*stored["states"].values(), *stored["parameters"].values()]
+    require(all(slot in range(n_cells) for slot in slots), "a cell is out of range")
+    definitions, measures = (
+        {
+            name: read_formula(each["formula"], n_cells, len(kind["functions"]))
+            for name, each in stored[group].items()
+        }
+        for group in ("definitions", "measures")
+    )
+    return Sheet(
+        kind=stored["kind"],
+        states=stored["states"],
+        parameters=stored["parameters"],
+        aliases=stored["queues"],
+        modes=tuple(stored["modes"]),
+        events=stored["events"],
+        own_events=stored["own_events"],
+        definitions=definitions,
+        measures=measures,
+        first_input=0,
+        borrowed={},
+        components={},
+        assumptions={},
+        slopes={},
+    )
+
+
+def read_finals(stored: list[Json], catalog: Catalog, arrays: Arrays) -> Finals:
+    finals = {}
+    for number, sheet in enumerate(stored):
+        leaves = np.flatnonzero(catalog.sheet_of == number)
+        for group in ("definitions", "measures"):
+            for name, each in sheet[group].items():
+                if each["final"] is not None:
+                    values = arrays.get(each["final"], float, len(leaves))
+                    finals[group, number, name] = leaves, values
+    return finals

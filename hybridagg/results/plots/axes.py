@@ -1,0 +1,91 @@
+"""What all plots share: axes, titles, legends and ticks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+MOST_CURVES = 12
+"""In a legend, and in a plot for which no path is given."""
+MOST_LABELS = 25
+"""Of rows."""
+
+
+def literal(text: str) -> str:
+    """Matplotlib reads `$...$` as a formula, and leaves `_name` out of a legend."""
+    return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def axes(ax: Axes | None, width: float = 8, height: float = 4) -> Axes:
+    return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+
+
+def axes_for_rows(ax: Axes | None, rows: int) -> Axes:
+    return axes(ax, height=min(1.3 + 0.3 * rows, 4.5))
+
+
+def add_title(ax: Axes, name: str, note: str = "") -> None:
+    """A figure says it once, in its top row. A title that the user has set stays."""
+    title, place = literal(name) + (f" ({note})" if note else ""), ax.get_subplotspec()
+    repeated = any(other.get_title() == title for other in ax.figure.axes)
+    if not ax.get_title() and not repeated and (note or place is None or place.is_first_row()):
+        ax.set_title(title)
+
+
+def some_of(shown: int, total: int, what: str) -> str:
+    return f"{shown:,} of {total:,} {what}" if shown < total else ""
+
+
+def add_legend(ax: Axes, handles: Sequence[Any], title: str | None = None) -> None:
+    """Beside the axes, where it hides nothing."""
+    ax.legend(
+        handles=handles, title=title, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False
+    )
+
+
+def label_of(paths: Sequence[str]) -> str:
+    """For an axis that these paths share."""
+    names = paths if len(paths) == 1 else [*dict.fromkeys(path.split(".")[-1] for path in paths)]
+    return literal(", ".join(names) if len(names) <= 4 else "state")
+
+
+def colours(count: int) -> list[Any]:
+    """Those of the style, if it has enough."""
+    cycle = plt.rcParams["axes.prop_cycle"].by_key().get("color", [])
+    if count <= len(cycle):
+        return list(cycle[:count])
+    return list(plt.colormaps["turbo"](np.linspace(0.05, 0.95, count)))
+
+
+def is_whole(values: Any) -> bool:
+    return bool((values == np.round(values)).all())
+
+
+def whole_ticks(axis: Axis, whole: bool = True) -> None:
+    locator = axis.get_major_locator()
+    if isinstance(locator, MaxNLocator):
+        locator.set_params(integer=whole, min_n_ticks=1 if whole else 2)
+
+
+def label_rows(ax: Axes, count: int, label: Callable[[int], str]) -> None:
+    """Row 0 is at the top. Of many rows, some are labelled."""
+    ax.set_ylim(count - 0.5, -0.5)
+    if count <= MOST_LABELS:
+        ax.set_yticks(range(count), [literal(label(row)) for row in range(count)])
+        return
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(
+        FuncFormatter(lambda y, _: literal(label(round(y))) if 0 <= round(y) < count else "")
+    )
+
+
+def span_time(ax: Axes, t0: float, t_end: float) -> None:
+    ax.set_xlabel("t")
+    if t_end > t0:
+        ax.set_xlim(t0, t_end)

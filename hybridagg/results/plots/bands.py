@@ -1,0 +1,102 @@
+"""Curves of an ensemble over time, each in a band."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from scipy.special import ndtri
+
+from ...errors import ModelError
+from ..ensemble import Ensemble, matching
+from .axes import MOST_CURVES, add_legend, add_title, axes, label_of, literal, some_of
+from .thinning import COLUMNS, draw_thinned, evenly
+
+SHADE = 0.22
+MOST_TICKS = 100
+
+
+def require_results(ensemble: Ensemble) -> None:
+    if len(ensemble.failures) == len(ensemble):
+        raise ModelError("every replication failed, so there is nothing to plot. See .failures.")
+
+
+def plot_bands(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Axes:
+    require_results(ensemble)
+    mean, sd = ensemble.mean_path, ensemble.sd_path
+    for path in paths:
+        if path in ensemble.frame and path not in mean:
+            raise ModelError(f"{path!r} has no mean over time. Use histogram({path!r}).")
+    columns = [each for path in paths for each in matching(path, mean, "state", ensemble.name)]
+    note = "" if paths else some_of(MOST_CURVES, mean.shape[1], "states")
+    columns = columns or list(mean.columns[:MOST_CURVES])
+    if not columns:
+        raise ModelError(f"{ensemble.name!r} has no state to plot. Use histogram(path).")
+    ax, times = axes(ax), mean.index.to_numpy()
+    for path in columns:
+        middle, reach = mean[path].to_numpy(), sd[path].to_numpy()
+        if len(times) == 1:
+            ax.errorbar(times, middle, reach, fmt="o", capsize=3, label=literal(path))
+            continue
+        line = draw_thinned(ax, times, middle, label=literal(path))
+        starts = evenly(len(times), 2 * COLUMNS)
+        low, high = (
+            np.fmin.reduceat(middle - reach, starts),
+            np.fmax.reduceat(middle + reach, starts),
+        )
+        ax.fill_between(times[starts], low, high, color=line.get_color(), alpha=SHADE, linewidth=0)
+    ax.set(xlabel="t", ylabel=label_of(columns))
+    ax.margins(x=0)
+    add_title(ax, ensemble.name, note)
+    count = len(ensemble) - len(ensemble.failures)
+    handles = ax.get_legend_handles_labels()[0] if len(columns) <= MOST_CURVES else []
+    add_legend(ax, [*handles, *[_band(f"mean ± SD\nof {count:,} runs")] * (count > 1)])
+    return ax
+
+
+def plot_survival(ensemble: Ensemble, event: str, ax: Axes | None) -> Axes:
+    require_results(ensemble)
+    passage = ensemble.first_passage(event)
+    censored = passage["censored"].to_numpy()
+    times, position, leaving = np.unique(passage["t"], return_inverse=True, return_counts=True)
+    fired = np.bincount(position[~censored], minlength=len(times))
+    chance, low, high = _kaplan_meier(fired, len(passage) - np.cumsum(leaving) + leaving)
+    # An ensemble does not know its t0. That is 0 unless the times lie far from it.
+    start = 0.0 if 0 <= times[0] <= 10 * (np.ptp(times) or times[0]) else times[0]
+    kept = evenly(len(times), 2 * COLUMNS)
+    t, (y, low, high) = (
+        np.append(start, times[kept]),
+        (np.append(1.0, each[kept]) for each in (chance, low, high)),
+    )
+
+    ax = axes(ax, 7, 4)
+    (line,) = ax.step(t, y, where="post", label=literal(event))
+    colour = line.get_color()
+    ax.fill_between(t, low, high, step="post", color=colour, alpha=SHADE, linewidth=0)
+    handles = [*ax.get_legend_handles_labels()[0], _band("95% interval")]
+    if censored.any():
+        ticks = np.flatnonzero(leaving > fired)
+        ticks = ticks[evenly(len(ticks), MOST_TICKS)]
+        label = f"censored ({censored.sum():,} of {len(censored):,})"
+        (marks,) = ax.plot(times[ticks], chance[ticks], "|", color=colour, ms=9, label=label)
+        handles.insert(-1, marks)
+    ax.set(xlabel="t", ylabel=f"P(no {literal(event)} by t)", ylim=(0, 1.02))
+    ax.margins(x=0.02)
+    add_title(ax, ensemble.name)
+    add_legend(ax, handles)
+    return ax
+
+
+def _kaplan_meier(fired: Any, at_risk: Any) -> tuple[Any, Any, Any]:
+    """With Greenwood's interval, taken on the scale log(-log), so that it stays within 0 and 1."""
+    chance = np.cumprod(1 - fired / at_risk)
+    with np.errstate(all="ignore"):
+        spread = np.sqrt(np.cumsum(fired / at_risk / (at_risk - fired))) / -np.log(chance)
+        power = np.exp(ndtri(0.975) * np.nan_to_num(spread))
+    return chance, chance**power, chance ** (1 / power)
+
+
+def _band(label: str) -> Patch:
+    return Patch(color="0.3", alpha=SHADE, linewidth=0, label=label)

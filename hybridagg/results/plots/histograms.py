@@ -1,0 +1,104 @@
+"""How the final values of an ensemble are distributed."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from ...errors import ModelError
+from ..ensemble import Ensemble, matching
+from .axes import (
+    MOST_CURVES,
+    add_legend,
+    add_title,
+    axes,
+    is_whole,
+    label_of,
+    literal,
+    some_of,
+    whole_ticks,
+)
+from .bands import require_results
+
+MOST_BINS = 60
+
+
+def plot_histogram(ensemble: Ensemble, path: str, bins: Any, ax: Axes | None) -> Axes:
+    require_results(ensemble)
+    ax = _draw(ensemble, matching(path, ensemble.frame, "result", ensemble.name), bins, ax)
+    add_title(ax, ensemble.name)
+    return ax
+
+
+def plot_histograms(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Axes:
+    """Their scales differ, so each path has its own panel unless `ax` is given."""
+    require_results(ensemble)
+    frame, note = ensemble.frame, ""
+    groups = [matching(path, frame, "result", ensemble.name) for path in paths]
+    if not groups:
+        numbers = frame.select_dtypes("number").dropna(axis=1, how="all").columns.drop("t_end")
+        groups = [[path] for path in numbers[:MOST_CURVES]] or [["t_end"]]
+        note = some_of(MOST_CURVES, len(numbers), "results")
+    if ax is not None or len(groups) == 1:
+        ax = _draw(ensemble, [path for group in groups for path in group], None, ax)
+        add_title(ax, ensemble.name, note)
+        return ax
+    across = 2 if len(groups) in (2, 4) else 3
+    down = math.ceil(len(groups) / across)
+    figure = plt.figure(figsize=(3.4 * across, 0.4 + 2.4 * down), layout="constrained")
+    for k, group in enumerate(groups):
+        _draw(ensemble, group, None, figure.add_subplot(down, across, k + 1), with_key=False)
+    figure.suptitle(literal(ensemble.name) + (f" ({note})" if note else ""))
+    return figure.axes[0]
+
+
+def _draw(
+    ensemble: Ensemble, paths: list[str], bins: Any, ax: Axes | None, with_key: bool = True
+) -> Axes:
+    table = ensemble.frame.loc[ensemble.frame["status"] != "failed", list(dict.fromkeys(paths))]
+    n_numeric = table.select_dtypes("number").shape[1]
+    if 0 < n_numeric < table.shape[1]:
+        raise ModelError("modes and numbers cannot share a histogram. Draw them one by one.")
+    if not n_numeric:
+        counts = table.stack().value_counts().sort_index()
+        ax = axes(ax, 6, 4)
+        ax.bar([literal(str(name)) for name in counts.index], counts.to_numpy(), alpha=0.75)
+    else:
+        samples = [values[np.isfinite(values)] for values in table.to_numpy(float).T]
+        pooled = np.concatenate(samples)
+        if not len(pooled):
+            raise ModelError(f"{paths[0]!r} has no finite value in any replication.")
+        edges = _edges(pooled) if bins is None else np.histogram_bin_edges(pooled, bins)
+        ax = axes(ax, 7, 4)
+        alone = len(samples) == 1
+        for path, values in zip(table.columns, samples, strict=True):
+            note = some_of(len(values), len(table), "have a value")
+            label = literal(path) + (f"\n({note})" if note else "")
+            style: dict[str, Any] = {"edgecolor": "white", "linewidth": 0.5, "alpha": 0.75}
+            ax.hist(values, edges, label=label, **(style if alone else {"histtype": "step"}))
+        if alone:
+            label = f"mean {pooled.mean():.4g}"
+            ax.axvline(pooled.mean(), color="0.2", linestyle="--", linewidth=1, label=label)
+        whole_ticks(ax.xaxis, is_whole(pooled))
+        if (with_key or not alone) and len(samples) <= MOST_CURVES:
+            add_legend(ax, ax.get_legend_handles_labels()[0])
+    whole_ticks(ax.yaxis)
+    ax.set(xlabel=label_of(paths), ylabel="replications")
+    return ax
+
+
+def _edges(values: Any) -> Any:
+    """Whole numbers get bins that are centred on them, and hold equally many."""
+    low, high = values.min(), values.max()
+    if high - low <= 1e-12 * max(abs(low), abs(high)):
+        reach = 0.5 if is_whole(values) and abs(low) < 1e6 else 0.05 * abs(low)
+        return np.array([low - 3 * reach, low - reach, high + reach, high + 3 * reach])
+    count = min(math.ceil(2 * len(values) ** (1 / 3)), MOST_BINS)
+    if is_whole(values) and high - low < 1e15:
+        width = math.ceil((high - low + 1) / max(count, MOST_BINS // 2))
+        return np.arange(low - 0.5, high + width, width)
+    return np.linspace(low, high, count + 1)

@@ -1,0 +1,108 @@
+"""States over time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from ...errors import ModelError
+from ...program.catalog import Selection
+from .axes import (
+    MOST_CURVES,
+    add_legend,
+    add_title,
+    axes,
+    is_whole,
+    label_of,
+    literal,
+    some_of,
+    whole_ticks,
+)
+from .marks import Curve, mark_events, named_events
+from .thinning import COLUMNS, draw_thinned
+
+if TYPE_CHECKING:
+    from ..run import Run
+
+MOST_JUMPS = 1000
+"""That are dotted. Beyond that the dots would merge."""
+MOST_POINTS = 200_000
+
+
+def plot_states(
+    run: Run,
+    selections: list[Selection],
+    given: bool,
+    events: bool | str | Iterable[str],
+    ax: Axes | None,
+) -> Axes:
+    level = run._catalog.level
+    chosen = [
+        (sheet, name, int(leaf))
+        for sheet, name, leaves in selections
+        for leaf in leaves[: None if given else MOST_CURVES]
+    ]
+    if not given:
+        numeric = [each for each in chosen if each[1] != "mode" or not each[0].modes]
+        chosen = sorted(numeric or chosen, key=lambda each: each[2])[:MOST_CURVES]
+    if not chosen:
+        raise ModelError(f"{level.name!r} has no state to plot. See run.plot_events().")
+    named = None if isinstance(events, bool) else named_events(run, events)
+    paths = [".".join(filter(None, (level.leaf_path(leaf), name))) for _, name, leaf in chosen]
+    modes = [
+        *dict.fromkeys(mode for sheet, name, _ in chosen if name == "mode" for mode in sheet.modes)
+    ]
+    series = [run._dense.curve(*each, MOST_POINTS // len(chosen)) for each in chosen]
+
+    ax = axes(ax)
+    was_empty, curves = not ax.has_data(), []
+    for each, path, (times, values) in zip(chosen, paths, series, strict=True):
+        numbers = mode_numbers(values, modes) if values.dtype == object else values
+        line = draw_curve(ax, times, numbers, label=literal(path))
+        curves.append(Curve(*each, times, numbers, line.get_color()))
+    if all(values.dtype == object for _, values in series):
+        ax.set_yticks(range(len(modes)), [*map(literal, modes)])
+    elif not (counts := all(map(_counts, curves))) or was_empty:
+        whole_ticks(ax.yaxis, counts)
+
+    total = sum(len(each.leaves) for each in selections)
+    add_title(ax, level.name, some_of(len(chosen), total, "states") * (len(chosen) == MOST_CURVES))
+    ax.set(xlabel="t", ylabel=label_of(paths))
+    ax.margins(x=0)
+    handles = ax.get_legend_handles_labels()[0] if len(curves) <= MOST_CURVES else []
+    if events is not False:
+        handles += mark_events(ax, run, curves, named)
+    if len(handles) > (len(curves) == 1):
+        add_legend(ax, handles)
+    return ax
+
+
+def mode_numbers(values: Any, modes: list[str]) -> Any:
+    numbers = np.zeros(len(values))
+    for number, mode in enumerate(modes):
+        numbers[values == mode] = number
+    return numbers
+
+
+def _counts(curve: Curve) -> bool:
+    """Whether it takes whole values only. The ends of a ramp may be whole, too."""
+    steady = (np.diff(curve.times) == 0) | (curve.values[1:] == curve.values[:-1])
+    return bool(steady.all()) and is_whole(curve.values)
+
+
+def draw_curve(ax: Axes, times: Any, values: Any, **style: Any) -> Line2D:
+    """The flow as a solid line, which breaks at each jump; the jump itself is dotted."""
+    jumps = np.flatnonzero(times[1:] == times[:-1])
+    if len(jumps) > MOST_JUMPS:
+        return draw_thinned(ax, times, values, linewidth=0.6, **style)
+    if len(times) > 4 * COLUMNS:
+        return draw_thinned(ax, times, values, **style)
+    (line,) = ax.plot(
+        np.insert(times, jumps + 1, np.nan), np.insert(values, jumps + 1, np.nan), **style
+    )
+    ax.vlines(times[jumps], values[jumps], values[jumps + 1], line.get_color(), ":", linewidth=1)
+    return line
