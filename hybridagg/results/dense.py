@@ -23,6 +23,17 @@ Vector = NDArray[np.float64]
 SAMPLES = 1000
 """A curve has at least about this many points, and in each solver step `PER_STEP`."""
 PER_STEP = 8
+BLOCK = 4096
+"""Segments evaluated together. So few stay in the processor's cache for all their terms."""
+
+
+def _flowing(segments: NDArray[np.float64], elapsed: Vector, slot: int, first: int) -> Vector:
+    """A cell in each of these rows of a trace. Its series begins at the column `first`."""
+    s, degrees = (elapsed - segments[:, START]) / segments[:, UNIT], segments[:, DEGREE]
+    value = np.zeros(len(segments))
+    for k in range(int(degrees.max()), -1, -1):
+        value = value * s + np.where(k <= degrees, segments[:, first + k], 0.0)
+    return np.where(elapsed <= segments[:, TIME], segments[:, CELLS + slot], value)
 
 
 class Dense:
@@ -96,15 +107,14 @@ class Dense:
         def cell(slot: int) -> Any:
             if slot >= shape.n_traced:
                 return self.cells[sheet.kind][instances, slot]
-            stored = trace[rows, CELLS + slot]
             if slot >= shape.n_flowing:
-                return stored
-            s = (elapsed - trace[rows, START]) / trace[rows, UNIT]
-            degrees, first = trace[rows, DEGREE], CELLS + shape.n_traced + slot * shape.terms
-            value = np.zeros(rows.shape)
-            for k in range(int(degrees.max(initial=0)), -1, -1):
-                value = value * s + np.where(k <= degrees, trace[rows, first + k], 0.0)
-            return np.where(elapsed <= trace[rows, TIME], stored, value)
+                return trace[rows, CELLS + slot]
+            first = CELLS + shape.n_traced + slot * shape.terms
+            values, all_rows, all_elapsed = np.empty(rows.size), rows.ravel(), elapsed.ravel()
+            for start in range(0, rows.size, BLOCK):
+                block = slice(start, start + BLOCK)
+                values[block] = _flowing(trace[all_rows[block]], all_elapsed[block], slot, first)
+            return values.reshape(rows.shape)
 
         return np.broadcast_to(read(sheet, name, cell, t, self.callables), rows.shape)
 

@@ -152,7 +152,7 @@ class Ensemble:
         return self.replay(int(replication))
 
     def save(self, file: str | os.PathLike[str]) -> None:
-        """Write every table to one `.npz` file, for `load`. The model is not kept, so nor is `run`."""
+        """Write every table to one `.npz` file, for `load`. The model, for `run`, is not kept."""
         from .files import save
 
         save(self, file)
@@ -271,9 +271,9 @@ class Sweep:
     def plot(
         self, path: str, *, x: str | None = None, confidence: float = 0.95, ax: Axes | None = None
     ) -> Axes:
-        """Draw the mean of `path`, with its interval, against `x`: by default the first varied path.
+        """Draw the mean of `path`, with its interval, against the varied path `x`.
 
-        The other varied paths make a family of curves.
+        By default that is the first. The others make a family of curves.
 
         >>> import hybridagg as ha
         >>> counter = ha.Aggregate("counter")

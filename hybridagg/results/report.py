@@ -57,7 +57,8 @@ class Report:
         )
 
     def __repr__(self) -> str:
-        return f"{self._verdict()}\n{self._shown().to_string(index=False, float_format='{:.10g}'.format)}"
+        table = self._shown().to_string(index=False, float_format="{:.10g}".format)
+        return f"{self._verdict()}\n{table}"
 
     def _repr_html_(self) -> str:
         import html

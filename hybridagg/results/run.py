@@ -82,7 +82,7 @@ class Run:
 
     @functools.cached_property
     def methods(self) -> dict[str, str]:
-        """For each aggregate: "exact", "taylor", or the name of its solver; "Radau" if it proved stiff."""
+        """By aggregate: "exact", "taylor", or its solver's name; "Radau" if it proved stiff."""
         catalog = self._catalog
         names = np.array(self._methods, object)[catalog.kind_of]
         names[self._recording.stiff] = "Radau"

@@ -96,11 +96,19 @@ def write(file: File, holds: str, content: Json, arrays: Arrays) -> None:
 
 
 def _pack(stream: IO[bytes], entries: dict[str, NDArray[Any]]) -> None:
-    # Higher levels, such as that of `np.savez_compressed`, are much slower and gain little.
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(stream, "w", compresslevel=1) as archive:
         for name, array in entries.items():
+            archive.compression = zipfile.ZIP_DEFLATED if _shrinks(array) else zipfile.ZIP_STORED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
+
+
+def _shrinks(array: NDArray[Any]) -> bool:
+    """Compressing the digits of a million floats takes seconds, and gains little."""
+    if array.nbytes < 1_000_000:
+        return True
+    sample = array.flat[array.size // 2 : array.size // 2 + 10_000].tobytes()
+    return len(zlib.compress(sample, 1)) < 0.4 * len(sample)
 
 
 @contextmanager

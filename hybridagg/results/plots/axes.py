@@ -85,7 +85,13 @@ def label_rows(ax: Axes, count: int, label: Callable[[int], str]) -> None:
     )
 
 
+def label_time(ax: Axes) -> None:
+    """A stacked panel that leaves the numbers to the one below leaves it the label too."""
+    if ax.xaxis.majorTicks[0].label1.get_visible():
+        ax.set_xlabel("t")
+
+
 def span_time(ax: Axes, t0: float, t_end: float) -> None:
-    ax.set_xlabel("t")
+    label_time(ax)
     if t_end > t0:
         ax.set_xlim(t0, t_end)

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from ...errors import ModelError
 from ..ensemble import Ensemble, matching
-from .axes import MOST_CURVES, add_legend, add_title, axes, label_of, literal, some_of
+from .axes import MOST_CURVES, add_legend, add_title, axes, label_of, label_time, literal, some_of
 from .thinning import COLUMNS, draw_thinned, evenly
 
 SHADE = 0.22
@@ -47,7 +47,8 @@ def plot_bands(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Axes:
             np.fmax.reduceat(middle + reach, starts),
         )
         ax.fill_between(times[starts], low, high, color=line.get_color(), alpha=SHADE, linewidth=0)
-    ax.set(xlabel="t", ylabel=label_of(columns))
+    label_time(ax)
+    ax.set_ylabel(label_of(columns))
     ax.margins(x=0)
     add_title(ax, ensemble.name, note)
     count = len(ensemble) - len(ensemble.failures)

@@ -18,6 +18,7 @@ from .axes import (
     axes,
     is_whole,
     label_of,
+    label_time,
     literal,
     some_of,
     whole_ticks,
@@ -71,7 +72,8 @@ def plot_states(
 
     total = sum(len(each.leaves) for each in selections)
     add_title(ax, level.name, some_of(len(chosen), total, "states") * (len(chosen) == MOST_CURVES))
-    ax.set(xlabel="t", ylabel=label_of(paths))
+    label_time(ax)
+    ax.set_ylabel(label_of(paths))
     ax.margins(x=0)
     handles = ax.get_legend_handles_labels()[0] if len(curves) <= MOST_CURVES else []
     if events is not False:
