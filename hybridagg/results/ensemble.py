@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .run import Run
 
 
-def matching(path: str, columns: Iterable[str], what: str, where: str) -> list[str]:
+def matching(path: str, columns: Iterable[Any], what: str, where: str) -> list[str]:
     """The columns that a path names, which with `[*]` may be several."""
     pattern = re.compile(re.escape(path).replace(r"\*", "[0-9]+"))
     found = [column for column in columns if pattern.fullmatch(column)]

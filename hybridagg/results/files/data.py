@@ -11,7 +11,12 @@ import numpy as np
 from .archive import Arrays
 
 COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset, "deque": deque}
-MAPPINGS = {dict: "dict", OrderedDict: "dict", defaultdict: "dict", Counter: "counter"}
+MAPPINGS: dict[type, str] = {
+    dict: "dict",
+    OrderedDict: "dict",
+    defaultdict: "dict",
+    Counter: "counter",
+}
 
 
 class NotData(Exception):

@@ -79,7 +79,9 @@ def _draw(
             note = some_of(len(values), len(table), "have a value")
             label = literal(path) + (f"\n({note})" if note else "")
             style: dict[str, Any] = {"edgecolor": "white", "linewidth": 0.5, "alpha": 0.75}
-            ax.hist(values, edges, label=label, **(style if alone else {"histtype": "step"}))
+            ax.hist(
+                values, edges.tolist(), label=label, **(style if alone else {"histtype": "step"})
+            )
         if alone:
             label = f"mean {pooled.mean():.4g}"
             ax.axvline(pooled.mean(), color="0.2", linestyle="--", linewidth=1, label=label)

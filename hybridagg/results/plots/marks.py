@@ -85,7 +85,8 @@ def _firings(
         jumps = curve.times[1:][np.diff(curve.times) == 0]
         read, changes = cells_read(curve.sheet, curve.name), run._changes[curve.sheet.kind]
         for name, number in curve.sheet.events.items():
-            if read & changes[number] if named is None else (curve.leaf, name) in named:
+            wanted = read & changes[number] if named is None else (curve.leaf, name) in named
+            if wanted:
                 fired = np.unique(np.minimum(t[own[events[own] == number]], run.t_end))
                 yield curve, (name, fired[np.isin(fired, jumps)] if named is None else fired)
 

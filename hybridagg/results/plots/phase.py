@@ -28,9 +28,13 @@ def plot_phase(dense: Dense, x: str, y: str, ax: Axes | None) -> Axes:
     jump_times = np.union1d(*(each[1:][each[1:] == each[:-1]] for each in own))
     points, before = _at(dense, pair, times, "right"), _at(dense, pair, jump_times, "left")
     jumps = times.searchsorted(jump_times)
+    # Where two steps of a solver meet, the values may differ by rounding.
+    sizes = np.fmax.reduce(abs(points), axis=1, keepdims=True)
+    real = (abs(points[:, jumps] - before) > 1e-9 * sizes).any(axis=0)
+    jumps, jump_times, before = jumps[real], jump_times[real], before[:, real]
     after = points[:, jumps]
 
-    ax = axes(ax, 6.5, 4.5)
+    ax = axes(ax, 7, 4.5)
     if len(times) <= MOST_POINTS:
         gaps = np.stack([before, np.full_like(before, np.nan)], axis=2).reshape(2, -1)
         path = np.insert(points, np.repeat(jumps, 2), gaps, axis=1)
@@ -49,10 +53,7 @@ def plot_phase(dense: Dense, x: str, y: str, ax: Axes | None) -> Axes:
     first = _at(dense, pair, times[:1], "left")
     for point, marker, label in ((first, "o", "start"), (points[:, -1:], "s", "end")):
         face = "white" if label == "start" else colour
-        handles.append(
-            ax.scatter(*point, s=30, c=[face], marker=marker, edgecolors="0.2", zorder=4)
-        )
-        handles[-1].set_label(label)
+        handles += ax.plot(*point, marker, mfc=face, mec="0.2", zorder=4, label=label)
     for axis, values, left in zip((ax.xaxis, ax.yaxis), points, before, strict=True):
         held = np.insert(values, jumps, left)
         moves = np.diff(np.insert(times, jumps, jump_times)) > 0

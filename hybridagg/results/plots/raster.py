@@ -27,6 +27,7 @@ from .thinning import on_zoom, one_per_cell
 
 MOST_TICKS = 5000
 """Of one event, as vector graphics."""
+MOST_OPAQUE = 40_000
 COLUMNS, ROWS = 1200, 400
 
 
@@ -106,6 +107,8 @@ def _draw_ticks(ax: Axes, t: Any, rows: Any, style: dict[str, Any]) -> None:
         inside = (low <= t) & (t <= high) & (bottom <= rows) & (rows <= top)
         points = t[inside], rows[inside]
         line.set_data(*(one_per_cell(*points, COLUMNS, ROWS) if many else points))
+        # Ticks that fill the axes grow faint, or the last event would paint over the others.
+        line.set_alpha(min(1.0, MOST_OPAQUE / max(np.size(line.get_xdata()), 1)))
 
     on_zoom(ax, redraw)
     ax.callbacks.connect("ylim_changed", lambda _: redraw(*sorted(ax.get_xlim())))

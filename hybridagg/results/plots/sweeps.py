@@ -36,7 +36,8 @@ def plot_sweep(sweep: Sweep, path: str, x: str, confidence: float, ax: Axes | No
         label = ", ".join(f"{name} = {_text(value)}" for name, value in others)
         families.setdefault(label, []).append(k)
 
-    ax, handles = axes(ax, 7, 4), []
+    ax = axes(ax, 7, 4)
+    handles: list[Any] = []
     count = len(families) * len(columns)
     shades = plt.colormaps["viridis"](np.linspace(0, 0.85, count))
     for family, members in families.items():
