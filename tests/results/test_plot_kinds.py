@@ -27,7 +27,7 @@ def counter():
 
 
 def test_portrait_keeps_the_flow_apart_from_the_jump(ball):
-    flow, jump = ha.simulate(ball, until=1.9).plot_phase("h", "v").get_lines()
+    flow, jump, _, _ = ha.simulate(ball, until=1.9).plot_phase("h", "v").get_lines()
     h, v = flow.get_xydata().T
     (gap,) = np.flatnonzero(np.isnan(h))
     energy = 10 * h + v**2 / 2

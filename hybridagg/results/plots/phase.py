@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from ...errors import ModelError
 from ...program.catalog import Selection
-from ..dense import Dense
+from ..dense import PER_STEP, Dense
 from .axes import add_legend, add_title, axes, is_whole, literal, some_of, whole_ticks
 from .thinning import evenly, one_per_cell
 
@@ -23,13 +23,16 @@ GRID = 500
 
 def plot_phase(dense: Dense, x: str, y: str, ax: Axes | None) -> Axes:
     pair = [_one_number(dense, path) for path in (x, y)]
-    own = [dense.curve(sheet, name, int(leaves[0]), MOST_POINTS)[0] for sheet, name, leaves in pair]
+    own = [
+        dense.curve(sheet, name, int(leaves[0]), PER_STEP * MOST_POINTS)[0]
+        for sheet, name, leaves in pair
+    ]
     times = np.union1d(*own)
     jump_times = np.union1d(*(each[1:][each[1:] == each[:-1]] for each in own))
     points, before = _at(dense, pair, times, "right"), _at(dense, pair, jump_times, "left")
     jumps = times.searchsorted(jump_times)
     # Where two steps of a solver meet, the values may differ by rounding.
-    sizes = np.fmax.reduce(abs(points), axis=1, keepdims=True)
+    sizes = (np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1))[:, None]
     real = (abs(points[:, jumps] - before) > 1e-9 * sizes).any(axis=0)
     jumps, jump_times, before = jumps[real], jump_times[real], before[:, real]
     after = points[:, jumps]
