@@ -57,7 +57,8 @@ class Report:
         )
 
     def __repr__(self) -> str:
-        return f"{self._verdict()}\n{self._shown().to_string(index=False, float_format='{:.10g}'.format)}"
+        table = self._shown().to_string(index=False, float_format="{:.10g}".format)
+        return f"{self._verdict()}\n{table}"
 
     def _repr_html_(self) -> str:
         import html
@@ -72,6 +73,6 @@ class Report:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each error as a fraction of its bound."""
-        from .report_plot import plot_report
+        from .plots.report import plot_report
 
         return plot_report(self, ax)
