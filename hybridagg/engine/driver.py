@@ -49,6 +49,7 @@ class Driver:
 
     def _bind(self) -> None:
         self.world: World = self.memory.view(World, self.built.world)
+        self.memory.bind_loop(self.world)
         for reference, kind in zip(self.built.kinds, self.program.kinds, strict=True):
             self.memory.bind_kind(self.memory.view(Kind, reference), kind.source)
         self.services.bind(self.world)

@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from . import cache, core, namespace
-from .core import buffers, implicit, loop, polynomials
+from .core import buffers, implicit, loop, mail, polynomials
 from .core.records import Aggregate, World
 from .numba_records import Pointer
 from .numba_tracing import traced
@@ -83,26 +83,28 @@ def _addresses(text: str, make: Any) -> dict[str, int]:
         return {name: code.get_pointer_to_function(symbol) for name, (symbol, code) in made.items()}
 
 
-def _entry(function: Any, record: type, what: str) -> int:
+def _entries(what: str, **functions: tuple[Any, type]) -> dict[str, int]:
     def make(_: str) -> dict[str, Any]:
         print(
             f"hybridagg: compiling {what}, once for this installation...",
             file=sys.stderr,
             flush=True,
         )
-        return {"entry": _compile(function, record, "numpy")}
+        return {name: _compile(*entry, "numpy") for name, entry in functions.items()}
 
-    return _addresses(what, make)["entry"]
+    return _addresses(what, make)
 
 
 @functools.cache
-def loop_entry() -> int:
-    return _entry(loop.run, World, "the event loop")
+def loop_entries() -> dict[str, int]:
+    return _entries("the event loop", run=(loop.run, World), emit=(mail.emit, Aggregate))
 
 
 @functools.cache
 def implicit_entry() -> int:
-    return _entry(implicit.implicit_segment, Aggregate, "the implicit method")
+    return _entries("the implicit method", segment=(implicit.implicit_segment, Aggregate))[
+        "segment"
+    ]
 
 
 @functools.cache

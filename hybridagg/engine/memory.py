@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import namespace
-from .core import implicit, loop
+from .core import implicit, loop, mail
 from .core.records import Buffer, World
 
 References = NDArray[Any]
@@ -67,6 +67,9 @@ class Memory:
 
     def contents(self, buffer: Buffer) -> NDArray[np.float64]:
         return np.array(buffer.data[: buffer.size] if buffer.size else [], float)
+
+    def bind_loop(self, world: World) -> None:
+        world.emit = mail.emit
 
     def bind_kind(self, kind: Any, source: str) -> None:
         for name, routine in namespace.routines(source).items():

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..program import series
 from ..program.functions import FUNCTIONS
-from .core import clock, faults, guards, mail, queues, runtime, streams, zeno
+from .core import clock, faults, guards, queues, runtime, streams, zeno
 from .core.records import Aggregate, Routine, World
 
 
@@ -28,7 +28,7 @@ NAMES: dict[str, Any] = {
     },
     **{
         name: value
-        for module in (series, clock, faults, guards, mail, queues, runtime, streams, zeno)
+        for module in (series, clock, faults, guards, queues, runtime, streams, zeno)
         for name, value in vars(module).items()
         if name.isupper()
         or (module is not series and getattr(value, "__module__", "") == module.__name__)

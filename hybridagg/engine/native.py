@@ -106,10 +106,15 @@ class NativeMemory(Memory):
         # Rows of a log never change, and a log that grows moves on to a new block.
         return self._blocks[ctypes.addressof(buffer.data.contents)][0][: buffer.size]
 
+    def bind_loop(self, world: Any) -> None:
+        from . import machine
+
+        entries = machine.loop_entries()
+        self._entry, world.emit = Function(entries["run"]), entries["emit"]
+
     def bind_kind(self, kind: Any, source: str) -> None:
         from . import machine
 
-        self._entry = Function(machine.loop_entry())
         for name, address in machine.routines(source, namespace.ROUTINES).items():
             setattr(kind, name, address)
 

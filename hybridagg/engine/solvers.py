@@ -14,7 +14,6 @@ import scipy.sparse.linalg
 from .core.clock import EPSILON
 from .formulas import System, Vector
 
-
 _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
 
 

@@ -11,13 +11,11 @@ from ..model.symbols import New, Variable
 from .cells import Cells, Regime
 from .conditions import Conditions, Guard, visits
 from .form import Action, Rule
-from .graph import Value, all_of, code, compare, ratio, select, walk
-from .series import ORDER, Expansion, magnitude
+from .graph import Value, all_of, code, compare, select, walk
+from .motion import Motion, Motions
+from .series import magnitude
 from .translate import Code, can_fail
 from .writer import Writer
-
-MOTION_BUDGET = 60
-"""Derivatives past the second decide the motion on a boundary only if they are this cheap."""
 
 
 class EventSource:
@@ -38,6 +36,12 @@ class EventSource:
                 if rule.input is None
             ),
         )
+
+        motions = Motions(writer, cells)
+        self.motions = {
+            guard: [(each.condition, motions.of(guard.residual, each)) for each in regimes]
+            for guard in self.guards
+        }
 
     def write(self) -> None:
         self._start()
@@ -103,39 +107,21 @@ class EventSource:
         residual = self.value(guard.residual)
         sensed = code(f"sense(a, {name}, {{}}, {{}})", residual, magnitude(residual))
         with out.branch(watched), out.branch(guard.field("stale")), out.branch(sensed):
-            cases = [(regime.condition, self._motion(guard, regime)) for regime in self.regimes]
-            for motion in out.cases(cases):
+            for motion in out.cases(self.motions[guard]):
                 self._write_motion(guard, motion)
         if watched is not True:
             with out.block(f"elif {name}.watched"):
                 out.line(f"ignore({name})")
 
-    def _motion(self, guard: Guard, regime: Regime) -> tuple[Value, ...]:
-        """The first Taylor terms of a residual: as many as end its series, or as are cheap."""
-        translate = self.cells.translator(regime.known)
-        expansion = Expansion(regime.rates(self.cells, translate), divide=ratio)
-        residual = translate(guard.residual)
-        degree = expansion.degree(residual)
-        terms: list[Value] = []
-        for k in range(1, int(degree if degree <= ORDER else 4) + 1):
-            term = expansion.term(residual, k)
-            if k > 2 and degree > ORDER and sum(1 for _ in walk([term])) > MOTION_BUDGET:
-                break
-            terms += [term] if term != 0.0 else []
-        return tuple(terms)
-
-    def _write_motion(self, guard: Guard, terms: tuple[Value, ...]) -> None:
-        out, side, rounding = self.out, guard.field("side"), code("ROUNDING")
-        if not terms:
-            out.statement("{} = 0.0", side)
-            return
-        noise = rounding * magnitude(terms[0])
-        out.statement("{} = heading({}, {})", side, terms[0], noise + guard.field("slack"))
-        for term in terms[1:]:
-            with out.branch(compare(side, "==", 0.0)):
-                out.statement("{} = heading({}, {})", side, term, rounding * magnitude(term))
+    def _write_motion(self, guard: Guard, motion: Motion) -> None:
+        out, side = self.out, guard.field("side")
+        out.statement(
+            "{} = heading({}, {})", side, motion.slope, motion.noise + guard.field("slack")
+        )
         with out.branch(compare(side, "==", 0.0)):
-            out.statement("{} = {}", guard.field("drift"), noise)
+            out.statement(
+                "{}, {} = {}, {}", side, guard.field("drift"), motion.otherwise, motion.noise
+            )
 
     def _accept(self) -> None:
         out = self.out
@@ -198,7 +184,7 @@ class EventSource:
             tally = self.form.tallies.get(output, {})
             for cell, value in zip(tally, out.hold(map(self.value, tally.values())), strict=True):
                 out.statement("{} = {}", leaves[cell], value)
-            out.line(f"emit(world, a, {output})")
+            out.line(f"world.emit(world, a, {output})")
         turns = not self.flow_reads.isdisjoint(writes)
         if turns:
             out.line("turn_flow(a)")

@@ -12,6 +12,9 @@ from .graph import Node, Value, call, compare, ratio, select, total, walk
 ORDER = 16
 """Of the Taylor method, and the highest degree of a flow that is solved exactly."""
 
+ROUNDING = 2.0**-49
+"""The error of a computed value, relative to the size of its terms."""
+
 FEW_STATES = 5
 
 EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)

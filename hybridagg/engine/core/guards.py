@@ -6,12 +6,9 @@ root and `depart` when time moves on.
 
 from __future__ import annotations
 
-from .clock import EPSILON
+from ...program.series import ROUNDING
 from .faults import GRAZING, fail, finite
 from .records import Aggregate, Guard, World
-
-ROUNDING = 8.0 * EPSILON
-"""The error of a computed value, relative to the size of its terms."""
 
 JUST_FIRED = -1.0
 

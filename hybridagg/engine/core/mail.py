@@ -19,7 +19,7 @@ DUE_LOW, SENT, SENT_LOW, NEXT, END, PARCEL = range(6)
 """The columns of a parcel. Its values follow."""
 
 
-def emit(world: World, a: Aggregate, output: int) -> None:
+def emit(world: World, a: Aggregate, output: int) -> int:
     """G: send `world.outgoing` along every channel of an output."""
     port = world.ports[a.first_port + output]
     if port.logged:
@@ -29,6 +29,7 @@ def emit(world: World, a: Aggregate, output: int) -> None:
     if port.delayed < port.end:
         world.serial += 1
         post(world, a.time, a.time_low, port.delayed, port.end, float(world.serial))
+    return 0
 
 
 def write_letters(world: World, low: float, first: int, end: int) -> None:

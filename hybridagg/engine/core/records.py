@@ -256,6 +256,8 @@ class World:
     arrivals: Buffer = UNSET
     event_log: Buffer = UNSET
     signal_log: Buffer = UNSET
+    emit: Routine = UNSET
+    """Is `mail.emit`. Called by address, it need not be compiled into every kind."""
     grow: Routine = UNSET
     solve: Routine = UNSET
     """Makes a segment with SciPy."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from math import inf, sqrt
 
-from ...program.series import ORDER
+from ...program.series import ORDER, ROUNDING
 from .clock import EPSILON
-from .guards import ROUNDING, sign
+from .guards import sign
 from .polynomials import enclose, estrin, evaluate, variation
 from .records import Aggregate, Guard, World
 

@@ -9,8 +9,8 @@ from .agenda import reschedule
 from .clock import NEAR, add
 from .guards import arrive, depart
 from .journal import trace
-from .records import Aggregate, World
 from .polynomials import evaluate
+from .records import Aggregate, World
 from .roots import seek_root
 from .zeno import note_crowding
 

@@ -1,0 +1,66 @@
+"""Which way a guard on its boundary moves: by the first derivative that exceeds its own error."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import sympy
+
+from .cells import Cells, Regime
+from .graph import Node, Value, code, compare, ratio, select, walk
+from .series import ORDER, ROUNDING, Expansion, magnitude
+from .writer import Writer
+
+BUDGET = 60
+"""Derivatives past the second count only if they take no more operations than this."""
+
+
+class Motion(NamedTuple):
+    slope: Value
+    noise: Value
+    otherwise: Value
+    """The direction where the slope is lost in its noise; 0 for rest."""
+
+
+class Motions:
+    """Higher derivatives are rarely needed and slow to compile in line, so they get functions."""
+
+    def __init__(self, out: Writer, cells: Cells) -> None:
+        self.out, self.cells = out, cells
+        self._written: dict[Node, Value] = {}
+
+    def of(self, residual: sympy.Expr, regime: Regime) -> Motion:
+        slope, *higher = self._terms(residual, regime) or [0.0]
+        way: Value = 0.0
+        for term in reversed(higher):
+            noise = ROUNDING * magnitude(term)
+            way = select(
+                compare(noise, "<", term), 1.0, select(compare(term, "<", -noise), -1.0, way)
+            )
+        return Motion(slope, ROUNDING * magnitude(slope), self._apart(way))
+
+    def _terms(self, residual: sympy.Expr, regime: Regime) -> list[Value]:
+        """The first Taylor terms: as many as end the series, or as are cheap."""
+        translate = self.cells.translator(regime.known, eager=True)
+        expansion = Expansion(regime.rates(self.cells, translate), divide=ratio)
+        value = translate(residual)
+        degree = expansion.degree(value)
+        terms: list[Value] = []
+        for k in range(1, int(degree if degree <= ORDER else 4) + 1):
+            term = expansion.term(value, k)
+            if k > 2 and degree > ORDER and sum(1 for _ in walk([term])) > BUDGET:
+                break
+            terms += [term] if term != 0.0 else []
+        return terms
+
+    def _apart(self, way: Value) -> Value:
+        if not isinstance(way, Node) or any(node.op == "python" for node in walk([way])):
+            return way
+        if way not in self._written:
+            name = f"series_motion_{len(self._written)}"
+            with self.out.routine(f"{name}(world, a, t)", "By higher derivatives.", straight=True):
+                self.out.statement("return {}", way)
+            self._written[way] = code(
+                f"{name}(world, a, {'t' if self.out.reads_time() else '0.0'})"
+            )
+        return self._written[way]
