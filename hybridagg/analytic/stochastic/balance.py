@@ -1,0 +1,107 @@
+"""The stationary probabilities of an irreducible finite chain."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.polys.fields import sfield
+
+from ...errors import NotSolvable
+from .givens import Givens
+
+Rates = Mapping[tuple[int, int], Any]
+
+MOST_TERMS = 130
+"""A formula with more is of no use to a reader, and slow to find."""
+MOST_WORK = 25_000
+MOST_BANDED = 2e10
+
+
+class _TooLong(Exception):
+    pass
+
+
+def exact_weights(size: int, rates: Rates, givens: Givens) -> list[sympy.Expr]:
+    """Proportional to the probabilities: formulas where they are short, and else exact numbers."""
+    try:
+        return _eliminate(size, rates)
+    except _TooLong:
+        numbers = {pair: givens.pin(rate) for pair, rate in rates.items()}
+    try:
+        return _eliminate(size, numbers)
+    except _TooLong:
+        return list(map(sympy.Float, float_weights(size, numbers).tolist()))
+
+
+def _eliminate(size: int, rates: Rates) -> list[sympy.Expr]:
+    """Remove states from the last on, passing their rates to the others (Grassmann's method)."""
+    if size == 1:
+        return [sympy.S.One]
+    distinct = list(dict.fromkeys(map(sympy.sympify, rates.values())))
+    if all(rate.is_Rational for rate in distinct):
+        elements, formula = [sympy.QQ.convert(rate) for rate in distinct], sympy.QQ.to_sympy
+    else:
+        elements, formula = sfield(distinct)[1], lambda x: sympy.factor(x.as_expr())
+    known, work = dict(zip(distinct, elements, strict=True)), 0
+
+    def short(x: Any) -> Any:
+        nonlocal work
+        terms = len(x.numer) + len(x.denom) if hasattr(x, "field") else 0
+        work += terms * 2 + 0.05  # type: ignore[assignment]
+        if terms > MOST_TERMS or work > MOST_WORK:
+            raise _TooLong
+        return x
+
+    out: list[dict[int, Any]] = [{} for _ in range(size)]
+    for (i, j), rate in rates.items():
+        out[i][j] = known[sympy.sympify(rate)]
+    inflow: list[dict[int, Any]] = [{} for _ in range(size)]
+    for k in range(size - 1, 0, -1):
+        total = sum(out[k].values())
+        for i in range(k):
+            if k in out[i]:
+                share = inflow[k][i] = short(out[i].pop(k) / total)
+                for j, rate in out[k].items():
+                    if j != i:
+                        out[i][j] = short(out[i].get(j, 0) + share * rate)
+    weights = [elements[0] ** 0]
+    for k in range(1, size):
+        weights.append(short(sum(weights[i] * share for i, share in inflow[k].items())))
+    if hasattr(weights[0], "field"):
+        total = weights[0] * 0
+        for weight in weights:
+            total = short(total + weight)
+    return list(map(formula, weights))
+
+
+def float_weights(size: int, rates: Rates) -> Any:
+    """By sparse algebra. The answer counts only if two different starts lead to it."""
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    if size == 1:
+        return np.ones(1)
+    origins, targets = np.array(list(rates)).T
+    values = np.array([float(rate) for rate in rates.values()])
+    leaving = np.bincount(origins, values, size)
+    # The chain of jumps alone has the same scale in every state, however stiff the rates are.
+    jumps = sparse.csc_array((values / leaving[origins], (targets, origins)), shape=(size, size))
+    if size * float(np.abs(origins - targets).max()) ** 2 < MOST_BANDED:
+        shifted = sparse.csc_array(sparse.eye_array(size) * (1 + 1e-13) - jumps)
+        step, rounds = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve, 30
+    else:
+        # A factorization would fill in, and could not be interrupted.
+        step, rounds = (lambda x: x / 8 + jumps @ x), 10**6
+    visits = np.zeros((size, 2))
+    visits[0, 0], visits[:, 1] = 1, 1
+    for _ in range(rounds):
+        visits = step(visits)
+        visits /= visits.sum(axis=0)
+        times = visits / leaving[:, None]
+        times /= times.sum(axis=0)
+        if np.abs(times[:, 0] - times[:, 1]).sum() < 1e-12:
+            return times[:, 0]
+    raise NotSolvable("the chain nearly falls apart into classes, beyond what floats can resolve.")

@@ -1,0 +1,187 @@
+"""The part of a process that can influence some states. The rest need not be solvable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import sympy
+
+from ...errors import NotSolvable
+from ...model.contacts import INDEX, REST
+from ...model.draws import Draw
+from ...model.events import After
+from ..system import Channel, End
+from .process import Process, Rule
+
+FINITE = ("choice", "bernoulli")
+
+
+class Cone:
+    """`states`, `rules` and `channels` are all that bear on the states asked for."""
+
+    def __init__(self, process: Process, asked: Iterable[Any]) -> None:
+        self.process = process
+        self._seen: set[Any] = set()
+        self._rules: set[Rule] = set()
+        self._fields: dict[tuple[Rule, str], dict[str, sympy.Expr]] = {}
+        self._sources: dict[Any, list[sympy.Expr]] = {}
+        self._open = list(asked)
+        while self._open:
+            self._follow(self._open.pop())
+        self.states = [x for x in process.initial if x in self._seen]
+        self.signals = {x: place for x, place in process.signals.items() if x in self._seen}
+        self.rules = [self._trimmed(rule) for rule in process.rules if rule in self._rules]
+        heard = {rule.contact for rule in self.rules}
+        self.channels = [each for each in process.system.channels if each.target in heard]
+
+    def fluid(self) -> set[Any]:
+        """The states that can take a continuum of values, or any value in one jump."""
+        found = {x for x in self.states if x in self.process.flows}
+        found |= {x for x, values in self._sources.items() if any(map(_spreads, values))}
+        while more := {
+            x
+            for x, values in self._sources.items()
+            if x not in found and any(value.free_symbols & found for value in values)
+        }:
+            found |= more
+        return found
+
+    def control(self, *formulas: Any) -> set[Any]:
+        """The states that must be known exactly: those that the rest is no polynomial in."""
+        process, found = self.process, set()
+        polynomials = [*formulas, *(x for values in self._sources.values() for x in values)]
+        for rule in self.rules:
+            found |= rule.guard.free_symbols | rule.latch.keys()
+            polynomials += [rule.timing] * (rule.kind == "hazard")
+        for state in self.states:
+            noise = process.noises.get(state, {}).values()
+            polynomials += [process.flows.get(state, sympy.S.Zero)]
+            polynomials += [a * b for a in noise for b in noise]
+            found |= {state} if getattr(process.own.get(state), "role", "") == "mode" else set()
+        for formula in polynomials:
+            found |= _beyond_polynomial(formula)
+        found &= self._sources.keys()
+        while more := {
+            x for y in found for value in self._sources[y] for x in value.free_symbols
+        } & (self._sources.keys() - found):
+            found |= more
+        return found & set(self.states)
+
+    def is_tally(self, state: Any) -> bool:
+        """Whether a state only adds things up, while nothing reads it."""
+        reads = [x for rule in self.rules for x in (rule.guard, rule.timing)]
+        reads += [x for y, values in self._sources.items() if y is not state for x in values]
+        reads += [self.process.flows.get(x, sympy.S.Zero) for x in self.states]
+        reads += [s for x in self.states for s in self.process.noises.get(x, {}).values()]
+        reads += [rule.jump[state] - state for rule in self.rules if state in rule.jump]
+        return not any(formula.has(state) for formula in reads)
+
+    def _read(self, *formulas: Any) -> None:
+        self._open += [x for formula in formulas for x in formula.free_symbols]
+
+    def _source(self, symbol: Any, value: sympy.Expr) -> None:
+        self._sources.setdefault(symbol, []).append(value)
+        self._read(value)
+
+    def _follow(self, symbol: Any) -> None:
+        process = self.process
+        if symbol in process.obstacles:
+            raise NotSolvable(f"{process.obstacles[symbol]}.")
+        if symbol in self._seen or symbol in process.system.values:
+            return
+        self._seen.add(symbol)
+        self._sources[symbol] = []
+        if symbol in process.signals:
+            self._receive(symbol, *process.signals[symbol])
+            return
+        self._source(symbol, process.initial[symbol])
+        if symbol in process.flows:
+            self._read(process.flows[symbol], *process.noises[symbol].values())
+        for rule in process.rules:
+            for changes in (rule.jump, rule.latch):
+                if changes and symbol in changes:
+                    self._source(symbol, changes[symbol])
+                    self._include(rule)
+
+    def _senders(self, contact: End) -> list[tuple[Channel, Rule]]:
+        return [
+            (channel, rule)
+            for channel in self.process.feeds.get(contact, ())
+            for rule in self.process.rules
+            if rule.instance is channel.source.instance and channel.source.contact in rule.emit
+        ]
+
+    def _receive(self, symbol: Any, contact: End, field: str) -> None:
+        for channel, rule in self._senders(contact) if field != INDEX else ():
+            output = channel.source.contact
+            if field in channel.attach:
+                continue
+            if field in rule.emit[output]:
+                value = rule.emit[output][field]
+            else:
+                item = next(x for y, x in rule.event.emit.items() if y.name == output)
+                if REST not in item:
+                    raise NotSolvable(f"{rule.path!r} sends no field {field!r}.")
+                value = self.process.formula(rule.instance, item[REST].sibling(field))  # type: ignore[attr-defined]
+            self._fields.setdefault((rule, output), {})[field] = value
+            self._source(symbol, value)
+
+    def _include(self, rule: Rule) -> None:
+        if rule in self._rules:
+            return
+        if rule.kind == "other" or rule.timing.has(Draw):
+            timed = hasattr(rule.event.trigger, "period") or isinstance(rule.event.trigger, After)
+            reason = "has a time that is not plainly exponential" if timed else "is not Markovian"
+            raise NotSolvable(f"the event {rule.path!r} {reason}.")
+        self._rules.add(rule)
+        self._read(rule.guard, rule.timing)
+        if rule.event.modes is not None:
+            self._open.append(self.process.mode(rule.instance))
+        if rule.contact is None:
+            return
+        for channel, sender in self._senders(rule.contact):
+            if channel.delay != 0:
+                raise NotSolvable(f"the signals that reach {rule.path!r} are delayed.")
+            self._fields.setdefault((sender, channel.source.contact), {})
+            self._include(sender)
+        # An earlier rule for the same input takes signals away from this one.
+        for other in self.process.rules[: self.process.rules.index(rule)]:
+            if other.contact == rule.contact:
+                self._include(other)
+
+    def _trimmed(self, rule: Rule) -> Rule:
+        return replace(
+            rule,
+            jump={x: value for x, value in rule.jump.items() if x in self._seen},
+            emit={x: self._fields[rule, x] for x in rule.emit if (rule, x) in self._fields},
+        )
+
+
+def _spreads(value: Any) -> bool:
+    if isinstance(value, Draw) and value.law not in FINITE:
+        return True
+    return not isinstance(value, sympy.Rel) and any(map(_spreads, value.args))
+
+
+def _beyond_polynomial(formula: Any) -> set[Any]:
+    if formula.is_Atom:
+        return set()
+    parts = formula.args
+    if isinstance(formula, sympy.Piecewise):
+        parts = [x for pair in formula.args for x in pair]
+    elif isinstance(formula, Draw) and formula.law == "choice":
+        half = len(formula.parameters) // 2
+        chances = sympy.Tuple(*formula.parameters[half:]).free_symbols
+        return chances.union(*map(_beyond_polynomial, formula.parameters[:half]))
+    elif isinstance(formula, Draw):
+        if formula.law == "bernoulli":
+            return formula.free_symbols
+    elif not (formula.is_Add or formula.is_Mul or _is_power(formula)):
+        return formula.free_symbols
+    return set().union(*map(_beyond_polynomial, parts))
+
+
+def _is_power(formula: Any) -> bool:
+    return bool(formula.is_Pow and formula.exp.is_Integer and formula.exp > 0)

@@ -1,0 +1,104 @@
+"""What a station does with Poisson arrivals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import sympy
+from sympy.functions.combinatorial.numbers import stirling
+
+from ...errors import NotSolvable
+from .draws import expectation, exponential_rate
+from .evaluator import LEVEL, Evaluator
+from .givens import Givens, Unstable
+from .levels import Tail
+from .nodes import Node
+
+
+class StationLaw:
+    """M/M/c/K; M/G/c/c and M/G/∞, where only the mean service counts; or M/G/1."""
+
+    def __init__(self, node: Node, rate: sympy.Expr, givens: Givens) -> None:
+        self.node, self.rate, self._givens = node, rate, givens
+        c, limit = node.servers, node.capacity
+        self.load = load = sympy.factor(rate * self.service(1))
+        markov = exponential_rate(node.service) is not None
+        self.reversible = limit is sympy.oo and (markov or c is sympy.oo)
+        """Whether its departures are Poisson, and leave no trace in its present state."""
+        self._general = not (markov or c == limit)
+        if limit is sympy.oo and c is not sympy.oo and givens.sign(c - load) <= 0:
+            raise Unstable(
+                f"{node.name} is unstable: its load per server is "
+                f"{float(givens.number(load / c)):.4g}, and must be below 1."
+            )
+        if self._general and (c != 1 or limit is not sympy.oo):
+            kind = f"M/G/{c}" + (f"/{limit}" if limit is not sympy.oo else "")
+            raise NotSolvable(f"{node.name} is an {kind} station, for which no formula is known.")
+        size = limit + 1 if limit is not sympy.oo else c if c is not sympy.oo else 0
+        self._weights = [self._weight(n) for n in range(size)]
+        self._tail = None
+        if self.reversible and givens.sign(load) > 0:
+            ratio = load / (LEVEL + 1 if c is sympy.oo else c)
+            self._tail = Tail(size, ratio, givens, node.name)
+        self._weights = self._weights or [sympy.S.One] * (self._tail is None)
+        self._total = 1 if self._general else self._sum(lambda n: 1, Evaluator([], givens))
+        self.loss = sympy.S.Zero if limit is sympy.oo else self._weights[-1] / self._total
+
+    def service(self, power: int) -> sympy.Expr:
+        return expectation(self.node.service**power)
+
+    def wait(self, power: int) -> sympy.Expr:
+        """A moment of the wait of a job that is admitted."""
+        node, c = self.node, self.node.servers
+        if power == 0 or c == node.capacity:
+            return sympy.S(int(power == 0))
+        if self._general:  # Takács's recursion, of which the first step is Pollaczek–Khinchine
+            terms = [
+                sympy.binomial(power, i) * self.service(i + 1) / (i + 1) * self.wait(power - i)
+                for i in range(1, power + 1)
+            ]
+            return self.rate / (1 - self.load) * sympy.Add(*terms)
+        if node.capacity is not sympy.oo:
+            return self._finite_wait(power)
+        return self.mean(sympy.prod(node.waiting - i for i in range(power))) / self.rate**power
+
+    def mean(self, formula: sympy.Expr) -> sympy.Expr:
+        """Of a formula in the numbers waiting and being served."""
+        node = self.node
+        evaluator = Evaluator([node.waiting, node.serving], self._givens)
+        function, c = evaluator.compile(formula), node.servers
+
+        @cache
+        def value(n: Any) -> Any:
+            full = c is not sympy.oo and (n is LEVEL or n > c)
+            return function((n - c, c) if full else (0, n))
+
+        if not self._general:
+            return self._sum(value, evaluator) / self._total
+        busy = sympy.sympify(value(LEVEL)).subs(LEVEL, LEVEL + 1)
+        near = [value(n + 1) - busy.subs(LEVEL, n) for n in range(evaluator.threshold)]
+        if not busy.is_polynomial(LEVEL) or any(x != 0 for x in near):
+            raise NotSolvable(f"of the number at {node.name}, only the moments are known.")
+        total = (1 - self.load) * (value(0) - busy.subs(LEVEL, 0))
+        for (k,), coefficient in sympy.Poly(busy, LEVEL).terms():
+            falling = [stirling(k, i) * self.rate**i * self.wait(i) for i in range(k + 1)]
+            total += coefficient * sympy.Add(*falling)
+        return total
+
+    def _finite_wait(self, power: int) -> sympy.Expr:
+        """A job that finds n present waits for n - c + 1 departures from c busy servers."""
+        c, found = self.node.servers, self._weights[:-1]
+        terms = [w * sympy.rf(n - c + 1, power) for n, w in enumerate(found) if n >= c]
+        return sympy.Add(*terms) / sympy.Add(*found) * (self.service(1) / c) ** power
+
+    def _weight(self, n: int) -> sympy.Expr:
+        busy = min(n, self.node.servers)
+        return self.load**n / sympy.factorial(busy) / sympy.S(busy or 1) ** (n - busy)
+
+    def _sum(self, value: Callable[[Any], Any], evaluator: Evaluator) -> sympy.Expr:
+        total = sympy.Add(*(value(n) * weight for n, weight in enumerate(self._weights)))
+        if self._tail is not None:
+            total += self._weight(self._tail.first) * self._tail.total(value, evaluator)
+        return total

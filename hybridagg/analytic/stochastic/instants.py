@@ -1,0 +1,210 @@
+"""What one instant does to a state: the rounds of events and signals, for every way they fall."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import sympy
+
+from ...errors import NotSolvable
+from ...model.contacts import INDEX
+from ...model.draws import Draw
+from ...model.events import Every
+from ..system import End
+from .cone import Cone
+from .evaluator import LEVEL, Evaluator, plain
+from .givens import Givens
+from .process import Rule
+
+State = tuple[Any, ...]
+"""The values of the discrete states, followed by formulas for the free ones."""
+Mail = list[tuple[int, int, dict[str, Any]]]
+
+MOST_FIRINGS = 20_000
+
+
+class Step:
+    """A rule, ready to evaluate."""
+
+    def __init__(self, rule: Rule, evaluator: Evaluator, mode: Any) -> None:
+        compile, slots = evaluator.compile, evaluator.slots
+        self.rule, self.modes, self.mode = rule, rule.event.modes, slots.get(mode, -1)
+        self.guard = None if rule.guard is sympy.true else compile(rule.guard)
+        self.rate = compile(rule.timing if rule.kind == "hazard" else sympy.S.Zero)
+        self.jump = [(slots[x], compile(value)) for x, value in rule.jump.items()]
+        self.latch = [(slots[x], compile(y)) for x, y in rule.latch.items() if x in slots]
+        self.emit = {
+            End(rule.instance, output): {name: compile(x) for name, x in item.items()}
+            for output, item in rule.emit.items()
+        }
+        self.repeats = isinstance(rule.event.trigger, Every)
+        self.certain = not (rule.latch or rule.guard.has(Draw))
+        """Whether a firing that the guard refuses simply changes nothing."""
+        self.what = f"the rate of {rule.path!r}"
+
+    def in_mode(self, z: Sequence[Any]) -> bool:
+        return self.modes is None or z[self.mode] in self.modes
+
+
+class Instants:
+    """The `discrete` states are followed by value. The others, the `free` ones, stay symbols."""
+
+    def __init__(self, cone: Cone, discrete: set[Any], givens: Givens, numeric: bool) -> None:
+        self.cone, self.givens = cone, givens
+        self.discrete = [x for x in cone.states if x in discrete]
+        self.free = [x for x in cone.states if x not in discrete]
+        self.evaluator = Evaluator([*self.discrete, *self.free, *cone.signals], givens, numeric)
+        self._rest = [*self.free, *[0] * len(cone.signals)]
+        steps = [Step(x, self.evaluator, cone.process.mode(x.instance)) for x in cone.rules]
+        self.hazards, self.ticks, self.ats, self._whens = (
+            [step for step in steps if step.rule.kind == kind]
+            for kind in ("hazard", "tick", "at", "when")
+        )
+        self._steps, self._timers = steps, [step for step in steps if step.latch]
+        self._handlers = [
+            [step for step in steps if step.rule.contact == channel.target]
+            for channel in cone.channels
+        ]
+        self._routes: dict[End, list[int]] = {}
+        for number, channel in enumerate(cone.channels):
+            self._routes.setdefault(channel.source, []).append(number)
+        self._firings = 0
+
+    def values(self, state: State) -> list[Any]:
+        """What the evaluator's functions take, given the discrete states."""
+        return [*state, *self._rest]
+
+    def starts(self) -> Iterator[tuple[Any, State]]:
+        """The state after the first instant, with its probability."""
+        process, evaluator = self.cone.process, self.evaluator
+        initial = [evaluator.compile(process.initial[x]) for x in (*self.discrete, *self.free)]
+        due = [step for step in self.ats if self.is_due(step, sympy.S.Zero)]
+        due += [step for step in self.ticks if self.givens.sign(step.rule.timing[1]) == 0]
+
+        def begin() -> State:
+            z = [0] * len(evaluator.slots)
+            for k, value in enumerate(initial):
+                evaluator.drawn.clear()
+                z[k] = self._stored(k, value(z))
+            for timer in self._timers:
+                self._set(timer, z, timer.repeats or timer.in_mode(z))
+            return self._instant(z, due)
+
+        return evaluator.outcomes(begin)
+
+    def is_due(self, step: Step, time: sympy.Expr) -> bool:
+        return any(self.givens.sign(each - time) == 0 for each in step.rule.timing)
+
+    def moves(self, state: State) -> Iterator[tuple[Any, State]]:
+        """Where the hazards lead, and at what rates."""
+        z, evaluator = self.values(state), self.evaluator
+        for step in self.hazards:
+            if not (step.latch or step.in_mode(z)):
+                continue
+            if step.certain and not (step.guard is None or step.guard(z)):
+                continue
+            rate = step.rate(z)
+            if evaluator.is_positive(rate, step.what):
+                for chance, after in evaluator.outcomes(self._instant, z, [step]):
+                    yield (rate if chance == 1 else rate * chance), after
+
+    def jumps(self, state: State, due: list[Step]) -> Iterator[tuple[Any, State]]:
+        """Where timers that are due together lead, and with what probabilities."""
+        return self.evaluator.outcomes(self._instant, self.values(state), due)
+
+    def _instant(self, before: Sequence[Any], timers: list[Step]) -> State:
+        z, due, self._firings = list(before), list(timers), 0
+        mail: Mail = []
+        self._settle(z, due, mail, None)
+        while True:
+            while mail:
+                letters, mail = sorted(mail, key=lambda letter: letter[:2]), []
+                for channel, _, fields in letters:
+                    self._deliver(z, channel, fields, mail)
+                    self._settle(z, due, mail, self.cone.channels[channel].target.instance)
+            if not self._late(z, due, mail):
+                return tuple(z[: len(self.discrete) + len(self.free)])
+
+    def _candidates(self, due: list[Step]) -> Iterable[Step]:
+        if not due or not self._whens or due[0].rule.kind == "hazard":
+            return [*due, *self._whens] if len(due) < 2 else sorted(due, key=self._steps.index)
+        return sorted([*due, *self._whens], key=self._steps.index)
+
+    def _settle(self, z: list[Any], due: list[Step], mail: Mail, only: Any) -> None:
+        """Fire what is due, in one instance or in all."""
+        while due or self._whens:
+            for step in self._candidates(due):
+                mine = only is None or step.rule.instance is only
+                if mine and not step.rule.event.late and self._try(step, z, due, mail):
+                    break
+            else:
+                return
+
+    def _late(self, z: list[Any], due: list[Step], mail: Mail) -> bool:
+        late = [step for step in self._candidates(due) if step.rule.event.late]
+        ready = [step for step in late if step in due or self._applies(step, z)]
+        if len(ready) > 1:
+            raise NotSolvable(f"the late event {ready[0].rule.path!r} is due with another.")
+        for step in ready:
+            self._try(step, z, due, mail)
+            self._settle(z, due, mail, None)
+        return bool(ready)
+
+    def _applies(self, step: Step, z: list[Any]) -> bool:
+        self.evaluator.drawn.clear()
+        return step.in_mode(z) and (step.guard is None or bool(step.guard(z)))
+
+    def _try(self, step: Step, z: list[Any], due: list[Step], mail: Mail) -> bool:
+        timed, applies = step in due, self._applies(step, z)
+        if timed:
+            due.remove(step)
+            if step.latch and not step.repeats:
+                self._set(step, z, False)
+        if applies:
+            if timed and step.rule.kind != "hazard" and step.rule.event.goto is not None:
+                # A tick is lost if another tick has only just entered its mode.
+                instance = step.rule.instance
+                due[:] = [x for x in due if x.rule.instance is not instance or x.in_mode(z)]
+            self._fire(step, z, mail)
+        if timed and step.repeats:
+            self._set(step, z, True)
+        return applies
+
+    def _fire(self, step: Step, z: list[Any], mail: Mail) -> None:
+        self._firings += 1
+        if self._firings > MOST_FIRINGS:
+            raise NotSolvable(f"{step.rule.path!r} fires in an instant that does not end.")
+        for output, item in step.emit.items():
+            fields = {name: value(z) for name, value in item.items()}
+            mail += [(k, self._firings, fields) for k in self._routes.get(output, ())]
+        for slot, value in [(slot, value(z)) for slot, value in step.jump]:
+            z[slot] = value if type(value) is int else self._stored(slot, value)
+        if self._timers and step.rule.event.goto is not None:
+            for timer in self._timers:
+                if timer.rule.instance is step.rule.instance and timer.modes and not timer.repeats:
+                    self._set(timer, z, timer.in_mode(z))
+
+    def _deliver(self, z: list[Any], number: int, fields: dict[str, Any], mail: Mail) -> None:
+        channel = self.cone.channels[number]
+        for symbol, (contact, name) in self.cone.signals.items():
+            if contact == channel.target:
+                feeds = self.cone.process.feeds[contact]
+                known = fields | channel.attach | {INDEX: feeds.index(channel)}
+                z[self.evaluator.slots[symbol]] = plain(known[name])
+        for step in self._handlers[number]:
+            if self._applies(step, z):
+                self._fire(step, z, mail)
+                return
+
+    def _set(self, timer: Step, z: list[Any], running: bool) -> None:
+        for slot, value in timer.latch:
+            z[slot] = value(z) if running else 0
+
+    def _stored(self, slot: int, value: Any) -> Any:
+        if slot >= len(self.discrete) or not isinstance(value, sympy.Basic):
+            return value
+        value = self.givens.pin(value)
+        if not (value.is_number and value.is_real) and not value.has(LEVEL):
+            raise NotSolvable(f"{self.discrete[slot]} becomes {value}, which is not discrete.")
+        return plain(value)

@@ -1,0 +1,147 @@
+"""Which method answers a question: tried in turn, on the part of the model that bears on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import sympy
+
+from ...errors import NotSolvable
+from .chain import Chain, TooMany, leaving
+from .cone import Cone
+from .course import Course
+from .density import Density
+from .draws import expectation
+from .givens import Givens, Unstable
+from .instants import Instants, State
+from .laws import BirthDeathLaw, FiniteLaw
+from .process import Process
+from .steady import MomentLaw
+
+SMALL, LARGE = 150, 100_000
+Answer = tuple[sympy.Expr, Givens]
+
+
+class Methods:
+    """For the long run, or else for the course in time."""
+
+    def __init__(self, process: Process, stationary: bool, deadline: float) -> None:
+        self.process, self.stationary, self._deadline = process, stationary, deadline
+        self._solved: dict[Any, Any] = {}
+
+    def mean(self, formula: sympy.Expr) -> Answer:
+        cone = self._cone(formula)
+
+        def mean(law: Any) -> sympy.Expr:
+            value = law.instants.evaluator.compile(formula)
+            return law.mean(lambda state: value(law.instants.values(state)))
+
+        return self._first(cone, cone.control(formula), mean)
+
+    def growth(self, tally: Any) -> Answer:
+        """The long-run rate of a state that only adds things up."""
+        cone = self._cone(tally)
+        if not cone.is_tally(tally):
+            raise NotSolvable(f"{tally} does not only add things up.")
+        flow = self.process.flows.get(tally, sympy.S.Zero)
+        control = cone.control()
+        others = Cone(self.process, [x for x in cone.states if x is not tally])
+
+        def mean(law: Any) -> sympy.Expr:
+            own = law.instants
+            full = Instants(cone, set(own.discrete), own.givens, own.evaluator.numeric)
+            slot, drift = full.evaluator.slots[tally], full.evaluator.compile(flow)
+
+            def value(state: State) -> Any:
+                gains = [rate * (after[slot] - tally) for rate, after in leaving(full, state)]
+                total = expectation(sympy.Add(drift(full.values(state)), *gains))
+                own.evaluator.threshold = max(own.evaluator.threshold, full.evaluator.threshold)
+                return total
+
+            Chain(full, 0, lambda origin, state: False)  # refuses clocks that do not agree
+            return law.mean(value)
+
+        return self._first(others, control, mean)
+
+    def density(self, formula: Any) -> Density:
+        cone = self._cone(formula)
+        discrete = set(cone.states) - cone.fluid()
+        return Density(Chain(self._instants(cone, discrete, False), SMALL))
+
+    def _cone(self, formula: Any) -> Cone:
+        key = frozenset(formula.free_symbols)
+        if key not in self._solved:
+            self._solved[key] = Cone(self.process, key)
+        return self._solved[key]
+
+    def _first(self, cone: Cone, control: set[Any], ask: Callable[[Any], sympy.Expr]) -> Answer:
+        reasons = []
+        for discrete in self._partitions(cone, control):
+            key = tuple(cone.states), frozenset(discrete)
+            try:
+                law = self._remembered(key, partial(self._law, cone, discrete))
+                return ask(law), law.instants.givens
+            except Unstable:
+                raise
+            except NotSolvable as error:
+                reasons.append(str(error))
+        raise NotSolvable(" Also, ".join(dict.fromkeys(reasons)))
+
+    def _partitions(self, cone: Cone, control: set[Any]) -> Iterator[set[Any]]:
+        """The states to follow by value: first as few as possible, and then all that can be."""
+        fluid = cone.fluid()
+        for state in sorted(control & fluid, key=str):
+            raise NotSolvable(
+                f"{state} takes a continuum of values, and is read in a condition or in a formula "
+                "that is no polynomial."
+            )
+        least, most = control & set(cone.states), set(cone.states) - fluid
+        yield least
+        if most != least:
+            for state in sorted(most - least, key=str):
+                moved = any(state in rule.jump for rule in cone.rules)
+                if moved and cone.is_tally(state) and (self.stationary or len(most) == 1):
+                    raise NotSolvable(f"{state} only adds things up, and nothing brings it back.")
+            yield most
+
+    def _remembered(self, key: Any, make: Callable[[], Any]) -> Any:
+        if key not in self._solved:
+            try:
+                self._solved[key] = make()
+            except NotSolvable as error:
+                self._solved[key] = error
+        if isinstance(self._solved[key], NotSolvable):
+            raise self._solved[key]
+        return self._solved[key]
+
+    def _instants(self, cone: Cone, discrete: set[Any], numeric: bool) -> Instants:
+        return Instants(cone, discrete, Givens(self.process.system.values), numeric)
+
+    def _law(self, cone: Cone, discrete: set[Any]) -> Any:
+        free = len(discrete) < len(cone.states)
+        try:
+            chain = Chain(self._instants(cone, discrete, False), SMALL)
+        except TooMany as error:
+            if free:
+                raise
+            if self.stationary and (law := self._birth_death(cone, error.last)):
+                return law
+            try:
+                chain = Chain(self._instants(cone, discrete, True), 30 * SMALL)
+            except TooMany as error:
+                if self.stationary and (law := self._birth_death(cone, error.last)):
+                    return law
+                chain = Chain(self._instants(cone, discrete, True), LARGE)
+        if not self.stationary:
+            return Course(chain, self._deadline)
+        return MomentLaw(chain) if free else FiniteLaw(chain)
+
+    def _birth_death(self, cone: Cone, far: State) -> BirthDeathLaw | None:
+        try:
+            return BirthDeathLaw(self._instants(cone, set(cone.states), False), far)
+        except Unstable:
+            raise
+        except NotSolvable:
+            return None

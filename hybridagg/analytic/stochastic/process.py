@@ -1,0 +1,263 @@
+"""A system as one Markov process: every instance's states get symbols of their own."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import sympy
+
+from ...errors import ModelError, NotSolvable
+from ...model import events
+from ...model.contacts import PLAIN, Input, Item, OutputField, Part
+from ...model.draws import Draw
+from ...model.symbols import New, Owner, Variable, t
+from ..system import Channel, End, Instance, System, exact
+from .draws import exponential_rate, unwrapped
+
+Kind = Literal["hazard", "tick", "at", "when", "on", "other"]
+
+
+@dataclass(eq=False)
+class Rule:
+    """An event, with its queues' lengths and its mode among the states that it changes."""
+
+    instance: Instance
+    event: events.Event
+    kind: Kind
+    guard: Any
+    jump: dict[Any, sympy.Expr]
+    emit: dict[str, Item]
+    timing: Any = sympy.S.Zero
+    """A hazard, the tuple of a tick's period and start, or the tuple of the times of an `at`."""
+    latch: dict[Any, sympy.Expr] = field(default_factory=dict)
+    """What an exponential timer remembers from when it was set."""
+
+    @property
+    def path(self) -> str:
+        return self.instance.path_of(self.event.name)
+
+    @property
+    def contact(self) -> End | None:
+        trigger = self.event.trigger
+        return End(self.instance, trigger.input.name) if isinstance(trigger, events.On) else None
+
+
+class Process:
+    def __init__(self, system: System) -> None:
+        self.system, self._owner = system, Owner.new(system.model.name)
+        self.initial: dict[Any, sympy.Expr] = {}
+        self.home: dict[Any, Instance] = {}
+        self.paths: dict[str, Any] = {}
+        """The numeric states."""
+        self.own: dict[Any, Any] = {}
+        """The symbol that the model has for a state."""
+        self.signals: dict[Any, tuple[End, str]] = {}
+        self.obstacles: dict[Any, str] = {t: "it depends on the time itself"}
+        self.feeds: dict[End, list[Channel]] = {}
+        for channel in system.channels:
+            self.feeds.setdefault(channel.target, []).append(channel)
+        self._names: dict[Instance, dict[Any, Any]] = {each: {} for each in system.instances}
+        self._tallies: dict[tuple[Instance, OutputField, int], Any] = {}
+        for instance in system.instances:
+            self._declare(instance)
+        self.rules = [
+            self._rule(instance, event)
+            for instance in system.instances
+            for event in sorted(instance.aggregate.events.values(), key=lambda x: -x.priority)
+        ]
+        self.flows: dict[Any, sympy.Expr] = {}
+        self.noises: dict[Any, dict[tuple[Instance, str], sympy.Expr]] = {}
+        for instance in system.instances:
+            self._flows(instance)
+
+    def formula(self, instance: Instance, formula: Any, depth: int = 0) -> Any:
+        """One of an aggregate's formulas, in the symbols of this instance."""
+        formula, names = unwrapped(exact(formula)), self._names[instance]
+        for symbol in formula.free_symbols - names.keys():
+            names[symbol] = self._translate(instance, symbol, depth)
+        return formula.xreplace(names)
+
+    def query(self, what: Any) -> Any:
+        """A path, or a formula in the model's symbols, in the symbols of the process."""
+        if isinstance(what, str):
+            found, name = self.system.matching(what)
+            if len(found) > 1:
+                raise ModelError(f"{what!r} names {len(found)} things. Ask for one at a time.")
+            symbol = found[0].aggregate.symbol(name)
+            if isinstance(symbol, sympy.MatrixBase):
+                raise ModelError(f"{what!r} is a vector. Ask for a component, such as {what}[0].")
+            return self.formula(found[0], symbol)
+        names = {}
+        for symbol in what.free_symbols - self.system.values.keys():
+            owner = getattr(symbol, "owner", None)
+            found = [each for each in self.system.instances if each.aggregate.owner == owner]
+            if len(found) > 1:
+                raise ModelError(
+                    f"{symbol} belongs to {len(found)} instances. Give a path, such as "
+                    f"{found[0].path_of(symbol.name)!r}, or use this result's symbol(path)."
+                )
+            if not found and symbol not in self.initial:
+                raise ModelError(f"{symbol} is no state or parameter of {self._owner.name!r}.")
+            names[symbol] = self.formula(found[0], symbol) if found else symbol
+        return exact(what).xreplace(names)
+
+    def tally(self, instance: Instance, what: OutputField, power: int) -> Any:
+        """A new state that adds up a power of the values of an output's signals."""
+        if (instance, what, power) not in self._tallies:
+            name = what.output.name
+            total = self._state(instance, f"{name}*{what.field}*{power}", sympy.S.Zero)
+            for rule in self.rules:
+                if rule.instance is instance and name in rule.emit:
+                    rule.jump[total] = total + (
+                        rule.emit[name][what.field] ** power if power else 1
+                    )
+            self._tallies[instance, what, power] = total
+        return self._tallies[instance, what, power]
+
+    def mode(self, instance: Instance) -> Any:
+        return self._names[instance].get(instance.aggregate.mode)
+
+    def _state(self, instance: Instance, name: str, initial: sympy.Expr) -> Any:
+        symbol = Variable(instance.path_of(name), self._owner, "state")
+        self.initial[symbol], self.home[symbol] = initial, instance
+        return symbol
+
+    def _obstacle(self, name: str, reason: str) -> Any:
+        symbol = Variable(name, self._owner, "internal")
+        self.obstacles[symbol] = reason
+        return symbol
+
+    def _declare(self, instance: Instance) -> None:
+        aggregate = instance.aggregate
+        lengths = {queue.length: name for name, queue in aggregate.queues.items()}
+        drawn = {draw for value in instance.bound.values() for draw in value.atoms(Draw)}
+        uses = Counter(draw for value in instance.initial.values() for draw in value.atoms(Draw))
+        for symbol, initial in (instance.initial | dict.fromkeys(lengths, sympy.S.Zero)).items():
+            if symbol in aggregate.held:
+                continue
+            name = lengths.get(symbol, symbol.name)
+            state = self._names[instance][symbol] = self._state(instance, name, initial)
+            self.own[state] = symbol
+            if symbol.role != "mode":
+                self.paths[state.name] = state
+            if any(draw in drawn or uses[draw] > 1 for draw in initial.atoms(Draw)):
+                self.obstacles[state] = f"the initial value of {state} shares its draw"
+
+    def _translate(self, instance: Instance, symbol: Any, depth: int) -> Any:
+        path = instance.path_of(symbol.name)
+        if symbol in instance.bound:
+            if instance.bound[symbol].has(Draw):
+                return self._obstacle(path, f"the parameter {path!r} is drawn at random")
+            return instance.bound[symbol]
+        if symbol in instance.aggregate.held:
+            return self._linked(instance, symbol, depth)
+        if symbol.role == "front":
+            return self._obstacle(path, f"it depends on an entry of a queue, {path}")
+        if symbol.role != "signal":
+            return symbol
+        name, part = (symbol.holder, symbol.field) if isinstance(symbol, Part) else (path, PLAIN)
+        name = symbol.name if isinstance(symbol, Input) else name
+        received = Variable(f"{instance.path_of(name)}[{part}]", self._owner, "signal")
+        self.signals[received] = End(instance, name), part
+        return received
+
+    def _linked(self, instance: Instance, contact: Any, depth: int) -> Any:
+        """What a continuous input shows."""
+        path = instance.path_of(contact.name)
+        for channel in self.feeds.get(End(instance, contact.name), ()):
+            sender, name = channel.source
+            if sender is not None:
+                shown = sender.aggregate.outputs[name].value
+                if shown is None or depth > 50:
+                    return self._obstacle(path, f"{path!r} holds signals, or is in a loop")
+                return self.formula(sender, shown, depth + 1)
+        return instance.initial[contact]
+
+    def _rule(self, instance: Instance, event: events.Event) -> Rule:
+        def own(formula: Any) -> Any:
+            return self.formula(instance, formula)
+
+        path, mode = instance.path_of(event.name), self.mode(instance)
+        if event.do or event.stop:
+            does = "calls Python with do=" if event.do else "stops the run"
+            raise NotSolvable(f"the event {path!r} {does}, which the analysis cannot follow.")
+        jump = {own(state): own(value) for state, value in event.jump.items()}
+        for change in event.changes:
+            length = own(change.queue.length)
+            jump[length] = length + sum(1 if step else -1 for step in change.steps)
+        if event.goto is not None:
+            jump[mode] = own(event.goto)
+        emit = {
+            output.name: {name: _after(own(x), jump) for name, x in item.items()}
+            for output, item in event.emit.items()
+        }
+        rule = Rule(instance, event, "other", own(event.only_if), jump, emit)
+        match event.trigger:
+            case events.When(condition):
+                rule.kind, rule.guard = "when", own(condition) & rule.guard
+            case events.On():
+                rule.kind = "on"
+            case events.AtRate(rate):
+                rule.kind, rule.timing = "hazard", own(rate)
+            case events.At(times):
+                rule.kind, rule.timing = "at", sympy.Tuple(*map(own, times))
+            case events.Every(time, start):
+                self._timer(rule, own(time), None if start is None else own(start))
+            case events.After(time):
+                self._timer(rule, own(time), None)
+        reads = sympy.Tuple(rule.guard, *jump.values()).free_symbols
+        linked = any(self.home.get(x, instance) is not instance for x in reads)
+        if linked and rule.kind != "hazard":
+            rule.guard &= self._obstacle(path + "*", f"{path!r} reads a continuous link") > 0
+        return rule
+
+    def _timer(self, rule: Rule, time: sympy.Expr, start: sympy.Expr | None) -> None:
+        event, rate = rule.event, exponential_rate(time)
+        repeats = isinstance(event.trigger, events.Every)
+        states = sorted(time.free_symbols & self.initial.keys(), key=str)
+        if rate is None:
+            if not states and repeats:
+                rule.kind, rule.timing = "tick", sympy.Tuple(time, time if start is None else start)
+            elif not states and event.modes is None:
+                rule.kind, rule.timing = "at", sympy.Tuple(time)
+            return
+        serials = {draw.serial for x in event.formulas() for draw in x.atoms(Draw)}
+        if start is not None or any(draw.serial in serials for draw in time.atoms(Draw)):
+            return
+        copies = {x: self._state(rule.instance, f"{event.name}*{x}", sympy.S.Zero) for x in states}
+        rule.kind, rule.timing = "hazard", rate.xreplace(copies)
+        rule.latch = {copy: x for x, copy in copies.items()}
+        if not repeats and (None in (event.goto, event.modes) or rule.guard is not sympy.true):
+            armed = self._state(rule.instance, f"{event.name}*", sympy.S.Zero)
+            rule.latch[armed] = sympy.S.One
+        if rule.latch and not repeats:
+            rule.timing = sympy.Piecewise(
+                (rule.timing, sympy.And(*(x > 0 for x, y in rule.latch.items() if y.is_number))),
+                (0, True),
+            )
+
+    def _flows(self, instance: Instance) -> None:
+        aggregate, mode = instance.aggregate, self.mode(instance)
+        numbers = range(len(aggregate.mode_names) or 1)
+
+        def by_mode(values: list[Any]) -> sympy.Expr:
+            *first, last = (self.formula(instance, value) for value in values)
+            return sympy.Piecewise(
+                *((x, sympy.Eq(mode, k)) for k, x in enumerate(first)), (last, True)
+            )
+
+        for symbol in aggregate.states:
+            state = self._names[instance][symbol]
+            terms = [aggregate.noise(k).get(symbol, {}) for k in numbers]
+            if any(terms) or any(symbol in aggregate.rates(k) for k in numbers):
+                self.flows[state] = by_mode([aggregate.rates(k).get(symbol, 0) for k in numbers])
+                self.noises[state] = {
+                    (instance, source): by_mode([each.get(source, 0) for each in terms])
+                    for source in {source for each in terms for source in each}
+                }
+
+
+def _after(formula: Any, jump: dict[Any, sympy.Expr]) -> Any:
+    return formula.replace(New, lambda inside: inside.xreplace(jump))

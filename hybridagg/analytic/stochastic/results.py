@@ -1,0 +1,241 @@
+"""The results of `stationary` and `transient`."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+import sympy
+
+from ...errors import ModelError, NotSolvable
+from ...model.contacts import OutputField
+from ...model.numbers import as_expression
+from ...model.symbols import USE_EQ, t
+from ..deadline import within
+from ..system import System
+from .givens import Givens, Unstable
+from .measures import Measures
+from .methods import Answer, Methods
+from .network import Network
+from .process import Process
+from .tidy import latex, text, tidy
+
+
+class Law:
+    """What both analyses give. Each answer is derived when it is first asked for."""
+
+    _title = ""
+
+    def __init__(self, system: System, deadline: float) -> None:
+        self._system, self._deadline, self._process = system, deadline, Process(system)
+        self._methods = Methods(self._process, isinstance(self, Stationary), deadline)
+        self._used: dict[Givens, None] = {}
+        self._answers: dict[Any, sympy.Expr] = {}
+
+    @property
+    def conditions(self) -> tuple[Any, ...]:
+        """What the parameters must satisfy for the answers given so far. Their own values do."""
+        with self._timed("the conditions"):
+            return tuple(dict.fromkeys(x for givens in self._used for x in givens.conditions()))
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The numeric states whose means are known."""
+        return list(self._known(self._process.paths, self.mean))
+
+    def mean(self, what: Any) -> sympy.Expr:
+        """The mean of a state or definition, given by its path, or of a formula."""
+        with self._timed(f"the mean of {what}"):
+            return self._mean(self._formula(what))
+
+    def variance(self, what: Any) -> sympy.Expr:
+        """The variance of a state or definition, given by its path, or of a formula."""
+        with self._timed(f"the variance of {what}"):
+            return self._variance(self._formula(what))
+
+    def probability(self, condition: Any) -> sympy.Expr:
+        """The probability of a condition, such as `n > 3` or `machine.in_mode("up")`."""
+        if not isinstance(condition, sympy.Rel | sympy.logic.boolalg.BooleanFunction):
+            raise ModelError(f"probability takes a comparison, not {condition!r}. {USE_EQ}")
+        with self._timed(f"the probability of {condition}"):
+            return self._probability(self._process.query(condition))
+
+    def symbol(self, path: str) -> Any:
+        """For formulas about one of several instances, which share the model's own symbols."""
+        return self._process.query(path)
+
+    def numeric(self, expr: Any) -> float:
+        """`expr`, with the parameter values of this analysis put in."""
+        with self._timed("the value"):
+            formula = sympy.sympify(expr, strict=True)
+            names = {x: self._process.query(x) for x in formula.free_symbols - {t}}
+            number = formula.xreplace(names).xreplace(self._system.values)
+            if number.free_symbols:
+                raise ModelError(f"{number} has no one value. Put in what is left with subs().")
+            return float(sympy.N(number, 20, chop=False).as_real_imag()[0])
+
+    def __repr__(self) -> str:
+        lines = [f"  {name} = {value}" for name, value in self._summary().items()]
+        lines += [f"  if {', '.join(map(str, self.conditions))}"] * bool(self.conditions)
+        return "\n".join([f"{self._title} of {self._system.model.name!r}", *lines])
+
+    def _repr_latex_(self) -> str:
+        lines = [f"{text(name)} &= {latex(value)}" for name, value in self._summary().items()]
+        conditions = r",\ ".join(map(latex, self.conditions))
+        lines += [rf"&\text{{if }} {conditions}"] * bool(conditions)
+        return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"
+
+    def _summary(self) -> dict[str, sympy.Expr]:
+        return {f"E[{path}]": self.mean(path) for path in self.paths[:20]}
+
+    def _timed(self, what: str) -> Any:
+        return within(self._deadline, what)
+
+    def _formula(self, what: Any) -> sympy.Expr:
+        return self._process.query(what if isinstance(what, str) else as_expression(what, "this"))
+
+    def _known(self, names: Any, ask: Callable[[Any], Any]) -> Iterator[Any]:
+        for name in names:
+            with contextlib.suppress(NotSolvable):
+                ask(name)
+                yield name
+
+    def _establish(self) -> None:
+        """Raise unless something about the model is known."""
+        process, reasons = self._process, []
+        moved = process.flows.keys() | {x for rule in process.rules for x in rule.jump}
+        for state in sorted(moved & process.own.keys(), key=list(process.initial).index):
+            try:
+                self._mean(state)
+            except Unstable:
+                raise
+            except NotSolvable as error:
+                reasons.append(error)
+            else:
+                return
+        if reasons:
+            raise reasons[0]
+
+    def _accept(self, answer: Answer) -> sympy.Expr:
+        self._used[answer[1]] = None
+        return tidy(sympy.sympify(answer[0]).xreplace(answer[1].pins))
+
+    def _mean(self, formula: sympy.Expr) -> sympy.Expr:
+        if formula not in self._answers:
+            self._answers[formula] = self._accept(self._derive(formula))
+        return self._answers[formula]
+
+    def _derive(self, formula: sympy.Expr) -> Answer:
+        return self._methods.mean(formula)
+
+    def _variance(self, formula: sympy.Expr) -> sympy.Expr:
+        return tidy(self._mean(formula**2) - self._mean(formula) ** 2)
+
+    def _probability(self, condition: Any) -> sympy.Expr:
+        return self._mean(sympy.Piecewise((1, condition), (0, True)))
+
+
+class Transient(Law):
+    """Means, variances and probabilities as functions of `ha.t`."""
+
+    _title = "Transient law"
+
+    def __init__(self, system: System, deadline: float) -> None:
+        super().__init__(system, deadline)
+        self._establish()
+
+
+class Stationary(Law):
+    """Means, variances, probabilities, densities and measures in the long run."""
+
+    _title = "Stationary law"
+
+    def __init__(self, system: System, deadline: float) -> None:
+        super().__init__(system, deadline)
+        self.measures = Measures(self)
+        self._network, self._no_network = None, ""
+        try:
+            self._network = Network(self._process)
+        except Unstable:
+            raise
+        except NotSolvable as error:
+            self._no_network = str(error)
+        if self._network and self._network.laws:
+            self._used[self._network.givens] = None
+            return
+        try:
+            self._establish()
+        except Unstable:
+            raise
+        except NotSolvable as error:
+            if self._no_network and any(each.aggregate.queues for each in system.instances):
+                raise NotSolvable(f"{self._no_network} Nor is it a Markov model: {error}") from None
+            if not self.measures:
+                raise
+
+    def density(self, path: Any) -> sympy.Expr:
+        """The density of a flowing state, in that state's own symbol, within `support(path)`."""
+        with self._timed(f"the density of {path}"):
+            density = self._density(path)
+            return density.formula.xreplace(self._process.own | density.instants.givens.pins)
+
+    def support(self, path: Any) -> tuple[sympy.Expr, sympy.Expr]:
+        """The ends of the interval outside which the density is zero."""
+        with self._timed(f"the density of {path}"):
+            density = self._density(path)
+            return density.low, density.high
+
+    def _density(self, path: Any) -> Any:
+        state = self._formula(path)
+        if state not in self._process.flows:
+            raise NotSolvable(f"{path} is no flowing state. For a count, use probability().")
+        density = self._methods.density(state)
+        self._used[density.instants.givens] = None
+        return density
+
+    def _summary(self) -> dict[str, sympy.Expr]:
+        return dict(list(self.measures.items())[:20]) or super()._summary()
+
+    def _derive(self, formula: sympy.Expr) -> Answer:
+        if self._network and self._network.laws:
+            return self._network.mean(formula), self._network.givens
+        try:
+            return self._methods.mean(formula)
+        except Unstable:
+            raise
+        except NotSolvable as error:
+            try:
+                density = self._methods.density(formula)
+                return density.mean(formula), density.instants.givens
+            except NotSolvable:
+                raise error from None
+
+    def _measure(self, path: str) -> sympy.Expr:
+        instance, (what, stat) = self.measures.declared[path]
+        if stat in ("sum", "min", "max"):
+            raise NotSolvable(f"the {stat} {path!r} depends on the length of the run.")
+        if isinstance(what, OutputField):
+            total = partial(self._signals, instance, what)
+            if stat == "rate":
+                return total(0)
+            if Givens(self._system.values).number(total(0)) == 0:
+                raise NotSolvable(f"{path!r} is of signals that are never sent in the long run.")
+            mean = total(1) / total(0)
+            return tidy(mean if stat == "mean" else total(2) / total(0) - mean**2)
+        formula = self._process.formula(instance, as_expression(what, path))
+        if stat != "rate":
+            return self._mean(formula) if stat == "mean" else self._variance(formula)
+        if formula in self._process.initial:
+            with contextlib.suppress(NotSolvable):
+                return self._accept(self._methods.growth(formula))
+        return 0 * self._mean(formula)
+
+    def _signals(self, instance: Any, what: OutputField, power: int) -> sympy.Expr:
+        if self._network:
+            with contextlib.suppress(*[NotSolvable] * (not self._network.laws)):
+                return self._accept(
+                    (self._network.signals(instance, what, power), self._network.givens)
+                )
+        return self._accept(self._methods.growth(self._process.tally(instance, what, power)))

@@ -1,0 +1,63 @@
+"""Results in the form that a textbook would print."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import sympy
+
+from ...model.symbols import t
+
+LONGEST = 1500
+_ESCAPES = {"\\": r"\backslash ", "^": r"\hat{}", "~": r"\sim ", " ": r"\ "}
+
+
+def tidy(expr: Any) -> sympy.Expr:
+    expr = sympy.sympify(expr)
+    if expr.has(sympy.Piecewise):
+        expr = sympy.piecewise_fold(expr)
+        return sympy.Piecewise(*((tidy(x), when) for x, when in expr.args))
+    if expr.has(sympy.Float, sympy.Integral) or sympy.count_ops(expr) > LONGEST:
+        return expr
+    # Factoring would turn exp(-x) into a denominator.
+    hidden = {
+        x: sympy.Dummy()
+        for x in expr.atoms(sympy.Function, sympy.Pow)
+        if (x.has(t) and not x.is_Pow) or (x.is_Pow and x.exp.has(t))
+    }
+    back = {y: x for x, y in hidden.items()}
+    plain = expr.xreplace(hidden)
+    forms = [sympy.factor(plain), plain]
+    if hidden:
+        forms[1] = sympy.collect(sympy.expand(plain), list(back), sympy.factor)
+    elif expr.is_Add:
+        forms[1] = sympy.Add(*map(sympy.factor, expr.args))
+    return min((_signs(form.xreplace(back)) for form in forms), key=sympy.count_ops)
+
+
+def _signs(expr: sympy.Expr) -> sympy.Expr:
+    """λ/(μ - λ) for -λ/(λ - μ)."""
+    if expr.is_Add:
+        return sympy.Add(*map(_signs, expr.args))
+    if expr.is_Mul and expr.as_coeff_Mul()[0] < 0:
+        for factor in sorted(expr.args, key=sympy.count_ops):
+            base, power = factor.as_base_exp()
+            if (
+                base.is_Add
+                and power.is_odd
+                and any(x.could_extract_minus_sign() for x in base.args)
+            ):
+                return -expr / factor * (-base) ** power
+    return expr
+
+
+def text(name: str) -> str:
+    """Any name, as LaTeX for a formula."""
+    escaped = re.sub(r"[\\^~ {}$&#%_]", lambda m: _ESCAPES.get(m[0], "\\" + m[0]), name)
+    return rf"\mathrm{{{escaped}}}"
+
+
+def latex(expr: Any) -> str:
+    odd = [x for x in expr.atoms(sympy.Symbol) if not re.fullmatch(r"[^\W_]+(_[^\W_]+)?", x.name)]
+    return sympy.latex(expr, symbol_names={x: text(x.name) for x in odd})

@@ -1,0 +1,123 @@
+"""Stations and networks."""
+
+import itertools
+
+import pytest
+import sympy
+
+import hybridagg as ha
+from hybridagg import parts
+from hybridagg.analytic import stationary
+
+
+def same(a, b):
+    return sympy.simplify(a - b) == 0
+
+
+def line(*makers, lam=1, mu=2):
+    """A source, then what each maker makes of μ, and a sink."""
+    shop = ha.Scheme("shop")
+    lam, mu = shop.parameter("lam", lam, positive=True), shop.parameter("mu", mu, positive=True)
+    elements = [shop.add(parts.source(ha.exponential(lam), {"size": ha.uniform(0, 1)}))]
+    elements += [shop.add(make(mu), f"s{k}") for k, make in enumerate(makers)]
+    for a, b in itertools.pairwise([*elements, shop.add(parts.sink())]):
+        shop.connect(a["out"], b["in"])
+    return shop, lam, mu
+
+
+def markov(**options):
+    return lambda mu: parts.server(ha.exponential(mu), **options)
+
+
+def clerk(time, batch=1, key=False):
+    desk = ha.Aggregate("clerk")
+    job, out = desk.input("in", ["born"]), desk.output("out", ["born"])
+    jobs = desk.queue("jobs", ["born"])
+    desk.modes("idle", "busy")
+    desk.on(job, jump={jobs: jobs.push(job, key=-ha.t if key else None)})
+    desk.when(jobs.length >= batch, mode="idle", goto="busy")
+    desk.after(time, mode="busy", goto="idle", jump={jobs: jobs.pop()}, emit={out: jobs.front})
+    return desk
+
+
+def test_single_server():
+    shop, lam, mu = line(markov())
+    law = stationary(shop)
+    assert law.measures["s0.L"] == lam / (mu - lam)
+    assert law.measures["sink.sojourn"] == 1 / (mu - lam)
+    assert same(law.variance("s0.present"), lam * mu / (mu - lam) ** 2)
+    assert (lam < mu) in law.conditions
+    with pytest.raises(ha.NotSolvable, match="unstable"):
+        stationary(shop, parameters={"lam": 2})
+
+
+def test_erlang_formulas():
+    law = stationary(line(markov(servers=10, capacity=10), lam=8, mu=1)[0])
+    assert law.numeric(law.measures["s0.loss"]) == pytest.approx(0.1216611, abs=1e-7)
+    law = stationary(line(markov(servers=10), lam=8, mu=1)[0])
+    waits = law.probability(law.symbol("s0.present") >= 10)
+    assert law.numeric(waits) == pytest.approx(0.4091802, abs=1e-7)
+    assert law.numeric(law.measures["s0.wait"]) == pytest.approx(0.4091802 / 2, abs=1e-7)
+
+
+def test_finite_room_agrees_with_simulation():
+    shop, lam, mu = line(markov(servers=2, capacity=4))
+    law, a = stationary(shop), lam / mu
+    assert same(law.measures["s0.loss"], a**4 / 8 / (1 + a + a**2 / 2 + a**3 / 4 + a**4 / 8))
+    run = ha.simulate(shop, 3000, parameters={"lam": 5}, seed=1, record=False)
+    assert set(law.measures) == set(run.measures)
+    for path, formula in law.measures.items():
+        # Over 15,000 jobs that are correlated over about five, the standard error is under 2%.
+        assert run.measures[path] == pytest.approx(float(formula.subs({lam: 5, mu: 2})), rel=0.08)
+
+
+@pytest.mark.parametrize("make", [parts.server, clerk])
+def test_pollaczek_khinchine(make):
+    shop, lam, mu = line(lambda mu: make(ha.uniform(0, 2 / mu)))
+    sojourn = 1 / mu + lam * 4 / (3 * mu**2) / (2 * (1 - lam / mu))
+    assert same(stationary(shop).measures["sink.sojourn"], sojourn)
+
+
+def test_service_time_from_a_field_of_the_job():
+    shop, lam, _ = line(lambda mu: parts.server(lambda job: job["size"]))
+    assert same(stationary(shop).measures["s0.wait"], lam / 3 / (2 - lam))
+
+
+def test_tandem_with_a_delay():
+    shop, lam, mu = line(markov(), lambda mu: parts.delay(3 / mu), markov())
+    law = stationary(shop)
+    assert same(law.measures["sink.sojourn"], 2 / (mu - lam) + 3 / mu)
+    assert law.variance("s1.held") == 3 * lam / mu
+    both = law.symbol("s0.present") + law.symbol("s2.present")
+    assert same(law.variance(both), 2 * lam * mu / (mu - lam) ** 2)
+
+
+def test_feedback():
+    shop = ha.Scheme("shop")
+    lam, mu, p = (shop.parameter(*x, positive=True) for x in [("lam", 1), ("mu", 4), ("p", 0.4)])
+    door, desk = shop.add(parts.source(ha.exponential(lam))), shop.add(markov()(mu))
+    router, sink = shop.add(parts.router([p, 1 - p])), shop.add(parts.sink())
+    shop.connect(door["out"], desk["in"])
+    shop.connect(desk["out"], router["in"])
+    shop.connect(router["out0"], sink["in"])
+    shop.connect(router["out1"], desk["in"])
+    law = stationary(shop)
+    assert same(law.measures["sink.sojourn"], 1 / (mu * p - lam))
+    assert law.measures["sink.throughput"] == lam
+    assert (lam < mu * p) in law.conditions
+
+
+@pytest.mark.parametrize(
+    "makers",
+    [
+        [lambda mu: clerk(1 / mu, batch=2)],
+        [lambda mu: clerk(1 / mu, key=True)],
+        [lambda mu: parts.server(1 / mu, servers=2)],
+        [lambda mu: parts.server(1 / mu), markov()],
+        [markov(capacity=3), markov()],
+    ],
+    ids=["waits for two", "last in first out", "M/D/2", "after M/D/1", "after losses"],
+)
+def test_look_alikes_are_refused(makers):
+    with pytest.raises(ha.NotSolvable):
+        stationary(line(*makers)[0])
