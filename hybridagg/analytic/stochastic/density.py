@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
+import mpmath
 import sympy
 
 from ...errors import NotSolvable
@@ -17,6 +19,7 @@ class Density:
     def __init__(self, chain: Chain) -> None:
         self.instants = instants = chain.instants
         self._givens, members = instants.givens, chain.closed_class()
+        self._below: Callable[[Any], sympy.Expr] | None = None
         process, compile = instants.cone.process, instants.evaluator.compile
         if len(instants.free) != 1 or instants.free[0] not in process.flows or chain.resets:
             raise NotSolvable("a density is known for one flowing state, with no timed events.")
@@ -45,7 +48,7 @@ class Density:
         """As an integral: of an indicator, or of a formula that is bounded on the support."""
         if isinstance(formula, sympy.Piecewise) and [x for x, _ in formula.args] == [1, 0]:
             return self._probability(formula.args[0].cond)
-        if not (self.high - self.low).is_finite or not _is_entire(formula):
+        if (self.high - self.low).is_infinite or not _is_entire(formula):
             raise NotSolvable(f"the mean of {formula} is not known to exist.")
         value = self.instants.evaluator.compile(formula)
         pairs = zip(map(self.instants.values, self.states), self._shares, strict=True)
@@ -56,7 +59,8 @@ class Density:
     def integral(self, factor: sympy.Expr, low: Any, high: Any) -> sympy.Expr:
         x = sympy.Dummy(self.x.name, real=True)
         integrand = sympy.powsimp(self._shape * sympy.factor(factor)).xreplace({self.x: x})
-        return sympy.Integral(integrand, (x, low, high))
+        constant, rest = integrand.as_independent(x, as_Add=False)
+        return constant * sympy.Integral(rest, (x, low, high))
 
     def _probability(self, condition: Any) -> sympy.Expr:
         """Of a condition whose comparisons are linear in the state."""
@@ -65,7 +69,9 @@ class Density:
             if gap.diff(x).has(x) or gap.free_symbols - {x} - givens.values.keys():
                 raise NotSolvable(f"{condition} is not linear in {x} alone.")
             cut = x - sympy.expand(gap / gap.diff(x))
-            ends = [(end, side) for end, side in ((self.low, 1), (self.high, -1)) if end.is_finite]
+            ends = [
+                (end, side) for end, side in ((self.low, 1), (self.high, -1)) if not end.is_infinite
+            ]
             if all(givens.sign(cut - end) == side for end, side in ends):
                 cuts[givens.number(cut)] = cut
         points = [self.low, *(cuts[key] for key in sorted(cuts)), self.high]
@@ -73,12 +79,15 @@ class Density:
         for low, high in itertools.pairwise(points):
             a, b = givens.number(low), givens.number(high)
             inside = (a + b) / 2 if (b - a).is_finite else sympy.Min(sympy.Max(0, a + 1), b - 1)
-            if (high - low).is_finite:
+            if not (high - low).is_infinite:
                 givens.sign(high - low)
             holds = self.instants.evaluator.compile(givens.number(condition).subs(x, inside))
             pairs = zip(self.states, self._shares, strict=True)
             share = sympy.Add(*(each for state, each in pairs if holds(state)))
-            total += self.integral(share, low, high) if share != 0 else 0
+            if share != 0 and self._below:
+                total += self._below(high) - self._below(low)
+            elif share != 0:
+                total += self.integral(share, low, high)
         return total
 
     def _normal(self, flow: sympy.Expr, spread: sympy.Expr) -> None:
@@ -87,7 +96,11 @@ class Density:
             raise NotSolvable(f"{x} is not pulled back linearly against a constant noise.")
         self._givens.differs(spread)
         self.low, self.high, self._shares = -sympy.oo, sympy.oo, [sympy.S.One]
-        exponent = -pull * (x - flow.subs(x, 0) / pull) ** 2 / spread
+        centre, scale = flow.subs(x, 0) / pull, sympy.sqrt(spread / pull)
+        self._below = lambda y: (
+            (1 + (sympy.erf((y - centre) / scale) if not y.is_infinite else sympy.sign(y))) / 2
+        )
+        exponent = -pull * (x - centre) ** 2 / spread
         self._shape = sympy.sqrt(pull / (sympy.pi * spread)) * sympy.exp(exponent)
 
     def _switched(self, flows: list[Any], rates: list[Any], starts: Any) -> None:
@@ -107,7 +120,7 @@ class Density:
                 powers[root] = powers.get(root, 0) - sympy.factor(
                     (rate / flow.diff(x)).subs(x, root)
                 )
-        width, ends = self.high - self.low, [e for e in (self.low, self.high) if e.is_finite]
+        width, ends = self.high - self.low, [e for e in (self.low, self.high) if not e.is_infinite]
         if any(givens.sign(powers[end]) <= 0 for end in ends):
             raise NotSolvable(f"{x} is absorbed at an end of its range.")
         exponent = sympy.factor(sympy.expand_log(sympy.log(sympy.powsimp(flux)), force=True))
@@ -121,10 +134,8 @@ class Density:
         if simple and len(ends) == 2:
             a, b = (powers[end] for end in ends)
             beta = sympy.gamma(a) * sympy.gamma(b) / sympy.gamma(a + b)
-            mass = (
-                width ** (a + b - 1) * beta * sympy.factor(sum(rates) / sympy.prod(pulls) / (a + b))
-            )
-        elif simple:
+            mass = width ** (a + b) * beta * sympy.factor(sum(rates) / sympy.prod(pulls) / (a + b))
+        elif simple and 0 in pulls:
             k, decay = powers[ends[0]], exponent.diff(x) * givens.peek(ends[0] - inside)
             givens.sign(decay)
             mass = sympy.gamma(k) / decay**k * sympy.exp(exponent.subs(x, ends[0]))
@@ -154,13 +165,13 @@ class Density:
                 high - 1 if low.is_infinite else low + 1 if high.is_infinite else (low + high) / 2
             )
             signs = [givens.peek(f.subs(x, inside)) for f in flows]
-            ends = [(end, side) for end, side in ((low, 1), (high, -1)) if end.is_finite]
+            ends = [(end, side) for end, side in ((low, 1), (high, -1)) if not end.is_infinite]
             speeds = [[side * givens.peek(f.subs(x, end)) for f in flows] for end, side in ends]
             if signs[0] != signs[1] and all(sorted(each) == [0, 1] for each in speeds):
                 traps.append((low, high, inside))
         attracts = all(not f.diff(x).has(x) and givens.peek(f.diff(x)) <= 0 for f in flows)
         for low, high, inside in traps:
-            ends = [(end, side) for end, side in ((low, 1), (high, -1)) if end.is_finite]
+            ends = [(end, side) for end, side in ((low, 1), (high, -1)) if not end.is_infinite]
             if attracts or (
                 starts
                 and all(side * givens.sign(z - end) >= 0 for z in starts for end, side in ends)
@@ -178,3 +189,22 @@ def _is_entire(formula: sympy.Expr) -> bool:
     power = formula.is_Pow and formula.exp.is_Integer and formula.exp > 0
     smooth = isinstance(formula, sympy.Add | sympy.Mul | sympy.exp | sympy.sin | sympy.cos)
     return formula.is_Atom or ((power or smooth) and all(map(_is_entire, formula.args)))
+
+
+def quadrature(integral: sympy.Integral) -> sympy.Expr:
+    """The value of an integral without parameters. SymPy's own takes seconds."""
+    ((x, *ends),) = integral.limits
+    # So many digits let the nodes come near enough to a pole at an end.
+    with mpmath.workdps(150):
+        f = sympy.lambdify(x, integral.function, "mpmath")
+        low, high = (mpmath.mpmathify(end.evalf(160)) for end in ends)
+        edge = mpmath.mpf(10) ** -145
+        value, error = mpmath.quad(
+            lambda y: f(y) if low + edge < y < high - edge else 0,
+            [low, high],
+            error=True,
+            maxdegree=7,
+        )
+        if not error <= 1e-9 * abs(value):
+            raise NotSolvable(f"{integral} could not be evaluated.")
+        return sympy.Float(mpmath.re(value), 20)

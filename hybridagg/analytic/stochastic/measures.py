@@ -38,7 +38,8 @@ class Measures(Mapping[str, sympy.Expr]):
         return path in self.declared and any(self._law._known([path], self.__getitem__))
 
     def get(self, path: str, default: Any = None) -> Any:
-        return self[path] if path in self else default
+        known = path in self
+        return self[path] if known else default
 
     @cached_property
     def _paths(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Moment equations: the generator applied to monomials of the free states, in each discrete state."""
+"""Moment equations: the generator on monomials of the free states, in each discrete state."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class Generator:
 
     def equations(self, wanted: Iterable[Moment], among: Any = None) -> dict[Moment, Row]:
         """For the wanted moments and all that they lead to, in the discrete states `among`."""
-        rows: dict[Moment, Row] = dict.fromkeys(wanted, {})
+        rows: dict[Moment, Row] = {moment: {} for moment in wanted}
         order = list(rows)
         # Where one state drives another through a power, the degree rises before it closes.
         highest = 4 * max([1, *(sum(powers) for _, powers in order)]) + 2

@@ -15,6 +15,7 @@ from ...model.numbers import as_expression
 from ...model.symbols import USE_EQ, t
 from ..deadline import within
 from ..system import System
+from .density import quadrature
 from .givens import Givens, Unstable
 from .measures import Measures
 from .methods import Answer, Methods
@@ -74,7 +75,12 @@ class Law:
             number = formula.xreplace(names).xreplace(self._system.values)
             if number.free_symbols:
                 raise ModelError(f"{number} has no one value. Put in what is left with subs().")
-            return float(sympy.N(number, 20, chop=False).as_real_imag()[0])
+            result = sympy.N(
+                number.replace(sympy.Integral, lambda *x: quadrature(sympy.Integral(*x))), 20
+            )
+            if not result.is_finite or abs(sympy.im(result)) > 1e-12 * abs(result):
+                raise NotSolvable(f"{expr} does not hold for these values of the parameters.")
+            return float(sympy.re(result))
 
     def __repr__(self) -> str:
         lines = [f"  {name} = {value}" for name, value in self._summary().items()]

@@ -31,11 +31,10 @@ def station(process: Process, instance: Instance, rules: list[Rule], givens: Giv
         return None
     if len(arrivals) > 2 or any(x.event.late or x.guard.has(Draw) for x in rules):
         return None
-    admit, *refusals = sorted(
-        arrivals, key=lambda rule: not rule.jump or bool(rule.emit and not rule.event.changes)
-    )
-    node = Node(instance, [], admit.event.trigger.input.name)  # type: ignore[union-attr]
     (start,), (finish,) = starts, others
+    worked = start.jump.keys() | finish.jump.keys()
+    admit, *refusals = sorted(arrivals, key=lambda rule: worked.isdisjoint(rule.jump))
+    node = Node(instance, [], admit.event.trigger.input.name)  # type: ignore[union-attr]
     _count(node, process, admit, start, finish, refusals)
     if not _limits(node, process, givens, arrivals, admit, start):
         return None
@@ -117,19 +116,19 @@ def _follow(node: Node, process: Process, admit: Rule, start: Rule, finish: Rule
     node.exits.append(trace.exit(admit, "taken", ARRIVAL))
     trace.store(admit, ARRIVAL)
     node.exits.append(trace.exit(start, "started", began))
+    kept_states = {}
     if node.servers == 1:
         mine = start.event.jump.keys() - admit.event.jump.keys()
         states = {x: trace.value(start.event.jump[x], began) for x in mine}
-        trace.store(start, began)
-        refusals = [x for x in node.instance.aggregate.events.values() if x is not start.event]
-        trace.states = {
+        others = [x for x in node.instance.aggregate.events.values() if x is not start.event]
+        kept_states = {
             x: value
             for x, value in states.items()
-            if not any(x in other.jump for other in refusals)
+            if not any(x in other.jump for other in others)
             and process.formula(node.instance, x) not in process.flows
         }
-    else:
-        trace.store(start, began)
+    trace.store(start, began)
+    trace.states = kept_states
     for line in lines:
         if line.queue not in kept:
             del trace.entries[line.queue.name]  # its front is now another job
