@@ -121,3 +121,15 @@ def test_feedback():
 def test_look_alikes_are_refused(makers):
     with pytest.raises(ha.NotSolvable):
         stationary(line(*makers)[0])
+
+
+def test_lone_station_with_its_own_arrivals():
+    desk = ha.Aggregate("desk")
+    lam, n = desk.parameter("lam", 0.8), desk.state("n", 0)
+    desk.modes("idle", "busy")
+    desk.at_rate(lam, jump={n: n + 1})
+    desk.when(n > 0, mode="idle", goto="busy")
+    desk.after(1, mode="busy", goto="idle", jump={n: n - 1})
+    law = stationary(desk)
+    assert same(law.mean(n), lam + lam**2 / (2 * (1 - lam)))
+    assert law.probability(desk.in_mode("idle")) == 1 - lam

@@ -89,9 +89,15 @@ def float_weights(size: int, rates: Rates) -> Any:
     leaving = np.bincount(origins, values, size)
     # The chain of jumps alone has the same scale in every state, however stiff the rates are.
     jumps = sparse.csc_array((values / leaving[origins], (targets, origins)), shape=(size, size))
-    if size * float(np.abs(origins - targets).max()) ** 2 < MOST_BANDED:
+    # A few states that every other leads to, as after a reset, do not widen the band.
+    ordinary = np.bincount(targets, minlength=size)[targets] ** 2 < 10 * size
+    if size * float(np.abs(origins - targets)[ordinary].max(initial=0)) ** 2 < MOST_BANDED:
         shifted = sparse.csc_array(sparse.eye_array(size) * (1 + 1e-13) - jumps)
-        step, rounds = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve, 30
+        # Transposed, such states are full columns, which COLAMD puts last.
+        factors = splu(
+            shifted.T.tocsc(), "MMD_AT_PLUS_A" if ordinary.all() else "COLAMD", diag_pivot_thresh=0
+        )
+        step, rounds = (lambda x: factors.solve(x, "T")), 30
     else:
         # A factorization would fill in, and could not be interrupted.
         step, rounds = (lambda x: x / 8 + jumps @ x), 10**6

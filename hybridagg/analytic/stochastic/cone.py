@@ -124,7 +124,7 @@ class Cone:
                 item = next(x for y, x in rule.event.emit.items() if y.name == output)
                 if REST not in item:
                     raise NotSolvable(f"{rule.path!r} sends no field {field!r}.")
-                value = self.process.formula(rule.instance, item[REST].sibling(field))  # type: ignore[attr-defined]
+                value = self.process.formula(rule.instance, item[REST].sibling(field))
             self._fields.setdefault((rule, output), {})[field] = value
             self._source(symbol, value)
 

@@ -112,7 +112,8 @@ class Density:
         for rate in rates:
             if rate.has(x) and not self._positive_inside(givens.pin(rate), inside):
                 raise NotSolvable(f"the switching rate {rate} is not positive for every {x}.")
-        flux, powers = sympy.S.One, {}
+        flux = sympy.S.One
+        powers: dict[Any, Any] = {}
         for flow, rate in zip(flows, rates, strict=True):
             whole = sympy.Poly(sympy.div(rate, flow, x)[0], x).integrate().as_expr()
             flux *= sympy.exp(-whole)
@@ -148,7 +149,8 @@ class Density:
 
     def _trap(self, flows: list[Any], starts: Any) -> tuple[Any, Any, Any]:
         """The interval that neither flow leaves, and a point inside."""
-        x, givens, zeros = self.x, self._givens, {}
+        x, givens = self.x, self._givens
+        zeros: dict[Any, Any] = {}
         for flow in flows:
             roots = sympy.roots(flow, x)
             real = all(givens.number(root).is_real for root in roots)
@@ -193,17 +195,17 @@ def _is_entire(formula: sympy.Expr) -> bool:
 
 def quadrature(integral: sympy.Integral) -> sympy.Expr:
     """The value of an integral without parameters. SymPy's own takes seconds."""
-    ((x, *ends),) = integral.limits
+    ((x, *ends),), y = integral.limits, sympy.Dummy()
     # So many digits let the nodes come near enough to a pole at an end.
-    with mpmath.workdps(150):
-        f = sympy.lambdify(x, integral.function, "mpmath")
-        low, high = (mpmath.mpmathify(end.evalf(160)) for end in ends)
-        edge = mpmath.mpf(10) ** -145
+    with mpmath.workdps(100):
+        f = sympy.lambdify(y, integral.function.xreplace({x: y}), "mpmath")
+        low, high = (mpmath.mpmathify(end.evalf(110)) for end in ends)
+        edge = mpmath.mpf(10) ** -95
         value, error = mpmath.quad(
-            lambda y: f(y) if low + edge < y < high - edge else 0,
+            lambda u: f(u) if low + edge < u < high - edge else 0,
             [low, high],
             error=True,
-            maxdegree=7,
+            maxdegree=6,
         )
         if not error <= 1e-9 * abs(value):
             raise NotSolvable(f"{integral} could not be evaluated.")

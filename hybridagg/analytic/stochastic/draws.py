@@ -75,7 +75,7 @@ def _outcomes(draw: Draw) -> list[tuple[sympy.Expr, sympy.Expr]]:
 def _moment(draw: Draw, k: int) -> sympy.Expr:
     if k == 0:
         return sympy.S.One
-    a, b, c = (*draw.parameters, None, None)[:3]
+    a, b, c = (*draw.parameters, sympy.nan, sympy.nan)[:3]
     match draw.law:
         case "exponential":
             return sympy.factorial(k) / a**k

@@ -70,7 +70,7 @@ class Givens:
                 found += self._keeps_sign(factor)
         for factor in (x for expr in self._nonzero for x in self._factors(expr)):
             plain = self._signed(factor).is_nonzero
-            found += self._keeps_sign(factor) if plain else [sympy.Ne(*_sides(factor))]
+            found += self._keeps_sign(factor) if plain else [sympy.Ne(*_sides(factor)).canonical]
         return [each for each in dict.fromkeys(found) if each is not sympy.true]
 
     def _factors(self, expr: sympy.Expr) -> list[sympy.Expr]:

@@ -32,6 +32,9 @@ class Step:
         self.rule, self.modes, self.mode = rule, rule.event.modes, slots.get(mode, -1)
         self.guard = None if rule.guard is sympy.true else compile(rule.guard)
         self.rate = compile(rule.timing if rule.kind == "hazard" else sympy.S.Zero)
+        if evaluator.numeric:
+            exact = self.rate
+            self.rate = lambda z: float(exact(z))
         self.jump = [(slots[x], compile(value)) for x, value in rule.jump.items()]
         self.latch = [(slots[x], compile(y)) for x, y in rule.latch.items() if x in slots]
         self.emit = {
@@ -41,6 +44,9 @@ class Step:
         self.repeats = isinstance(rule.event.trigger, Every)
         self.certain = not (rule.latch or rule.guard.has(Draw))
         """Whether a firing that the guard refuses simply changes nothing."""
+        self.plain = self.certain and not (
+            rule.emit or any(x.has(Draw) for x in rule.jump.values())
+        )
         self.what = f"the rate of {rule.path!r}"
 
     def in_mode(self, z: Sequence[Any]) -> bool:
@@ -105,7 +111,16 @@ class Instants:
             if step.certain and not (step.guard is None or step.guard(z)):
                 continue
             rate = step.rate(z)
-            if evaluator.is_positive(rate, step.what):
+            if not evaluator.is_positive(rate, step.what):
+                continue
+            if step.plain and not (self._whens or self._timers):
+                # Nothing can follow, and skipping the rounds speeds up large chains.
+                new = z[: len(state) + len(self.free)]
+                for slot, function in step.jump:
+                    value = function(z)
+                    new[slot] = value if type(value) is int else self._stored(slot, value)
+                yield rate, tuple(new)
+            else:
                 for chance, after in evaluator.outcomes(self._instant, z, [step]):
                     yield (rate if chance == 1 else rate * chance), after
 

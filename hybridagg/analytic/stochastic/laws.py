@@ -113,7 +113,7 @@ class BirthDeathLaw:
         if not rate.is_rational_function(LEVEL):
             raise refusal
         for part in sympy.fraction(sympy.together(rate)):
-            coefficients = sympy.Poly(part, LEVEL).all_coeffs()
+            coefficients = sympy.Poly(part, LEVEL).shift(evaluator.threshold).all_coeffs()
             if len({givens.peek(x) for x in coefficients} - {0}) > 1:
                 part = sympy.factor(part).as_independent(LEVEL, as_Add=False)[1]
                 evaluator.sign(part)

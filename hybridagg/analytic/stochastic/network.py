@@ -136,7 +136,7 @@ class Network:
                     f"the jobs from {spoiler.name} reach {node.name} in no Poisson stream."
                 )
             feeds = [link for link in into if link.target is node]
-            if len(feeds) == 1 and feeds[0].source.contact is None:
+            if len(feeds) == 1 and feeds[0].source.contact is None and not feeds[0].source.counts:
                 fields = node.service.atoms(Field)
                 node.service = node.service.xreplace(
                     {x: read(feeds[0].item, x.name) for x in fields}

@@ -137,7 +137,7 @@ class Process:
         for symbol, initial in (instance.initial | dict.fromkeys(lengths, sympy.S.Zero)).items():
             if symbol in aggregate.held:
                 continue
-            name = lengths.get(symbol, symbol.name)
+            name = lengths.get(symbol) or symbol.name
             state = self._names[instance][symbol] = self._state(instance, name, initial)
             self.own[state] = symbol
             if symbol.role != "mode":

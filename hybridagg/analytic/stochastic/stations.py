@@ -19,12 +19,15 @@ from ..system import Instance
 from .evaluator import LEVEL, Evaluator
 from .givens import Givens
 from .levels import MOST_LEVELS
-from .nodes import ARRIVAL, SERVICE, WAIT, Node, Trace
+from .nodes import ARRIVAL, SERVICE, WAIT, Node, Trace, is_fixed
 from .process import Process, Rule
 
 
 def station(process: Process, instance: Instance, rules: list[Rule], givens: Givens) -> Node | None:
     arrivals = [rule for rule in rules if rule.contact]
+    if not arrivals:  # it may make its own
+        arrivals = [x for x in rules if x.kind == "hazard" and x.event.modes is None]
+        arrivals = [x for x in arrivals if x.guard is sympy.true and is_fixed(x.timing, givens)][:1]
     starts = [rule for rule in rules if rule.kind == "when" and not rule.guard.has(t)]
     others = [rule for rule in rules if rule not in arrivals + starts]
     if len({rule.contact for rule in arrivals}) != 1 or (len(starts), len(others)) != (1, 1):
@@ -34,7 +37,7 @@ def station(process: Process, instance: Instance, rules: list[Rule], givens: Giv
     (start,), (finish,) = starts, others
     worked = start.jump.keys() | finish.jump.keys()
     admit, *refusals = sorted(arrivals, key=lambda rule: worked.isdisjoint(rule.jump))
-    node = Node(instance, [], admit.event.trigger.input.name)  # type: ignore[union-attr]
+    node = Node(instance, [], admit.contact.contact if admit.contact else None, admit.timing)
     _count(node, process, admit, start, finish, refusals)
     if not _limits(node, process, givens, arrivals, admit, start):
         return None

@@ -31,6 +31,8 @@ def tidy(expr: Any) -> sympy.Expr:
     forms = [sympy.factor(plain), plain]
     if hidden:
         forms[1] = sympy.collect(sympy.expand(plain), list(back), sympy.factor)
+        if len(hidden) > 1 and not plain.is_Mul:
+            del forms[0]  # one term for each exponential
     elif expr.is_Add:
         forms[1] = sympy.Add(*map(sympy.factor, expr.args))
     return min((_signs(form.xreplace(back)) for form in forms), key=sympy.count_ops)
