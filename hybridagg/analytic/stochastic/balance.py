@@ -94,7 +94,7 @@ def float_weights(size: int, rates: Rates) -> Any:
     if size * float(np.abs(origins - targets)[ordinary].max(initial=0)) ** 2 < MOST_BANDED:
         shifted = sparse.csc_array(sparse.eye_array(size) * (1 + 1e-13) - jumps)
         # Transposed, such states are full columns, which COLAMD puts last.
-        factors = splu(
+        factors: Any = splu(
             shifted.T.tocsc(), "MMD_AT_PLUS_A" if ordinary.all() else "COLAMD", diag_pivot_thresh=0
         )
         step, rounds = (lambda x: factors.solve(x, "T")), 30

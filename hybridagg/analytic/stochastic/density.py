@@ -199,7 +199,7 @@ def quadrature(integral: sympy.Integral) -> sympy.Expr:
     # So many digits let the nodes come near enough to a pole at an end.
     with mpmath.workdps(100):
         f = sympy.lambdify(y, integral.function.xreplace({x: y}), "mpmath")
-        low, high = (mpmath.mpmathify(end.evalf(110)) for end in ends)
+        low, high = (mpmath.mpf(float(end) if end.is_infinite else end.evalf(110)) for end in ends)
         edge = mpmath.mpf(10) ** -95
         value, error = mpmath.quad(
             lambda u: f(u) if low + edge < u < high - edge else 0,
