@@ -20,7 +20,7 @@ from .replication import Tally, run_batches
 PILOT, FEWEST, MOST = 8, 40, 400_000
 AIM = 0.01
 """Replications go on until every bound is this fraction of its value, ..."""
-WORK = {True: 3e7, False: 5e5}
+WORK = {True: 8e7, False: 5e5}
 """... or until they have taken so many steps and firings: compiled, and interpreted."""
 GRID_BIAS = 0.01
 """The share of a value that the step `dt` of a noisy model may cost."""

@@ -74,7 +74,7 @@ def verify(
     own = None if against is None else _own_claims(model, program.catalog, against, settings)
     if program.is_random:
         settings = Settings.of({"compiled": True, **options, "seed": settings.seed})
-        claims = own or _derived_claims(model, settings, deadline)
+        claims = own or _derived_claims(model, program.catalog, settings, deadline)
         basis, checks = judge(
             model, until, claims, settings, n, false_alarm, n_jobs, "warmup" in options
         )
@@ -114,7 +114,9 @@ def _own_claims(
     return claims
 
 
-def _derived_claims(model: Aggregate | Scheme, settings: Settings, deadline: float) -> list[Claim]:
+def _derived_claims(
+    model: Aggregate | Scheme, catalog: Any, settings: Settings, deadline: float
+) -> list[Claim]:
     """The moments in time where they are known, since they need no warm-up, and the long run."""
     if settings.inputs is not None:
         raise NotSolvable(
@@ -141,10 +143,11 @@ def _derived_claims(model: Aggregate | Scheme, settings: Settings, deadline: flo
             )
 
         prefix = "" if analysis is analytic.transient else "long-run "
-        for path in [] if claims else law.paths:
+        for given in [] if claims else law.paths:
+            path = catalog.labels(catalog.select(given, "variable")[0])[0][0]
             try:
-                claims.append(claim(prefix + "mean", path, law.mean(path)))
-                claims.append(claim(prefix + "variance", path, law.variance(path)))
+                claims.append(claim(prefix + "mean", path, law.mean(given)))
+                claims.append(claim(prefix + "variance", path, law.variance(given)))
             except NotSolvable:
                 continue
         claims += (
