@@ -127,6 +127,17 @@ def test_order_of_add_and_connect_changes_nothing(compiled, channels, seed, data
 
 
 @both_ways
+@examples(6)
+@given(wirings, wirings, seeds)
+def test_flattening_changes_nothing(compiled, inner, outer, seed):
+    tower = ha.Scheme("tower")
+    tower.add_many(network(NAMES, inner), 2, "floor")
+    tower.add(network(NAMES, outer), "roof")
+    run = functools.partial(ha.simulate, until=1.5, seed=seed, compiled=compiled)
+    assert_same(run(tower.flatten()), run(tower))
+
+
+@both_ways
 @examples(10)
 @given(wirings, seeds, st.lists(st.floats(0, 3) | st.integers(0, 3), min_size=1, max_size=3))
 def test_stopping_pickling_and_resuming_change_nothing(compiled, channels, seed, stops):
