@@ -13,6 +13,7 @@ from ..program.kind import Kind
 from . import namespace
 from .core.clock import EPSILON, NEAR, present
 from .core.faults import Fault
+from .core.implicit import STIFF
 from .core.records import Aggregate, World
 from .core.segments import ROOTS_GIVEN
 from .fitting import DEGREE, Piece, fit_piece, whole_step
@@ -20,8 +21,8 @@ from .formulas import System
 from .memory import Memory
 from .solvers import Integration, Stall, Tolerances
 
-STIFF = 3.5
-"""A step this many times the fastest decay time is held there by stability, and not by accuracy."""
+DENSE_ROUNDING = 3e-13
+"""The rounding error of a solver's dense output, relative to the state."""
 
 FAINT = 1e-4
 FIRST_REVIEW = 40
@@ -36,6 +37,8 @@ class Progress:
     began: float
     began_low: float
     piece_length: float = math.inf
+    longest: float = math.inf
+    """For the next step, while a guard creeps towards its boundary."""
     steps: int = 0
     review: int = FIRST_REVIEW
     standstills: int = 0
@@ -117,6 +120,7 @@ class SolverSegments:
         if progress.standstills > MOST_STANDSTILLS:
             raise Stall
         progress.piece_length = 2.0 * piece.length if piece.length < whole else math.inf
+        progress.longest = _follow_creep(piece, system.n, guards, world.rtol, progress.longest)
         progress.faint = any(
             guard.on_boundary and abs(powers[1:]).max() < FAINT * size
             for guard, powers, size in zip(
@@ -146,7 +150,7 @@ class SolverSegments:
             if self._changes_method(a, kind, progress):
                 return self._restart(world, a, kind, system, integration.solver.step_size), 0.0
             time = integration.solver.t
-            integration.step()
+            integration.step(progress.longest)
         return progress, time
 
     def _restart(
@@ -176,6 +180,26 @@ class SolverSegments:
         was, a.stiff = a.stiff, bool(stiffness > (0.3 if a.stiff else STIFF))
         a.was_stiff |= a.stiff
         return a.stiff != was
+
+
+def _follow_creep(piece: Piece, n: int, guards: list[Any], rtol: float, last: float) -> float:
+    """The longest next step that resolves how guards within the solver's error approach zero.
+
+    Longer ones would overshoot an asymptote, and so fire x >= 1 under x' = 1 - x. A guard that has
+    come so near that only rounding moves it is held still.
+    """
+    longest = math.inf
+    for k, (guard, powers, size) in enumerate(
+        zip(guards, piece.powers[n:].tolist(), piece.sizes, strict=True)
+    ):
+        gap = guard.side * sum(powers)
+        if guard.watched and guard.side and not guard.on_boundary and abs(gap) < 1e4 * rtol * size:
+            speed = -guard.side * sum(j * power for j, power in enumerate(powers))
+            if max(abs(gap), abs(powers[0]), abs(speed)) <= DENSE_ROUNDING * size:
+                longest, piece.powers[n + k, 1:] = min(longest, last), 0.0
+            elif gap > 0.0 and speed > 0.0:
+                longest = min(longest, piece.length * max(1.5 * gap / speed, 0.1))
+    return longest
 
 
 def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> bool:

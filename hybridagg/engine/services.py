@@ -79,22 +79,29 @@ class Services:
 
             self.segments = SolverSegments(self.memory)
         world.budget -= 100
-        return self.segments.solve(world, a, self._kind(a))
+        made = self.segments.solve(world, a, self._kind(a))
+        if a.stiff and not a.kind.has_implicit:
+            self._offer_implicit(world, a)
+        a.stride = a.unit
+        return made
 
     def review(self, world: World, a: Aggregate, _: int) -> int:
         """See whether stability holds back the Taylor steps, and if so get an implicit method."""
-        from .segments import STIFF
-
         kind = self._kind(a)
         system = System(kind, a.z[: len(kind.defaults)], present(world, a))
-        if a.unit * a.span * system.decay_rate(0.0, system.state()) > STIFF:
+        if a.unit * a.span * system.decay_rate(0.0, system.state()) > implicit.STIFF:
             a.was_stiff = a.restart = True
-            if system.n <= implicit.MOST_STATES:
-                self.stiff_kinds.add(int(self.program.catalog.kind_of[a.number]))
-                self._bind_implicit(world, a)
-            else:
-                a.stiff = True
+            self._offer_implicit(world, a)
+            a.stiff = not a.kind.has_implicit
         return 0
+
+    def _offer_implicit(self, world: World, a: Aggregate) -> None:
+        """Our own is the quicker for few states. Otherwise SciPy's Radau takes the flow."""
+        kind = self._kind(a)
+        most = implicit.MOST_STATES if self.program.compiled else implicit.MOST_INTERPRETED
+        if len(kind.form.rates) <= most and all(flow.is_smooth for flow in kind.flows):
+            self.stiff_kinds.add(int(self.program.catalog.kind_of[a.number]))
+            self._bind_implicit(world, a)
 
     def _bind_implicit(self, world: World, a: Aggregate) -> None:
         self.memory.bind_implicit(world, a.kind, self._kind(a).implicit_source)

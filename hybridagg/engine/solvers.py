@@ -137,8 +137,14 @@ class Integration:
         rounding = 10 * EPSILON * self._reach(time, y, step)
         return rounding + (self.start_floor + max(self.tolerances.atol, 1e-280))
 
-    def step(self) -> None:
+    def step(self, longest: float) -> None:
         solver = self.solver
+        own = (
+            solver.max_step
+            if issubclass(self.cls, scipy.integrate.Radau)
+            else self.tolerances.max_step
+        )
+        solver.max_step = min(own, longest)
         self.start_floor *= 0.9
         solver.atol = self._floor(solver.t, solver.y, solver.step_size)
         if not self._try_step():

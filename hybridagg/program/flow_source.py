@@ -151,9 +151,7 @@ def implicit_source(flows: list[Flow], terms: int) -> str:
             ),
         }
         for name, kernel in kernels.items():
-            call = (
-                _write_kernel(out, f"{name}_{number}", *kernel) if flow.method != SOLVER else "0.0"
-            )
+            call = _write_kernel(out, f"{name}_{number}", *kernel)
             lines = (f"a.span = {call}" if name == "along" else call, "return 0")
             routines[name].append((flow.regime.condition, lines))
     for name, cases in routines.items():

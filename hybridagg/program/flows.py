@@ -51,6 +51,7 @@ class Flow:
             state.role != "internal" and self.rates[cells.leaves[state]] != 0.0
             for state in cells.form.rates
         )
+        self.is_smooth = rough is None
         self.degree = int(min(degree, ORDER))
         if degree <= ORDER and (method in ("auto", "taylor") or not own_flow):
             self.method = EXACT

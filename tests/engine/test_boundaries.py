@@ -110,3 +110,15 @@ def test_dose_that_just_reaches_the_limit_fires_once(simulate, patient, clearanc
     assert list(run.events["event"]) == ["dose", event]
     assert list(run.events["t"]) == [1, 1]
     assert run.final["x"] == 0
+
+
+@pytest.mark.parametrize("level", [1, 0.3, 22])
+def test_level_that_is_only_approached_is_never_reached(simulate, level):
+    cell = ha.Aggregate("cell")
+    x, rest, threshold = cell.state("x", 0), cell.parameter("rest", 1), cell.parameter("top", 1)
+    cell.flow({x: rest - x})
+    cell.when(x >= threshold, stop=True)
+    assert simulate(cell, until=200, parameters={"rest": level, "top": level}).n_events == 0
+    # Just below, it is reached when exp(-t) = 1e-9.
+    run = simulate(cell, until=200, parameters={"rest": level, "top": level * (1 - 1e-9)})
+    assert run.t_end == approx(9 * math.log(10), abs=1e-3)

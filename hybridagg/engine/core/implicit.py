@@ -1,4 +1,4 @@
-"""The implicit method of compiled runs: Radau IIA with five stages, of order nine.
+"""The implicit method for few states: Radau IIA with five stages, of order nine.
 
 A step is the collocation polynomial u. Its error is estimated from the defect f(u) - u' inside the
 step, so the polynomial is as accurate as its end, which roots need.
@@ -21,8 +21,11 @@ from .linear import factor, solve
 from .polynomials import evaluate
 from .records import Aggregate, World
 
-MOST_STATES = 24
-"""Beyond this, dense factors lose to SciPy's Radau."""
+MOST_STATES, MOST_INTERPRETED = 24, 3
+"""Beyond these, dense factors lose to SciPy's Radau."""
+
+STIFF = 3.5
+"""A step of so many times the fastest decay is held there by stability, and not by accuracy."""
 
 
 def _tableau() -> tuple[tuple[float, ...], ...]:
@@ -79,7 +82,7 @@ def implicit_segment(world: World, a: Aggregate, reviewing: int) -> int:
     start = layout(n)[0]
     step = a.unit * a.span if reviewing else a.stride
     a.kind.jacobian(world, a, 0)
-    a.stiff = step * _fastest_rate(w, n) > (3.5 if reviewing else 0.5)
+    a.stiff = step * _fastest_rate(w, n) > (STIFF if reviewing else 0.5)
     if not a.stiff:
         return 0
     for i in range(n):

@@ -21,6 +21,8 @@ def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
         noise += world.rtol * min(guard.scale + 3.0 * change, 30.0 * change)
         if height > change + noise or change == 0.0:
             return
+        if max(abs(height), change) <= ROUNDING * guard.scale and not guard.on_boundary:
+            return  # it has crept to within rounding, as to an asymptote, and has not crossed
     _search(world, a, guard, first, height, change, noise)
 
 
