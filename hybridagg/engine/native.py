@@ -53,7 +53,7 @@ class NativeMemory(Memory):
         return references - old[block] + new[block]
 
     def _keep(self, block: NDArray[Any], cls: type | None = None) -> int:
-        address = block.__array_interface__["data"][0]
+        address = block.ctypes.data
         self._blocks[address] = block, cls
         return address
 
@@ -62,7 +62,7 @@ class NativeMemory(Memory):
         return self._keep(block, cls) + stride * np.arange(rows, dtype=np.uint64)
 
     def numbers(self, rows: NDArray[Any]) -> References:
-        return self._rows(np.require(rows, requirements=["C", "O", "W"]), None, len(rows))
+        return self._rows(np.ascontiguousarray(rows), None, len(rows))
 
     def records(self, cls: type, rows: int, width: int, **columns: Any) -> References:
         return self._rows(self._table(cls, rows * width, columns), cls, rows)
@@ -93,22 +93,28 @@ class NativeMemory(Memory):
         ctypes.memmove(target, values.tobytes(), values.nbytes)
 
     def resize(self, buffer: Any, capacity: int) -> None:
-        block, self._grown = np.zeros(capacity), True
+        block, self._grown = np.empty(capacity), True
         if buffer.capacity:
             old, _ = self._blocks.pop(ctypes.addressof(buffer.data.contents))
-            block[: len(old)] = old
+            block[: buffer.size] = old[: buffer.size]
         buffer.data = ctypes.cast(self._keep(block), ctypes.POINTER(ctypes.c_double))
         buffer.capacity = capacity
 
-    def contents(self, buffer: Buffer) -> NDArray[np.float64]:
+    def contents(self, buffer: Any) -> NDArray[np.float64]:
         if not buffer.size:
             return np.zeros(0)
-        return np.ctypeslib.as_array(buffer.data, (buffer.size,)).copy()
+        # Rows of a log never change, and a log that grows moves on to a new block.
+        return self._blocks[ctypes.addressof(buffer.data.contents)][0][: buffer.size]
+
+    def bind_loop(self, world: Any) -> None:
+        from . import machine
+
+        entries = machine.loop_entries()
+        self._entry, world.emit = Function(entries["run"]), entries["emit"]
 
     def bind_kind(self, kind: Any, source: str) -> None:
         from . import machine
 
-        self._entry = Function(machine.loop_entry())
         for name, address in machine.routines(source, namespace.ROUTINES).items():
             setattr(kind, name, address)
 

@@ -13,16 +13,18 @@ from ..program.kind import Kind
 from . import namespace
 from .core.clock import EPSILON, NEAR, present
 from .core.faults import Fault
+from .core.implicit import STIFF
 from .core.records import Aggregate, World
 from .core.segments import ROOTS_GIVEN
-from .fitting import DEGREE, Piece, fit_piece
+from .fitting import DEGREE, Piece, fit_piece, whole_step
 from .formulas import System
 from .memory import Memory
 from .solvers import Integration, Stall, Tolerances
 
-STIFF = 3.5
-"""A step this many times the fastest decay time is held there by stability, and not by accuracy."""
+DENSE_ROUNDING = 3e-13
+"""The rounding error of a solver's dense output, relative to the state."""
 
+FAINT = 1e-4
 FIRST_REVIEW = 40
 MOST_STANDSTILLS = 300
 
@@ -35,10 +37,14 @@ class Progress:
     began: float
     began_low: float
     piece_length: float = math.inf
+    longest: float = math.inf
+    """For the next step, while a guard creeps towards its boundary."""
     steps: int = 0
     review: int = FIRST_REVIEW
     standstills: int = 0
     """Segments in a row that were too short for the clock to show."""
+    faint: bool = False
+    """Whether a guard left its boundary by so little that a shorter step would lose its slope."""
 
 
 class SolverSegments:
@@ -60,16 +66,18 @@ class SolverSegments:
                     world, a, kind, Piece(1.0, np.array(a.z[: system.n]).reshape(-1, 1), [], 1.0)
                 )
                 return ROOTS_GIVEN
-            raise system.refusal or (last and last.integration.system.refusal) or Stall from None
+            refusal = system.refusal or (last and last.integration.system.refusal)
+            raise refusal or Stall from (refusal.__cause__ if refusal else None)
         self._write(world, a, kind, piece)
         for guard, size in zip(guards, piece.sizes, strict=True):
             guard.scale = size
         return 0
 
     def _write(self, world: World, a: Aggregate, kind: Kind, piece: Piece) -> None:
-        a.unit, a.span, a.degree = float(piece.length), 1.0, DEGREE
-        padded, n = np.zeros((len(piece.powers), kind.terms)), len(kind.form.rates)
-        padded[:, : piece.powers.shape[1]] = piece.powers
+        (count, width), n = piece.powers.shape, len(kind.form.rates)
+        a.unit, a.span, a.degree = float(piece.length), 1.0, width - 1
+        padded = np.zeros((count, kind.terms))
+        padded[:, :width] = piece.powers
         self.memory.write(a.series, padded[:n])
         self.memory.write(world.curves, padded[n:])
 
@@ -95,9 +103,9 @@ class SolverSegments:
             integration = progress.integration
             whole = integration.solver.t - time
             length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
-            piece = fit_piece(
-                integration.system, integration.dense, time, length, guards, world.rtol
-            )
+            system_of, dense = integration.system, integration.dense
+            piece = whole_step(system_of, dense, guards) if time == dense.t_old else None
+            piece = piece or fit_piece(system_of, dense, time, length, guards, world.rtol)
             if piece is None or attempt > 50:
                 raise Stall
             if piece.trusted == 1.0:
@@ -112,6 +120,13 @@ class SolverSegments:
         if progress.standstills > MOST_STANDSTILLS:
             raise Stall
         progress.piece_length = 2.0 * piece.length if piece.length < whole else math.inf
+        progress.longest = _follow_creep(piece, system.n, guards, world.rtol, progress.longest)
+        progress.faint = any(
+            guard.on_boundary and abs(powers[1:]).max() < FAINT * size
+            for guard, powers, size in zip(
+                guards, piece.powers[system.n :], piece.sizes, strict=True
+            )
+        )
         return piece
 
     def _covering(
@@ -126,27 +141,29 @@ class SolverSegments:
             (a.time - progress.began) + (a.time_low - progress.began_low),
         )
         if a.restart:
-            return self._restart(world, a, kind, system, integration.next_step(time)), 0.0
+            step = integration.next_step(
+                integration.solver.step_size / 4 if progress.faint else time
+            )
+            return self._restart(world, a, kind, system, step), 0.0
         integration.system.z = system.z[:]
         if time * NEAR >= integration.solver.t:
             if self._changes_method(a, kind, progress):
                 return self._restart(world, a, kind, system, integration.solver.step_size), 0.0
             time = integration.solver.t
-            integration.step()
+            integration.step(progress.longest)
         return progress, time
 
     def _restart(
         self, world: World, a: Aggregate, kind: Kind, system: System, step: float | None
     ) -> Progress:
-        method = (
-            kind.method
-            if kind.method not in ("auto", "taylor")
-            else "Radau"
-            if a.stiff
-            else "DOP853"
+        default = "Radau" if a.stiff else "DOP853"
+        method = default if kind.method in ("auto", "taylor") else kind.method
+        tolerances, last = (
+            Tolerances(world.rtol, world.atol, world.max_step),
+            self.progress.get(a.number),
         )
         integration = Integration(
-            system, method, Tolerances(world.rtol, world.atol, world.max_step), step
+            system, method, tolerances, step, last and last.integration.solver
         )
         a.restart = False
         self.progress[a.number] = Progress(integration, a.time, a.time_low)
@@ -163,6 +180,26 @@ class SolverSegments:
         was, a.stiff = a.stiff, bool(stiffness > (0.3 if a.stiff else STIFF))
         a.was_stiff |= a.stiff
         return a.stiff != was
+
+
+def _follow_creep(piece: Piece, n: int, guards: list[Any], rtol: float, last: float) -> float:
+    """The longest next step that resolves how guards within the solver's error approach zero.
+
+    Longer ones would overshoot an asymptote, and so fire x >= 1 under x' = 1 - x. A guard that has
+    come so near that only rounding moves it is held still.
+    """
+    longest = math.inf
+    for k, (guard, powers, size) in enumerate(
+        zip(guards, piece.powers[n:].tolist(), piece.sizes, strict=True)
+    ):
+        gap = guard.side * sum(powers)
+        if guard.watched and guard.side and not guard.on_boundary and abs(gap) < 1e4 * rtol * size:
+            speed = -guard.side * sum(j * power for j, power in enumerate(powers))
+            if max(abs(gap), abs(powers[0]), abs(speed)) <= DENSE_ROUNDING * size:
+                longest, piece.powers[n + k, 1:] = min(longest, last), 0.0
+            elif gap > 0.0 and speed > 0.0:
+                longest = min(longest, piece.length * max(1.5 * gap / speed, 0.1))
+    return longest
 
 
 def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> bool:

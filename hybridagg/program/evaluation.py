@@ -29,6 +29,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "inverse": lambda u: np.where(u == 0, 0.0, np.divide(1.0, u)),
     "clip": lambda u: np.maximum(u, 0.0),
     "select": np.where,
+    "erfc": np.vectorize(math.erfc, otypes=[float]),
     "erf": np.vectorize(math.erf, otypes=[float]),
 }
 

@@ -13,6 +13,9 @@ from .graph import Node, Value, ratio, walk
 from .series import EXACT, ORDER, SOLVER, TAYLOR, Expansion
 from .translate import can_fail
 
+LARGEST_SERIES = 600_000
+"""Beyond so many operations a series takes too long to generate, and "auto" leaves it to SciPy."""
+
 
 class Flow:
     """Its formulas are safe to evaluate in full, whichever branches and guards are in use."""
@@ -48,6 +51,7 @@ class Flow:
             state.role != "internal" and self.rates[cells.leaves[state]] != 0.0
             for state in cells.form.rates
         )
+        self.is_smooth = rough is None
         self.degree = int(min(degree, ORDER))
         if degree <= ORDER and (method in ("auto", "taylor") or not own_flow):
             self.method = EXACT
@@ -58,10 +62,22 @@ class Flow:
                 "and the trigonometric and hyperbolic functions and their inverses. "
                 "Use method='auto'."
             )
-        elif rough is None and (method == "taylor" or (method == "auto" and compiled)):
+        elif rough is None and (
+            method == "taylor"
+            or (method == "auto" and compiled and self._series_size(expansion) < LARGEST_SERIES)
+        ):
             self.method = TAYLOR
         else:
             self.method, self.degree = SOLVER, ORDER
+
+    def _series_size(self, expansion: Expansion) -> int:
+        """Roughly, in operations. A product of moving factors is a convolution."""
+        moving = [
+            [expansion.degree(arg) > 0 for arg in node.args]
+            for node in walk(self.formulas)
+            if node.op not in ("+", "-", "neg")
+        ]
+        return sum(ORDER**2 if all(args) and args else 2 * ORDER for args in moving)
 
     def jacobian(self) -> dict[tuple[int, int], Value]:
         """The derivatives of the rates by the states, where they are not zero."""

@@ -8,10 +8,10 @@ from __future__ import annotations
 import sympy
 
 from ..model.symbols import Variable
-from .conditions import GuardOf, Side
+from .conditions import GuardOf, Side, canonical
 from .form import FIRST, Action, Form
 from .switches import Surface
-from .translate import Code, Ratio
+from .translate import Clip, Code, Ratio
 
 Rates = dict[Variable, sympy.Expr]
 
@@ -19,18 +19,27 @@ Rates = dict[Variable, sympy.Expr]
 def add_sliding(form: Form, surfaces: list[Surface]) -> None:
     speeds = {each.selector: form.derivative(each.residual) for each in surfaces if each.jumps}
     sticky = [each for each in surfaces if each.jumps and speeds[each.selector].has(each.selector)]
+    drivers = {
+        each.selector: [
+            other
+            for other in sticky
+            if other is not each and speeds[each.selector].has(other.selector)
+        ]
+        for each in sticky
+    }
     for surface in sticky:
-        others = [other for other in sticky if other is not surface]
-        _add_rules(form, surface, _blend(speeds[surface.selector], others, speeds))
-        for other in others:
-            if speeds[surface.selector].has(other.selector):
-                both = [sympy.Eq(each.selector, 0) & each.relevant for each in (surface, other)]
-                fault = surface.rule.internal(condition=sympy.And(*both))
-                fault.actions, fault.priority = (
-                    [Action(Code("fail(world, COUPLED_SLIDING, 0.0)"))],
-                    -FIRST,
-                )
-                form.rules.append(fault)
+        _add_rules(
+            form, surface, _blend(speeds[surface.selector], drivers[surface.selector], speeds)
+        )
+        for other in drivers[surface.selector]:
+            if surface in _upstream(other, drivers):
+                _forbid_both(form, surface, other)
+    # A surface that another drives, as a buffer does the next, slides with that other's blend.
+    for surface in sorted(sticky, key=lambda each: len(_upstream(each, drivers))):
+        one_way = [
+            other for other in drivers[surface.selector] if surface not in _upstream(other, drivers)
+        ]
+        speeds[surface.selector] = _blend(speeds[surface.selector], one_way, speeds)
     for state, rate in form.rates.items():
         # A state that is itself the surface stays there exactly, and not just within rounding.
         pinned = [each for each in sticky if _pins(form, each, state)]
@@ -43,21 +52,41 @@ def _pins(form: Form, surface: Surface, state: Variable) -> bool:
     return [symbol for symbol in surface.residual.free_symbols if form.moves(symbol)] == [state]
 
 
-def _sides(expr: sympy.Expr, selector: Variable) -> list[sympy.Expr]:
-    return [expr.xreplace({selector: sympy.Integer(side)}) for side in (-1, 1)]
+def _upstream(surface: Surface, drivers: dict[Variable, list[Surface]]) -> list[Surface]:
+    found = list(drivers[surface.selector])
+    for each in found:
+        found += [other for other in drivers[each.selector] if other not in found]
+    return found
+
+
+def _forbid_both(form: Form, first: Surface, second: Surface) -> None:
+    both = [sympy.Eq(each.selector, 0) & each.relevant for each in (first, second)]
+    fault = first.rule.internal(condition=sympy.And(*both))
+    fault.actions, fault.priority = [Action(Code("fail(world, COUPLED_SLIDING, 0.0)"))], -FIRST
+    form.rules.append(fault)
+
+
+def _sides(expr: sympy.Expr, surface: Surface) -> list[sympy.Expr]:
+    """Its limits on the surface, from below and above. A root of the residual is 0 there."""
+    key = canonical(surface.residual)[0]
+    limits = [expr.xreplace({surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
+    return [
+        limit.xreplace(
+            {each: sympy.S.Zero for each in limit.atoms(Clip) if canonical(each.args[0])[0] == key}
+        )
+        for limit in limits
+    ]
 
 
 def _blend(expr: sympy.Expr, surfaces: list[Surface], speeds: Rates) -> sympy.Expr:
-    used = [each.selector for each in surfaces if expr.has(each.selector)]
+    used = [each for each in surfaces if expr.has(each.selector)]
     if len(used) > 1 and expr.is_Add:  # term by term, so that the formula does not double each time
         return sympy.Add(*(_blend(term, surfaces, speeds) for term in expr.args))
-    for selector in used:
-        (below, above), (rising, falling) = (
-            _sides(expr, selector),
-            _sides(speeds[selector], selector),
-        )
+    for surface in used:
+        below, above = _sides(expr, surface)
+        rising, falling = _sides(speeds[surface.selector], surface)
         blended = below + Ratio(rising, rising - falling) * (above - below)
-        expr = sympy.Piecewise((blended, sympy.Eq(selector, 0)), (expr, True))
+        expr = sympy.Piecewise((blended, sympy.Eq(surface.selector, 0)), (expr, True))
     return expr
 
 
@@ -66,10 +95,11 @@ def _add_rules(form: Form, surface: Surface, speed: sympy.Expr) -> None:
     selector, residual, rule = surface.selector, surface.residual, surface.rule
     side, resting = Side(residual), sympy.Eq(selector, 0)
     on_surface = sympy.Eq(Code("({}.on_boundary)", GuardOf(residual)), 1)
-    rule.urgent = surface.relevant & sympy.Ne(selector, side) & ~(resting & on_surface)
+    touched = sympy.Ne(Code("({}.came)", GuardOf(residual)), 0)
+    rule.urgent = surface.relevant & (sympy.Ne(selector, side) | touched) & ~(resting & on_surface)
     rule.jump = {selector: sympy.Piecewise((0, on_surface), (side, True))}
 
-    below, above = _sides(speed, selector)
+    below, above = _sides(speed, surface)
     up, down = Side(above) > 0, Side(below) < 0
     # Where both sides pull away, the formula's own value on the surface decides.
     as_written = Code("sign({})", speed.xreplace({selector: sympy.S.Zero}))

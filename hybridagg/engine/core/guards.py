@@ -6,12 +6,9 @@ root and `depart` when time moves on.
 
 from __future__ import annotations
 
-from .clock import EPSILON
+from ...program.series import ROUNDING
 from .faults import GRAZING, fail, finite
 from .records import Aggregate, Guard, World
-
-ROUNDING = 8.0 * EPSILON
-"""The error of a computed value, relative to the size of its terms."""
 
 JUST_FIRED = -1.0
 
@@ -66,7 +63,7 @@ def arrive(guard: Guard) -> None:
 
 def release(guard: Guard, side: float) -> None:
     """The state ends its sliding. It leaves along a tangent, so its slope could not tell where."""
-    guard.side, guard.stale = side, False
+    guard.side, guard.came, guard.stale = side, 0.0, False
 
 
 def depart(a: Aggregate) -> None:

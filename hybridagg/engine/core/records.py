@@ -85,6 +85,8 @@ class Pace:
     since: float = 0.0
     left: float = 0.0
     """The time to the accumulation point, as extrapolated."""
+    crowded: int = 0
+    """Roots at the present time, after the first."""
     closing: int = 0
     """How many intervals in a row were shorter than the one before."""
 
@@ -111,6 +113,8 @@ class Kind:
     events: list[int] = UNSET
     """For each rule, the event it counts as, or -1."""
     constants: list[float] = UNSET
+    tape: list[int] = UNSET
+    registers: list[float] = UNSET
     trace: Buffer = UNSET
     patience: int = 0
     """The firings at one time after which Python starts to look for a cycle."""
@@ -249,8 +253,11 @@ class World:
     letters: Buffer = UNSET
     values: Buffer = UNSET
     parcels: Buffer = UNSET
+    arrivals: Buffer = UNSET
     event_log: Buffer = UNSET
     signal_log: Buffer = UNSET
+    emit: Routine = UNSET
+    """Is `mail.emit`. Called by address, it need not be compiled into every kind."""
     grow: Routine = UNSET
     solve: Routine = UNSET
     """Makes a segment with SciPy."""

@@ -1,48 +1,78 @@
-"""The first real root of a guard's polynomial, so that no pair of crossings is stepped over.
-
-A polynomial is `terms[first : first + degree + 1]`, lowest power first.
-"""
+"""The first real root of a guard's polynomial, so that no pair of crossings is stepped over."""
 
 from __future__ import annotations
 
 from math import inf, sqrt
 
+from ...program.series import ORDER, ROUNDING
 from .clock import EPSILON
-from .guards import ROUNDING, sign
+from .guards import sign
+from .polynomials import enclose, estrin, evaluate, variation
 from .records import Aggregate, Guard, World
-
-
-def evaluate(terms: list[float], first: int, degree: int, s: float) -> float:
-    value = terms[first + degree]
-    for j in range(first + degree - 1, first - 1, -1):
-        value = value * s + terms[j]
-    return value
-
-
-def variation(terms: list[float], first: int, degree: int, s: float) -> float:
-    """A bound on how far the polynomial moves between 0 and `s`."""
-    bound = 0.0
-    for j in range(first + degree, first, -1):
-        bound = (bound + abs(terms[j])) * s
-    return bound
 
 
 def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
     """Set `guard.root` and `guard.beyond` from its curve. An endless span means an exact curve."""
-    curves, degree, span = world.curves, a.degree, a.span
-    while degree > 0 and curves[first + degree] == 0.0:
-        degree -= 1
-    if degree == 0:
-        return
-    change = variation(curves, first, degree, span) if span < inf else 0.0
-    side = guard.side
+    curves, span, side = world.curves, a.span, guard.side
+    change, noise = 0.0, ROUNDING * guard.scale
+    height = 0.0 if guard.on_boundary else side * curves[first]
+    if span < inf:
+        change = variation(curves, first, a.degree, span)
+        noise += world.rtol * min(guard.scale + 3.0 * change, 30.0 * change)
+        if height > change + noise or change == 0.0:
+            return
+        if max(abs(height), change) <= ROUNDING * guard.scale and not guard.on_boundary:
+            return  # it has crept to within rounding, as to an asymptote, and has not crossed
+    _search(world, a, guard, first, height, change, noise)
+
+
+def _is_simple(world: World, guard: Guard, first: int, span: float, noise: float) -> bool:
+    """Settle a series that stays clear of zero, or that falls straight through it."""
+    p, b = world.curves, world.work
+    end = enclose(p, first, span, guard.side, b)
+    clear = rises = 0
+    for j in range(ORDER):
+        clear += b[j] > noise
+        rises += b[j + 1] > b[j]
+    if end > noise:
+        return clear == ORDER
+    if clear == 0 or rises > 0 or end > -100.0 * noise:
+        return False
+    s = span * (clear - 1 + b[clear - 1] / (b[clear - 1] - b[clear])) * (1.0 / ORDER)
+    slopes = b
+    for j in range(ORDER):
+        slopes[j] = (j + 1) * p[first + j + 1]
+    slopes[ORDER] = 0.0
+    for _ in range(6):
+        slope = estrin(slopes, 0, s)
+        if not (0.0 <= s <= span and guard.side * slope < 0.0):
+            break
+        correction = estrin(p, first, s) / slope
+        s -= correction
+        if correction * correction <= 1e-4 * world.rtol * s * s:  # about the error that is left
+            guard.root, guard.beyond = s, -guard.side
+            return True
+    return False
+
+
+def _search(
+    world: World, a: Aggregate, guard: Guard, first: int, height: float, change: float, noise: float
+) -> None:
+    curves, degree, span, side = world.curves, a.degree, a.span, guard.side
     if side == 0.0:
         if span < inf:
             _watch_rest(world, a, guard, evaluate(curves, first, degree, span))
         return
-    noise = ROUNDING * guard.scale + world.rtol * min(guard.scale + 3.0 * change, 30.0 * change)
-    height = 0.0 if guard.on_boundary else side * curves[first]
-    if span < inf and height > change + noise:
+    if (
+        degree == ORDER
+        and height > 0.0
+        and span < inf
+        and _is_simple(world, guard, first, span, noise)
+    ):
+        return
+    while degree > 0 and curves[first + degree] == 0.0:
+        degree -= 1
+    if degree == 0:
         return
 
     # From here on the curve is turned to be positive on the guard's side, and a zero at the
@@ -134,7 +164,7 @@ def march(guard: Guard, p: list[float], n: int, span: float, noise: float) -> No
                 slope_range += j * abs(term)
             if j > 2:
                 bend_range += j * (j - 1) * abs(term)
-        error = noise + ROUNDING * (p[0] + variation(p, 0, n, left))
+        error = noise + ROUNDING * (p[0] + (variation(p, 0, n, left) if left > 0.0 else 0.0))
         reach = 0.0  # if positive, the piece has just one root before it
         if p[q] + fall > error or p[q + 1] > slope_range:
             pass

@@ -9,8 +9,10 @@ from .agenda import reschedule
 from .clock import NEAR, add
 from .guards import arrive, depart
 from .journal import trace
+from .polynomials import evaluate
 from .records import Aggregate, World
-from .roots import evaluate, seek_root
+from .roots import seek_root
+from .zeno import note_crowding
 
 ROOTS_GIVEN = 1
 """What `World.solve` returns where the flow ends, and it has set the guards' roots itself."""
@@ -40,13 +42,14 @@ def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
         depart(a)
     elif at_root:
         read_state(a, a.reach)
+        note_crowding(world, a)
     if at_root:
         a.at_root = False
         a.replan = True
-        limit = a.reach + (NEAR - 1.0) * (a.reach + time / a.unit) + world.blur / a.unit
+        rounding = (NEAR - 1.0) * time + world.blur
         for k in range(a.kind.n_guards):
             guard = a.guards[k]
-            if guard.root <= limit:
+            if (guard.root - a.reach) * a.unit <= rounding:
                 arrive(guard)
                 a.kind.land(world, a, k)
 
@@ -115,7 +118,8 @@ def expand(world: World, a: Aggregate) -> int:
         if method == SOLVER:
             break
         if method == TAYLOR:
-            a.span = min(a.span, world.max_step / a.unit)
+            if a.span * a.unit > world.max_step:
+                a.span = world.max_step / a.unit
             a.standstills = 0 if a.span * a.unit > (NEAR - 1.0) * a.time else a.standstills + 1
             if a.standstills > MOST_STANDSTILLS:
                 break  # at a kink SciPy gets past, and at a singularity it says so

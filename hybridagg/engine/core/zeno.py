@@ -16,11 +16,19 @@ LONG_ROUNDS = -3
 """What `World.inspect` is told, where it is not given the rule that is about to fire again."""
 
 
+def note_crowding(world: World, a: Aggregate) -> None:
+    """Called for a root that is nearer to the last than the clock can show."""
+    a.pace.crowded += 1
+    if a.pace.crowded % 12 == 0:
+        a.pace.left = 0.0
+        world.inspect(world, a, ACCUMULATING)
+
+
 def note_instant(world: World, a: Aggregate) -> None:
     """Called once for each time at which the aggregate fires."""
     pace = a.pace
-    gap = pace.gap = 0.5 * (pace.gap + (a.time - pace.last))
-    pace.last = a.time
+    gap = pace.gap = 0.25 * pace.gap + 0.75 * (a.time - pace.last)
+    pace.last, pace.crowded = a.time, 0
     if gap > 4.0 * pace.level:
         pace.level, pace.mark, pace.interval, pace.closing = gap, a.time, inf, 0
     elif gap < 0.5 * pace.level:
