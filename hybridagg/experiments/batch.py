@@ -110,7 +110,9 @@ class Job:
         settings, viable, failures = self.settings, [], []
         for replication in replications:
             try:
-                initial_cells(self.program, settings, seed_key(settings.seed) ^ scramble(replication))
+                initial_cells(
+                    self.program, settings, seed_key(settings.seed) ^ scramble(replication)
+                )
                 viable.append(replication)
             except BadDraw as error:
                 failures.append(Failure(replication, settings.seed, settings.t0, str(error)))

@@ -199,7 +199,9 @@ def _timers(simulation: Simulation) -> list[float]:
     """How long each has to go."""
     world = simulation._driver.world
     aggregates = [world.aggregates[number] for number in range(world.size)]
-    return [a.timers[k].due - simulation._elapsed for a in aggregates for k in range(a.kind.n_timers)]
+    return [
+        a.timers[k].due - simulation._elapsed for a in aggregates for k in range(a.kind.n_timers)
+    ]
 
 
 def _check_clocks(model: Aggregate | Scheme, simulation: Simulation, event: str) -> bool:

@@ -39,7 +39,9 @@ class Tally:
             settings = replace(settings, dt=_common_dt(model, program, settings))
         listed = settings.record if isinstance(settings.record, list) else None
         self.job = Job(program, replace(settings, record=False), until, times, listed)
-        self.replay = functools.partial(_replay, model, _revisions(model), replace(settings, record=True), until)
+        self.replay = functools.partial(
+            _replay, model, _revisions(model), replace(settings, record=True), until
+        )
         self.batches: list[Batch] = []
         self.moments = Moments()
         self.count = 0
