@@ -169,3 +169,9 @@ def test_automata_accept_as_the_product_of_their_matrices_says(run_example):
     assert example["exact"] == approx(chances)
     standard_error = 0.5 / math.sqrt(example["COPIES"])
     assert example["shares"].tolist() == approx(chances, abs=3.5 * standard_error)
+
+
+def test_dosing_fit_finds_the_true_rates_within_its_standard_errors(run_example):
+    fit = run_example("dosing")["fit"]
+    assert (abs(fit.values - [1.2, 0.2]) < 2.5 * fit.standard_errors).all()
+    assert (fit.standard_errors < 0.05 * fit.values).all()

@@ -98,8 +98,8 @@ class Job:
                     failures.append(Failure(replication, settings.seed, failure.time, str(failure)))
                     continue
                 status[row] = "stopped" if driver.world.stopped else "finished"
-                for kept, now in zip(firsts, driver.firsts(), strict=True):
-                    kept[row] = now
+                for times, now in zip(firsts, driver.firsts(), strict=True):
+                    times[row] = now
                 interrupts.check()
         return self._tabled(cells, firsts, ends, status, sorted(failures))
 

@@ -33,7 +33,8 @@ class Orbit:
     state: dict[str, Any]
     """By path, just after the event. What only accumulates, such as a count, is left out."""
     multipliers: NDArray[Any]
-    """The eigenvalues of the return map, largest first. Inside the unit circle it attracts."""
+    """The eigenvalues of the return map, largest first, without the zero of each state that every
+    lap resets. If all are inside the unit circle, the orbit attracts."""
 
 
 class Shot(NamedTuple):
@@ -105,7 +106,11 @@ def periodic_orbit(
                     f"the state comes back when {event!r} fires, but a timer or a function of time "
                     "does not, so the motion does not repeat. Use the event that sets the period."
                 )
-            values, gone = np.linalg.eigvals(slopes), set(np.array(paths)[~kept])
+            free = abs(slopes) @ size > 1e-12 * size  # the others are reset by every lap
+            values, gone = (
+                np.linalg.eigvals(slopes[np.ix_(free, free)]),
+                set(np.array(paths)[~kept]),
+            )
             orbit = {path: value for path, value in shot.after.items() if path not in gone}
             return Orbit(shot.period, orbit, values[np.argsort(-abs(values), kind="stable")])
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.

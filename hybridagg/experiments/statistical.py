@@ -15,7 +15,8 @@ from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
 from ..results.report import Check
 from ..simulation import Simulation
-from .replication import Tally, run_batches
+from .replication import run_batches
+from .tally import Tally
 
 PILOT, FEWEST, MOST = 8, 40, 400_000
 AIM = 0.01
@@ -61,7 +62,7 @@ def judge(
     def checks(replications: range) -> list[Check]:
         tally = Tally(model, settings, until, times)
         tally.count, samples = replications.start, []
-        tasks = [(tally, some) for some in tally.ranges(replications.stop)]
+        tasks = [(tally, some) for some in tally.ranges(replications.stop, 32 if n_jobs else 2)]
         for batch in run_batches(tasks, n_jobs, settings.progress):
             for failure in batch.failures:
                 raise SimulationError(

@@ -51,14 +51,14 @@ class Tally:
         self.batches.append(batch._replace(paths={}))
         self.count += len(batch.columns["status"])
 
-    def ranges(self, goal: int) -> list[range]:
+    def ranges(self, goal: int, parts: int = 32) -> list[range]:
         """Their sizes do not depend on the workers, so neither does any rounding."""
         numbers = sum(
             len(kind.defaults) * len(rows)
             for kind, rows in zip(self.job.program.kinds, self.job.program.instances, strict=True)
         )
         most = max(min(5000, 4_000_000 // ((len(self.job.times) + 1) * max(numbers, 1))), 1)
-        size = min(max((goal - self.count) // 32, 1), most)
+        size = min(max((goal - self.count) // parts, 1), most)
         return [range(first, min(first + size, goal)) for first in range(self.count, goal, size)]
 
     def ensemble(self) -> Ensemble:

@@ -235,7 +235,11 @@ def _against_formulas(run: Run, claims: list[Claim], settings: Settings) -> list
 def _against_path(
     model: Aggregate | Scheme, until: float, run: Run, settings: Settings, deadline: float
 ) -> list[Check]:
-    given = {"parameters": settings.parameters, "initial": settings.initial, "t0": settings.t0}
+    given: dict[str, Any] = {
+        "parameters": settings.parameters,
+        "initial": settings.initial,
+        "t0": settings.t0,
+    }
     inputs = {
         name: list(zip(rows["t"], rows["value"], strict=True))
         for name, rows in run.inputs.groupby("contact")

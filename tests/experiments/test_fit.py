@@ -1,0 +1,77 @@
+"""Least squares, on models whose best values and errors are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import hybridagg as ha
+
+
+@pytest.fixture(scope="module")
+def line():
+    cart = ha.Aggregate("cart")
+    cart.flow({cart.state("x", 0): cart.parameter("speed", 1)})
+    return cart
+
+
+TIMES, SEEN = np.arange(1.0, 7), np.array([2.9, 5.3, 6.8, 9.4, 10.7, 13.2])
+GUESS = {"speed": 1, "x": 0}
+
+
+def test_straight_line_has_the_values_and_errors_of_linear_regression(line, compiled):
+    fit = ha.fit(line, {"t": TIMES, "x": SEEN}, GUESS, compiled=compiled)
+    values, covariance = np.polyfit(TIMES, SEEN, 1, cov=True)
+    assert fit.values.tolist() == approx(values)
+    assert fit.standard_errors.tolist() == approx(np.sqrt(covariance.diagonal()))
+
+
+def test_weights_follow_their_rows_and_missing_values_are_left_out(line):
+    sigma = np.array([1, 2, 1, 3, 1, 5.0])
+    data = pd.DataFrame({"t": TIMES, "x": np.where(TIMES == 3, np.nan, SEEN)})[::-1]
+    fit, kept = ha.fit(line, data, GUESS, sigma={"x": sigma[::-1]}), TIMES != 3
+    values, covariance = np.polyfit(TIMES[kept], SEEN[kept], 1, w=1 / sigma[kept], cov="unscaled")
+    assert fit.values.tolist() == approx(values)
+    assert fit.covariance.to_numpy() == approx(covariance)
+
+
+def test_bound_holds_a_value_back(line):
+    fit = ha.fit(line, {"t": TIMES, "x": SEEN}, GUESS, bounds={"speed": (0, 1.5)})
+    assert fit.values.tolist() == approx([1.5, np.mean(SEEN - 1.5 * TIMES)], rel=1e-5)
+
+
+def test_untidy_table_gives_the_same_fit(line):
+    rows = [(f" {t} ", f"{x} ") for t, x in zip(TIMES, SEEN, strict=True)]
+    untidy = pd.DataFrame([*rows[3:], ("", None), *rows[:3]], columns=[" T", "X "])
+    assert ha.fit(line, untidy, GUESS).values.tolist() == approx(np.polyfit(TIMES, SEEN, 1))
+
+
+def test_bad_tables_are_refused_by_column_and_by_row(line):
+    with pytest.raises(ha.ModelError, match="'xx'"):
+        ha.fit(line, {"t": TIMES, "xx": SEEN}, GUESS)
+    with pytest.raises(ha.ModelError, match="row 1"):
+        ha.fit(line, {"t": [1, 2, 3], "x": [1, "two", 3]}, GUESS)
+
+
+def test_samples_taken_just_before_each_input_fit_the_left_side():
+    body = ha.Aggregate("body")
+    x, dose = body.state("x", 0), body.input("dose")
+    body.flow({x: -body.parameter("k", 1) * x})
+    body.on(dose, jump={x: x + dose})
+    inputs, troughs = {"dose": [(0, 8), (1, 8), (2, 8)]}, {"t": [1, 2, 3], "x": [4, 6, 7]}
+    fit = ha.fit(body, troughs, {"k": 1}, inputs=inputs, side="left")
+    assert fit.values["k"] == approx(np.log(2))
+
+
+def test_values_that_the_data_cannot_tell_apart_have_infinite_errors():
+    cart = ha.Aggregate("cart")
+    cart.flow({cart.state("x", 0): cart.parameter("a", 1) + cart.parameter("b", 1)})
+    assert np.isinf(ha.fit(cart, {"t": TIMES, "x": SEEN}, {"a": 1, "b": 1}).standard_errors).all()
+
+
+def test_random_model_is_refused():
+    cart = ha.Aggregate("cart")
+    x = cart.state("x", 0)
+    cart.flow({x: cart.parameter("speed", 1)}, noise={x: 1})
+    with pytest.raises(ha.ModelError, match="random"):
+        ha.fit(cart, {"t": TIMES, "x": SEEN}, {"speed": 1})
