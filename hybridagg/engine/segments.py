@@ -38,7 +38,8 @@ class Progress:
     began_low: float
     piece_length: float = math.inf
     longest: float = math.inf
-    """For the next step, while a guard creeps towards its boundary."""
+    first_longest: float = 0.0
+    """For the next step, while a guard creeps towards its boundary; and when it began to."""
     steps: int = 0
     review: int = FIRST_REVIEW
     standstills: int = 0
@@ -120,7 +121,7 @@ class SolverSegments:
         if progress.standstills > MOST_STANDSTILLS:
             raise Stall
         progress.piece_length = 2.0 * piece.length if piece.length < whole else math.inf
-        progress.longest = _follow_creep(piece, system.n, guards, world.rtol, progress.longest)
+        _follow_creep(progress, piece, system.n, guards, world.rtol)
         progress.faint = any(
             guard.on_boundary and abs(powers[1:]).max() < FAINT * size
             for guard, powers, size in zip(
@@ -182,24 +183,28 @@ class SolverSegments:
         return a.stiff != was
 
 
-def _follow_creep(piece: Piece, n: int, guards: list[Any], rtol: float, last: float) -> float:
-    """The longest next step that resolves how guards within the solver's error approach zero.
+def _follow_creep(progress: Progress, piece: Piece, n: int, guards: list[Any], rtol: float) -> None:
+    """Keep the steps short enough to show how guards within the solver's error approach zero.
 
-    Longer ones would overshoot an asymptote, and so fire x >= 1 under x' = 1 - x. A guard that has
-    come so near that only rounding moves it is held still.
+    Longer ones would overshoot an asymptote, and so fire x >= 1 under x' = 1 - x. Towards an
+    asymptote those steps stay alike, while towards a root they shrink. A guard that has come so
+    near to an asymptote that only rounding moves it is held still.
     """
-    longest = math.inf
+    last, progress.longest = progress.longest, math.inf
     for k, (guard, powers, size) in enumerate(
         zip(guards, piece.powers[n:].tolist(), piece.sizes, strict=True)
     ):
         gap = guard.side * sum(powers)
         if guard.watched and guard.side and not guard.on_boundary and abs(gap) < 1e4 * rtol * size:
             speed = -guard.side * sum(j * power for j, power in enumerate(powers))
-            if max(abs(gap), abs(powers[0]), abs(speed)) <= DENSE_ROUNDING * size:
-                longest, piece.powers[n + k, 1:] = min(longest, last), 0.0
-            elif gap > 0.0 and speed > 0.0:
-                longest = min(longest, piece.length * max(1.5 * gap / speed, 0.1))
-    return longest
+            if max(abs(gap), abs(powers[0]), abs(speed)) > DENSE_ROUNDING * size:
+                if gap > 0.0 and speed > 0.0:
+                    step = piece.length * max(1.5 * gap / speed, 0.1)
+                    progress.longest = min(progress.longest, step)
+            elif last >= 0.02 * progress.first_longest:
+                progress.longest, piece.powers[n + k, 1:] = min(progress.longest, last), 0.0
+    if last == math.inf and progress.longest < math.inf:
+        progress.first_longest = progress.longest
 
 
 def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> bool:

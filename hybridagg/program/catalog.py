@@ -92,6 +92,9 @@ class Catalog:
     """By port of the engine: the port of the model."""
     routes: Routes
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Catalog:
+        return self  # nothing changes it
+
     def select(self, path: str, what: str) -> tuple[list[Selection], bool]:
         """All that `path` names, and whether it is a pattern. `what` is as `Sheet.names` takes."""
         found = self.level.locate(path)

@@ -159,6 +159,12 @@ class Form:
         self.states[symbol] = sympy.S(initial)
         return symbol
 
+    def datum(self, number: sympy.Expr) -> Variable:
+        """A number as a hidden parameter, so that kinds which differ only in it share their code."""
+        symbol = Variable(f"datum {len(self.parameters):05}", self.owner, "parameter")
+        self.parameters[symbol] = number
+        return symbol
+
     def timer(self) -> str:
         self.n_timers += 1
         return f"a.timers[{self.n_timers - 1}]"
@@ -181,7 +187,8 @@ class Form:
 class Stream:
     """The random stream of one event or initial value. It exists once a draw needs it."""
 
-    def __init__(self, form: Form, member: int, name: str) -> None:
+    def __init__(self, form: Form, member: int, name: str, hoists: bool = True) -> None:
+        self.hoists = hoists
         self.form, self.label = form, (member, name)
         self._sites: dict[int, int] = {}
 
@@ -219,6 +226,10 @@ class Stream:
             return Call(Held(law.name, law.value.ppf), Code(f"fraction({word})"))
         values = [self.bind(value) for value in draw.parameters]
         if draw.law != "choice":
+            values = [
+                self.form.datum(value) if value.is_number and self.hoists else value
+                for value in values
+            ]
             return Code(f"{draw.law}(world, {word}{', {}' * len(values)})", *values)
         options, weights = values[: len(values) // 2], values[len(values) // 2 :]
         unknown = [weight for weight in weights if not weight.is_number]

@@ -41,7 +41,7 @@ class Formulas:
 
     def __init__(self, scheme: Scheme, formulas: Iterable[sympy.Expr]) -> None:
         self.form = Form(parameters=scheme.parameters)
-        self.stream = Stream(self.form, 0, "")
+        self.stream = Stream(self.form, 0, "", hoists=False)
         self.stream.bind(sympy.Tuple(*formulas))
 
     def override(

@@ -23,7 +23,7 @@ from .recipes import find_recipes
 from .variations import Variation
 from .wiring import Wiring, enumerated
 
-MOST_LEVELS = 100
+MOST_LEVELS = 200
 
 _lowered: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, Program]]] = (
     weakref.WeakKeyDictionary()

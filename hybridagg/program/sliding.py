@@ -68,14 +68,21 @@ def _forbid_both(form: Form, first: Surface, second: Surface) -> None:
 
 def _sides(expr: sympy.Expr, surface: Surface) -> list[sympy.Expr]:
     """Its limits on the surface, from below and above. A root of the residual is 0 there."""
-    key = canonical(surface.residual)[0]
-    limits = [expr.xreplace({surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
-    return [
-        limit.xreplace(
-            {each: sympy.S.Zero for each in limit.atoms(Clip) if canonical(each.args[0])[0] == key}
+    key, above = (
+        canonical(surface.residual)[0],
+        dict.fromkeys((surface.selector, surface.literal), sympy.S.One),
+    )
+    roots = [
+        each
+        for each in expr.atoms(Clip)
+        if key
+        in (
+            canonical(each.args[0].xreplace(values))[0]
+            for values in (above, dict.fromkeys(above, sympy.S.NegativeOne))
         )
-        for limit in limits
     ]
+    on_surface = expr.xreplace(dict.fromkeys(roots, sympy.S.Zero))
+    return [on_surface.xreplace({surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
 
 
 def _blend(expr: sympy.Expr, surfaces: list[Surface], speeds: Rates) -> sympy.Expr:

@@ -140,7 +140,9 @@ class Switches:
     def _choose(
         self, residual: sympy.Expr, above: Any, below: Any, when: Boolean, jumps: bool
     ) -> sympy.Expr:
-        return sympy.Piecewise((above, self._side(residual, when, jumps) >= 0), (below, True))
+        """At a mere kink both sides agree, so there is nothing for sliding to blend."""
+        side = self._side(residual, when, jumps, literal=not jumps)
+        return sympy.Piecewise((above, side >= 0), (below, True))
 
     def _side(
         self, residual: sympy.Expr, when: Boolean, jumps: bool, literal: bool = False

@@ -58,7 +58,7 @@ def nested(model, depth):
     return model
 
 
-def test_schemes_nest_a_hundred_deep_and_no_deeper(simulate, sawtooth):
-    assert simulate(nested(sawtooth, 100), until=2.5).final["in." * 100 + "x"] == 0.5
-    with pytest.raises(ha.ModelError, match="at most 100 deep"):
-        simulate(nested(sawtooth, 101), until=1)
+def test_schemes_nest_two_hundred_deep_and_no_deeper(simulate, sawtooth):
+    assert simulate(nested(sawtooth, 200), until=2.5).final["in." * 200 + "x"] == 0.5
+    with pytest.raises(ha.ModelError, match="at most 200 deep"):
+        simulate(nested(sawtooth, 201), until=1)

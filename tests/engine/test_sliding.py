@@ -98,3 +98,33 @@ def test_sliding_on_two_coupled_surfaces_is_an_error(simulate):
     with pytest.raises(ha.SimulationError, match="two switching surfaces") as caught:
         simulate(a, until=10)
     assert caught.value.time == approx(1 / 3 + (1 / 2) / (15 / 8))
+
+
+def test_two_tanks_joined_by_an_orifice_level_out_and_stay(simulate):
+    tanks = ha.Aggregate("tanks")
+    x, y = tanks.state("x", 4), tanks.state("y", 0)
+    flow = sympy.sign(x - y) * sympy.sqrt(abs(x - y)) / 2
+    tanks.flow({x: -flow, y: flow})
+    run = simulate(tanks, until=100)
+    # The root of the difference falls from 2 at the rate 1/2.
+    assert run.at(2).tolist() == approx([2.5, 1.5])
+    assert dict(run.final) == approx({"x": 2, "y": 2})
+
+
+def test_surface_is_one_however_it_is_spelt(simulate):
+    heater = ha.Aggregate("heater")
+    x, used = heater.state("x", 0), heater.state("used", 0)
+    on = sympy.Piecewise((1, x / 2 < 0.5), (0, True))
+    heater.flow({x: -sympy.sign(x - 1) - 0.5, used: on})
+    # It reaches 1 at t = 2, and then needs the lower side three quarters of the time.
+    assert simulate(heater, until=6).final["used"] == approx(2 + 0.75 * 4)
+
+
+def test_buffers_in_tandem_both_rest_at_empty(simulate):
+    line = ha.Aggregate("line")
+    x, y, made = line.state("x", 1), line.state("y", 1), line.state("made", 0)
+    first, second = (
+        sympy.Piecewise((rate, level > 0), (0, True)) for rate, level in ((2, x), (3, y))
+    )
+    line.flow({x: 1 - first, y: first - second, made: second})
+    assert dict(simulate(line, until=10).final) == approx({"x": 0, "y": 0, "made": 12})
