@@ -40,12 +40,16 @@ class Moments:
 
     def add(self, paths: dict[str, Any], kept: Any) -> None:
         more = int(kept.sum())
-        for path, values in paths.items() if more else ():
+        for path, values in paths.items():
+            if not self.count:
+                self.means[path] = self.squares[path] = np.zeros(values.shape[1])
+            if not more:
+                continue
             mean = values[kept].mean(axis=0)
-            step, share = mean - self.means.get(path, 0.0), more / (self.count + more)
+            step, share = mean - self.means[path], more / (self.count + more)
             within = ((values[kept] - mean) ** 2).sum(axis=0)
-            self.means[path] = self.means.get(path, 0.0) + step * share
-            self.squares[path] = self.squares.get(path, 0.0) + within + step**2 * self.count * share
+            self.means[path] = self.means[path] + step * share
+            self.squares[path] = self.squares[path] + within + step**2 * self.count * share
         self.count += more
 
     def frames(self, times: list[float]) -> tuple[pd.DataFrame, pd.DataFrame] | None:
@@ -55,7 +59,8 @@ class Moments:
             return None
         index = pd.Index(times, name="t")
         freedom = self.count - 1 if self.count > 1 else np.nan
-        return pd.DataFrame(self.means, index), (pd.DataFrame(self.squares, index) / freedom) ** 0.5
+        means = pd.DataFrame(self.means, index) * (1.0 if self.count else np.nan)
+        return means, (pd.DataFrame(self.squares, index) / freedom) ** 0.5
 
 
 @dataclass(eq=False, repr=False)
