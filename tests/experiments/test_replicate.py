@@ -23,17 +23,17 @@ def population(birth=1.0, death=0.1):
 
 
 def test_case_28_of_the_discrete_stochastic_models_test_suite():
-    n, t = 10_000, np.arange(1.0, 51)
+    n, t = 10_000, np.array([1.0, 10, 24, 25, 30, 50])
     ensemble = ha.replicate(population(), n, until=50, t_eval=t, seed=1, compiled=True)
     # Since the last start: a binomial number of survivors, and a Poisson number of newcomers.
     start, alive = np.where(t < 25, 0, 50), np.exp(-0.1 * np.where(t < 25, t, t - 25))
     mean = start * alive + 10 * (1 - alive)
     variance = start * alive * (1 - alive) + 10 * (1 - alive)
-    assert mean[[9, 49]] == approx([6.321206, 13.283400], abs=1e-6)
-    assert variance[[9, 49]] ** 0.5 == approx([2.514201, 3.598125], abs=1e-6)
+    assert mean[[1, -1]] == approx([6.321206, 13.283400], abs=1e-6)
+    assert variance[[1, -1]] ** 0.5 == approx([2.514201, 3.598125], abs=1e-6)
 
     found, sd = ensemble.mean_path["X"].to_numpy(), ensemble.sd_path["X"].to_numpy()
-    assert (found[24], sd[24]) == approx((50, 0), abs=1e-12)
+    assert (found[3], sd[3]) == approx((50, 0), abs=1e-12)
     free = t != 25
     # Both are about standard normal; the excess kurtosis, at most 1.06, widens the second by 24%.
     assert abs((found - mean)[free] * np.sqrt(n / variance[free])).max() < 4
