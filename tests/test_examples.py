@@ -160,6 +160,34 @@ def test_petri_net_keeps_its_tokens_and_has_the_law_of_its_chain(run_example):
     assert example["shares"] == approx(law, abs=0.02)
 
 
+def test_swept_queue_waits_as_pollaczek_and_khinchine_say(run_example):
+    example = run_example("waiting")
+    loads = np.array(example["LOADS"])
+    exact = loads / (2 * (1 - loads))
+    assert example["exact"](loads) == approx(exact)
+    waits = example["sweep"].summary(confidence=0.999).loc["till.wait"]
+    assert ((waits["low"] < exact) & (exact < waits["high"])).all()
+    assert waits["mean"].is_monotonic_increasing
+
+
+def test_cracks_survive_by_the_reflection_principle(run_example):
+    example = run_example("crack")
+    mu, sigma, a = example["GROWTH"], example["NOISE"], example["CRITICAL"]
+
+    def whole(t):
+        spread = sigma * math.sqrt(2 * t)
+        reflected = math.exp(2 * mu * a / sigma**2) * math.erfc((a + mu * t) / spread)
+        return (math.erfc((mu * t - a) / spread) - reflected) / 2
+
+    survival = example["survival"]
+    exact = [whole(t) for t in survival.index]
+    assert example["law"].sf(survival.index) == approx(exact)
+    # By the Dvoretzky-Kiefer-Wolfowitz inequality, this is exceeded less than once in 1,000.
+    bound = math.sqrt(math.log(2000) / (2 * example["PARTS"]))
+    assert survival.tolist() == approx(exact, abs=bound)
+    assert example["passage"]["censored"].mean() == approx(whole(example["DURATION"]), abs=bound)
+
+
 def test_automata_accept_as_the_product_of_their_matrices_says(run_example):
     example = run_example("automaton")
     law, chances = np.array([1, 0]), []
