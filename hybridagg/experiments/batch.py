@@ -98,8 +98,8 @@ class Job:
                     failures.append(Failure(replication, settings.seed, failure.time, str(failure)))
                     continue
                 status[row] = "stopped" if driver.world.stopped else "finished"
-                for times, now in zip(firsts, driver.firsts(), strict=True):
-                    times[row] = now
+                for first, now in zip(firsts, driver.firsts(), strict=True):
+                    first[row] = now
                 interrupts.check()
         return self._tabled(cells, firsts, ends, status, sorted(failures))
 

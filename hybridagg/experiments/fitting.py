@@ -16,7 +16,7 @@ from ..model.scheme import Scheme
 from ..program.program import program_for
 from ..results.run import Run
 from ..simulation import run_with
-from .observations import read_observations
+from .observations import entry_for, read_observations
 from .sensitivities import Sensitivity, differentiable
 
 if TYPE_CHECKING:
@@ -153,23 +153,30 @@ def fit(
     guess = np.array([as_finite(parameters[path], f"the guess for {path!r}") for path in paths])
     limits = _limits(model, paths, guess, bounds or {})
     run_at(tuple(guess))  # a fault at the guess is the user's to see
-    found = least_squares(
-        residuals, guess, jacobian, limits, x_scale="jac", xtol=1e-10, ftol=1e-12, gtol=None
-    )
-    if not found.success:
-        raise NotSolvable(
-            "the fit did not settle, and stopped at "
-            f"{dict(zip(paths, found.x.tolist(), strict=True))}. Start nearer, or give bounds."
+
+    def stop_if_flat(values: Any) -> None:
+        """With no slope at all, SciPy's next step would be 0 / 0."""
+        if not (residuals(values) @ jacobian(values)).any():
+            raise StopIteration
+
+    best = guess
+    if (residuals(guess) @ jacobian(guess)).any():
+        tolerances: dict[str, Any] = {"xtol": 1e-10, "ftol": 1e-12, "gtol": None}
+        found = least_squares(
+            residuals, guess, jacobian, limits, x_scale="jac", callback=stop_if_flat, **tolerances
         )
-    freedom = len(weights) - len(paths)
-    scale = 1.0 if sigma is not None else 2 * found.cost / freedom if freedom else np.nan
-    covariance, run, index = (
-        _covariance(jacobian(found.x), scale),
-        run_at(tuple(found.x)),
-        pd.Index(times, name="t"),
-    )
+        best = found.x
+        if found.status == 0:
+            raise NotSolvable(
+                "the fit did not settle, and stopped at "
+                f"{dict(zip(paths, best.tolist(), strict=True))}. Start nearer, or give bounds."
+            )
+    freedom, squares = len(weights) - len(paths), (residuals(best) ** 2).sum()
+    scale = 1.0 if sigma is not None else squares / freedom if freedom else np.nan
+    covariance, run = _covariance(jacobian(best), scale), run_at(tuple(best))
+    index = pd.Index(times, name="t")
     return Fit(
-        values=pd.Series(found.x, paths),
+        values=pd.Series(best, paths),
         standard_errors=pd.Series(np.sqrt(covariance.diagonal()), paths),
         covariance=pd.DataFrame(covariance, list(paths), list(paths)),
         data=observed.set_axis(index),
@@ -189,16 +196,16 @@ def _spreads(sigma: Any, rows: Any, observed: pd.DataFrame) -> Any:
     )
     spreads = np.ones(observed.shape)
     for k, name in enumerate(observed):
-        if name not in by_column:
-            raise unknown("entry", name, map(str, by_column), "sigma")
-        values = np.asarray(by_column[name], float)
+        entry = by_column[entry_for(str(name), list(by_column))]
+        values = np.asarray(pd.to_numeric(entry, errors="coerce"), float)
         if values.shape not in ((), (len(rows),)):
             raise ModelError(
                 f"sigma for {name!r} needs one number, or {len(rows)}: one for each row."
             )
         spreads[:, k] = np.broadcast_to(values, len(rows))[observed.index]
-    if not (spreads[observed.notna().to_numpy()] > 0).all():
-        raise ModelError("sigma must be positive for every observation.")
+    used = spreads[observed.notna().to_numpy()]
+    if not ((used > 0) & np.isfinite(used)).all():
+        raise ModelError("sigma must be a positive, finite number for every observation.")
     return spreads
 
 

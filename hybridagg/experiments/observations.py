@@ -36,6 +36,14 @@ def read_observations(data: Any, paths: list[str]) -> pd.DataFrame:
             raise ModelError(
                 f"the data have two columns for {name!r}. Keep one, and give repeats as rows."
             )
+    for name, dtype in zip(names, table.dtypes, strict=True):
+        if dtype.kind in "mM":
+            raise ModelError(
+                f"{name!r} holds dates or durations. Give numbers in the model's unit, such as "
+                "(t - start) / pandas.Timedelta(hours=1)."
+            )
+    if table.empty:
+        raise ModelError("the data have no rows.")
     numbers = table.apply(pd.to_numeric, errors="coerce").astype(float).set_axis(names, axis=1)
     bad = ~np.isfinite(numbers.to_numpy()) & (table.notna().to_numpy() | (numbers.columns == "t"))
     for row, column in zip(*bad.nonzero(), strict=True):
@@ -45,6 +53,14 @@ def read_observations(data: Any, paths: list[str]) -> pd.DataFrame:
             "Give a number; an observation that is missing may be left empty."
         )
     return numbers.sort_values("t", kind="stable")
+
+
+def entry_for(path: str, names: Any) -> Any:
+    """Which of `names` stands for `path`, spelled as a column may be."""
+    alike = [name for name in names if _folded(name) == _folded(path)]
+    if path not in alike and len(alike) != 1:
+        raise unknown("entry", path, map(str, names), "sigma")
+    return path if path in alike else alike[0]
 
 
 def _folded(name: Any) -> str:

@@ -80,6 +80,7 @@ def periodic_orbit(
         raise NotSolvable(f"{model.name!r} has no state, so it has no return map.")
     shooter = Shooter(model, replace(settings, wrt=paths), event, within, ticks)
     state, residual, retreats = shooter.last.after, np.inf, 0
+    first_speed = abs(shooter.last.speeds).max()
     for _ in range(MOST_SHOTS):
         try:
             shot = shooter.shoot(state)
@@ -88,6 +89,8 @@ def periodic_orbit(
                 raise _not_found(event, f" The last shot ended so: {error}") from None
             state, residual = state | {p: (state[p] + safe[p]) / 2 for p in paths}, np.inf
             continue
+        if not ticks and abs(shot.speeds).max() < 1e-7 * first_speed:
+            raise _not_found(event, " From here the search ends in a state of rest.")
         # A state that nothing reads, and that only adds to itself, never comes back.
         kept: Any = ~np.isclose(shot.slopes, np.eye(len(paths)), rtol=0, atol=1e-12).all(axis=0)
         safe, slopes = shot.start, shot.slopes[np.ix_(kept, kept)]
@@ -172,7 +175,7 @@ class Shooter:
         # A tick that keeps its own phase would come again at the very start.
         t0 += self.ticks * 1e-14 * max(abs(t0), period)
         settings = replace(self.settings, initial=start, t0=t0)
-        within = self.within if self.is_first else min(self.within, 100 * period)
+        within = self.within if self.is_first else min(self.within, 20 * period)
         return self._next_firing(Simulation.of(self.model, settings), settings, within)
 
     def _next_firing(self, simulation: Simulation, settings: Settings, within: float) -> Shot:
