@@ -93,6 +93,7 @@ class Path:
         return self._ledger.numeric(expr)
 
     def event_times(self, path: str) -> list[sympy.Expr]:
+        """When an event fired, as formulas while they are small."""
         if path not in self._history.firings:
             raise unknown("event", path, self.events, self._name)
         with self._in_time(f"the times of {path!r}"):
