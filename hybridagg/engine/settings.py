@@ -59,6 +59,16 @@ class Options(RunOptions, total=False):
     """Values for parameters, by path."""
 
 
+_ELSEWHERE = {
+    "t_eval": "Read the run at any times afterwards, with run.at(times).",
+    "dense_output": "Read the run at any times afterwards, with run.at(times).",
+    "y0": "Write initial={path: value}.",
+    "args": "Write parameters={path: value}.",
+    "events": "Declare events on the aggregate, with when or crossing.",
+}
+"""What stands for the keywords of `solve_ivp`."""
+
+
 @dataclass
 class Settings:
     t0: float = 0.0
@@ -102,7 +112,10 @@ class Settings:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Settings:
         for name in options.keys() - Options.__annotations__.keys():
-            raise unknown("option", name, Options.__annotations__, "simulate")
+            if name in _ELSEWHERE:
+                raise ModelError(f"simulate has no option {name!r}. {_ELSEWHERE[name]}")
+            # The message lists only the first few, and a stray keyword is often a parameter.
+            raise unknown("option", name, ["parameters", *RunOptions.__annotations__], "simulate")
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         return cls(**given)
 

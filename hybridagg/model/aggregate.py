@@ -171,7 +171,7 @@ class Aggregate(Declarations):
             raise ModelError(f"the priority of {name!r} must be a number, not {priority!r}.")
         if options.get("do") is not None and not callable(options["do"]):
             raise ModelError(f"do= of {name!r} takes a function f(z), not {options['do']!r}.")
-        jump = options.get("jump") or {}
+        jump = {} if options.get("jump") is None else options["jump"]
         queues = (
             [key for key in jump if isinstance(key, Queue)] if isinstance(jump, Mapping) else []
         )

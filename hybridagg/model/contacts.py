@@ -135,6 +135,9 @@ class Output:
     fields: Fields
     value: sympy.Expr | None = None
 
+    def __repr__(self) -> str:
+        return f"<Output {self.name!r} of {self.owner.name!r}>"
+
     def __getitem__(self, field: str) -> OutputField:
         """One field of its signals, to measure."""
         if field not in self.fields.names:

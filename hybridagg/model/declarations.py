@@ -238,7 +238,7 @@ class Declarations(Model):
                 raise ModelError(
                     f"{label} is of an output of {what.output.owner.name!r}. Declare it there."
                 )
-        elif isinstance(what, sympy.Expr | numbers.Real) and not isinstance(what, bool):
+        elif isinstance(what, sympy.Expr | numbers.Real | str) and not isinstance(what, bool):
             what = self._scope().expression(what, label)
         else:
             what = self._scope().condition(what, label)

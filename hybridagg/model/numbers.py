@@ -23,6 +23,16 @@ def as_expression(value: Formula, what: str) -> sympy.Expr:
     """`value` as a real, finite expression. A condition counts as 1 or 0; text is never parsed."""
     if isinstance(value, Sameness):
         raise ModelError(f"{what} uses == or !=. {USE_EQ}")
+    if isinstance(value, str):
+        raise ModelError(
+            f"{what} must be a number or a SymPy expression, not the text {value!r}. Write "
+            "formulas in the symbols that state() returns, and declare named states with modes()."
+        )
+    if callable(value) and not isinstance(value, sympy.Basic):
+        raise ModelError(
+            f"{what} must be a number or a SymPy expression, not a function. Write the formula "
+            "itself, a draw such as ha.exponential(rate), or a call such as ha.function(f)(x)."
+        )
     if isinstance(value, bool | np.bool_):
         value = int(value)
     if isinstance(value, numbers.Real):

@@ -28,6 +28,8 @@ def check_name(name: object, what: str) -> None:
 
 
 def split(path: object) -> list[Step]:
+    if getattr(path, "is_Symbol", False):
+        raise ModelError(f"a path is text, not a symbol. Write {str(path)!r}, in quotes.")
     matches = [_STEP.fullmatch(step) for step in path.split(".")] if isinstance(path, str) else []
     steps = [Step(*match.groups()) for match in matches if match]
     if not steps or len(steps) < len(matches):

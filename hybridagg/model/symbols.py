@@ -12,7 +12,7 @@ from ..errors import ModelError
 Role = Literal["time", "state", "parameter", "shared", "signal", "front", "mode", "internal"]
 """A "shared" symbol is a parameter of a scheme."""
 
-USE_EQ = "Write sympy.Eq(a, b) for a == b, and sympy.Ne(a, b) for a != b."
+USE_EQ = "Write sympy.Eq(a, b) for a == b, sympy.Ne(a, b) for a != b, and in_mode(name) for a mode."
 
 
 class Owner(NamedTuple):
@@ -68,13 +68,20 @@ class Variable(sympy.Symbol):
 
     def __eq__(self, other: object) -> Any:
         same = super().__eq__(other)
-        return Sameness(same is True) if isinstance(other, int | float | Variable) else same
+        is_value = isinstance(other, int | float | str | Variable)
+        return Sameness(same is True) if is_value else same
 
     def __ne__(self, other: object) -> Any:
         same = self == other
         return Sameness(not same) if isinstance(same, Sameness) else not same
 
     __hash__ = sympy.Symbol.__hash__
+
+    def __float__(self) -> NoReturn:
+        raise TypeError(
+            f"{self.name!r} is a symbol, and has no value outside a run. In a formula, write "
+            "sympy.sin for math.sin and so on, or wrap a Python function in ha.function."
+        )
 
 
 def borrowed_name(symbol: Variable) -> str:
