@@ -27,7 +27,8 @@ MOST_STATES = 24
 
 def _tableau() -> tuple[tuple[float, ...], ...]:
     """The nodes, stages to powers, and T, its inverse and Λ, where the method's A is T Λ⁻¹ T⁻¹."""
-    nodes = (legendre.legroots([0] * (STAGES - 1) + [-1, 1]) + 1) / 2
+    # With NumPy 2.5 the roots have a complex type, though they are real.
+    nodes = (legendre.legroots([0] * (STAGES - 1) + [-1, 1]).real + 1) / 2
     nodes[-1] = 1.0
     powers = np.arange(1, STAGES + 1)
     to_powers = np.linalg.inv(nodes[:, None] ** powers)
