@@ -9,8 +9,14 @@ The queue counts customers as its events. Workloads without a peer follow in a s
 
 import argparse
 import functools
+import os
+import platform
+import re
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
+from . import plots
 from .contenders import OPTIONS
 from .harness import Contender, Failed, Match, Reference, Result, measure
 from .workloads import SCALES, WORKLOADS
@@ -18,6 +24,7 @@ from .workloads import SCALES, WORKLOADS
 SIDE = ["µs/event", "tolerance", "error"]
 COLUMNS = ["workload", "events", "hybridagg", *SIDE, "peer", *SIDE, "ratio", "target"]
 NAMES = [*WORKLOADS, *SCALES]
+PACKAGES = ["hybridagg", "numba", "numpy", "scipy", "sympy", "heyoka", "CyRK", "rebop", "simpy"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -25,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(NAMES)} (default: all)")
     parser.add_argument("--only", choices=OPTIONS, help="only the rows for this way to simulate")
     parser.add_argument("--side", choices=["ours", "peer"], help="only this side of each row")
+    parser.add_argument("--plots", type=Path, metavar="DIR", help="draw the plots there instead")
     arguments = parser.parse_args()
     for name in arguments.workloads:
         if name not in NAMES:
@@ -97,21 +105,33 @@ def compare(names: list[str], only: str | None, side: str | None) -> list[str]:
 
 
 def gauge(names: list[str]) -> list[str]:
-    """Likewise for those that have none. They run compiled."""
+    """Likewise for those that have none. They run compiled, unless they say otherwise."""
     print_head(["workload", "figure", "measured", "target"])
     failures = []
     for name in names:
         try:
             for each in SCALES[name]():
-                target = f"{each.target:g} {'met' if each.met else 'missed'}"
+                target = f"{each.target:g} {'met' if each.met else 'missed'}" if each.target else ""
                 print_row([name, each.label, figure(each.value), target])
         except Failed as failure:
             failures.append(f"{name}: {failure}")
     return failures
 
 
+def print_setting() -> None:
+    info = Path("/proc/cpuinfo")
+    named = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
+    cpu = named[1] if named else platform.processor() or platform.machine()
+    print(f"{cpu}, {os.cpu_count()} cores; {platform.system()}; Python {platform.python_version()}")
+    print(", ".join(f"{name} {version(name)}" for name in PACKAGES), end="\n\n")
+
+
 def main() -> int:
     arguments = parse_arguments()
+    print_setting()
+    if arguments.plots:
+        plots.draw(arguments.plots)
+        return 0
     names, failures = arguments.workloads or NAMES, []
     if with_peers := [name for name in names if name in WORKLOADS]:
         failures += compare(with_peers, arguments.only, arguments.side)

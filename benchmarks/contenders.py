@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import heyoka as hy
 import numpy as np
@@ -14,6 +15,8 @@ from .harness import Answer, Contender, Failed
 hy.set_nthreads(1)
 
 OPTIONS = {"compiled": {"compiled": True}, "default": {}, "taylor": {"method": "taylor"}}
+
+simulate = partial(ha.simulate, compiled=True, record=False, seed=1, progress=False)
 
 
 def ours(
@@ -46,7 +49,7 @@ def ours(
 
         return run
 
-    return Contender(name, prepare, start)
+    return Contender(name, prepare, start, cheap_trace=name != "compiled")
 
 
 def heyoka(build: Callable, until: float, start: float | None = None, **limits) -> Contender:

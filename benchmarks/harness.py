@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 LADDER = tuple(float(f"1e-{digits}") for digits in range(1, 16))
 MAX_TIMINGS = 25
@@ -82,11 +83,11 @@ class Match:
 
 @dataclass(frozen=True)
 class Figure:
-    """A measurement whose target is absolute: a ceiling, or with ``at_least`` a floor."""
+    """A measurement whose target, if any, is absolute: a ceiling, or with ``at_least`` a floor."""
 
     label: str
     value: float
-    target: float
+    target: float | None = None
     at_least: bool = False
 
     @property
@@ -113,7 +114,7 @@ def measure(contender: Contender, reference: Reference) -> Result:
         return traced
     timings = []
     while len(timings) < MAX_TIMINGS and not is_enough(timings):
-        answer, seconds = clock(run, trace=False)
+        answer, seconds = clock(run, False)
         if answer.events != traced.events:
             raise Failed(f"{answer.events} events when timed, but {traced.events} when traced")
         timings.append(seconds)
@@ -148,15 +149,31 @@ def find_loosest(contender: Contender, reference: Reference) -> tuple[Runner, Re
 
 def attempt(contender: Contender, reference: Reference, tolerance: float) -> tuple[Runner, Result]:
     run = contender.prepare(tolerance)
-    answer, seconds = clock(run, trace=True)
+    answer, seconds = clock(run, True)
     error = reference.error(answer)
     if not error <= reference.within:
         raise Failed(f"got {answer.events} events, the last at {answer.last}; expected {reference}")
     return run, Result(tolerance, answer.events, error, seconds)
 
 
-def clock(run: Runner, trace: bool) -> tuple[Answer, float]:
+def clock(call: Callable, *arguments) -> tuple[Any, float]:
     gc.collect()
     begun = time.perf_counter()
-    answer = run(trace)
+    answer = call(*arguments)
     return answer, time.perf_counter() - begun
+
+
+def best_time(call: Callable) -> tuple[Any, float]:
+    """Return what a call gives, and the least seconds of a few after one that warms it up."""
+    gc.collect()
+    result, timings = call(), []
+    while len(timings) < MAX_TIMINGS and sum(timings) < TIMING_SECONDS / 5:
+        begun = time.perf_counter()
+        result = call()
+        timings.append(time.perf_counter() - begun)
+    return result, min(timings)
+
+
+def require(right: bool, complaint: str) -> None:
+    if not right:
+        raise Failed(complaint)

@@ -4,7 +4,22 @@ To add one, write a file with its model, its peers and its reference answer, and
 peer will do that can be put as a ``Contender``.
 """
 
-from . import ball, births, network, neuron, pdmp, queue, ring, rooms
+from . import (
+    api,
+    ball,
+    births,
+    growth,
+    network,
+    neuron,
+    overheads,
+    pdmp,
+    queue,
+    ring,
+    rooms,
+    shapes,
+    startup,
+    stiff,
+)
 
 WORKLOADS = {
     "ball": ball.matches,
@@ -15,9 +30,21 @@ WORKLOADS = {
     "pdmp": pdmp.matches,
     "queue": queue.matches,
     "births": births.matches,
+    "stiff": stiff.matches,
+    "functions": shapes.FUNCTIONS.matches,
+    "guards": shapes.GUARDS.matches,
+    "states-200": shapes.CHAIN.matches,
 }
 
-# These have no peer. Each returns a list of ``Figure``, for a table of their own.
+# These have no peer. Each gives some ``Figure``, for a table of their own.
 SCALES = {
+    "startup": startup.figures,
+    "second-call": overheads.second_call,
+    "size": overheads.size,
+    "million": startup.million,
     "network": network.figures,
+    "record": overheads.recording,
+    "replicate": overheads.replication,
+    "growth": growth.figures,
+    "api": api.figures,
 }

@@ -65,10 +65,10 @@ def for_scipy():
 
 
 def matches():
-    compiled = ours("compiled", model, UNTIL)
+    compiled = ours("compiled", model, UNTIL, start=1e-10)
     scipy = restart_loop(for_scipy, UNTIL, "DOP853", start=1e-10)
     return [
-        Match("neuron", ANSWER, compiled, heyoka(for_heyoka, UNTIL), target=2),
+        Match("neuron", ANSWER, compiled, heyoka(for_heyoka, UNTIL, start=1e-9), target=2),
         Match("neuron", ANSWER, ours("default", model, UNTIL, start=1e-10), scipy, target=1),
-        Match("neuron", ANSWER, ours("taylor", model, UNTIL, start=1e-9), scipy, target=5),
+        Match("neuron", ANSWER, ours("taylor", model, UNTIL, start=1e-10), scipy, target=5),
     ]

@@ -1,6 +1,7 @@
 """Rooms with thermostats, which all signal one counter: how an event's cost grows with size."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import heyoka as hy
@@ -36,8 +37,7 @@ def model(n):
 
     house = ha.Scheme("house")
     meter = house.add(counter, "meter")
-    for each in house.add_many(room, n, "room", a=leaks(n)):
-        house.connect(each["switched"], meter["tick"])
+    house.connect_many(house.add_many(room, n, "room", a=leaks(n))["switched"], meter["tick"])
     return house
 
 
@@ -112,7 +112,7 @@ def compiled_match(label, n, until, target=None):
 
 
 def matches_10():
-    default = ours("default", partial(model, 10), UNTIL)
+    default = ours("default", partial(model, 10), UNTIL, start=1e-8)
     scipy = restart_loop(partial(for_scipy, 10), UNTIL, "RK45", first_step=0.5)
     return [
         # Compiled, 477 switches mostly measure the fixed cost of a call.
@@ -125,7 +125,10 @@ def matches_10():
 def matches_1000():
     default = ours("default", partial(model, 1000), UNTIL, start=1e-7)
     scipy = restart_loop(partial(for_scipy, 1000), UNTIL, "RK23", first_step=0.01, max_step=0.01)
+    judged = compiled_match("rooms-1000", 1000, UNTIL, target=300)
+    untuned = heyoka(partial(for_heyoka, 1000), UNTIL, start=1e-6)
     return [
-        compiled_match("rooms-1000", 1000, UNTIL, target=300),
+        judged,
+        replace(judged, peer=replace(untuned, name="heyoka, default step control"), target=None),
         Match("rooms-1000", answer(1000, UNTIL), default, scipy, target=10),
     ]
