@@ -54,12 +54,12 @@ def timings(scale, file):
     replicate = partial(ha.replicate, pdmp.model(), 1000 * scale, 10, seed=1, **options)
     yield "replicate, 1,000 runs", best_time(replicate)[1]
 
-    until, answer = ball.problem(E, 200 * scale)
-    result, seconds = best_time(partial(ha.sensitivity, ball.model(E), until, "g", **options))
-    found = result.event_times("bounce").iloc[-1, 0]
+    until, answer = ball.problem(E, 5000 * scale)
+    sensitivity = partial(ha.sensitivity, ball.model(E), until, "g", **options)
+    found, seconds = best_time(lambda: sensitivity().event_times("bounce").iloc[-1, 0])
     # Every time is proportional to 1/√g.
     require(np.isclose(found, -answer.last / (2 * ball.GRAVITY)), f"the derivative is {found}")
-    yield "sensitivity, 200 bounces", seconds
+    yield "sensitivity, 5,000 bounces", seconds
 
     until, _ = ball.problem(E, 10 * scale)
     report, seconds = best_time(partial(ha.verify, ball.model(E), until, **options))

@@ -83,7 +83,7 @@ def noise(passages):
 
 def figures():
     for shape, small, unit, options in [
-        (nesting, 10, "signal", {}),
+        (nesting, 9, "signal", {}),
         (fan_out, 1000, "delivery", {}),
         (long_queue, 50_000, "event", {}),
         (sliding, 200, "period", {}),

@@ -67,7 +67,7 @@ class Shape:
 
     def matches(self):
         right = heyoka(self.for_heyoka, self.until).prepare(1e-15)(True)
-        compiled = ours("compiled", self.model, self.until, start=1e-8)
+        compiled = ours("compiled", self.model, self.until, start=1e-9)
         peer = heyoka(self.for_heyoka, self.until, start=1e-8, max_delta_t=self.max_delta_t)
         return [Match(self.label, Exact(right.events, right.last), compiled, peer, target=2)]
 

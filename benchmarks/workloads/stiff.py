@@ -51,7 +51,7 @@ def for_cyrk_numba(tolerance):
     """``nbsolve2_ivp`` stays in machine code but has no events, so its steps are interpolated."""
 
     @CyRK.cyjit
-    def flow(rates, t, y, args, pre_eval):
+    def flow(rates, t, y, args):
         rates[0], rates[1] = y[1], MU * (1 - y[0] ** 2) * y[1] - y[0]
 
     def run(trace):
@@ -80,12 +80,12 @@ def for_scipy(tolerance):
 
 
 def matches():
-    compiled = ours("compiled", model, UNTIL, start=1e-6)
-    cyrk = Contender("CyRK (Radau)", for_cyrk, start=1e-7)
-    eventless = Contender("CyRK (Radau, Numba, no events)", for_cyrk_numba, start=1e-7)
-    scipy = Contender("solve_ivp (Radau)", for_scipy, start=1e-7, cheap_trace=True)
+    compiled = ours("compiled", model, UNTIL, start=1e-8)
+    cyrk = Contender("CyRK (Radau)", for_cyrk, start=1e-8)
+    eventless = Contender("CyRK (Radau, Numba, no events)", for_cyrk_numba, start=1e-8)
+    scipy = Contender("solve_ivp (Radau)", for_scipy, start=1e-8, cheap_trace=True)
     return [
         Match("stiff", ANSWER, compiled, cyrk, target=2),
         Match("stiff", ANSWER, compiled, eventless),
-        Match("stiff", ANSWER, ours("default", model, UNTIL, start=1e-6), scipy, target=1),
+        Match("stiff", ANSWER, ours("default", model, UNTIL, start=1e-8), scipy, target=1),
     ]
