@@ -56,7 +56,7 @@ def for_cyrk_numba(tolerance):
 
     def run(trace):
         options = {"method": "Radau", "rtol": tolerance, "atol": tolerance}
-        solution = CyRK.nbsolve2_ivp(CyRK.nb_diffeq_addr(flow), (0.0, UNTIL), START, **options)
+        solution = CyRK.nbsolve2_ivp(flow.address, (0.0, UNTIL), START, **options)
         t, x = solution.t.copy(), solution.y[0].copy()
         solution.free()
         i = np.flatnonzero(x[:-1] * x[1:] < 0)
