@@ -45,7 +45,7 @@ def recording():
             bare, without = best_time(call)
             full, with_record = best_time(partial(call, record=True))
             require(len(full.events) >= bare.n_events == full.n_events, f"{name} loses events")
-            label = f"{name}, {way}: {1e3 * with_record:.3g} ms over {1e3 * without:.3g} ms"
+            label = f"{name}, {way}: {1e3 * with_record:,.1f} ms over {1e3 * without:,.1f} ms"
             yield Figure(f"record=True over False, {label}", with_record / without, target=2)
 
 

@@ -29,6 +29,8 @@ class Shape:
     levels: list[float]
     jump: Callable
     until: float
+    starts: tuple[float, float]
+    """Where our search for a tolerance begins, and where heyoka's does."""
     max_delta_t: float = np.inf
 
     def model(self):
@@ -67,8 +69,10 @@ class Shape:
 
     def matches(self):
         right = heyoka(self.for_heyoka, self.until).prepare(1e-15)(True)
-        compiled = ours("compiled", self.model, self.until, start=1e-9)
-        peer = heyoka(self.for_heyoka, self.until, start=1e-8, max_delta_t=self.max_delta_t)
+        compiled = ours("compiled", self.model, self.until, start=self.starts[0])
+        peer = heyoka(
+            self.for_heyoka, self.until, start=self.starts[1], max_delta_t=self.max_delta_t
+        )
         return [Match(self.label, Exact(right.events, right.last), compiled, peer, target=2)]
 
 
@@ -82,7 +86,9 @@ def heated_ring(y, library):
     return [y[i - 1] + y[(i + 1) % n] + 1.0 - y[i] * (2.0 + 0.1 * y[i]) for i in range(n)]
 
 
-FUNCTIONS = Shape("exp, sin, division", [0.0, 0.0], adapting_cell, [3.0], lambda y: {0: 0.0}, 5000)
+FUNCTIONS = Shape(
+    "exp, sin, division", [0.0, 0.0], adapting_cell, [3.0], lambda y: {0: 0.0}, 5000, (1e-9, 1e-8)
+)
 GUARDS = Shape(
     "50 guards",
     [-1.5, 0.0],
@@ -90,6 +96,7 @@ GUARDS = Shape(
     np.linspace(-0.5, 0.5, 50).tolist(),
     lambda y: {1: y[1] + 0.001},
     until=2000,
+    starts=(1e-7, 1e-3),
     max_delta_t=0.1,
 )
-CHAIN = Shape("200 states", [0.0] * 200, heated_ring, [2.0], lambda y: {0: 0.0}, 1000)
+CHAIN = Shape("200 states", [0.0] * 200, heated_ring, [2.0], lambda y: {0: 0.0}, 1000, (1e-8, 1e-7))
