@@ -88,11 +88,11 @@ def for_scipy():
 
 
 def matches():
-    compiled = ours("compiled", model, UNTIL)
+    compiled = ours("compiled", model, UNTIL, start=1e-8)
     peer = heyoka(for_heyoka, UNTIL, start=1e-5, max_delta_t=0.05)
     scipy = restart_loop(for_scipy, UNTIL, "DOP853", start=1e-6)
     return [
         Match("ring-1000", ANSWER, compiled, peer, target=20),
         Match("ring-1000", ANSWER, ours("default", model, UNTIL, start=1e-7), scipy, target=0.3),
-        Match("ring-1000", ANSWER, ours("taylor", model, UNTIL, start=1e-7), scipy, target=2),
+        Match("ring-1000", ANSWER, ours("taylor", model, UNTIL, start=1e-8), scipy, target=2),
     ]
