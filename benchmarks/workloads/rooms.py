@@ -126,7 +126,7 @@ def matches_1000():
     default = ours("default", partial(model, 1000), UNTIL, start=1e-7)
     scipy = restart_loop(partial(for_scipy, 1000), UNTIL, "RK23", first_step=0.01, max_step=0.01)
     judged = compiled_match("rooms-1000", 1000, UNTIL, target=300)
-    untuned = heyoka(partial(for_heyoka, 1000), UNTIL, start=1e-6)
+    untuned = heyoka(partial(for_heyoka, 1000), UNTIL, start=1e-3)
     return [
         judged,
         replace(judged, peer=replace(untuned, name="heyoka, default step control"), target=None),
