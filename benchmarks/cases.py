@@ -61,7 +61,7 @@ def final(found, last):
 
 
 # fmt: off
-CASES = [
+HARD_MODELS = [
     Case("Two crossings in a step", "x′ = 1; (x − 6)² crosses 1/16", "5.75, 6.25", times, 20,
          {x: (0, 1)}, [Event((x - 6) ** 2 - 1 / 16, both=True)]),
     Case("Several roots", "x = (t + 6)(t + 2)(t − 2) crosses 0", "-6, -2, 2", times, 4,
@@ -173,7 +173,7 @@ def table() -> str:
         ["case", "model", "right answer", "hybridagg", "loop, defaults", "loop, tight"],
         ["---"] * 6,
     ]
-    for case in CASES:
+    for case in HARD_MODELS:
         ours = " / ".join(dict.fromkeys(by_hybridagg(case, way) for way in (False, True)))
         with warnings.catch_warnings(action="ignore"):
             plain = by_solve_ivp(case)

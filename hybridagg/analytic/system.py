@@ -17,7 +17,7 @@ from ..model.aggregate import Aggregate
 from ..model.draws import Draw
 from ..model.elements import Contact
 from ..model.scheme import Scheme
-from ..model.symbols import Variable, borrowed_name
+from ..model.symbols import ModelSymbol, borrowed_name
 from ..model.values import by_component, mode_number
 
 MOST_INSTANCES = 2000
@@ -42,9 +42,9 @@ class Instance:
 
     path: str
     aggregate: Aggregate
-    bound: dict[Variable, sympy.Expr] = field(default_factory=dict)
+    bound: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """What to put for a parameter in the aggregate's formulas. Most stay as they are."""
-    initial: dict[Variable, sympy.Expr] = field(default_factory=dict)
+    initial: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """Of each state, held input and the mode (by number), already bound."""
 
     def formula(self, formula: Any) -> Any:
@@ -84,8 +84,8 @@ class System:
     ) -> None:
         self.model = model
         self.instances: list[Instance] = []
-        self.values: dict[Variable, sympy.Expr] = {}
-        self._given: list[tuple[str, Model, dict[str, Any], dict[Variable, str]]] = []
+        self.values: dict[ModelSymbol, sympy.Expr] = {}
+        self._given: list[tuple[str, Model, dict[str, Any], dict[ModelSymbol, str]]] = []
         self._legs: list[tuple[str, str, sympy.Expr, dict[str, sympy.Expr]]] = []
         self._walk(model, "", {}, {})
         for path, given in {**(parameters or {}), **(initial or {})}.items():
@@ -106,7 +106,7 @@ class System:
         return found, name
 
     def _walk(
-        self, model: Model, path: str, given: dict[str, Any], outer: dict[Variable, str]
+        self, model: Model, path: str, given: dict[str, Any], outer: dict[ModelSymbol, str]
     ) -> None:
         """`given` holds each override with the places of the parameters that it may read."""
         scope = outer | dict.fromkeys(model.parameters, path)
@@ -161,7 +161,7 @@ class System:
 
     def _bind(self) -> None:
         def chosen(
-            own: dict[str, Any], symbol: Variable, default: Any, scope: Any
+            own: dict[str, Any], symbol: ModelSymbol, default: Any, scope: Any
         ) -> tuple[Any, Any]:
             formula, reads = own.get(symbol.name, (default, scope))
             return exact(formula), reads
@@ -175,9 +175,9 @@ class System:
             symbol
             for symbol, _ in {(symbol, formula) for (symbol, _), (formula, _) in choices.items()}
         )
-        bound: dict[tuple[Variable, str], sympy.Expr] = {}
+        bound: dict[tuple[ModelSymbol, str], sympy.Expr] = {}
 
-        def resolved(formula: Any, scope: dict[Variable, str]) -> Any:
+        def resolved(formula: Any, scope: dict[ModelSymbol, str]) -> Any:
             return formula.xreplace(
                 {x: bound[x, scope[x]] for x in formula.free_symbols if x in scope}
             )

@@ -14,7 +14,7 @@ from ..model.draws import Draw
 from ..model.elements import Contact, Member
 from ..model.origins import OVERRIDES, PARAMETERS, Origin, company, for_instance
 from ..model.scheme import Scheme
-from ..model.symbols import Variable, borrowed_name
+from ..model.symbols import ModelSymbol, borrowed_name
 from ..program.flatten import Flat, Flattener
 from ..program.levels import Indices, Level
 from ..program.routes import trace_routes
@@ -45,7 +45,7 @@ class _Place(NamedTuple):
     path: str
     leaf: int
     slot: int
-    symbols: dict[Variable, Variable]
+    symbols: dict[ModelSymbol, ModelSymbol]
     """What its parameters, and those of the schemes around it, have become."""
 
     def below(self, name: str) -> str:
@@ -65,7 +65,7 @@ class _Builder:
         self.flat = flat
         flat.members, flat.parameters, flat.origins = {}, {}, {}
         self.members: list[Member] = []
-        self.parameters: dict[int, Variable] = {}
+        self.parameters: dict[int, ModelSymbol] = {}
         """By slot."""
         self.member_of, self.position_of = np.zeros((2, n_leaves), np.int64)
         """By leaf."""
@@ -89,7 +89,7 @@ class _Builder:
         usual = Origin(place.path, PARAMETERS, ONLY, company(scheme, None))
         for slot, (symbol, value) in enumerate(scheme.parameters.items(), place.slot):
             name, assumptions = place.below(symbol.name), scheme.assumptions[symbol.name]
-            made = Variable(name, flat.owner, "shared", **assumptions)
+            made = ModelSymbol(name, flat.owner, "shared", **assumptions)
             self.parameters[slot] = place.symbols[symbol] = made
             flat.parameters[made], flat.assumptions[name] = place.renamed(value), assumptions
             if earlier := scheme.origins.get((None, symbol.name)):

@@ -110,10 +110,8 @@ def periodic_orbit(
                     "does not, so the motion does not repeat. Use the event that sets the period."
                 )
             free = abs(slopes) @ size > 1e-12 * size  # the others are reset by every lap
-            values, gone = (
-                np.linalg.eigvals(slopes[np.ix_(free, free)]),
-                set(np.array(paths)[~kept]),
-            )
+            values = np.real_if_close(np.linalg.eigvals(slopes[np.ix_(free, free)]))
+            gone = set(np.array(paths)[~kept])
             orbit = {path: value for path, value in shot.after.items() if path not in gone}
             return Orbit(shot.period, orbit, values[np.argsort(-abs(values), kind="stable")])
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.

@@ -12,7 +12,7 @@ from ..errors import ModelError
 from .formulas import Scope
 from .numbers import Formula, as_array
 from .paths import check_name
-from .symbols import Owner, Role, Variable
+from .symbols import ModelSymbol, Owner, Role
 from .values import check_assumptions
 
 
@@ -26,12 +26,12 @@ class Model:
         self.name = name
         self.owner = Owner.new(name)
         self.names: dict[str, str] = {}
-        self.parameters: dict[Variable, sympy.Expr] = {}
+        self.parameters: dict[ModelSymbol, sympy.Expr] = {}
         self.assumptions: dict[str, dict[str, bool]] = {}
         self.vectors: dict[str, sympy.ImmutableMatrix] = {}
         self.components: dict[str, list[str]] = {}
         """The names of each vector's components."""
-        self.borrowed: dict[Variable, None] = {}
+        self.borrowed: dict[ModelSymbol, None] = {}
         """The parameters of schemes that an aggregate uses."""
         self.revision = 0
         """Grows with each declaration, so that a model lowered before it is not used again."""
@@ -46,8 +46,8 @@ class Model:
         """
         scope = self._scope(states=False, draws=True)
 
-        def declare(label: str, expr: sympy.Expr) -> Variable:
-            symbol = Variable(label, self.owner, self._parameter_role, **assumptions)
+        def declare(label: str, expr: sympy.Expr) -> ModelSymbol:
+            symbol = ModelSymbol(label, self.owner, self._parameter_role, **assumptions)
             self.parameters[symbol], self.assumptions[label] = expr, assumptions
             return symbol
 

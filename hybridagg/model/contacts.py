@@ -12,7 +12,7 @@ import sympy
 from ..errors import ModelError, unknown
 from .numbers import Formula
 from .paths import check_name
-from .symbols import Owner, Role, Variable
+from .symbols import ModelSymbol, Owner, Role
 
 FieldNames = Iterable[str | EllipsisType] | EllipsisType | None
 
@@ -58,7 +58,7 @@ class Fields(NamedTuple):
         return f"[{', '.join(listed)}]" if listed else "one plain value"
 
 
-class Part(Variable):
+class Part(ModelSymbol):
     """One field of the signal on an input, or of the front of a queue: its `holder`."""
 
     __slots__ = ("field", "holder")
@@ -99,7 +99,7 @@ class Record:
         return self.part(field)
 
 
-class Input(Variable, Record):
+class Input(ModelSymbol, Record):
     """An input contact of an aggregate. In its `on`, it stands for the value received."""
 
     __slots__ = ("continuous", "fields", "many")

@@ -16,7 +16,7 @@ from .formulas import Scope
 from .numbers import Formula, as_array
 from .paths import check_name
 from .queues import Queue
-from .symbols import Variable
+from .symbols import ModelSymbol
 
 Statistic = Literal["mean", "sum", "rate", "variance", "min", "max"]
 
@@ -31,7 +31,7 @@ class Declarations(Model):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.states: dict[Variable, sympy.Expr] = {}
+        self.states: dict[ModelSymbol, sympy.Expr] = {}
         self.definitions: dict[str, sympy.Expr] = {}
         self.queues: dict[str, Queue] = {}
         self.memories: dict[str, Callable[[], Any]] = {}
@@ -41,10 +41,10 @@ class Declarations(Model):
         """The initial value of each continuous input."""
         self.outputs: dict[str, Output] = {}
         self.mode_names: tuple[str, ...] = ()
-        self.mode = Variable("mode", self.owner, "mode")
-        self.flows: dict[int | None, dict[Variable, sympy.Expr]] = {None: {}}
+        self.mode = ModelSymbol("mode", self.owner, "mode")
+        self.flows: dict[int | None, dict[ModelSymbol, sympy.Expr]] = {None: {}}
         """The rates declared for each mode by number, and under None for all modes."""
-        self.noises: dict[int | None, dict[Variable, dict[str, sympy.Expr]]] = {None: {}}
+        self.noises: dict[int | None, dict[ModelSymbol, dict[str, sympy.Expr]]] = {None: {}}
         """Likewise the Itô terms, by source. A state's own source has a name ending in `*`."""
 
     def state(self, name: str, initial: Formula) -> Any:
@@ -53,8 +53,8 @@ class Declarations(Model):
         `initial` may use parameters and draws. Without a flow, a state only changes in jumps.
         """
 
-        def declare(label: str, expr: sympy.Expr) -> Variable:
-            symbol = Variable(label, self.owner, "state")
+        def declare(label: str, expr: sympy.Expr) -> ModelSymbol:
+            symbol = ModelSymbol(label, self.owner, "state")
             self.states[symbol] = expr
             return symbol
 
@@ -177,7 +177,7 @@ class Declarations(Model):
         """
         scope = self._scope()
         checked = self._assignments(rates, scope, "rate")
-        terms: dict[Variable, dict[str, sympy.Expr]] = {}
+        terms: dict[ModelSymbol, dict[str, sympy.Expr]] = {}
         for key, value in (noise or {}).items():
             for source, sigma in value.items() if isinstance(value, Mapping) else [(None, value)]:
                 for state, expr in self._assignments({key: sigma}, scope, "noise").items():
@@ -197,11 +197,11 @@ class Declarations(Model):
             self.noises.setdefault(number, {}).update(terms)
         self.revision += 1
 
-    def rates(self, mode: int) -> dict[Variable, sympy.Expr]:
+    def rates(self, mode: int) -> dict[ModelSymbol, sympy.Expr]:
         """The rate of each state that flows in the mode with this number."""
         return self.flows[None] | self.flows.get(mode, {})
 
-    def noise(self, mode: int) -> dict[Variable, dict[str, sympy.Expr]]:
+    def noise(self, mode: int) -> dict[ModelSymbol, dict[str, sympy.Expr]]:
         """The Itô terms in that mode. A rate of the mode's own replaces the general noise too."""
         own = self.flows.get(mode, {})
         general = {state: terms for state, terms in self.noises[None].items() if state not in own}
@@ -280,7 +280,7 @@ class Declarations(Model):
 
     def _assignments(
         self, values: Mapping[Any, Formula], scope: Scope, what: str
-    ) -> dict[Variable, sympy.Expr]:
+    ) -> dict[ModelSymbol, sympy.Expr]:
         """Check `{state: formula}`, of a flow or a jump. A vector takes one, or one each."""
         if not isinstance(values, Mapping):
             raise ModelError(f"give each {what} in a dict, {{state: formula}}, not {values!r}.")

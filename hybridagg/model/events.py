@@ -13,7 +13,7 @@ from .contacts import Input, Item, Output
 from .draws import Draw
 from .numbers import Formula
 from .queues import Change
-from .symbols import Variable
+from .symbols import ModelSymbol
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Event:
 
     name: str
     trigger: Trigger
-    jump: dict[Variable, sympy.Expr]
+    jump: dict[ModelSymbol, sympy.Expr]
     changes: tuple[Change, ...]
     emit: dict[Output, Item]
     modes: tuple[int, ...] | None

@@ -13,7 +13,7 @@ from ..errors import ModelError
 from .contacts import Input
 from .draws import Draw
 from .numbers import NOT_FINITE, Formula, as_expression
-from .symbols import USE_EQ, New, Owner, Sameness, Variable
+from .symbols import USE_EQ, ModelSymbol, New, Owner, Sameness
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Scope:
     """A place in a model where formulas stand, and what they may read there."""
 
     owner: Owner
-    borrowed: dict[Variable, None] | None
+    borrowed: dict[ModelSymbol, None] | None
     """In an aggregate, collects the parameters of schemes that its formulas use."""
     states: bool = True
     draws: bool = False
@@ -64,7 +64,7 @@ class Scope:
 
     def _check_symbol(self, symbol: sympy.Basic, what: str) -> None:
         name = str(symbol)
-        if not isinstance(symbol, Variable):
+        if not isinstance(symbol, ModelSymbol):
             raise ModelError(
                 f"{what} uses the plain SymPy symbol {name!r}. Use the symbol that "
                 f"state() or parameter() of {self.owner.name!r} returns, or ha.t for time."
@@ -88,7 +88,7 @@ class Scope:
         elif symbol.role not in ("parameter", "shared") and not self.states:
             raise ModelError(f"{what} reads {name!r}, but may only use parameters and draws.")
 
-    def _check_signal(self, symbol: Variable, what: str) -> None:
+    def _check_signal(self, symbol: ModelSymbol, what: str) -> None:
         if isinstance(symbol, Input) and not symbol.fields.plain:
             raise ModelError(
                 f"{what} reads the input {symbol.name!r}, which has fields. "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .contacts import PLAIN, Fields, Record, as_item
 from .numbers import Formula
-from .symbols import Owner, Variable
+from .symbols import ModelSymbol, Owner
 
 
 class Push(NamedTuple):
@@ -38,7 +38,9 @@ class Queue:
 
     @property
     def length(self) -> Any:
-        return Variable(f"{self.name}.length", self.owner, "state", integer=True, nonnegative=True)
+        return ModelSymbol(
+            f"{self.name}.length", self.owner, "state", integer=True, nonnegative=True
+        )
 
     @property
     def front(self) -> Any:

@@ -47,7 +47,7 @@ class Sameness:
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __invert__ = _sympy_ = _refuse
 
 
-class Variable(sympy.Symbol):
+class ModelSymbol(sympy.Symbol):
     """A real symbol that belongs to one model: a state, a parameter or a received value."""
 
     __slots__ = ("owner", "role")
@@ -68,7 +68,7 @@ class Variable(sympy.Symbol):
 
     def __eq__(self, other: object) -> Any:
         same = super().__eq__(other)
-        is_value = isinstance(other, int | float | str | Variable)
+        is_value = isinstance(other, int | float | str | ModelSymbol)
         return Sameness(same is True) if is_value else same
 
     def __ne__(self, other: object) -> Any:
@@ -84,12 +84,12 @@ class Variable(sympy.Symbol):
         )
 
 
-def borrowed_name(symbol: Variable) -> str:
+def borrowed_name(symbol: ModelSymbol) -> str:
     """For a scheme's parameter that an aggregate uses. No user's name holds a `*`."""
     return f"{symbol.owner.token}*{symbol.name}"
 
 
-t = Variable("t", Owner("", ""), "time")
+t = ModelSymbol("t", Owner("", ""), "time")
 """Time, T."""
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy
 
-from ..model.symbols import Variable, t
+from ..model.symbols import ModelSymbol, t
 from .form import Form
 from .graph import Node, Value, all_of, any_of, code, compare
 from .translate import Translator
@@ -50,7 +50,7 @@ class Regime:
     """The flow for some values of the selectors."""
 
     condition: Value
-    known: dict[Variable, float]
+    known: dict[ModelSymbol, float]
 
     def rates(self, cells: Cells, translate: Translator) -> dict[Node, Value]:
         """The derivative of each flowing cell, and last of time."""

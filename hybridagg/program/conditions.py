@@ -13,7 +13,7 @@ from typing import Any
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from ..model.symbols import Variable
+from ..model.symbols import ModelSymbol
 from .cells import Cells
 from .form import Form, Rule
 from .graph import Node, Value, all_of, any_of, code, compare, negate
@@ -51,7 +51,7 @@ class Guard:
 class Memory:
     """What a rule keeps in a cell: a crossing's last side, or the visit on which it last fired."""
 
-    cell: Variable
+    cell: ModelSymbol
     guards: list[Guard] = field(default_factory=list)
     direction: int = 0
 
@@ -67,7 +67,7 @@ class Conditions:
         self.spent: dict[int, Memory] = {}
         self.leaves: dict[Any, Value] = {}
         self.read_by: list[list[Guard]] = []
-        sides: dict[tuple[int, str], Variable] = {}
+        sides: dict[tuple[int, str], ModelSymbol] = {}
         for number, rule in enumerate(form.rules):
             rule.urgent = in_normal_form(rule.urgent)
             self.read_by.append(self._gate(rule.urgent, sympy.true))
@@ -177,7 +177,7 @@ class Conditions:
             for symbol in symbols
         )
 
-    def renewals(self, cells: Cells, rule: Rule, new: dict[Variable, Value]) -> dict[int, Value]:
+    def renewals(self, cells: Cells, rule: Rule, new: dict[ModelSymbol, Value]) -> dict[int, Value]:
         """For each rule that may be spent, whether this jump changes something else it reads."""
         found = {}
         for number in self.spent:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import sympy
 
-from ..model.symbols import New, Variable
+from ..model.symbols import ModelSymbol, New
 from .cells import Cells, Regime
 from .conditions import Conditions, Guard, visits
 from .form import Action, Rule
@@ -197,7 +197,7 @@ class EventSource:
         )
         out.line(f"return {int(bool(recheck))}")
 
-    def _warn_guards(self, number: int, rule: Rule, new: dict[Variable, Value]) -> None:
+    def _warn_guards(self, number: int, rule: Rule, new: dict[ModelSymbol, Value]) -> None:
         out, leaves, conditions = self.out, self.cells.leaves, self.conditions
         for guard in self.guards:
             if not guard.residual.free_symbols.isdisjoint(rule.writes):

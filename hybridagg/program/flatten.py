@@ -14,7 +14,7 @@ from ..model.aggregate import Aggregate
 from ..model.elements import Contact, Member
 from ..model.origins import OVERRIDES, PARAMETERS, Origin, company, instance_of
 from ..model.scheme import Scheme
-from ..model.symbols import Variable, borrowed_name
+from ..model.symbols import ModelSymbol, borrowed_name
 from .levels import Indices, Level, Socket, Words
 from .overrides import Formulas, Override
 from .routes import Routes
@@ -36,7 +36,7 @@ class Flat:
     channels: Routes
     overrides: list[Override] = field(default_factory=list)
     """Outer ones first. Where two give the same thing a value, the first wins."""
-    wants: list[tuple[Variable, Indices]] = field(default_factory=list)
+    wants: list[tuple[ModelSymbol, Indices]] = field(default_factory=list)
     """Leaves that use a parameter of some scheme further out."""
 
 

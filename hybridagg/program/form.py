@@ -13,7 +13,7 @@ from sympy.logic.boolalg import Boolean
 
 from ..model.draws import Draw
 from ..model.held import Call, Held
-from ..model.symbols import Owner, Variable, t
+from ..model.symbols import ModelSymbol, Owner, t
 from .translate import Code
 
 
@@ -44,14 +44,14 @@ class Rule:
     input: int | None = None
     offered: list[Action] = field(default_factory=list)
     """Done before the condition of a rule with an input is read."""
-    jump: dict[Variable, sympy.Expr] = field(default_factory=dict)
+    jump: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     emit: dict[int, tuple[sympy.Expr, ...]] = field(default_factory=dict)
     actions: list[Action] = field(default_factory=list)
     calls: list[Code] = field(default_factory=list)
     """Made with the jump. Their arguments read the state before it."""
-    mirrors: dict[Variable, Code] = field(default_factory=dict)
+    mirrors: dict[ModelSymbol, Code] = field(default_factory=dict)
     """Cells to set just after those calls."""
-    touches: set[Variable] = field(default_factory=set)
+    touches: set[ModelSymbol] = field(default_factory=set)
     """The cells that calls and actions may change."""
     priority: float = 0.0
     late: bool = False
@@ -63,7 +63,7 @@ class Rule:
         return self.priority == SETTLING
 
     @property
-    def writes(self) -> set[Variable]:
+    def writes(self) -> set[ModelSymbol]:
         return self.touches | self.jump.keys()
 
     def copy(self, **changes: Any) -> Rule:
@@ -104,10 +104,10 @@ class Script(NamedTuple):
     signal: tuple[str, ...]
     """The fields of the signal that it gets."""
     outputs: dict[str, tuple[int, tuple[str, ...]]]
-    sending: Variable
+    sending: ModelSymbol
     """The output to emit on next, or -1."""
-    values: list[Variable]
-    entered: Variable
+    values: list[ModelSymbol]
+    entered: ModelSymbol
     """1 if it named a mode to go to."""
 
 
@@ -115,15 +115,15 @@ class Script(NamedTuple):
 class Form:
     """An aggregate, lowered. The rewrites of `program` add to it."""
 
-    parameters: dict[Variable, sympy.Expr] = field(default_factory=dict)
-    states: dict[Variable, sympy.Expr] = field(default_factory=dict)
+    parameters: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
+    states: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """With their initial values. Those whose role is "internal" are not recorded."""
-    recorded: set[Variable] = field(default_factory=set)
+    recorded: set[ModelSymbol] = field(default_factory=set)
     """Cells that definitions read, and that are therefore recorded even if internal."""
-    rates: dict[Variable, sympy.Expr] = field(default_factory=dict)
-    flowing: dict[Variable, Boolean] = field(default_factory=dict)
+    rates: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
+    flowing: dict[ModelSymbol, Boolean] = field(default_factory=dict)
     """When each state with a rate counts as flowing."""
-    selectors: dict[Variable, tuple[int, ...]] = field(default_factory=dict)
+    selectors: dict[ModelSymbol, tuple[int, ...]] = field(default_factory=dict)
     """States that choose between formulas, as a mode does, with their values."""
     rules: list[Rule] = field(default_factory=list)
     start: list[Action] = field(default_factory=list)
@@ -132,16 +132,18 @@ class Form:
     """The member that each belongs to, and its name there."""
     upkeep: list[Action] = field(default_factory=list)
     """Each follows the start, and every jump that changes something that it reads."""
-    riders: list[tuple[set[Variable], dict[Variable, sympy.Expr]]] = field(default_factory=list)
+    riders: list[tuple[set[ModelSymbol], dict[ModelSymbol, sympy.Expr]]] = field(
+        default_factory=list
+    )
     """Assignments that join every jump which changes one of some cells."""
-    tallies: dict[int, dict[Variable, sympy.Expr]] = field(default_factory=dict)
+    tallies: dict[int, dict[ModelSymbol, sympy.Expr]] = field(default_factory=dict)
     """Assignments that go with every signal on an output."""
-    noise: dict[Variable, Diffusion] = field(default_factory=dict)
+    noise: dict[ModelSymbol, Diffusion] = field(default_factory=dict)
     scripts: list[Script] = field(default_factory=list)
     constants: list[float] = field(default_factory=list)
     clocks: list[str] = field(default_factory=list)
     """The events of `at` and `every`."""
-    companions: dict[Variable, list[Variable]] = field(default_factory=dict)
+    companions: dict[ModelSymbol, list[ModelSymbol]] = field(default_factory=dict)
     """For a cell, its derivatives."""
     zeno_timers: list[int] = field(default_factory=list)
     """The engine makes these due to fire `on_zeno`."""
@@ -153,15 +155,15 @@ class Form:
     """The most values in a signal or in an entry of a queue."""
     owner: Owner = field(default_factory=lambda: Owner.new(""))
 
-    def cell(self, initial: Any = 0, **assumptions: bool) -> Variable:
+    def cell(self, initial: Any = 0, **assumptions: bool) -> ModelSymbol:
         """A new internal state."""
-        symbol = Variable(f"cell {len(self.states):05}", self.owner, "internal", **assumptions)
+        symbol = ModelSymbol(f"cell {len(self.states):05}", self.owner, "internal", **assumptions)
         self.states[symbol] = sympy.S(initial)
         return symbol
 
-    def datum(self, number: sympy.Expr) -> Variable:
+    def datum(self, number: sympy.Expr) -> ModelSymbol:
         """A number as a hidden parameter, so that kinds which differ only in it share their code."""
-        symbol = Variable(f"datum {len(self.parameters):05}", self.owner, "parameter")
+        symbol = ModelSymbol(f"datum {len(self.parameters):05}", self.owner, "parameter")
         self.parameters[symbol] = number
         return symbol
 
@@ -177,7 +179,7 @@ class Form:
         )
 
     def derivative(
-        self, expr: sympy.Expr, rates: dict[Variable, sympy.Expr] | None = None
+        self, expr: sympy.Expr, rates: dict[ModelSymbol, sympy.Expr] | None = None
     ) -> sympy.Expr:
         """In time, along the flow."""
         rates = (self.rates if rates is None else rates) | {t: sympy.S.One}

@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 
 from ..model.contacts import OutputField
-from ..model.symbols import Variable
+from ..model.symbols import ModelSymbol
 from .form import FIRST, Action, Rule
 from .member import Member
 from .switches import Switches
@@ -23,7 +23,7 @@ class Measures:
         self.member, self.form, self.switches = member, member.form, switches
         form, timer = self.form, self.form.timer()
         self.began = form.cell(sympy.nan)
-        self.counts: dict[int, Variable] = {}
+        self.counts: dict[int, ModelSymbol] = {}
         self.span = CLOCK - self.began
         self.reset = Rule("warmup", condition=is_due(timer), priority=FIRST, member=member.number)
         self.reset.jump, self.reset.actions = {self.began: CLOCK}, [Action(disarm(timer))]
@@ -45,7 +45,7 @@ class Measures:
             )
         form.rules.insert(0, self.reset)
 
-    def _cell(self, value: Any = 0) -> Variable:
+    def _cell(self, value: Any = 0) -> ModelSymbol:
         """One that takes `value` when the warm-up ends."""
         cell = self.form.cell()
         self.reset.jump[cell] = sympy.S(value)

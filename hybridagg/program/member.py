@@ -13,7 +13,7 @@ from ..model.aggregate import Aggregate
 from ..model.contacts import INDEX, PLAIN, REST, Fields, Input, Item, Part
 from ..model.draws import Draw
 from ..model.queues import Queue
-from ..model.symbols import Variable
+from ..model.symbols import ModelSymbol
 from .form import Diffusion, Form, Stream
 from .translate import Code
 
@@ -39,7 +39,7 @@ class Member:
         form.width = max([form.width, *(len(self.carried(each.fields)) for each in holders)])
         self.queues = {name: form.n_queues + k for k, name in enumerate(aggregate.queues)}
         form.n_queues += len(self.queues)
-        self.fronts: dict[Part, Variable] = {}
+        self.fronts: dict[Part, ModelSymbol] = {}
         self.links: dict[Input, sympy.Expr] = {}
         self.events: dict[str, int] = {}
         self.measures: dict[str, sympy.Expr] = {}
@@ -54,7 +54,7 @@ class Member:
             aggregate.mode,
         ]
         self.own = {
-            symbol: Variable(
+            symbol: ModelSymbol(
                 f"{number}.{symbol.name}", symbol.owner, symbol.role, **symbol._assumptions_orig
             )
             if number
@@ -166,7 +166,7 @@ class Member:
             return Code("world.index")
         return Code(f"world.signal[{self._place(self.aggregate.inputs[holder], field)}]")
 
-    def front(self, part: Part) -> Variable:
+    def front(self, part: Part) -> ModelSymbol:
         """The cell that mirrors a field of a queue's front. It is NaN while there is none."""
         if part not in self.fronts:
             self._place(self.aggregate.queues[part.holder], part.field)

@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy
 
-from ..model.symbols import Variable, t
+from ..model.symbols import ModelSymbol, t
 from .conditions import comparisons
 from .form import FIRST, Action, Diffusion, Form, Rule, Stream
 from .timers import disarm, is_due
@@ -64,7 +64,7 @@ def _clipped(formula: sympy.Expr) -> sympy.Expr:
 class _Bridge:
     """Makes one rule fire if the path met its boundary within the step."""
 
-    def __init__(self, form: Form, tick: Rule, rule: Rule, ends: dict[Variable, Any]) -> None:
+    def __init__(self, form: Form, tick: Rule, rule: Rule, ends: dict[ModelSymbol, Any]) -> None:
         self.form, self.tick, self.rule, self.ends = form, tick, rule, ends
         self.stream = Stream(form, rule.member, f"bridge.{rule.label}")
 
@@ -80,7 +80,9 @@ class _Bridge:
     def _is_noisy(self, formula: sympy.Basic) -> bool:
         return not formula.free_symbols.isdisjoint(self.form.noise)
 
-    def _bridge(self, residual: sympy.Expr, site: int) -> tuple[Any, Any, Any, dict[Variable, Any]]:
+    def _bridge(
+        self, residual: sympy.Expr, site: int
+    ) -> tuple[Any, Any, Any, dict[ModelSymbol, Any]]:
         """The residual at its ends, a way to ask about the path, and the shortest way to zero."""
         noise = self.form.noise
         slopes = {x: residual.diff(x) for x in noise if residual.has(x)}

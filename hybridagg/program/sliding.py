@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import sympy
 
-from ..model.symbols import Variable
+from ..model.symbols import ModelSymbol
 from .conditions import GuardOf, Side, canonical
 from .form import FIRST, Action, Form
 from .switches import Surface
 from .translate import Clip, Code, Ratio
 
-Rates = dict[Variable, sympy.Expr]
+Rates = dict[ModelSymbol, sympy.Expr]
 
 
 def add_sliding(form: Form, surfaces: list[Surface]) -> None:
@@ -48,11 +48,11 @@ def add_sliding(form: Form, surfaces: list[Surface]) -> None:
         form.rates[state] = sympy.Piecewise((0, held), (blended, True))
 
 
-def _pins(form: Form, surface: Surface, state: Variable) -> bool:
+def _pins(form: Form, surface: Surface, state: ModelSymbol) -> bool:
     return [symbol for symbol in surface.residual.free_symbols if form.moves(symbol)] == [state]
 
 
-def _upstream(surface: Surface, drivers: dict[Variable, list[Surface]]) -> list[Surface]:
+def _upstream(surface: Surface, drivers: dict[ModelSymbol, list[Surface]]) -> list[Surface]:
     found = list(drivers[surface.selector])
     for each in found:
         found += [other for other in drivers[each.selector] if other not in found]

@@ -16,7 +16,7 @@ from sympy.logic.boolalg import Boolean
 
 from ..model.held import Call, Held
 from ..model.python import Table
-from ..model.symbols import Variable
+from ..model.symbols import ModelSymbol
 from .conditions import Side, canonical
 from .form import SETTLING, Form, Rule
 from .translate import Clip, is_root
@@ -39,25 +39,27 @@ ROUGH = (
 @dataclass(eq=False)
 class Surface:
     residual: sympy.Expr
-    selector: Variable
+    selector: ModelSymbol
     rule: Rule
     """Keeps the selector right."""
     relevant: Boolean = sympy.false
     """When any formula depends on it."""
     jumps: bool = False
     """Whether a formula is discontinuous across it, and not merely kinked."""
-    literal: Variable = field(init=False)
+    literal: ModelSymbol = field(init=False)
     """Stands for the selector where sliding must not average its two sides."""
 
     def __post_init__(self) -> None:
-        self.literal = Variable(self.selector.name + " as written", self.selector.owner, "internal")
+        self.literal = ModelSymbol(
+            self.selector.name + " as written", self.selector.owner, "internal"
+        )
 
 
 class Switches:
     def __init__(self, form: Form) -> None:
         self.form = form
         self.surfaces: dict[sympy.Expr, Surface] = {}
-        self._centred: dict[Any, tuple[list[Variable], Rule, Boolean]] = {}
+        self._centred: dict[Any, tuple[list[ModelSymbol], Rule, Boolean]] = {}
         self._serving = Rule("")
         self._literal = False
 
@@ -163,7 +165,9 @@ class Switches:
         surface.jumps |= jumps
         return sign * (surface.literal if literal or self._literal else surface.selector)
 
-    def _centre(self, key: Any, count: int, when: Boolean) -> tuple[list[Variable], Rule, Boolean]:
+    def _centre(
+        self, key: Any, count: int, when: Boolean
+    ) -> tuple[list[ModelSymbol], Rule, Boolean]:
         """Cells that describe the nearest of many surfaces, and the rule that moves them on."""
         if key not in self._centred:
             cells, rule = [self.form.cell() for _ in range(count)], self._serving.copy()

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sympy
 
 from ..errors import ModelError
-from ..model.symbols import New, Variable, t
+from ..model.symbols import ModelSymbol, New, t
 from .conditions import GuardOf, Side, comparisons
 from .form import Action, Form, Rule
 from .member import Member
@@ -100,14 +100,14 @@ class _Direction:
     def __init__(
         self,
         form: Form,
-        rates: dict[Variable, Any],
-        varying: list[Variable],
+        rates: dict[ModelSymbol, Any],
+        varying: list[ModelSymbol],
         variation: Variation,
         k: int,
     ) -> None:
         self.form, self.rates, self.variation, self.k = form, rates, variation, k
         self.companions = {
-            cell: Variable(
+            cell: ModelSymbol(
                 f"{cell.name}*{k}", form.owner, "state" if cell in form.states else "parameter"
             )
             for cell in varying

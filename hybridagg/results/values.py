@@ -54,7 +54,11 @@ class UnknownPath(ModelError, KeyError):
 
 def listed(paths: Iterable[str | Iterable[str]]) -> list[str]:
     """Paths may be given one by one, or in lists."""
-    return [each for path in paths for each in ([path] if isinstance(path, str) else path)]
+    return [
+        each
+        for path in paths
+        for each in (path if isinstance(path, Iterable) and not isinstance(path, str) else [path])
+    ]
 
 
 def read(

@@ -12,7 +12,7 @@ from ...errors import ModelError, NotSolvable
 from ...model import events
 from ...model.contacts import PLAIN, Input, Item, OutputField, Part
 from ...model.draws import Draw
-from ...model.symbols import New, Owner, Variable, t
+from ...model.symbols import ModelSymbol, New, Owner, t
 from ..system import Channel, End, Instance, System, exact
 from .draws import exponential_rate, unwrapped
 
@@ -120,12 +120,12 @@ class Process:
         return self._names[instance].get(instance.aggregate.mode)
 
     def _state(self, instance: Instance, name: str, initial: sympy.Expr) -> Any:
-        symbol = Variable(instance.path_of(name), self._owner, "state")
+        symbol = ModelSymbol(instance.path_of(name), self._owner, "state")
         self.initial[symbol], self.home[symbol] = initial, instance
         return symbol
 
     def _obstacle(self, name: str, reason: str) -> Any:
-        symbol = Variable(name, self._owner, "internal")
+        symbol = ModelSymbol(name, self._owner, "internal")
         self.obstacles[symbol] = reason
         return symbol
 
@@ -159,7 +159,7 @@ class Process:
             return symbol
         name, part = (symbol.holder, symbol.field) if isinstance(symbol, Part) else (path, PLAIN)
         name = symbol.name if isinstance(symbol, Input) else name
-        received = Variable(f"{instance.path_of(name)}[{part}]", self._owner, "signal")
+        received = ModelSymbol(f"{instance.path_of(name)}[{part}]", self._owner, "signal")
         self.signals[received] = End(instance, name), part
         return received
 

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from .buffers import prefetch
 from .records import Aggregate, World
+
+LARGE = 2000
+"""So many aggregates no longer fit the processor's cache."""
 
 
 def reschedule(world: World, a: Aggregate, due: float) -> None:
@@ -11,6 +15,10 @@ def reschedule(world: World, a: Aggregate, due: float) -> None:
         place = _move(world, (place - 1) >> 1, place)
     while 2 * place + 1 < world.size:
         child = 2 * place + 1
+        if place > LARGE:
+            prefetch(agenda, 4 * place + 4)
+            prefetch(agenda, 8 * place + 8)
+            prefetch(agenda, 8 * place + 12)
         # The heap ends in a spare entry that is never due, so a second child always exists.
         child += agenda[child + 1].due < agenda[child].due
         if agenda[child].due >= due:
@@ -18,6 +26,29 @@ def reschedule(world: World, a: Aggregate, due: float) -> None:
         place = _move(world, child, place)
     entry = agenda[place]
     entry.due, entry.aggregate, a.place = due, a.number, place
+
+
+def expect(world: World, number: int) -> None:
+    """Start fetching what an aggregate needs. In a large model, an event mostly waits for memory."""
+    a = world.aggregates[number]
+    prefetch(a.z, 0)
+    prefetch(a.series, 0)
+    prefetch(a.series, 8)
+    prefetch(a.guards, 0)
+    prefetch(a.guards, 1)
+    prefetch(a.counts, 0)
+    prefetch(a.pace, 0)
+    prefetch(world.ports, a.first_port)
+    prefetch(world.agenda, a.place)
+    prefetch(world.agenda, 2 * a.place + 1)
+
+
+def look_ahead(world: World) -> None:
+    """The next to be due is the first's child, and the one after that is among their children."""
+    for place in range(1, 3):
+        expect(world, world.agenda[place].aggregate)
+    for place in range(3, 7):
+        prefetch(world.aggregates, world.agenda[place].aggregate)
 
 
 def _move(world: World, origin: int, place: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
-from .agenda import list_due
+from .agenda import LARGE, list_due, look_ahead
 from .clock import NEAR, present, residue
 from .journal import log_event, trace
 from .mail import LETTER, next_parcel, next_parcel_low, open_parcels, read_letter, sort_letters
@@ -60,6 +60,8 @@ def advance(world: World) -> int:
         time = min(first.due, next_parcel(world))
         if time > world.until * NEAR + world.blur or world.stopped:
             return 1
+        if world.size > LARGE and first.due == time:
+            look_ahead(world)
         a = world.aggregates[first.aggregate]
         if a.edge == time and not a.at_root:
             take_step(world, a)

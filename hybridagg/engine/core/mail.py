@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from math import inf
 
+from .agenda import expect
 from .buffers import append, copy, heap_insert, heap_remove, heap_reopen, precedes, prefetch
 from .clock import add
 from .journal import log_signal
@@ -99,18 +100,7 @@ def open_parcels(world: World) -> None:
             heap_remove(arrivals, ARRIVAL)
             data[parcel + NEXT], parcels.head = parcels.head, parcel + 1
         if arrivals.size > 0:
-            _expect(world, world.channels[int(data[int(arrivals.data[2]) + NEXT])].receiver)
-
-
-def _expect(world: World, receiver: int) -> None:
-    """In a large network, a delivery mostly waits for memory."""
-    a = world.aggregates[receiver]
-    prefetch(a.z, 0)
-    prefetch(a.series, 0)
-    prefetch(a.guards, 0)
-    prefetch(a.counts, 0)
-    prefetch(world.agenda, a.place)
-    prefetch(world.agenda, 2 * a.place + 1)
+            expect(world, world.channels[int(data[int(arrivals.data[2]) + NEXT])].receiver)
 
 
 def sort_letters(world: World, first: int, end: int) -> None:

@@ -11,9 +11,9 @@ from .polynomials import enclose, estrin, evaluate, variation
 from .records import Aggregate, Guard, World
 
 
-def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
-    """Set `guard.root` and `guard.beyond` from its curve. An endless span means an exact curve."""
-    curves, span, side = world.curves, a.span, guard.side
+def seek_root(world: World, a: Aggregate, guard: Guard, first: int, span: float) -> None:
+    """Set `guard.root` and `guard.beyond`, if it has one by `span`, which is endless if exact."""
+    curves, side = world.curves, guard.side
     change, noise = 0.0, ROUNDING * guard.scale
     height = 0.0 if guard.on_boundary else side * curves[first]
     if span < inf:
@@ -23,7 +23,7 @@ def seek_root(world: World, a: Aggregate, guard: Guard, first: int) -> None:
             return
         if max(abs(height), change) <= ROUNDING * guard.scale and not guard.on_boundary:
             return  # it has crept to within rounding, as to an asymptote, and has not crossed
-    _search(world, a, guard, first, height, change, noise)
+    _search(world, a, guard, first, span, height, change, noise)
 
 
 def _is_simple(world: World, guard: Guard, first: int, span: float, noise: float) -> bool:
@@ -56,9 +56,16 @@ def _is_simple(world: World, guard: Guard, first: int, span: float, noise: float
 
 
 def _search(
-    world: World, a: Aggregate, guard: Guard, first: int, height: float, change: float, noise: float
+    world: World,
+    a: Aggregate,
+    guard: Guard,
+    first: int,
+    span: float,
+    height: float,
+    change: float,
+    noise: float,
 ) -> None:
-    curves, degree, span, side = world.curves, a.degree, a.span, guard.side
+    curves, degree, side = world.curves, a.degree, guard.side
     if side == 0.0:
         if span < inf:
             _watch_rest(world, a, guard, evaluate(curves, first, degree, span))

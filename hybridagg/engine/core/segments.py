@@ -88,7 +88,11 @@ def begin_segment(world: World, a: Aggregate) -> None:
         if seek:
             guard.root = inf
             if guard.watched:
-                seek_root(world, a, guard, k * kind.terms)
+                # Past another guard's root, it would be sought again anyway.
+                shortened = 0.0 < first_root < 0.9 * a.span < inf and not guard.on_boundary
+                seek_root(
+                    world, a, guard, k * kind.terms, 1.1 * first_root if shortened else a.span
+                )
         first_root = min(first_root, guard.root)
     a.at_root = first_root < inf
     a.reach = first_root if a.at_root else a.span

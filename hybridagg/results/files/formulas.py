@@ -14,7 +14,7 @@ from .archive import Arrays, Json, require
 OPERATIONS = {
     *("+", "-", "*", "/", "neg", "abs", "pow", "inverse", "clip", "floor", "sqrt"),
     *("<", "<=", "==", "!=", "not", "and", "or", "select"),
-    *("exp", "log", "erf", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+    *("exp", "log", "erf", "erfc", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 }
 """`evaluate` looks a name up in NumPy, so no other may come from a file."""
