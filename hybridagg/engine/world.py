@@ -128,7 +128,8 @@ class Built:
                 "counts": self.counts[-1],
                 "firsts": self.firsts[-1],
             }
-            for name, part in parts.items():
+            while parts:  # each is let go at once, since with a million instances they are large
+                name, part = parts.popitem()
                 columns[name][instances] = part
         order = np.arange(size)
         return memory.records(

@@ -53,7 +53,7 @@ def build_channels(catalog: Catalog, wiring: Wiring, variation: Variation) -> Ch
             "index": index[rank].astype(float),
             "rank": rank.astype(float),
             "picks": pick_of,
-            "attached": np.arange(len(rank)) * len(routes.attached),
+            "attached": np.arange(len(rank)) * len(routes.attached) if routes.attached else 0,
             "delay": routes.delays,
         },
         picks,

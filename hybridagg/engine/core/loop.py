@@ -98,7 +98,8 @@ def open_instant(world: World, time: float) -> bool:
             wake(world, a, a.alarm_low)
         elif a.edge <= limit:
             wake(world, a, low if scheduled <= limit else a.edge_low if a.edge == time else 0.0)
-    open_parcels(world)
+    if world.arrivals.size > 0:
+        open_parcels(world)
     return True
 
 
@@ -117,7 +118,8 @@ def run_instant(world: World) -> None:
             a = world.aggregates[world.active[i]]
             if a.deferred or not late:
                 fire_due(world, a, late)
-        deliver(world)
+        if world.letters.size > 0:
+            deliver(world)
         if world.n_deferred == 0:
             break
         world.n_deferred = 0

@@ -38,7 +38,8 @@ def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
     if a.time != time:
         a.time, a.time_low = time, low
         a.firings = 0
-        read_state(a, a.reach if at_root else position(a, time, low))
+        if a.kind.n_flowing > 0:
+            read_state(a, a.reach if at_root else position(a, time, low))
         depart(a)
     elif at_root:
         read_state(a, a.reach)
