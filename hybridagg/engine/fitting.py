@@ -37,36 +37,8 @@ class Piece(NamedTuple):
     """Of the guards' terms."""
     trusted: float
     """Below 1 if a feature begins there, which the solver may have stepped over."""
-
-
-def _nested_form() -> Vector:
-    """DOP853 holds its dense output as s(F0 + (1 - s)(F1 + s(F2 + ...))). This gives the powers."""
-    rows, factor = [], Polynomial([1.0])
-    for k in range(7):
-        factor *= Polynomial([1.0, -1.0] if k % 2 else [0.0, 1.0])
-        rows.append(np.pad(factor.coef, (0, 7 - factor.degree())))
-    return np.array(rows)
-
-
-FROM_NESTED = _nested_form()
-
-
-def whole_step(system: System, dense: Any, guards: list[Any]) -> Piece | None:
-    """A step of DOP853 with affine guards, which needs no fitting. None if it is anything else."""
-    if type(dense).__name__ != "Dop853DenseOutput" or system.formulas.curve_slopes is None:
-        return None
-    time, y, length = float(dense.t_old), dense.y_old, float(dense.h)
-    values, slopes = system.curves(time, y, guards), system.curve_slopes(time, y, guards)
-    if values is None or slopes is None or not system.n:
-        return None
-    by_leaf = np.array(slopes).reshape(len(guards), system.n + 1)
-    states = dense.F.T @ FROM_NESTED
-    powers = np.concatenate((states, by_leaf[:, :-1] @ states))
-    powers[:, 0] = [*y.tolist(), *values]
-    powers[system.n :, 1] += length * by_leaf[:, -1]
-    if not math.isfinite(powers.sum()):
-        return None
-    return Piece(length, powers, system.curve_sizes(time, y, guards) or [], 1.0)
+    is_sketch: bool = False
+    """If so it holds no root, and `powers` are just the states at its end."""
 
 
 def fit_piece(

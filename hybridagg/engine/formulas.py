@@ -31,7 +31,7 @@ class Formulas:
         self.n, self.features = len(self.flow.states), loaded["FEATURES"]
         self.rates, self.rate_sizes = loaded["rates"], loaded["rate_sizes"]
         self.curves, self.curve_sizes = loaded["curves"], loaded["curve_sizes"]
-        self.curve_slopes = loaded.get("curve_slopes")
+        self.curve_lines = loaded.get("curve_lines")
         """Only where every guard is affine in the states and time."""
 
     @functools.cached_property
@@ -54,6 +54,7 @@ class System:
             kind.loaded[regime] = Formulas(kind, regime)
         self.formulas: Formulas = kind.loaded[regime]
         self.z, self.t, self.n = z, t, self.formulas.n
+        self._states = slice(self.n) if self.n else slice(len(z), None)
         self.refusal: Exception | None = None
         """A user's function may refuse a trial point. That is its fault only if no step is left."""
 
@@ -62,18 +63,16 @@ class System:
 
     def _at(self, function: Any, time: float, y: Vector, *more: Any) -> Any:
         """None outside the formulas' domain."""
-        if self.n:
-            self.z[: self.n] = y.tolist()
+        self.z[self._states] = y.tolist()
         try:
-            return function(self.t + time, self.z, *more)
+            return function(self.t + float(time), self.z, *more)
         except OUT_OF_DOMAIN as error:
             self.refusal = error if isinstance(error, UserError) else None
             return None
 
     def rates(self, time: float, y: Vector) -> Any:
         """NaN outside the domain, which makes a solver try a shorter step."""
-        rates = self._at(self.formulas.rates, float(time), y)
-        return rates or [math.nan if rates is None else 0.0] * len(y)
+        return self._at(self.formulas.rates, time, y) or [math.nan] * len(y)
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
         return np.array(self._at(self.formulas.rate_sizes, time, y) or [0.0] * len(y))
@@ -81,8 +80,8 @@ class System:
     def curves(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
         return self._at(self.formulas.curves, time, y, *guards)
 
-    def curve_slopes(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
-        return self._at(self.formulas.curve_slopes, time, y, *guards)
+    def curve_lines(self, time: float, y: Vector, guards: list[Any]) -> Any:
+        return self._at(self.formulas.curve_lines, time, y, *guards)
 
     def curve_sizes(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
         return self._at(self.formulas.curve_sizes, time, y, *guards)

@@ -11,13 +11,14 @@ import numpy as np
 
 from ..program.kind import Kind
 from . import namespace
+from .affine import CREEP, rest_of_step, state_powers
 from .core.clock import EPSILON, NEAR, present
 from .core.faults import Fault
 from .core.implicit import STIFF
 from .core.records import Aggregate, World
 from .core.segments import ROOTS_GIVEN
-from .fitting import DEGREE, Piece, fit_piece, whole_step
-from .formulas import System
+from .fitting import DEGREE, Piece, fit_piece
+from .formulas import System, Vector
 from .memory import Memory
 from .solvers import Integration, Stall, Tolerances
 
@@ -46,6 +47,8 @@ class Progress:
     """Segments in a row that were too short for the clock to show."""
     faint: bool = False
     """Whether a guard left its boundary by so little that a shorter step would lose its slope."""
+    is_clear: bool = False
+    """Whether the last step was far from every boundary."""
 
 
 class SolverSegments:
@@ -56,113 +59,112 @@ class SolverSegments:
     def solve(self, world: World, a: Aggregate, kind: Kind) -> int:
         if kind.terms <= DEGREE:
             raise Fault  # an exact flow gets here only if its formula has no value
-        z, guards = a.z[: len(kind.defaults)], a.guards[: len(kind.conditions.guards)]
-        system = System(kind, z[:], present(world, a))
+        guards = a.guards[: len(kind.conditions.guards)]
         try:
-            piece = self._piece_or_retry(world, a, kind, system, guards)
-        except Stall:
-            last = self.progress.pop(a.number, None)
+            piece = self._piece_or_retry(world, a, kind, guards)
+        except Stall as stall:
+            self.progress.pop(a.number, None)
             if _reach_edge(world, a, kind, guards):
-                self._write(
-                    world, a, kind, Piece(1.0, np.array(a.z[: system.n]).reshape(-1, 1), [], 1.0)
-                )
+                a.unit, a.span = 1.0, 1.0
+                self._write(world, a, kind, np.array(a.z[: len(kind.form.rates)])[:, None])
                 return ROOTS_GIVEN
-            refusal = system.refusal or (last and last.integration.system.refusal)
-            raise refusal or Stall from (refusal.__cause__ if refusal else None)
-        self._write(world, a, kind, piece)
+            if stall.refusal:
+                raise stall.refusal from stall.refusal.__cause__
+            raise
+        a.unit, a.span = float(piece.length), 1.0
+        self._write(world, a, kind, piece.powers)
         for guard, size in zip(guards, piece.sizes, strict=True):
-            guard.scale = size
-        return 0
+            guard.scale, guard.root = size, math.inf
+        a.sketched = piece.is_sketch
+        if a.sketched and a.traced:
+            self.fill_in(world, a, kind)
+        return ROOTS_GIVEN if piece.is_sketch else 0
 
-    def _write(self, world: World, a: Aggregate, kind: Kind, piece: Piece) -> None:
-        (count, width), n = piece.powers.shape, len(kind.form.rates)
-        a.unit, a.span, a.degree = float(piece.length), 1.0, width - 1
+    def fill_in(self, world: World, a: Aggregate, kind: Kind) -> None:
+        """Replace a sketch by the polynomials of its step."""
+        integration = self.progress[a.number].integration
+        powers = state_powers(integration)
+        if not math.isfinite(powers.sum()):
+            raise Stall(integration.system)
+        self._write(world, a, kind, powers)
+        a.sketched = False
+
+    def _write(self, world: World, a: Aggregate, kind: Kind, powers: Vector) -> None:
+        (count, width), n = powers.shape, len(kind.form.rates)
+        a.degree = width - 1
         padded = np.zeros((count, kind.terms))
-        padded[:, :width] = piece.powers
+        padded[:, :width] = powers
         self.memory.write(a.series, padded[:n])
-        self.memory.write(world.curves, padded[n:])
+        if count > n:
+            self.memory.write(world.curves, padded[n:])
 
-    def _piece_or_retry(
-        self, world: World, a: Aggregate, kind: Kind, system: System, guards: list[Any]
-    ) -> Piece:
+    def _piece_or_retry(self, world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> Piece:
         """A state at zero cannot pass a jump in a Python function until it is given a new floor."""
         try:
-            return self._piece(world, a, kind, system, guards)
+            return self._piece(world, a, kind, guards)
         except Stall:
-            system.z = a.z[: len(system.z)]
-            if system.state().all() or not a.time:
+            if _system(world, a, kind).state().all() or not a.time:
                 raise
-        self._restart(world, a, kind, system, 1e-9 * a.time)
-        return self._piece(world, a, kind, System(kind, a.z[: len(system.z)], system.t), guards)
+        self._restart(world, a, kind, 1e-9 * a.time)
+        return self._piece(world, a, kind, guards)
 
-    def _piece(
-        self, world: World, a: Aggregate, kind: Kind, system: System, guards: list[Any]
-    ) -> Piece:
+    def _piece(self, world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> Piece:
         last = self.progress.get(a.number)
-        progress, time = self._covering(world, a, kind, system)
+        progress, time = self._covering(world, a, kind)
         for attempt in itertools.count():
-            integration = progress.integration
+            integration, piece = progress.integration, None
             whole = integration.solver.t - time
             length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
-            system_of, dense = integration.system, integration.dense
-            piece = whole_step(system_of, dense, guards) if time == dense.t_old else None
-            piece = piece or fit_piece(system_of, dense, time, length, guards, world.rtol)
+            if integration.is_affine:
+                piece = rest_of_step(integration, time, guards, world.rtol)
+            piece = piece or fit_piece(
+                integration.system, integration.dense(), time, length, guards, world.rtol
+            )
             if piece is None or attempt > 50:
-                raise Stall
+                raise Stall(integration.system)
             if piece.trusted == 1.0:
                 break
             # The solver may have stepped over a feature, so it is sent there by a shorter step.
-            system.z = a.z[: len(system.z)]
             step = piece.length * max(0.9 * piece.trusted, 1e-6)
-            progress, time = self._restart(world, a, kind, system, step), 0.0
+            progress, time = self._restart(world, a, kind, step), 0.0
         assert piece is not None
         short = piece.length <= 4.0 * EPSILON * a.time
         progress.standstills = (last.standstills + 1 if last else 1) * short
         if progress.standstills > MOST_STANDSTILLS:
-            raise Stall
+            raise Stall(integration.system)
         progress.piece_length = 2.0 * piece.length if piece.length < whole else math.inf
-        _follow_creep(progress, piece, system.n, guards, world.rtol)
-        progress.faint = any(
-            guard.on_boundary and abs(powers[1:]).max() < FAINT * size
-            for guard, powers, size in zip(
-                guards, piece.powers[system.n :], piece.sizes, strict=True
-            )
-        )
+        progress.is_clear, progress.faint = piece.is_sketch, False
+        if piece.is_sketch:
+            progress.longest = math.inf
+        else:
+            _watch_guards(progress, piece, integration.system.n, guards, world.rtol)
         return piece
 
-    def _covering(
-        self, world: World, a: Aggregate, kind: Kind, system: System
-    ) -> tuple[Progress, float]:
+    def _covering(self, world: World, a: Aggregate, kind: Kind) -> tuple[Progress, float]:
         """An integration whose last step reaches past the present, and its own time for that."""
         progress = self.progress.get(a.number)
         if progress is None:
-            return self._restart(world, a, kind, system, None), 0.0
-        integration, time = (
-            progress.integration,
-            (a.time - progress.began) + (a.time_low - progress.began_low),
-        )
+            return self._restart(world, a, kind, None), 0.0
+        integration, solver = progress.integration, progress.integration.solver
+        time = (a.time - progress.began) + (a.time_low - progress.began_low)
         if a.restart:
-            step = integration.next_step(
-                integration.solver.step_size / 4 if progress.faint else time
-            )
-            return self._restart(world, a, kind, system, step), 0.0
-        integration.system.z = system.z[:]
-        if time * NEAR >= integration.solver.t:
+            step = integration.next_step(solver.step_size / 4 if progress.faint else time)
+            return self._restart(world, a, kind, step), 0.0
+        integration.system.z = a.z[: len(kind.defaults)]
+        if time * NEAR >= solver.t:
+            if progress.is_clear:
+                self.memory.write(a.z, solver.y)  # the same, whether or not it was filled in
             if self._changes_method(a, kind, progress):
-                return self._restart(world, a, kind, system, integration.solver.step_size), 0.0
-            time = integration.solver.t
+                return self._restart(world, a, kind, solver.step_size), 0.0
+            time = solver.t
             integration.step(progress.longest)
         return progress, time
 
-    def _restart(
-        self, world: World, a: Aggregate, kind: Kind, system: System, step: float | None
-    ) -> Progress:
+    def _restart(self, world: World, a: Aggregate, kind: Kind, step: float | None) -> Progress:
         default = "Radau" if a.stiff else "DOP853"
         method = default if kind.method in ("auto", "taylor") else kind.method
-        tolerances, last = (
-            Tolerances(world.rtol, world.atol, world.max_step),
-            self.progress.get(a.number),
-        )
+        tolerances = Tolerances(world.rtol, world.atol, world.max_step)
+        last, system = self.progress.get(a.number), _system(world, a, kind)
         integration = Integration(
             system, method, tolerances, step, last and last.integration.solver
         )
@@ -183,7 +185,11 @@ class SolverSegments:
         return a.stiff != was
 
 
-def _follow_creep(progress: Progress, piece: Piece, n: int, guards: list[Any], rtol: float) -> None:
+def _system(world: World, a: Aggregate, kind: Kind) -> System:
+    return System(kind, a.z[: len(kind.defaults)], present(world, a))
+
+
+def _watch_guards(progress: Progress, piece: Piece, n: int, guards: list[Any], rtol: float) -> None:
     """Keep the steps short enough to show how guards within the solver's error approach zero.
 
     Longer ones would overshoot an asymptote, and so fire x >= 1 under x' = 1 - x. Towards an
@@ -195,7 +201,9 @@ def _follow_creep(progress: Progress, piece: Piece, n: int, guards: list[Any], r
         zip(guards, piece.powers[n:].tolist(), piece.sizes, strict=True)
     ):
         gap = guard.side * sum(powers)
-        if guard.watched and guard.side and not guard.on_boundary and abs(gap) < 1e4 * rtol * size:
+        if guard.on_boundary:
+            progress.faint |= max(map(abs, powers[1:])) < FAINT * size
+        elif guard.watched and guard.side and abs(gap) < CREEP * rtol * size:
             speed = -guard.side * sum(j * power for j, power in enumerate(powers))
             if max(abs(gap), abs(powers[0]), abs(speed)) > DENSE_ROUNDING * size:
                 if gap > 0.0 and speed > 0.0:
@@ -209,7 +217,7 @@ def _follow_creep(progress: Progress, piece: Piece, n: int, guards: list[Any], r
 
 def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> bool:
     """Where the flow ends, give a root to each guard that was about to have one."""
-    system = System(kind, a.z[: len(kind.defaults)], present(world, a))
+    system = _system(world, a, kind)
     y, back = system.state(), -1e-9 * a.time
     now = system.curves(0.0, y, guards)
     before = system.curves(back, y + back * np.array(system.rates(0.0, y)), guards)
@@ -219,7 +227,7 @@ def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> bo
         near = now and before and abs(now[k]) <= guard.side * (before[k] - now[k])
         if near and guard.watched and guard.side and not guard.on_boundary:
             namespace.routines(kind.source)["land"](world, a, k)
-            landed = System(kind, a.z[: len(kind.defaults)], system.t)
+            landed = _system(world, a, kind)
             rests = k not in crossed and math.isfinite(sum(landed.rates(0.0, landed.state())))
             guard.root, guard.beyond = 0.0, 0.0 if rests else -guard.side
     return any(guard.root == 0.0 for guard in guards)

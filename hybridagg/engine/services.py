@@ -41,7 +41,7 @@ class Services:
     def bind(self, world: World) -> None:
         self.memory.bind_service(world, "grow", Buffer, self.grow)
         self.memory.bind_service(world, "inspect", Aggregate, self.inspector.inspect)
-        for name in ("solve", "review", "call", "perform"):
+        for name in ("solve", "fill_in", "review", "call", "perform"):
             self.memory.bind_service(world, name, Aggregate, getattr(self, name))
         for number in self.stiff_kinds:
             self._bind_implicit(world, world.aggregates[int(self.program.instances[number][0])])
@@ -71,6 +71,10 @@ class Services:
             self.stage.perform(world, a, number)
         except Exception as error:
             raise UserError from error
+        return 0
+
+    def fill_in(self, world: World, a: Aggregate, _: int) -> int:
+        self.segments.fill_in(world, a, self._kind(a))
         return 0
 
     def solve(self, world: World, a: Aggregate, _: int) -> int:

@@ -20,6 +20,9 @@ _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
 class Stall(Exception):
     """The flow cannot be followed any further."""
 
+    def __init__(self, system: System) -> None:
+        self.refusal = system.refusal
+
 
 class Tolerances(NamedTuple):
     rtol: float
@@ -53,13 +56,17 @@ class Integration:
         self.system, self.tolerances = system, tolerances
         self.cls = getattr(scipy.integrate, method) if isinstance(method, str) else method
         self.implicit = "jac" in _keywords(self.cls)
+        self.is_radau = issubclass(self.cls, scipy.integrate.Radau)
+        self.is_affine = self.cls is scipy.integrate.DOP853 and bool(system.formulas.curve_lines)
+        self._proposed = 0.0
+        self._dense: Any = None
         self.sparse = (
             self.implicit and system.is_sparse() and not issubclass(self.cls, scipy.integrate.LSODA)
         )
         y = system.state()
         rates = system.rates(0.0, y)
         if not math.isfinite(sum(rates)):
-            raise Stall
+            raise Stall(system)
         if step is None:
             pairs = zip(y.tolist(), rates, strict=True)
             times = [abs(size / rate) for size, rate in pairs if size and rate]
@@ -76,7 +83,7 @@ class Integration:
                 step = self.solver.t  # the floor was set for a step that proved far too long
             else:
                 return
-        raise Stall
+        raise Stall(system)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Integration:
         import cloudpickle  # a solver keeps closures over itself, which deepcopy would share
@@ -139,16 +146,17 @@ class Integration:
 
     def step(self, longest: float) -> None:
         solver = self.solver
-        own = (
-            solver.max_step
-            if issubclass(self.cls, scipy.integrate.Radau)
-            else self.tolerances.max_step
-        )
+        own = solver.max_step if self.is_radau else self.tolerances.max_step
         solver.max_step = min(own, longest)
+        if self.cls in _EXPLICIT:
+            # Steps that have been shrinking will go on so, and SciPy would try each one twice.
+            last, self._proposed = self._proposed, solver.h_abs
+            if solver.h_abs < last:
+                solver.h_abs *= max(solver.h_abs / last, 0.5)
         self.start_floor *= 0.9
         solver.atol = self._floor(solver.t, solver.y, solver.step_size)
         if not self._try_step():
-            raise Stall
+            raise Stall(self.system)
 
     def _try_step(self) -> bool:
         before, y = self.solver.t, self.solver.y
@@ -161,8 +169,8 @@ class Integration:
                 or not math.isfinite(sum(solver.y.tolist()))
             ):
                 return False
-            self.dense = solver.dense_output()
-            if not issubclass(self.cls, scipy.integrate.Radau):
+            self._dense = None
+            if not self.is_radau:
                 return True
             error = self._interior_error()
             step = solver.step_size * min(0.9 * (error + 1e-9) ** -0.25, 10.0)
@@ -171,13 +179,18 @@ class Integration:
                 return True
             self._open(before, y, step)
 
+    def dense(self) -> Any:
+        """The dense output of the last step."""
+        self._dense = self._dense or self.solver.dense_output()
+        return self._dense
+
     def _interior_error(self) -> float:
         """Radau checks only the end of a step, and on a stiff flow that can be right by itself."""
         solver: Any = self.solver
         step = solver.step_size
         time = solver.t - 0.6 * step
-        left, y, right = self.dense(time + step * np.array([-1e-3, 0.0, 1e-3])).T
-        far_left, far_right = self.dense(time + step * np.array([-2e-3, 2e-3])).T
+        left, y, right = self.dense()(time + step * np.array([-1e-3, 0.0, 1e-3])).T
+        far_left, far_right = self.dense()(time + step * np.array([-2e-3, 2e-3])).T
         slope = (8.0 * (right - left) - (far_right - far_left)) / (12e-3 * step)
         defect = np.array(self.system.rates(time, y)) - slope
         solve = scipy.sparse.linalg.spsolve if self.sparse else np.linalg.solve

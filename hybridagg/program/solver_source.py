@@ -29,17 +29,23 @@ def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
     names = "".join(f", g{guard.number}" for guard in guards)
     out = Writer()
     out.line(f"FEATURES = {[feature.sort for feature in features]}")
+    rates = rates or [0.0]  # a solver needs a state, so one that stands still is made up
     _write_list(out, "rates(t, z)", "U.", rates)
     _write_list(out, "rate_sizes(t, z)", "The sizes of its terms.", _sizes(rates))
     _write_list(out, f"curves(t, z{names})", "The guards, and then the features.", curves)
-    leaves = list(flow.rates)
-    if (
-        not features
-        and max(map(Expansion(dict.fromkeys(leaves, 1.0)).degree, curves), default=0) <= 1
-    ):
-        slopes = [Expansion({leaf: 1.0}).term(curve, 1) for curve in curves for leaf in leaves]
-        _write_list(out, f"curve_slopes(t, z{names})", "By each state and by time.", slopes)
     _write_list(out, f"curve_sizes(t, z{names})", "The sizes of their terms.", _sizes(curves))
+    degrees = map(Expansion(dict.fromkeys(flow.rates, 1.0)).degree, curves)
+    if flow.states and not features and max(degrees, default=0) <= 1:
+        *by_state, by_time = (Expansion({leaf: 1.0}) for leaf in flow.rates)
+        _write_list(
+            out,
+            f"curve_lines(t, z{names})",
+            "The guards, their sizes, and their slopes by time and by each state.",
+            curves,
+            _sizes(curves),
+            [by_time.term(curve, 1) for curve in curves],
+            [by.term(curve, 1) for curve in curves for by in by_state],
+        )
     return out.source()
 
 
@@ -57,6 +63,8 @@ def _sizes(values: list[Value]) -> list[Value]:
     return [magnitude(value, known) for value in values]
 
 
-def _write_list(out: Writer, signature: str, summary: str, values: list[Value]) -> None:
+def _write_list(out: Writer, signature: str, summary: str, *lists: list[Value]) -> None:
     with out.function(signature, summary):
-        out.line(f"return [{', '.join(out.texts(values))}]")
+        texts = iter(out.texts([value for values in lists for value in values]))
+        displays = [f"[{', '.join(next(texts) for _ in values)}]" for values in lists]
+        out.line(f"return {', '.join(displays)}")

@@ -199,3 +199,30 @@ def test_auto_hands_any_other_function_to_scipy(simulate, special):
 def test_taylor_refuses_any_other_function_by_name(simulate, special):
     with pytest.raises(ha.ModelError, match="erf"):
         simulate(special, until=1, method="taylor")
+
+
+@pytest.fixture
+def swing():
+    """x = cos t, far below its guard. Each input notes x, in the middle of some step."""
+    swing = ha.Aggregate("swing")
+    x, v, noted = swing.state("x", 1), swing.state("v", 0), swing.state("noted", 0)
+    swing.flow({x: v, v: -x})
+    swing.on(swing.input("look"), jump={noted: noted + x})
+    swing.crossing(x - swing.parameter("level", 50), name="pass")
+    return swing
+
+
+def test_steps_far_from_a_guard_are_read_alike_with_and_without_a_record(simulate, swing):
+    times = [0.3, 1.7, 1.71, 6.0]
+    options = {"method": "DOP853", "inputs": {"look": [(time, 1) for time in times]}}
+    bare, full = (simulate(swing, 7.3, record=record, **options) for record in (False, True))
+    assert dict(bare.final) == dict(full.final)
+    assert bare.final["noted"] == pytest.approx(np.cos(times).sum(), abs=1e-8)
+    assert bare.final["x"] == pytest.approx(np.cos(7.3), abs=1e-8)
+
+
+@pytest.mark.parametrize("rtol", [1e-6, 1e-9])
+def test_peak_just_over_a_guard_is_found_among_steps_that_are_clear_of_it(simulate, swing, rtol):
+    options = {"method": "DOP853", "rtol": rtol, "parameters": {"level": -0.999}}
+    run = simulate(swing, 20, record=False, **options)
+    assert run.counts["pass"] == 6

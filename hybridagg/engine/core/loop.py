@@ -9,7 +9,7 @@ from .clock import NEAR, present, residue
 from .journal import log_event, trace
 from .mail import LETTER, next_parcel, next_parcel_low, open_parcels, read_letter, sort_letters
 from .records import Aggregate, World
-from .segments import flow_to, plan, position, read_state, take_step
+from .segments import flow_to, plan, read_inside, take_step
 from .streams import scramble
 from .zeno import LONG_ROUNDS, note_instant
 
@@ -50,7 +50,7 @@ def observe(world: World) -> None:
     for number in range(world.size):
         a = world.aggregates[number]
         if a.time < world.until:
-            read_state(a, position(a, world.until, 0.0))
+            read_inside(world, a, world.until, 0.0)
 
 
 def advance(world: World) -> int:

@@ -187,6 +187,8 @@ class Aggregate:
     """Nor does the solver's step."""
     fresh: bool = True
     """No Taylor step has been taken since the flow changed."""
+    sketched: bool = False
+    """The segment holds no root, and so far gives the states only at its end."""
     stiff: bool = False
     was_stiff: bool = False
     changed: bool = False
@@ -261,6 +263,8 @@ class World:
     grow: Routine = UNSET
     solve: Routine = UNSET
     """Makes a segment with SciPy."""
+    fill_in: Routine = UNSET
+    """Gives a sketched segment its polynomials."""
     review: Routine = UNSET
     """Sees whether a flow has become stiff."""
     collocate: Routine = UNSET

@@ -15,7 +15,7 @@ from .roots import seek_root
 from .zeno import note_crowding
 
 ROOTS_GIVEN = 1
-"""What `World.solve` returns where the flow ends, and it has set the guards' roots itself."""
+"""What `World.solve` returns where it has set the guards' roots itself."""
 
 REVIEW, FIRST_REVIEW = 32, 256
 MOST_STANDSTILLS = 8
@@ -32,14 +32,22 @@ def read_state(a: Aggregate, s: float) -> None:
         a.z[i] = evaluate(a.series, i * kind.terms, a.degree, s)
 
 
+def read_inside(world: World, a: Aggregate, time: float, low: float) -> None:
+    if a.sketched:
+        world.fill_in(world, a, 0)
+    read_state(a, position(a, time, low))
+
+
 def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
     """Bring the aggregate to `time`, and onto the boundaries that it reaches then."""
     at_root = a.at_root and a.edge <= time * NEAR + world.blur
     if a.time != time:
         a.time, a.time_low = time, low
         a.firings = 0
-        if a.kind.n_flowing > 0:
-            read_state(a, a.reach if at_root else position(a, time, low))
+        if at_root:
+            read_state(a, a.reach)
+        elif a.kind.n_flowing > 0:
+            read_inside(world, a, time, low)
         depart(a)
     elif at_root:
         read_state(a, a.reach)
@@ -78,7 +86,7 @@ def plan(world: World, a: Aggregate) -> None:
 
 def begin_segment(world: World, a: Aggregate) -> None:
     kind = a.kind
-    world.rule = -1
+    world.rule, a.sketched = -1, False
     seek = expand(world, a) != ROOTS_GIVEN
     a.start, a.start_low = a.time, a.time_low
     a.replan = False
