@@ -19,7 +19,7 @@ from . import cache, core, namespace
 from .core import buffers, implicit, loop, mail, polynomials
 from .core.records import Aggregate, World
 from .numba_records import Pointer
-from .numba_tracing import traced
+from .numba_tracing import log2, traced
 
 OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
@@ -111,7 +111,7 @@ def implicit_entry() -> int:
 def routines(source: str, names: tuple[str, ...]) -> dict[str, int]:
     def make(key: str) -> dict[str, Any]:
         # The module's name goes into each symbol, and keeps those of different models apart.
-        module = {**namespace.NAMES, "__name__": f"hybridagg_{key}"}
+        module = {**namespace.NAMES, "log2": log2, "__name__": f"hybridagg_{key}"}
         exec(namespace.bytecode(source), module)
         module |= {name: traced(module[name]) for name in module if name.startswith("series_")}
         for name in [name for name in module if name.startswith("looped_")]:

@@ -152,6 +152,17 @@ def traced(function: FunctionType) -> Any:
     return intrinsic(lambda typing, world, a, t: (types.float64(*takes), generate))
 
 
+@intrinsic
+def log2(typing: Any, value: Any) -> Any:
+    """The rough one of traced functions, for those that are looped."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        origin = Traced(context, builder, None, args[0])
+        return _raw(_functions(origin)["log2"](origin))
+
+    return types.float64(types.float64), generate
+
+
 _NUMBERS = types.CPointer(types.float64)
 _ENCLOSE = (_NUMBERS, types.int64, types.float64, types.float64, _NUMBERS)
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from . import step_rule
+from .bundles import BundledExpansion
 from .flows import Flow
-from .graph import Node, Value, code, select, total, walk
+from .graph import Node, Value, code, select, total
 from .series import EXACT, ORDER, SOLVER, Expansion, magnitude
 from .tape import LONGEST_UNROLLED, Tape, write_looped
 from .writer import Writer
@@ -24,7 +25,7 @@ def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape | None) 
         elif flow.method == EXACT and not flow.states + flow.residuals:
             lines = ["return EXACT"]
         else:
-            call = _write_kernel(out, str(number), *_series(flow, terms), tape)
+            call = _write_series(out, str(number), flow, terms, tape)
             verdict = "exact" if flow.method == EXACT else "stepped"
             lines = [f"a.degree = {flow.degree}", f"return {verdict}(a, {call})"]
         cases.append((flow.regime.condition, tuple(lines)))
@@ -40,33 +41,31 @@ def _write_choice(
                 out.line(line)
 
 
+def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape | None) -> str:
+    """Returns the call of it."""
+    unit = 1.0 if flow.method == EXACT else code("a.unit")
+    if tape is None or flow.series_size <= LONGEST_UNROLLED:
+        return _write_kernel(out, name, *_series(flow, Expansion(flow.rates, unit), terms))
+    formulas = [*flow.residuals, *(feature.value for feature in flow.features)]
+    summary, targets, result = _series(flow, BundledExpansion(flow.rates, unit, formulas), terms)
+    write_looped(out, f"looped_{name}", summary, tape, targets, result)
+    return f"looped_{name}(world, a, {'t' if out.reads_time() else '0.0'})"
+
+
 def _write_kernel(
-    out: Writer,
-    name: str,
-    summary: str,
-    targets: dict[str, Value],
-    result: Value,
-    tape: Tape | None = None,
+    out: Writer, name: str, summary: str, targets: dict[str, Value], result: Value
 ) -> str:
     """Returns the call of it."""
-    looped = (
-        tape is not None and sum(1 for _ in walk([*targets.values(), result])) > LONGEST_UNROLLED
-    )
-    name = f"looped_{name}" if looped else f"series_{name}"
-    with out.routine(f"{name}(world, a, t)", summary, straight=True):
+    with out.routine(f"series_{name}(world, a, t)", summary, straight=True):
         out.line("states, guards, work = a.series, world.curves, world.implicit")
-        if looped and tape is not None:
-            write_looped(out, tape, targets, result)
-        else:
-            *texts, returned = out.texts([*targets.values(), result])
-            for target, text in zip(targets, texts, strict=True):
-                out.line(f"{target} = {text}")
-            out.line(f"return {returned}")
-    return f"{name}(world, a, {'t' if out.reads_time() else '0.0'})"
+        *texts, returned = out.texts([*targets.values(), result])
+        for target, text in zip(targets, texts, strict=True):
+            out.line(f"{target} = {text}")
+        out.line(f"return {returned}")
+    return f"series_{name}(world, a, {'t' if out.reads_time() else '0.0'})"
 
 
-def _series(flow: Flow, terms: int) -> tuple[str, dict[str, Value], Value]:
-    expansion = Expansion(flow.rates, 1.0 if flow.method == EXACT else code("a.unit"))
+def _series(flow: Flow, expansion: Expansion, terms: int) -> tuple[str, dict[str, Value], Value]:
     rows = expansion.series(flow.states + flow.residuals, flow.degree)
     states, guards = rows[: len(flow.states)], rows[len(flow.states) :]
     targets = _rows("states", states, terms) | _guards(flow, guards, terms)

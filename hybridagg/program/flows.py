@@ -53,6 +53,7 @@ class Flow:
         )
         self.is_smooth = rough is None
         self.degree = int(min(degree, ORDER))
+        self.series_size = self._series_size(expansion)
         if degree <= ORDER and (method in ("auto", "taylor") or not own_flow):
             self.method = EXACT
         elif method == "taylor" and rough is not None:
@@ -64,7 +65,7 @@ class Flow:
             )
         elif rough is None and (
             method == "taylor"
-            or (method == "auto" and compiled and self._series_size(expansion) < LARGEST_SERIES)
+            or (method == "auto" and compiled and self.series_size < LARGEST_SERIES)
         ):
             self.method = TAYLOR
         else:
@@ -72,12 +73,13 @@ class Flow:
 
     def _series_size(self, expansion: Expansion) -> int:
         """Roughly, in operations. A product of moving factors is a convolution."""
-        moving = [
-            [expansion.degree(arg) > 0 for arg in node.args]
-            for node in walk(self.formulas)
-            if node.op not in ("+", "-", "neg")
-        ]
-        return sum(ORDER**2 if all(args) and args else 2 * ORDER for args in moving)
+        size = len(self.formulas) * (self.degree + 1) + 30 * len(self.states)
+        for node in walk(self.formulas):
+            terms = min(expansion.degree(node), ORDER)
+            factors = sum(expansion.degree(arg) > 0 for arg in node.args)
+            is_linear = node.op in ("+", "-", "neg", "select") or (node.op == "*" and factors < 2)
+            size += int(terms if is_linear else terms**2) * bool(node.args)
+        return size
 
     def jacobian(self) -> dict[tuple[int, int], Value]:
         """The derivatives of the rates by the states, where they are not zero."""

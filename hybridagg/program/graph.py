@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 Value: TypeAlias = Any
@@ -19,7 +19,7 @@ class Node:
     """An operation on values.
 
     `op` is an operator, a function of `math`, "select", "python" (a user's function, whose number
-    is `text`), or "code" (`text` is source of ours, with a `{}` for each argument).
+    is `text`), "code" (`text` is source of ours, with a `{}` for each argument), "bundle" or "lane".
     """
 
     __slots__ = ("__weakref__", "args", "op", "text")
@@ -132,7 +132,16 @@ def ratio(numerator: Value, denominator: Value) -> Value:
     return numerator / select(compare(denominator, "==", 0.0), math.inf, denominator)
 
 
-def walk(values: Iterable[Value]) -> Iterator[Node]:
+def bundle(lanes: Sequence[Value]) -> Value:
+    """Values side by side. An operation on bundles acts on each lane; a plain value fills all."""
+    return lanes[0] if all(each == lanes[0] for each in lanes) else Node("bundle", tuple(lanes))
+
+
+def lane(whole: Value, number: int) -> Value:
+    return Node("lane", (whole,), str(number)) if isinstance(whole, Node) else whole
+
+
+def walk(values: Iterable[Value], skip: Callable[[Node], bool] | None = None) -> Iterator[Node]:
     """Every node that `values` need, once, and each after its arguments."""
     seen: set[Node] = set()
     stack = [(value, False) for value in reversed(list(values))]
@@ -140,7 +149,7 @@ def walk(values: Iterable[Value]) -> Iterator[Node]:
         node, ready = stack.pop()
         if ready:
             yield node
-        elif isinstance(node, Node) and node not in seen:
+        elif isinstance(node, Node) and node not in seen and not (skip and skip(node)):
             seen.add(node)
             stack.append((node, True))
             stack.extend((arg, False) for arg in reversed(node.args))

@@ -26,7 +26,7 @@ def lower_hazard(form: Form, rule: Rule, rate: sympy.Expr, stream: Stream) -> li
         Code(f"set_rate(world, a, {timer}, {{}})", sympy.Piecewise((rate, steady), (0, True)))
     )
     renew = [Action(Code(f"set_threshold({timer}, {{}})", stream.threshold())), *stream.turn()]
-    form.start += renew
+    form.start += renew * 2
     form.upkeep.append(update)
     return timed(rule, timer, [*renew, update])
 

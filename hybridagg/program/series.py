@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from math import inf
 
 from .functions import FUNCTIONS, Divide
-from .graph import Node, Value, call, compare, ratio, select, total, walk
+from .graph import Node, Value, bundle, call, compare, lane, ratio, select, total, walk
 
 ORDER = 16
 """Of the Taylor method, and the highest degree of a flow that is solved exactly."""
@@ -16,6 +16,8 @@ ROUNDING = 2.0**-49
 """The error of a computed value, relative to the size of its terms."""
 
 FEW_STATES = 5
+
+_LINEAR = ("+", "-", "neg", "lane", "bundle")
 
 EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
 """What generated code answers when asked for a segment."""
@@ -38,6 +40,7 @@ class Expansion:
         self.given = given or {}
         self.rates, self.unit, self.divide = rates, unit, divide
         self._terms: dict[tuple[Node, int], Value] = {}
+        self._splits: dict[tuple[Node, int], tuple[dict[Node, Value], Value]] = {}
         self._degrees: dict[Node, float] = {}
 
     def series(self, values: Iterable[Value], order: int) -> list[list[Value]]:
@@ -84,7 +87,7 @@ class Expansion:
             fixed = {"/": 1, "select": 0}.get(value.op)
             if value.op == "*":
                 known[value] = sum(parts)
-            elif value.op in ("+", "-", "neg") or (fixed is not None and parts[fixed] == 0):
+            elif value.op in _LINEAR or (fixed is not None and parts[fixed] == 0):
                 known[value] = max(parts)
             else:
                 known[value] = inf if any(parts) else 0
@@ -122,27 +125,50 @@ class Expansion:
                 return -term(u, k)
             case "select":
                 return select(u, term(f.args[1], k), term(v, k))
+            case "lane":
+                return lane(term(u, k), int(f.text))
+            case "bundle":
+                return bundle([term(arg, k) for arg in f.args])
+        return sum((slope * term(arg, k) for arg, slope in self._slopes(f)), self._older(f, k))
+
+    def _slopes(self, f: Node) -> list[tuple[Value, Value]]:
+        """Each argument that moves, with the derivative by it."""
+        u, v = f.args[0], f.args[-1]
+        if f.op in ("+", "-", "neg"):
+            slopes: list[Value] = [-1.0] if f.op == "neg" else [1.0, 1.0 if f.op == "+" else -1.0]
+        elif f.op == "*":
+            return [(u, 2.0 * u)] if u is v else [(u, v), (v, u)]
+        elif f.op == "/":
+            slopes = [self.divide(1.0, v), -(f * self.divide(1.0, v))]
+        else:
+            slopes = [
+                self.degree(arg) > 0 and partial_derivative(f, i, self.divide)
+                for i, arg in enumerate(f.args)
+            ]
+        return [pair for pair in zip(f.args, slopes, strict=True) if self.degree(pair[0]) > 0]
+
+    def _older(self, f: Node, k: int) -> Value:
+        """The part of term k that needs no term k of an argument."""
+        term, earlier = self.term, range(1, k)
+        u, v = f.args[0], f.args[-1]
+        match f.op:
+            case "+" | "-" | "neg":
+                return 0.0
             case "*" if u is v:
-                return self._square(u, k, 0)
+                return self._square(u, k)
             case "*":
-                return _fold([term(u, j) * term(v, k - j) for j in range(k + 1)])
+                return _fold([term(u, j) * term(v, k - j) for j in earlier])
             case "/":
-                known = _fold([term(f, j) * term(v, k - j) for j in range(k)])
-                return (term(u, k) - known) * self.divide(1.0, v)
+                return _fold([term(f, j) * term(v, k - j) for j in earlier]) * -self.divide(1.0, v)
             case "sqrt":
-                return (term(u, k) - self._square(f, k, 1)) * self.divide(0.5, f)
+                return self._square(f, k) * -self.divide(0.5, f)
             case "pow" if self.degree(v) == 0:
-                parts = [
-                    (v * (j / k) - (k - j) / k) * term(f, k - j) * term(u, j)
-                    for j in range(1, k + 1)
-                ]
+                parts = [(v * (j / k) - (k - j) / k) * term(f, k - j) * term(u, j) for j in earlier]
                 return _fold(parts) * self.divide(1.0, u)
         # The chain rule: f' is the sum of each partial derivative times its argument's.
-        parts = []
-        for i, arg in enumerate(f.args):
-            if self.degree(arg) > 0:
-                slope = partial_derivative(f, i, self.divide)
-                parts += [term(arg, j) * j * term(slope, k - j) for j in range(1, k + 1)]
+        parts = [
+            term(arg, j) * j * term(slope, k - j) for arg, slope in self._slopes(f) for j in earlier
+        ]
         return _fold(parts) * (1 / k)
 
     def _split(self, f: Value, k: int) -> tuple[dict[Node, Value], Value]:
@@ -154,31 +180,24 @@ class Expansion:
             return {}, 0.0
         if f in self.rates:
             return {f: 1.0}, 0.0
-        u, v = f.args[0], f.args[-1]
-        if f.op in ("+", "-", "neg"):
-            parts, rest = [(u, 1.0)] * (f.op != "neg") + [(v, 1.0 if f.op == "+" else -1.0)], 0.0
-        elif f.op == "*" and u is v:
-            parts, rest = [(u, 2.0 * u)], self._square(u, k, 1)
-        elif f.op == "*":
-            parts, rest = (
-                [(u, v), (v, u)],
-                _fold([self.term(u, j) * self.term(v, k - j) for j in range(1, k)]),
-            )
-        else:
+        if f.op in ("select", "lane", "bundle"):
             return {}, self.term(f, k)
-        slopes: dict[Node, Value] = {}
-        for part, factor in parts:
-            inner, more = self._split(part, k)
-            rest = rest + factor * more
-            for leaf, slope in inner.items():
-                slopes[leaf] = slopes.get(leaf, 0.0) + factor * slope
-        return slopes, rest
+        if (f, k) not in self._splits:
+            slopes: dict[Node, Value] = {}
+            rest = self._older(f, k)
+            for part, factor in self._slopes(f):
+                inner, more = self._split(part, k)
+                rest = rest + factor * more
+                for leaf, slope in inner.items():
+                    slopes[leaf] = slopes.get(leaf, 0.0) + factor * slope
+            self._splits[f, k] = slopes, rest
+        return self._splits[f, k]
 
-    def _square(self, u: Value, k: int, first: int) -> Value:
-        """Term k of u * u, without the products that hold a term below `first`."""
-        pairs = [self.term(u, j) * self.term(u, k - j) for j in range(first + 1, (k + 1) // 2)]
+    def _square(self, u: Value, k: int) -> Value:
+        """Term k of u * u, without the product of its terms 0 and k."""
+        pairs = [self.term(u, j) * self.term(u, k - j) for j in range(2, (k + 1) // 2)]
         middle = self.term(u, k // 2) * self.term(u, k // 2) if k % 2 == 0 else 0.0
-        newest = (2.0 * self.term(u, first)) * self.term(u, k - first) if 2 * first < k else 0.0
+        newest = (2.0 * self.term(u, 1)) * self.term(u, k - 1) if k > 2 else 0.0
         return (2.0 * sum(reversed(pairs), 0.0) + middle) + newest
 
 

@@ -1,6 +1,7 @@
 """A function without branches that is too long to compile, as data and a few loops over it.
 
-Operations that do not depend on each other, and are of one sort, make one pass of one loop.
+Each operation on bundles is one pass of a loop over neighbouring registers, which the processor
+does several lanes at a time.
 """
 
 from __future__ import annotations
@@ -9,17 +10,20 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from .bundles import Bundler
 from .graph import Node, Value, walk
 from .writer import Writer
 
 LONGEST_UNROLLED = 7000
 """Operations. Compiling takes about half a millisecond for each."""
 
+SHORTEST_COPY = 12
+"""Lanes that come in shorter stretches are gathered one by one."""
+
 _FORMS = {
     "neg": "-{}",
     "not": "{} == 0.0",
     "select": "{1} if {0} != 0.0 else {2}",
-    "log2": "log2(abs({}) + 1e-308)",
     "*+": "{} * {} + {}",
 }
 
@@ -31,54 +35,124 @@ class Tape:
     words: list[int] = field(default_factory=list)
     registers: list[float] = field(default_factory=list)
 
+    def add(self, words: list[int]) -> int:
+        """Returns where they start."""
+        self.words += words
+        return len(self.words) - len(words)
 
-def write_looped(out: Writer, tape: Tape, targets: dict[str, Value], result: Value) -> None:
-    """The body of a function that assigns `targets` and returns `result`."""
-    values = [*targets.values(), result]
-    nodes = list(walk(values))
-    uses = Counter([*values, *(arg for node in nodes for arg in node.args)])
-    steps = {node: _fused(node, uses) for node in nodes}
-    absorbed = {arg for node in nodes for arg in node.args if arg not in steps[node][1]}
-    slots: dict[Value, int] = {}
-    levels: dict[Value, int] = {}
-    passes: dict[tuple[int, str], list[int]] = {}
 
-    def slot(value: Value) -> int:
-        if value not in slots:
-            slots[value] = len(tape.registers)
-            tape.registers.append(0.0 if isinstance(value, Node) else float(value))
-        return slots[value]
+class Passes:
+    """The passes that compute `values`. One is its formula, its width, a target, and operands."""
 
-    for node in nodes:
-        if node not in absorbed:
-            op, args = steps[node]
-            levels[node] = 1 + max((levels.get(arg, 0) for arg in args), default=0)
-            text, numbers = (
-                _indexed(node.text) if op == "code" else (_form(op, len(args)), [*map(slot, args)])
-            )
-            passes.setdefault((levels[node], f"w[tape[i]] = {text}"), []).extend(
-                [slot(node), *numbers]
-            )
-    for target, value in targets.items():
-        text, numbers = _indexed(target)
-        passes.setdefault((len(nodes) + 1, f"{text} = w[tape[i]]"), []).extend(
-            [slot(value), *numbers]
-        )
+    def __init__(self, tape: Tape, values: list[Value]) -> None:
+        self.tape = tape
+        self.passes: list[tuple[str, list[int]]] = []
+        self.loads: dict[str, int] = {}
+        self._slots: dict[Value, int] = {}
+        self._widths: dict[Value, int] = {}
+        self._free: dict[int, list[int]] = {}
+        nodes = list(walk(values))
+        uses = Counter([*values, *(arg for node in nodes for arg in node.args)])
+        steps = {node: _fused(node, uses) for node in nodes}
+        absorbed = {arg for node in nodes for arg in node.args if arg not in steps[node][1]}
+        for node in nodes:
+            if node.op == "code":
+                self.loads[node.text] = self._slots[node] = self._allot([0.0])
+            elif node.op == "lane":
+                whole = node.args[0]
+                self._slots[node] = self.slot(whole) + int(node.text) * (self._width(whole) > 1)
+            elif node.op == "bundle":
+                self._slots[node], self._widths[node] = self._gather(node.args), len(node.args)
+            elif node not in absorbed:
+                self._operate(node, *steps[node])
+                for arg in steps[node][1]:
+                    if uses[arg] == 1 and arg in self._widths and arg.op != "bundle":
+                        self._free.setdefault(self._widths[arg], []).append(self._slots[arg])
 
-    statements = list(dict.fromkeys(text for _, text in passes))
-    schedule = []
-    for (_, text), words in sorted(passes.items()):
-        schedule += [statements.index(text), len(tape.words), len(tape.words) + len(words)]
-        tape.words += words
-    out.line("tape, w = a.kind.tape, a.kind.registers")
-    with out.block(f"for at in range({len(tape.words)}, {len(tape.words) + len(schedule)}, 3)"):
-        for number, text in enumerate(statements):
-            width = text.count("tape[i")
-            with out.block(f"{'elif' if number else 'if'} tape[at] == {number}"):
-                out.line(f"for i in range(tape[at + 1], tape[at + 2], {width}):")
-                out.line(f"    {text}")
-    tape.words += schedule
-    out.line(f"return w[{slot(result)}]")
+    def slot(self, value: Value) -> int:
+        if value not in self._slots:
+            self._slots[value] = self._allot([float(value)])
+        return self._slots[value]
+
+    def _width(self, value: Value) -> int:
+        return self._widths.get(value, 1)
+
+    def _allot(self, contents: list[float]) -> int:
+        self.tape.registers += contents
+        return len(self.tape.registers) - len(contents)
+
+    def _operate(self, node: Node, op: str, args: tuple[Value, ...]) -> None:
+        width = self._widths[node] = max(map(self._width, args))
+        free = self._free.get(width)
+        self._slots[node] = free.pop() if free else self._allot([0.0] * width)
+        operands = [
+            f"w[p{k} + i]" if self._width(arg) == width else f"x{k}" for k, arg in enumerate(args)
+        ]
+        self.passes.append((_form(op, operands), [width, *map(self.slot, (node, *args))]))
+
+    def _gather(self, lanes: tuple[Value, ...]) -> int:
+        if not any(isinstance(each, Node) for each in lanes):
+            return self._allot([*map(float, lanes)])
+        slots = [*map(self.slot, lanes)]
+        starts = [i for i, slot in enumerate(slots) if i == 0 or slot != slots[i - 1] + 1]
+        if len(starts) == 1:
+            return slots[0]
+        target = self._allot([0.0] * len(slots))
+        if len(starts) * SHORTEST_COPY > len(slots):
+            self.passes.append(("w[tape[p0 + i]]", [len(slots), target, self.tape.add(slots)]))
+        else:
+            for start, end in zip(starts, [*starts[1:], len(slots)], strict=True):
+                self.passes.append(("w[p0 + i]", [end - start, target + start, slots[start]]))
+        return target
+
+
+def write_looped(
+    out: Writer, name: str, summary: str, tape: Tape, targets: dict[str, Value], result: Value
+) -> None:
+    """The function `name(world, a, t)`, which assigns `targets` and returns `result`."""
+    *values, result = Bundler().sort([*targets.values(), result])
+    passes = Passes(tape, [*values, result])
+    # Apart from the records, since a function that reads them is compiled for size.
+    with out.function(f"{name}_passes(tape, w)", "Each pass is one operation on many values."):
+        _write_passes(out, tape, passes.passes)
+    with out.routine(f"{name}(world, a, t)", summary, straight=True):
+        out.line("states, guards = a.series, world.curves")
+        out.line("tape, w = a.kind.tape, a.kind.registers")
+        _write_moves(out, tape, "w[tape[i]] = {}", passes.loads)
+        out.line(f"{name}_passes(tape, w)")
+        stores = dict(zip(targets, map(passes.slot, values), strict=True))
+        _write_moves(out, tape, "{} = w[tape[i]]", stores)
+        out.line(f"return w[{passes.slot(result)}]")
+
+
+def _write_passes(out: Writer, tape: Tape, passes: list[tuple[str, list[int]]]) -> None:
+    forms = list(dict.fromkeys(form for form, _ in passes))
+    width = 1 + max(len(words) for _, words in passes)
+    rows = [[forms.index(form), *words, *[0] * width][:width] for form, words in passes]
+    first = tape.add([word for row in rows for word in row])
+    with out.block(f"for at in range({first}, {len(tape.words)}, {width})"):
+        for k, name in enumerate(["form", "lanes", "to", *(f"p{k}" for k in range(width - 3))]):
+            out.line(f"{name} = tape[at + {k}]")
+        for number, form in enumerate(forms):
+            with out.block(f"{'elif' if number else 'if'} form == {number}"):
+                for k in re.findall(r"\bx(\d+)", form):
+                    out.line(f"x{k} = w[p{k}]")
+                with out.block("for i in range(lanes)"):
+                    out.line(f"w[to + i] = {form}")
+
+
+def _write_moves(out: Writer, tape: Tape, statement: str, slots: dict[str, int]) -> None:
+    """Between registers and the likes of `z[3]` or `g3.scale`, whose numbers go on the tape."""
+    loops: dict[str, list[int]] = {}
+    for text, slot in slots.items():
+        text = re.sub(r"^g(\d+)\.", r"a.guards[\1].", text)
+        number = re.search(r"(?<=\[)\d+(?=\])", text)
+        if number:
+            text = text[: number.start()] + "tape[i + 1]" + text[number.end() :]
+        loops.setdefault(text, []).extend([slot, int(number[0]) if number else 0])
+    for text, words in loops.items():
+        with out.block(f"for i in range({tape.add(words)}, {len(tape.words)}, 2)"):
+            out.line(statement.format(text))
 
 
 def _fused(node: Node, uses: Counter[Value]) -> tuple[str, tuple[Value, ...]]:
@@ -89,18 +163,9 @@ def _fused(node: Node, uses: Counter[Value]) -> tuple[str, tuple[Value, ...]]:
     return node.op, node.args
 
 
-def _form(op: str, count: int) -> str:
-    operands = [f"w[tape[i + {k + 1}]]" for k in range(count)]
+def _form(op: str, operands: list[str]) -> str:
     if op in _FORMS:
         return _FORMS[op].format(*operands)
     if op in ("and", "or"):
         return f" {op} ".join(f"{operand} != 0.0" for operand in operands)
     return f"{op}({', '.join(operands)})" if op.isidentifier() else f" {op} ".join(operands)
-
-
-def _indexed(text: str) -> tuple[str, list[int]]:
-    """`z[3]` or `g3.scale`, with its number moved to the tape."""
-    text = re.sub(r"^g(\d+)\.", r"a.guards[\1].", text)
-    return re.sub(r"\[\d+\]", "[tape[i + 1]]", text), [
-        int(n) for n in re.findall(r"\[(\d+)\]", text)
-    ]

@@ -124,5 +124,5 @@ def set_rate(world: World, a: Aggregate, timer: Timer, rate: float) -> None:
 
 
 def set_threshold(timer: Timer, threshold: float) -> None:
-    """Start a hazard afresh. It waits for `set_rate`."""
-    timer.left, timer.rate, timer.due = threshold, 0.0, inf
+    """Start a hazard afresh on its spare threshold. It waits for `set_rate`."""
+    timer.left, timer.spare, timer.rate, timer.due = timer.spare, threshold, 0.0, inf

@@ -31,6 +31,29 @@ def _four(p: list[float], j: int, s: float, square: float) -> float:
     return (p[j] + s * p[j + 1]) + square * (p[j + 2] + s * p[j + 3])
 
 
+def value_and_slope(terms: list[float], first: int, degree: int, s: float) -> tuple[float, float]:
+    if degree == ORDER:
+        return estrin(terms, first, s), _slope(terms, first, s)
+    value, slope = terms[first + degree], 0.0
+    for j in range(first + degree - 1, first - 1, -1):
+        slope = slope * s + value
+        value = value * s + terms[j]
+    return value, slope
+
+
+def _slope(p: list[float], j: int, s: float) -> float:
+    square = s * s
+    fourth = square * square
+    low = _four_slopes(p, j, 1, s, square) + fourth * _four_slopes(p, j, 5, s, square)
+    high = _four_slopes(p, j, 9, s, square) + fourth * _four_slopes(p, j, 13, s, square)
+    return low + fourth * fourth * high
+
+
+def _four_slopes(p: list[float], j: int, k: int, s: float, square: float) -> float:
+    low = k * p[j + k] + s * ((k + 1) * p[j + k + 1])
+    return low + square * ((k + 2) * p[j + k + 2] + s * ((k + 3) * p[j + k + 3]))
+
+
 def variation(terms: list[float], first: int, degree: int, s: float) -> float:
     """A bound on how far the polynomial moves between 0 and `s`."""
     if degree == ORDER:

@@ -40,6 +40,8 @@ class Timer:
     since: float = 0.0
     left: float = 0.0
     """... and what was left of its Exp(1) threshold at `since`."""
+    spare: float = 0.0
+    """The threshold after that. Drawn ahead, it keeps nothing waiting for its logarithm."""
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -7,29 +7,69 @@ from math import inf, sqrt
 from ...program.series import ORDER, ROUNDING
 from .clock import EPSILON
 from .guards import sign
-from .polynomials import enclose, estrin, evaluate, variation
+from .polynomials import enclose, evaluate, value_and_slope, variation
 from .records import Aggregate, Guard, World
+
+
+LOOSEST = 1e-3
+"""A looser `rtol` does not make a wider miss count as a touch."""
+
+
+def nearest_guard(world: World, a: Aggregate) -> int:
+    """The one that would reach its boundary first at its present speed."""
+    nearest, most = 0, 0.0
+    for k in range(a.kind.n_guards):
+        guard, first = a.guards[k], k * a.kind.terms
+        if guard.watched and not guard.on_boundary and world.curves[first] != 0.0:
+            urgency = -world.curves[first + 1] / world.curves[first]
+            if urgency > most:
+                nearest, most = k, urgency
+    return nearest
 
 
 def seek_root(world: World, a: Aggregate, guard: Guard, first: int, span: float) -> None:
     """Set `guard.root` and `guard.beyond`, if it has one by `span`, which is endless if exact."""
-    curves, side = world.curves, guard.side
-    change, noise = 0.0, ROUNDING * guard.scale
-    height = 0.0 if guard.on_boundary else side * curves[first]
+    curves, change = world.curves, 0.0
+    height = 0.0 if guard.on_boundary else guard.side * curves[first]
     if span < inf:
         change = variation(curves, first, a.degree, span)
-        noise += world.rtol * min(guard.scale + 3.0 * change, 30.0 * change)
-        if height > change + noise or change == 0.0:
+        if height > change + _noise(world, guard, change) or change == 0.0:
             return
-        if max(abs(height), change) <= ROUNDING * guard.scale and not guard.on_boundary:
-            return  # it has crept to within rounding, as to an asymptote, and has not crossed
-    _search(world, a, guard, first, span, height, change, noise)
+    _search(world, a, guard, first, span, height, change)
 
 
-def _is_simple(world: World, guard: Guard, first: int, span: float, noise: float) -> bool:
-    """Settle a series that stays clear of zero, or that falls straight through it."""
-    p, b = world.curves, world.work
-    end = enclose(p, first, span, guard.side, b)
+def _noise(world: World, guard: Guard, change: float) -> float:
+    """The error of a guard that moves by up to `change`."""
+    size = min(guard.scale + 3.0 * change, 30.0 * change)
+    return ROUNDING * guard.scale + min(world.rtol, LOOSEST) * size
+
+
+def _is_straight(world: World, a: Aggregate, guard: Guard, first: int, span: float) -> bool:
+    """Settle a curve whose first term leads it, away from zero or through it."""
+    p, reach, s = world.curves, span, 0.0
+    slope = guard.side * p[first + 1]
+    if slope < 0.0:
+        bent = p[first + 1] * p[first + 1] - p[first] * p[first + 2]
+        if guard.on_boundary or not bent > 0.0:
+            return False
+        s = -p[first] * p[first + 1] / bent
+        reach = 1.25 * s
+    # Since j <= 2**(j - 1), this bounds what the later terms add to the slope, up to `reach`.
+    change = variation(p, first, a.degree, 2.0 * reach)
+    if not (0.0 < reach <= span and change < 3.8 * reach * abs(slope)):
+        return False
+    if slope > 0.0:
+        return True
+    depth = -guard.side * evaluate(p, first, a.degree, reach)
+    return depth > _noise(world, guard, guard.scale) and _polish(world, a, guard, first, s, reach)
+
+
+def _is_simple(
+    world: World, a: Aggregate, guard: Guard, first: int, span: float, noise: float
+) -> bool:
+    """Settle a series that stays clear of zero, or that falls all the way through it."""
+    b = world.work
+    end = enclose(world.curves, first, span, guard.side, b)
     clear = rises = 0
     for j in range(ORDER):
         clear += b[j] > noise
@@ -39,43 +79,42 @@ def _is_simple(world: World, guard: Guard, first: int, span: float, noise: float
     if clear == 0 or rises > 0 or end > -100.0 * noise:
         return False
     s = span * (clear - 1 + b[clear - 1] / (b[clear - 1] - b[clear])) * (1.0 / ORDER)
-    slopes = b
-    for j in range(ORDER):
-        slopes[j] = (j + 1) * p[first + j + 1]
-    slopes[ORDER] = 0.0
+    return _polish(world, a, guard, first, s, span)
+
+
+def _polish(world: World, a: Aggregate, guard: Guard, first: int, s: float, span: float) -> bool:
+    """Newton's method from `s`, for a curve that falls all the way to `span`."""
     for _ in range(6):
-        slope = estrin(slopes, 0, s)
+        value, slope = value_and_slope(world.curves, first, a.degree, s)
         if not (0.0 <= s <= span and guard.side * slope < 0.0):
             break
-        correction = estrin(p, first, s) / slope
+        correction = value / slope
         s -= correction
-        if correction * correction <= 1e-4 * world.rtol * s * s:  # about the error that is left
+        # Its square is about the error that is left.
+        if correction * correction <= 1e-4 * min(world.rtol, LOOSEST) * s * s:
             guard.root, guard.beyond = s, -guard.side
             return True
     return False
 
 
 def _search(
-    world: World,
-    a: Aggregate,
-    guard: Guard,
-    first: int,
-    span: float,
-    height: float,
-    change: float,
-    noise: float,
+    world: World, a: Aggregate, guard: Guard, first: int, span: float, height: float, change: float
 ) -> None:
     curves, degree, side = world.curves, a.degree, guard.side
+    if span < inf:
+        if max(abs(height), change) <= ROUNDING * guard.scale and not guard.on_boundary:
+            return  # it has crept to within rounding, as to an asymptote, and has not crossed
+        if degree > 2 and _is_straight(world, a, guard, first, span):
+            return
+        if guard.on_boundary and span < a.span:  # how it leaves shows only over the whole step
+            span, change = a.span, variation(curves, first, degree, a.span)
+    noise = _noise(world, guard, change)
     if side == 0.0:
         if span < inf:
             _watch_rest(world, a, guard, evaluate(curves, first, degree, span))
         return
-    if (
-        degree == ORDER
-        and height > 0.0
-        and span < inf
-        and _is_simple(world, guard, first, span, noise)
-    ):
+    is_series = degree == ORDER and height > 0.0 and span < inf
+    if is_series and _is_simple(world, a, guard, first, span, noise):
         return
     while degree > 0 and curves[first + degree] == 0.0:
         degree -= 1
@@ -231,10 +270,7 @@ def _descend(p: list[float], first: int, n: int, high: float) -> float:
     low = 0.0
     s = -p[first] / p[first + 1] if p[first] < -p[first + 1] * high else high
     for _ in range(100):
-        value, slope = p[first + n], 0.0
-        for j in range(first + n - 1, first - 1, -1):
-            slope = slope * s + value
-            value = value * s + p[j]
+        value, slope = value_and_slope(p, first, n, s)
         if value > 0.0:
             low = s
         else:

@@ -11,7 +11,7 @@ from .guards import arrive, depart
 from .journal import trace
 from .polynomials import evaluate
 from .records import Aggregate, World
-from .roots import seek_root
+from .roots import nearest_guard, seek_root
 from .zeno import note_crowding
 
 ROOTS_GIVEN = 1
@@ -92,17 +92,17 @@ def begin_segment(world: World, a: Aggregate) -> None:
     a.replan = False
     a.changed = a.traced
     first_root = inf
-    for k in range(kind.n_guards):
+    # Past one guard's root another's would be sought again anyway, so the nearest goes first.
+    k = nearest_guard(world, a) if seek and kind.n_guards > 2 and a.span < inf else 0
+    for _ in range(kind.n_guards):
         guard = a.guards[k]
         if seek:
             guard.root = inf
             if guard.watched:
-                # Past another guard's root, it would be sought again anyway.
-                shortened = 0.0 < first_root < 0.9 * a.span < inf and not guard.on_boundary
-                seek_root(
-                    world, a, guard, k * kind.terms, 1.1 * first_root if shortened else a.span
-                )
+                span = 1.1 * first_root if 0.0 < first_root < 0.9 * a.span < inf else a.span
+                seek_root(world, a, guard, k * kind.terms, span)
         first_root = min(first_root, guard.root)
+        k = k + 1 if k + 1 < kind.n_guards else 0
     a.at_root = first_root < inf
     a.reach = first_root if a.at_root else a.span
     if a.reach < inf:
