@@ -61,7 +61,7 @@ class Traced:
 
     def __setattr__(self, name: str, value: Any) -> None:
         address = field_address(self._context, self._builder, self._type.cls, self._value, name)
-        self._builder.store(_raw(value), address)
+        self._builder.store(WORD(value) if type(value) is int else _raw(value), address)
 
     def __getitem__(self, index: int) -> Traced:
         if isinstance(self._type, Pointer):

@@ -16,7 +16,7 @@ from .core.clock import EPSILON, NEAR, present
 from .core.faults import Fault
 from .core.implicit import STIFF
 from .core.records import Aggregate, World
-from .core.segments import ROOTS_GIVEN
+from .core.segments import AT_EDGE, CLEAR, CURVES
 from .fitting import DEGREE, Piece, fit_piece
 from .formulas import System, Vector
 from .memory import Memory
@@ -67,18 +67,20 @@ class SolverSegments:
             if _reach_edge(world, a, kind, guards):
                 a.unit, a.span = 1.0, 1.0
                 self._write(world, a, kind, np.array(a.z[: len(kind.form.rates)])[:, None])
-                return ROOTS_GIVEN
+                return AT_EDGE
             if stall.refusal:
                 raise stall.refusal from stall.refusal.__cause__
             raise
         a.unit, a.span = float(piece.length), 1.0
         self._write(world, a, kind, piece.powers)
-        for guard, size in zip(guards, piece.sizes, strict=True):
-            guard.scale, guard.root = size, math.inf
+        levels = piece.powers[len(kind.form.rates) :, 0].tolist()
+        for k, level in enumerate(levels):
+            guard = guards[k]
+            guard.curve, guard.level, guard.scale = k * kind.terms, level, piece.sizes[k]
         a.sketched = piece.is_sketch
         if a.sketched and a.traced:
             self.fill_in(world, a, kind)
-        return ROOTS_GIVEN if piece.is_sketch else 0
+        return CLEAR if piece.is_sketch else CURVES
 
     def fill_in(self, world: World, a: Aggregate, kind: Kind) -> None:
         """Replace a sketch by the polynomials of its step."""

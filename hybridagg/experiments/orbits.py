@@ -113,7 +113,7 @@ def periodic_orbit(
             values = np.real_if_close(np.linalg.eigvals(slopes[np.ix_(free, free)]))
             gone = set(np.array(paths)[~kept])
             orbit = {path: value for path, value in shot.after.items() if path not in gone}
-            return Orbit(shot.period, orbit, values[np.argsort(-abs(values), kind="stable")])
+            return Orbit(shot.period, orbit, values[np.argsort(-np.abs(values), kind="stable")])
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.
         if same_modes and residual < last:
             end[kept] = start[kept] + np.linalg.lstsq(np.eye(len(miss)) - slopes, miss)[0]

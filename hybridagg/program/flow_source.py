@@ -85,8 +85,13 @@ def _rows(name: str, rows: list[list[Value]], terms: int) -> dict[str, Value]:
 
 
 def _guards(flow: Flow, rows: list[list[Value]], terms: int) -> dict[str, Value]:
-    scales = {f"g{k}.scale": magnitude(residual) for k, residual in enumerate(flow.residuals)}
-    return scales | _rows("guards", rows, terms)
+    targets: dict[str, Value] = {}
+    curves: dict[tuple[Value, ...], int] = {}
+    for k, (residual, (level, *curve)) in enumerate(zip(flow.residuals, rows, strict=True)):
+        first = curves.setdefault(tuple(curve), len(curves) * terms)
+        targets |= {f"g{k}.scale": magnitude(residual), f"g{k}.level": level, f"g{k}.curve": first}
+        targets |= {f"guards[{first + j}]": term for j, term in enumerate(curve, 1)}
+    return targets
 
 
 def _check(rows: list[list[Value]], used: list[Value]) -> Value:

@@ -13,7 +13,7 @@ from .graph import Node, Value, ratio, walk
 from .series import EXACT, ORDER, SOLVER, TAYLOR, Expansion
 from .translate import can_fail
 
-LARGEST_SERIES = 600_000
+LARGEST_SERIES = 3_000_000
 """Beyond so many operations a series takes too long to generate, and "auto" leaves it to SciPy."""
 
 

@@ -162,7 +162,7 @@ class Form:
         return symbol
 
     def datum(self, number: sympy.Expr) -> ModelSymbol:
-        """A number as a hidden parameter, so that kinds which differ only in it share their code."""
+        """A number as a hidden parameter, so that kinds which differ only in it share code."""
         symbol = ModelSymbol(f"datum {len(self.parameters):05}", self.owner, "parameter")
         self.parameters[symbol] = number
         return symbol
@@ -193,6 +193,7 @@ class Stream:
         self.hoists = hoists
         self.form, self.label = form, (member, name)
         self._sites: dict[int, int] = {}
+        self._codes: dict[Draw, sympy.Expr] = {}
 
     def word(self, site: int) -> str:
         if self.label not in self.form.streams:
@@ -219,7 +220,10 @@ class Stream:
         draws = sorted(formula.atoms(Draw), key=lambda draw: draw.serial)
         for draw in draws:
             self._sites.setdefault(draw.serial, len(self._sites))
-        return formula.xreplace({draw: self._code(draw) for draw in draws})
+        for draw in draws:
+            if draw not in self._codes:
+                self._codes[draw] = self._code(draw)
+        return formula.xreplace({draw: self._codes[draw] for draw in draws})
 
     def _code(self, draw: Draw) -> sympy.Expr:
         word = self.word(self._sites[draw.serial])

@@ -19,7 +19,8 @@ class Node:
     """An operation on values.
 
     `op` is an operator, a function of `math`, "select", "python" (a user's function, whose number
-    is `text`), "code" (`text` is source of ours, with a `{}` for each argument), "bundle" or "lane".
+    is `text`), "code" (`text` is source of ours, with a `{}` for each argument), "bundle" or
+    "lane".
     """
 
     __slots__ = ("__weakref__", "args", "op", "text")

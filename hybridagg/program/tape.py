@@ -14,8 +14,8 @@ from .bundles import Bundler
 from .graph import Node, Value, walk
 from .writer import Writer
 
-LONGEST_UNROLLED = 7000
-"""Operations. Compiling takes about half a millisecond for each."""
+LONGEST_UNROLLED = 14_000
+"""Operations. Beyond that, loops are quicker both to compile and to run."""
 
 SHORTEST_COPY = 12
 """Lanes that come in shorter stretches are gathered one by one."""
@@ -54,7 +54,8 @@ class Passes:
         nodes = list(walk(values))
         uses = Counter([*values, *(arg for node in nodes for arg in node.args)])
         steps = {node: _fused(node, uses) for node in nodes}
-        absorbed = {arg for node in nodes for arg in node.args if arg not in steps[node][1]}
+        fused = [node for node in nodes if steps[node][0] == "*+"]
+        absorbed = {arg for node in fused for arg in node.args if arg not in steps[node][1]}
         for node in nodes:
             if node.op == "code":
                 self.loads[node.text] = self._slots[node] = self._allot([0.0])

@@ -29,7 +29,7 @@ def reschedule(world: World, a: Aggregate, due: float) -> None:
 
 
 def expect(world: World, number: int) -> None:
-    """Start fetching what an aggregate needs. In a large model, an event mostly waits for memory."""
+    """Start fetching what an aggregate needs: in a large model, events mostly wait for memory."""
     a = world.aggregates[number]
     prefetch(a.z, 0)
     prefetch(a.series, 0)

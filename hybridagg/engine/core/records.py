@@ -61,6 +61,10 @@ class Guard:
     """In this instant, a slope below this is no motion."""
     drift: float = 0.0
     """At rest, the rounding error of its slope."""
+    level: float = 0.0
+    """The residual at the start of the segment being planned, ..."""
+    curve: int = 0
+    """... and where its other terms are in `World.curves`. Thresholds on one value share them."""
     root: float = inf
     """Where in the segment it next reaches the boundary, ..."""
     beyond: float = 0.0

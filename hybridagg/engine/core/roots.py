@@ -10,32 +10,48 @@ from .guards import sign
 from .polynomials import enclose, evaluate, value_and_slope, variation
 from .records import Aggregate, Guard, World
 
-
 LOOSEST = 1e-3
 """A looser `rtol` does not make a wider miss count as a touch."""
 
 
-def nearest_guard(world: World, a: Aggregate) -> int:
+def seek_roots(world: World, a: Aggregate) -> float:
+    """Set `root` and `beyond` for each guard that may be the first to have one, and return that.
+
+    Past one guard's root another's would be sought again anyway, so the nearest goes first.
+    """
+    count, span, first_root = a.kind.n_guards, a.span, inf
+    k = _nearest_guard(world, a) if count > 2 and span < inf else 0
+    bounded, change = -1, 0.0  # the curve for which `change` is known
+    for _ in range(count):
+        guard = a.guards[k]
+        k = k + 1 if k + 1 < count else 0
+        guard.root = inf
+        if not guard.watched:
+            continue
+        height = 0.0 if guard.on_boundary else guard.side * guard.level
+        if span < inf:
+            if guard.curve != bounded:
+                bounded, change = guard.curve, variation(world.curves, guard.curve, a.degree, span)
+            if height > change + _noise(world, guard, change) or change == 0.0:
+                continue
+        world.curves[guard.curve] = guard.level
+        _search(world, a, guard, guard.curve, span, height, change)
+        if guard.root < first_root:
+            first_root = guard.root
+            if 0.0 < first_root < 0.9 * span < inf:
+                span, bounded = 1.1 * first_root, -1
+    return first_root
+
+
+def _nearest_guard(world: World, a: Aggregate) -> int:
     """The one that would reach its boundary first at its present speed."""
-    nearest, most = 0, 0.0
+    nearest, least_height, its_speed = 0, 1.0, 0.0
     for k in range(a.kind.n_guards):
-        guard, first = a.guards[k], k * a.kind.terms
-        if guard.watched and not guard.on_boundary and world.curves[first] != 0.0:
-            urgency = -world.curves[first + 1] / world.curves[first]
-            if urgency > most:
-                nearest, most = k, urgency
+        guard = a.guards[k]
+        height, speed = guard.side * guard.level, -guard.side * world.curves[guard.curve + 1]
+        if speed * least_height > its_speed * height and guard.watched and not guard.on_boundary:
+            nearest, least_height, its_speed = k, height, speed
     return nearest
-
-
-def seek_root(world: World, a: Aggregate, guard: Guard, first: int, span: float) -> None:
-    """Set `guard.root` and `guard.beyond`, if it has one by `span`, which is endless if exact."""
-    curves, change = world.curves, 0.0
-    height = 0.0 if guard.on_boundary else guard.side * curves[first]
-    if span < inf:
-        change = variation(curves, first, a.degree, span)
-        if height > change + _noise(world, guard, change) or change == 0.0:
-            return
-    _search(world, a, guard, first, span, height, change)
 
 
 def _noise(world: World, guard: Guard, change: float) -> float:

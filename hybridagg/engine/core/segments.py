@@ -11,11 +11,12 @@ from .guards import arrive, depart
 from .journal import trace
 from .polynomials import evaluate
 from .records import Aggregate, World
-from .roots import nearest_guard, seek_root
+from .roots import seek_roots
 from .zeno import note_crowding
 
-ROOTS_GIVEN = 1
-"""What `World.solve` returns where it has set the guards' roots itself."""
+CURVES, CLEAR, AT_EDGE = range(3)
+"""What a segment comes with: the guards' polynomials, or word that it has no root, or else,
+where the flow ends, roots at its very start."""
 
 REVIEW, FIRST_REVIEW = 32, 256
 MOST_STANDSTILLS = 8
@@ -85,24 +86,12 @@ def plan(world: World, a: Aggregate) -> None:
 
 
 def begin_segment(world: World, a: Aggregate) -> None:
-    kind = a.kind
     world.rule, a.sketched = -1, False
-    seek = expand(world, a) != ROOTS_GIVEN
+    made = expand(world, a)
     a.start, a.start_low = a.time, a.time_low
     a.replan = False
     a.changed = a.traced
-    first_root = inf
-    # Past one guard's root another's would be sought again anyway, so the nearest goes first.
-    k = nearest_guard(world, a) if seek and kind.n_guards > 2 and a.span < inf else 0
-    for _ in range(kind.n_guards):
-        guard = a.guards[k]
-        if seek:
-            guard.root = inf
-            if guard.watched:
-                span = 1.1 * first_root if 0.0 < first_root < 0.9 * a.span < inf else a.span
-                seek_root(world, a, guard, k * kind.terms, span)
-        first_root = min(first_root, guard.root)
-        k = k + 1 if k + 1 < kind.n_guards else 0
+    first_root = seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
     a.at_root = first_root < inf
     a.reach = first_root if a.at_root else a.span
     if a.reach < inf:
@@ -117,7 +106,7 @@ def expand(world: World, a: Aggregate) -> int:
     a.steps += 1
     if a.stiff or (a.steps & (REVIEW - 1) == 0 and kind.reviewed and a.span < inf):
         if expand_stiff(world, a):
-            return 0
+            return CURVES
         if a.stiff:
             return world.solve(world, a, 0)
     if not 0.01 < a.span < 100.0 and a.span < inf:
@@ -127,7 +116,7 @@ def expand(world: World, a: Aggregate) -> int:
         method = kind.expand(world, a, 0)
         if method == EXACT:
             a.unit, a.span = 1.0, inf
-            return 0
+            return CURVES
         if method == SOLVER:
             break
         if method == TAYLOR:
@@ -137,7 +126,7 @@ def expand(world: World, a: Aggregate) -> int:
             if a.standstills > MOST_STANDSTILLS:
                 break  # at a kink SciPy gets past, and at a singularity it says so
             a.restart, a.fresh = True, False
-            return 0
+            return CURVES
         a.unit *= 1e-6
     return world.solve(world, a, 0)
 
