@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,23 @@ from contextlib import contextmanager
 from ..errors import NotSolvable
 
 DEFAULT = 10.0
+
+
+@contextmanager
+def _unreported(kind: type[BaseException]) -> Iterator[None]:
+    """An exception that lands in a finalizer cannot leave it, and Python would print it."""
+    report = sys.unraisablehook
+
+    def hook(unraisable: sys.UnraisableHookArgs) -> None:
+        if unraisable.exc_type is not kind:
+            report(unraisable)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        if sys.unraisablehook is hook:
+            sys.unraisablehook = report
 
 
 @contextmanager
@@ -23,12 +41,14 @@ def within(seconds: float, what: str) -> Iterator[None]:
     interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
 
     def watch() -> None:
-        wait = min(seconds, threading.TIMEOUT_MAX)
-        while not done.wait(wait):
-            with lock:
-                if not done.is_set():
-                    interrupt(worker, ctypes.py_object(Overdue))
-            wait = 0.2
+        if done.wait(min(seconds, threading.TIMEOUT_MAX)):
+            return
+        with _unreported(Overdue):
+            while not done.is_set():
+                with lock:
+                    if not done.is_set():
+                        interrupt(worker, ctypes.py_object(Overdue))
+                done.wait(0.2)
 
     try:
         threading.Thread(target=watch, daemon=True).start()
