@@ -58,7 +58,8 @@ print(seconds, peak, simulation.state["meter.count"])
 
 def launch(script, **environment):
     """Return the seconds that a new process takes over the script, and the numbers it prints."""
-    command, environment = [sys.executable, "-c", script], os.environ | environment
+    command = [sys.executable, "-c", script]
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment  # as when installed
     begun = time.perf_counter()
     process = subprocess.run(command, env=environment, capture_output=True, text=True)
     seconds = time.perf_counter() - begun

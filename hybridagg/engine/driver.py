@@ -182,7 +182,9 @@ class Driver:
             width = len(journal.TRACE_COLUMNS) + shape.n_traced + shape.n_flowing * shape.terms
             traces.append(memory.contents(memory.view(Kind, reference).trace).reshape(-1, width))
         width = len(journal.SIGNAL_COLUMNS) + world.width
-        signals = np.concatenate([np.ravel(self.sent), memory.contents(world.signal_log)])
+        signals = memory.contents(world.signal_log)
+        if self.sent:
+            signals = np.concatenate([np.ravel(self.sent), signals])
         return Recording(
             kept=self.kept,
             counts=self.counts(),

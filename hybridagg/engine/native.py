@@ -18,6 +18,9 @@ from .memory import Memory, References
 # and what is returned is 0 unless there is an exception.
 Function = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
 
+LONG_LOG = 2**17
+"""Numbers."""
+
 
 def _bytes(block: NDArray[Any]) -> memoryview:
     return block.reshape(-1).view(np.uint8).data
@@ -58,8 +61,10 @@ class NativeMemory(Memory):
         return address
 
     def _rows(self, block: NDArray[Any], cls: type | None, rows: int) -> References:
-        stride = block.nbytes // max(rows, 1)
-        return self._keep(block, cls) + stride * np.arange(rows, dtype=np.uint64)
+        first = self._keep(block, cls)
+        if rows <= 1 or not block.size:
+            return np.array([first], np.uint64).repeat(rows)
+        return np.arange(first, first + block.nbytes, block.nbytes // rows, dtype=np.uint64)
 
     def numbers(self, rows: NDArray[Any]) -> References:
         return self._rows(np.ascontiguousarray(rows), None, len(rows))
@@ -74,8 +79,7 @@ class NativeMemory(Memory):
         return np.uint64(self._keep(self._table(cls, 1, fields), cls))
 
     def _table(self, cls: type, count: int, columns: dict[str, Any]) -> NDArray[Any]:
-        block = np.empty(count, structs.dtype(cls))
-        block.view(np.uint8).reshape(count, block.itemsize)[:] = structs.blank(cls)
+        block = structs.blank(cls).repeat(count).view(structs.dtype(cls))
         for name, column in columns.items():
             block[name] = column
         return block
@@ -93,17 +97,22 @@ class NativeMemory(Memory):
         ctypes.memmove(target, values.tobytes(), values.nbytes)
 
     def resize(self, buffer: Any, capacity: int) -> None:
-        block, self._grown = np.empty(capacity), True
+        """A long log reserves addresses, which cost nothing until written, so it rarely moves."""
+        old, self._grown = np.zeros(0), True
         if buffer.capacity:
             old, _ = self._blocks.pop(ctypes.addressof(buffer.data.contents))
-            block[: buffer.size] = old[: buffer.size]
-        buffer.data = ctypes.cast(self._keep(block), ctypes.POINTER(ctypes.c_double))
+        room = old.base
+        if room is None or len(room) < capacity:
+            is_long = buffer.is_log and capacity > LONG_LOG
+            room = np.empty(capacity + is_long * min(63 * capacity, 2**27))
+            room[: buffer.size] = old[: buffer.size]
+        buffer.data = ctypes.cast(self._keep(room[:capacity]), ctypes.POINTER(ctypes.c_double))
         buffer.capacity = capacity
 
     def contents(self, buffer: Any) -> NDArray[np.float64]:
         if not buffer.size:
             return np.zeros(0)
-        # Rows of a log never change, and a log that grows moves on to a new block.
+        # Rows of a log never change, even when it moves on to a larger block.
         return self._blocks[ctypes.addressof(buffer.data.contents)][0][: buffer.size]
 
     def bind_loop(self, world: Any) -> None:

@@ -70,9 +70,9 @@ def dtype(cls: type) -> np.dtype[Any]:
 
 @functools.cache
 def blank(cls: type) -> Any:
-    """The bytes of a record that holds its defaults."""
+    """A record that holds its defaults, as opaque bytes, which are the quickest to copy."""
     defaults = tuple(field.default or 0 for field in dataclasses.fields(cls))
-    return np.array([defaults], dtype(cls)).view(np.uint8)
+    return np.array([defaults], dtype(cls)).view(f"V{dtype(cls).itemsize}")
 
 
 @functools.cache

@@ -34,7 +34,7 @@ class Coupling:
         self._columns: dict[tuple[Contact, Contact, tuple[str, ...]], list[Any]] = {}
         self._simple: dict[Any, Any] = {}
         self._fed: dict[Contact, set[int]] = {}
-        self._reached: dict[tuple[Contact, Any], set[int]] = {}
+        self._reached: dict[tuple[Contact, Any], set[int] | array.array[int]] = {}
 
     def __len__(self) -> int:
         return sum(len(columns[0]) for columns in self._columns.values())
@@ -87,8 +87,7 @@ class Coupling:
                 "Declare it with many=True to accept several."
             )
         pairs = _counted_pairs(target, i, j, values[0])
-        reached = self._reached.setdefault((source, target.member), set())
-        if (repeat := _first_repeat(pairs, reached)) is not None:
+        if (repeat := _first_repeat(pairs, self._pairs(source, target))) is not None:
             sender, receiver = divmod(pairs[repeat], 1 << 32)
             raise ModelError(
                 f"{source._replace(position=sender).path!r} already leads to "
@@ -106,7 +105,7 @@ class Coupling:
                 self._simple[key] = (
                     self._columns[source, target, ()],
                     self._fed[target],
-                    self._reached[source, target.member],
+                    self._pairs(source, target),
                 )
             return False
         (i, j, delays), fed, reached = self._simple[key]
@@ -138,7 +137,10 @@ class Coupling:
         columns: list[Any],
         pairs: list[int],
     ) -> None:
-        self._reached.setdefault((source, target.member), set()).update(pairs)
+        if (source, target.member) in self._reached:
+            self._pairs(source, target).update(pairs)
+        else:
+            self._reached[source, target.member] = array.array("q", pairs)
         self._fed.setdefault(target, set()).update(() if target.declared.many else columns[1])
         if (source, target, names) not in self._columns:
             self._columns[source, target, names] = [
@@ -146,6 +148,15 @@ class Coupling:
             ]
         for column, more in zip(self._columns[source, target, names], columns, strict=True):
             column.fromlist(more)
+
+    def _pairs(self, source: Contact, target: Contact) -> set[int]:
+        """Those that have a channel. A set is large, so it is made only when more are added."""
+        key = source, target.member
+        if key not in self._reached:
+            return set()
+        if not isinstance(pairs := self._reached[key], set):
+            pairs = self._reached[key] = set(pairs)
+        return pairs
 
     def _feeder(self, target: Contact, position: int) -> Contact | None:
         for (source, other, _), (i, j, *_) in self._columns.items():

@@ -43,6 +43,7 @@ def begin(world: World) -> None:
         a.kind.start(world, a, 0)
         if a.traced:
             trace(world, a)
+            a.traced = a.kind.n_traced > 0  # without a state, that row says it all
 
 
 def observe(world: World) -> None:
