@@ -1,5 +1,6 @@
 """What is paid once: importing, compiling and building, each in a new process."""
 
+import inspect
 import os
 import subprocess
 import sys
@@ -40,14 +41,19 @@ ha.simulate(model, 1, compiled=True, record=False)
 print(time.perf_counter() - begun)
 """
 
-MILLION = """
+# Importing the workloads would load the peers too, and their memory would count as ours.
+MILLION = f"""
 import re, time
+import numpy as np
 import hybridagg as ha
-from benchmarks.workloads import rooms
-options = {"compiled": True, "record": False, "progress": False}
-ha.simulate(rooms.model(10), 1, **options)
+OUTSIDE, HEATER = {rooms.OUTSIDE, rooms.HEATER}
+LOW, START, HIGH = {rooms.LOW, rooms.START, rooms.HIGH}
+{inspect.getsource(rooms.leaks)}
+{inspect.getsource(rooms.model)}
+options = dict(compiled=True, record=False, progress=False)
+ha.simulate(model(10), 1, **options)
 begun = time.perf_counter()
-simulation = ha.Simulation(rooms.model(1_000_000), **options)
+simulation = ha.Simulation(model(1_000_000), **options)
 simulation.advance(0.001)
 seconds = time.perf_counter() - begun
 simulation.advance(0.6)
