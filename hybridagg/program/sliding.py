@@ -11,7 +11,7 @@ from ..model.symbols import ModelSymbol
 from .conditions import GuardOf, Side, canonical
 from .form import FIRST, Action, Form
 from .switches import Surface
-from .translate import Clip, Code, Ratio
+from .translate import Clip, Code, Share
 
 Rates = dict[ModelSymbol, sympy.Expr]
 
@@ -92,7 +92,7 @@ def _blend(expr: sympy.Expr, surfaces: list[Surface], speeds: Rates) -> sympy.Ex
     for surface in used:
         below, above = _sides(expr, surface)
         rising, falling = _sides(speeds[surface.selector], surface)
-        blended = below + Ratio(rising, rising - falling) * (above - below)
+        blended = below + Share(rising, rising - falling) * (above - below)
         expr = sympy.Piecewise((blended, sympy.Eq(surface.selector, 0)), (expr, True))
     return expr
 

@@ -84,6 +84,22 @@ class Ratio(sympy.Function):
         return Ratio(1, below) if argindex == 1 else -Ratio(above, below**2)
 
 
+class Share(sympy.Function):
+    """`part / whole`, but a half where both are 0.
+
+    No Taylor series holds from such a point. There, this one's overflows, and so is not used.
+    """
+
+    is_real = True
+    TINY = 2.0**-1000
+
+    @classmethod
+    def eval(cls, part: sympy.Expr, whole: sympy.Expr) -> sympy.Expr | None:
+        return Ratio(part, whole) if whole.is_number else None
+
+    fdiff = Ratio.fdiff
+
+
 class Translator:
     """Translates formulas, given the value of each symbol.
 
@@ -124,8 +140,10 @@ class Translator:
             return self(formula.args[0], alive)
         if isinstance(formula, Duration):
             return graph.code("duration(world, {})", self(formula.args[0], alive))
-        if isinstance(formula, Ratio):
+        if isinstance(formula, Ratio | Share):
             above, below = (self(arg, alive) for arg in formula.args)
+            if isinstance(formula, Share):
+                above, below = above + Share.TINY, below + 2.0 * Share.TINY
             return (
                 above * Node("inverse", (below,))
                 if isinstance(below, Node)
