@@ -5,8 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 
-import sympy
-
 from ..model.symbols import ModelSymbol, New
 from .cells import Cells, Regime
 from .conditions import Conditions, Guard, visits
@@ -238,6 +236,7 @@ class EventSource:
                 if state == moving[0] and not level.has(Code):
                     sound = compare(self.value(factor), "!=", 0.0)
                     with out.branch(all_of([code(f"guard == {guard.number}"), sound])):
-                        target = self.value(sympy.Mul(-level, 1 / factor))
+                        number, rest = factor.as_coeff_Mul()
+                        target = self.value(-level / number) / self.value(rest)
                         out.statement("{} = {}", self.value(state), target)
             out.line("return 0")

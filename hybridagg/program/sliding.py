@@ -11,7 +11,7 @@ from ..model.symbols import ModelSymbol
 from .conditions import GuardOf, Side, canonical
 from .form import FIRST, Action, Form
 from .switches import Surface
-from .translate import Clip, Code, Share
+from .translate import Clip, Code, Share, either
 
 Rates = dict[ModelSymbol, sympy.Expr]
 
@@ -104,16 +104,15 @@ def _add_rules(form: Form, surface: Surface, speed: sympy.Expr) -> None:
     on_surface = sympy.Eq(Code("({}.on_boundary)", GuardOf(residual)), 1)
     touched = sympy.Ne(Code("({}.came)", GuardOf(residual)), 0)
     rule.urgent = surface.relevant & (sympy.Ne(selector, side) | touched) & ~(resting & on_surface)
-    rule.jump = {selector: sympy.Piecewise((0, on_surface), (side, True))}
+    rule.jump = {selector: either(on_surface, 0, side)}
 
     below, above = _sides(speed, surface)
     up, down = Side(above) > 0, Side(below) < 0
-    # Where both sides pull away, the formula's own value on the surface decides.
-    as_written = Code("sign({})", speed.xreplace({selector: sympy.S.Zero}))
-    way = sympy.Piecewise((as_written, up & down), (1, up), (-1, True))
+    # Where neither side pushes toward the surface, the formula's own value on it decides.
+    pushed = (Side(above) < 0) | (Side(below) > 0)
+    as_written = Side(speed.xreplace(dict.fromkeys((selector, surface.literal), sympy.S.Zero)))
+    way = either(up & down, as_written, either(up, 1, -1))
     leave = rule.internal(jump={selector: way})
-    leave.urgent = (
-        surface.relevant & resting & (up | down) & (~up | ~down | sympy.Ne(as_written, 0))
-    )
+    leave.urgent = surface.relevant & resting & (up | down) & (pushed | sympy.Ne(as_written, 0))
     leave.actions = [Action(Code("release({}, {})", GuardOf(residual), selector))]
     form.rules.insert(form.rules.index(rule) + 1, leave)

@@ -7,6 +7,7 @@ rests or slides on the surface.
 from __future__ import annotations
 
 import functools
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -90,6 +91,8 @@ class Switches:
                 pieces.append((self._smooth(value, when & self._plain(decided)), decided))
                 when &= ~self._plain(decided)
             return sympy.Piecewise(*pieces)
+        if formula.is_Mul and (signed := _as_sign(formula)) is not None:
+            return self._smooth(signed, when)
         args = [self._smooth(arg, when) for arg in formula.args]
         u = args[0]
         if isinstance(formula, sympy.Min | sympy.Max):
@@ -205,6 +208,18 @@ class Switches:
         if held.value.kind == "step":
             return self._choose(u - knot, after, before, when, True)
         return after + (u - knot) * self._choose(u - knot, slope_after, slope_before, when, False)
+
+
+def _as_sign(product: sympy.Expr) -> sympy.Expr | None:
+    """With `u / Abs(u)` as `sign(u)`, which has a value at 0. None if there is no such pair."""
+    powers = dict(factor.as_base_exp() for factor in product.args)
+    for (size, m), (base, n) in itertools.permutations(powers.items(), 2):
+        if isinstance(size, sympy.Abs) and m.is_Integer and n.is_Integer and m * n < 0:
+            multiple = sympy.cancel(sympy.nsimplify(size.args[0] / base, rational=True))
+            if multiple.is_number:
+                rest = [each**k for each, k in (powers | {size: 0, base: m + n}).items()]
+                return sympy.Mul(*rest, multiple**m, sympy.sign(size.args[0]) ** (m % 2))
+    return None
 
 
 class _Knots:

@@ -41,6 +41,11 @@ class Code(sympy.Expr):
         )
 
 
+def either(condition: Any, chosen: Any, otherwise: Any) -> Code:
+    """Unlike `Piecewise`, it leaves the formulas inside its condition as they are."""
+    return Code("({} if {} else {})", chosen, condition, otherwise)
+
+
 class Whole(sympy.Function):
     """Its argument, which SymPy is to leave in one piece."""
 

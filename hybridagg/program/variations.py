@@ -17,7 +17,7 @@ from .conditions import GuardOf, Side, comparisons
 from .form import Action, Form, Rule
 from .member import Member
 from .timers import NOW
-from .translate import Code, Ratio
+from .translate import Code, Ratio, either
 
 
 class Variation(NamedTuple):
@@ -165,7 +165,7 @@ class _Direction:
         for residual in sorted(filter(self.form.moves, residuals), key=str):
             speed = self.speed(residual)
             met = Code("located(world, {}, {})", GuardOf(residual), speed)
-            shift = Code("({} if {} else {})", -Ratio(self.fixed(residual), speed), met, shift)
+            shift = either(met, -Ratio(self.fixed(residual), speed), shift)
         return shift
 
     def add_jump(self, rule: Rule, original: Rule) -> None:

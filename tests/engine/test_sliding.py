@@ -128,3 +128,85 @@ def test_buffers_in_tandem_both_rest_at_empty(simulate):
     )
     line.flow({x: 1 - first, y: first - second, made: second})
     assert dict(simulate(line, until=10).final) == approx({"x": 0, "y": 0, "made": 12})
+
+
+@pytest.mark.parametrize(
+    "direction", [lambda u: u / abs(u), lambda u: abs(u) / u, lambda u: 0.3 * u / abs(-u) / 0.3]
+)
+def test_friction_may_be_written_as_a_quotient(simulate, direction):
+    crate = ha.Aggregate("crate")
+    x, v = crate.state("x", 0), crate.state("v", 1.7)
+    crate.flow({x: v, v: -direction(v - 0.7) / 2})
+    # It slows to the belt's speed in two seconds, which gains it one metre, and then rides along.
+    assert dict(simulate(crate, until=10).final) == approx({"x": 8, "v": 0.7})
+
+
+@pytest.mark.parametrize(("position", "speed"), [(1, 0), (0, 1), (-3, 0.5), (0, 0)])
+def test_time_optimal_control_rides_its_switching_curve_and_stays_at_the_goal(
+    simulate, position, speed
+):
+    cart = ha.Aggregate("cart")
+    x, v = cart.state("x", position), cart.state("v", speed)
+    cart.flow({x: v, v: -sign(x + v * abs(v) / 2)})
+    assert dict(simulate(cart, until=20).final) == approx({"x": 0, "v": 0}, abs=1e-9)
+
+
+def test_sliding_can_start_where_both_sides_are_tangent(simulate):
+    chase = ha.Aggregate("chase")
+    x, y = chase.state("x", 0), chase.state("y", 0)
+    chase.flow({x: -ha.t * sign(x - y), y: ha.t / 3})
+    assert simulate(chase, until=3).final["x"] == approx(1.5)
+
+
+def test_friction_and_quadratic_drag_switch_on_one_surface(simulate):
+    puck = ha.Aggregate("puck")
+    x, v = puck.state("x", 0), puck.state("v", -1)
+    puck.flow({x: v, v: -sign(v) - v * abs(v)})
+    # The distance to a stop is the integral of v / (1 + v²).
+    assert dict(simulate(puck, until=3).final) == approx({"x": -math.log(2) / 2, "v": 0})
+
+
+def test_state_crosses_a_surface_under_a_push_that_has_a_kink(simulate):
+    cart = ha.Aggregate("cart")
+    x = cart.state("x", -1.5)
+    cart.flow({x: 2 + abs(ha.t - 5) - 5 + ha.t + sign(x) / 2})
+    # Until t = 5 the push is 2, so the speed is 1.5 up to the surface and then 2.5.
+    assert simulate(cart, until=3).final["x"] == approx(5)
+
+
+def test_relay_slides_on_a_surface_that_has_a_kink(simulate):
+    servo = ha.Aggregate("servo")
+    x, v = servo.state("x", -1), servo.state("v", 1)
+    servo.flow({x: v, v: -sign(x + v * abs(v))})
+    # On the surface x = -v², so v falls at the rate 1/2.
+    assert dict(simulate(servo, until=1).final) == approx({"x": -0.25, "v": 0.5})
+
+
+def test_friction_stops_a_block_against_a_one_sided_spring(simulate):
+    block = ha.Aggregate("block")
+    x, v = block.state("x", 0.5), block.state("v", 0.5)
+    block.flow({x: v, v: -x * Piecewise((1, x > 0), (0, True)) - sign(v)})
+    assert simulate(block, until=5).final["x"] == approx(math.hypot(1.5, 0.5) - 1)
+
+
+@pytest.mark.parametrize("rate", [sympy.floor, lambda x: Piecewise((1, x > 0), (0, True))])
+def test_state_that_nothing_pushes_stays_where_its_rate_is_zero_as_written(simulate, rate):
+    stock = ha.Aggregate("stock")
+    x = stock.state("x", 0)
+    stock.flow({x: rate(x)})
+    assert simulate(stock, until=2).final["x"] == 0
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        lambda x, net: Piecewise((net, x >= 0), (0, True)),
+        lambda x, net: Piecewise((net, x > 0), (sympy.Max(net, 0), True)),
+        lambda x, net: Piecewise((0, (x <= 0) & (net < 0)), (net, True)),
+    ],
+)
+def test_empty_buffer_refills_when_the_net_flow_turns(simulate, rate):
+    buffer = ha.Aggregate("buffer")
+    x = buffer.state("x", 0.5)
+    buffer.flow({x: rate(x, ha.t - 2)})
+    assert simulate(buffer, until=4).final["x"] == approx(2)
