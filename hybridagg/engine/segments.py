@@ -12,7 +12,7 @@ import numpy as np
 from ..program.kind import Kind
 from . import namespace
 from .affine import CREEP, rest_of_step, state_powers
-from .core.clock import EPSILON, NEAR, present
+from .core.clock import NEAR, STANDSTILL, present
 from .core.faults import Fault
 from .core.implicit import STIFF
 from .core.records import Aggregate, World
@@ -130,7 +130,7 @@ class SolverSegments:
             step = piece.length * max(0.9 * piece.trusted, 1e-6)
             progress, time = self._restart(world, a, kind, step), 0.0
         assert piece is not None
-        short = piece.length <= 4.0 * EPSILON * a.time
+        short = piece.length <= STANDSTILL * a.time
         progress.standstills = (last.standstills + 1 if last else 1) * short
         if progress.standstills > MOST_STANDSTILLS:
             raise Stall(integration.system)

@@ -107,6 +107,7 @@ class Built:
                 reviewed=kind.method == "auto"
                 and any(flow.method == TAYLOR for flow in kind.flows),
                 first_late=kind.first_late,
+                has_curved=bool(kind.curved.any()),
                 n_flowing=len(form.rates),
                 n_traced=kind.cells.n_traced,
                 n_guards=len(kind.conditions.guards),
@@ -121,7 +122,9 @@ class Built:
                 "kind": self.kinds[number],
                 "z": self.cells[-1],
                 "series": memory.numbers(np.zeros((count, len(form.rates) * kind.terms))),
-                "guards": memory.records(Guard, count, len(kind.conditions.guards)),
+                "guards": memory.records(
+                    Guard, count, len(kind.curved), curved=np.tile(kind.curved, count)
+                ),
                 "timers": memory.records(Timer, count, form.n_timers),
                 "queues": memory.records(Buffer, count, form.n_queues),
                 "streams": memory.numbers(program.streams[number].copy()),

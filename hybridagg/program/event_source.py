@@ -24,7 +24,8 @@ class EventSource:
         self.form, self.value = cells.form, cells.value
         self.guards = list(conditions.guards.values())
         self.flow_reads = set(self.form.rates).union(
-            *(r.free_symbols for r in self.form.rates.values())
+            *(r.free_symbols for r in self.form.rates.values()),
+            *(regime.known for regime in regimes),  # a solver holds its regime's guards too
         )
         self.trigger_reads = set().union(
             *(guard.residual.free_symbols for guard in self.guards),

@@ -72,8 +72,10 @@ def _series(flow: Flow, expansion: Expansion, terms: int) -> tuple[str, dict[str
     check = _check([*states, *guards], [True] * len(states) + flow.watched)
     if flow.method == EXACT:
         return "Returns a number that is finite if the series are.", targets, check
-    limits = [*map(step_rule.by_last_terms, states), *_limits(flow, expansion, guards)]
-    if step_rule.may_have_gaps(flow.formulas, flow.rates):
+    count = 2 if all(map(flow.is_affine, flow.rates.values())) else 4
+    limits = [step_rule.by_last_terms(row, count=count) for row in states]
+    limits += _limits(flow, expansion, guards)
+    if step_rule.may_have_long_gaps(flow.formulas, expansion):
         limits += map(step_rule.by_growth, states)
     return "Returns the step, in units.", targets, _step(limits, check)
 
@@ -105,11 +107,11 @@ def _check(rows: list[list[Value]], used: list[Value]) -> Value:
 
 def _limits(flow: Flow, expansion: Expansion, guards: list[list[Value]]) -> Iterable[Value]:
     """A guard is held to its own size, so a root is sharp even on top of a large state."""
-    gaps = step_rule.may_have_gaps(flow.residuals, flow.rates)
+    gaps = step_rule.may_have_long_gaps(flow.residuals, expansion)
     for residual, watched, row in zip(flow.residuals, flow.watched, guards, strict=True):
-        own = [step_rule.by_last_terms(row, 2e-15 * magnitude(residual))] + [
-            step_rule.by_growth(row)
-        ] * gaps
+        count = 2 if flow.is_affine(residual) else 4
+        own = [step_rule.by_last_terms(row, 2e-15 * magnitude(residual), count)]
+        own += [step_rule.by_growth(row)] * gaps
         yield select(watched, step_rule.least(own), step_rule.LONGEST)
     for feature in flow.features:
         yield step_rule.by_feature(feature, expansion.series([feature.value], ORDER)[0])

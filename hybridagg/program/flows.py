@@ -37,6 +37,7 @@ class Flow:
             self.residuals.append(translate(guard.residual, alive))
         self.formulas = [*self.rates.values(), *self.residuals]
         expansion = Expansion(self.rates)
+        self._straight = Expansion(dict.fromkeys(self.rates, 1.0))
         used = [True] * len(self.rates) + self.watched
         self.features = find_features(zip(self.formulas, used, strict=True), expansion)
 
@@ -70,6 +71,10 @@ class Flow:
             self.method = TAYLOR
         else:
             self.method, self.degree = SOLVER, ORDER
+
+    def is_affine(self, formula: Value) -> bool:
+        """In the states and time."""
+        return self._straight.degree(formula) <= 1
 
     def _series_size(self, expansion: Expansion) -> int:
         """Roughly, in operations. A product of moving factors is a convolution."""

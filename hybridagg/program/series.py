@@ -234,13 +234,19 @@ def magnitude(value: Value, known: dict[Node, Value] | None = None) -> Value:
     def size(part: Value) -> Value:
         return known[part] if isinstance(part, Node) else abs(part)
 
+    sums: set[Value] = set()  # those in which terms may cancel
     for f in walk([value]):
+        if f.op in ("+", "-") or (f.op in ("*", "/", "neg") and not sums.isdisjoint(f.args)):
+            sums.add(f)
         if f in known:
             continue
         if f.op in ("+", "-", "neg", "abs"):
             known[f] = total([size(arg) for arg in f.args])
         elif f.op == "*":
-            known[f] = size(f.args[0]) * size(f.args[1])
+            u, v = f.args
+            known[f] = size(u) * size(v)
+            if u in sums and v in sums:  # near its zero, each hides the other's
+                known[f] = size(u) * abs(v) + abs(u) * size(v) + ROUNDING * known[f]
         elif f.op == "/":
             known[f] = ratio(size(f.args[0]), abs(f.args[1]))
         elif f.op == "select":
@@ -248,6 +254,11 @@ def magnitude(value: Value, known: dict[Node, Value] | None = None) -> Value:
         elif f.op in ("sin", "cos", "log"):
             slope = partial_derivative(f, 0, ratio)  # these vanish where their argument does not
             known[f] = abs(f) + abs(slope) * size(f.args[0])
+        elif f.op in ("asin", "acos") or (f.op == "sqrt" and f.args[0] in sums):
+            # At the edge of their domain these keep only half the digits.
+            u = f.args[0]
+            room = abs(u if f.op == "sqrt" else 1.0 - u * u) + ROUNDING * size(u)
+            known[f] = abs(f) + ratio(size(u), call("sqrt", room))
         else:
             known[f] = abs(f)
     return size(value)

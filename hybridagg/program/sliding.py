@@ -6,6 +6,7 @@ It then moves with that blend of the two flows which runs along the surface.
 from __future__ import annotations
 
 import sympy
+from sympy.logic.boolalg import Boolean
 
 from ..model.symbols import ModelSymbol
 from .conditions import GuardOf, Side, canonical
@@ -43,9 +44,13 @@ def add_sliding(form: Form, surfaces: list[Surface]) -> None:
     for state, rate in form.rates.items():
         # A state that is itself the surface stays there exactly, and not just within rounding.
         pinned = [each for each in sticky if _pins(form, each, state)]
-        held = sympy.Or(*(sympy.Eq(each.selector, 0) & each.relevant for each in pinned))
+        held = sympy.Or(*map(_rests, pinned))
         blended = _blend(rate, [each for each in sticky if each not in pinned], speeds)
         form.rates[state] = sympy.Piecewise((0, held), (blended, True))
+
+
+def _rests(surface: Surface) -> Boolean:
+    return sympy.Eq(surface.selector, 0) & surface.relevant
 
 
 def _pins(form: Form, surface: Surface, state: ModelSymbol) -> bool:
@@ -60,8 +65,7 @@ def _upstream(surface: Surface, drivers: dict[ModelSymbol, list[Surface]]) -> li
 
 
 def _forbid_both(form: Form, first: Surface, second: Surface) -> None:
-    both = [sympy.Eq(each.selector, 0) & each.relevant for each in (first, second)]
-    fault = first.rule.internal(condition=sympy.And(*both))
+    fault = first.rule.internal(condition=_rests(first) & _rests(second))
     fault.actions, fault.priority = [Action(Code("fail(world, COUPLED_SLIDING, 0.0)"))], -FIRST
     form.rules.append(fault)
 
@@ -93,7 +97,7 @@ def _blend(expr: sympy.Expr, surfaces: list[Surface], speeds: Rates) -> sympy.Ex
         below, above = _sides(expr, surface)
         rising, falling = _sides(speeds[surface.selector], surface)
         blended = below + Share(rising, rising - falling) * (above - below)
-        expr = sympy.Piecewise((blended, sympy.Eq(surface.selector, 0)), (expr, True))
+        expr = sympy.Piecewise((blended, _rests(surface)), (expr, True))
     return expr
 
 
@@ -115,4 +119,4 @@ def _add_rules(form: Form, surface: Surface, speed: sympy.Expr) -> None:
     leave = rule.internal(jump={selector: way})
     leave.urgent = surface.relevant & resting & (up | down) & (pushed | sympy.Ne(as_written, 0))
     leave.actions = [Action(Code("release({}, {})", GuardOf(residual), selector))]
-    form.rules.insert(form.rules.index(rule) + 1, leave)
+    form.rules.append(leave)  # after every selector that the speeds read

@@ -34,8 +34,7 @@ def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
     _write_list(out, "rate_sizes(t, z)", "The sizes of its terms.", _sizes(rates))
     _write_list(out, f"curves(t, z{names})", "The guards, and then the features.", curves)
     _write_list(out, f"curve_sizes(t, z{names})", "The sizes of their terms.", _sizes(curves))
-    degrees = map(Expansion(dict.fromkeys(flow.rates, 1.0)).degree, curves)
-    if flow.states and not features and max(degrees, default=0) <= 1:
+    if flow.states and not features and all(map(flow.is_affine, curves)):
         *by_state, by_time = (Expansion({leaf: 1.0}) for leaf in flow.rates)
         _write_list(
             out,

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from .features import EXPONENT, STRIDE, ZONE, Feature
 from .graph import Node, Value, all_of, code, compare, select, walk
-from .series import ORDER
+from .series import ORDER, Expansion
 
 LONGEST = 12.0
 """The log of the longest step, in units."""
@@ -34,19 +34,30 @@ def _most(x: Value, y: Value) -> Value:
     return select(compare(y, "<", x), x, y)
 
 
-def by_last_terms(terms: list[Value], floor: Value = None) -> Value:
-    """The log of the step at which the last two terms are negligible beside the first two."""
-    tail = [(k, _log(terms[k])) for k in (ORDER - 1, ORDER) if terms[k] != 0.0]
+def by_last_terms(terms: list[Value], floor: Value = None, count: int = 2) -> Value:
+    """The log of the step at which the last terms are negligible beside the first two.
+
+    Where the last two vanish, as those of sin(t**2) do at 0, two before them tell the size of what
+    was cut off. They need only be as small as a steady decline would make them.
+    """
+    tail = [(k, _log(terms[k])) for k in range(ORDER + 1 - count, ORDER + 1) if terms[k] != 0.0]
     if not tail:
         return LONGEST
     absolute = _LOG_ATOL if floor is None else _most(_log(floor), _LOG_ATOL)
     allowed = [_most(_log(terms[0]) + _LOG_RTOL, absolute), _log(terms[1]) + _LOG_RTOL]
-    steps = [least((allowed[j] - size) * (1 / (k - j)) for k, size in tail) for j in (0, 1)]
+    steps = [
+        least((allowed[j] - size) * (1 / (k - j)) + _leeway(k, j) for k, size in tail)
+        for j in (0, 1)
+    ]
     return _most(*steps)
 
 
+def _leeway(k: int, j: int) -> Value:
+    return 0.0 if k >= ORDER - 1 else _LOG_RTOL * (1 / (ORDER + 1 - j) - 1 / (k - j)) + 0.1
+
+
 def by_growth(terms: list[Value]) -> Value:
-    """For a series that may have gaps, as that of exp(t**7) has at 0.
+    """For a series that may have long gaps, as that of exp(t**7) has at 0.
 
     Its last terms must not be growing. Where they vanish, it gets a short step to show itself.
     """
@@ -66,12 +77,13 @@ def by_feature(feature: Feature, terms: list[Value]) -> Value:
     moves = [
         (_log(room) - _log(terms[k]) - 0.5 * k) * (1 / k) for k in range(1, 5) if terms[k] != 0.0
     ]
-    return least([*moves, by_last_terms(terms, 1e-3 * room)])
+    return least([*moves, by_last_terms(terms, 1e-3 * room, 4)])
 
 
-def may_have_gaps(formulas: Iterable[Value], moving: Iterable[Node]) -> bool:
-    """Whether three or more moving factors are ever multiplied together."""
-    factors: dict[Value, float] = dict.fromkeys(moving, 1)
+def may_have_long_gaps(formulas: Iterable[Value], expansion: Expansion) -> bool:
+    """Whether three or more moving factors are ever multiplied together. A parabola is two."""
+    degrees = {leaf: expansion.degree(leaf) for leaf in expansion.rates}
+    factors: dict[Value, float] = {leaf: n if n <= ORDER else 1 for leaf, n in degrees.items()}
     for node in walk(formulas):
         if node.args:
             parts = [factors.get(arg, 0) for arg in node.args]

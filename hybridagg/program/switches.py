@@ -18,7 +18,7 @@ from sympy.logic.boolalg import Boolean
 from ..model.held import Call, Held
 from ..model.python import Table
 from ..model.symbols import ModelSymbol
-from .conditions import Side, canonical
+from .conditions import Side, canonical, comparisons, in_normal_form
 from .form import SETTLING, Form, Rule
 from .translate import Clip, is_root
 
@@ -33,8 +33,12 @@ ROUGH = (
     sympy.ceiling,
     sympy.frac,
     sympy.Mod,
+    sympy.atan2,
     Call,
 )
+
+MOST_CASES = 3
+"""Of the surfaces at which the argument of one switch jumps. Each trebles the work."""
 
 
 @dataclass(eq=False)
@@ -93,8 +97,15 @@ class Switches:
             return sympy.Piecewise(*pieces)
         if formula.is_Mul and (signed := _as_sign(formula)) is not None:
             return self._smooth(signed, when)
-        args = [self._smooth(arg, when) for arg in formula.args]
+        return self._apply(formula, [self._smooth(arg, when) for arg in formula.args], when)
+
+    def _apply(self, formula: Any, args: list[Any], when: Boolean) -> Any:
+        """The outermost operation of `formula`, on arguments that are smooth already."""
         u = args[0]
+        if isinstance(formula, ROUGH) and (cases := self._cases(sympy.Tuple(*args))):
+            return sympy.Piecewise(
+                *((self._apply(formula, [*each], when & case), case) for each, case in cases)
+            )
         if isinstance(formula, sympy.Min | sympy.Max):
             sign = 1 if isinstance(formula, sympy.Max) else -1
             return functools.reduce(
@@ -116,9 +127,23 @@ class Switches:
         if isinstance(formula, sympy.frac | sympy.Mod):
             period = args[1] if isinstance(formula, sympy.Mod) else 1
             return u - period * self._floor(u / period, when)
+        if isinstance(formula, sympy.atan2):
+            return self._angle(u, args[1], when)
         if isinstance(formula, Call) and isinstance(u.value, Table):
             return self._table(u, args[1], when)
         return formula.func(*args)
+
+    def _cases(self, formula: sympy.Basic) -> list[tuple[Any, Boolean]]:
+        """A formula that jumps, on each side of one surface and on it. Otherwise nothing.
+
+        A switch that reads it needs a selector for each, since sliding uses both sides at once.
+        """
+        jumping = [each.selector for each in self.surfaces.values() if formula.has(each.selector)]
+        if self._literal or not 0 < len(jumping) <= MOST_CASES:
+            return []
+        cell = jumping[0]
+        sides = {-1: cell < 0, 1: cell > 0, 0: (cell <= 0) & (cell >= 0)}
+        return [(formula.xreplace({cell: sympy.Integer(k)}), case) for k, case in sides.items()]
 
     def _keeps_sign(self, base: sympy.Expr, when: Boolean) -> bool:
         """Whether a switch ends the branch just where `base` would turn negative."""
@@ -128,9 +153,16 @@ class Switches:
         return any(not self.form.moves(sympy.cancel(base / residual)) for residual in chosen)
 
     def _plain(self, condition: Boolean) -> Boolean:
-        """A branch is in use where it holds, and also wherever sliding may blend it in."""
         selectors = {each.literal: each.selector for each in self.surfaces.values()}
         return condition.xreplace(selectors)
+
+    def _in_use(self, when: Boolean, formula: sympy.Expr) -> Boolean:
+        """A branch is in use where it holds, and also wherever sliding may blend it in."""
+        if self._literal or formula.find(_is_partial):
+            return when
+        selectors, when = {each.selector for each in self.surfaces.values()}, in_normal_form(when)
+        strict = [each for each in comparisons(when) if each.free_symbols <= selectors]
+        return when.xreplace({each: getattr(each, "weak", each) for each in strict})
 
     def _decide(self, condition: Boolean, when: Boolean) -> Boolean:
         if not self.form.moves(condition):
@@ -139,8 +171,14 @@ class Switches:
             parts = sympy.And.make_args(condition)
             when &= sympy.And(*(part for part in parts if not self.form.moves(part)))
             return condition.func(*(self._decide(part, when) for part in condition.args))
-        residual = self._smooth(condition.lhs - condition.rhs, when)
-        return condition.func(self._side(residual, when, True, condition.rel_op in ("==", "!=")), 0)
+        return self._compare(condition, self._smooth(condition.lhs - condition.rhs, when), when)
+
+    def _compare(self, relation: sympy.Rel, residual: sympy.Expr, when: Boolean) -> Boolean:
+        if cases := self._cases(residual):
+            return sympy.Or(
+                *(case & self._compare(relation, each, when & case) for each, case in cases)
+            )
+        return relation.func(self._side(residual, when, True, relation.rel_op in ("==", "!=")), 0)
 
     def _choose(
         self, residual: sympy.Expr, above: Any, below: Any, when: Boolean, jumps: bool
@@ -164,12 +202,17 @@ class Switches:
             )
             self.form.rules.append(self.surfaces[key].rule)
         surface = self.surfaces[key]
-        surface.relevant |= when
+        surface.relevant |= self._in_use(when, residual)
         surface.jumps |= jumps
         return sign * (surface.literal if literal or self._literal else surface.selector)
 
+    def _angle(self, y: sympy.Expr, x: sympy.Expr, when: Boolean) -> sympy.Expr:
+        """On the left, where it jumps, an angle is half a turn from one that does not."""
+        left = sympy.atan2(-y, -x) + self._choose(y, sympy.pi, -sympy.pi, when, True)
+        return self._choose(x, sympy.atan2(y, x), left, when, False)
+
     def _centre(
-        self, key: Any, count: int, when: Boolean
+        self, key: Any, u: sympy.Expr, count: int, when: Boolean
     ) -> tuple[list[ModelSymbol], Rule, Boolean]:
         """Cells that describe the nearest of many surfaces, and the rule that moves them on."""
         if key not in self._centred:
@@ -177,7 +220,7 @@ class Switches:
             self._centred[key] = cells, rule, sympy.false
             self.form.rules.append(rule)
         cells, rule, relevant = self._centred[key]
-        self._centred[key] = cells, rule, relevant | when
+        self._centred[key] = cells, rule, relevant | self._in_use(when, u)
         return self._centred[key]
 
     def _floor(self, u: sympy.Expr, when: Boolean) -> sympy.Expr:
@@ -185,7 +228,7 @@ class Switches:
         if not self.form.moves(u):
             return sympy.floor(u)
         u = self._plain(u)
-        (whole,), rule, relevant = self._centre(u, 1, when)
+        (whole,), rule, relevant = self._centre(u, u, 1, when)
         far = sympy.Rational(3, 4)
         rule.urgent = relevant & ((Side(u - whole - far) > 0) | (Side(u - whole + far) < 0))
         rule.jump = {whole: sympy.floor(u + sympy.S.Half)}
@@ -196,7 +239,7 @@ class Switches:
         if not self.form.moves(u):
             return Call(held, u)
         u = self._plain(u)
-        cells, rule, relevant = self._centre((held, u), 7, when)
+        cells, rule, relevant = self._centre((held, u), u, 7, when)
         knot, low, high, before, after, slope_before, slope_after = cells
         self.form.states[high] = sympy.S.NegativeOne  # an empty range, so that the start sets it
         rule.urgent = relevant & ((Side(u - high) > 0) | (Side(u - low) < 0))
@@ -208,6 +251,13 @@ class Switches:
         if held.value.kind == "step":
             return self._choose(u - knot, after, before, when, True)
         return after + (u - knot) * self._choose(u - knot, slope_after, slope_before, when, False)
+
+
+def _is_partial(part: sympy.Basic) -> bool:
+    """Whether it may have no value at the edge of the branch that it stands in."""
+    if part.is_Pow:
+        return not (part.base.is_number or (part.exp.is_Integer and part.exp > 0))
+    return isinstance(part, sympy.log | sympy.asin | sympy.acos | sympy.acosh | sympy.atanh | Call)
 
 
 def _as_sign(product: sympy.Expr) -> sympy.Expr | None:

@@ -96,7 +96,7 @@ class Share(sympy.Function):
     """
 
     is_real = True
-    TINY = 2.0**-1000
+    TINY = 2.0**-600
 
     @classmethod
     def eval(cls, part: sympy.Expr, whole: sympy.Expr) -> sympy.Expr | None:

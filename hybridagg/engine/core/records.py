@@ -75,6 +75,8 @@ class Guard:
     watched: bool = False
     stale: bool = True
     moved: bool = False
+    curved: bool = False
+    """Whether the residual is anything but affine in the states and time."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -135,6 +137,7 @@ class Kind:
     reviewed: bool = False
     """Whether the Taylor method may give way to an implicit one."""
     has_implicit: bool = False
+    has_curved: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)

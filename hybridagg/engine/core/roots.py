@@ -13,13 +13,18 @@ from .records import Aggregate, Guard, World
 LOOSEST = 1e-3
 """A looser `rtol` does not make a wider miss count as a touch."""
 
+UNDERFLOW = 1e-260
+"""No method controls errors much below this, so there a decay may seem to change its sign."""
+
 
 def seek_roots(world: World, a: Aggregate) -> float:
     """Set `root` and `beyond` for each guard that may be the first to have one, and return that.
 
-    Past one guard's root another's would be sought again anyway, so the nearest goes first.
+    Past one guard's root another's would be sought again anyway, so the nearest goes first. The
+    search may end the segment early.
     """
-    count, span, first_root = a.kind.n_guards, a.span, inf
+    count, first_root = a.kind.n_guards, inf
+    span = whole = a.span
     k = _nearest_guard(world, a) if count > 2 and span < inf else 0
     bounded, change = -1, 0.0  # the curve for which `change` is known
     for _ in range(count):
@@ -40,7 +45,28 @@ def seek_roots(world: World, a: Aggregate) -> float:
             first_root = guard.root
             if 0.0 < first_root < 0.9 * span < inf:
                 span, bounded = 1.1 * first_root, -1
-    return first_root
+    return inf if a.span < min(whole, first_root) else first_root
+
+
+def look_closer(world: World, a: Aggregate, root: float) -> float:
+    """From afar, the polynomial of a curved guard cannot tell a near miss from a touch or a hit.
+
+    So the segment ends short of such a place. Returns `root`, or else infinity.
+    """
+    k = 0
+    while a.guards[k].root != root:
+        k += 1
+    guard = a.guards[k]
+    if not guard.curved or guard.on_boundary or root <= 0.0:
+        return root
+    change = variation(world.curves, guard.curve, a.degree, root)
+    slope = value_and_slope(world.curves, guard.curve, a.degree, root)[1]
+    margin = 30.0 * (ROUNDING * change + _noise(world, guard, change if a.span < inf else 0.0))
+    if abs(slope) * root > 1e-3 * change or guard.side * guard.level < 30.0 * margin:
+        return root
+    guard.level -= guard.side * margin
+    a.span = min(seek_roots(world, a), root)
+    return inf
 
 
 def _nearest_guard(world: World, a: Aggregate) -> int:
@@ -113,17 +139,31 @@ def _polish(world: World, a: Aggregate, guard: Guard, first: int, s: float, span
     return False
 
 
+def _creeps(world: World, a: Aggregate, guard: Guard, span: float, blur: float) -> bool:
+    """Whether it ends within rounding of its boundary, as at an asymptote, without crossing."""
+    height = 0.0
+    for k in range(1, 5):
+        height = guard.side * evaluate(world.curves, guard.curve, a.degree, 0.25 * k * span)
+        if not height >= -blur:
+            return False
+    return guard.side != 0.0 and height <= blur and not guard.on_boundary
+
+
 def _search(
     world: World, a: Aggregate, guard: Guard, first: int, span: float, height: float, change: float
 ) -> None:
     curves, degree, side = world.curves, a.degree, guard.side
     if span < inf:
-        if max(abs(height), change) <= ROUNDING * guard.scale and not guard.on_boundary:
-            return  # it has crept to within rounding, as to an asymptote, and has not crossed
+        blur = 2.0 * ROUNDING * guard.scale + UNDERFLOW
+        if change < 1e4 * blur and _creeps(world, a, guard, span, blur):
+            return
         if degree > 2 and _is_straight(world, a, guard, first, span):
             return
         if guard.on_boundary and span < a.span:  # how it leaves shows only over the whole step
             span, change = a.span, variation(curves, first, degree, a.span)
+        while change > 100.0 * guard.scale and height > 0.0:  # its late error would hide a dip
+            span *= 0.5
+            a.span, change = min(a.span, span), variation(curves, first, degree, span)
     noise = _noise(world, guard, change)
     if side == 0.0:
         if span < inf:

@@ -6,12 +6,12 @@ from math import inf
 
 from ...program.series import EXACT, SOLVER, TAYLOR
 from .agenda import reschedule
-from .clock import NEAR, add
+from .clock import NEAR, STANDSTILL, add
 from .guards import arrive, depart
 from .journal import trace
 from .polynomials import evaluate
 from .records import Aggregate, World
-from .roots import seek_roots
+from .roots import look_closer, seek_roots
 from .zeno import note_crowding
 
 CURVES, CLEAR, AT_EDGE = range(3)
@@ -92,6 +92,8 @@ def begin_segment(world: World, a: Aggregate) -> None:
     a.replan = False
     a.changed = a.traced
     first_root = seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
+    if a.kind.has_curved and first_root < inf:
+        first_root = look_closer(world, a, first_root)
     a.at_root = first_root < inf
     a.reach = first_root if a.at_root else a.span
     if a.reach < inf:
@@ -122,7 +124,7 @@ def expand(world: World, a: Aggregate) -> int:
         if method == TAYLOR:
             if a.span * a.unit > world.max_step:
                 a.span = world.max_step / a.unit
-            a.standstills = 0 if a.span * a.unit > (NEAR - 1.0) * a.time else a.standstills + 1
+            a.standstills = 0 if a.span * a.unit > STANDSTILL * a.time else a.standstills + 1
             if a.standstills > MOST_STANDSTILLS:
                 break  # at a kink SciPy gets past, and at a singularity it says so
             a.restart, a.fresh = True, False
