@@ -145,11 +145,3 @@ def bridge_minimum(word: int, before: float, after: float, variance: float) -> f
     """The least value of a Brownian bridge between two values."""
     spread = (before - after) ** 2 - 2.0 * variance * math.log(fraction(word))
     return 0.5 * (before + after - math.sqrt(spread))
-
-
-def bridge_met(word: int, before: float, after: float, variance: float) -> float:
-    """1 if such a bridge met zero. One that starts there does not count."""
-    if before * before <= 1e-18 * variance:
-        return 0.0
-    side = 1.0 if before > 0.0 else -1.0
-    return 1.0 if bridge_minimum(word, side * before, side * after, variance) <= 0.0 else 0.0
