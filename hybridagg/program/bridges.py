@@ -3,6 +3,7 @@
 The path is a Brownian bridge, and the farthest that it goes toward each boundary is drawn from its
 law. A step then takes two rules. The tick works out, in scratch cells, where the step would end and
 what it meets on the way. The move ends it on the first boundary, and flags the rules that are due.
+Internal rules are left out, since they must not disturb the path.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ DT = Code("world.dt")
 NEVER = 2
 """A `share` of the path that is beyond its end."""
 REFINEMENTS = 8
-"""Steps of false position toward a curved boundary. Each gains about a digit."""
+"""Steps of false position toward a curved boundary. At a sound `dt`, each gains a digit."""
 
 Point = dict[ModelSymbol, Any]
 
@@ -117,11 +118,13 @@ class _Boundary:
         outside = (sympy.Ge if self.is_wall else sympy.Gt)(self.before, margin, evaluate=False)
         met = steady & outside & (self.depth < 0)
         level = sympy.S.Zero if self.is_flat else self._root(met)
-        place = {x: step.keep(value, met) for x, value in self._place(level).items()}
+        place = self._point(level) | self._threshold()
+        # Even a number goes in a cell, or SymPy would work out log(x) at a boundary x = 0.
+        place = {x: step.assign(step.form.cell(), value, met) for x, value in place.items()}
         self.outcome = self._push(place, met) if self.is_wall else place
         """Where the step ends if this boundary is its first."""
         self.share = step.assign(step.form.cell(), NEVER)
-        """How much of the way to its farthest point the path has gone when the rule becomes due."""
+        """How much of the way to its farthest point the path has gone when the rule is due."""
         due = regions.on_boundary(region, step.ends | place | {t: t - DT / 2})
         share = Ratio(self.before - level, self.before - self.least)
         step.assign(self.share, either(due, share, NEVER), met)
@@ -135,7 +138,7 @@ class _Boundary:
         return Ratio(self.residual.xreplace({x: end}) - self.before, end - x)
 
     def _draw_path(self, steady: Boolean) -> None:
-        """Find the `least` level, the residual there, and the `ways` of the states with the level."""
+        """Find the `least` level, the residual there, and the `ways` that states move with it."""
         step, noise = self.step, self.step.form.noise
         sources = sorted({source for x in self.states for source in noise[x].sigmas})
         exposure = {
@@ -178,9 +181,6 @@ class _Boundary:
             return {}
         (x,) = self.states
         return {x: Ratio(-self.residual.xreplace({x: sympy.S.Zero}), self.residual.diff(x))}
-
-    def _place(self, level: sympy.Expr) -> Point:
-        return self._point(level) | self._threshold()
 
     def _holds_state(self) -> bool:
         """Whether the rule only keeps the state from passing, and so is a reflecting wall."""
