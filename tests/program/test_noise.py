@@ -100,3 +100,57 @@ def test_instances_are_shaken_independently(simulate, twins):
     crowd.add_many(twins, 400, "pair")
     ends = simulate(crowd, until=1, dt=0.5, seed=1).final["pair[*].x"]
     assert np.var(ends) == approx(1, abs=4 * math.sqrt(2 / 400))
+
+
+def test_default_step_resolves_a_short_noisy_mode(simulate):
+    pulse = ha.Aggregate("pulse")
+    x = pulse.state("x", 0)
+    pulse.modes("off", "on")
+    pulse.flow({x: 1000}, noise={x: 1}, mode="on")
+    pulse.after(0.099, mode="off", goto="on")
+    pulse.after(0.001, mode="on", goto="off")
+    # Two pulses, with a standard deviation of 0.045.
+    assert simulate(pulse, until=0.25, seed=1).final["x"] == approx(2, abs=0.2)
+
+
+def test_default_step_resolves_fast_sampling(simulate):
+    probe = ha.Aggregate("probe")
+    x, last, travel = (probe.state(name, 0) for name in ("x", "last", "travel"))
+    probe.flow({}, noise={x: 1})
+    probe.every(0.001, start=0.001, jump={last: x, travel: travel + abs(x - last)})
+    travelled = simulate(probe, until=0.5, seed=1).final["travel"]
+    assert travelled == approx(500 * math.sqrt(0.002 / math.pi), rel=0.14)
+
+
+def test_default_step_resolves_a_fast_hazard_that_turns_the_drift(simulate):
+    swimmer = ha.Aggregate("swimmer")
+    x, v = swimmer.state("x", 0), swimmer.state("v", 1)
+    swimmer.flow({x: v}, noise={x: 0.01})
+    swimmer.at_rate(1000, jump={v: -v})
+    assert simulate(swimmer, until=0.2, seed=1).dt == 1e-4
+
+
+def test_default_step_ignores_timers_that_do_not_bear_on_the_noise(simulate):
+    cell = ha.Aggregate("cell")
+    x, n = cell.state("x", 0), cell.state("n", 0)
+    cell.modes("resting", "shaken")
+    cell.flow({x: -x}, noise={x: 1}, mode="shaken")
+    cell.after(1e-6, mode="resting", goto="shaken")
+    cell.every(0.001, jump={n: n + 1})
+    assert simulate(cell, until=0.2, seed=1).dt >= 0.005
+
+
+def test_default_step_follows_a_smooth_state_that_drives_the_drift(simulate):
+    forced = ha.Aggregate("forced")
+    x, u, v = forced.state("x", 0), forced.state("u", 1), forced.state("v", 0)
+    omega = 200 * math.pi
+    forced.flow({u: -omega * v, v: omega * u, x: u}, noise={x: 1e-4})
+    # x is sin(omega t) / omega, and a step of one period would make it t.
+    assert simulate(forced, until=0.1, seed=1).final["x"] == approx(0, abs=2e-4)
+
+
+def test_default_step_survives_a_function_that_overflows_far_away(simulate):
+    well = ha.Aggregate("well")
+    x = well.state("x", 0)
+    well.flow({x: 1 - ha.function(math.exp)(x)}, noise={x: 1})
+    assert 0.001 <= simulate(well, until=1, seed=1).dt <= 0.02
