@@ -12,7 +12,7 @@ from numpy.polynomial import Chebyshev, Polynomial, chebyshev
 from ..program.features import EXPONENT, STRIDE, ZONE
 from .core.clock import EPSILON
 from .core.records import Guard
-from .core.roots import march
+from .core.roots import UNDERFLOW, march
 from .formulas import System, Vector
 
 DEGREE = 12
@@ -84,7 +84,8 @@ def fit_piece(
 
 
 def _is_resolved(terms: list[float], size: float, tolerance: float) -> bool:
-    return terms[-1] + terms[-2] <= tolerance * sum(terms[1:]) + 50.0 * EPSILON * size < math.inf
+    rounding = 50.0 * EPSILON * size + UNDERFLOW
+    return terms[-1] + terms[-2] <= tolerance * sum(terms[1:]) + rounding < math.inf
 
 
 def _feature_begins(sort: str, powers: list[float], terms: list[float]) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from ..program.kind import Kind
 from . import namespace
 from .affine import CREEP, rest_of_step, state_powers
-from .core.clock import NEAR, STANDSTILL, present
+from .core.clock import EPSILON, NEAR, present
 from .core.faults import Fault
 from .core.implicit import STIFF
 from .core.records import Aggregate, World
@@ -28,6 +28,8 @@ DENSE_ROUNDING = 3e-13
 FAINT = 1e-4
 FIRST_REVIEW = 40
 MOST_STANDSTILLS = 300
+STANDSTILL = 0.05 * EPSILON
+"""Steps that stay below this fraction of the time lead nowhere."""
 
 
 @dataclass
@@ -151,7 +153,7 @@ class SolverSegments:
         time = (a.time - progress.began) + (a.time_low - progress.began_low)
         if a.restart:
             step = integration.next_step(solver.step_size / 4 if progress.faint else time)
-            return self._restart(world, a, kind, step), 0.0
+            return self._restart(world, a, kind, max(step, EPSILON * a.time)), 0.0
         integration.system.z = a.z[: len(kind.defaults)]
         if time * NEAR >= solver.t:
             if progress.is_clear:

@@ -75,7 +75,7 @@ class Integration:
             step *= math.sqrt(tolerances.rtol)  # they start at order one
         for tries_left in reversed(range(8)):
             step = min(step, tolerances.max_step, 1e100)
-            self.start_floor: Vector = self._start_floor(y, step)
+            self.start_floor: Vector = self._start_floor(y, rates, step)
             self._open(0.0, y, step)
             if not self._try_step():
                 step *= 1e-4
@@ -127,7 +127,7 @@ class Integration:
             return sizes / (1.0 + step * abs(self.system.jacobian(time, y, self.sparse).diagonal()))
         return sizes
 
-    def _start_floor(self, y: Vector, step: float) -> Vector:
+    def _start_floor(self, y: Vector, rates: Any, step: float) -> Vector:
         """A state at zero has no size of its own, so it borrows the one that it is about to get."""
         if 0.0 not in y.tolist():
             return 0.0 * y
@@ -138,7 +138,11 @@ class Integration:
             if np.count_nonzero(filled) == np.count_nonzero(guess):
                 break
             guess = filled
-        return 0.01 * self.tolerances.rtol * (guess - y)
+        # A root at the edge of its domain overstates its terms, and a little way on it does not.
+        later = self._reach(step, np.where(y == 0.0, guess, y + step * np.array(rates)), step)
+        return (
+            0.01 * self.tolerances.rtol * np.fmin(guess - y, np.where(later > 0.0, later, np.inf))
+        )
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
         rounding = 10 * EPSILON * self._reach(time, y, step)

@@ -18,6 +18,7 @@ ROUNDING = 2.0**-49
 FEW_STATES = 5
 
 _LINEAR = ("+", "-", "neg", "lane", "bundle")
+_OPAQUE = ("code", "python", "inverse", "floor")
 
 EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
 """What generated code answers when asked for a segment."""
@@ -234,31 +235,36 @@ def magnitude(value: Value, known: dict[Node, Value] | None = None) -> Value:
     def size(part: Value) -> Value:
         return known[part] if isinstance(part, Node) else abs(part)
 
-    sums: set[Value] = set()  # those in which terms may cancel
+    inexact: set[Value] = set()  # those whose error may far exceed ε times their value
     for f in walk([value]):
-        if f.op in ("+", "-") or (f.op in ("*", "/", "neg") and not sums.isdisjoint(f.args)):
-            sums.add(f)
-        if f in known:
-            continue
-        if f.op in ("+", "-", "neg", "abs"):
-            known[f] = total([size(arg) for arg in f.args])
-        elif f.op == "*":
-            u, v = f.args
-            known[f] = size(u) * size(v)
-            if u in sums and v in sums:  # near its zero, each hides the other's
-                known[f] = size(u) * abs(v) + abs(u) * size(v) + ROUNDING * known[f]
-        elif f.op == "/":
-            known[f] = ratio(size(f.args[0]), abs(f.args[1]))
-        elif f.op == "select":
-            known[f] = select(f.args[0], size(f.args[1]), size(f.args[2]))
-        elif f.op in ("sin", "cos", "log"):
-            slope = partial_derivative(f, 0, ratio)  # these vanish where their argument does not
-            known[f] = abs(f) + abs(slope) * size(f.args[0])
-        elif f.op in ("asin", "acos") or (f.op == "sqrt" and f.args[0] in sums):
-            # At the edge of their domain these keep only half the digits.
-            u = f.args[0]
-            room = abs(u if f.op == "sqrt" else 1.0 - u * u) + ROUNDING * size(u)
-            known[f] = abs(f) + ratio(size(u), call("sqrt", room))
-        else:
-            known[f] = abs(f)
+        if f.op in ("+", "-", "sin", "cos", "log", "asin", "acos") or (
+            f.op not in _OPAQUE and not inexact.isdisjoint(f.args)
+        ):
+            inexact.add(f)
+        if f not in known:
+            known[f] = _size(f, [*map(size, f.args)], inexact) if f.op not in _OPAQUE else abs(f)
     return size(value)
+
+
+def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
+    """From those of its arguments."""
+    u, v = f.args[0], f.args[-1]
+    match f.op:
+        case "+" | "-" | "neg" | "abs" | "clip":
+            return total(sizes)
+        case "*" if u in inexact and v in inexact:
+            return sizes[0] * abs(v) + abs(u) * sizes[1] + ROUNDING * (sizes[0] * sizes[1])
+        case "*":
+            return sizes[0] * sizes[1]
+        case "/":
+            return ratio(sizes[0] + (abs(f) * sizes[1] if v in inexact else 0.0), abs(v))
+        case "select":
+            return select(u, *(0.0 if size == inf else size for size in sizes[1:]))  # see `ratio`
+        case "asin" | "acos" | "sqrt" if f in inexact:
+            # At the edge of their domain these keep only half the digits.
+            room = abs(u if f.op == "sqrt" else 1.0 - u * u) + ROUNDING * sizes[0]
+            return abs(f) + ratio(sizes[0], call("sqrt", room))
+    if f not in inexact or not (f.op in FUNCTIONS or f.op in ("pow", "atan2")):
+        return abs(f)
+    moved = range(2 if f.op == "atan2" else 1)
+    return abs(f) + total([abs(partial_derivative(f, i, ratio)) * sizes[i] for i in moved])

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable
 
-from .features import EXPONENT, STRIDE, ZONE, Feature
+from .features import EXPONENT, ROOT, STRIDE, ZONE, Feature
 from .graph import Node, Value, all_of, code, compare, select, walk
 from .series import ORDER, Expansion
 
@@ -74,8 +74,10 @@ def by_feature(feature: Feature, terms: list[Value]) -> Value:
     room = abs(terms[0])
     if feature.sort == EXPONENT:
         room = _most(room - ZONE, 0.0) + STRIDE
+    # The moves of a root must add up to less than its room: past zero its series would not notice.
+    margin = 1.0 if feature.sort == ROOT else 0.5
     moves = [
-        (_log(room) - _log(terms[k]) - 0.5 * k) * (1 / k) for k in range(1, 5) if terms[k] != 0.0
+        (_log(room) - _log(terms[k])) * (1 / k) - margin for k in range(1, 5) if terms[k] != 0.0
     ]
     return least([*moves, by_last_terms(terms, 1e-3 * room, 4)])
 

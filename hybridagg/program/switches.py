@@ -86,7 +86,10 @@ class Switches:
             surface.rule.jump = {surface.selector: side}
 
     def _smooth(self, formula: Any, when: Boolean) -> Any:
-        if not (self.form.moves(formula) and (formula.has(*ROUGH) or formula.find(is_root))):
+        if not self.form.moves(formula):
+            return formula
+        formula = formula.replace(_is_triangle, _triangle)
+        if not (formula.has(*ROUGH) or formula.find(is_root)):
             return formula
         if isinstance(formula, sympy.Piecewise):
             pieces = []
@@ -147,7 +150,7 @@ class Switches:
 
     def _keeps_sign(self, base: sympy.Expr, when: Boolean) -> bool:
         """Whether a switch ends the branch just where `base` would turn negative."""
-        if base.has(*ROUGH) and base.is_nonnegative:
+        if base.has(*ROUGH) and base.is_extended_nonnegative:
             return True
         chosen = [each.residual for each in self.surfaces.values() if when.has(each.selector)]
         return any(not self.form.moves(sympy.cancel(base / residual)) for residual in chosen)
@@ -258,6 +261,20 @@ def _is_partial(part: sympy.Basic) -> bool:
     if part.is_Pow:
         return not (part.base.is_number or (part.exp.is_Integer and part.exp > 0))
     return isinstance(part, sympy.log | sympy.asin | sympy.acos | sympy.acosh | sympy.atanh | Call)
+
+
+def _is_triangle(part: sympy.Basic) -> bool:
+    pair = type(part), *map(type, part.args)
+    return pair in ((sympy.asin, sympy.sin), (sympy.acos, sympy.cos))
+
+
+def _triangle(wave: sympy.Expr) -> sympy.Expr:
+    """`asin(sin(u))` or `acos(cos(u))`, with its kinks in plain view."""
+    u, turn = wave.args[0].args[0], 2 * sympy.pi
+    if isinstance(wave, sympy.acos):
+        return abs(u - turn * sympy.floor(u / turn + sympy.S.Half))
+    phase = u - turn * sympy.floor(u / turn + sympy.Rational(1, 4))
+    return sympy.Min(phase, sympy.pi - phase)
 
 
 def _as_sign(product: sympy.Expr) -> sympy.Expr | None:

@@ -210,3 +210,21 @@ def test_empty_buffer_refills_when_the_net_flow_turns(simulate, rate):
     x = buffer.state("x", 0.5)
     buffer.flow({x: rate(x, ha.t - 2)})
     assert simulate(buffer, until=4).final["x"] == approx(2)
+
+
+def test_saturated_relay_slides_with_the_blend_of_its_saturated_sides(simulate):
+    tank = ha.Aggregate("tank")
+    x, used = tank.state("x", 0), tank.state("used", 0)
+    power = sympy.Max(-1, sympy.Min(2, -5 * sign(x)))
+    tank.flow({x: power - 0.5, used: power**2})
+    # Half the time at 2 and half at -1 makes up for the loss.
+    assert dict(simulate(tank, until=4).final) == approx({"x": 0, "used": 4 * 2.5})
+
+
+def test_switch_inside_a_branch_is_followed_while_sliding_blends_that_branch(simulate):
+    model = ha.Aggregate("model")
+    x, on = model.state("x", 0), model.state("on", 0)
+    push = sympy.Max(1, ha.t)
+    model.flow({x: Piecewise((push, x < 0), (-1, True)), on: Piecewise((1, x < 0), (0, True))})
+    # The lower side has the share 1 / (1 + push).
+    assert simulate(model, until=3).final["on"] == approx(0.5 + math.log(2))

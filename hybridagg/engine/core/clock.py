@@ -11,8 +11,6 @@ from .records import Aggregate, Timer, World
 EPSILON = 2.0**-52
 NEAR = 1.0 + 4.0 * EPSILON
 """A root this near to a scheduled time takes that time."""
-STANDSTILL = 0.05 * EPSILON
-"""Steps that stay below this fraction of the time lead nowhere."""
 
 
 def add(high: float, low: float, other: float, other_low: float) -> tuple[float, float]:

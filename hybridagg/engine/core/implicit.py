@@ -24,6 +24,9 @@ from .records import Aggregate, World
 MOST_STATES, MOST_INTERPRETED = 24, 3
 """Beyond these, dense factors lose to SciPy's Radau."""
 
+FLOOR = 1e-265
+"""Of errors. It is above the noise that Taylor steps leave of a state that has died away."""
+
 STIFF = 3.5
 """A step of so many times the fastest decay is held there by stability, and not by accuracy."""
 
@@ -213,7 +216,7 @@ def _newton(world: World, a: Aggregate, time: float, step: float) -> bool:
                     max(size, abs(w[start + i] + w[stages + k * n + i])),
                 )
             rounding = 10.0 * EPSILON * w[n + i] * step / (1.0 + step * abs(w[2 * n + i * n + i]))
-            w[allowed + i] = world.rtol * size + rounding + max(world.atol, 1e-280)
+            w[allowed + i] = world.rtol * size + rounding + max(world.atol, FLOOR)
             change += moved / w[allowed + i]
         if not change < (last if iteration > 2 else inf):
             return change < 3.0 * n

@@ -57,7 +57,7 @@ def look_closer(world: World, a: Aggregate, root: float) -> float:
     while a.guards[k].root != root:
         k += 1
     guard = a.guards[k]
-    if not guard.curved or guard.on_boundary or root <= 0.0:
+    if not guard.curved or guard.on_boundary or root * a.unit <= 1e-9 * a.time:
         return root
     change = variation(world.curves, guard.curve, a.degree, root)
     slope = value_and_slope(world.curves, guard.curve, a.degree, root)[1]

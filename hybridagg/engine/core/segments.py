@@ -6,7 +6,7 @@ from math import inf
 
 from ...program.series import EXACT, SOLVER, TAYLOR
 from .agenda import reschedule
-from .clock import NEAR, STANDSTILL, add
+from .clock import NEAR, add
 from .guards import arrive, depart
 from .journal import trace
 from .polynomials import evaluate
@@ -124,7 +124,7 @@ def expand(world: World, a: Aggregate) -> int:
         if method == TAYLOR:
             if a.span * a.unit > world.max_step:
                 a.span = world.max_step / a.unit
-            a.standstills = 0 if a.span * a.unit > STANDSTILL * a.time else a.standstills + 1
+            a.standstills = 0 if a.span * a.unit > (NEAR - 1.0) * a.time else a.standstills + 1
             if a.standstills > MOST_STANDSTILLS:
                 break  # at a kink SciPy gets past, and at a singularity it says so
             a.restart, a.fresh = True, False
