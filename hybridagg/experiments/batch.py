@@ -42,6 +42,8 @@ class Batch(NamedTuple):
     """By event, when it first fired, or NaN."""
     paths: dict[str, Matrix]
     """By state, its values at the times asked for."""
+    measures: dict[str, Matrix]
+    """Likewise, by measure."""
     failures: list[Failure]
 
 
@@ -168,6 +170,7 @@ class Job:
                 status.shape,
             ),
             {path: values[:, :-1] for path, values in states.items() if values.dtype != object},
+            {path: values[:, :-1] for path, values in measures.items()},
             failures,
         )
 

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sympy import Rational
 
+from ..analytic.system import exact as fraction
 from ..engine.settings import Settings
-from ..errors import ModelError, SimulationError
+from ..errors import ModelError, NotSolvable, SimulationError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
 from ..results.report import Check
 from ..simulation import Simulation
+from .evidence import Evidence, Row
 from .replication import run_batches
 from .tally import Tally
 
@@ -23,8 +26,8 @@ AIM = 0.01
 """Replications go on until every bound is this fraction of its value, ..."""
 WORK = {True: 8e7, False: 5e5}
 """... or until they have taken so many steps and firings: compiled, and interpreted."""
-GRID_BIAS = 0.01
-"""The share of a value that the step `dt` of a noisy model may cost."""
+EARLY, LATER, LASTING = (0, 0.001, 0.01), (0.1, 0.4, 1), [Rational(k, 264) for k in range(66, 265)]
+"""Shares of the run: where only means are compared, where variances are too, and the long run."""
 
 
 class Claim(NamedTuple):
@@ -50,18 +53,17 @@ def judge(
     length = until - settings.t0
     if not warmup_given and _settles(model, claims):
         settings = replace(settings, warmup=length / 4)
-    lasting = any(claim.sort.startswith("long-run") for claim in claims)
-    times = (
-        settings.t0 + length * (np.linspace(0.25, 1, 200) if lasting else np.array([0.1, 0.4, 1]))
-    ).tolist()
-    times[-1] = until
-    targets = _targets(claims, times)
     settings = replace(settings, record=sorted({claim.path for claim in claims}))
-    level = false_alarm / len(targets)
+    dt = Simulation.of(model, replace(settings, record=False, horizon=length)).result().dt
+    times, rows = _plan(model, claims, replace(settings, dt=dt), until)
+    level = false_alarm / len(rows)
 
     def checks(replications: range) -> list[Check]:
         tally = Tally(model, settings, until, times)
-        tally.count, samples = replications.start, []
+        tally.count, evidence = (
+            replications.start,
+            Evidence(rows, settings),
+        )
         tasks = [(tally, some) for some in tally.ranges(replications.stop, 32 if n_jobs else 2)]
         for batch in run_batches(tasks, n_jobs, settings.progress):
             for failure in batch.failures:
@@ -69,12 +71,8 @@ def judge(
                     f"replication {failure.replication} of seed {failure.seed} failed "
                     f"{failure.cause}"
                 )
-            samples.append([sample(batch) for _, _, sample in targets])
-        slack = GRID_BIAS if tally.job.settings.dt else 1000 * settings.rtol
-        return [
-            _check(label, exact, np.concatenate(values), level, slack)
-            for (label, exact, _), *values in zip(targets, *samples, strict=True)
-        ]
+            evidence.add(batch)
+        return evidence.checks(level)
 
     if n is None:
         affordable = int(
@@ -82,9 +80,9 @@ def judge(
         )
         pilot = min(max(affordable // 20, PILOT), 1000)
         shares = [
-            check.bound / abs(float(check.exact))
-            for check in checks(range(MOST, MOST + pilot))
-            if check.exact
+            check.bound / abs(row.exact)
+            for row, check in zip(rows, checks(range(MOST, MOST + pilot)), strict=True)
+            if row.exact and not row.is_early
         ]
         wanted = pilot * (np.nanmax([*shares, 0.0]) / AIM) ** 2
         n = int(max(min(wanted, affordable, MOST), min(max(affordable, FEWEST), 1000)))
@@ -96,66 +94,61 @@ def judge(
     )
 
 
+def _stat(model: Aggregate | Scheme, path: str) -> str:
+    holder: Any
+    holder, name = model.holder(path) if isinstance(model, Scheme) else (model, path)
+    return holder.measures[name].stat
+
+
 def _settles(model: Aggregate | Scheme, claims: list[Claim]) -> bool:
     """Whether there are measures, and all are of a sort that has a long-run value."""
-    holders: list[Any] = [
-        model.holder(claim.path) if isinstance(model, Scheme) else (model, claim.path)
-        for claim in claims
-        if claim.sort == "measure"
-    ]
-    return bool(holders) and all(
-        holder.measures[name].stat in ("mean", "rate", "variance") for holder, name in holders
-    )
+    stats = {_stat(model, claim.path) for claim in claims if claim.sort == "measure"}
+    return bool(stats) and stats <= {"mean", "rate", "variance"}
 
 
-def _targets(
-    claims: list[Claim], times: list[float]
-) -> list[tuple[str, float, Callable[[Any], Any]]]:
-    """Each is a label, a value, and a way to get one unbiased estimate from each replication."""
-    means = {claim.path: claim.exact for claim in claims if claim.sort.endswith("mean")}
+def _plan(
+    model: Aggregate | Scheme, claims: list[Claim], settings: Settings, until: float
+) -> tuple[list[float], list[Row]]:
+    """The times to record, and the rows that read them."""
+    t0, length = fraction(settings.t0), fraction(until) - fraction(settings.t0)
 
-    def target(claim: Claim, label: str, time: float, columns: slice) -> Any:
-        centre = means[claim.path](time) if claim.sort.endswith("variance") else None
+    def times_at(shares: Any) -> list[float]:
+        return [float(t0 + length * fraction(share)) for share in shares]
 
-        def sample(batch: Any) -> Any:
-            if claim.sort == "measure":
-                return batch.columns[claim.path]
-            values = batch.paths[claim.path][:, columns]
-            return (values if centre is None else (values - centre) ** 2).mean(axis=1)
+    # Over its first few steps, noise is far from its law.
+    early = times_at(x for x in EARLY if not 0 < x * length < 100 * (settings.dt or 0))
+    later = times_at(LATER)
+    lasting = times_at(LASTING) if any(x.sort.startswith("long-run") for x in claims) else []
+    halfway = (settings.t0 + settings.warmup + until) / 2
+    times = sorted({*early, *later, *lasting, min(halfway, until)})
+    column = {time: k for k, time in enumerate(times)}
+    known = {(sort.removeprefix("long-run "), path): exact for sort, path, exact in claims}
 
-        return label, claim.exact(time), sample
+    def row(claim: Claim, label: str, read: list[float]) -> Row:
+        (sort, path, exact), time = claim, read[-1]
+        centre = known["mean", path](time) if sort.endswith("variance") else None
+        is_certain = ("variance", path) in known and known["variance", path](time) == 0
+        steps = (time - settings.t0) / settings.dt if settings.dt else 0.0
+        return Row(label, exact(time), path, [column[x] for x in read], steps, centre, is_certain)
 
-    found = []
+    rows = []
     for claim in claims:
-        label = claim.path if claim.sort == "measure" else f"{claim.sort} of {claim.path}"
-        if claim.sort in ("mean", "variance"):
-            found += [
-                target(claim, f"{label} at t={time:.6g}", time, slice(k, k + 1))
-                for k, time in enumerate(times)
-            ]
+        label = f"{claim.sort} of {claim.path}"
+        if claim.sort == "measure":
+            twice = settings.warmup and halfway < until and _stat(model, claim.path) == "variance"
+            rows.append(row(claim, claim.path, [halfway, until] if twice else [until]))
+        elif claim.sort.startswith("long-run"):
+            rows.append(row(claim, label, lasting))
         else:
-            found.append(target(claim, label, times[-1], slice(None)))
-    return found
+            for time in early if claim.sort == "mean" else ():
+                with suppress(NotSolvable):  # a formula may be 0/0 at the start
+                    first = row(claim, f"{label} at t={time:.6g}", [time])
+                    rows.append(first._replace(is_early=True))
+            rows += [row(claim, f"{label} at t={time:.6g}", [time]) for time in later]
+    return times, rows
 
 
 def _work(model: Aggregate | Scheme, until: float, settings: Settings) -> float:
     simulation = Simulation.of(model, replace(settings, record=False, horizon=until - settings.t0))
     simulation.advance(until)
     return simulation.work
-
-
-def _check(label: str, exact: float, samples: Any, level: float, slack: float) -> Check:
-    """Student's bound, widened on the side where a skewed sample understates its error."""
-    from scipy.special import stdtrit
-
-    samples = samples[~np.isnan(samples)]
-    n = len(samples)
-    if n < 2:
-        return Check(label, exact, math.nan, math.nan, math.nan)
-    mean, sd, quantile = samples.mean(), samples.std(ddof=1), stdtrit(n - 1, 1 - level / 2)
-    skew = ((samples - mean) ** 3).mean() / sd**3 if sd > 0 else 0.0
-    quantile += abs(skew) * (2 * quantile**2 + 1) / (6 * math.sqrt(n))
-    # What has never happened in n runs may still have a chance of about this.
-    unseen = math.log(2 / level) / n if not samples.any() else 0.0
-    bound = quantile * sd / math.sqrt(n) + unseen + slack * abs(exact)
-    return Check(label, exact, float(mean), abs(mean - exact), float(bound))

@@ -48,7 +48,7 @@ class Tally:
 
     def add(self, batch: Batch) -> None:
         self.moments.add(batch.paths, batch.columns["status"] != "failed")
-        self.batches.append(batch._replace(paths={}))
+        self.batches.append(batch._replace(paths={}, measures={}))
         self.count += len(batch.columns["status"])
 
     def ranges(self, goal: int, parts: int = 32) -> list[range]:

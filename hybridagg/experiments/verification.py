@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-import numpy as np
 import sympy
 
 from .. import analytic
 from ..analytic.deadline import DEFAULT
+from ..analytic.system import exact
 from ..engine.settings import Options, Settings
 from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
@@ -18,12 +17,20 @@ from ..model.numbers import as_expression
 from ..model.scheme import Scheme
 from ..model.symbols import t
 from ..program.program import program_for
-from ..results.report import Check, Report
-from ..results.run import Run
-from ..simulation import check_until, run_with
+from ..results.report import Report
+from ..simulation import check_until
+from .comparison import compare
 from .statistical import Claim, judge
 
-SAMPLES = 24
+STEPS = (
+    sympy.floor,
+    sympy.ceiling,
+    sympy.frac,
+    sympy.Mod,
+    sympy.sign,
+    sympy.Heaviside,
+    sympy.Rel,
+)
 
 
 def verify(
@@ -79,17 +86,20 @@ def verify(
             model, until, claims, settings, n, false_alarm, n_jobs, "warmup" in options
         )
     else:
-        settings = Settings.of({**options, "record": True})
-        run = run_with(model, until, settings)
-        checks = (
-            _against_formulas(run, own, settings)
-            if own
-            else _against_path(model, until, run, settings, deadline)
-        )
-        basis = f"against {'your formulas' if own else 'the exact path'} at rtol={settings.rtol:g}"
+        basis, checks = compare(model, until, own, settings, deadline)
     if not checks:
         raise NotSolvable(f"{model.name!r} has no state, event or measure to compare.")
     return Report(model.name, basis, checks)
+
+
+def _at(formula: Any, time: float) -> sympy.Expr:
+    """A step reads the time as the fraction it stands for, so that 0.7 is the 7th tick of 0.1.
+
+    The rest gets a float, since SymPy can take for ever over a fraction in an exponent.
+    """
+    formula, fraction = sympy.S(formula), exact(time)
+    steps = {step: exact(step).xreplace({t: fraction}) for step in formula.atoms(*STEPS)}
+    return formula.xreplace(steps | {t: sympy.Float(fraction, 60)})
 
 
 def _own_claims(
@@ -104,13 +114,11 @@ def _own_claims(
             catalog.select(pattern, "result")[0],
         )
 
-        def exact(time: float, formula: sympy.Expr = formula) -> float:
-            return analytic.value(
-                formula.xreplace({t: sympy.Float(time, 17)}), model, settings.parameters
-            )
+        def value(time: float, formula: sympy.Expr = formula) -> float:
+            return analytic.value(_at(formula, time), model, settings.parameters)
 
         sort = "measure" if selections[0].name in selections[0].sheet.measures else "mean"
-        claims += [Claim(sort, path, exact) for path in catalog.labels(selections)[0]]
+        claims += [Claim(sort, path, value) for path in catalog.labels(selections)[0]]
     return claims
 
 
@@ -136,11 +144,7 @@ def _derived_claims(
             continue
 
         def claim(sort: str, path: str, formula: Any, law: Any = law) -> Claim:
-            return Claim(
-                sort,
-                path,
-                lambda time: law.numeric(sympy.S(formula).xreplace({t: sympy.Float(time, 30)})),
-            )
+            return Claim(sort, path, lambda time: law.numeric(_at(formula, time)))
 
         prefix = "" if analysis is analytic.transient else "long-run "
         for given in [] if claims else law.paths:
@@ -161,120 +165,3 @@ def _derived_claims(
             "formulas, as against=."
         )
     return claims
-
-
-def _allowance(run: Run, path: str, settings: Settings) -> float:
-    """Relative to the size of what `path` names."""
-    element = path.rpartition(".")[0]
-    events = sum(count for name, count in run.counts.items() if name.rpartition(".")[0] == element)
-    return 100 * settings.rtol * (1 + events / 10)
-
-
-def _sample_times(run: Run) -> list[float]:
-    """Spread over the run, but not so near to an event that its side is in doubt; and the end."""
-    length = run.t_end - run.t0
-    times = run.t0 + length * (np.arange(SAMPLES) + 0.618) / SAMPLES
-    events = np.concatenate([[-np.inf], run.events["t"], [np.inf]])
-    after = events.searchsorted(times)
-    before, following = np.maximum(events[after - 1], run.t0), np.minimum(events[after], run.t_end)
-    near = np.minimum(times - before, following - times) < 0.1 * (following - before)
-    return [*np.where(near, (before + following) / 2, times).tolist(), run.t_end]
-
-
-def _worst(
-    label: str,
-    exact: list[Any],
-    simulated: list[Any],
-    where: list[str],
-    allowance: float,
-    origin: float = 0.0,
-) -> Check:
-    if isinstance(exact[0], str):
-        errors, bound = (
-            np.array([float(a != b) for a, b in zip(exact, simulated, strict=True)]),
-            0.0,
-        )
-    else:
-        errors = abs(np.subtract(simulated, exact))
-        bound = (
-            allowance * abs(np.subtract(exact, origin)).max()
-            + 4 * math.ulp(max(map(abs, exact)))
-            + 1e-300
-        )
-    k = int(np.nan_to_num(errors, nan=np.inf).argmax()) if errors.any() else -1
-    return Check(f"{label}{where[k]}", exact[k], simulated[k], float(errors[k]), float(bound))
-
-
-def _state_check(
-    run: Run, path: str, times: list[float], exact: list[Any], settings: Settings
-) -> Check:
-    simulated = run.at(times, paths=path)[path].tolist()
-    return _worst(
-        path,
-        exact,
-        simulated,
-        [f" at t={time:.6g}" for time in times],
-        _allowance(run, path, settings),
-    )
-
-
-def _measure_check(run: Run, path: str, exact: float, settings: Settings) -> Check:
-    return _worst(path, [exact], [run.measures[path]], [""], _allowance(run, path, settings))
-
-
-def _against_formulas(run: Run, claims: list[Claim], settings: Settings) -> list[Check]:
-    times = _sample_times(run)
-    return [
-        _measure_check(run, path, exact(run.t_end), settings)
-        if sort == "measure"
-        else _state_check(run, path, times, [*map(exact, times)], settings)
-        for sort, path, exact in claims
-    ]
-
-
-def _against_path(
-    model: Aggregate | Scheme, until: float, run: Run, settings: Settings, deadline: float
-) -> list[Check]:
-    given: dict[str, Any] = {
-        "parameters": settings.parameters,
-        "initial": settings.initial,
-        "t0": settings.t0,
-    }
-    inputs = {
-        name: list(zip(rows["t"], rows["value"], strict=True))
-        for name, rows in run.inputs.groupby("contact")
-    }
-    truth: Any = analytic.path(model, until, inputs or None, deadline=deadline, **given)
-
-    def number(value: Any) -> Any:
-        return value if isinstance(value, str) else truth.numeric(value)
-
-    checks = []
-    for event in truth.events:
-        exact, simulated = [*map(number, truth.event_times(event))], run.event_times(event).tolist()
-        checks.append(
-            Check(
-                f"{event}, count", len(exact), len(simulated), abs(len(exact) - len(simulated)), 0
-            )
-        )
-        if count := min(len(exact), len(simulated)):
-            where = [f", time of firing {k + 1}" for k in range(count)]
-            checks.append(
-                _worst(
-                    event,
-                    exact[:count],
-                    simulated[:count],
-                    where,
-                    _allowance(run, event, settings),
-                    run.t0,
-                )
-            )
-    times = _sample_times(run)
-    states = [*(truth.at(min(time, number(truth.t_end))) for time in times[:-1]), truth.final]
-    for path in [path for path in truth.final if path in run.final]:
-        checks.append(
-            _state_check(run, path, times, [number(state[path]) for state in states], settings)
-        )
-    for path, value in truth.measures.items() if not settings.warmup else ():
-        checks.append(_measure_check(run, path, number(value), settings))
-    return checks

@@ -15,7 +15,7 @@ from ...errors import ModelError, NotSolvable, unknown
 from ...model.symbols import t
 from ..deadline import DEFAULT, within
 from ..system import Model, System
-from .arithmetic import real
+from .arithmetic import as_sympy, real
 from .conditions import facts, relations
 from .flows import in_time
 from .forms import latex_table
@@ -39,7 +39,8 @@ class Path:
     for their present values: a fraction if it is one, and otherwise 30 digits.
     """
 
-    def __init__(self, history: History, deadline: float) -> None:
+    def __init__(self, history: History, deadline: float, formulas: bool = True) -> None:
+        self._formulas = formulas
         self._history, self._deadline, self._ledger = history, deadline, history.ledger
         self._name = repr(history.system.model.name)
         self._homes: dict[str, tuple[Unit, Any]] = {}
@@ -92,10 +93,16 @@ class Path:
         """`expr`, with this analysis's values put in for the parameters."""
         return self._ledger.numeric(expr)
 
+    def in_numbers(self) -> Path:
+        """The same path with a number for each value, which saves the time of building formulas."""
+        return Path(self._history, self._deadline, formulas=False)
+
     def event_times(self, path: str) -> list[sympy.Expr]:
         """When an event fired, as formulas while they are small."""
         if path not in self._history.firings:
             raise unknown("event", path, self.events, self._name)
+        if not self._formulas:
+            return [*map(self._shown, self._history.firings[path])]
         with self._in_time(f"the times of {path!r}"):
             return [self._ledger.shown(time) for time in self._history.firings[path]]
 
@@ -145,6 +152,8 @@ class Path:
         return within(self._deadline, f"a formula for {what}")
 
     def _shown(self, value: Value) -> sympy.Expr:
+        if not self._formulas:
+            return as_sympy(value.number)
         with self._in_time("a value of the path"):
             return self._ledger.shown(value)
 

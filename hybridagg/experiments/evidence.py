@@ -1,0 +1,116 @@
+"""What replications say of each exact value, and how far from it they may be by chance."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.settings import Settings
+from ..results.report import Check
+from .batch import Batch
+
+GRID_BIAS = 0.01
+"""The share of a state's motion and spread that the step `dt` of a noisy model may cost."""
+FEW = 10
+"""A spread that rests on fewer replications than this says little of the true one."""
+
+
+class Row(NamedTuple):
+    """A claim at one time, or in the long run."""
+
+    label: str
+    exact: float
+    path: str
+    columns: list[int]
+    """The recorded times that it reads. A measure reads the last, and may read one before."""
+    steps: float
+    """Of the noise, up to its time; 0 without noise."""
+    centre: float | None
+    """The exact mean, if the row is of a state's variance."""
+    is_certain: bool
+    """Whether the exact variance is known to be zero."""
+    is_early: bool = False
+
+
+class Evidence:
+    """For each row, one estimate from each replication."""
+
+    def __init__(self, rows: list[Row], settings: Settings) -> None:
+        self.rows, self.settings = rows, settings
+        self.samples: list[list[Any]] = [[] for _ in rows]
+        self.ranges: dict[str, Any] = {}
+        """By path, its lowest and highest value at each recorded time."""
+        self.measures: set[str] = set()
+
+    def add(self, batch: Batch) -> None:
+        self.measures |= batch.measures.keys()
+        recorded = {path: x.astype(float) for path, x in (batch.paths | batch.measures).items()}
+        for path, values in recorded.items():
+            values = values[:, -1:] if path in self.measures else values
+            values = np.vstack([values, *self.ranges.get(path, ())])
+            self.ranges[path] = np.fmin.reduce(values), np.fmax.reduce(values)
+        for row, samples in zip(self.rows, self.samples, strict=True):
+            samples.append(self._sample(row, recorded[row.path]))
+
+    def checks(self, level: float) -> list[Check]:
+        """Each fails a correct model with the chance `level`."""
+        return [
+            self._check(row, np.concatenate(samples, axis=1), level)
+            for row, samples in zip(self.rows, self.samples, strict=True)
+        ]
+
+    def _sample(self, row: Row, recorded: Any) -> Any:
+        """The estimates, and how far each replication has moved on the way to its own."""
+        values = recorded[:, row.columns]
+        if row.path in self.measures:
+            # A variance about the window's own mean falls short by a term in 1/window. So it
+            # falls short by as much again as it gained over the second half.
+            gain = values[:, -1] - values[:, 0]
+            return np.array([values[:, -1] + gain, gain])
+        way = values if len(row.columns) > 1 else recorded[:, : row.columns[0] + 1]
+        estimates = values if row.centre is None else (values - row.centre) ** 2
+        return np.array([estimates.mean(axis=1), np.ptp(way, axis=1)])
+
+    def _check(self, row: Row, gathered: Any, level: float) -> Check:
+        """Student's bound, widened for skewness, for what is too rare to see, and for bias."""
+        from scipy.special import stdtrit
+
+        samples, moved = gathered[:, ~np.isnan(gathered[0])]
+        n = len(samples)
+        if n < 2:
+            return Check(row.label, row.exact, math.nan, math.nan, math.nan)
+        mean, sd, quantile = samples.mean(), samples.std(ddof=1), stdtrit(n - 1, 1 - level / 2)
+        scores = (samples - mean) / (sd or 1.0)
+        quantile += abs((scores**3).mean()) * (2 * quantile**2 + 1) / (6 * math.sqrt(n))
+        tolerance, leap = self._scales(row)
+        bound = quantile * sd / math.sqrt(n) + tolerance + self._bias(row, sd, np.nanmean(moved))
+        if not row.is_certain and (sd <= tolerance or n**2 < min(FEW, n / 10) * (scores**4).sum()):
+            # What has never happened in n runs may still have a chance of about this.
+            bound += leap * math.log(2 / level) / n
+        return Check(row.label, row.exact, float(mean), abs(mean - row.exact), float(bound))
+
+    def _scales(self, row: Row) -> tuple[float, float]:
+        """What the solver may cost an estimate, and what an event that was not seen may add."""
+        low, high = np.nan_to_num(self.ranges[row.path])
+        share, size = 1000 * self.settings.rtol, max(abs(low).max(), abs(high).max())
+        columns = slice(None) if row.path in self.measures else slice(row.columns[-1] + 1)
+        held = np.maximum(low, -high)[columns].max(initial=0)  # a size that every replication had
+        tolerance = share * held + 1000 * self.settings.atol
+        # How far replications differ; if they never do, how far they all move; or else a unit.
+        leaps = (high - low).max(), high.max() - low.min(), min(size, 1.0)
+        leap = next((x for x in leaps if x > share * size), 1.0)
+        if row.centre is None:
+            return tolerance + share * abs(row.exact), leap
+        return tolerance**2 + share * abs(row.exact), leap**2
+
+    def _bias(self, row: Row, sd: float, moved: float) -> float:
+        """From the step of the noise, and from the window of a variance."""
+        if row.path not in self.measures:
+            share = max(GRID_BIAS, 2 / row.steps) if row.steps else 0.0  # more over a few steps
+            return share * (moved if row.centre is None else row.exact)
+        # What is measured spreads at most this much more than its average over the steps does.
+        spread = sd * math.sqrt(row.steps)
+        second_order = min(2 * moved**2 / abs(row.exact), abs(moved)) if row.exact else 0.0
+        return GRID_BIAS * min(abs(row.exact), spread) + second_order
