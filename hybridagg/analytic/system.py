@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -34,6 +34,11 @@ def _rational(number: float) -> sympy.Rational:
     return sympy.Rational(
         *(simple if float(simple) == number else Fraction(repr(number))).as_integer_ratio()
     )
+
+
+def stand_ins(parts: Iterable[Any], **assumptions: bool) -> dict[Any, Any]:
+    """A new symbol for each. SymPy's forms follow their order, so that must not be a set's."""
+    return {x: sympy.Dummy(**assumptions) for x in sorted(parts, key=sympy.default_sort_key)}
 
 
 @dataclass(eq=False)

@@ -1,5 +1,9 @@
 """Flows against textbook solutions, and against simulation at other values."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import sympy
 from pytest import approx
@@ -99,3 +103,19 @@ def test_names_are_escaped_in_a_notebook():
 def test_flow_without_a_closed_form_is_refused():
     with pytest.raises(ha.NotSolvable, match="no closed form"):
         ha.analytic.flow(scalar(lambda x, k: sin(x * t))[0])
+
+
+SKYDIVER = """
+import hybridagg as ha
+diver = ha.Aggregate("diver")
+v, h = diver.state("v", 0), diver.state("h", 3000)
+diver.flow({v: diver.parameter("g", 10) - diver.parameter("k", 0.1) * v**2, h: -v})
+print(ha.analytic.flow(diver)["h"])
+"""
+
+
+@pytest.mark.parametrize("seed", ["1", "2"])
+def test_height_of_a_skydiver_does_not_depend_on_the_hash_seed(seed):
+    environment = os.environ | {"PYTHONHASHSEED": seed}
+    printed = subprocess.check_output([sys.executable, "-c", SKYDIVER], env=environment, text=True)
+    assert sympy.S(printed) == sympy.S("3000 - log(cosh(t*sqrt(g*k)))/k")

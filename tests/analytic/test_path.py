@@ -130,3 +130,27 @@ def test_bounce_ends_the_arrival_for_other_events_on_that_boundary(ball):
     h, v = ball.symbol("h"), ball.symbol("v")
     ball.when(h <= 0, only_if=v > -1, priority=1, stop=True, name="rest")
     assert len(assert_simulated(ball, 2.9).event_times("rest")) == 1
+
+
+def test_throw_with_quadratic_drag_rises_and_falls():
+    g, k, speed = 9.81, 0.02, 30
+    stone = ha.Aggregate("stone")
+    v, h = stone.state("v", speed), stone.state("h", 0)
+    stone.flow({v: -g - k * v * abs(v), h: v})
+    w = math.sqrt(g * k)
+    top, rise = math.log(1 + k * speed**2 / g) / (2 * k), math.atan(speed * k / w) / w
+    exact = ha.analytic.path(stone, 6)
+    assert exact.numeric(exact.final["h"]) == approx(top - math.log(math.cosh(w * (6 - rise))) / k)
+
+
+def test_doses_absorbed_as_fast_as_they_are_cleared_are_read_at_any_time():
+    body = ha.Aggregate("body")
+    gut, c = body.state("gut", 100), body.state("c", 0)
+    ka, ke = body.parameter("ka", 0.5), body.parameter("ke", 0.5)
+    body.flow({gut: -ka * gut, c: ka * gut - ke * c})
+    body.every(12, jump={gut: gut + 100})
+    exact, time = ha.analytic.path(body, 50), 30.2875
+    level = sum(50 * (time - dose) * math.exp((dose - time) / 2) for dose in (0, 12, 24))
+    assert exact.numeric(exact.at(time)["c"]) == approx(level)
+    assert isinstance(number := exact.in_numbers().at(time)["c"], sympy.Float)
+    assert float(number) == approx(level)

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy
 
+from ..system import stand_ins
 from .arithmetic import Number, number_of, sign_of
 
 Point = Mapping[Any, Number]
@@ -24,7 +25,7 @@ def compact(expr: sympy.Expr) -> sympy.Expr:
     """Multiplied out, so that like terms meet, unless that makes it much longer."""
     if expr.is_Atom or size(expr) > 600:
         return expr
-    hidden = {x: sympy.Dummy() for x in expr.atoms(sympy.Function, sympy.Pow) if _is_kernel(x)}
+    hidden = stand_ins(filter(_is_kernel, expr.atoms(sympy.Function, sympy.Pow)))
     opened = sympy.expand_mul(sympy.expand_multinomial(expr.xreplace(hidden)))
     opened = opened.xreplace({dummy: x for x, dummy in hidden.items()})
     return opened if size(opened) <= 1.5 * size(expr) else expr
@@ -37,7 +38,9 @@ def _is_kernel(expr: sympy.Expr) -> bool:
 @lru_cache(5000)
 def factored(expr: sympy.Expr) -> sympy.Expr:
     """`factor`, which leaves functions and roots whole: it would turn `exp(-x)` into `1/exp(x)`."""
-    hidden = {x: sympy.Dummy() for x in expr.atoms(sympy.Function, sympy.Pow) if _is_whole(x)}
+    if expr.has(sympy.Float):  # factoring would cost it digits
+        return expr
+    hidden = stand_ins(filter(_is_whole, expr.atoms(sympy.Function, sympy.Pow)))
     return sympy.factor(expr.xreplace(hidden)).xreplace({y: x for x, y in hidden.items()})
 
 
@@ -67,7 +70,10 @@ def tidy(expr: sympy.Expr, point: Point) -> sympy.Expr:
     if len(expr.atoms(sympy.Symbol, sympy.Function)) <= 10:
         forms.insert(0, factored(expr))
     if expr.is_Add and len(expr.args) > 2 and expr.has(sympy.exp, sympy.sin, sympy.cos):
-        forms.append(sympy.collect(expr, sorted(expr.atoms(sympy.Function), key=str), factored))
+        # Left to itself, collect takes one exponential for a high power of another.
+        hidden = stand_ins(expr.atoms(sympy.Function))
+        collected = sympy.collect(expr.xreplace(hidden), list(hidden.values()), factored)
+        forms.append(collected.xreplace({y: x for x, y in hidden.items()}))
     return min((_upright(form, point) for form in forms), key=sympy.count_ops)
 
 

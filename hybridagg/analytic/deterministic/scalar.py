@@ -84,6 +84,8 @@ def integral(expr: sympy.Expr, oracle: Oracle) -> sympy.Expr | None:
     """From 0 to `S`."""
     if (terms := as_terms(expr)) is not None:
         return as_formula(respond(Complex(), Complex(), terms, oracle.is_zero))
+    if (found := _logarithm(expr)) is not None:
+        return found
     found = _antiderivative(expr, S, oracle)
     # One that is right on both sides of a jump would pass the check by substitution.
     if found is None or (found.has(sympy.atan) and found.has(sympy.tan)):
@@ -91,17 +93,41 @@ def integral(expr: sympy.Expr, oracle: Oracle) -> sympy.Expr | None:
     return found - found.xreplace({S: NIL})
 
 
+def _logarithm(expr: sympy.Expr) -> sympy.Expr | None:
+    """The integral of a·D'/D + b, with D a sum of exponentials: of a Riccati solution, say."""
+    expr = expr.replace(sympy.tanh, lambda x: sympy.sinh(x) / sympy.cosh(x))
+    expr = expr.replace(sympy.tan, lambda x: sympy.sin(x) / sympy.cos(x))
+    top, bottom = sympy.together(expr).as_numer_denom()
+    if as_terms(top) is None or as_terms(bottom) is None:
+        return None
+    n, dn, d, dd, ddd = (
+        x.diff(S, k).xreplace({S: NIL}) for x, most in ((top, 2), (bottom, 3)) for k in range(most)
+    )
+    if d == 0 or (determinant := factored(ddd * d - dd**2)) == 0:
+        return None
+    a = factored((dn * d - n * dd) / determinant)
+    b = factored((n - a * dd) / d)
+    rest = as_terms(top - a * bottom.diff(S) - b * bottom)
+    if rest is None or any(factored(c.re) != 0 or factored(c.im) != 0 for c in rest.values()):
+        return None
+    return a * sympy.log(sympy.expand_mul(bottom / d)) + b * S
+
+
 def _antiderivative(expr: sympy.Expr, x: Any, oracle: Oracle) -> sympy.Expr | None:
     """With each logarithm real at the start."""
-    try:
-        found = sympy.integrate(expr, x, conds="none", meijerg=False)
+    expr = expr.rewrite([sympy.sinh, sympy.cosh, sympy.tanh], sympy.exp)
+    try:  # what the heuristic method finds differs from one process to the next
+        found = sympy.integrate(expr, x, conds="none", meijerg=False, heurisch=False)
     except (sympy.PolynomialError, TypeError, ValueError):
         return None
     if found.has(sympy.Integral, sympy.Piecewise, sympy.I, sympy.RootSum):
         return None
-    return found.replace(
-        sympy.log, lambda arg: sympy.log(oracle.sign(arg.xreplace({S: NIL})) * arg)
-    )
+    try:
+        return found.replace(
+            sympy.log, lambda arg: sympy.log(oracle.sign(arg.xreplace({S: NIL})) * arg)
+        )
+    except NotSolvable:  # this form of it has no value at the start
+        return None
 
 
 def _bernoulli(

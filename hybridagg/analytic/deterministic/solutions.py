@@ -11,6 +11,7 @@ from sympy.utilities.iterables import strongly_connected_components
 
 from ...errors import NotSolvable
 from ...model.symbols import t
+from ..system import stand_ins
 from .arithmetic import Root, add, mp, number_of, real
 from .exponentials import NIL, UNIT, Complex, S, as_formula, as_terms, respond, total
 from .forms import factored, size
@@ -100,7 +101,7 @@ def _eigenvalues(matrix: sympy.Matrix, oracle: Oracle) -> list[Complex]:
     if matrix.rows == 1:
         return [Complex(matrix[0])]
     z, found = sympy.Dummy("z"), []
-    hidden = {x: sympy.Dummy() for x in matrix.atoms(sympy.Function, sympy.Pow)}
+    hidden = stand_ins(matrix.atoms(sympy.Function, sympy.Pow))
     hidden = {x: y for x, y in hidden.items() if not (x.is_Pow and x.exp.is_Integer)}
     characteristic = matrix.xreplace(hidden).charpoly(z)
     z, back = characteristic.gen, {y: x for x, y in hidden.items()}

@@ -79,7 +79,7 @@ class Cone:
         return not any(formula.has(state) for formula in reads)
 
     def _read(self, *formulas: Any) -> None:
-        self._open += [x for formula in formulas for x in formula.free_symbols]
+        self._open += [x for formula in formulas for x in sympy.ordered(formula.free_symbols)]
 
     def _source(self, symbol: Any, value: sympy.Expr) -> None:
         self._sources.setdefault(symbol, []).append(value)

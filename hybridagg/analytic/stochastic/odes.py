@@ -8,6 +8,7 @@ import sympy
 from sympy.polys.fields import sfield
 from sympy.polys.matrices import DomainMatrix
 
+from ..system import stand_ins
 from .givens import Givens
 
 
@@ -88,7 +89,7 @@ def _term(weight: sympy.Expr, root: sympy.Expr, k: int, time: Any, steps: bool) 
     imaginary = root.coeff(sympy.I)
     if weight.has(sympy.I):
         odd = [x for x in weight.atoms(sympy.Pow) if x.exp.is_Rational and x.exp.q == 2]
-        hidden = {x: sympy.Dummy(positive=True) for x in odd}
+        hidden = stand_ins(odd, positive=True)
         back = {y: x for x, y in hidden.items()}
         real, other = (
             sympy.factor(x.xreplace(back)) for x in weight.xreplace(hidden).as_real_imag()

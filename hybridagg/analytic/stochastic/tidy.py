@@ -8,6 +8,7 @@ from typing import Any
 import sympy
 
 from ...model.symbols import t
+from ..system import stand_ins
 
 LONGEST = 1500
 _ESCAPES = {"\\": r"\backslash ", "^": r"\hat{}", "~": r"\sim ", " ": r"\ "}
@@ -21,11 +22,11 @@ def tidy(expr: Any) -> sympy.Expr:
     if expr.has(sympy.Float, sympy.Integral) or sympy.count_ops(expr) > LONGEST:
         return expr
     # Factoring would turn exp(-x) into a denominator.
-    hidden = {
-        x: sympy.Dummy()
+    hidden = stand_ins(
+        x
         for x in expr.atoms(sympy.Function, sympy.Pow)
         if (x.has(t) and not x.is_Pow) or (x.is_Pow and x.exp.has(t))
-    }
+    )
     back = {y: x for x, y in hidden.items()}
     plain = expr.xreplace(hidden)
     forms = [sympy.factor(plain), plain]
