@@ -145,3 +145,17 @@ def test_deadline_ends_a_long_search():
 def test_names_are_escaped_in_a_notebook():
     model = counter(lambda n, a: a, lambda n, a: 2, **{"50% & $": 1})[0]
     assert r"50\%\ \&\ \$" in stationary(model)._repr_latex_()
+
+
+def test_stock_with_backorders_is_its_target_less_a_queue():
+    """The shortfall from 5 is an M/M/1 queue."""
+    shop = ha.Aggregate("shop")
+    made, asked = shop.parameter("made", 2), shop.parameter("asked", 1)
+    stock = shop.state("stock", 5)
+    shop.at_rate(made, only_if=stock < 5, jump={stock: stock + 1})
+    shop.at_rate(asked, jump={stock: stock - 1})
+    law, load = stationary(shop), asked / made
+    assert same(law.mean("stock"), 5 - load / (1 - load))
+    assert same(law.probability(stock < -3), load**9)
+    with pytest.raises(ha.NotSolvable, match="unstable"):
+        stationary(shop, parameters={"asked": 3})

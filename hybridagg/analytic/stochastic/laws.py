@@ -50,31 +50,33 @@ class BirthDeathLaw:
     """A chain that, above some level of one count, only moves that count up and down by one.
 
     The finite part below may have any shape. Cutting off the rest leaves its weights as they are,
-    since every excursion comes back to the state that it left from.
+    since every excursion comes back to the state that it left from. A count that has no lower
+    bound, instead of no upper one, has its negative for its level.
     """
 
     def __init__(self, instants: Instants, far: State) -> None:
         self.instants, self._far = instants, far
-        self._slot = slot = max(range(len(far)), key=lambda k: far[k])
+        self._slot = slot = max(range(len(far)), key=lambda k: abs(far[k]))
+        self._way = way = -1 if far[slot] < 0 else 1
         name = repr(instants.discrete[slot].name)
         refusal = NotSolvable(f"{name} is not the count of a birth-death chain.")
         instants.evaluator.threshold = 0
         rates = dict.fromkeys((1, 0, -1), sympy.S.Zero)
         for rate, after in leaving(instants, self._at(LEVEL)):
-            step = after[slot] - LEVEL
-            if step not in rates or after[: len(far)] != self._at(after[slot]):
+            step = way * after[slot] - LEVEL
+            if step not in rates or after[: len(far)] != self._at(way * after[slot]):
                 raise refusal
             self._stays_positive(sympy.sympify(rate), refusal)
             rates[step] += rate
         top = instants.evaluator.threshold + 1
         if rates[1] == 0 or top > MOST_LEVELS or far[slot] != int(far[slot]):
             raise refusal
-        top = max(top, *(int(state[slot]) for _, state in instants.starts()))
+        top = max(top, *(int(way * state[slot]) for _, state in instants.starts()))
 
         def keep(origin: State, state: State) -> bool:
-            if state[slot] > top and origin != self._at(top):
+            if way * state[slot] > top and origin != self._at(top):
                 raise refusal
-            return state[slot] <= top
+            return way * state[slot] <= top
 
         # The head may still be settling into the tail's pattern just above the threshold.
         for attempt in range(4):
@@ -88,7 +90,9 @@ class BirthDeathLaw:
         if self._at(top) not in head.states:
             raise refusal
         if rates[-1] == 0:
-            raise NotSolvable(f"{name} only grows, so it has no stationary law.")
+            raise NotSolvable(
+                f"{name} only {'grows' if way > 0 else 'falls'}, so it has no stationary law."
+            )
         self._head = FiniteLaw(head)
         self._joint = self._head.weighted(lambda state: int(state == self._at(top)))
         if self._joint == 0:
@@ -105,7 +109,7 @@ class BirthDeathLaw:
         return self._head.weighted(value) + self._joint * (tail - shared)
 
     def _at(self, level: Any) -> State:
-        return (*self._far[: self._slot], level, *self._far[self._slot + 1 :])
+        return (*self._far[: self._slot], self._way * level, *self._far[self._slot + 1 :])
 
     def _stays_positive(self, rate: sympy.Expr, refusal: NotSolvable) -> None:
         """Raise the threshold beyond the zeros of a rate."""
