@@ -1,8 +1,10 @@
 """Return maps against formulas, and against simulation at other values."""
 
+import numpy as np
 import pytest
 import sympy
 from pytest import approx
+from scipy.linalg import expm
 from sympy import exp, log
 
 import hybridagg as ha
@@ -110,3 +112,61 @@ def test_spring_against_a_wall_loses_speed_but_keeps_its_period():
     spring.when(x <= 0, jump={v: -e * v}, name="hit")
     exact = assert_simulated(spring, "hit", 15)
     assert (exact.period, exact.multipliers) == (sympy.pi, [e])
+
+
+def test_forced_oscillator_repeats_its_steady_response():
+    """That is the real part of exp(2it) / (1 - 4 + 0.4i), and the rest decays at the rate 0.1."""
+    spring = ha.Aggregate("spring")
+    x, v = spring.state("x", 0), spring.state("v", 0)
+    w = spring.parameter("w", 2)
+    spring.flow({x: v, v: -x - 0.2 * v + sympy.cos(w * ha.t)})
+    spring.every(2 * sympy.pi / w, name="lap")
+    exact = ha.analytic.cycle(spring, "lap")
+    assert abs(exact.state["x"].subs(w, 2) + sympy.Rational(75, 229)) < 1e-28
+    assert [abs(complex(z)) for z in exact.multipliers] == approx([np.exp(-0.1 * np.pi)] * 2)
+
+
+def test_buck_converter_has_the_fixed_point_of_its_two_exponentials():
+    buck = ha.Aggregate("buck")
+    duty, i, v = buck.parameter("duty", 0.4), buck.state("i", 0), buck.state("v", 0)
+    L, C, R, T = 1e-4, 4.7e-5, 2, 1e-5
+    buck.modes("on", "off")
+    buck.flow({v: (i - v / R) / C})
+    buck.flow({i: (12 - v) / L}, mode="on")
+    buck.flow({i: -v / L}, mode="off")
+    buck.after(duty * T, mode="on", goto="off")
+    buck.every(T, goto="on", name="clock")
+    on, off = (np.array([[0, -1 / L, u / L], [1 / C, -1 / (R * C), 0], [0, 0, 0]]) for u in (12, 0))
+    lap = expm(0.6 * T * off) @ expm(0.4 * T * on)
+    exact = ha.analytic.cycle(buck, "clock")
+    found = [exact.numeric(exact.state[path]) for path in "iv"]
+    assert found == approx(np.linalg.solve(np.eye(2) - lap[:2, :2], lap[:2, 2]))
+    assert exact.conditions == [sympy.Eq(duty, sympy.Rational(2, 5))]
+
+
+def compartments(clearance):
+    body = ha.Aggregate("body")
+    states = [body.state(name, 0) for name in "abc"]
+    rates = sympy.Matrix([[-154 - clearance, 55, 3], [112, -55, 0], [42, 0, -3]]) / 1000
+    body.flow(dict(zip(states, rates * sympy.Matrix(states), strict=True)))
+    body.every(60, jump={states[0]: states[0] + 10}, name="dose")
+    return body, expm(60 * np.array(rates, float))
+
+
+def test_three_compartments_settle_under_repeated_doses():
+    body, lap = compartments(119)
+    state = ha.analytic.cycle(body, "dose").state
+    assert [float(state[x]) for x in "abc"] == approx(np.linalg.solve(np.eye(3) - lap, [10, 0, 0]))
+
+
+def test_compartments_that_keep_every_dose_have_no_fixed_point():
+    with pytest.raises(ha.NotSolvable, match="never comes back"):
+        ha.analytic.cycle(compartments(0)[0], "dose").state["c"]
+
+
+def test_refusal_names_the_event_of_a_timer():
+    clock = ha.Aggregate("clock")
+    period = clock.state("period", 8)
+    clock.every(period, jump={period: 0.9 * period}, name="tick")
+    with pytest.raises(ha.NotSolvable, match=r"time_left\(tick\)"):
+        ha.analytic.cycle(clock, "tick")

@@ -15,7 +15,7 @@ from ...model.symbols import t
 from ..deadline import DEFAULT, within
 from ..system import Model, System
 from . import series
-from .arithmetic import as_sympy, number_of
+from .arithmetic import SHOWN, as_sympy, number_of
 from .conditions import facts, pinned, relations
 from .forms import factored, latex_table, tidy
 from .orbits import Orbit
@@ -67,7 +67,7 @@ class Cycle:
         earlier = facts(history.ledger.decisions, history.ledger)
         closed = all(x.formula is not None for x in (*start.values(), history.time))
         known = earlier + orbit.facts if earlier is not None and closed else None
-        if found.facts is None:
+        if found.facts is None or found.is_rounded:
             known = None
         listed = relations(known, found.ledger) + pinned(orbit.pinned, found.ledger)
         self.conditions: list[Any] = list(dict.fromkeys(listed))
@@ -145,6 +145,8 @@ class Cycle:
         return [name for name in self._images if isinstance(name, str)]
 
     def _tidy(self, expr: sympy.Expr) -> sympy.Expr:
+        if expr.has(sympy.Float):
+            return expr.evalf(SHOWN)
         point = {x: y for x, y in self._ledger.point.items() if x in self._ledger.values}
         return tidy(expr, point)
 
@@ -203,7 +205,7 @@ class Cycle:
         matrix = matrix.applyfunc(self._fixed)
         if matrix.is_lower or matrix.is_upper:
             found = [matrix[k, k] for k in range(matrix.rows)]
-        elif matrix.rows == 2:
+        elif matrix.rows == 2 and not matrix.has(sympy.Float):
             mean = self._tidy(matrix.trace() / 2)
             spread = sympy.sqrt(self._tidy(sympy.trigsimp(factored(mean**2 - matrix.det()))))
             found = [mean + spread, mean - spread]

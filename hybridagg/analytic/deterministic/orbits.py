@@ -62,7 +62,7 @@ class Orbit:
         slopes = self.jacobian(symbols) - sympy.eye(len(symbols))
         if not slopes.has(*symbols):
             determinant = slopes.det(method="berkowitz")
-            if number_of(determinant, point):
+            if number_of(determinant, point) and not self._is_rounded_singular(slopes):
                 self.facts += split(determinant, "!=", self.ledger)
                 offset = gaps.xreplace(dict.fromkeys(symbols, sympy.S.Zero))
                 solved = -slopes.adjugate(method="berkowitz") * offset / determinant
@@ -76,6 +76,10 @@ class Orbit:
         if len(symbols) > 1:
             raise NotSolvable(f"no closed form is known for the fixed point of {names}.")
         return {symbols[0]: self._next_root(symbols[0], gaps[0])}
+
+    def _is_rounded_singular(self, matrix: sympy.Matrix) -> bool:
+        """Rounded coefficients hide a multiplier of exactly 1, such as a conserved sum has."""
+        return matrix.has(sympy.Float) and min(map(abs, self.eigenvalues(matrix))) < 1e-25
 
     def _next_root(self, x: Any, gap: sympy.Expr) -> sympy.Expr:
         """The nearest fixed point in the direction of the first step."""

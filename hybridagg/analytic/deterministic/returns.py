@@ -14,6 +14,7 @@ from ..system import System
 from .conditions import Fact, facts
 from .forms import factored
 from .history import History
+from .rounding import Rounder
 from .values import ZERO, Ledger, Value
 
 MOST_INSTANTS = 500
@@ -122,6 +123,8 @@ class Lap:
     facts: list[Fact] | None
     """What makes a lap take this course. None if it is known only for the present numbers."""
     ledger: Ledger
+    is_rounded: bool
+    """Whether some coefficients are numbers, for the present values of the parameters."""
 
 
 def lap(system: System, event: str, count: int) -> Lap:
@@ -137,9 +140,11 @@ def lap(system: System, event: str, count: int) -> Lap:
     # A timer is taken to return as it was, until shown otherwise; a state, the other way round.
     held = {name for name in same if not isinstance(name, str)}
     released: set[Any] = set()
+    is_rounded = False  # the tries share the values of the start
     while True:
         free = {name: x for name, x in symbols.items() if name not in held}
         found = _take(reach(system, event, count), event, start, free)
+        found.is_rounded = is_rounded = is_rounded or found.is_rounded
         found.history, varying = history, {t, *free.values()}
         known = {name: x.formula for name, x in found.images.items() if x.formula is not None}
         fixed = {name for name in known if not factored(known[name]).free_symbols & varying}
@@ -179,15 +184,30 @@ def _take(history: History, event: str, start: dict[Any, Value], free: dict[Any,
     _restart(history, start | {name: Value.of(x, ledger.point) for name, x in free.items()}, began)
     next_firing(history, event)
     images, duration = coordinates(history), history.time - began
-    for value in (duration, *images.values()):
-        _ = value.formula  # building it may take a factor out of a square root
-    return Lap(history, free, images, duration, facts(ledger.decisions, ledger), ledger)
+    rounder = Rounder(ledger.values, list(free.values()))
+    for value in (duration, *images.values(), *(value for value, _ in ledger.decisions)):
+        value.build(rounder)  # building it may take a factor out of a square root
+    lap_facts = facts(ledger.decisions, ledger)
+    return Lap(history, free, images, duration, lap_facts, ledger, rounder.was_used)
+
+
+def _label(name: tuple[Any, ...]) -> str:
+    """Of a coordinate that `_slots` names by a tuple."""
+    match name:
+        case (str(event), k):
+            return f"time_left({event}, {k + 1})" if k else f"time_left({event})"
+        case (k, _):
+            return f"time_left(signal[{k}])"
+        case (k, _, field):
+            return f"signal[{k}][{field!r}]"
+    _, path, queue, k, field = name
+    return f"{path}.{queue}[{k}][{field!r}]".removeprefix(".")
 
 
 def _symbol(system: System, name: Any) -> Any:
     """A state's own symbol, unless several instances share that."""
     if not isinstance(name, str):
-        return sympy.Dummy("timer" if isinstance(name[0], str) else "carried", real=True)
+        return sympy.Symbol(_label(name), real=True)
     ((instance,), _) = system.matching(name)
     shared = sum(each.aggregate is instance.aggregate for each in system.instances) > 1
     return sympy.Symbol(name, real=True) if shared else system.model.symbol(name)

@@ -54,15 +54,15 @@ class Value:
     @property
     def formula(self) -> Any:
         """None where there is no small closed form."""
+        return self.build(lambda large: None)
+
+    def build(self, shrink: Callable[[Any], Any]) -> Any:
+        """The formula. One that is not built yet goes through `shrink` wherever it gets large."""
         if self.make is not None:
-            formulas = []
-            for parent in sorted(self.parents, key=lambda each: -each.depth):
-                if parent.formula is None:
-                    break
-            else:
-                formulas = [parent.formula for parent in self.parents]
-                made = compact(self.make(*formulas))
-                self._formula = made if size(made) <= LARGEST else None
+            deepest_first = sorted(self.parents, key=lambda each: -each.depth)
+            if all(parent.build(shrink) is not None for parent in deepest_first):
+                made = compact(self.make(*(parent.formula for parent in self.parents)))
+                self._formula = made if size(made) <= LARGEST else shrink(made)
             self.make, self.parents = None, ()
         return self._formula
 
