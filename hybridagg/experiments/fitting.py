@@ -125,30 +125,43 @@ def fit(
     weights = 1 / _spreads(sigma, given.index, observed).T[known]
     columns = [catalog.select(str(path), "variable")[0][0] for path in observed]
 
+    end = times[-1] + _reach(times[-1], settings.t0)
+
     @functools.lru_cache(2)
     def run_at(values: tuple[float, ...]) -> Run:
         return run_with(
-            model, times[-1], settings.with_values(model, dict(zip(paths, values, strict=True)))
+            model, end, settings.with_values(model, dict(zip(paths, values, strict=True)))
         )
 
     def misses(run: Run) -> Any:
-        values = np.concatenate(run._dense.at(columns, np.minimum(times, run.t_end), side))
-        if times[-1] > run.t_end:  # a run that has stopped keeps its state
+        when = _at_events(times, run)
+        values = np.concatenate(run._dense.at(columns, np.minimum(when, run.t_end), side))
+        if when[-1] > run.t_end:  # a run that has stopped keeps its state
             last = np.concatenate(run._dense.at(columns, np.array([run.t_end]), "right"))
-            values[:, times > run.t_end] = last
+            values[:, when > run.t_end] = last
         return observed.to_numpy().T - values
 
+    def gave_up(reason: str) -> NotSolvable:
+        advice = "Start nearer, or give bounds."
+        if times[0] - settings.t0 > times[-1] - times[0]:
+            advice += (
+                f" The run starts at t={settings.t0:g}, long before the data do at {times[0]:g}: "
+                "if the initial state is meant for a later time, give t0=."
+            )
+        return NotSolvable(f"{reason}. {advice}")
+
     def residuals(values: Any) -> Any:
+        if not np.isfinite(values).all():
+            raise gave_up("the fit has no direction, as the values hardly change the observations")
         try:
             return -misses(run_at(tuple(values)))[known] * weights
         except SimulationError:
             return np.full(len(weights), np.nan)  # the search then takes a shorter step
 
     def jacobian(values: Any) -> Any:
-        return (
-            Sensitivity(run_at(tuple(values)), paths).held(columns, times, side)[known]
-            * weights[:, None]
-        )
+        run = run_at(tuple(values))
+        slopes = Sensitivity(run, paths).held(columns, _at_events(times, run), side)
+        return slopes[known] * weights[:, None]
 
     guess = np.array([as_finite(parameters[path], f"the guess for {path!r}") for path in paths])
     limits = _limits(model, paths, guess, bounds or {})
@@ -161,16 +174,15 @@ def fit(
 
     best = guess
     if (residuals(guess) @ jacobian(guess)).any():
-        tolerances: dict[str, Any] = {"xtol": 1e-10, "ftol": 1e-12, "gtol": None}
-        found = least_squares(
-            residuals, guess, jacobian, limits, x_scale="jac", callback=stop_if_flat, **tolerances
-        )
+        search: dict[str, Any] = {"xtol": 1e-10, "ftol": 1e-12, "gtol": None, "x_scale": "jac"}
+        with np.errstate(all="ignore"):  # a step that overflows is refused by residuals
+            found = least_squares(
+                residuals, guess, jacobian, limits, callback=stop_if_flat, **search
+            )
         best = found.x
         if found.status == 0:
-            raise NotSolvable(
-                "the fit did not settle, and stopped at "
-                f"{dict(zip(paths, best.tolist(), strict=True))}. Start nearer, or give bounds."
-            )
+            reached = dict(zip(paths, best.tolist(), strict=True))
+            raise gave_up(f"the fit did not settle, and stopped at {reached}")
     freedom, squares = len(weights) - len(paths), (residuals(best) ** 2).sum()
     scale = 1.0 if sigma is not None else squares / freedom if freedom else np.nan
     covariance, run = _covariance(jacobian(best), scale), run_at(tuple(best))
@@ -183,6 +195,18 @@ def fit(
         residuals=pd.DataFrame(misses(run).T, index, observed.columns),
         run=run,
     )
+
+
+def _reach(times: Any, t0: float) -> Any:
+    """How far rounding may have moved the time of an observation."""
+    return 8 * np.finfo(float).eps * np.maximum(abs(times), abs(t0))
+
+
+def _at_events(times: Any, run: Run) -> Any:
+    """A time within rounding of an event is that event's time: 3 * 0.1 is the third tick of 0.1."""
+    events, reach = np.append(run.events["t"], np.inf), _reach(times, run.t0)
+    nearest = events[events.searchsorted(times - reach)]
+    return np.where(nearest <= times + reach, nearest, times)
 
 
 def _spreads(sigma: Any, rows: Any, observed: pd.DataFrame) -> Any:

@@ -20,7 +20,7 @@ from .sensitivities import Sensitivity
 
 MOST_INSTANTS = 100_000
 """Between two firings of the event."""
-MOST_SHOTS, MOST_RETREATS = 60, 8
+MOST_SHOTS, MOST_RETREATS = 100, 8
 LEADS = (0.0, 1e-13, 1e-10, 1e-7, 1e-4, 1e-2, 0.1)
 """How far along the flow a start is moved, in periods, until it is clear of the event."""
 
@@ -79,15 +79,20 @@ def periodic_orbit(
     if not paths:
         raise NotSolvable(f"{model.name!r} has no state, so it has no return map.")
     shooter = Shooter(model, replace(settings, wrt=paths), event, within, ticks)
-    state, residual, retreats = shooter.last.after, np.inf, 0
-    first_speed = abs(shooter.last.speeds).max()
+    first, is_patient = shooter.last, False
+    state, residual, retreats = first.after, np.inf, 0
+    first_speed = abs(first.speeds).max()
     for _ in range(MOST_SHOTS):
         try:
             shot = shooter.shoot(state)
         except (SimulationError, NotSolvable) as error:
-            if (retreats := retreats + 1) > MOST_RETREATS:
+            residual, retreats = np.inf, retreats + 1
+            if retreats <= MOST_RETREATS:
+                state = state | {p: (state[p] + safe[p]) / 2 for p in paths}
+            elif is_patient:
                 raise _not_found(event, f" The last shot ended so: {error}") from None
-            state, residual = state | {p: (state[p] + safe[p]) / 2 for p in paths}, np.inf
+            else:  # Newton's steps keep failing, so start again, and wait until the map contracts
+                shooter.last, state, retreats, is_patient = first, first.after, 0, True
             continue
         if not ticks and abs(shot.speeds).max() < 1e-7 * first_speed:
             raise _not_found(event, " From here the search ends in a state of rest.")
@@ -115,7 +120,8 @@ def periodic_orbit(
             orbit = {path: value for path, value in shot.after.items() if path not in gone}
             return Orbit(shot.period, orbit, values[np.argsort(-np.abs(values), kind="stable")])
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.
-        if same_modes and residual < last:
+        waits = is_patient and np.max(abs(np.linalg.eigvals(slopes)), initial=0) >= 1
+        if same_modes and residual < last and not waits:
             end[kept] = start[kept] + np.linalg.lstsq(np.eye(len(miss)) - slopes, miss)[0]
         state = shot.after | dict(zip(paths, end.tolist(), strict=True))
     raise _not_found(event, "")

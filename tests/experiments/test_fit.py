@@ -75,3 +75,24 @@ def test_random_model_is_refused():
     cart.flow({x: cart.parameter("speed", 1)}, noise={x: 1})
     with pytest.raises(ha.ModelError, match="random"):
         ha.fit(cart, {"t": TIMES, "x": SEEN}, {"speed": 1})
+
+
+@pytest.mark.parametrize("ulps", [-3, 3])
+@pytest.mark.parametrize(("side", "dose"), [("left", 0), ("right", 1)])
+def test_time_within_rounding_of_a_jump_is_the_time_of_the_jump(ulps, side, dose):
+    body = ha.Aggregate("body")
+    c = body.state("c", 0)
+    body.flow({c: -body.parameter("k", 1) * c})
+    body.every(0.1, jump={c: c + 1})
+    n, r = np.arange(1, 8), np.exp(-0.2)
+    data = {"t": n / 10 + ulps * np.spacing(n / 10), "c": (r - r**n) / (1 - r) + dose}
+    assert ha.fit(body, data, {"k": 1}, side=side).values["k"] == approx(2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_data_dated_in_years_are_told_to_give_t0(decay):
+    years = np.arange(1, 9)
+    data, guess = {"t": 1990 + years, "x": 2 * np.exp(-0.3 * years)}, {"k": 0.2, "x": 1}
+    with pytest.raises(ha.NotSolvable, match="give t0="):
+        ha.fit(decay, data, guess)
+    assert ha.fit(decay, data, guess, t0=1990).values.tolist() == approx([0.3, 2])

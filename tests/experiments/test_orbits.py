@@ -68,3 +68,15 @@ def test_damped_swing_has_no_orbit():
     a.crossing(v, -1, name="top")
     with pytest.raises(ha.NotSolvable, match="no orbit"):
         ha.periodic_orbit(a, "top")
+
+
+@pytest.mark.parametrize("start", [0.1, 10])
+def test_map_is_followed_where_newton_steps_out_of_the_model(start):
+    """From a small stock, Newton's step is to a negative one, which runs away."""
+    lake = ha.Aggregate("lake")
+    n = lake.state("n", start)
+    lake.flow({n: 0.8 * n * (1 - n / 100)})
+    lake.every(1, jump={n: 0.7 * n}, name="harvest")
+    growth = math.exp(0.8)
+    stock = 100 * (0.7 * growth - 1) / (growth - 1)
+    assert ha.periodic_orbit(lake, "harvest").state["n"] == approx(stock)
