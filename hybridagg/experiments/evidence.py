@@ -84,26 +84,33 @@ class Evidence:
         mean, sd, quantile = samples.mean(), samples.std(ddof=1), stdtrit(n - 1, 1 - level / 2)
         scores = (samples - mean) / (sd or 1.0)
         quantile += abs((scores**3).mean()) * (2 * quantile**2 + 1) / (6 * math.sqrt(n))
-        tolerance, leap = self._scales(row)
+        tolerance = self._tolerance(row)
         bound = quantile * sd / math.sqrt(n) + tolerance + self._bias(row, sd, np.nanmean(moved))
-        if not row.is_certain and (sd <= tolerance or n**2 < min(FEW, n / 10) * (scores**4).sum()):
+        carriers = n**2 / (scores**4).sum() if sd > tolerance else 0.0
+        if not row.is_certain and carriers < min(FEW, n / 10):
+            leap = self._leap(row.path, level ** (1 / max(carriers, 1)))
             # What has never happened in n runs may still have a chance of about this.
-            bound += leap * math.log(2 / level) / n
+            bound += (leap if row.centre is None else leap**2) * math.log(2 / level) / n
         return Check(row.label, row.exact, float(mean), abs(mean - row.exact), float(bound))
 
-    def _scales(self, row: Row) -> tuple[float, float]:
-        """What the solver may cost an estimate, and what an event that was not seen may add."""
+    def _tolerance(self, row: Row) -> float:
+        """What the solver may cost an estimate."""
         low, high = np.nan_to_num(self.ranges[row.path])
-        share, size = 1000 * self.settings.rtol, max(abs(low).max(), abs(high).max())
+        share = 1000 * self.settings.rtol
         columns = slice(None) if row.path in self.measures else slice(row.columns[-1] + 1)
         held = np.maximum(low, -high)[columns].max(initial=0)  # a size that every replication had
-        tolerance = share * held + 1000 * self.settings.atol
-        # How far replications differ; if they never do, how far they all move; or else a unit.
-        leaps = (high - low).max(), high.max() - low.min(), min(size, 1.0)
-        leap = next((x for x in leaps if x > share * size), 1.0)
-        if row.centre is None:
-            return tolerance + share * abs(row.exact), leap
-        return tolerance**2 + share * abs(row.exact), leap**2
+        error = share * held + 1000 * self.settings.atol
+        return (error if row.centre is None else error**2) + share * abs(row.exact)
+
+    def _leap(self, path: str, luck: float) -> float:
+        """The size of an unseen event. Those seen may by chance have had only the share `luck`."""
+        low, high = np.nan_to_num(self.ranges[path])
+        size, gap = max(abs(low).max(), abs(high).max()), (high - low).max()
+        least = 1000 * self.settings.rtol * size
+        if gap > least:
+            return max(gap, min(gap / luck, 1.0))
+        # Replications never differ: how far they all move, or else their size, up to a unit.
+        return next((x for x in (high.max() - low.min(), min(size, 1.0)) if x > least), 1.0)
 
     def _bias(self, row: Row, sd: float, moved: float) -> float:
         """From the step of the noise, and from the window of a variance."""

@@ -235,3 +235,13 @@ def test_bias_of_the_first_few_steps_of_noise_is_allowed():
     options = {"n": 20_000, "seed": 1, "dt": 0.02}
     assert ha.verify(walk, 1, {"area": ha.t**2 / 2}, **options).passed
     assert not ha.verify(walk, 1, {"area": 0.55 * ha.t**2}, **options).passed
+
+
+def test_one_small_rare_event_is_not_taken_for_the_size_of_all():
+    """About one claim is seen in all the replications, and it is often far below their mean."""
+    fund = ha.Aggregate("fund")
+    paid = fund.state("paid", 0)
+    fund.at_rate(0.01, jump={paid: paid + ha.exponential(1) ** 2 / 20})
+    options = {"against": {"paid": ha.t / 1000}, "n": 100, "compiled": False}
+    alarms = sum(not ha.verify(fund, 1, seed=seed, **options).passed for seed in range(100))
+    assert alarms <= stats.binom.ppf(0.99, 100, 0.01)
