@@ -107,7 +107,7 @@ class Built:
                 reviewed=kind.method == "auto"
                 and any(flow.method == TAYLOR for flow in kind.flows),
                 first_late=kind.first_late,
-                has_curved=bool(kind.curved.any()),
+                has_curved=any(kind.curved),
                 n_flowing=len(form.rates),
                 n_traced=kind.cells.n_traced,
                 n_guards=len(kind.conditions.guards),

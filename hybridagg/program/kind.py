@@ -30,7 +30,7 @@ class Kind:
         self.regimes = regimes(cells, list(self.conditions.guards))
         self.flows = [Flow(cells, self.conditions, each, method, compiled) for each in self.regimes]
         straight = [[*map(flow.is_affine, flow.residuals)] for flow in self.flows]
-        self.curved = ~np.array(straight, bool).all(axis=0)
+        self.curved = [not all(regimes) for regimes in zip(*straight, strict=True)]
         """By guard."""
         self.terms = int(max(flow.degree for flow in self.flows)) + 1
         self.first_late = sum(not rule.late for rule in form.rules)

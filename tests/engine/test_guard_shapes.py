@@ -113,7 +113,7 @@ def test_flyby_from_far_away(simulate, drag, miss, hits):
     probe = ha.Aggregate("probe")
     x, v = probe.state("x", -1e7), probe.state("v", 7000)
     probe.flow({x: v, v: -drag * v})
-    probe.when(x**2 + miss**2 <= 1, stop=True, name="hit")
+    probe.when(x**2 + probe.parameter("miss", miss) ** 2 <= 1, stop=True, name="hit")
     run = simulate(probe, until=2000)
     assert run.counts["hit"] == hits
     assert not hits or run.final["x"] == approx(-math.sqrt(1 - miss**2), abs=1e-6)
