@@ -22,7 +22,8 @@ _CAUSES = {
     faults.EMPTY_POP: "pop() is taken of an empty queue. Add only_if=q.length > 0.",
     faults.EMPTY_FRONT: "the front of an empty queue is read. Add only_if=q.length > 0.",
     faults.COUPLED_SLIDING: "the state would slide along two switching surfaces that act on each "
-    "other, where its motion is not defined. Give that case a mode, or smooth one switch.",
+    "other, or on one of over three inside another switch, where its motion is not defined. "
+    "Give that case a mode, or smooth one switch.",
     faults.GRAZING: "the state only grazes the boundary, so the time of the event has no "
     "derivative. Move a parameter slightly.",
     faults.BAD_PERIOD: "the period is {:g}; it must be positive.",

@@ -59,7 +59,7 @@ _INTERPRETED = {
 
 
 def load(source: str, **names: Any) -> dict[str, Any]:
-    namespace = {**NAMES, **_INTERPRETED, **names}
+    namespace = {**NAMES, **_INTERPRETED, **names, "__name__": "hybridagg_generated"}
     exec(bytecode(source), namespace)
     return namespace
 

@@ -71,15 +71,18 @@ class Integration:
             pairs = zip(y.tolist(), rates, strict=True)
             times = [abs(size / rate) for size, rate in pairs if size and rate]
             step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
+            step = max(step, EPSILON * abs(system.t))  # nor does a state
+        short = 1 / 30
         if issubclass(self.cls, (scipy.integrate.BDF, scipy.integrate.LSODA)):
             step *= math.sqrt(tolerances.rtol)  # they start at order one
+            short *= 0.01 * math.sqrt(tolerances.rtol)
         for tries_left in reversed(range(8)):
             step = min(step, tolerances.max_step, 1e100)
             self.start_floor: Vector = self._start_floor(y, rates, step)
             self._open(0.0, y, step)
             if not self._try_step():
                 step *= 1e-4
-            elif tries_left and self.solver.t < step / 30 and self.start_floor.any():
+            elif tries_left and self.solver.t < short * step and self.start_floor.any():
                 step = self.solver.t  # the floor was set for a step that proved far too long
             else:
                 return
@@ -138,11 +141,10 @@ class Integration:
             if np.count_nonzero(filled) == np.count_nonzero(guess):
                 break
             guess = filled
-        # A root at the edge of its domain overstates its terms, and a little way on it does not.
+        # A square that starts at 0 understates its terms, and a root overstates them.
         later = self._reach(step, np.where(y == 0.0, guess, y + step * np.array(rates)), step)
-        return (
-            0.01 * self.tolerances.rtol * np.fmin(guess - y, np.where(later > 0.0, later, np.inf))
-        )
+        is_telling = (y == 0.0) & (later > 0.0) & np.isfinite(later)
+        return 0.01 * self.tolerances.rtol * np.where(is_telling, later, guess - y)
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
         rounding = 10 * EPSILON * self._reach(time, y, step)

@@ -11,7 +11,6 @@ from .conditions import Conditions, Guard, visits
 from .form import Action, Rule
 from .graph import Value, all_of, code, compare, select, walk
 from .motion import Motion, Motions
-from .series import magnitude
 from .translate import Code, can_fail
 from .writer import Writer
 
@@ -37,6 +36,7 @@ class EventSource:
         )
 
         motions = Motions(writer, cells)
+        self.levels = {guard: motions.level(guard.residual) for guard in self.guards}
         self.motions = {
             guard: [(each.condition, motions.of(guard.residual, each)) for each in regimes]
             for guard in self.guards
@@ -103,8 +103,7 @@ class EventSource:
     def _sense(self, guard: Guard) -> None:
         out, name = self.out, f"g{guard.number}"
         watched = self.conditions.is_watched(self.cells, guard)
-        residual = self.value(guard.residual)
-        sensed = code(f"sense(a, {name}, {{}}, {{}})", residual, magnitude(residual))
+        sensed = code(f"sense(a, {name}, {{}}, {{}})", *self.levels[guard])
         with out.branch(watched), out.branch(guard.field("stale")), out.branch(sensed):
             for motion in out.cases(self.motions[guard]):
                 self._write_motion(guard, motion)
@@ -200,7 +199,7 @@ class EventSource:
         out, leaves, conditions = self.out, self.cells.leaves, self.conditions
         for guard in self.guards:
             if not guard.residual.free_symbols.isdisjoint(rule.writes):
-                before = self.value(guard.residual)
+                before = self.levels[guard][0]
                 before = select(guard.field("watched"), before, 0.0) if can_fail(before) else before
                 out.statement(f"disturb(g{guard.number}, {{}})", before)
         if number in conditions.crossings:

@@ -57,6 +57,8 @@ class Rule:
     late: bool = False
     member: int = 0
     """Which of the fused aggregates it belongs to."""
+    is_kink: bool = False
+    """It changes a formula but no value, so nothing depends on just when it fires."""
 
     @property
     def settles(self) -> bool:

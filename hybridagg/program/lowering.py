@@ -8,6 +8,7 @@ import sympy
 
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
+from ..model.symbols import New
 from .conditions import comparisons, in_normal_form
 from .events import Events
 from .form import Form, Rule
@@ -15,7 +16,7 @@ from .measures import Measures
 from .member import Member
 from .noise import lower_noise
 from .sliding import add_sliding
-from .switches import Switches
+from .switches import STEPS, Switches
 from .variations import Variation, add_variations
 
 
@@ -112,9 +113,21 @@ def _smooth_guards(form: Form, rule: Rule, switches: Switches) -> None:
         sides = tuple(map(smooth, atom.args))
         if sides != atom.args:
             changed[atom] = atom.func(*sides, evaluate=False)
+    # A step that has just made the condition true is past for the jump and the signals too.
+    plain = [atom for atom in changed if not atom.has(sympy.Piecewise)]
+    steps = {step: smooth(step) for atom in plain for step in sorted(atom.atoms(*STEPS), key=str)}
+    rule.jump = {cell: value.xreplace(steps) for cell, value in rule.jump.items()}
+    _replace_in_signals(rule, steps)
     rule.urgent = rule.urgent.xreplace(changed)
     if rule.crossing is not None:
         rule.crossing = smooth(rule.crossing[0]), rule.crossing[1]
+
+
+def _replace_in_signals(rule: Rule, changes: dict[Any, Any]) -> None:
+    rule.emit = {
+        output: tuple(value if value.has(New) else value.xreplace(changes) for value in values)
+        for output, values in rule.emit.items()
+    }
 
 
 def _substitute(form: Form, members: list[Member], changes: dict[Any, Any]) -> None:
@@ -132,6 +145,7 @@ def _substitute(form: Form, members: list[Member], changes: dict[Any, Any]) -> N
     ]
     form.upkeep = [action.xreplace(changes) for action in form.upkeep]
     for rule in form.rules:
+        _replace_in_signals(rule, changes)
         rule.urgent = rule.urgent.xreplace(changes)
         rule.actions = [action.xreplace(changes) for action in rule.actions]
         rule.crossing = rule.crossing and (rule.crossing[0].xreplace(changes), rule.crossing[1])

@@ -12,7 +12,7 @@ from .form import FIRST, Action, Rule
 from .member import Member
 from .switches import Switches
 from .timers import disarm, is_due
-from .translate import Code
+from .translate import Code, is_root
 
 CLOCK = Code("a.time")
 """Elapsed time, which keeps its digits where `t0` is large."""
@@ -115,6 +115,9 @@ class Measures:
         renew = Action(Code("{} = {}", first, expr))
         form.upkeep.append(renew)
         self.reset.actions.append(renew)
+        if slope.find(is_root):  # only its sign matters, and a norm's slope is 0 / 0 at zero
+            factors = sympy.Mul.make_args(sympy.together(slope))
+            slope = sympy.Mul(*(factor for factor in factors if not is_root(factor)))
         if form.moves(slope):
             turn = (
                 self.switches.rewrite(slope, name, self.member.number, True),

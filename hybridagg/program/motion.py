@@ -14,6 +14,9 @@ from .writer import Writer
 BUDGET = 60
 """Derivatives past the second count only if they take no more operations than this."""
 
+IN_LINE = 20
+"""The most operations of a value or a slope that get no function of their own."""
+
 
 class Motion(NamedTuple):
     slope: Value
@@ -23,7 +26,7 @@ class Motion(NamedTuple):
 
 
 class Motions:
-    """Higher derivatives are rarely needed and slow to compile in line, so they get functions."""
+    """Long formulas are slow to compile in line, so they get functions."""
 
     def __init__(self, out: Writer, cells: Cells) -> None:
         self.out, self.cells = out, cells
@@ -37,7 +40,17 @@ class Motions:
             way = select(
                 compare(noise, "<", term), 1.0, select(compare(term, "<", -noise), -1.0, way)
             )
-        return Motion(slope, ROUNDING * magnitude(slope), self._apart(way))
+        noise = ROUNDING * magnitude(slope)
+        if _is_long(slope, noise):
+            slope, noise = self._apart(slope), self._apart(noise)
+        return Motion(slope, noise, self._apart(way))
+
+    def level(self, residual: sympy.Expr) -> tuple[Value, Value]:
+        """The value of a residual, and the size of its terms."""
+        value = self.cells.translator(eager=True)(residual)
+        if _is_long(value) and not _calls_python(value):
+            return self._apart(value), self._apart(magnitude(value))
+        return self.cells.value(residual), magnitude(self.cells.value(residual))
 
     def _terms(self, residual: sympy.Expr, regime: Regime) -> list[Value]:
         """The first Taylor terms: as many as end the series, or as are cheap."""
@@ -54,13 +67,21 @@ class Motions:
         return terms
 
     def _apart(self, way: Value) -> Value:
-        if not isinstance(way, Node) or any(node.op == "python" for node in walk([way])):
+        if not isinstance(way, Node) or _calls_python(way):
             return way
         if way not in self._written:
             name = f"series_motion_{len(self._written)}"
-            with self.out.routine(f"{name}(world, a, t)", "By higher derivatives.", straight=True):
+            with self.out.routine(f"{name}(world, a, t)", "A part of a motion.", straight=True):
                 self.out.statement("return {}", way)
             self._written[way] = code(
                 f"{name}(world, a, {'t' if self.out.reads_time() else '0.0'})"
             )
         return self._written[way]
+
+
+def _is_long(*values: Value) -> bool:
+    return sum(1 for _ in walk(values)) > IN_LINE
+
+
+def _calls_python(value: Value) -> bool:
+    return any(node.op == "python" for node in walk([value]))

@@ -252,6 +252,8 @@ def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
     match f.op:
         case "+" | "-" | "neg" | "abs" | "clip":
             return total(sizes)
+        case "*" if getattr(v, "op", "") == "inverse":  # one of nearly 0 stands for 0 / 0
+            return select(compare(sizes[1], "<", 1e150), sizes[0] * sizes[1], abs(f))
         case "*" if u in inexact and v in inexact:
             return sizes[0] * abs(v) + abs(u) * sizes[1] + ROUNDING * (sizes[0] * sizes[1])
         case "*":

@@ -14,39 +14,77 @@ from .form import FIRST, Action, Form
 from .switches import Surface
 from .translate import Clip, Code, Share, either
 
-Rates = dict[ModelSymbol, sympy.Expr]
-
 
 def add_sliding(form: Form, surfaces: list[Surface]) -> None:
-    speeds = {each.selector: form.derivative(each.residual) for each in surfaces if each.jumps}
-    sticky = [each for each in surfaces if each.jumps and speeds[each.selector].has(each.selector)]
-    drivers = {
-        each.selector: [
-            other
-            for other in sticky
-            if other is not each and speeds[each.selector].has(other.selector)
-        ]
-        for each in sticky
-    }
+    blender = _Blender(form, surfaces)
+    sticky, speeds, drivers = blender.sticky, blender.speeds, blender.drivers
     for surface in sticky:
-        _add_rules(
-            form, surface, _blend(speeds[surface.selector], drivers[surface.selector], speeds)
-        )
-        for other in drivers[surface.selector]:
-            if surface in _upstream(other, drivers):
+        _add_rules(form, surface, blender.blend(speeds[surface], drivers[surface]))
+        if not surface.may_blend:
+            _forbid_both(form, surface, surface)
+        for other in sticky[: sticky.index(surface)]:
+            if blender.are_coupled(surface, other) and not _are_parallel(surface, other):
                 _forbid_both(form, surface, other)
     # A surface that another drives, as a buffer does the next, slides with that other's blend.
-    for surface in sorted(sticky, key=lambda each: len(_upstream(each, drivers))):
-        one_way = [
-            other for other in drivers[surface.selector] if surface not in _upstream(other, drivers)
-        ]
-        speeds[surface.selector] = _blend(speeds[surface.selector], one_way, speeds)
+    for surface in sorted(sticky, key=lambda each: len(blender.upstream[each])):
+        one_way = [each for each in drivers[surface] if not blender.are_coupled(surface, each)]
+        speeds[surface] = blender.blend(speeds[surface], one_way)
     for state, rate in form.rates.items():
         # A state that is itself the surface stays there exactly, and not just within rounding.
         pinned = [each for each in sticky if _pins(form, each, state)]
-        held = sympy.Or(*map(_rests, pinned))
-        blended = _blend(rate, [each for each in sticky if each not in pinned], speeds)
-        form.rates[state] = sympy.Piecewise((0, held), (blended, True))
+        blended = blender.blend(rate, [each for each in sticky if each not in pinned])
+        form.rates[state] = sympy.Piecewise((0, sympy.Or(*map(_rests, pinned))), (blended, True))
+
+
+class _Blender:
+    """The surfaces that can hold the state, the speed across each, and those that act on that."""
+
+    def __init__(self, form: Form, surfaces: list[Surface]) -> None:
+        self.speeds = {each: form.derivative(each.residual) for each in surfaces if each.jumps}
+        self.sticky = [each for each, speed in self.speeds.items() if speed.has(each.selector)]
+        self.drivers = {
+            each: [
+                other
+                for other in self.sticky
+                if self.speeds[each].has(other.selector) and not _are_parallel(each, other)
+            ]
+            for each in self.sticky
+        }
+        self.upstream = {each: list(self.drivers[each]) for each in self.sticky}
+        for found in self.upstream.values():
+            for each in found:
+                found += [other for other in self.drivers[each] if other not in found]
+
+    def are_coupled(self, first: Surface, second: Surface) -> bool:
+        return first in self.upstream[second] and second in self.upstream[first]
+
+    def blend(self, expr: sympy.Expr, surfaces: list[Surface]) -> sympy.Expr:
+        """Blends nest, and so multiply, only for surfaces that can hold the state together."""
+        used = [each for each in surfaces if expr.has(each.selector)]
+        if len(used) > 1 and expr.is_Add:
+            return sympy.Add(*(self.blend(term, surfaces) for term in expr.args))
+        result = expr
+        for k, surface in enumerate(used):
+            beside = [
+                each
+                for each in used[:k]
+                if not (self.are_coupled(each, surface) or _are_parallel(each, surface))
+            ]
+            inner = result if len(beside) == k else self.blend(expr, beside)
+            below, above = _sides(inner, surface)
+            rising, falling = _sides(self.speeds[surface], surface)
+            blended = below + Share(rising, rising - falling) * (above - below)
+            # Where neither side moves across the surface, the formula counts as written.
+            written = inner.xreplace({surface.selector: sympy.S.Zero})
+            blended += Share(0, rising - falling) * (2 * written - above - below)
+            result = sympy.Piecewise((blended, _rests(surface)), (result, True))
+        return result
+
+
+def _are_parallel(first: Surface, second: Surface) -> bool:
+    """Whether they are one, or never meet."""
+    shapes = [canonical(each.residual.as_coeff_Add()[1])[0] for each in (first, second)]
+    return shapes[0] == shapes[1]
 
 
 def _rests(surface: Surface) -> Boolean:
@@ -55,13 +93,6 @@ def _rests(surface: Surface) -> Boolean:
 
 def _pins(form: Form, surface: Surface, state: ModelSymbol) -> bool:
     return [symbol for symbol in surface.residual.free_symbols if form.moves(symbol)] == [state]
-
-
-def _upstream(surface: Surface, drivers: dict[ModelSymbol, list[Surface]]) -> list[Surface]:
-    found = list(drivers[surface.selector])
-    for each in found:
-        found += [other for other in drivers[each.selector] if other not in found]
-    return found
 
 
 def _forbid_both(form: Form, first: Surface, second: Surface) -> None:
@@ -87,18 +118,6 @@ def _sides(expr: sympy.Expr, surface: Surface) -> list[sympy.Expr]:
     ]
     on_surface = expr.xreplace(dict.fromkeys(roots, sympy.S.Zero))
     return [on_surface.xreplace({surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
-
-
-def _blend(expr: sympy.Expr, surfaces: list[Surface], speeds: Rates) -> sympy.Expr:
-    used = [each for each in surfaces if expr.has(each.selector)]
-    if len(used) > 1 and expr.is_Add:  # term by term, so that the formula does not double each time
-        return sympy.Add(*(_blend(term, surfaces, speeds) for term in expr.args))
-    for surface in used:
-        below, above = _sides(expr, surface)
-        rising, falling = _sides(speeds[surface.selector], surface)
-        blended = below + Share(rising, rising - falling) * (above - below)
-        expr = sympy.Piecewise((blended, _rests(surface)), (expr, True))
-    return expr
 
 
 def _add_rules(form: Form, surface: Surface, speed: sympy.Expr) -> None:

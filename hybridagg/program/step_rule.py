@@ -64,7 +64,8 @@ def by_growth(terms: list[Value]) -> Value:
     if terms[ORDER] == 0.0 and terms[ORDER - 1] == 0.0:
         return LONGEST
     last = _log(terms[ORDER])
-    falling = _most(_log(terms[ORDER - 1]) - last, 0.5 * (_log(terms[ORDER - 2]) - last)) + 1.0
+    falls = [(_log(terms[ORDER - k]) - last) * (1 / k) for k in range(1, 5)]
+    falling = functools.reduce(_most, falls) + 1.0
     vanish = all_of(compare(term, "==", 0.0) for term in terms[-2:])
     probe = select(code("a.fresh"), -20.0, _log(code("a.span")) + 3.0)
     return select(vanish, probe, select(compare(last, "<", _LOG_ATOL), LONGEST, falling))

@@ -22,20 +22,8 @@ from .conditions import Side, canonical, comparisons, in_normal_form
 from .form import SETTLING, Form, Rule
 from .translate import Clip, is_root
 
-ROUGH = (
-    sympy.Piecewise,
-    sympy.Abs,
-    sympy.sign,
-    sympy.Heaviside,
-    sympy.Min,
-    sympy.Max,
-    sympy.floor,
-    sympy.ceiling,
-    sympy.frac,
-    sympy.Mod,
-    sympy.atan2,
-    Call,
-)
+STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod)
+ROUGH = (*STEPS, sympy.Piecewise, sympy.Abs, sympy.Min, sympy.Max, sympy.atan2, Call)
 
 MOST_CASES = 3
 """Of the surfaces at which the argument of one switch jumps. Each trebles the work."""
@@ -51,6 +39,8 @@ class Surface:
     """When any formula depends on it."""
     jumps: bool = False
     """Whether a formula is discontinuous across it, and not merely kinked."""
+    may_blend: bool = True
+    """Whether every formula is known on both of its sides at once."""
     literal: ModelSymbol = field(init=False)
     """Stands for the selector where sliding must not average its two sides."""
 
@@ -83,7 +73,7 @@ class Switches:
         for surface in self.surfaces.values():
             side = Side(surface.residual)
             surface.rule.urgent = surface.relevant & sympy.Ne(surface.selector, side)
-            surface.rule.jump = {surface.selector: side}
+            surface.rule.jump, surface.rule.is_kink = {surface.selector: side}, not surface.jumps
 
     def _smooth(self, formula: Any, when: Boolean) -> Any:
         if not self.form.moves(formula):
@@ -141,10 +131,15 @@ class Switches:
 
         A switch that reads it needs a selector for each, since sliding uses both sides at once.
         """
-        jumping = [each.selector for each in self.surfaces.values() if formula.has(each.selector)]
-        if self._literal or not 0 < len(jumping) <= MOST_CASES:
+        read = [each for each in self.surfaces.values() if formula.has(each.selector)]
+        jumping = [each for each in read if each.residual.free_symbols & self.form.rates.keys()]
+        if self._literal or not jumping:
             return []
-        cell = jumping[0]
+        if len(jumping) > MOST_CASES:
+            for surface in jumping:
+                surface.may_blend = False
+            return []
+        cell = jumping[0].selector
         sides = {-1: cell < 0, 1: cell > 0, 0: (cell <= 0) & (cell >= 0)}
         return [(formula.xreplace({cell: sympy.Integer(k)}), case) for k, case in sides.items()]
 

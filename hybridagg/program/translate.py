@@ -100,7 +100,9 @@ class Share(sympy.Function):
 
     @classmethod
     def eval(cls, part: sympy.Expr, whole: sympy.Expr) -> sympy.Expr | None:
-        return Ratio(part, whole) if whole.is_number else None
+        if whole.is_zero:
+            return sympy.S.Half
+        return part / whole if whole.is_number else None
 
     fdiff = Ratio.fdiff
 

@@ -156,9 +156,10 @@ class _Direction:
                 is_limit = int(timer[1]) in self.form.zeno_timers
                 return self.shift if is_limit else self.timers[int(timer[1])]
         shift = sympy.Piecewise((self.shift, sympy.Eq(self.stamp, NOW, evaluate=False)), (0, True))
-        residuals = [side.args[0] for side in rule.urgent.atoms(Side)] + list(rule.crossing or ())[
-            :1
-        ]
+        if rule.is_kink:
+            return shift
+        residuals = [side.args[0] for side in rule.urgent.atoms(Side)]
+        residuals += [rule.crossing[0]] if rule.crossing else []
         residuals += [
             each.lhs - each.rhs for each in comparisons(rule.urgent) if not each.has(Side, Code)
         ]

@@ -154,3 +154,36 @@ def test_doses_absorbed_as_fast_as_they_are_cleared_are_read_at_any_time():
     assert exact.numeric(exact.at(time)["c"]) == approx(level)
     assert isinstance(number := exact.in_numbers().at(time)["c"], sympy.Float)
     assert float(number) == approx(level)
+
+
+def test_measures_blend_the_two_sides_while_sliding():
+    room = ha.Aggregate("room")
+    x = room.state("x", 0)
+    power = sympy.Piecewise((2, x < 1), (0, True))
+    room.flow({x: power - 1})
+    room.measure("mean", power)
+    room.measure("variance", power, "variance")
+    room.measure("cold", x < 1)
+    # It is on for the first second, and for half of the other three.
+    expected = {"mean": 5 / 4, "variance": 4 * (5 / 8) * (3 / 8), "cold": 1 / 4}
+    for measures in ha.analytic.path(room, 4).measures, ha.simulate(room, 4).measures:
+        assert {name: float(measures[name]) for name in expected} == pytest.approx(expected)
+
+
+def test_formula_as_written_decides_the_way_off_a_repelling_surface():
+    ridge = ha.Aggregate("ridge")
+    x = ridge.state("x", 0)
+    ridge.flow({x: sympy.Piecewise((1, x > 0), (-1, True))})
+    assert assert_simulated(ridge, 1).final["x"] == -1
+
+
+@pytest.mark.parametrize(("speed", "last"), [(1, 3), (-1, -3)])
+def test_quantiser_follows_its_input_both_ways(speed, last):
+    meter = ha.Aggregate("meter")
+    x, shown = meter.state("x", 0.5), meter.state("shown", 0)
+    meter.flow({x: speed})
+    level, out = sympy.floor(x), meter.output("out")
+    meter.when(sympy.Ne(level, shown), jump={shown: level}, emit={out: level}, name="tick")
+    meter.measure("total", out, "sum")
+    exact = assert_simulated(meter, 3)
+    assert (exact.final["shown"], exact.measures["total"]) == (last, 2 * last)

@@ -157,3 +157,48 @@ def test_fast_transient_late_in_a_run_dies_away(simulate):
     model.at(1e6, jump={x: 1})
     model.crossing(x - 0.5, -1, name="half")
     assert simulate(model, until=1e6 + 1, max_record=1e7).counts["half"] == 1
+
+
+def test_quantiser_follows_a_falling_input(simulate):
+    model, x = mover(0.5, -1)
+    shown = model.state("shown", 0)
+    model.when(sympy.Ne(sympy.floor(x), shown), jump={shown: sympy.floor(x)}, name="tick")
+    assert simulate(model, until=3).event_times("tick") == approx([0.5, 1.5, 2.5])
+
+
+def test_extremes_of_a_norm_that_passes_through_zero(simulate):
+    model, x = mover(1, -1)
+    distance = sympy.sqrt(x**2 + 4 * (1 - ha.t) ** 2)
+    model.measure("least", distance, "min")
+    model.measure("most", distance, "max")
+    expected = {"least": 0, "most": 2 * math.sqrt(5)}
+    assert dict(simulate(model, until=3).measures) == approx(expected, abs=1e-7)
+
+
+def test_reset_to_a_point_where_the_series_is_sparse(simulate):
+    spring = ha.Aggregate("spring")
+    x, v = spring.state("x", 1), spring.state("v", 0)
+    spring.flow({x: v, v: -(x**3)})
+    spring.at(2.8, jump={x: 0, v: 1})
+    final = simulate(spring, until=6).final
+    assert 2 * final["v"] ** 2 + final["x"] ** 4 == approx(2)
+
+
+def test_many_events_along_a_series_that_ends(simulate):
+    stone = ha.Aggregate("stone")
+    x, v, mark = stone.state("x", 0), stone.state("v", 1), stone.state("mark", 0)
+    stone.flow({x: v, v: 1 + stone.parameter("drag", 0) * sympy.sin(v)})
+    stone.when(x >= mark + 0.1, jump={mark: x, v: 1}, name="step")
+    assert simulate(stone, until=20).counts["step"] == int(20 / (math.sqrt(1.2) - 1))
+
+
+@pytest.mark.parametrize("method", ["Radau", "BDF", "LSODA"])
+def test_implicit_solvers_start_from_rest_with_a_variance(method):
+    cart = ha.Aggregate("cart")
+    x, v, push = cart.state("x", 0), cart.state("v", 0), cart.state("push", 0)
+    cart.flow({x: v, v: push})
+    cart.at(0.9, jump={push: 1})
+    cart.measure("spread", v, "variance")
+    run = ha.simulate(cart, until=1.8, method=method)
+    assert run.final["x"] == approx(0.9**2 / 2)
+    assert run.measures["spread"] == approx(0.9**2 * (1 / 6 - 1 / 16))

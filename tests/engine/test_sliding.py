@@ -228,3 +228,30 @@ def test_switch_inside_a_branch_is_followed_while_sliding_blends_that_branch(sim
     model.flow({x: Piecewise((push, x < 0), (-1, True)), on: Piecewise((1, x < 0), (0, True))})
     # The lower side has the share 1 / (1 + push).
     assert simulate(model, until=3).final["on"] == approx(0.5 + math.log(2))
+
+
+def test_sliding_inside_a_switch_of_many_jumps_is_an_error(simulate):
+    model = ha.Aggregate("model")
+    x = model.state("x", 0.25)
+    model.flow({x: sympy.Min(1, -sum(sign(x - level) for level in (-1, 0, 1, -2)) + 1)})
+    with pytest.raises(ha.SimulationError, match="over three"):
+        simulate(model, until=4)
+
+
+def test_state_at_rest_on_a_surface_counts_as_written_if_its_mode_does_not_slide(simulate):
+    cart = ha.Aggregate("cart")
+    v, wear = cart.state("v", 0), cart.state("wear", 0)
+    cart.modes("parked", "driven")
+    cart.flow({v: 1 - 2 * sign(v)}, mode="driven")
+    cart.flow({wear: Piecewise((1, v > 0), (3, v < 0), (0, True))})
+    assert simulate(cart, until=100).final["wear"] == approx(0)
+
+
+def test_motion_along_a_surface_that_changes_nothing_leaves_other_boundaries(simulate):
+    model = ha.Aggregate("model")
+    x, y = model.state("x", 1), model.state("y", 0)
+    model.flow({x: Piecewise((-1, (x + y < 0) & (x - y <= 1)), (2, True))})
+    model.flow({y: Piecewise((2, y > -1), (1, True))})
+    model.when(x >= 2, jump={x: 0})
+    model.when(x < 1, stop=True)
+    assert simulate(model, until=2).t_end == approx(0.5)

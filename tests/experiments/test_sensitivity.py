@@ -148,3 +148,12 @@ def test_block_under_dry_friction_rests_four_times_the_friction_back(compiled):
     # Each of its two swings loses 2f, so it rests at x0 - 4f.
     final = ha.sensitivity(block, 20, wrt=["f", "x"], compiled=compiled).final
     assert final.loc["x"].tolist() == approx([-4, 1])
+
+
+def test_kink_that_happens_to_be_passed_does_not_move_an_urgent_event():
+    tank = ha.Aggregate("tank")
+    x = tank.state("x", 0)
+    tank.modes("draining", "shut")
+    tank.flow({x: -1}, mode="draining")
+    tank.when(abs(x) < 5, mode="draining", goto="shut")
+    assert ha.sensitivity(tank, 3, wrt=["x"]).final.loc["x", "x"] == 1

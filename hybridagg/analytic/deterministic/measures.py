@@ -82,7 +82,9 @@ def _over_time(unit: Unit, path: str, stat: str, span: Value, history: History) 
     total = _sum([_integral(*piece) for piece in pieces])
     if stat != "variance":
         return total / span if stat == "mean" else total
-    squares = _sum([_integral(segment, x**2, length) for segment, x, length in pieces])
+    squares = _sum(
+        [_integral(each, along(each.squared[path], each.solution), n) for each, _, n in pieces]
+    )
     return squares / span - total * total / (span * span)
 
 

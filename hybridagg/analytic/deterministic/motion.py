@@ -46,6 +46,8 @@ class Motion:
         """The residuals whose sides were asked for: nothing changes until one is zero."""
         self._signs: Sides = {}
         self._sides: Sides = {}
+        self.sliding: tuple[sympy.Expr, sympy.Expr] | None = None
+        """The surface, and the share of its upper side."""
         self.rates = declared
         if any(has_switch(rate) for _, rate in declared):
             self.rates = self._choose(declared)
@@ -53,6 +55,21 @@ class Motion:
     @property
     def branches(self) -> Branches:
         return Branches(self.state, self.ledger, self.side)
+
+    def blended(self, expr: sympy.Expr) -> sympy.Expr:
+        """The branch that holds or, while sliding, the mixture of the two sides."""
+        if self.sliding is None or not has_switch(expr):
+            return self.branches.smooth(expr)
+        surface, share = self.sliding
+
+        def on(side: int) -> sympy.Expr:
+            def side_of(residual: sympy.Expr) -> int:
+                ratio = sympy.cancel(residual / surface)
+                return side * int(sympy.sign(ratio)) if ratio.is_number else self.side(residual)
+
+            return Branches(self.state, self.ledger, side_of).smooth(expr)
+
+        return sympy.cancel(share * on(1) + (1 - share) * on(-1))
 
     def moves(self, expr: sympy.Expr) -> bool:
         return not self.moving.isdisjoint(symbols_of(expr))
@@ -87,11 +104,16 @@ class Motion:
         return sign
 
     def _choose(self, declared: Rates) -> Rates:
-        """On switching surfaces, take sides that the rates of those sides bear out."""
+        """On switching surfaces, take sides that the rates of those sides bear out.
+
+        Where several would do, the rates on the surfaces themselves decide.
+        """
         surfaces: list[sympy.Expr] = []
         while True:
             try:
-                for choice in itertools.product((0, 1, -1), repeat=len(surfaces)):
+                written = self._rates_on(declared, dict.fromkeys(surfaces, 0))
+                ways = [self._departure(x, written) or 1 for x in surfaces]
+                for choice in itertools.product(*((0, way, -way) for way in ways)):
                     sides = dict(zip(surfaces, choice, strict=True))
                     rates = self._rates_on(declared, sides)
                     if all(self._departure(x, rates) == side for x, side in sides.items()):
@@ -138,5 +160,6 @@ class Motion:
                     self.watched |= {
                         x: None for x in ends if self.sign(x) or self._departure(x, rates)
                     }
+                    self.sliding = surface, up / (up - down)
                     return rates
         raise NotSolvable("the state slides along several switching surfaces at once.")

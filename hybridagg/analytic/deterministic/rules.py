@@ -13,7 +13,7 @@ from ...model.events import After, At, Crossing, Event, Every, When
 from ...model.symbols import t
 from .arithmetic import real
 from .members import Member
-from .switches import HOLDS, Branches, holds, residual
+from .switches import HOLDS, STEPS, Branches, holds, residual
 from .values import Value, symbols_of
 
 if TYPE_CHECKING:
@@ -50,6 +50,10 @@ class Rule:
 
     def is_due(self) -> bool:
         return False
+
+    def steps(self) -> dict[sympy.Expr, sympy.Expr]:
+        """The branches that its jump and signals take over from its condition."""
+        return {}
 
     def finish(self) -> None:
         """After it fired, or was due and refused."""
@@ -111,6 +115,10 @@ class Urgent(Rule):
             return False
         self.read = self._reading()
         return True
+
+    def steps(self) -> dict[sympy.Expr, sympy.Expr]:
+        plain = [x for x in self.condition.atoms(sympy.Rel) if not x.has(sympy.Piecewise)]
+        return {x: self.unit.motion.branches.smooth(x) for y in plain for x in y.atoms(*STEPS)}
 
     def _compare(self, atom: sympy.Rel) -> bool:
         motion, inside = self.unit.motion, HOLDS[atom.rel_op]

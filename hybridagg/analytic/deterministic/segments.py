@@ -45,6 +45,7 @@ class Segment:
         self.start = self.state[t]
         self.solution = solve(motion.rates, self.state, self.ledger)
         self.measured: dict[str, sympy.Expr] = {}
+        self.squared: dict[str, sympy.Expr] = {}
         """The formula that each measure has here."""
         self.length: Value | None = None
         """The time until a watched residual is zero."""

@@ -17,10 +17,8 @@ from ..system import exact
 from .arithmetic import mp, sign_of
 from .values import Ledger, State, Value, derive
 
-SWITCHES = (
-    *(sympy.Piecewise, sympy.Abs, sympy.sign, sympy.Min, sympy.Max, sympy.Heaviside),
-    *(sympy.floor, sympy.ceiling, sympy.Mod, sympy.frac, Call, Duration),
-)
+STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.Mod, sympy.frac)
+SWITCHES = (*STEPS, sympy.Piecewise, sympy.Abs, sympy.Min, sympy.Max, Call, Duration)
 HOLDS = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
 """The signs of `lhs - rhs` for which a comparison is true."""
 

@@ -49,6 +49,13 @@ class Unit:
             for name, (what, _) in member.aggregate.measures.items()
             if not isinstance(what, OutputField)
         }
+        self.averaged = {
+            member.instance.path_of(name)
+            for member in members
+            for name, (what, stat) in member.aggregate.measures.items()
+            if isinstance(what, sympy.Expr) and stat not in ("min", "max")
+        }
+        """The measures that sliding blends. A condition or an extreme counts as written."""
         self.modes: dict[Member, int] = {}
         self.queues: dict[tuple[Member, str], list[Signal]] = {}
         self.state: State = {t: t0}
@@ -119,7 +126,8 @@ class Unit:
         segment = Segment(motion, dict(self.modes))
         self.segments.append(segment)
         for path, expr in self.measured.items():
-            segment.measured[path] = motion.branches.smooth(expr)
+            smooth = motion.blended if path in self.averaged else motion.branches.smooth
+            segment.measured[path], segment.squared[path] = smooth(expr), smooth(expr**2)
         times = [rule.times[0] for rule in self.rules if rule.times]
         segment.find_length(self._earliest(times + [until] * bool(until)))
         if segment.length:
@@ -171,13 +179,19 @@ class Unit:
         event, member = rule.event, rule.member
         idle = [x for x in self.rules if isinstance(x, Timer) and not x.in_mode()]
         try:
-            state = self.state | {x: self.now.value(y) for x, y in event.jump.items()}
+            steps = rule.steps()
+            state = self.state | {
+                x: self.now.value(y.xreplace(steps)) for x, y in event.jump.items()
+            }
             queues = {x.queue.name: self._changed(member, x, signal) for x in event.changes}
             for name, entries in queues.items():
                 self._show_queue(member, name, entries, state)
             if event.goto is not None:
                 state[member.own(member.aggregate.mode)] = Value.of(event.goto)
-            signals = {y.name: self._item(member, x, signal, state) for y, x in event.emit.items()}
+            signals = {}
+            for output, item in event.emit.items():
+                item = {name: x if x.has(New) else x.xreplace(steps) for name, x in item.items()}
+                signals[output.name] = self._item(member, item, signal, state)
         except KeyError as error:
             raise NotSolvable(f"{rule.path!r} reads {error}, which has no value then.") from None
         self.queues |= {(member, name): entries for name, entries in queues.items()}

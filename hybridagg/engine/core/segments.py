@@ -112,7 +112,8 @@ def expand(world: World, a: Aggregate) -> int:
         if a.stiff:
             return world.solve(world, a, 0)
     if not 0.01 < a.span < 100.0 and a.span < inf:
-        a.unit *= a.span  # keeps the high powers of s from overflowing
+        # The unit follows the steps that are used, which keeps the powers of s from overflowing.
+        a.unit *= min(a.span, max(100.0 * (a.time - a.start) / a.unit, 1.0))
         a.span = 1.0
     for _ in range(8):
         method = kind.expand(world, a, 0)
