@@ -64,7 +64,8 @@ def fit_piece(
             blur = 8.0 * EPSILON * (abs(system.t) + time + length) / length
             curves = np.abs(terms[system.n :]).tolist()
             tolerances = [rtol + blur] * len(guards) + [1e-4 + blur] * len(system.formulas.features)
-            if all(map(_is_resolved, curves, sizes, tolerances)) or (
+            noisy = _noisy_sizes(system, dense, time + length, guards, sizes)
+            if all(map(_is_resolved, curves, noisy, tolerances)) or (
                 length < shortest and np.isfinite(terms).all()
             ):
                 break
@@ -81,6 +82,15 @@ def fit_piece(
         default=1.0,
     )
     return Piece(length, powers[:own], sizes[: len(guards)], trusted)
+
+
+def _noisy_sizes(
+    system: System, dense: Any, time: float, guards: list[Any], sizes: list[float]
+) -> list[float]:
+    """At the very start of a step, a state that grows from 0 has the rounding of its later size."""
+    share = (time - dense.t_old) / (dense.t - dense.t_old)
+    later = share < 1e-3 and system.curve_sizes(dense.t, dense(dense.t), guards)
+    return np.fmax(sizes, share * np.nan_to_num(later, posinf=0.0)).tolist() if later else sizes
 
 
 def _is_resolved(terms: list[float], size: float, tolerance: float) -> bool:
