@@ -134,6 +134,8 @@ def _add_rules(form: Form, surface: Surface, speed: sympy.Expr) -> None:
     # Where neither side pushes toward the surface, the formula's own value on it decides.
     pushed = (Side(above) < 0) | (Side(below) > 0)
     as_written = Side(speed.xreplace(dict.fromkeys((selector, surface.literal), sympy.S.Zero)))
+    if (below - above).is_positive:  # then one side always does, and that guard is spared
+        pushed, as_written = sympy.true, sympy.S.Zero
     way = either(up & down, as_written, either(up, 1, -1))
     leave = rule.internal(jump={selector: way})
     leave.urgent = surface.relevant & resting & (up | down) & (pushed | sympy.Ne(as_written, 0))

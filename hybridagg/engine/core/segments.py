@@ -113,7 +113,7 @@ def expand(world: World, a: Aggregate) -> int:
             return world.solve(world, a, 0)
     if not 0.01 < a.span < 100.0 and a.span < inf:
         # The unit follows the steps that are used, which keeps the powers of s from overflowing.
-        a.unit *= min(a.span, max(100.0 * (a.time - a.start) / a.unit, 1.0))
+        a.unit *= min(a.span, max(100.0 * position(a, a.time, a.time_low), 1.0))
         a.span = 1.0
     for _ in range(8):
         method = kind.expand(world, a, 0)
