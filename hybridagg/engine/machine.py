@@ -114,8 +114,8 @@ def routines(source: str, names: tuple[str, ...]) -> dict[str, int]:
         module = {**namespace.NAMES, "log2": log2, "__name__": f"hybridagg_{key}"}
         exec(namespace.bytecode(source), module)
         module |= {name: traced(module[name]) for name in module if name.startswith("series_")}
-        for name in [name for name in module if name.startswith("looped_")]:
-            _register(module[name], fusing=True)
+        for name in [name for name in module if name.startswith(("looped_", "sense_"))]:
+            _register(module[name], fusing=name.startswith("looped_"))
         return {name: _compile(module[name], Aggregate, "python") for name in names}
 
     return _addresses(source, make)

@@ -14,6 +14,9 @@ from .motion import Motion, Motions
 from .translate import Code, can_fail
 from .writer import Writer
 
+MOST_IN_LINE = 8
+"""More guards get a function each, since Numba's time grows as the square of a function's size."""
+
 
 class EventSource:
     def __init__(
@@ -65,6 +68,9 @@ class EventSource:
     def _choose(self) -> None:
         """A guard is looked at only once the switches inside its formula are settled."""
         out, rules = self.out, self.form.rules
+        for guard in self.guards if len(self.guards) > MOST_IN_LINE else ():
+            with out.routine(f"sense_{guard.number}(world, a)", "Look at one guard."):
+                self._look_at(guard)
         with out.routine("choose(world, a, _)", "Z^Y: the first rule that is due."):
             unseen = dict.fromkeys(self.guards)
             for number in [n for n, rule in enumerate(rules) if rule.settles]:
@@ -103,13 +109,19 @@ class EventSource:
     def _sense(self, guard: Guard) -> None:
         out, name = self.out, f"g{guard.number}"
         watched = self.conditions.is_watched(self.cells, guard)
-        sensed = code(f"sense(a, {name}, {{}}, {{}})", *self.levels[guard])
-        with out.branch(watched), out.branch(guard.field("stale")), out.branch(sensed):
-            for motion in out.cases(self.motions[guard]):
-                self._write_motion(guard, motion)
+        with out.branch(watched), out.branch(guard.field("stale")):
+            if len(self.guards) > MOST_IN_LINE:
+                out.line(f"sense_{guard.number}(world, a)")
+            else:
+                self._look_at(guard)
         if watched is not True:
             with out.block(f"elif {name}.watched"):
                 out.line(f"ignore({name})")
+
+    def _look_at(self, guard: Guard) -> None:
+        with self.out.branch(code(f"sense(a, g{guard.number}, {{}}, {{}})", *self.levels[guard])):
+            for motion in self.out.cases(self.motions[guard]):
+                self._write_motion(guard, motion)
 
     def _write_motion(self, guard: Guard, motion: Motion) -> None:
         out, side = self.out, guard.field("side")
