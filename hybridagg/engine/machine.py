@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -111,7 +112,7 @@ def implicit_entry() -> int:
 def routines(source: str, names: tuple[str, ...]) -> dict[str, int]:
     def make(key: str) -> dict[str, Any]:
         # The module's name goes into each symbol, and keeps those of different models apart.
-        module = {**namespace.NAMES, "log2": log2, "__name__": f"hybridagg_{key}"}
+        module = {**namespace.NAMES, "log2": log2, "exp2": np.exp2, "__name__": f"hybridagg_{key}"}
         exec(namespace.bytecode(source), module)
         module |= {name: traced(module[name]) for name in module if name.startswith("series_")}
         for name in [name for name in module if name.startswith(("looped_", "sense_"))]:
