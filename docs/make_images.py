@@ -16,7 +16,9 @@ PICTURE = re.compile(r"images/(\w+\.png)")
 
 def main() -> None:
     plt.switch_backend("Agg")
-    pages = [path.read_text("utf-8") for path in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]]
+    paths = [*DOCS.glob("*.md"), DOCS.parent / "README.md"]
+    paths.remove(DOCS / "performance.md")  # the benchmarks draw its plots
+    pages = [path.read_text("utf-8") for path in paths]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for example in sorted(DOCS.parent.glob("examples/*.py")):
             runpy.run_path(str(example), run_name="__main__")
