@@ -22,7 +22,8 @@ from .harness import Contender, Failed, Match, Reference, Result, measure
 from .workloads import SCALES, WORKLOADS
 
 SIDE = ["µs/event", "tolerance", "error"]
-COLUMNS = ["workload", "events", "hybridagg", *SIDE, "peer", *SIDE, "ratio", "target"]
+COLUMNS = ["workload", "hybridagg", "peer", "ratio", "target", "events"]
+COLUMNS += [f"{whose} {column}" for column in SIDE for whose in ("our", "peer's")]
 NAMES = [*WORKLOADS, *SCALES]
 PACKAGES = ["hybridagg", "numba", "numpy", "scipy", "sympy", "heyoka", "CyRK", "rebop", "simpy"]
 
@@ -65,15 +66,15 @@ def row(match: Match, ours: Result | Failed | None, peer: Result | Failed | None
         ratio_cell = f"{figure(ratio)}×"
         if match.target:
             target_cell += " met" if ratio >= match.target else " missed"
+    pairs = zip(side_cells(ours), side_cells(peer), strict=True)
     return [
         match.label,
-        f"{match.reference.events:,.0f}",
         match.ours.name,
-        *side_cells(ours),
         match.peer.name,
-        *side_cells(peer),
         ratio_cell,
         target_cell,
+        f"{match.reference.events:,.0f}",
+        *(cell for pair in pairs for cell in pair),
     ]
 
 
