@@ -158,18 +158,23 @@ class Comparison:
         events = sum(count for name, count in counts if name.rpartition(".")[0] == element)
         return _allowance(events, self.settings)
 
+    def _neighbours(self, after: Any) -> tuple[Any, Any]:
+        """The times of the events before and at these places, within the run."""
+        events, run = self.events, self.run
+        return np.maximum(events[after - 1], run.t0), np.minimum(events[after], run.t_end)
+
     def _spread_times(self) -> list[float]:
         """Over the run, but not so near to an event that its side is in doubt; and the end."""
-        run, events = self.run, self.events
+        run = self.run
         times = run.t0 + (run.t_end - run.t0) * (np.arange(SAMPLES) + 0.618) / SAMPLES
-        after = events.searchsorted(times)
-        before, later = np.maximum(events[after - 1], run.t0), np.minimum(events[after], run.t_end)
+        after = self.events.searchsorted(times)
+        before, later = self._neighbours(after)
         near = np.minimum(times - before, later - times) < 0.1 * (later - before)
         return [*np.where(near, (before + later) / 2, times).tolist(), run.t_end]
 
     def _close_times(self, path: str) -> tuple[Any, Any]:
         """Near the start, and at equal steps of the motion; and how far off each time may be."""
-        run, events = self.run, self.events
+        run = self.run
         times = run.t0 + (run.t_end - run.t0) * EARLY
         curve = run.trajectory(path)
         if curve.dtype.kind == "f":
@@ -177,9 +182,9 @@ class Comparison:
             moved = np.cumsum(np.nan_to_num(abs(np.diff(curve))) * (np.diff(knots) > 0))
             steps = moved.searchsorted(moved[-1:] * (np.arange(SAMPLES)[:, None] + 0.618) / SAMPLES)
             times = np.union1d(times, (knots[steps] + knots[steps + 1]) / 2)
-        after = events.searchsorted(times)
+        after = self.events.searchsorted(times)
         doubts = _allowance(after, self.settings) * (times - run.t0) + 4 * np.spacing(abs(times))
-        before, later = np.maximum(events[after - 1], run.t0), np.minimum(events[after], run.t_end)
+        before, later = self._neighbours(after)
         clear = np.minimum(times - before, later - times) > doubts
         return times[clear], doubts[clear]
 

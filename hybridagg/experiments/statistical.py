@@ -60,10 +60,7 @@ def judge(
 
     def checks(replications: range) -> list[Check]:
         tally = Tally(model, settings, until, times)
-        tally.count, evidence = (
-            replications.start,
-            Evidence(rows, settings),
-        )
+        tally.count, evidence = replications.start, Evidence(rows, settings)
         tasks = [(tally, some) for some in tally.ranges(replications.stop, 32 if n_jobs else 2)]
         for batch in run_batches(tasks, n_jobs, settings.progress):
             for failure in batch.failures:

@@ -9,6 +9,7 @@ import sympy
 
 from .. import analytic
 from ..analytic.deadline import DEFAULT
+from ..analytic.deterministic.switches import STEPS
 from ..analytic.system import exact
 from ..engine.settings import Options, Settings
 from ..errors import ModelError, NotSolvable
@@ -21,16 +22,6 @@ from ..results.report import Report
 from ..simulation import check_until
 from .comparison import compare
 from .statistical import Claim, judge
-
-STEPS = (
-    sympy.floor,
-    sympy.ceiling,
-    sympy.frac,
-    sympy.Mod,
-    sympy.sign,
-    sympy.Heaviside,
-    sympy.Rel,
-)
 
 
 def verify(
@@ -98,7 +89,7 @@ def _at(formula: Any, time: float) -> sympy.Expr:
     The rest gets a float, since SymPy can take for ever over a fraction in an exponent.
     """
     formula, fraction = sympy.S(formula), exact(time)
-    steps = {step: exact(step).xreplace({t: fraction}) for step in formula.atoms(*STEPS)}
+    steps = {step: exact(step).xreplace({t: fraction}) for step in formula.atoms(*STEPS, sympy.Rel)}
     return formula.xreplace(steps | {t: sympy.Float(fraction, 60)})
 
 

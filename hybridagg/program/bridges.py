@@ -81,9 +81,8 @@ class _Step:
         return self.streams.setdefault(label, Stream(self.form, *label))
 
     def boundaries(self, rule: Rule) -> list[_Boundary]:
-        parts = sympy.And.make_args(_trigger(rule))
-        steady = sympy.And(*(part for part in parts if not self.form.moves(part)))
-        regions = Regions(sympy.And(*filter(self.form.moves, parts)), self.form.noise)
+        steady, moving = self.form.split(_trigger(rule))
+        regions = Regions(moving, self.form.noise)
         return [_Boundary(self, rule, steady, regions, region) for region in regions.names]
 
     def stop_at(self, boundary: _Boundary) -> None:
@@ -217,9 +216,8 @@ def _flag_when(step: _Step, rule: Rule, boundaries: list[_Boundary]) -> None:
     for other in form.rules:
         if other is rule or not other.writes.isdisjoint(rule.urgent.free_symbols):
             other.jump |= dict.fromkeys(marks, sympy.S.Zero)
-    parts = sympy.And.make_args(rule.urgent)
-    steady = [part for part in parts if not form.moves(part)]
-    rule.urgent = sympy.And(*steady, sympy.And(*filter(form.moves, parts)) | sympy.Eq(flag, 1))
+    steady, moving = form.split(rule.urgent)
+    rule.urgent = steady & (moving | sympy.Eq(flag, 1))
 
 
 def _read_beyond_walls(step: _Step, rule: Rule, walls: list[_Boundary]) -> list[ModelSymbol]:

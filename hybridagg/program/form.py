@@ -180,6 +180,11 @@ class Form:
             symbol in self.rates or getattr(symbol, "role", "") == "time" for symbol in symbols
         )
 
+    def split(self, condition: Boolean) -> tuple[Boolean, Boolean]:
+        """The part of a conjunction that only jumps can change, and the rest."""
+        moving, steady = sympy.sift(sympy.And.make_args(condition), self.moves, binary=True)
+        return sympy.And(*steady), sympy.And(*moving)
+
     def derivative(
         self, expr: sympy.Expr, rates: dict[ModelSymbol, sympy.Expr] | None = None
     ) -> sympy.Expr:

@@ -103,7 +103,7 @@ def _follow(
 
 
 def _smooth_guards(form: Form, rule: Rule, switches: Switches) -> None:
-    steady = sympy.And(*(part for part in sympy.And.make_args(rule.urgent) if not form.moves(part)))
+    steady = form.split(rule.urgent)[0]
 
     def smooth(expr: sympy.Expr) -> sympy.Expr:
         return switches.rewrite(expr, rule.label, rule.member, True, steady)

@@ -66,17 +66,17 @@ class Motions:
             terms += [term] if term != 0.0 else []
         return terms
 
-    def _apart(self, way: Value) -> Value:
-        if not isinstance(way, Node) or _calls_python(way):
-            return way
-        if way not in self._written:
+    def _apart(self, value: Value) -> Value:
+        if not isinstance(value, Node) or _calls_python(value):
+            return value
+        if value not in self._written:
             name = f"series_motion_{len(self._written)}"
             with self.out.routine(f"{name}(world, a, t)", "A part of a motion.", straight=True):
-                self.out.statement("return {}", way)
-            self._written[way] = code(
+                self.out.statement("return {}", value)
+            self._written[value] = code(
                 f"{name}(world, a, {'t' if self.out.reads_time() else '0.0'})"
             )
-        return self._written[way]
+        return self._written[value]
 
 
 def _is_long(*values: Value) -> bool:

@@ -63,6 +63,8 @@ class Switches:
     ) -> Any:
         """`formula` without switches, for as long as `when` holds. `literal` is as in `Surface`."""
         self._serving, self._literal = Rule(label, priority=SETTLING, member=member), literal
+        if self.form.moves(formula):
+            formula = formula.replace(_is_triangle, _triangle)
         return self._smooth(formula, when)
 
     def may_slide(self, formula: sympy.Expr) -> bool:
@@ -76,10 +78,7 @@ class Switches:
             surface.rule.jump, surface.rule.is_kink = {surface.selector: side}, not surface.jumps
 
     def _smooth(self, formula: Any, when: Boolean) -> Any:
-        if not self.form.moves(formula):
-            return formula
-        formula = formula.replace(_is_triangle, _triangle)
-        if not (formula.has(*ROUGH) or formula.find(is_root)):
+        if not (self.form.moves(formula) and (formula.has(*ROUGH) or formula.find(is_root))):
             return formula
         if isinstance(formula, sympy.Piecewise):
             pieces = []
@@ -166,8 +165,7 @@ class Switches:
         if not self.form.moves(condition):
             return condition
         if not isinstance(condition, sympy.Rel):
-            parts = sympy.And.make_args(condition)
-            when &= sympy.And(*(part for part in parts if not self.form.moves(part)))
+            when &= self.form.split(condition)[0]
             return condition.func(*(self._decide(part, when) for part in condition.args))
         return self._compare(condition, self._smooth(condition.lhs - condition.rhs, when), when)
 
@@ -210,7 +208,7 @@ class Switches:
         return self._choose(x, sympy.atan2(y, x), left, when, False)
 
     def _centre(
-        self, key: Any, u: sympy.Expr, count: int, when: Boolean
+        self, key: Any, count: int, when: Boolean
     ) -> tuple[list[ModelSymbol], Rule, Boolean]:
         """Cells that describe the nearest of many surfaces, and the rule that moves them on."""
         if key not in self._centred:
@@ -218,7 +216,7 @@ class Switches:
             self._centred[key] = cells, rule, sympy.false
             self.form.rules.append(rule)
         cells, rule, relevant = self._centred[key]
-        self._centred[key] = cells, rule, relevant | self._in_use(when, u)
+        self._centred[key] = cells, rule, relevant | when
         return self._centred[key]
 
     def _floor(self, u: sympy.Expr, when: Boolean) -> sympy.Expr:
@@ -226,7 +224,7 @@ class Switches:
         if not self.form.moves(u):
             return sympy.floor(u)
         u = self._plain(u)
-        (whole,), rule, relevant = self._centre(u, u, 1, when)
+        (whole,), rule, relevant = self._centre(u, 1, self._in_use(when, u))
         far = sympy.Rational(3, 4)
         rule.urgent = relevant & ((Side(u - whole - far) > 0) | (Side(u - whole + far) < 0))
         rule.jump = {whole: sympy.floor(u + sympy.S.Half)}
@@ -237,7 +235,7 @@ class Switches:
         if not self.form.moves(u):
             return Call(held, u)
         u = self._plain(u)
-        cells, rule, relevant = self._centre((held, u), u, 7, when)
+        cells, rule, relevant = self._centre((held, u), 7, self._in_use(when, u))
         knot, low, high, before, after, slope_before, slope_after = cells
         self.form.states[high] = sympy.S.NegativeOne  # an empty range, so that the start sets it
         rule.urgent = relevant & ((Side(u - high) > 0) | (Side(u - low) < 0))

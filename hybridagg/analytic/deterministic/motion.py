@@ -32,6 +32,14 @@ def _upstream(rates: Rates) -> dict[Any, set[Any]]:
     return reads
 
 
+def _chosen_side(expr: sympy.Expr, sides: Sides) -> int | None:
+    """Of a residual that is a multiple of one whose side has been chosen."""
+    for surface, chosen in sides.items():
+        if (ratio := sympy.cancel(expr / surface)).is_number:
+            return chosen if ratio > 0 else -chosen
+    return None
+
+
 class Undecided(Exception):
     """The state is on a switching surface of the flow, whose residual is the argument."""
 
@@ -64,8 +72,8 @@ class Motion:
 
         def on(side: int) -> sympy.Expr:
             def side_of(residual: sympy.Expr) -> int:
-                ratio = sympy.cancel(residual / surface)
-                return side * int(sympy.sign(ratio)) if ratio.is_number else self.side(residual)
+                chosen = _chosen_side(residual, {surface: side})
+                return self.side(residual) if chosen is None else chosen
 
             return Branches(self.state, self.ledger, side_of).smooth(expr)
 
@@ -131,10 +139,9 @@ class Motion:
             if sign:
                 self.watched[expr] = None
                 return sign
-            for surface, chosen in sides.items():
-                if (ratio := sympy.cancel(expr / surface)).is_number:
-                    return chosen if ratio > 0 else -chosen
-            raise Undecided(expr)
+            if (chosen := _chosen_side(expr, sides)) is None:
+                raise Undecided(expr)
+            return chosen
 
         branches = Branches(self.state, self.ledger, side)
         return tuple((x, branches.smooth(rate)) for x, rate in declared)

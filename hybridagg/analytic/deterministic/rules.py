@@ -69,6 +69,8 @@ class Urgent(Rule):
     def start(self) -> None:
         self.condition = self.trigger.condition
         self.closed = [x for x in self.condition.atoms(sympy.Rel) if 0 in HOLDS[x.rel_op]]
+        plain = [x for x in self.condition.atoms(sympy.Rel) if not x.has(sympy.Piecewise)]
+        self.stepping = [x for y in plain for x in y.atoms(*STEPS)]
         self.sides: dict[Any, int] = {}
         self.came: dict[Any, int] = {}
         """For each comparison that is on its boundary, the side from which it just arrived."""
@@ -117,8 +119,7 @@ class Urgent(Rule):
         return True
 
     def steps(self) -> dict[sympy.Expr, sympy.Expr]:
-        plain = [x for x in self.condition.atoms(sympy.Rel) if not x.has(sympy.Piecewise)]
-        return {x: self.unit.motion.branches.smooth(x) for y in plain for x in y.atoms(*STEPS)}
+        return {x: self.unit.motion.branches.smooth(x) for x in self.stepping}
 
     def _compare(self, atom: sympy.Rel) -> bool:
         motion, inside = self.unit.motion, HOLDS[atom.rel_op]

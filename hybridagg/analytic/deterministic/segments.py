@@ -45,8 +45,9 @@ class Segment:
         self.start = self.state[t]
         self.solution = solve(motion.rates, self.state, self.ledger)
         self.measured: dict[str, sympy.Expr] = {}
+        """The formula that each measure has here, ..."""
         self.squared: dict[str, sympy.Expr] = {}
-        """The formula that each measure has here."""
+        """... and for a variance, that of its square."""
         self.length: Value | None = None
         """The time until a watched residual is zero."""
         self.reached: list[sympy.Expr] = []

@@ -43,19 +43,22 @@ class Unit:
         ]
         self.rules = sorted(rules, key=lambda rule: (rule.event.late, -rule.event.priority))
         self.shown = {path: x for member in members for path, x in member.shown().items()}
-        self.measured = {
-            member.instance.path_of(name): member.own(_as_expression(what))
-            for member in members
-            for name, (what, _) in member.aggregate.measures.items()
-            if not isinstance(what, OutputField)
-        }
-        self.averaged = {
-            member.instance.path_of(name)
+        declared = {
+            member.instance.path_of(name): (member, what, stat)
             for member in members
             for name, (what, stat) in member.aggregate.measures.items()
+            if not isinstance(what, OutputField)
+        }
+        self.measured = {
+            path: member.own(_as_expression(what)) for path, (member, what, _) in declared.items()
+        }
+        self.averaged = {
+            path
+            for path, (_, what, stat) in declared.items()
             if isinstance(what, sympy.Expr) and stat not in ("min", "max")
         }
         """The measures that sliding blends. A condition or an extreme counts as written."""
+        self.variances = {path for path, (*_, stat) in declared.items() if stat == "variance"}
         self.modes: dict[Member, int] = {}
         self.queues: dict[tuple[Member, str], list[Signal]] = {}
         self.state: State = {t: t0}
@@ -127,7 +130,9 @@ class Unit:
         self.segments.append(segment)
         for path, expr in self.measured.items():
             smooth = motion.blended if path in self.averaged else motion.branches.smooth
-            segment.measured[path], segment.squared[path] = smooth(expr), smooth(expr**2)
+            segment.measured[path] = smooth(expr)
+            if path in self.variances:
+                segment.squared[path] = smooth(expr**2)
         times = [rule.times[0] for rule in self.rules if rule.times]
         segment.find_length(self._earliest(times + [until] * bool(until)))
         if segment.length:

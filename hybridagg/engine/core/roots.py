@@ -40,7 +40,7 @@ def seek_roots(world: World, a: Aggregate) -> float:
             if height > change + _noise(world, guard, change) or change == 0.0:
                 continue
         world.curves[guard.curve] = guard.level
-        _search(world, a, guard, guard.curve, span, height, change)
+        _search(world, a, guard, span, height, change)
         if guard.root < first_root:
             first_root = guard.root
             if 0.0 < first_root < 0.9 * span < inf:
@@ -150,9 +150,9 @@ def _creeps(world: World, a: Aggregate, guard: Guard, span: float, blur: float) 
 
 
 def _search(
-    world: World, a: Aggregate, guard: Guard, first: int, span: float, height: float, change: float
+    world: World, a: Aggregate, guard: Guard, span: float, height: float, change: float
 ) -> None:
-    curves, degree, side = world.curves, a.degree, guard.side
+    curves, first, degree, side = world.curves, guard.curve, a.degree, guard.side
     if span < inf:
         blur = 2.0 * ROUNDING * guard.scale + UNDERFLOW
         if change < 1e4 * blur and _creeps(world, a, guard, span, blur):
