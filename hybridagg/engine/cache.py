@@ -9,6 +9,7 @@ import os
 import pickle
 import sys
 import tempfile
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,7 @@ def directory() -> Path:
 
 @functools.cache
 def _own_source() -> bytes:
-    package = Path(__file__).parents[1]
-    files = [*sorted(package.glob("engine/**/*.py")), *sorted(package.glob("program/*.py"))]
+    files = sorted(resources.files("hybridagg").rglob("*.py"))  # type: ignore[attr-defined]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
