@@ -12,7 +12,6 @@ from typing import Any, Unpack
 from .engine.core.clock import add
 from .engine.diagnosis import diagnose
 from .engine.driver import Driver
-from .engine.message import entry_port, read_message, signal_values
 from .engine.progress import Progress
 from .engine.settings import Options, Settings, as_finite
 from .errors import Interrupted, ModelError
@@ -23,6 +22,7 @@ from .results.changes import changes_of
 from .results.options import options_of
 from .results.run import Run
 from .results.values import Counts, Moment, States
+from .structure.message import entry_port, read_message, signal_values
 
 
 def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]) -> Run:

@@ -15,9 +15,9 @@ from ..model.elements import Contact, Member
 from ..model.origins import OVERRIDES, PARAMETERS, Origin, company, for_instance
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
-from ..program.flatten import Flat, Flattener
-from ..program.levels import Indices, Level
-from ..program.routes import trace_routes
+from ..structure.flatten import Flat, Flattener
+from ..structure.levels import Indices, Level
+from ..structure.routes import trace_routes
 
 ONLY = np.zeros(1, np.int64)
 

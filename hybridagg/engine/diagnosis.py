@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..errors import SimulationError, ZenoError
 from .core import faults
 from .driver import Driver
-from .namespace import UserError
+from .interpreted.namespace import UserError
 from .services import RecordingFull
 from .zeno import Zeno
 

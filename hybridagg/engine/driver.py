@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from ..program.program import Program
+from ..structure.message import Signal
+from .compiled.memory import NativeMemory
 from .core import clock, journal, loop, mail
 from .core.records import Kind, World
 from .core.streams import scramble
 from .initial import initial_cells
+from .interpreted.memory import Memory
 from .interrupts import Interrupts
-from .memory import Memory
-from .message import Signal
-from .native import NativeMemory
 from .noise_step import default_dt
 from .recording import Recording, what_to_keep
 from .services import Services

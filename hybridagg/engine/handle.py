@@ -11,8 +11,8 @@ import numpy as np
 from ..errors import ModelError, unknown
 from ..model.contacts import PLAIN
 from ..model.values import as_numbers, mode_number
-from ..program.evaluation import evaluate
-from ..program.form import Script
+from ..program.algebra.evaluation import evaluate
+from ..program.form.form import Script
 from ..program.program import Program
 from .core.clock import present
 from .core.records import Aggregate, World

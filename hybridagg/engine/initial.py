@@ -14,11 +14,11 @@ import numpy as np
 from ..errors import ModelError
 from ..model.values import as_numbers, by_component, check_assumptions, mode_number
 from ..program.overrides import Override
+from ..program.passes.sensitivities import not_smooth
 from ..program.program import Program
-from ..program.variations import not_smooth
-from . import namespace
 from .core.faults import Fault
 from .core.streams import scramble
+from .interpreted import namespace
 from .recording import Matrix
 from .settings import Settings
 

@@ -7,7 +7,7 @@ import signal
 import threading
 
 from .core.records import World
-from .memory import Memory
+from .interpreted.memory import Memory
 
 PATIENCE = 0.4
 """Seconds to wait for the end of an instant."""

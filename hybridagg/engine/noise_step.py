@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import sympy
 
-from ..program.evaluation import evaluate
+from ..program.algebra.evaluation import evaluate
+from ..program.form.translate import Code
 from ..program.kind import Kind
 from ..program.program import Program
-from ..program.translate import Code
 from .recording import Matrix
 
 TIMES = 2.0 ** np.arange(-100, 60, 0.5)[:, None]

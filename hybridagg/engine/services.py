@@ -9,10 +9,10 @@ from ..program.program import Program
 from .core import implicit
 from .core.clock import present
 from .core.records import Aggregate, Buffer, World
-from .formulas import System
 from .handle import Stage
-from .memory import Memory
-from .namespace import UserError, call_user
+from .interpreted.memory import Memory
+from .interpreted.namespace import UserError, call_user
+from .scipy.system import System
 from .settings import Settings
 from .zeno import Inspector
 
@@ -79,7 +79,7 @@ class Services:
 
     def solve(self, world: World, a: Aggregate, _: int) -> int:
         if self.segments is None:
-            from .segments import SolverSegments  # SciPy takes a third of a second to import
+            from .scipy.segments import SolverSegments  # SciPy takes a third of a second to import
 
             self.segments = SolverSegments(self.memory)
         world.budget -= 100

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..conventions import ORDER, TAYLOR
 from ..program.program import Program
-from ..program.series import ORDER, TAYLOR
 from .core import implicit
 from .core.clock import EPSILON, residue
 from .core.records import Aggregate, Buffer, Channel, Entry, Guard, Kind, Pace, Port, Timer, World
 from .initial import initial_cells, seed_derivatives
-from .memory import Memory, References
+from .interpreted.memory import Memory, References
 from .recording import Kept, Matrix
 from .settings import Settings
 

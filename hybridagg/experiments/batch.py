@@ -14,12 +14,12 @@ from ..engine.diagnosis import diagnose
 from ..engine.driver import Driver
 from ..engine.initial import BadDraw, has_drawn_overrides, initial_cells
 from ..engine.interrupts import Interrupts
-from ..engine.message import read_message
 from ..engine.settings import Settings, seed_key
+from ..program.algebra.evaluation import evaluate
 from ..program.catalog import Selection
-from ..program.evaluation import evaluate
 from ..program.program import Program
 from ..results.values import read
+from ..structure.message import read_message
 
 Matrix = NDArray[np.float64]
 OWN_COLUMNS = ("replication", "t_end", "status")

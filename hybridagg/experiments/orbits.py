@@ -13,8 +13,8 @@ from ..errors import ModelError, NotSolvable, SimulationError, ZenoError
 from ..model.aggregate import Aggregate
 from ..model.events import Every
 from ..model.scheme import Scheme
-from ..program.cells import TIME
-from ..program.graph import walk
+from ..program.algebra.graph import walk
+from ..program.form.cells import TIME
 from ..simulation import Simulation
 from .sensitivities import Sensitivity
 

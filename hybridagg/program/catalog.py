@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import unknown
-from .levels import Indices, Level, Socket
-from .routes import Routes
+from ..structure.levels import Indices, Level, Socket
+from ..structure.routes import Routes
 
 
 @dataclass

@@ -9,11 +9,11 @@ import numpy as np
 from ..errors import ModelError
 from ..model.contacts import PLAIN
 from ..model.events import On
+from ..structure.levels import Indices
+from ..structure.routes import Numbers, Routes
+from ..structure.wiring import Wiring
 from .catalog import Catalog
-from .levels import Indices
-from .routes import Numbers, Routes
-from .variations import Variation
-from .wiring import Wiring
+from .passes.sensitivities import Variation
 
 
 class Channels(NamedTuple):

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from .cells import Cells, regimes
-from .conditions import Conditions
-from .event_source import EventSource
-from .flow_source import implicit_source, write_series
-from .flows import Flow
-from .form import Form
-from .relevance import Relevance
-from .series import EXACT, TAYLOR
-from .tape import Tape
-from .writer import Writer
+from ..conventions import EXACT, TAYLOR
+from .codegen.events import EventSource
+from .codegen.series import implicit_source, write_series
+from .codegen.tape import Tape
+from .codegen.writer import Writer
+from .form.cells import Cells, regimes
+from .form.conditions import Conditions
+from .form.flows import Flow
+from .form.form import Form
+from .form.relevance import Relevance
 
 
 class Kind:

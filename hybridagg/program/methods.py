@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError, unknown
-from .levels import Indices, Level
+from ..structure.levels import Indices, Level
 
 NAMES = ("auto", "taylor", "RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA")
 

@@ -10,10 +10,10 @@ import sympy
 
 from ..model.draws import Draw
 from ..model.scheme import Scheme
-from .cells import Cells
-from .form import Form, Stream
-from .levels import Indices, Level
-from .writer import Writer
+from ..structure.levels import Indices, Level
+from .codegen.writer import Writer
+from .form.cells import Cells
+from .form.form import Form, Stream
 
 
 class Formula(NamedTuple):

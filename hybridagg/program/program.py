@@ -12,16 +12,16 @@ from ..model.aggregate import Aggregate
 from ..model.events import On
 from ..model.scheme import Scheme
 from ..model.symbols import borrowed_name
+from ..structure.flatten import Flattener, name_hash, stir
+from ..structure.levels import Indices
+from ..structure.wiring import Wiring, enumerated
 from .catalog import Catalog, Shape, Sheet
 from .channels import build_channels
-from .flatten import Flattener, name_hash, stir
 from .kind import Kind
-from .levels import Indices
-from .lowering import lower
-from .member import Member
+from .passes.lowering import lower
+from .passes.member import Member
+from .passes.sensitivities import Variation
 from .recipes import find_recipes
-from .variations import Variation
-from .wiring import Wiring, enumerated
 
 MOST_LEVELS = 200
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError
-from .levels import Indices
-from .lowering import Link, Recipe
+from ..structure.levels import Indices
+from ..structure.wiring import Wiring
 from .methods import assign_methods
-from .wiring import Wiring
+from .passes.lowering import Link, Recipe
 
 
 def find_recipes(wiring: Wiring, method: Any) -> list[tuple[Recipe, Indices]]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..program.algebra.graph import walk
 from ..program.catalog import Sheet
-from ..program.graph import walk
 
 if TYPE_CHECKING:
     from ..program.kind import Kind

@@ -12,7 +12,7 @@ from ..engine.core.journal import TRACE_COLUMNS
 from ..engine.recording import Recording
 from ..errors import ModelError
 from ..program.catalog import Selection, Sheet
-from ..program.levels import Indices
+from ..structure.levels import Indices
 from .values import Moment, read
 
 T, TIME, AGGREGATE, START, UNIT, DEGREE = range(len(TRACE_COLUMNS))

@@ -6,9 +6,9 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from ..engine.message import Signal, entry_port
 from ..engine.settings import Options, Settings
 from ..program.catalog import Catalog
+from ..structure.message import Signal, entry_port
 
 
 def options_of(settings: Settings, catalog: Catalog, message: list[Signal]) -> dict[str, Any]:

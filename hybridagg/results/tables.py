@@ -13,8 +13,8 @@ from ..engine.recording import Recording
 from ..errors import ModelError
 from ..model.contacts import PLAIN
 from ..program.catalog import Catalog, Selection
-from ..program.levels import Indices
-from ..program.routes import Routes, matches
+from ..structure.levels import Indices
+from ..structure.routes import Routes, matches
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..errors import ModelError
-from ..program.graph import Value, walk
+from ..program.algebra.graph import Value, walk
 
 
 class UnsavedFunction:

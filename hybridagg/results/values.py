@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ModelError
+from ..program.algebra.evaluation import evaluate
 from ..program.catalog import Catalog, Selection, Sheet
-from ..program.evaluation import evaluate
-from ..program.levels import Indices
+from ..structure.levels import Indices
 from .unsaved import UnsavedMemory, unsaved_call
 
 Callables = list[list[Callable[..., float]]]

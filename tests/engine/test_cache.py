@@ -11,7 +11,7 @@ import pytest
 from numba.core.registry import cpu_target
 
 import hybridagg as ha
-from hybridagg.engine import cache
+from hybridagg.engine.compiled import cache
 
 
 @pytest.fixture

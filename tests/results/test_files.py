@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 from pytest import approx
 
 import hybridagg as ha
-from hybridagg.program.functions import FUNCTIONS
+from hybridagg.program.algebra.functions import FUNCTIONS
 from hybridagg.results.files.formulas import OPERATIONS
 
 

@@ -6,7 +6,7 @@ root and `depart` when time moves on.
 
 from __future__ import annotations
 
-from ...program.series import ROUNDING
+from ...conventions import ROUNDING
 from .faults import GRAZING, fail, finite
 from .records import Aggregate, Guard, World
 

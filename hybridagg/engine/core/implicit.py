@@ -14,8 +14,7 @@ from math import inf, sqrt
 import numpy as np
 from numpy.polynomial import legendre
 
-from ...program.flow_source import STAGES
-from ...program.series import ORDER
+from ...conventions import ORDER, STAGES
 from .clock import EPSILON
 from .linear import factor, solve
 from .polynomials import evaluate

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 
-from ...program.series import ORDER
+from ...conventions import ORDER
 
 
 def evaluate(terms: list[float], first: int, degree: int, s: float) -> float:

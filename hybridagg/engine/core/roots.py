@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf, sqrt
 
-from ...program.series import ORDER, ROUNDING
+from ...conventions import ORDER, ROUNDING
 from .clock import EPSILON
 from .guards import sign
 from .polynomials import enclose, evaluate, value_and_slope, variation

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...program.series import EXACT, OVERFLOW, TAYLOR
+from ...conventions import EXACT, OVERFLOW, TAYLOR
 from .records import Aggregate, World
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
-from ...program.series import EXACT, SOLVER, TAYLOR
+from ...conventions import EXACT, SOLVER, TAYLOR
 from .agenda import reschedule
 from .clock import NEAR, add
 from .guards import arrive, depart

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...model.python import Table
-from ...program.graph import Node, Value, code, walk
+from ...program.algebra.graph import Node, Value, code, walk
 from ..unsaved import UnsavedFunction
 from .archive import Arrays, Json, require
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...model.contacts import Fields
-from ...program.levels import Level, Placement, Socket
-from ...program.routes import Routes
+from ...structure.levels import Level, Placement, Socket
+from ...structure.routes import Routes
 from .archive import Arrays, Json, require
 
 

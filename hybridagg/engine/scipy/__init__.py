@@ -1,0 +1,1 @@
+"""Segments of a flow from SciPy's solvers."""

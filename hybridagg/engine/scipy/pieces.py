@@ -1,0 +1,121 @@
+"""From a solver's dense output to polynomials, over as much of a step as resolves the guards."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial, chebyshev
+
+from ...program.algebra.features import EXPONENT, STRIDE, ZONE
+from ..core.clock import EPSILON
+from ..core.records import Guard
+from ..core.roots import UNDERFLOW, march
+from .system import System, Vector
+
+DEGREE = 12
+"""Enough for the dense output of all six solvers."""
+
+NODES = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
+# Going through Chebyshev coefficients keeps 14 digits; one Vandermonde inverse would keep 8.
+TO_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(2 * NODES - 1, DEGREE)).T
+TO_POWERS = np.array(
+    [
+        np.pad(Chebyshev.basis(n, [0, 1]).convert(kind=Polynomial).coef, (0, DEGREE - n))
+        for n in range(DEGREE + 1)
+    ]
+)
+
+
+class Piece(NamedTuple):
+    length: float
+    powers: Vector
+    """On [0, 1]: the states, then the guards."""
+    sizes: list[float]
+    """Of the guards' terms."""
+    trusted: float
+    """Below 1 if a feature begins there, which the solver may have stepped over."""
+    is_sketch: bool = False
+    """If so it holds no root, and `powers` are just the states at its end."""
+
+
+def fit_piece(
+    system: System,
+    dense: Callable[[Vector], Vector],
+    time: float,
+    length: float,
+    guards: list[Any],
+    rtol: float,
+) -> Piece | None:
+    """None if the guards have no value just after `time`."""
+    shortest = max(4.0 * EPSILON * time, 1e-30 * length)
+    while True:
+        times = time + length * NODES
+        states = dense(times)
+        rows = [system.curves(t, y, guards) for t, y in zip(times.tolist(), states.T, strict=True)]
+        sizes = system.curve_sizes(time, states[:, 0], guards)
+        if sizes is not None and None not in rows:
+            values = np.concatenate([states[: system.n], np.array(rows).reshape(len(times), -1).T])
+            # Less the first value, so that a small change on a large value keeps its digits.
+            terms = (values - values[:, :1]) @ TO_CHEBYSHEV
+            # The times themselves are rounded, which shows in a guard that is steep enough.
+            blur = 8.0 * EPSILON * (abs(system.t) + time + length) / length
+            curves = np.abs(terms[system.n :]).tolist()
+            tolerances = [rtol + blur] * len(guards) + [1e-4 + blur] * len(system.formulas.features)
+            noisy = _noisy_sizes(system, dense, time + length, guards, sizes)
+            if all(map(_is_resolved, curves, noisy, tolerances)) or (
+                length < shortest and np.isfinite(terms).all()
+            ):
+                break
+        if length < shortest:
+            return None
+        length /= 2.0
+    powers = terms @ TO_POWERS
+    powers[:, 0] = values[:, 0]
+    own = system.n + len(guards)
+    trusted = min(
+        map(
+            _feature_begins, system.formulas.features, powers[own:].tolist(), curves[len(guards) :]
+        ),
+        default=1.0,
+    )
+    return Piece(length, powers[:own], sizes[: len(guards)], trusted)
+
+
+def _noisy_sizes(
+    system: System, dense: Any, time: float, guards: list[Any], sizes: list[float]
+) -> list[float]:
+    """At the very start of a step, a state that grows from 0 has the rounding of its later size."""
+    share = (time - dense.t_old) / (dense.t - dense.t_old)
+    later = share < 1e-3 and system.curve_sizes(dense.t, dense(dense.t), guards)
+    return np.fmax(sizes, share * np.nan_to_num(later, posinf=0.0)).tolist() if later else sizes
+
+
+def _is_resolved(terms: list[float], size: float, tolerance: float) -> bool:
+    rounding = 50.0 * EPSILON * size + UNDERFLOW
+    return terms[-1] + terms[-2] <= tolerance * sum(terms[1:]) + rounding < math.inf
+
+
+def _feature_begins(sort: str, powers: list[float], terms: list[float]) -> float:
+    """Where on [0, 1] an exponent has moved too far, or a denominator has shrunk too much."""
+    start, change = powers[0], 2.0 * sum(terms[1:])
+    inward = -math.copysign(1.0, start)
+    if sort != EXPONENT:
+        rooms = [(inward, 0.95 * abs(start))]
+    elif abs(start) > ZONE:
+        rooms = [(inward, min(abs(start) - ZONE + STRIDE, 0.95 * abs(start)))]
+    else:
+        rooms = [(-1.0, 2.0 * STRIDE), (1.0, 2.0 * STRIDE)]
+    first = 1.0
+    for direction, room in rooms:
+        if 0.0 < room < 1e-8 * change:
+            return 1e-2  # the room is lost in the error of so long a piece
+        if 0.0 < room < change:
+            guard, left = Guard(), [room, *(-direction * power for power in powers[1:])]
+            march(
+                guard, left + [0.0] * (2 * len(left)), DEGREE, 1.0, 10.0 * (terms[-1] + terms[-2])
+            )
+            first = min(first, guard.root)
+    return first

@@ -1,0 +1,237 @@
+"""Segments from SciPy, for the loop: when to restart, when a flow is stiff, and where it ends."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...program.kind import Kind
+from ..core.clock import EPSILON, NEAR, present
+from ..core.faults import Fault
+from ..core.implicit import STIFF
+from ..core.records import Aggregate, World
+from ..core.segments import AT_EDGE, CLEAR, CURVES
+from ..interpreted import namespace
+from ..interpreted.memory import Memory
+from .affine import CREEP, rest_of_step, state_powers
+from .pieces import DEGREE, Piece, fit_piece
+from .solvers import Integration, Stall, Tolerances
+from .system import System, Vector
+
+DENSE_ROUNDING = 3e-13
+"""The rounding error of a solver's dense output, relative to the state."""
+
+FAINT = 1e-4
+FIRST_REVIEW = 40
+MOST_STANDSTILLS = 300
+STANDSTILL = 0.05 * EPSILON
+"""Steps that stay below this fraction of the time lead nowhere."""
+
+
+@dataclass
+class Progress:
+    """How far the loop has got in one aggregate's integration."""
+
+    integration: Integration
+    began: float
+    began_low: float
+    piece_length: float = math.inf
+    longest: float = math.inf
+    first_longest: float = 0.0
+    """For the next step, while a guard creeps towards its boundary; and when it began to."""
+    steps: int = 0
+    review: int = FIRST_REVIEW
+    standstills: int = 0
+    """Segments in a row that were too short for the clock to show."""
+    faint: bool = False
+    """Whether a guard left its boundary by so little that a shorter step would lose its slope."""
+    is_clear: bool = False
+    """Whether the last step was far from every boundary."""
+
+
+class SolverSegments:
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.progress: dict[int, Progress] = {}
+
+    def solve(self, world: World, a: Aggregate, kind: Kind) -> int:
+        if kind.terms <= DEGREE:
+            raise Fault  # an exact flow gets here only if its formula has no value
+        guards = a.guards[: len(kind.conditions.guards)]
+        try:
+            piece = self._piece_or_retry(world, a, kind, guards)
+        except Stall as stall:
+            self.progress.pop(a.number, None)
+            if _reach_edge(world, a, kind, guards):
+                a.unit, a.span = 1.0, 1.0
+                self._write(world, a, kind, np.array(a.z[: len(kind.form.rates)])[:, None])
+                return AT_EDGE
+            if stall.refusal:
+                raise stall.refusal from stall.refusal.__cause__
+            raise
+        a.unit, a.span = float(piece.length), 1.0
+        self._write(world, a, kind, piece.powers)
+        levels = piece.powers[len(kind.form.rates) :, 0].tolist()
+        for k, level in enumerate(levels):
+            guard = guards[k]
+            guard.curve, guard.level, guard.scale = k * kind.terms, level, piece.sizes[k]
+        a.sketched = piece.is_sketch
+        if a.sketched and a.traced:
+            self.fill_in(world, a, kind)
+        return CLEAR if piece.is_sketch else CURVES
+
+    def fill_in(self, world: World, a: Aggregate, kind: Kind) -> None:
+        """Replace a sketch by the polynomials of its step."""
+        integration = self.progress[a.number].integration
+        powers = state_powers(integration)
+        if not math.isfinite(powers.sum()):
+            raise Stall(integration.system)
+        self._write(world, a, kind, powers)
+        a.sketched = False
+
+    def _write(self, world: World, a: Aggregate, kind: Kind, powers: Vector) -> None:
+        (count, width), n = powers.shape, len(kind.form.rates)
+        a.degree = width - 1
+        padded = np.zeros((count, kind.terms))
+        padded[:, :width] = powers
+        self.memory.write(a.series, padded[:n])
+        if count > n:
+            self.memory.write(world.curves, padded[n:])
+
+    def _piece_or_retry(self, world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> Piece:
+        """A state at zero cannot pass a jump in a Python function until it is given a new floor."""
+        try:
+            return self._piece(world, a, kind, guards)
+        except Stall:
+            if _system(world, a, kind).state().all() or not a.time:
+                raise
+        self._restart(world, a, kind, 1e-9 * a.time)
+        return self._piece(world, a, kind, guards)
+
+    def _piece(self, world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> Piece:
+        last = self.progress.get(a.number)
+        progress, time = self._covering(world, a, kind)
+        for attempt in itertools.count():
+            integration, piece = progress.integration, None
+            whole = integration.solver.t - time
+            length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
+            if integration.is_affine:
+                piece = rest_of_step(integration, time, guards, world.rtol)
+            piece = piece or fit_piece(
+                integration.system, integration.dense(), time, length, guards, world.rtol
+            )
+            if piece is None or attempt > 50:
+                raise Stall(integration.system)
+            if piece.trusted == 1.0:
+                break
+            # The solver may have stepped over a feature, so it is sent there by a shorter step.
+            step = piece.length * max(0.9 * piece.trusted, 1e-6)
+            progress, time = self._restart(world, a, kind, step), 0.0
+        assert piece is not None
+        short = piece.length <= STANDSTILL * a.time
+        progress.standstills = (last.standstills + 1 if last else 1) * short
+        if progress.standstills > MOST_STANDSTILLS:
+            raise Stall(integration.system)
+        progress.piece_length = 2.0 * piece.length if piece.length < whole else math.inf
+        progress.is_clear, progress.faint = piece.is_sketch, False
+        if piece.is_sketch:
+            progress.longest = math.inf
+        else:
+            _watch_guards(progress, piece, integration.system.n, guards, world.rtol)
+        return piece
+
+    def _covering(self, world: World, a: Aggregate, kind: Kind) -> tuple[Progress, float]:
+        """An integration whose last step reaches past the present, and its own time for that."""
+        progress = self.progress.get(a.number)
+        if progress is None:
+            return self._restart(world, a, kind, None), 0.0
+        integration, solver = progress.integration, progress.integration.solver
+        time = (a.time - progress.began) + (a.time_low - progress.began_low)
+        if a.restart:
+            step = integration.next_step(solver.step_size / 4 if progress.faint else time)
+            return self._restart(world, a, kind, max(step, EPSILON * a.time)), 0.0
+        integration.system.z = a.z[: len(kind.defaults)]
+        if time * NEAR >= solver.t:
+            if progress.is_clear:
+                self.memory.write(a.z, solver.y)  # the same, whether or not it was filled in
+            if self._changes_method(a, kind, progress):
+                return self._restart(world, a, kind, solver.step_size), 0.0
+            time = solver.t
+            integration.step(progress.longest)
+        return progress, time
+
+    def _restart(self, world: World, a: Aggregate, kind: Kind, step: float | None) -> Progress:
+        default = "Radau" if a.stiff else "DOP853"
+        method = default if kind.method in ("auto", "taylor") else kind.method
+        tolerances = Tolerances(world.rtol, world.atol, world.max_step)
+        last, system = self.progress.get(a.number), _system(world, a, kind)
+        integration = Integration(
+            system, method, tolerances, step, last and last.integration.solver
+        )
+        a.restart = False
+        self.progress[a.number] = Progress(integration, a.time, a.time_low)
+        return self.progress[a.number]
+
+    def _changes_method(self, a: Aggregate, kind: Kind, progress: Progress) -> bool:
+        """Now and then, under "auto", compare the step with the time of the fastest decay."""
+        progress.steps += 1
+        if kind.method != "auto" or progress.steps < progress.review:
+            return False
+        progress.review += 10 if a.stiff else min(progress.review // 2, 500)
+        solver = progress.integration.solver
+        stiffness = solver.step_size * progress.integration.system.decay_rate(solver.t, solver.y)
+        was, a.stiff = a.stiff, bool(stiffness > (0.3 if a.stiff else STIFF))
+        a.was_stiff |= a.stiff
+        return a.stiff != was
+
+
+def _system(world: World, a: Aggregate, kind: Kind) -> System:
+    return System(kind, a.z[: len(kind.defaults)], present(world, a))
+
+
+def _watch_guards(progress: Progress, piece: Piece, n: int, guards: list[Any], rtol: float) -> None:
+    """Keep the steps short enough to show how guards within the solver's error approach zero.
+
+    Longer ones would overshoot an asymptote, and so fire x >= 1 under x' = 1 - x. Towards an
+    asymptote those steps stay alike, while towards a root they shrink. A guard that has come so
+    near to an asymptote that only rounding moves it is held still.
+    """
+    last, progress.longest = progress.longest, math.inf
+    for k, (guard, powers, size) in enumerate(
+        zip(guards, piece.powers[n:].tolist(), piece.sizes, strict=True)
+    ):
+        gap = guard.side * sum(powers)
+        if guard.on_boundary:
+            progress.faint |= max(map(abs, powers[1:])) < FAINT * size
+        elif guard.watched and guard.side and abs(gap) < CREEP * rtol * size:
+            speed = -guard.side * sum(j * power for j, power in enumerate(powers))
+            if max(abs(gap), abs(powers[0]), abs(speed)) > DENSE_ROUNDING * size:
+                if gap > 0.0 and speed > 0.0:
+                    step = piece.length * max(1.5 * gap / speed, 0.1)
+                    progress.longest = min(progress.longest, step)
+            elif last >= 0.02 * progress.first_longest:
+                progress.longest, piece.powers[n + k, 1:] = min(progress.longest, last), 0.0
+    if last == math.inf and progress.longest < math.inf:
+        progress.first_longest = progress.longest
+
+
+def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> bool:
+    """Where the flow ends, give a root to each guard that was about to have one."""
+    system = _system(world, a, kind)
+    y, back = system.state(), -1e-9 * a.time
+    now = system.curves(0.0, y, guards)
+    before = system.curves(back, y + back * np.array(system.rates(0.0, y)), guards)
+    crossed = {memory.guards[0].number for memory in kind.conditions.crossings.values()}
+    for k, guard in enumerate(guards):
+        guard.root = math.inf
+        near = now and before and abs(now[k]) <= guard.side * (before[k] - now[k])
+        if near and guard.watched and guard.side and not guard.on_boundary:
+            namespace.routines(kind.source)["land"](world, a, k)
+            landed = _system(world, a, kind)
+            rests = k not in crossed and math.isfinite(sum(landed.rates(0.0, landed.state())))
+            guard.root, guard.beyond = 0.0, 0.0 if rests else -guard.side
+    return any(guard.root == 0.0 for guard in guards)

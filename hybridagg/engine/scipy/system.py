@@ -1,0 +1,111 @@
+"""One flow, as the functions of time and state that SciPy's solvers call."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...program.codegen.solvers import jacobian_source, regime_source, solver_source
+from ...program.kind import Kind
+from ..core.faults import Fault
+from ..interpreted.namespace import UserError, load_with_python
+
+Vector = NDArray[np.float64]
+
+OUT_OF_DOMAIN = (ArithmeticError, ValueError, Fault, UserError)
+
+
+class Formulas:
+    """The generated code of one regime. Every instance of the kind shares it."""
+
+    def __init__(self, kind: Kind, regime: int) -> None:
+        self.flow = kind.flows[regime]
+        source = solver_source(kind.cells, kind.conditions, self.flow)
+        self.callables = kind.callables
+        loaded = load_with_python(source, self.callables)
+        self.n, self.features = len(self.flow.states), loaded["FEATURES"]
+        self.rates, self.rate_sizes = loaded["rates"], loaded["rate_sizes"]
+        self.curves, self.curve_sizes = loaded["curves"], loaded["curve_sizes"]
+        self.curve_lines = loaded.get("curve_lines")
+        """Only where every guard is affine in the states and time."""
+
+    @functools.cached_property
+    def jacobian(self) -> tuple[list[int], list[int], Callable[..., list[float]]]:
+        loaded = load_with_python(jacobian_source(self.flow), self.callables)
+        return loaded["ROWS"], loaded["COLUMNS"], loaded["jacobian"]
+
+
+class System:
+    """The flow of one instance from the time `t`, with its other cells fixed at `z`.
+
+    It has at least one state, which stands still if the aggregate has none that flows.
+    """
+
+    def __init__(self, kind: Kind, z: list[float], t: float) -> None:
+        if "regime" not in kind.loaded:
+            kind.loaded["regime"] = load_with_python(regime_source(kind.flows), [])["regime"]
+        regime = kind.loaded["regime"](z)
+        if regime not in kind.loaded:
+            kind.loaded[regime] = Formulas(kind, regime)
+        self.formulas: Formulas = kind.loaded[regime]
+        self.z, self.t, self.n = z, t, self.formulas.n
+        self._states = slice(self.n) if self.n else slice(len(z), None)
+        self.refusal: Exception | None = None
+        """A user's function may refuse a trial point. That is its fault only if no step is left."""
+
+    def state(self) -> Vector:
+        return np.array(self.z[: self.n] or [0.0])
+
+    def _at(self, function: Any, time: float, y: Vector, *more: Any) -> Any:
+        """None outside the formulas' domain."""
+        self.z[self._states] = y.tolist()
+        try:
+            return function(self.t + float(time), self.z, *more)
+        except OUT_OF_DOMAIN as error:
+            self.refusal = error if isinstance(error, UserError) else None
+            return None
+
+    def rates(self, time: float, y: Vector) -> Any:
+        """NaN outside the domain, which makes a solver try a shorter step."""
+        return self._at(self.formulas.rates, time, y) or [math.nan] * len(y)
+
+    def rate_sizes(self, time: float, y: Vector) -> Vector:
+        return np.array(self._at(self.formulas.rate_sizes, time, y) or [0.0] * len(y))
+
+    def curves(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
+        return self._at(self.formulas.curves, time, y, *guards)
+
+    def curve_lines(self, time: float, y: Vector, guards: list[Any]) -> Any:
+        return self._at(self.formulas.curve_lines, time, y, *guards)
+
+    def curve_sizes(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
+        return self._at(self.formulas.curve_sizes, time, y, *guards)
+
+    def jacobian(self, time: float, y: Vector, sparse: bool = False) -> Any:
+        rows, columns, entries = self.formulas.jacobian
+        values = np.array(self._at(entries, time, y) or [0.0] * len(rows))
+        values[~np.isfinite(values)] = 0.0
+        if sparse:
+            import scipy.sparse
+
+            return scipy.sparse.csc_matrix((values, (rows, columns)), (self.n, self.n))
+        matrix = np.zeros((len(y), len(y)))
+        matrix[rows, columns] = values
+        return matrix
+
+    def is_sparse(self) -> bool:
+        return self.n > 50 and len(self.formulas.jacobian[0]) < 0.1 * self.n**2
+
+    def decay_rate(self, time: float, y: Vector) -> float:
+        """Of the fastest mode that decays. A step of several times its inverse is stiff."""
+        if self.n <= 50:
+            return max(-np.linalg.eigvals(self.jacobian(time, y)).real.min(), 0.0)
+        matrix, vector = self.jacobian(time, y, True), np.cos(np.arange(self.n) ** 2)
+        for _ in range(30):
+            vector = matrix @ (vector / (np.linalg.norm(vector) or 1.0))
+        return max(-(vector @ (matrix @ vector)) / (vector @ vector or 1.0), 0.0)

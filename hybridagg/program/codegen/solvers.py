@@ -1,0 +1,69 @@
+"""The generated functions that SciPy's solvers call, of the time and a list of the cells."""
+
+from __future__ import annotations
+
+from ..algebra.features import ROOT
+from ..algebra.graph import Node, Value, select
+from ..algebra.series import Expansion, magnitude
+from ..form.cells import Cells
+from ..form.conditions import Conditions
+from ..form.flows import Flow
+from .writer import Writer
+
+
+def regime_source(flows: list[Flow]) -> str:
+    out = Writer()
+    with out.function("regime(z)", "The number of the flow that holds."):
+        for number in out.cases([(flow.regime.condition, n) for n, flow in enumerate(flows)]):
+            out.line(f"return {number}")
+    return out.source()
+
+
+def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
+    translate = cells.translator(flow.regime.known)
+    rates = list(flow.regime.rates(cells, translate).values())[:-1]
+    guards = conditions.guards.values()
+    features = [feature for feature in flow.features if feature.sort != ROOT]
+    curves = [select(guard.field("watched"), translate(guard.residual), 0.0) for guard in guards]
+    curves += [feature.value for feature in features]
+    names = "".join(f", g{guard.number}" for guard in guards)
+    out = Writer()
+    out.line(f"FEATURES = {[feature.sort for feature in features]}")
+    rates = rates or [0.0]  # a solver needs a state, so one that stands still is made up
+    _write_list(out, "rates(t, z)", "U.", rates)
+    _write_list(out, "rate_sizes(t, z)", "The sizes of its terms.", _sizes(rates))
+    _write_list(out, f"curves(t, z{names})", "The guards, and then the features.", curves)
+    _write_list(out, f"curve_sizes(t, z{names})", "The sizes of their terms.", _sizes(curves))
+    if flow.states and not features and all(map(flow.is_affine, curves)):
+        *by_state, by_time = (Expansion({leaf: 1.0}) for leaf in flow.rates)
+        _write_list(
+            out,
+            f"curve_lines(t, z{names})",
+            "The guards, their sizes, and their slopes by time and by each state.",
+            curves,
+            _sizes(curves),
+            [by_time.term(curve, 1) for curve in curves],
+            [by.term(curve, 1) for curve in curves for by in by_state],
+        )
+    return out.source()
+
+
+def jacobian_source(flow: Flow) -> str:
+    entries = flow.jacobian()
+    out = Writer()
+    out.line(f"ROWS = {[i for i, _ in entries]}")
+    out.line(f"COLUMNS = {[j for _, j in entries]}")
+    _write_list(out, "jacobian(t, z)", "The entries at ROWS and COLUMNS.", list(entries.values()))
+    return out.source()
+
+
+def _sizes(values: list[Value]) -> list[Value]:
+    known: dict[Node, Value] = {}
+    return [magnitude(value, known) for value in values]
+
+
+def _write_list(out: Writer, signature: str, summary: str, *lists: list[Value]) -> None:
+    with out.function(signature, summary):
+        texts = iter(out.texts([value for values in lists for value in values]))
+        displays = [f"[{', '.join(next(texts) for _ in values)}]" for values in lists]
+        out.line(f"return {', '.join(displays)}")

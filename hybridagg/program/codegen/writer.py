@@ -1,0 +1,171 @@
+"""Writes values of the graph as Python source."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TypeVar
+
+from ..algebra.functions import PARTIAL
+from ..algebra.graph import Node, Value, any_of, code, walk
+from ..form.translate import fails_itself
+
+_BINDING = {"select": 0, "or": 1, "and": 2, "not": 3, "+": 5, "-": 5, "*": 6, "/": 6, "neg": 7}
+_BINDING |= dict.fromkeys(("<", "<=", "==", "!="), 4)
+_ATOM = 8
+_LINE = 70
+
+Case = TypeVar("Case")
+
+
+class Writer:
+    """Source in the making.
+
+    In `straight` source every value is computed, with no branch and no check, so that it can be
+    traced. Otherwise a branch that is not taken is not evaluated.
+    """
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.straight = False
+        self._depth = 0
+        self._temporaries = 0
+        self._body = 0
+
+    def source(self) -> str:
+        return "\n".join(self.lines).strip() + "\n"
+
+    def line(self, text: str) -> None:
+        self.lines.append("    " * self._depth + text)
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        self.line(header + ":")
+        self._depth += 1
+        yield
+        self._depth -= 1
+
+    @contextmanager
+    def function(self, signature: str, summary: str, straight: bool = False) -> Iterator[None]:
+        self.lines += ["", ""]
+        self.straight, self._temporaries = straight, 0
+        with self.block(f"def {signature}"):
+            self.line(f'"""{summary}"""')
+            self._body = len(self.lines)
+            yield
+
+    @contextmanager
+    def routine(self, signature: str, summary: str, straight: bool = False) -> Iterator[None]:
+        """A function of `world` and `a`, opened by the short names that its body uses."""
+        with self.function(signature, summary, straight):
+            yield
+        body = "\n".join(self.lines[self._body :])
+        names = ["z = a.z"] * ("z[" in body)
+        names += ["t = present(world, a)"] * (self.reads_time() and not straight)
+        names += [f"g{k} = a.guards[{k}]" for k in dict.fromkeys(re.findall(r"\bg(\d+)\b", body))]
+        self.lines[self._body : self._body] = ["    " + name for name in names]
+
+    def reads_time(self) -> bool:
+        """Whether the latest function does."""
+        return any(re.search(r"\bt\b", line) for line in self.lines[self._body :])
+
+    def cases(self, cases: list[tuple[Value, Case]]) -> Iterator[Case]:
+        """Open a branch for each distinct case in turn. The last is what remains."""
+        merged: dict[Case, Value] = {}
+        for condition, case in cases:
+            merged[case] = any_of([merged.get(case, False), condition])
+        last = cases[-1][1]
+        del merged[last]
+        for i, (case, text) in enumerate(zip(merged, self.texts(merged.values()), strict=True)):
+            with self.block(f"{'elif' if i else 'if'} {text}"):
+                yield case
+        with self.block("else") if merged else nullcontext():
+            yield last
+
+    @contextmanager
+    def branch(self, condition: Value) -> Iterator[None]:
+        """An `if`, unless the condition is always true."""
+        if condition is True:
+            yield
+        else:
+            with self.block(f"if {self.text(condition)}"):
+                yield
+
+    def statement(self, template: str, *values: Value) -> None:
+        self.line(template.format(*self.texts(values)))
+
+    def hold(self, values: Iterable[Value]) -> list[Value]:
+        """Compute values now, into names that later assignments to cells leave alone."""
+        values = list(values)
+        return [
+            code(self._temporary(text)) if isinstance(value, Node) else value
+            for value, text in zip(values, self.texts(values), strict=True)
+        ]
+
+    def text(self, value: Value) -> str:
+        return self.texts([value])[0]
+
+    def texts(self, values: Iterable[Value]) -> list[str]:
+        """An expression for each value. What they share is first written to temporaries."""
+        values = list(values)
+        nodes = list(walk(values))
+        uses = Counter([*values, *(arg for node in nodes for arg in node.args)])
+        certain = set(nodes) if self.straight else _always_evaluated(values)
+        risky: set[Node] = set()
+        written: dict[Node, tuple[str, int]] = {}
+        for node in nodes:
+            text, binding = self._expression(node, written)
+            if fails_itself(node) or not risky.isdisjoint(node.args):
+                risky.add(node)
+            shared = uses[node] > 1 and (node.args or self.straight or "(" in text)
+            if (shared or len(text) > _LINE) and (node in certain or node not in risky):
+                text, binding = self._temporary(text), _ATOM
+            written[node] = text, binding
+        return [_operand(value, written, 0) for value in values]
+
+    def _temporary(self, text: str) -> str:
+        if text.isidentifier():
+            return text
+        self._temporaries += 1
+        self.line(f"x{self._temporaries} = {text}")
+        return f"x{self._temporaries}"
+
+    def _expression(self, node: Node, written: dict[Node, tuple[str, int]]) -> tuple[str, int]:
+        op, binding = node.op, _BINDING.get(node.op, _ATOM)
+        if op == "code":
+            return node.text.format(*(_operand(arg, written, 0) for arg in node.args)), _ATOM
+        if binding == _ATOM or (self.straight and binding < 4):
+            args = ", ".join(_operand(arg, written, 0) for arg in node.args)
+            if op == "python":
+                return f"python(world, {node.text}, ({args},))", _ATOM
+            text = f"{op}_({args})" if op in ("and", "or", "not") else f"{op}({args})"
+            return f"finite({text})" if op in PARTIAL and not self.straight else text, _ATOM
+        # Floats are not associative, so a right operand keeps its parentheses.
+        first = _operand(node.args[0], written, binding + (binding in (0, 4)))
+        rest = [_operand(arg, written, binding + 1) for arg in node.args[1:]]
+        if op == "select":
+            return f"{rest[0]} if {first} else {rest[1]}", binding
+        if op in ("neg", "not"):
+            return ("-" if op == "neg" else "not ") + first, binding
+        return f" {op} ".join([first, *rest]), binding
+
+
+def _operand(value: Value, written: dict[Node, tuple[str, int]], needed: int) -> str:
+    if isinstance(value, Node):
+        text, binding = written[value]
+        return text if binding >= needed else f"({text})"
+    return repr(value) if isinstance(value, bool) or math.isfinite(value) else str(value)
+
+
+def _always_evaluated(values: list[Value]) -> set[Node]:
+    found: set[Node] = set()
+    stack = list(values)
+    while stack:
+        node = stack.pop()
+        if isinstance(node, Node) and node not in found:
+            found.add(node)
+            stack.extend(node.args[:1] if node.op in ("select", "and", "or") else node.args)
+    return found

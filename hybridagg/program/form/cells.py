@@ -1,0 +1,78 @@
+"""Where each variable of a form is kept, and the regimes that its flow has."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+
+from ...model.symbols import ModelSymbol, t
+from ..algebra.graph import Node, Value, all_of, any_of, code, compare
+from .form import Form
+from .translate import Translator
+
+MOST_REGIMES = 32
+"""With more combinations of modes and switches, one formula chooses among them as it runs."""
+
+TIME = code("t")
+
+
+class Cells:
+    """Numbers the cells: flowing states, other recorded states, internal ones, parameters."""
+
+    def __init__(self, form: Form, extra: Mapping[Any, Value]) -> None:
+        self.form = form
+        still = [state for state in form.states if state not in form.rates]
+        recorded = [state for state in still if state.role != "internal" or state in form.recorded]
+        internal = [
+            state for state in still if state.role == "internal" and state not in form.recorded
+        ]
+        self.variables = [*form.rates, *recorded, *internal, *form.parameters]
+        self.n_traced = len(form.rates) + len(recorded)
+        self.slots = {variable: slot for slot, variable in enumerate(self.variables)}
+        self.callables: dict[Any, Callable[..., float]] = {}
+        self.leaves: dict[Any, Value] = {v: code(f"z[{slot}]") for v, slot in self.slots.items()}
+        self.leaves |= {t: TIME, **extra}
+        self.value = self.translator()
+
+    def translator(
+        self, known: Mapping[Any, Value] | None = None, eager: bool = False
+    ) -> Translator:
+        return Translator({**self.leaves, **(known or {})}, self.callables, eager)
+
+
+@dataclass(eq=False)
+class Regime:
+    """The flow for some values of the selectors."""
+
+    condition: Value
+    known: dict[ModelSymbol, float]
+
+    def rates(self, cells: Cells, translate: Translator) -> dict[Node, Value]:
+        """The derivative of each flowing cell, and last of time."""
+        rates = {cells.leaves[state]: translate(rate) for state, rate in cells.form.rates.items()}
+        return rates | {TIME: 1.0}
+
+
+def regimes(cells: Cells, residuals: list[sympy.Expr]) -> list[Regime]:
+    """One for each distinct flow. The condition of the last is True."""
+    form = cells.form
+    formulas = [*form.rates.values(), *residuals]
+    read = set().union(*(formula.free_symbols for formula in formulas))
+    selectors = {cell: values for cell, values in form.selectors.items() if cell in read}
+    if len(selectors) > 1 and math.prod(map(len, selectors.values())) > MOST_REGIMES:
+        selectors = {}
+    found: dict[tuple[Value, ...], Regime] = {}
+    for values in itertools.product(*selectors.values()):
+        known = dict(zip(selectors, map(float, values), strict=True))
+        holds = all_of(compare(cells.leaves[cell], "==", value) for cell, value in known.items())
+        flow = tuple(map(cells.translator(known), formulas))
+        regime = found.setdefault(flow, Regime(False, known))
+        regime.condition = any_of([regime.condition, holds])
+    listed = list(found.values())
+    listed[-1].condition = True
+    return listed

@@ -1,0 +1,232 @@
+"""Urgent conditions and crossings, in terms of guards.
+
+A comparison that can change between jumps is decided by the remembered side of its guard. Any
+other is read as written.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ...model.symbols import ModelSymbol
+from ..algebra.graph import Node, Value, all_of, any_of, code, compare, negate
+from .cells import Cells
+from .form import Form, Rule
+from .translate import Code, can_fail
+
+
+class Side(sympy.Function):
+    """The remembered side of the guard of a residual: -1, 1, or 0 at rest on its boundary."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, residual: sympy.Expr) -> sympy.Expr | None:
+        return sympy.sign(residual) if residual.is_number else None
+
+
+class GuardOf(sympy.Function):
+    """The engine's record of the guard of a residual, as an argument of `Code`."""
+
+
+@dataclass(eq=False)
+class Guard:
+    """A residual whose zeros matter. Comparisons of the same two sides share one."""
+
+    number: int
+    residual: sympy.Expr
+    gates: list[Boolean] = field(default_factory=list)
+    """It can matter only while one of these holds. They stay constant between jumps."""
+
+    def field(self, name: str) -> Node:
+        return code(f"g{self.number}.{name}")
+
+
+@dataclass
+class Memory:
+    """What a rule keeps in a cell: a crossing's last side, or the visit on which it last fired."""
+
+    cell: ModelSymbol
+    guards: list[Guard] = field(default_factory=list)
+    direction: int = 0
+
+
+class Conditions:
+    """The guards of a form. Making it adds the cells for `Memory`, so it precedes `Cells`."""
+
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self.guards: dict[sympy.Expr, Guard] = {}
+        self._spellings: dict[sympy.Expr, tuple[sympy.Expr, int]] = {}
+        self.crossings: dict[int, Memory] = {}
+        self.spent: dict[int, Memory] = {}
+        self.leaves: dict[Any, Value] = {}
+        self.read_by: list[list[Guard]] = []
+        sides: dict[tuple[int, str], ModelSymbol] = {}
+        for number, rule in enumerate(form.rules):
+            rule.urgent = in_normal_form(rule.urgent)
+            self.read_by.append(self._gate(rule.urgent, sympy.true))
+            if any(
+                self._moves(atom) and atom.rel_op in ("<=", ">=", "==")
+                for atom in comparisons(rule.urgent)
+            ):
+                self.spent[number] = Memory(form.cell(), self.read_by[-1])
+            if rule.crossing is not None:
+                guard, sign = self.guard(rule.crossing[0])
+                guard.gates.append(rule.urgent)
+                if (rule.member, rule.label) not in sides:
+                    sides[rule.member, rule.label] = form.cell()
+                self.crossings[number] = Memory(
+                    sides[rule.member, rule.label], [guard], sign * rule.crossing[1]
+                )
+            for formula in [
+                rule.urgent,
+                *rule.jump.values(),
+                *(action.code for action in rule.actions),
+            ]:
+                for mention in formula.atoms(Side, GuardOf):
+                    guard, sign = self.guard(mention.args[0])
+                    is_side = isinstance(mention, Side)
+                    self.leaves[mention] = (
+                        sign * guard.field("side") if is_side else code(f"g{guard.number}")
+                    )
+
+    def guard(self, residual: sympy.Expr) -> tuple[Guard, int]:
+        """The guard of a residual, and -1 if the guard is its negative."""
+        key, sign = canonical(residual)
+        first, first_sign = self._spellings.setdefault(key, (residual, sign))
+        return self.guards.setdefault(first, Guard(len(self.guards), first)), sign * first_sign
+
+    def _moves(self, condition: Boolean) -> bool:
+        """Whether it holds a comparison that a guard decides. `Side` is decided already."""
+        plain = [atom for atom in comparisons(condition) if not atom.has(Side, GuardOf, Code)]
+        return any(map(self.form.moves, plain))
+
+    def _gate(self, condition: Boolean, gate: Boolean) -> list[Guard]:
+        """Note that the guards in `condition` matter while `gate` holds, and return them."""
+        if isinstance(condition, sympy.Rel):
+            residuals = sorted((side.args[0] for side in condition.atoms(Side)), key=str)
+            residuals += [condition.lhs - condition.rhs] * self._moves(condition)
+            guards = [self.guard(residual)[0] for residual in residuals]
+            for guard in guards:
+                guard.gates.append(gate)
+            return guards
+        if isinstance(condition, sympy.And):
+            gate &= self._possible(condition)
+        return [guard for part in condition.args for guard in self._gate(part, gate)]
+
+    def _possible(self, condition: Boolean) -> Boolean:
+        """What must hold of all that stays constant between jumps."""
+        if isinstance(condition, sympy.And | sympy.Or):
+            return condition.func(*map(self._possible, condition.args))
+        return (
+            sympy.true
+            if self._moves(condition) or condition.has(Side, GuardOf, Code)
+            else condition
+        )
+
+    def is_watched(self, cells: Cells, guard: Guard) -> Value:
+        return any_of(map(cells.value, guard.gates))
+
+    def is_due(self, cells: Cells, number: int) -> Value:
+        rule = self.form.rules[number]
+        urgent = self._truth(cells, rule.urgent, touching=False)
+        if number in self.spent:
+            memory = self.spent[number]
+            fresh = compare(cells.leaves[memory.cell], "!=", visits(memory))
+            urgent = any_of(
+                [urgent, all_of([fresh, self._truth(cells, rule.urgent, touching=True)])]
+            )
+        if number in self.crossings:
+            memory = self.crossings[number]
+            turned = cells.leaves[memory.cell] * memory.guards[0].field("side")
+            urgent = all_of([urgent, compare(turned, "<", 0.0)])
+        return all_of([urgent, cells.value(rule.condition)])
+
+    def _truth(self, cells: Cells, condition: Boolean, touching: bool) -> Value:
+        if not self._moves(condition):
+            return cells.value(condition)
+        if not isinstance(condition, sympy.Rel):
+            parts = sorted(
+                (self._truth(cells, part, touching) for part in condition.args), key=can_fail
+            )
+            return all_of(parts) if isinstance(condition, sympy.And) else any_of(parts)
+        guard, sign = self.guard(condition.lhs - condition.rhs)
+        side, came, op = guard.field("side"), guard.field("came"), condition.rel_op
+        if op == "!=":
+            return compare(side, "!=", 0.0)
+        inward = float(sign if op.startswith(">") else -sign)
+        inside = False if op == "==" else compare(side, "==", inward)
+        if op in ("<", ">"):
+            return inside
+        rests = compare(side, "==", 0.0)
+        if not touching:
+            return any_of([inside, all_of([rests, negate(self._flows(cells, guard))])])
+        arrived = guard.field("on_boundary") if op == "==" else compare(came, "==", -inward)
+        return any_of([inside, rests, arrived])
+
+    def _flows(self, cells: Cells, guard: Guard) -> Value:
+        symbols = sorted(guard.residual.free_symbols, key=str)
+        return any_of(
+            symbol.role == "time" or cells.value(self.form.flowing.get(symbol, sympy.false))
+            for symbol in symbols
+        )
+
+    def renewals(self, cells: Cells, rule: Rule, new: dict[ModelSymbol, Value]) -> dict[int, Value]:
+        """For each rule that may be spent, whether this jump changes something else it reads."""
+        found = {}
+        for number in self.spent:
+            changes = []
+            for atom in comparisons(self.form.rules[number].urgent):
+                changed = any_of(
+                    compare(new[cell], "!=", cells.leaves[cell])
+                    if cell in new
+                    else cell in rule.mirrors
+                    for cell in sorted(rule.writes & atom.free_symbols, key=str)
+                )
+                if self._moves(atom):
+                    guard = self.guard(atom.lhs - atom.rhs)[0]
+                    several = len(self.spent[number].guards) > 1
+                    changed = all_of([several, changed, negate(guard.field("on_boundary"))])
+                changes.append(changed)
+            found[number] = any_of(changes)
+        return {number: changed for number, changed in found.items() if changed is not False}
+
+
+@functools.lru_cache(4096)
+def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
+    """One key for `x - 1`, `1.0 - x` and `x / 2 - 0.5`, and the sign of the residual against it."""
+    decimals = {
+        x: sympy.Rational(repr(float(x)))
+        for x in residual.atoms(sympy.Float)
+        if 1e-300 < abs(x) < 1e300
+    }
+    key = residual.xreplace(decimals).primitive()[1]
+    return (-key, -1) if key.could_extract_minus_sign() else (key, 1)
+
+
+def visits(memory: Memory) -> Value:
+    """A number that is new whenever one of the guards has come to its boundary anew."""
+    return sum((guard.field("visits") for guard in memory.guards), 0.0)
+
+
+def comparisons(condition: Boolean) -> list[sympy.Rel]:
+    if isinstance(condition, sympy.Rel):
+        return [condition]
+    return [atom for part in condition.args for atom in comparisons(part)]
+
+
+def in_normal_form(condition: Boolean) -> Boolean:
+    """With no connective but And and Or."""
+    if isinstance(condition, sympy.And | sympy.Or):
+        return condition.func(*map(in_normal_form, condition.args))
+    return (
+        condition
+        if isinstance(condition, sympy.Rel) or not condition.args
+        else condition.to_nnf(simplify=False)
+    )

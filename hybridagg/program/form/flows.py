@@ -1,0 +1,99 @@
+"""The flow U of one regime, and the method that it gets."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
+from ...errors import ModelError
+from ..algebra.features import find_features
+from ..algebra.graph import Node, Value, ratio, walk
+from ..algebra.series import Expansion
+from .cells import Cells, Regime
+from .conditions import Conditions
+from .translate import can_fail
+
+LARGEST_SERIES = 3_000_000
+"""Beyond so many operations a series takes too long to generate, and "auto" leaves it to SciPy."""
+
+
+class Flow:
+    """Its formulas are safe to evaluate in full, whichever branches and guards are in use."""
+
+    def __init__(
+        self, cells: Cells, conditions: Conditions, regime: Regime, method: Any, compiled: bool
+    ) -> None:
+        self.regime = regime
+        translate = cells.translator(regime.known, eager=True)
+        self.rates = regime.rates(cells, translate)
+        self.states = list(self.rates)[:-1]
+        self.residuals: list[Value] = []
+        self.watched: list[Value] = []
+        for guard in conditions.guards.values():
+            self.watched.append(
+                conditions.is_watched(cells, guard) is True or guard.field("watched")
+            )
+            alive = not can_fail(translate(guard.residual)) or self.watched[-1]
+            self.residuals.append(translate(guard.residual, alive))
+        self.formulas = [*self.rates.values(), *self.residuals]
+        expansion = Expansion(self.rates)
+        self._straight = Expansion(dict.fromkeys(self.rates, 1.0))
+        used = [True] * len(self.rates) + self.watched
+        self.features = find_features(zip(self.formulas, used, strict=True), expansion)
+
+        pythons = (node for node in walk(self.formulas) if node.op == "python")
+        rough = next(pythons, None) or next(iter(expansion.rough_nodes(self.formulas)), None)
+        degree = (
+            max(map(expansion.degree, self.states + self.residuals), default=0)
+            if rough is None
+            else math.inf
+        )
+        own_flow = any(
+            state.role != "internal" and self.rates[cells.leaves[state]] != 0.0
+            for state in cells.form.rates
+        )
+        self.is_smooth = rough is None
+        self.degree = int(min(degree, ORDER))
+        self.series_size = self._series_size(expansion)
+        if degree <= ORDER and (method in ("auto", "taylor") or not own_flow):
+            self.method = EXACT
+        elif method == "taylor" and rough is not None:
+            what = "a function of Python or SciPy" if rough.op == "python" else repr(rough.op)
+            raise ModelError(
+                f"method='taylor' cannot expand {what}. It takes arithmetic, powers, exp, log, "
+                "and the trigonometric and hyperbolic functions and their inverses. "
+                "Use method='auto'."
+            )
+        elif rough is None and (
+            method == "taylor"
+            or (method == "auto" and compiled and self.series_size < LARGEST_SERIES)
+        ):
+            self.method = TAYLOR
+        else:
+            self.method, self.degree = SOLVER, ORDER
+
+    def is_affine(self, formula: Value) -> bool:
+        """In the states and time."""
+        return self._straight.degree(formula) <= 1
+
+    def _series_size(self, expansion: Expansion) -> int:
+        """Roughly, in operations. A product of moving factors is a convolution."""
+        size = len(self.formulas) * (self.degree + 1) + 30 * len(self.states)
+        for node in walk(self.formulas):
+            terms = min(expansion.degree(node), ORDER)
+            factors = sum(expansion.degree(arg) > 0 for arg in node.args)
+            is_linear = node.op in ("+", "-", "neg", "select") or (node.op == "*" and factors < 2)
+            size += int(terms if is_linear else terms**2) * bool(node.args)
+        return size
+
+    def jacobian(self) -> dict[tuple[int, int], Value]:
+        """The derivatives of the rates by the states, where they are not zero."""
+        columns: dict[Node, int] = {leaf: j for j, leaf in enumerate(self.states)}
+        by_column = {leaf: Expansion({leaf: 1.0}, divide=ratio) for leaf in columns}
+        return {
+            (i, columns[leaf]): by_column[leaf].term(rate, 1)
+            for i, rate in enumerate(self.rates.values())
+            for leaf in walk([rate])
+            if leaf in columns
+        }

@@ -1,0 +1,267 @@
+"""The one form that every aggregate is lowered to: cells, rates and rules."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ...model.draws import Draw
+from ...model.held import Call, Held
+from ...model.symbols import ModelSymbol, Owner, t
+from .translate import Code
+
+
+@dataclass(frozen=True)
+class Action:
+    """A call into the engine, made after a jump if `condition` holds then."""
+
+    code: Code
+    condition: Boolean = sympy.true
+
+    def xreplace(self, changes: dict[Any, Any]) -> Action:
+        return Action(self.code.xreplace(changes), self.condition)
+
+
+@dataclass(eq=False)
+class Rule:
+    """An event, whatever its trigger was. It is due when all its conditions hold."""
+
+    label: str
+    """The name of the event that it serves, for messages."""
+    event: int = -1
+    """The event that a firing counts as; -1 for an internal rule."""
+    urgent: Boolean = sympy.true
+    """A condition whose boundaries are located and remembered."""
+    crossing: tuple[sympy.Expr, int] | None = None
+    condition: Boolean = sympy.true
+    """A condition that is only read as written. With a crossing, `urgent` says when it is seen."""
+    input: int | None = None
+    offered: list[Action] = field(default_factory=list)
+    """Done before the condition of a rule with an input is read."""
+    jump: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
+    emit: dict[int, tuple[sympy.Expr, ...]] = field(default_factory=dict)
+    actions: list[Action] = field(default_factory=list)
+    calls: list[Code] = field(default_factory=list)
+    """Made with the jump. Their arguments read the state before it."""
+    mirrors: dict[ModelSymbol, Code] = field(default_factory=dict)
+    """Cells to set just after those calls."""
+    touches: set[ModelSymbol] = field(default_factory=set)
+    """The cells that calls and actions may change."""
+    priority: float = 0.0
+    late: bool = False
+    member: int = 0
+    """Which of the fused aggregates it belongs to."""
+    is_kink: bool = False
+    """It changes a formula but no value, so nothing depends on just when it fires."""
+
+    @property
+    def settles(self) -> bool:
+        return self.priority == SETTLING
+
+    @property
+    def writes(self) -> set[ModelSymbol]:
+        return self.touches | self.jump.keys()
+
+    def copy(self, **changes: Any) -> Rule:
+        """A changed copy that shares nothing mutable."""
+        own = {
+            name: copy.copy(getattr(self, name))
+            for name in ("jump", "actions", "calls", "mirrors", "touches")
+        }
+        return replace(self, **(own | changes))
+
+    def internal(self, **fields: Any) -> Rule:
+        """A rule that serves the same event, and takes its turn, but does not count as a firing."""
+        return Rule(
+            self.label, priority=self.priority, late=self.late, member=self.member, **fields
+        )
+
+
+SETTLING = math.inf
+"""The priority of rules that keep a formula right. They go before all events, inner ones first."""
+FIRST = 1e308
+"""The priority of internal rules that go next."""
+
+
+class Diffusion(NamedTuple):
+    """The Itô equation of a state, for when `active` holds."""
+
+    active: Boolean
+    drift: sympy.Expr
+    sigmas: dict[tuple[int, str], sympy.Expr]
+    """By member and name of the source."""
+
+
+class Script(NamedTuple):
+    """A `do=`, with the cells by which it tells the loop what it did."""
+
+    function: Any
+    member: int
+    signal: tuple[str, ...]
+    """The fields of the signal that it gets."""
+    outputs: dict[str, tuple[int, tuple[str, ...]]]
+    sending: ModelSymbol
+    """The output to emit on next, or -1."""
+    values: list[ModelSymbol]
+    entered: ModelSymbol
+    """1 if it named a mode to go to."""
+
+
+@dataclass
+class Form:
+    """An aggregate, lowered. The rewrites of `program` add to it."""
+
+    parameters: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
+    states: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
+    """With their initial values. Those whose role is "internal" are not recorded."""
+    recorded: set[ModelSymbol] = field(default_factory=set)
+    """Cells that definitions read, and that are therefore recorded even if internal."""
+    rates: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
+    flowing: dict[ModelSymbol, Boolean] = field(default_factory=dict)
+    """When each state with a rate counts as flowing."""
+    selectors: dict[ModelSymbol, tuple[int, ...]] = field(default_factory=dict)
+    """States that choose between formulas, as a mode does, with their values."""
+    rules: list[Rule] = field(default_factory=list)
+    start: list[Action] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
+    streams: list[tuple[int, str]] = field(default_factory=list)
+    """The member that each belongs to, and its name there."""
+    upkeep: list[Action] = field(default_factory=list)
+    """Each follows the start, and every jump that changes something that it reads."""
+    riders: list[tuple[set[ModelSymbol], dict[ModelSymbol, sympy.Expr]]] = field(
+        default_factory=list
+    )
+    """Assignments that join every jump which changes one of some cells."""
+    tallies: dict[int, dict[ModelSymbol, sympy.Expr]] = field(default_factory=dict)
+    """Assignments that go with every signal on an output."""
+    noise: dict[ModelSymbol, Diffusion] = field(default_factory=dict)
+    scripts: list[Script] = field(default_factory=list)
+    constants: list[float] = field(default_factory=list)
+    clocks: list[str] = field(default_factory=list)
+    """The events of `at` and `every`."""
+    companions: dict[ModelSymbol, list[ModelSymbol]] = field(default_factory=dict)
+    """For a cell, its derivatives."""
+    zeno_timers: list[int] = field(default_factory=list)
+    """The engine makes these due to fire `on_zeno`."""
+    n_timers: int = 0
+    n_queues: int = 0
+    n_inputs: int = 0
+    n_outputs: int = 0
+    width: int = 1
+    """The most values in a signal or in an entry of a queue."""
+    owner: Owner = field(default_factory=lambda: Owner.new(""))
+
+    def cell(self, initial: Any = 0, **assumptions: bool) -> ModelSymbol:
+        """A new internal state."""
+        symbol = ModelSymbol(f"cell {len(self.states):05}", self.owner, "internal", **assumptions)
+        self.states[symbol] = sympy.S(initial)
+        return symbol
+
+    def datum(self, number: sympy.Expr) -> ModelSymbol:
+        """A number as a hidden parameter, so that kinds which differ only in it share code."""
+        symbol = ModelSymbol(f"datum {len(self.parameters):05}", self.owner, "parameter")
+        self.parameters[symbol] = number
+        return symbol
+
+    def timer(self) -> str:
+        self.n_timers += 1
+        return f"a.timers[{self.n_timers - 1}]"
+
+    def moves(self, formula: sympy.Basic) -> bool:
+        """Whether `formula` can change between jumps."""
+        symbols = formula.free_symbols
+        return any(
+            symbol in self.rates or getattr(symbol, "role", "") == "time" for symbol in symbols
+        )
+
+    def split(self, condition: Boolean) -> tuple[Boolean, Boolean]:
+        """The part of a conjunction that only jumps can change, and the rest."""
+        moving, steady = sympy.sift(sympy.And.make_args(condition), self.moves, binary=True)
+        return sympy.And(*steady), sympy.And(*moving)
+
+    def derivative(
+        self, expr: sympy.Expr, rates: dict[ModelSymbol, sympy.Expr] | None = None
+    ) -> sympy.Expr:
+        """In time, along the flow."""
+        rates = (self.rates if rates is None else rates) | {t: sympy.S.One}
+        return sympy.Add(*(expr.diff(x) * rates[x] for x in expr.free_symbols if x in rates))
+
+
+class Stream:
+    """The random stream of one event or initial value. It exists once a draw needs it."""
+
+    def __init__(self, form: Form, member: int, name: str, hoists: bool = True) -> None:
+        self.hoists = hoists
+        self.form, self.label = form, (member, name)
+        self._sites: dict[int, int] = {}
+        self._codes: dict[Draw, sympy.Expr] = {}
+
+    def word(self, site: int) -> str:
+        if self.label not in self.form.streams:
+            self.form.streams.append(self.label)
+        offset = hashlib.blake2b(str(site).encode(), digest_size=8).hexdigest()
+        return f"bits({self._counter}, {int(offset, 16) | 1 << 63:#x})"
+
+    @property
+    def _counter(self) -> str:
+        return f"a.streams[{self.form.streams.index(self.label)}]"
+
+    def turn(self) -> list[Action]:
+        """Steps the stream, so that the next firing has other values."""
+        if self.label not in self.form.streams:
+            return []
+        return [Action(Code(f"{self._counter} = turn({self._counter})"))]
+
+    def threshold(self) -> Code:
+        """The Exp(1) threshold of a hazard."""
+        return Code(f"exponential(world, {self.word(-1)}, 1.0)")
+
+    def bind(self, formula: Any) -> Any:
+        """`formula`, with each draw replaced by the code that makes it."""
+        draws = sorted(formula.atoms(Draw), key=lambda draw: draw.serial)
+        for draw in draws:
+            self._sites.setdefault(draw.serial, len(self._sites))
+        for draw in draws:
+            if draw not in self._codes:
+                self._codes[draw] = self._code(draw)
+        return formula.xreplace({draw: self._codes[draw] for draw in draws})
+
+    def _code(self, draw: Draw) -> sympy.Expr:
+        word = self.word(self._sites[draw.serial])
+        if draw.law == "draw":
+            law = draw.parameters[0]
+            return Call(Held(law.name, law.value.ppf), Code(f"fraction({word})"))
+        values = [self.bind(value) for value in draw.parameters]
+        if draw.law != "choice":
+            values = [
+                self.form.datum(value) if value.is_number and self.hoists else value
+                for value in values
+            ]
+            return Code(f"{draw.law}(world, {word}{', {}' * len(values)})", *values)
+        options, weights = values[: len(values) // 2], values[len(values) // 2 :]
+        unknown = [weight for weight in weights if not weight.is_number]
+        least = sympy.Min(*unknown, evaluate=False) if unknown else 0
+        ticket = Code(f"lottery(world, {word}, {{}}, {{}})", sympy.Add(*weights), least)
+        return _pick(ticket, options, weights, sympy.S.Zero)
+
+
+def _pick(ticket: Code, options: list[Any], weights: list[Any], passed: sympy.Expr) -> sympy.Expr:
+    """The option in whose share of the weights the ticket falls, found by halving."""
+    if len(options) == 1:
+        return options[0]
+    half = len(options) // 2
+    middle = passed + sympy.Add(*weights[:half])
+    return sympy.Piecewise(
+        (
+            _pick(ticket, options[:half], weights[:half], passed),
+            sympy.Lt(ticket, middle, evaluate=False),
+        ),
+        (_pick(ticket, options[half:], weights[half:], middle), True),
+        evaluate=False,
+    )

@@ -1,0 +1,302 @@
+"""From SymPy's expressions to the graph."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import sympy
+from sympy.core.symbol import Str
+from sympy.logic import boolalg
+
+from ...errors import ModelError
+from ...model.held import Call
+from ...model.symbols import Duration
+from ..algebra import graph
+from ..algebra.functions import FUNCTIONS, PARTIAL
+from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, select
+
+RECIPROCALS = {
+    "cot": "tan",
+    "sec": "cos",
+    "csc": "sin",
+    "coth": "tanh",
+    "sech": "cosh",
+    "csch": "sinh",
+}
+
+
+class Code(sympy.Expr):
+    """A piece of our own source inside a formula. It never holds a user's text."""
+
+    is_extended_real = True
+    is_commutative = True
+    is_number = False
+
+    def __new__(cls, text: str | Str, *args: Any) -> Any:
+        return super().__new__(
+            cls, Str(text) if isinstance(text, str) else text, *map(sympy.S, args)
+        )
+
+
+def either(condition: Any, chosen: Any, otherwise: Any) -> Code:
+    """Unlike `Piecewise`, it leaves the formulas inside its condition as they are."""
+    return Code("({} if {} else {})", chosen, condition, otherwise)
+
+
+class Whole(sympy.Function):
+    """Its argument, which SymPy is to leave in one piece."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        return value if value.is_Atom or value.is_number else None
+
+
+class Clip(sympy.Function):
+    """Its argument, which only a solver's error or a trial step can take below zero."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        return sympy.Max(value, 0) if value.is_number else None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One
+
+
+def is_root(formula: sympy.Basic) -> bool:
+    return formula.is_Pow and not formula.exp.is_integer and not formula.base.is_number
+
+
+class Ratio(sympy.Function):
+    """A quotient that is 0 where its denominator is."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, above: sympy.Expr, below: sympy.Expr) -> sympy.Expr | None:
+        if above.is_zero or below.is_zero:
+            return sympy.S.Zero
+        return above / below if below.is_number else None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        above, below = self.args
+        return Ratio(1, below) if argindex == 1 else -Ratio(above, below**2)
+
+
+class Share(sympy.Function):
+    """`part / whole`, but a half where both are 0.
+
+    No Taylor series holds from such a point. There, this one's overflows, and so is not used.
+    """
+
+    is_real = True
+    TINY = 2.0**-600
+
+    @classmethod
+    def eval(cls, part: sympy.Expr, whole: sympy.Expr) -> sympy.Expr | None:
+        if whole.is_zero:
+            return sympy.S.Half
+        return part / whole if whole.is_number else None
+
+    fdiff = Ratio.fdiff
+
+
+class Translator:
+    """Translates formulas, given the value of each symbol.
+
+    Where all branches are evaluated (`eager`), one that is not taken gets harmless arguments, so
+    that `Piecewise((log(x), x > 0), ...)` does not fail on the other side.
+    """
+
+    def __init__(
+        self,
+        symbols: Mapping[Any, Value],
+        callables: dict[Any, Callable[..., float]],
+        eager: bool = False,
+    ) -> None:
+        self.symbols = symbols
+        self.callables = callables
+        self.eager = eager
+        self._done: dict[tuple[sympy.Basic, Value], Value] = {}
+
+    def __call__(self, formula: sympy.Basic, alive: Value = True) -> Value:
+        key = (formula, alive if self.eager else True)
+        if key not in self._done:
+            self._done[key] = self._translate(*key)
+        return self._done[key]
+
+    def _translate(self, formula: Any, alive: Value) -> Value:
+        if formula in self.symbols:
+            return self.symbols[formula]
+        if isinstance(formula, boolalg.Boolean):
+            return self._condition(formula, alive)
+        if formula.is_number:
+            if not formula.is_extended_real and formula is not sympy.nan:
+                raise ModelError(f"a formula holds {formula}, which is not a real number.")
+            return float(formula)
+        if isinstance(formula, Clip):
+            u = self(formula.args[0], alive)
+            return Node("clip", (u,)) if isinstance(u, Node) else max(u, 0.0)
+        if isinstance(formula, Whole):
+            return self(formula.args[0], alive)
+        if isinstance(formula, Duration):
+            return graph.code("duration(world, {})", self(formula.args[0], alive))
+        if isinstance(formula, Ratio | Share):
+            above, below = (self(arg, alive) for arg in formula.args)
+            if isinstance(formula, Share):
+                above, below = above + Share.TINY, below + 2.0 * Share.TINY
+            return (
+                above * Node("inverse", (below,))
+                if isinstance(below, Node)
+                else graph.ratio(above, below)
+            )
+        if isinstance(formula, Call):
+            held, *args = formula.args
+            self.callables.setdefault((held, len(args)), held.value)
+            return self._python(held, [self(arg, alive) for arg in args])
+        if isinstance(formula, Code):
+            return graph.code(formula.args[0].name, *(self(arg, alive) for arg in formula.args[1:]))
+        if formula.is_Add:
+            terms = sorted(formula.args, key=lambda term: term.could_extract_minus_sign())
+            return graph.total([self._signed(term, alive) for term in terms])
+        if formula.is_Mul or formula.is_Pow:
+            return self._product(formula, alive)
+        if isinstance(formula, sympy.Piecewise):
+            return self._piecewise(formula.args, alive)
+        return self._function(formula, alive)
+
+    def _signed(self, term: sympy.Expr, alive: Value) -> Value:
+        return -self(-term, alive) if term.as_coeff_Mul()[0] < 0 else self(term, alive)
+
+    def _product(self, product: sympy.Expr, alive: Value) -> Value:
+        coefficient, rest = product.as_coeff_Mul()
+        powers = [each for each in sympy.Mul.make_args(rest) if isinstance(each, sympy.exp)]
+        if powers and coefficient.is_Float and not 1e-4 < abs(coefficient) < 1e4:
+            # SymPy splits exp(k * (t - 7.0)) into two factors, either of which may overflow.
+            exponent = graph.total([self(each.args[0], alive) for each in powers])
+            whole = graph.call("exp", exponent + float(sympy.log(abs(coefficient))))
+            return whole * self(
+                sympy.sign(coefficient) * rest.xreplace(dict.fromkeys(powers, 1)), alive
+            )
+        above, below = [1.0], [1.0]
+        for factor in sympy.Mul.make_args(product):
+            if factor.is_Rational and max(abs(factor.p), factor.q) < 2**53:
+                above.append(float(factor.p))
+                below.append(float(factor.q))
+            elif factor.is_Pow and factor.exp.is_Number and factor.exp < 0:
+                below.append(self._power(factor.base, -factor.exp, alive))
+            elif factor.is_Pow:
+                above.append(self._power(factor.base, factor.exp, alive))
+            else:
+                above.append(self(factor, alive))
+        numerator, denominator = (functools.reduce(operator.mul, part) for part in (above, below))
+        return self._divide(numerator, denominator, alive)
+
+    def _divide(self, numerator: Value, denominator: Value, alive: Value) -> Value:
+        if isinstance(denominator, Node):
+            denominator = select(alive, denominator, 1.0)
+        elif denominator == 0.0:
+            return Node("/", (numerator, 0.0))  # a fault, but only if it is ever evaluated
+        return numerator / denominator
+
+    def _power(self, base: sympy.Expr, exponent: sympy.Expr, alive: Value) -> Value:
+        u, p = self(base, alive), self(exponent, alive)
+        if p == 0.5:
+            return self._call("sqrt", alive, u)
+        if isinstance(p, Node) or p != int(p) or not 0 <= p <= 64:
+            return graph.call("pow", select(alive, u, 1.0) if isinstance(u, Node) else u, p)
+        result = 1.0
+        for bit in bin(int(p))[2:]:
+            result = result * result * u if bit == "1" else result * result
+        return result
+
+    def _piecewise(self, pieces: tuple[Any, ...], alive: Value) -> Value:
+        if not pieces:
+            return select(alive, graph.code("finite(nan)") if not self.eager else float("nan"), 0.0)
+        (value, condition), *rest = pieces
+        holds = self(condition, alive)
+        if not isinstance(holds, Node):
+            return self(value, alive) if holds else self._piecewise(tuple(rest), alive)
+        taken, passed = all_of([alive, holds]), all_of([alive, negate(holds)])
+        return select(holds, self(value, taken), self._piecewise(tuple(rest), passed))
+
+    def _call(self, name: str, alive: Value, u: Value) -> Value:
+        if name in PARTIAL and isinstance(u, Node):
+            u = select(alive, u, FUNCTIONS[name].safe)
+        try:
+            return graph.call(name, u)
+        except ValueError:
+            return Node(name, (u,))
+
+    def _function(self, call: sympy.Expr, alive: Value) -> Value:
+        name = type(call).__name__ if type(call).__module__.startswith("sympy.") else ""
+        if not isinstance(call, sympy.core.function.Application):
+            raise ModelError(f"{call} cannot be evaluated. Write it with ordinary functions.")
+        args = [self(arg, alive) for arg in call.args]
+        u = args[0] if args else 0.0
+        if name in FUNCTIONS:
+            return self._call(name, alive, u)
+        if name in RECIPROCALS:
+            return self._divide(1.0, self._call(RECIPROCALS[name], alive, u), alive)
+        if name.startswith("a") and name[1:] in RECIPROCALS:
+            return self._call("a" + RECIPROCALS[name[1:]], alive, self._divide(1.0, u, alive))
+        match name:
+            case "atan2":
+                return graph.call("atan2", *args)
+            case "Abs":
+                return abs(u)
+            case "sign" | "Heaviside":
+                low, middle = (-1.0, 0.0) if name == "sign" else (0.0, args[1])
+                return select(compare(u, "<", 0.0), low, select(compare(0.0, "<", u), 1.0, middle))
+            case "Min":
+                return functools.reduce(lambda x, y: select(compare(y, "<", x), y, x), args)
+            case "Max":
+                return functools.reduce(lambda x, y: select(compare(x, "<", y), y, x), args)
+            case "ceiling":
+                return -graph.call("floor", -u)
+            case "frac":
+                return u - graph.call("floor", u)
+            case "Mod":
+                return u - args[1] * graph.call("floor", self._divide(u, args[1], alive))
+        if (call.func, len(args)) not in self.callables:  # any other function is left to SciPy
+            dummies = [sympy.Dummy() for _ in args]
+            function = sympy.lambdify(dummies, call.func(*dummies), "scipy")
+            self.callables[call.func, len(args)] = function
+        return self._python(call.func, args)
+
+    def _python(self, function: Any, args: list[Value]) -> Node:
+        number = list(self.callables).index((function, len(args)))
+        return Node("python", tuple(args) or (0.0,), str(number))
+
+    def _condition(self, condition: Any, alive: Value) -> Value:
+        if isinstance(condition, boolalg.BooleanAtom):
+            return bool(condition)
+        if isinstance(condition, sympy.Rel):
+            if condition.rel_op in (">", ">="):
+                condition = condition.reversed
+            return compare(self(condition.lhs, alive), condition.rel_op, self(condition.rhs, alive))
+        if isinstance(condition, sympy.Not):
+            return negate(self(condition.args[0], alive))
+        if not isinstance(condition, sympy.And | sympy.Or):
+            return self(condition.to_nnf(simplify=False), alive)
+        parts = sorted((self(part, alive) for part in condition.args), key=can_fail)
+        return all_of(parts) if isinstance(condition, sympy.And) else any_of(parts)
+
+
+def can_fail(value: Value) -> bool:
+    """Whether evaluating `value` might leave a function's domain, or call out of the graph."""
+    return any(fails_itself(node) for node in graph.walk([value]))
+
+
+def fails_itself(node: Node) -> bool:
+    if node.op == "/":
+        return isinstance(node.args[1], Node) or node.args[1] == 0.0
+    if node.op == "code":
+        return "(" in node.text
+    return node.op in PARTIAL or node.op == "python"

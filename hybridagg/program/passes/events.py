@@ -1,0 +1,191 @@
+"""From the events of one aggregate to rules."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ...model.contacts import Input
+from ...model.events import After, At, AtRate, Crossing, Event, Every, On, OnZeno, When
+from ..form.form import FIRST, Action, Rule, Stream
+from ..form.translate import Code
+from .hazards import lower_hazard
+from .member import Member
+from .queues import change_queue, mirror_fronts
+from .scripts import Scripts
+from .timers import NOW, arm, disarm, is_due, lower_at, lower_every, timed
+
+
+class Events:
+    """Lowers each event, and then adds what each owes to the others."""
+
+    def __init__(self, member: Member) -> None:
+        self.member, self.form, self.aggregate = member, member.form, member.aggregate
+        self.scripts = Scripts(member)
+        self.limits: list[Rule] = []
+        self.ticks: list[tuple[Event, list[Rule]]] = []
+        self.delays: list[tuple[Boolean, list[Action], Code]] = []
+        self.rules = [
+            rule for event in self.aggregate.events.values() for rule in self._rules(event)
+        ]
+        self._await_zeno()
+        self._hold_inputs()
+        self._lose_ticks_on_entry()
+        for rule in self.rules:
+            if member.mode in rule.touches:
+                entries = self._on_entry(member.mode)
+                entered = self.scripts.entered | (member.mode in rule.jump)
+                rule.actions += [
+                    replace(each, condition=each.condition & entered) for each in entries
+                ]
+            elif member.mode in rule.jump:
+                rule.actions += self._on_entry(rule.jump[member.mode])
+        self.form.rules += self.scripts.senders + self.rules
+
+    def finish(self) -> None:
+        """Comes once every formula has been read, since any may read the front of a queue."""
+        mirror_fronts(self.member, self.rules)
+
+    def _rules(self, event: Event) -> list[Rule]:
+        form, member = self.form, self.member
+        stream = Stream(form, member.number, event.name)
+        rule = self._effects(event, stream)
+        in_mode = member.in_modes(event.modes)
+        allowed = rule.copy(condition=in_mode & rule.condition)
+        match event.trigger:
+            case When(condition):
+                rule.actions += stream.turn()
+                return [
+                    rule.copy(
+                        urgent=allowed.condition & member.formula(condition), condition=sympy.true
+                    )
+                ]
+            case Crossing(expr, direction):
+                seen: dict[str, Any] = {
+                    "urgent": in_mode,
+                    "crossing": (member.formula(expr), direction),
+                }
+                fired = rule.copy(**seen, actions=rule.actions + stream.turn())
+                passed = rule.internal(**seen, actions=stream.turn())
+                return [fired] if rule.condition == sympy.true else [fired, passed]
+            case On(contact):
+                return [allowed.copy(input=self._number(contact), offered=stream.turn())]
+            case OnZeno():
+                self.limits.append(allowed.copy(actions=allowed.actions + stream.turn()))
+                return []
+            case AtRate(rate):
+                return lower_hazard(form, allowed, member.formula(rate), stream)
+            case After(delay):
+                timer = form.timer()
+                code = arm(form, timer, member.formula(delay), stream)
+                restart = [*stream.turn(), Action(code)]
+                form.start += [replace(each, condition=in_mode) for each in restart]
+                if event.modes is not None:
+                    self.delays.append((in_mode, restart, disarm(timer)))
+                return timed(rule, timer, [Action(disarm(timer))])
+            case At(times):
+                listed = [
+                    time if isinstance(time, float) else member.formula(time) for time in times
+                ]
+                rules = lower_at(form, allowed, listed, stream)
+            case Every(period, start):
+                start = None if start is None else member.formula(start)
+                rules = lower_every(form, allowed, member.formula(period), start, stream)
+        form.clocks.append(event.name)
+        self.ticks.append((event, [rule for rule in rules if rule.event >= 0]))
+        return rules
+
+    def _number(self, contact: Input) -> int:
+        return self.member.first_input + list(self.aggregate.inputs).index(contact.name)
+
+    def _effects(self, event: Event, stream: Stream) -> Rule:
+        """The rule without its trigger: W or V, G, and the options."""
+        member, outputs = self.member, list(self.aggregate.outputs)
+        signal = event.trigger.input if isinstance(event.trigger, On) else None
+
+        def lowered(formula: Any) -> Any:
+            return stream.bind(member.formula(formula, signal))
+
+        number = member.events[event.name] = len(self.form.events)
+        self.form.events.append(event.name)
+        rule = Rule(
+            event.name, number, priority=event.priority, late=event.late, member=member.number
+        )
+        rule.condition = lowered(event.only_if)
+        rule.jump = {member.own[state]: lowered(value) for state, value in event.jump.items()}
+        for output, item in event.emit.items():
+            values = member.values(item, output.fields, signal)
+            rule.emit[member.first_output + outputs.index(output.name)] = tuple(
+                map(stream.bind, values)
+            )
+        for change in event.changes:
+            change_queue(member, rule, change, signal, stream)
+        if event.goto is not None:
+            rule.jump[member.mode] = lowered(event.goto)
+        if event.do is not None:
+            self.scripts.add(rule, event.do, signal)
+        if event.stop:
+            done = self.form.cell()
+            rule.condition &= sympy.Eq(done, 0)
+            rule.jump[done] = sympy.S.One
+            rule.actions.append(Action(Code("world.stopped = True")))
+        return rule
+
+    def _await_zeno(self) -> None:
+        """These rules go before all the events whose accumulation they end."""
+        if self.limits:
+            self.form.zeno_timers.append(self.form.n_timers)
+            timer = self.form.timer()
+            limits = sorted(self.limits, key=lambda rule: -rule.priority)
+            declined = limits[0].internal(
+                actions=[Action(Code("world.inspect(world, a, DECLINED)"))]
+            )
+            for rule in [*limits, declined]:
+                rule.condition, rule.priority = is_due(timer) & rule.condition, FIRST
+                rule.actions.insert(0, Action(disarm(timer)))
+                self.rules.append(rule)
+
+    def _hold_inputs(self) -> None:
+        """A continuous input keeps each value that it receives, whether or not an `on` takes it."""
+        for contact in self.aggregate.held:
+            if contact not in self.member.links:
+                number = self._number(contact)
+                self.rules.append(
+                    Rule(
+                        contact.name,
+                        input=number,
+                        priority=-float("inf"),
+                        member=self.member.number,
+                    )
+                )
+                for rule in self.rules:
+                    if rule.input == number:
+                        rule.jump[self.member.own[contact]] = Code("world.signal[0]")
+
+    def _on_entry(self, target: sympy.Expr) -> list[Action]:
+        """Entering a mode starts its delays, and cancels all others."""
+        known = {self.member.mode: target} if target.is_number else {}
+        actions = []
+        for in_mode, restart, cancel in self.delays:
+            entered = in_mode.xreplace(known)
+            actions += [replace(action, condition=entered) for action in restart]
+            actions.append(Action(cancel, ~entered))
+        return [action for action in actions if action.condition != sympy.false]
+
+    def _lose_ticks_on_entry(self) -> None:
+        """A tick is lost if its mode is entered by a tick at the very instant that it is due."""
+        movers = [
+            rule for _, rules in self.ticks for rule in rules if self.member.mode in rule.writes
+        ]
+        for event, rules in self.ticks:
+            in_mode = self.member.in_modes(event.modes)
+            others = [mover for mover in movers if mover.label != event.name]
+            if others and in_mode != sympy.true:
+                lost_at = self.form.cell(-1)
+                for rule in rules:
+                    rule.condition &= sympy.Ne(lost_at, NOW, evaluate=False)
+                for mover in others:
+                    mover.jump[lost_at] = sympy.Piecewise((lost_at, in_mode), (NOW, True))

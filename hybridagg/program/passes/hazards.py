@@ -1,0 +1,59 @@
+"""`at_rate`: an event fires when its hazard has added up to an Exp(1) threshold."""
+
+from __future__ import annotations
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ...model.symbols import t
+from ..form.form import Action, Form, Rule, Stream
+from ..form.translate import Code
+from .timers import timed
+
+DEFICIT = 1e-6
+"""So much accumulated hazard below zero is a negative rate, and no longer the solver's error."""
+
+
+def lower_hazard(form: Form, rule: Rule, rate: sympy.Expr, stream: Stream) -> list[Rule]:
+    """The hazard pauses while a condition that only jumps change is false. Others thin it."""
+    parts = set(sympy.And.make_args(rule.condition))
+    thinning = {part for part in parts if form.moves(part) or part.has(Code)}
+    steady, rule = sympy.And(*(parts - thinning)), rule.copy(condition=sympy.And(*thinning))
+    if form.moves(rate):
+        return _integrated(form, rule, rate, steady, stream)
+    timer = form.timer()
+    update = Action(
+        Code(f"set_rate(world, a, {timer}, {{}})", sympy.Piecewise((rate, steady), (0, True)))
+    )
+    renew = [Action(Code(f"set_threshold({timer}, {{}})", stream.threshold())), *stream.turn()]
+    form.start += renew * 2
+    form.upkeep.append(update)
+    return timed(rule, timer, [*renew, update])
+
+
+def _integrated(
+    form: Form, rule: Rule, rate: sympy.Expr, steady: Boolean, stream: Stream
+) -> list[Rule]:
+    """A rate that flows makes what is left of the threshold one more state."""
+    left = form.cell(stream.threshold())
+    form.start += stream.turn()
+    form.rates[left] = sympy.Piecewise((-rate, steady), (0, True))
+    form.flowing[left] = sympy.true
+    renew, checks = {left: stream.threshold()}, []
+    if not rate.is_nonnegative:
+        negative, mark, since = form.cell(), form.cell(), form.cell()
+        renew[negative] = sympy.S.Zero
+        marked = sympy.Eq(negative, 1)
+        fault = Action(Code("fail(world, NEGATIVE_HAZARD, {})", since))
+        checks = [
+            rule.internal(
+                urgent=steady & sympy.Eq(negative, 0) & (rate < 0),
+                jump={negative: sympy.S.One, mark: left, since: t},
+            ),
+            rule.internal(urgent=steady & marked & (rate > 0), jump={negative: sympy.S.Zero}),
+            rule.internal(urgent=marked & (left > mark + DEFICIT), actions=[fault]),
+        ]
+    used_up = steady & (left <= 0)
+    fired = rule.copy(urgent=used_up, jump=rule.jump | renew, actions=rule.actions + stream.turn())
+    thinned = rule.internal(urgent=used_up, jump=dict(renew), actions=stream.turn())
+    return [fired, *([] if rule.condition == sympy.true else [thinned]), *checks]

@@ -1,0 +1,135 @@
+"""Measures, as more cells that rules and flows keep up. Each ends as a formula for the result."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy
+
+from ...model.contacts import OutputField
+from ...model.symbols import ModelSymbol
+from ..form.form import FIRST, Action, Rule
+from ..form.translate import Code, is_root
+from .member import Member
+from .switches import Switches
+from .timers import disarm, is_due
+
+CLOCK = Code("a.time")
+"""Elapsed time, which keeps its digits where `t0` is large."""
+
+
+class Measures:
+    def __init__(self, member: Member, switches: Switches) -> None:
+        self.member, self.form, self.switches = member, member.form, switches
+        form, timer = self.form, self.form.timer()
+        self.began = form.cell(sympy.nan)
+        self.counts: dict[int, ModelSymbol] = {}
+        self.span = CLOCK - self.began
+        self.reset = Rule("warmup", condition=is_due(timer), priority=FIRST, member=member.number)
+        self.reset.jump, self.reset.actions = {self.began: CLOCK}, [Action(disarm(timer))]
+        form.start.append(
+            Action(Code(f"set_delay(world, a, {timer}, world.warmup, residue(world.warmup))"))
+        )
+        for name, (what, stat) in member.aggregate.measures.items():
+            if isinstance(what, OutputField):
+                result = self._of_signals(what, stat)
+            elif not isinstance(what, sympy.Expr):
+                result = self._over_time(
+                    name, sympy.Piecewise((1, member.formula(what)), (0, True)), stat, True
+                )
+            else:
+                result = self._over_time(name, member.formula(what), stat, False)
+            # NaN until the warm-up is over.
+            member.measures[name] = sympy.Piecewise(
+                (result, self.began <= CLOCK), (sympy.nan, True), evaluate=False
+            )
+        form.rules.insert(0, self.reset)
+
+    def _cell(self, value: Any = 0) -> ModelSymbol:
+        """One that takes `value` when the warm-up ends."""
+        cell = self.form.cell()
+        self.reset.jump[cell] = sympy.S(value)
+        return cell
+
+    def _of_signals(self, what: OutputField, stat: str) -> sympy.Expr:
+        member = self.member
+        output = member.first_output + list(member.aggregate.outputs).index(what.output.name)
+        tally = self.form.tallies.setdefault(output, {})
+        if output not in self.counts:
+            self.counts[output] = self._cell()
+        count = self.counts[output]
+        tally[count] = count + 1
+        if stat == "rate":
+            return count / self.span
+        x = Code(f"world.outgoing[{member.carried(what.output.fields).index(what.field)}]")
+        kept = self._cell()
+        if stat in ("sum", "mean"):
+            tally[kept] = kept + x
+            return kept / (count if stat == "mean" else 1)
+        if stat == "variance":  # by Welford's update
+            mean = self._cell()
+            tally[mean] = mean + (x - mean) / (count + 1)
+            tally[kept] = kept + (x - mean) ** 2 * count / (count + 1)
+            return kept / count
+        better = x < kept if stat == "min" else x > kept
+        tally[kept] = sympy.Piecewise((x, sympy.Eq(count, 0) | better), (kept, True))
+        return sympy.Piecewise((kept, count > 0), (sympy.nan, True))
+
+    def _over_time(self, name: str, expr: sympy.Expr, stat: str, is_condition: bool) -> sympy.Expr:
+        if stat == "rate":
+            return (expr - self._cell(expr)) / self.span
+        smooth = self.switches.rewrite(
+            expr, name, self.member.number, is_condition or stat in ("min", "max")
+        )
+        if stat in ("min", "max"):
+            return self._extreme(name, smooth, sympy.Min if stat == "min" else sympy.Max)
+        if stat == "variance":
+            deviation = smooth - self._cell(smooth)  # keeps the two moments from cancelling
+            return (
+                self._integral(deviation**2) / self.span
+                - (self._integral(deviation) / self.span) ** 2
+            )
+        return self._integral(smooth) / (self.span if stat == "mean" else 1)
+
+    def _integral(self, expr: sympy.Expr) -> sympy.Expr:
+        """From the end of the warm-up. Where only jumps change `expr`, they add it up."""
+        form = self.form
+        if form.moves(expr) or self.switches.may_slide(expr):
+            total = form.cell()
+            form.rates[total], form.flowing[total] = expr, sympy.true
+            return total - self._cell(total)
+        total, since = self._cell(), self._cell(CLOCK)
+        so_far = total + sympy.Piecewise((expr * (CLOCK - since), since < CLOCK), (0, True))
+        form.riders.append((expr.free_symbols, {total: so_far, since: CLOCK}))
+        return so_far
+
+    def _extreme(self, name: str, expr: sympy.Expr, best_of: Any) -> sympy.Expr:
+        """A value that is held for no time, between two jumps of one instant, does not count."""
+        form = self.form
+        worst = 1e308 if best_of is sympy.Min else -1e308
+        best, since, first = self._cell(worst), self._cell(CLOCK), form.cell()
+        so_far = best_of(best, first, expr, evaluate=False)
+        update = {best: sympy.Piecewise((so_far, since < CLOCK), (best, True)), since: CLOCK}
+        slope = form.derivative(expr)
+        form.riders.append((expr.free_symbols | slope.free_symbols, update))
+        renew = Action(Code("{} = {}", first, expr))
+        form.upkeep.append(renew)
+        self.reset.actions.append(renew)
+        if slope.find(is_root):  # only its sign matters, and a norm's slope is 0 / 0 at zero
+            factors = sympy.Mul.make_args(sympy.together(slope))
+            slope = sympy.Mul(*(factor for factor in factors if not is_root(factor)))
+        if form.moves(slope):
+            turn = (
+                self.switches.rewrite(slope, name, self.member.number, True),
+                1 if best_of is sympy.Min else -1,
+            )
+            form.rules.append(
+                Rule(
+                    name,
+                    crossing=turn,
+                    jump={best: so_far},
+                    priority=FIRST,
+                    member=self.member.number,
+                )
+            )
+        return so_far

@@ -1,0 +1,194 @@
+"""One aggregate inside a form. There are several where continuous links fuse them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ...errors import ModelError
+from ...model.aggregate import Aggregate
+from ...model.contacts import INDEX, PLAIN, REST, Fields, Input, Item, Part
+from ...model.draws import Draw
+from ...model.queues import Queue
+from ...model.symbols import ModelSymbol
+from ..form.form import Diffusion, Form, Stream
+from ..form.translate import Code
+
+
+class Member:
+    """Gives the aggregate's variables their cells, and rewrites its formulas to read those.
+
+    `passed` are the fields that reach it without being named.
+    """
+
+    def __init__(
+        self, form: Form, aggregate: Aggregate, number: int, passed: tuple[str, ...]
+    ) -> None:
+        self.form, self.aggregate, self.number, self.passed = form, aggregate, number, passed
+        self.first_input, self.first_output = form.n_inputs, form.n_outputs
+        form.n_inputs += len(aggregate.inputs)
+        form.n_outputs += len(aggregate.outputs)
+        holders: list[Any] = [
+            *aggregate.inputs.values(),
+            *aggregate.outputs.values(),
+            *aggregate.queues.values(),
+        ]
+        form.width = max([form.width, *(len(self.carried(each.fields)) for each in holders)])
+        self.queues = {name: form.n_queues + k for k, name in enumerate(aggregate.queues)}
+        form.n_queues += len(self.queues)
+        self.fronts: dict[Part, ModelSymbol] = {}
+        self.links: dict[Input, sympy.Expr] = {}
+        self.events: dict[str, int] = {}
+        self.measures: dict[str, sympy.Expr] = {}
+        self.definitions: dict[str, sympy.Expr] = {}
+        lengths = [queue.length for queue in aggregate.queues.values()]
+        declared = [
+            *aggregate.borrowed,
+            *aggregate.parameters,
+            *aggregate.states,
+            *aggregate.held,
+            *lengths,
+            aggregate.mode,
+        ]
+        self.own = {
+            symbol: ModelSymbol(
+                f"{number}.{symbol.name}", symbol.owner, symbol.role, **symbol._assumptions_orig
+            )
+            if number
+            else symbol
+            for symbol in declared
+        }
+        self.mode = self.own[aggregate.mode]
+
+    def carried(self, fields: Fields) -> tuple[str, ...]:
+        return fields.carried(self.passed)
+
+    def declare_cells(self) -> None:
+        """Comes after `links` is filled, since a linked input needs no cell."""
+        aggregate, form = self.aggregate, self.form
+        form.parameters |= {self.own[symbol]: sympy.S.Zero for symbol in aggregate.borrowed}
+        held = {
+            contact: value for contact, value in aggregate.held.items() if contact not in self.links
+        }
+        # A draw that several initial values share belongs to the stream of the first.
+        codes: dict[Draw, sympy.Expr] = {}
+        for declared, lowered in (
+            (aggregate.parameters, form.parameters),
+            (aggregate.states | held, form.states),
+        ):
+            for symbol, given in declared.items():
+                value, stream = (
+                    self.formula(given),
+                    Stream(form, self.number, f"initial.{symbol.name}"),
+                )
+                for draw in sorted(value.atoms(Draw) - codes.keys(), key=lambda draw: draw.serial):
+                    codes[draw] = stream.bind(draw.xreplace(codes))
+                lowered[self.own[symbol]] = value.xreplace(codes)
+        form.states |= {self.own[queue.length]: sympy.S.Zero for queue in aggregate.queues.values()}
+        if aggregate.mode_names:
+            form.states[self.mode] = sympy.S.Zero
+            form.selectors[self.mode] = tuple(range(len(aggregate.mode_names)))
+        shown = {
+            name: each.value for name, each in aggregate.outputs.items() if each.value is not None
+        }
+        named = {contact.name: contact for contact in self.links} | shown | aggregate.definitions
+        self.definitions = {
+            name: self.formula(expr)
+            for name, expr in named.items()
+            if aggregate.names.get(name) != "state"
+        }
+
+    def declare_flows(self) -> None:
+        aggregate, form = self.aggregate, self.form
+        modes = range(len(aggregate.mode_names) or 1)
+        rates, noises = [*map(aggregate.rates, modes)], [*map(aggregate.noise, modes)]
+        for state in aggregate.states:
+            noisy = [mode for mode in modes if state in noises[mode]]
+            moving = [mode for mode in modes if state in rates[mode] or mode in noisy]
+            if moving:
+                smooth = {mode: rates[mode][state] for mode in moving if mode not in noisy}
+                form.rates[self.own[state]] = self._by_mode(smooth)
+                form.flowing[self.own[state]] = self.in_modes(moving)
+            if noisy:
+                sources = sorted({source for mode in noisy for source in noises[mode][state]})
+                form.noise[self.own[state]] = Diffusion(
+                    self.in_modes(noisy),
+                    self._by_mode({mode: rates[mode].get(state, sympy.S.Zero) for mode in noisy}),
+                    {
+                        (self.number, source): self._by_mode(
+                            {mode: noises[mode][state].get(source, sympy.S.Zero) for mode in noisy}
+                        )
+                        for source in sources
+                    },
+                )
+
+    def _by_mode(self, formulas: dict[int, sympy.Expr]) -> sympy.Expr:
+        modes_of: dict[sympy.Expr, list[int]] = {}
+        for mode, formula in formulas.items():
+            modes_of.setdefault(formula, []).append(mode)
+        pieces = [
+            (self.formula(formula), self.in_modes(modes)) for formula, modes in modes_of.items()
+        ]
+        return sympy.Piecewise(*pieces, (0, True))
+
+    def in_modes(self, modes: Iterable[int] | None) -> Boolean:
+        listed = None if modes is None else list(modes)
+        if listed is None or len(listed) >= len(self.aggregate.mode_names):
+            return sympy.true
+        return sympy.Or(*(sympy.Eq(self.mode, mode) for mode in listed))
+
+    def formula(self, formula: Any, signal: Input | None = None) -> Any:
+        """`formula` in the form's symbols. In an `on`, `signal` is its input."""
+        changes: dict[Any, Any] = {}
+        for symbol in sorted(formula.free_symbols, key=str):
+            if symbol.role == "signal" or symbol == signal:
+                changes[symbol] = self._received(symbol)
+            elif symbol.role == "front":
+                changes[symbol] = self.front(symbol)
+            elif symbol in self.links or (self.number and symbol in self.own):
+                changes[symbol] = self.links.get(symbol, self.own[symbol])
+        for comparison in formula.atoms(sympy.Rel):
+            holders = {each.holder for each in comparison.free_symbols if each.role == "front"}
+            if holders:
+                filled = [self.aggregate.queues[name].length > 0 for name in holders]
+                formula = formula.xreplace({comparison: sympy.And(comparison, *filled)})
+                changes |= {each.lhs: self.own[each.lhs] for each in filled}
+        return formula.xreplace(changes) if changes else formula
+
+    def _received(self, symbol: Input | Part) -> Code:
+        holder, field = (
+            (symbol.holder, symbol.field) if isinstance(symbol, Part) else (symbol.name, PLAIN)
+        )
+        if field == INDEX:
+            return Code("world.index")
+        return Code(f"world.signal[{self._place(self.aggregate.inputs[holder], field)}]")
+
+    def front(self, part: Part) -> ModelSymbol:
+        """The cell that mirrors a field of a queue's front. It is NaN while there is none."""
+        if part not in self.fronts:
+            self._place(self.aggregate.queues[part.holder], part.field)
+            self.fronts[part] = self.form.cell(sympy.nan)
+        return self.fronts[part]
+
+    def _place(self, holder: Input | Queue, field: str) -> int:
+        carried = self.carried(holder.fields)
+        if field not in carried:
+            raise ModelError(
+                f"{self.aggregate.name!r} reads the field {field!r} of {holder.name!r}, but what "
+                f"reaches it has only {[*self.passed]}. Give that field to every job that it gets."
+            )
+        return carried.index(field)
+
+    def values(self, item: Item, fields: Fields, signal: Input | None) -> tuple[sympy.Expr, ...]:
+        """An item's value for every field in order, with those passed on filled in."""
+        for field in self.carried(fields):
+            if field not in item and REST not in item:
+                raise ModelError(
+                    f"{self.aggregate.name!r} is to pass on the field {field!r}, but gives it no "
+                    "value. Start from the job that it belongs to, as in {**job, ...}."
+                )
+        parts = [item[f] if f in item else item[REST].sibling(f) for f in self.carried(fields)]
+        return tuple(self.formula(part, signal) for part in parts)

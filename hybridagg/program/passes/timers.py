@@ -1,0 +1,77 @@
+"""`at`, `every` and `after`, as rules on timers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ...model.draws import Draw
+from ..form.form import Action, Form, Rule, Stream
+from ..form.translate import Code
+
+NOW = Code("world.now")
+
+
+def is_due(timer: str) -> Boolean:
+    return sympy.Le(Code(f"{timer}.due"), NOW, evaluate=False)
+
+
+def disarm(timer: str) -> Code:
+    return Code(f"{timer}.due = inf")
+
+
+def timed(rule: Rule, timer: str, rearm: list[Action]) -> list[Rule]:
+    """The rule for a due timer, and one that lets the tick go where the first is refused."""
+    fired = rule.copy(condition=is_due(timer) & rule.condition, actions=rule.actions + rearm)
+    if rule.condition == sympy.true:
+        return [fired]
+    return [fired, rule.internal(condition=is_due(timer), actions=list(rearm))]
+
+
+def arm(form: Form, timer: str, delay: sympy.Expr, stream: Stream) -> Code:
+    """Code that sets `timer` for `delay` from now, reading the delay as a fraction."""
+    bound = stream.bind(delay)
+    if any(draw.law != "choice" for draw in delay.atoms(Draw)):
+        low = sympy.S.Zero
+    elif delay.has(Draw) or any(symbol not in form.parameters for symbol in delay.free_symbols):
+        low = Code("residue({})", bound)
+    else:
+        low = form.cell(Code("residue({})", bound))
+    return Code(f"set_delay(world, a, {timer}, {{}}, {{}})", bound, low)
+
+
+def lower_every(
+    form: Form, rule: Rule, period: sympy.Expr, start: sympy.Expr | None, stream: Stream
+) -> list[Rule]:
+    timer = form.timer()
+    rearm = [Action(arm(form, timer, period, stream))]
+    if start is None:
+        form.start += rearm
+    else:
+        start, period = stream.bind(start), stream.bind(period)
+        form.start.append(Action(Code(f"set_phase(world, {timer}, {{}}, {{}})", start, period)))
+    form.start += stream.turn()
+    return timed(rule, timer, rearm + stream.turn())
+
+
+def lower_at(form: Form, rule: Rule, times: list[Any], stream: Stream) -> list[Rule]:
+    """Numbers share one timer, which walks along them. Each formula has a timer of its own."""
+    formulas = [stream.bind(time) for time in times if not isinstance(time, float)]
+    numbers = sorted(time for time in times if isinstance(time, float))
+    rules = []
+    for time in formulas:
+        timer = form.timer()
+        form.start.append(Action(Code(f"set_time(world, {timer}, {{}})", time)))
+        rules += timed(rule, timer, [Action(disarm(timer)), *stream.turn()])
+    if numbers:
+        timer = form.timer()
+        cursor = form.cell(Code(f"first_ahead(world, a.kind.constants, {len(form.constants)})"))
+        form.constants += [*numbers, math.inf]
+        point = Action(Code(f"set_time(world, {timer}, a.kind.constants[int({{}})])", cursor))
+        form.start.append(point)
+        for each in timed(rule, timer, [point, *stream.turn()]):
+            rules.append(each.copy(jump=each.jump | {cursor: cursor + 1}))
+    return rules

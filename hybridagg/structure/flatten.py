@@ -1,0 +1,233 @@
+"""A model's levels, flattened into arrays. No object is made for an instance."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sympy
+
+from ..model import paths
+from ..model.aggregate import Aggregate
+from ..model.elements import Contact, Member
+from ..model.origins import OVERRIDES, PARAMETERS, Origin, company, instance_of
+from ..model.scheme import Scheme
+from ..model.symbols import ModelSymbol, borrowed_name
+from ..program.overrides import Formulas, Override
+from .levels import Indices, Level, Socket, Words
+from .routes import Routes
+
+
+@dataclass
+class Flat:
+    """One model with all that is in it."""
+
+    level: Level
+    models: Indices
+    """For each leaf, the number of its aggregate in `Flattener.aggregates`, ..."""
+    keys: Words
+    """... a hash of its path, ..."""
+    first_ports: Indices
+    """... and its first port."""
+    sockets: Indices
+    """For each port, its number in `Flattener.sockets`."""
+    channels: Routes
+    overrides: list[Override] = field(default_factory=list)
+    """Outer ones first. Where two give the same thing a value, the first wins."""
+    wants: list[tuple[ModelSymbol, Indices]] = field(default_factory=list)
+    """Leaves that use a parameter of some scheme further out."""
+
+
+def name_hash(name: str) -> np.uint64:
+    digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
+    return np.uint64(int.from_bytes(digest, "little"))
+
+
+def stir(words: Words) -> Words:
+    """Spread each bit over the word, so that hashes can be chained."""
+    for _ in range(2):
+        words = (words ^ (words >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return words ^ (words >> np.uint64(32))
+
+
+def _keys_below(steps: list[paths.Step], keys: Words) -> Words:
+    """Keys, as they are seen from outside the instance that `steps` lead to."""
+    for step in reversed(steps):
+        position = np.array([int(step.position or 0)], np.uint64)
+        keys = stir(stir(name_hash(step.name) + position) + keys)
+    return keys
+
+
+def _first_keys(origin: Origin) -> Words:
+    """The keys that a formula had before its scheme was flattened."""
+    steps = paths.split(origin.element) if origin.element else []
+    return _keys_below(steps, name_hash(origin.stream) + origin.ranks.astype(np.uint64))
+
+
+class Flattener:
+    def __init__(self) -> None:
+        self.aggregates: list[Aggregate] = []
+        self.sockets: list[Socket] = []
+        self._done: dict[Aggregate | Scheme, Flat] = {}
+
+    def flatten(self, model: Aggregate | Scheme) -> Flat:
+        if model not in self._done:
+            flat = self._own(model)
+            self._done[model] = (
+                self._with_members(model, flat) if isinstance(model, Scheme) else flat
+            )
+        return self._done[model]
+
+    def _own(self, model: Aggregate | Scheme) -> Flat:
+        """The model without its members. Its outputs are its first ports."""
+        contacts = [*model.outputs.values(), *model.inputs.values()]
+        sockets = {
+            contact.name: Socket(
+                number,
+                contact.fields,
+                is_output=number < len(model.outputs),
+                continuous=getattr(
+                    contact, "continuous", getattr(contact, "value", None) is not None
+                ),
+            )
+            for number, contact in enumerate(contacts)
+        }
+        n_leaves = int(isinstance(model, Aggregate))
+        level = Level(model.name, bool(n_leaves), sockets, model.components, model.assumptions)
+        level.shared = (
+            {} if n_leaves else {symbol.name: k for k, symbol in enumerate(model.parameters)}
+        )
+        level.n_leaves, level.n_ports, level.n_shared = n_leaves, len(sockets), len(level.shared)
+        flat = Flat(
+            level,
+            models=np.full(n_leaves, len(self.aggregates)),
+            keys=np.zeros(n_leaves, np.uint64),
+            first_ports=np.zeros(n_leaves, np.int64),
+            sockets=len(self.sockets) + np.arange(len(sockets)),
+            channels=Routes.joined([]),
+            wants=[(symbol, np.zeros(1, np.int64)) for symbol in model.borrowed],
+        )
+        self.sockets += sockets.values()
+        if isinstance(model, Aggregate):
+            self.aggregates.append(model)
+        return flat
+
+    def _with_members(self, scheme: Scheme, own: Flat) -> Flat:
+        level, parts = own.level, [own]
+        formulas = Formulas(scheme, company(scheme, None))
+        for slot, (symbol, value) in enumerate(scheme.parameters.items()):
+            maker, keys = formulas, np.array([name_hash(PARAMETERS)])
+            if origin := scheme.origins.get((None, symbol.name)):
+                maker, keys = Formulas(scheme, origin.company), _first_keys(origin)
+            own.overrides.append(maker.override(np.array([slot]), symbol.name, value, keys, level))
+        for name in sorted(scheme.members, key=paths.order):
+            member = scheme.members[name]
+            inner = self.flatten(member.model)
+            level.place(name, inner.level, member.count)
+            parts.append(_Copies(level, member).of(inner, scheme))
+
+        wants = [want for part in parts for want in part.wants]
+        for symbol, leaves in wants:
+            if symbol.owner == scheme.owner:
+                keys = np.zeros(len(leaves), np.uint64)
+                own.overrides.append(
+                    formulas.override(leaves, borrowed_name(symbol), symbol, keys, None)
+                )
+        bundles = [
+            Routes(
+                _ports(level, each.source, each.i),
+                _ports(level, each.target, each.j),
+                each.delay,
+                each.attach,
+            )
+            for each in scheme.channels.bundles()
+        ]
+        columns = ("models", "keys", "first_ports", "sockets")
+        return Flat(
+            level,
+            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in columns},
+            channels=Routes.joined([*bundles, *(part.channels for part in parts)]),
+            overrides=[each for part in parts for each in part.overrides],
+            wants=[(symbol, leaves) for symbol, leaves in wants if symbol.owner != scheme.owner],
+        )
+
+
+def _shifted(numbers: Indices, offsets: Indices) -> Indices:
+    return np.add.outer(offsets, numbers).ravel()
+
+
+class _Copies:
+    """The instances of one member, numbered as they are in the outer level."""
+
+    def __init__(self, outer: Level, member: Member) -> None:
+        self.member, self.positions = member, np.arange(member.size)
+        self.leaves, self.ports, self.shared = outer.members[member.name].offsets(self.positions)
+
+    def _tiled(self, values: Any) -> Any:
+        return np.tile(values, self.member.size)
+
+    def _keys(self, inner: Words) -> Words:
+        *outer, last = paths.split(self.member.name)
+        own = stir(name_hash(last.name) + self.positions.astype(np.uint64))
+        return _keys_below(outer, stir(np.add.outer(own, inner).ravel()))
+
+    def of(self, inner: Flat, scheme: Scheme) -> Flat:
+        channels = inner.channels.taken(self._tiled(np.arange(len(inner.channels.origins))))
+        return Flat(
+            inner.level,
+            models=self._tiled(inner.models),
+            keys=self._keys(inner.keys),
+            first_ports=_shifted(inner.first_ports, self.ports),
+            sockets=self._tiled(inner.sockets),
+            channels=channels._replace(
+                origins=_shifted(inner.channels.origins, self.ports),
+                targets=_shifted(inner.channels.targets, self.ports),
+            ),
+            overrides=[*self._given(inner.level, scheme), *map(self._repeated, inner.overrides)],
+            wants=[
+                (symbol, _shifted(leaves, self.leaves))
+                for symbol, leaves in inner.wants
+                if borrowed_name(symbol) not in self.member.overrides
+            ],
+        )
+
+    def _repeated(self, override: Override) -> Override:
+        targets = _shifted(
+            override.targets, self.leaves if override.assumptions is None else self.shared
+        )
+        if override.formula is None:
+            return override._replace(targets=targets, values=self._tiled(override.values))
+        bases, keys = _shifted(override.bases, self.shared), self._keys(override.keys)
+        return override._replace(targets=targets, bases=bases, keys=keys)
+
+    def _given(self, inner: Level, scheme: Scheme) -> list[Override]:
+        """The keywords of `add`, of which the later wins."""
+        formulas = Formulas(scheme, company(scheme, self.member))
+        overrides = []
+        for key, value in reversed(self.member.overrides.items()):
+            position, name = instance_of(key)
+            holder, targets = None, np.zeros(1, np.int64)
+            if not inner.is_leaf:
+                found = inner.locate(key)
+                name, targets = str(found.last), found.leaves
+                if not found.level.is_leaf:
+                    holder, targets = found.level, found.shared + found.level.shared[name]
+            maker = formulas
+            keys = self._keys(name_hash(OVERRIDES) + np.arange(len(targets), dtype=np.uint64))
+            if origin := scheme.origins.get((self.member.name, key)):
+                maker = Formulas(scheme, origin.company)
+                keys = keys if origin.element is None else _first_keys(origin)
+            spread = value if isinstance(value, sympy.Expr) else np.repeat(value, len(targets))
+            firsts = self.shared if holder else self.leaves
+            targets = _shifted(targets, firsts if position is None else firsts[[position]])
+            overrides.append(maker.override(targets, name, spread, keys, holder))
+        return overrides
+
+
+def _ports(level: Level, contact: Contact, positions: Indices) -> Indices:
+    if contact.member is None:
+        return np.full(len(positions), level.sockets[contact.name].number)
+    placed = level.members[contact.member.name]
+    return placed.offsets(positions)[1] + placed.level.sockets[contact.name].number
