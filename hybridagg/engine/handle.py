@@ -69,7 +69,7 @@ class Handle:
         self._stage, self._world, self._a, self._script = stage, world, a, script
         self._leaf = stage.program.leaf(a.number, script.member)
         catalog = stage.program.catalog
-        self._sheet = catalog.sheets[catalog.sheet_of[self._leaf]]
+        self._layout = catalog.layouts[catalog.layout_of[self._leaf]]
         self._entered = False
         self._lent: dict[str, tuple[Matrix, Matrix]] = {}
         """The arrays handed out, each with the values that it was last known to have."""
@@ -95,25 +95,25 @@ class Handle:
         return received[PLAIN] if fields == (PLAIN,) else received or None
 
     def __getitem__(self, name: str) -> Any:
-        sheet = self._sheet
-        name = sheet.aliases.get(name, name)
+        layout = self._layout
+        name = layout.aliases.get(name, name)
         self._write_back()
         if (self._leaf, name) in self._stage.memories:
             return self._stage.memories[self._leaf, name]
-        if name in sheet.components:
+        if name in layout.components:
             return self._lend(name)
-        if name in sheet.definitions:
-            callables = self._stage.program.kinds[sheet.kind].callables
+        if name in layout.definitions:
+            callables = self._stage.program.kinds[layout.kind].callables
             return float(
-                evaluate(sheet.definitions[name], self._a.z.__getitem__, self.t, callables)
+                evaluate(layout.definitions[name], self._a.z.__getitem__, self.t, callables)
             )
-        slots = sheet.states | sheet.parameters
+        slots = layout.states | layout.parameters
         if name not in slots:
             raise unknown(
                 "state, parameter or memory", name, [*slots, *self._memories()], "the aggregate"
             )
         value = self._a.z[slots[name]]
-        return sheet.modes[int(value)] if name == "mode" and sheet.modes else value
+        return layout.modes[int(value)] if name == "mode" and layout.modes else value
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._write_back()
@@ -121,7 +121,7 @@ class Handle:
 
     def _lend(self, name: str) -> Matrix:
         """A vector or a matrix as an array. `z["x"][0] = 1` must not be lost with a mere copy."""
-        names = self._sheet.components[name]
+        names = self._layout.components[name]
         last = names[-1].removeprefix(name).strip("[]")
         shape = [int(index) + 1 for index in last.split(",")]
         values = np.reshape([self[each] for each in names], shape)
@@ -132,35 +132,35 @@ class Handle:
     def _write_back(self) -> None:
         for name, (array, known) in self._lent.items():
             for k in np.flatnonzero((array != known) & ~np.isnan(known)):
-                self._write(self._sheet.components[name][k], array.flat[k])
+                self._write(self._layout.components[name][k], array.flat[k])
             known[...] = array
 
     def _write(self, name: str, value: Any) -> None:
-        sheet = self._sheet
+        layout = self._layout
         if (self._leaf, name) in self._stage.memories:
             self._stage.memories[self._leaf, name] = value
-        elif name in sheet.components:
-            names = sheet.components[name]
+        elif name in layout.components:
+            names = layout.components[name]
             parts = as_numbers(np.ravel(value).squeeze(), len(names), repr(name))
             for each, part in zip(names, parts, strict=True):
                 self._write(each, part)
-        elif name == "mode" and sheet.modes:
+        elif name == "mode" and layout.modes:
             self.goto(value)
-        elif name in sheet.parameters:
+        elif name in layout.parameters:
             raise ModelError(
                 f"{name!r} is a parameter, and cannot change. Declare it with state()."
             )
-        elif name in sheet.aliases:
+        elif name in layout.aliases:
             raise ModelError(f"{name!r} is a queue. Change it in a jump, with push() or pop().")
-        elif name in sheet.settable():
-            self._a.z[sheet.states[name]] = as_finite(value, f"the new value of {name!r}")
+        elif name in layout.settable():
+            self._a.z[layout.states[name]] = as_finite(value, f"the new value of {name!r}")
         else:
             raise unknown(
-                "state or memory", name, [*sheet.settable(), *self._memories()], "the aggregate"
+                "state or memory", name, [*layout.settable(), *self._memories()], "the aggregate"
             )
 
     def _memories(self) -> list[str]:
-        return list(self._stage.program.kinds[self._sheet.kind].memories[self._script.member])
+        return list(self._stage.program.kinds[self._layout.kind].memories[self._script.member])
 
     def emit(self, name: str, value: Any = 1.0) -> None:
         """Send a signal on an output: a value, or a dict of its fields."""
@@ -178,5 +178,5 @@ class Handle:
 
     def goto(self, mode: str) -> None:
         """Enter a mode."""
-        number = mode_number(self._sheet.modes, mode)
-        self._a.z[self._sheet.states["mode"]], self._entered = float(number), True
+        number = mode_number(self._layout.modes, mode)
+        self._a.z[self._layout.states["mode"]], self._entered = float(number), True

@@ -51,16 +51,16 @@ def initial_cells(program: Program, settings: Settings, key: int) -> tuple[list[
         if each.assumptions is None:
             with _blaming_draws(program, each):
                 values = _values(each, shared, key)
-            for sheet, leaves in catalog.by_sheet(each.targets):
-                slot = (sheet.settable() | sheet.borrowed).get(each.name)
+            for layout, leaves in catalog.by_layout(each.targets):
+                slot = (layout.settable() | layout.borrowed).get(each.name)
                 if slot is None:
                     raise ModelError(
                         f"{each.name!r} is neither a parameter nor a state, so it takes no value."
                     )
                 chosen = values[each.targets.searchsorted(leaves)]
                 with _blaming_draws(program, each):
-                    check_assumptions(each.name, sheet.assumptions.get(each.name, {}), chosen)
-                cells[sheet.kind][catalog.rows(leaves), slot] = chosen
+                    check_assumptions(each.name, layout.assumptions.get(each.name, {}), chosen)
+                cells[layout.kind][catalog.rows(leaves), slot] = chosen
     return cells, shared
 
 
@@ -89,17 +89,17 @@ def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) 
         seeds = [np.where(np.isnan(each), np.nan, 0.0) for each in cells]
         if found.level.is_leaf:
             selections = catalog.select(path, "value")[0]
-            for sheet, name, leaves in selections:
+            for layout, name, leaves in selections:
                 if (
-                    len(selections) > len(list(catalog.by_sheet(found.leaves)))
-                    or name not in sheet.settable()
-                    or (name == "mode" and sheet.modes)
+                    len(selections) > len(list(catalog.by_layout(found.leaves)))
+                    or name not in layout.settable()
+                    or (name == "mode" and layout.modes)
                 ):
                     raise ModelError(
                         f"{path!r} is not one parameter or initial state, so nothing has a "
                         "derivative by it."
                     )
-                seeds[sheet.kind][catalog.rows(leaves), sheet.settable()[name]] = 1.0
+                seeds[layout.kind][catalog.rows(leaves), layout.settable()[name]] = 1.0
         else:
             seeds = _through_overrides(program, settings, path, found.slots(str(found.last)))
         for kind, matrix, seed in zip(program.kinds, cells, seeds, strict=True):
@@ -137,9 +137,11 @@ def _given(program: Program, settings: Settings) -> Iterator[Override]:
         for path, value in given.items():
             found = catalog.level.locate(path)
             if found.level.is_leaf or what == "state":
-                for sheet, name, _ in catalog.select(path, what)[0][:1]:
+                for layout, name, _ in catalog.select(path, what)[0][:1]:
                     value = (
-                        mode_number(sheet.modes, value) if name == "mode" and sheet.modes else value
+                        mode_number(layout.modes, value)
+                        if name == "mode" and layout.modes
+                        else value
                     )
             for name, part in by_component(str(found.last), found.level.components, value):
                 values = as_numbers(part, len(found.leaves), repr(path))

@@ -55,11 +55,11 @@ def what_to_keep(catalog: Catalog, record: Any) -> Kept:
             traced[aggregates] = logged[aggregates] = True
             paths.append(path)
             continue
-        name, sheets = found.last, [sheet for sheet, _ in catalog.by_sheet(found.leaves)]
-        is_event = found.level.is_leaf and all(name in sheet.events for sheet in sheets)
+        name, layouts = found.last, [layout for layout, _ in catalog.by_layout(found.leaves)]
+        is_event = found.level.is_leaf and all(name in layout.events for layout in layouts)
         if name in found.level.sockets:
             wanted[found.ports + found.socket().number] = True
-        elif not is_event or any(name in sheet.names("variable") for sheet in sheets):
+        elif not is_event or any(name in layout.names("variable") for layout in layouts):
             catalog.select(path, "variable")
             traced[catalog.aggregate_of[found.leaves]] = True
             paths.append(path)

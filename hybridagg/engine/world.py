@@ -54,7 +54,7 @@ class Built:
             channels=memory.records(
                 Channel, 1, len(channels.channels["rank"]), **channels.channels
             )[0],
-            picks=numbers(channels.picks, int),
+            field_maps=numbers(channels.field_maps, int),
             attachments=numbers(channels.attachments),
             curves=room(max(len(kind.conditions.guards) * kind.terms for kind in program.kinds)),
             work=room(3 * (ORDER + 1)),

@@ -133,21 +133,21 @@ class Job:
         elapsed = ends[:, :, None]
         t = self.settings.t0 + elapsed
 
-        def of_states(sheet: Any, name: str, rows: Any) -> Any:
+        def of_states(layout: Any, name: str, rows: Any) -> Any:
             def cell(slot: int) -> Any:
-                return cells[sheet.kind][:, :, rows, slot]
+                return cells[layout.kind][:, :, rows, slot]
 
-            if name in sheet.measures:
-                return evaluate(sheet.measures[name], cell, t, callables[sheet.kind], elapsed)
-            return read(sheet, name, cell, t, callables)
+            if name in layout.measures:
+                return evaluate(layout.measures[name], cell, t, callables[layout.kind], elapsed)
+            return read(layout, name, cell, t, callables)
 
         def by_path(
             selections: list[Selection], values: Any, shape: tuple[int, ...]
         ) -> dict[str, Any]:
             columns = []
-            for sheet, name, leaves in selections:
+            for layout, name, leaves in selections:
                 block = np.broadcast_to(
-                    values(sheet, name, catalog.rows(leaves)), (*shape, len(leaves))
+                    values(layout, name, catalog.rows(leaves)), (*shape, len(leaves))
                 ).copy()
                 block[failed] = None if block.dtype == object else np.nan
                 columns += list(np.moveaxis(block, -1, 0))
@@ -166,7 +166,7 @@ class Job:
             | {"t_end": t_end, "status": status},
             by_path(
                 catalog.everything("event"),
-                lambda sheet, name, rows: firsts[sheet.kind][:, rows, sheet.events[name]],
+                lambda layout, name, rows: firsts[layout.kind][:, rows, layout.events[name]],
                 status.shape,
             ),
             {path: values[:, :-1] for path, values in states.items() if values.dtype != object},
@@ -179,7 +179,7 @@ class Job:
         if self.paths is None:
             return catalog.everything(what)
         found = [each for path in self.paths for each in catalog.select(path, "result")[0]]
-        return [each for each in found if each.name in each.sheet.names(what)]
+        return [each for each in found if each.name in each.layout.names(what)]
 
 
 @functools.lru_cache(4)

@@ -49,7 +49,7 @@ def sensitivity(
 
 def differentiable(catalog: Catalog) -> list[Selection]:
     """The states and definitions that have derivatives, which a mode has not."""
-    return [e for e in catalog.everything("variable") if f"{e.name}*0" in e.sheet.slopes]
+    return [e for e in catalog.everything("variable") if f"{e.name}*0" in e.layout.slopes]
 
 
 class Sensitivity:
@@ -83,12 +83,12 @@ class Sensitivity:
         import pandas as pd
 
         catalog, rows, times = self.run._catalog, [np.zeros((0, len(self.wrt)))], [np.zeros(0)]
-        for sheet, name, leaves in catalog.select(path, "event")[0]:
+        for layout, name, leaves in catalog.select(path, "event")[0]:
             for leaf in leaves[:, None]:
                 own = ".".join(filter(None, (catalog.level.leaf_path(leaf[0]), name)))
                 times.append(self.run.event_times(own))
                 rows.append(
-                    self.slopes([Selection(sheet, name, leaf)], times[-1], "right", "shift")[0]
+                    self.slopes([Selection(layout, name, leaf)], times[-1], "right", "shift")[0]
                 )
         order = np.argsort(np.concatenate(times), kind="stable")
         return pd.DataFrame(np.concatenate(rows)[order], columns=self.wrt).rename_axis("firing")
@@ -104,7 +104,7 @@ class Sensitivity:
 
     def _end_shift(self) -> Any:
         catalog = self.run._catalog
-        stops = [e for e in catalog.everything("event") if f"{e.name}*stop" in e.sheet.slopes]
+        stops = [e for e in catalog.everything("event") if f"{e.name}*stop" in e.layout.slopes]
         for path in catalog.labels(stops)[0]:
             if self.run.counts[path]:
                 return self.event_times(path).to_numpy()[-1]
@@ -120,8 +120,8 @@ class Sensitivity:
 
     def read(self, selections: list[Selection], suffix: str, times: ArrayLike, side: str) -> Any:
         derived = [
-            Selection(replace(sheet, definitions=sheet.slopes), f"{name}*{suffix}", leaves)
-            for sheet, name, leaves in selections
+            Selection(replace(layout, definitions=layout.slopes), f"{name}*{suffix}", leaves)
+            for layout, name, leaves in selections
         ]
         stamps = np.minimum(np.asarray(times, float), self.run.t_end)
         return np.concatenate(

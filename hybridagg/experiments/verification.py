@@ -108,7 +108,7 @@ def _own_claims(
         def value(time: float, formula: sympy.Expr = formula) -> float:
             return analytic.value(_at(formula, time), model, settings.parameters)
 
-        sort = "measure" if selections[0].name in selections[0].sheet.measures else "mean"
+        sort = "measure" if selections[0].name in selections[0].layout.measures else "mean"
         claims += [Claim(sort, path, value) for path in catalog.labels(selections)[0]]
     return claims
 

@@ -28,10 +28,10 @@ from .events import (
     Trigger,
     When,
 )
-from .formulas import Scope
 from .numbers import Formula
 from .paths import check_name
 from .queues import Change, Push, Queue
+from .scopes import Scope
 
 if TYPE_CHECKING:
     from ..description.document import Description

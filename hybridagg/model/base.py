@@ -9,9 +9,9 @@ import numpy as np
 import sympy
 
 from ..errors import ModelError
-from .formulas import Scope
 from .numbers import Formula, as_array
 from .paths import check_name
+from .scopes import Scope
 from .symbols import ModelSymbol, Owner, Role
 from .values import check_assumptions
 

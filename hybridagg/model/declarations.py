@@ -12,10 +12,10 @@ from sympy.logic.boolalg import Boolean
 from ..errors import ModelError, unknown
 from .base import Model
 from .contacts import PLAIN, FieldNames, Fields, Input, Output, OutputField
-from .formulas import Scope
 from .numbers import Formula, as_array
 from .paths import check_name
 from .queues import Queue
+from .scopes import Scope
 from .symbols import ModelSymbol
 
 Statistic = Literal["mean", "sum", "rate", "variance", "min", "max"]

@@ -14,7 +14,7 @@ from ..structure.routes import Routes
 
 
 @dataclass
-class Sheet:
+class Layout:
     """The names in one aggregate, and where its kind keeps what they name."""
 
     kind: int
@@ -68,9 +68,9 @@ class Shape(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """One name in some instances that share a sheet."""
+    """One name in some instances that share a layout."""
 
-    sheet: Sheet
+    layout: Layout
     name: str
     leaves: Indices
 
@@ -78,8 +78,8 @@ class Selection(NamedTuple):
 @dataclass
 class Catalog:
     level: Level
-    sheets: list[Sheet]
-    sheet_of: Indices
+    layouts: list[Layout]
+    layout_of: Indices
     aggregate_of: Indices
     """By leaf: the aggregate of the engine that runs it."""
     kind_of: Indices
@@ -96,30 +96,32 @@ class Catalog:
         return self  # nothing changes it
 
     def select(self, path: str, what: str) -> tuple[list[Selection], bool]:
-        """All that `path` names, and whether it is a pattern. `what` is as `Sheet.names` takes."""
+        """All that `path` names, and whether it is a pattern. `what` is as `Layout.names` takes."""
         found = self.level.locate(path)
         label = "state or definition" if what in ("variable", "value") else what
         name = found.name(label)
         names = found.level.components.get(name.removesuffix("[*]"))
         selections = []
-        for sheet, leaves in self.by_sheet(found.leaves):
-            known = sheet.names(what)
-            for each in names or [sheet.aliases.get(name, name)]:
+        for layout, leaves in self.by_layout(found.leaves):
+            known = layout.names(what)
+            for each in names or [layout.aliases.get(name, name)]:
                 if each not in known:
                     raise unknown(label, name, known, repr(found.level.name))
-                selections.append(Selection(sheet, each, leaves))
+                selections.append(Selection(layout, each, leaves))
         return selections, found.is_wild or names is not None
 
     def everything(self, what: str, among: Indices | None = None) -> list[Selection]:
-        groups = self.by_sheet(np.arange(self.level.n_leaves) if among is None else among)
+        groups = self.by_layout(np.arange(self.level.n_leaves) if among is None else among)
         return [
-            Selection(sheet, name, leaves) for sheet, leaves in groups for name in sheet.names(what)
+            Selection(layout, name, leaves)
+            for layout, leaves in groups
+            for name in layout.names(what)
         ]
 
-    def by_sheet(self, leaves: Indices) -> Iterator[tuple[Sheet, Indices]]:
-        numbers = self.sheet_of[leaves]
+    def by_layout(self, leaves: Indices) -> Iterator[tuple[Layout, Indices]]:
+        numbers = self.layout_of[leaves]
         for number in np.flatnonzero(np.bincount(numbers)):
-            yield self.sheets[number], leaves[numbers == number]
+            yield self.layouts[number], leaves[numbers == number]
 
     def rows(self, leaves: Indices) -> Indices:
         return self.row_of[self.aggregate_of[leaves]]

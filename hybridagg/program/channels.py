@@ -13,17 +13,17 @@ from ..structure.levels import Indices
 from ..structure.routes import Numbers, Routes
 from ..structure.wiring import Wiring
 from .catalog import Catalog
-from .passes.sensitivities import Variation
+from .passes.sensitivities import Differentiation
 
 
 class Channels(NamedTuple):
     ports: dict[str, Any]
     channels: dict[str, Any]
-    picks: list[int]
+    field_maps: list[int]
     attachments: Numbers
 
 
-def build_channels(catalog: Catalog, wiring: Wiring, variation: Variation) -> Channels:
+def build_channels(catalog: Catalog, wiring: Wiring, differentiation: Differentiation) -> Channels:
     # Ports are numbered by path, so this is the order of delivery: receiver, input, sender.
     routes = wiring.channels
     by_rank = np.lexsort(
@@ -38,13 +38,13 @@ def build_channels(catalog: Catalog, wiring: Wiring, variation: Variation) -> Ch
     halves = 2 * engine_port[routes.origins] + (routes.delays > 0)
     bounds = halves.searchsorted(np.arange(2 * len(catalog.senders) + 1))
 
-    if variation.directions:  # what is attached has no derivative, and takes this for one
+    if differentiation.directions:  # what is attached has no derivative, and takes this for one
         routes = routes._replace(attached=routes.attached | {"*zero": np.zeros(len(rank))})
     leaves = wiring.leaf_of[routes.targets]
-    first_input = np.array([sheet.first_input for sheet in catalog.sheets])[
-        catalog.sheet_of[leaves]
+    first_input = np.array([layout.first_input for layout in catalog.layouts])[
+        catalog.layout_of[leaves]
     ]
-    picks, pick_of = _picks(wiring, routes, variation)
+    field_maps, map_of = _field_maps(wiring, routes, differentiation)
     return Channels(
         {"first": bounds[:-1:2], "delayed": bounds[1::2], "end": bounds[2::2]},
         {
@@ -52,16 +52,18 @@ def build_channels(catalog: Catalog, wiring: Wiring, variation: Variation) -> Ch
             "input": first_input + wiring.contact_of[routes.targets] - wiring.n_outputs[leaves],
             "index": index[rank].astype(float),
             "rank": rank.astype(float),
-            "picks": pick_of,
+            "field_map": map_of,
             "attached": np.arange(len(rank)) * len(routes.attached) if routes.attached else 0,
             "delay": routes.delays,
         },
-        picks,
+        field_maps,
         np.array(list(routes.attached.values()), float).T.ravel(),
     )
 
 
-def _picks(wiring: Wiring, routes: Routes, variation: Variation) -> tuple[list[int], Indices]:
+def _field_maps(
+    wiring: Wiring, routes: Routes, differentiation: Differentiation
+) -> tuple[list[int], Indices]:
     """Where each value that a receiver takes comes from: the sender's, or from -1 down attached."""
     sorts = (
         wiring.socket_of[routes.origins] * len(wiring.sockets) + wiring.socket_of[routes.targets]
@@ -69,7 +71,7 @@ def _picks(wiring: Wiring, routes: Routes, variation: Variation) -> tuple[list[i
     for values in routes.attached.values():
         sorts = 2 * np.unique(sorts, return_inverse=True)[1] + np.isnan(values)
     _, examples, sort_of = np.unique(sorts, return_index=True, return_inverse=True)
-    picks: list[int] = []
+    field_maps: list[int] = []
     starts = []
     for k in examples.tolist():
         origin, target = int(routes.origins[k]), int(routes.targets[k])
@@ -91,17 +93,19 @@ def _picks(wiring: Wiring, routes: Routes, variation: Variation) -> tuple[list[i
                 f"{path(target)!r} takes {[*taken]}. Give every job that reaches it those fields, "
                 "or declare fewer."
             )
-        starts.append(len(picks))
+        starts.append(len(field_maps))
         own = [places[name] for name in taken]
-        if variation.directions:
-            directions, zero = range(variation.directions), places["*zero"]
-            slopes = [variation.place(k, j) if j >= 0 else zero for j in own for k in directions]
-            own += [zero] * (variation.width - len(own)) + [
-                *map(variation.place, directions),
+        if differentiation.directions:
+            directions, zero = range(differentiation.directions), places["*zero"]
+            slopes = [
+                differentiation.place(k, j) if j >= 0 else zero for j in own for k in directions
+            ]
+            own += [zero] * (differentiation.width - len(own)) + [
+                *map(differentiation.place, directions),
                 *slopes,
             ]
-        picks += [len(own), *own]
-    return picks, np.array(starts, np.int64)[sort_of]
+        field_maps += [len(own), *own]
+    return field_maps, np.array(starts, np.int64)[sort_of]
 
 
 def _reads_value(wiring: Wiring, port: int) -> bool:

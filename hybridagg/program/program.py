@@ -15,12 +15,12 @@ from ..model.symbols import borrowed_name
 from ..structure.flatten import Flattener, name_hash, stir
 from ..structure.levels import Indices
 from ..structure.wiring import Wiring, enumerated
-from .catalog import Catalog, Shape, Sheet
+from .catalog import Catalog, Layout, Shape
 from .channels import build_channels
 from .kind import Kind
 from .passes.lowering import lower
-from .passes.member import Member
-from .passes.sensitivities import Variation
+from .passes.member import Participant
+from .passes.sensitivities import Differentiation
 from .recipes import find_recipes
 
 MOST_LEVELS = 200
@@ -74,17 +74,17 @@ class Program:
         width = max((len(socket.fields.carried()) for socket in wiring.sockets), default=1)
         names = {flat.level.locate(path).last or "" for path in wrt}
         names |= {each.name for each in flat.overrides if each.formula is not None}
-        variation = Variation(len(wrt), frozenset(names), width)
+        differentiation = Differentiation(len(wrt), frozenset(names), width)
         self.kinds: list[Kind] = []
-        self.sheets: list[list[Sheet]] = []
+        self.layouts: list[list[Layout]] = []
         self.leaves: list[Indices] = []
         """By kind: a row for each instance, with the leaf of each of its members."""
         for recipe, leaves in find_recipes(wiring, method):
             form, members = lower(
-                recipe, [flat.level.leaf_path(leaf) for leaf in leaves[0].tolist()], variation
+                recipe, [flat.level.leaf_path(leaf) for leaf in leaves[0].tolist()], differentiation
             )
             kind = Kind(form, recipe.method, compiled)
-            self.sheets.append([_sheet(member, kind, len(self.kinds)) for member in members])
+            self.layouts.append([_layout(member, kind, len(self.kinds)) for member in members])
             self.kinds.append(kind)
             self.leaves.append(leaves)
 
@@ -92,7 +92,7 @@ class Program:
         self.instances = [heads.searchsorted(leaves[:, 0]) for leaves in self.leaves]
         """By kind: the number of each instance among all the engine's aggregates."""
         self.catalog = self._catalog(wiring)
-        self.channels = build_channels(self.catalog, wiring, variation)
+        self.channels = build_channels(self.catalog, wiring, differentiation)
         self.streams = [
             stir(
                 flat.keys[leaves[:, [member for member, _ in kind.form.streams]]]
@@ -100,28 +100,28 @@ class Program:
             )
             for kind, leaves in zip(self.kinds, self.leaves, strict=True)
         ]
-        self.width = max(variation.place(0, width), *(kind.form.width for kind in self.kinds))
+        self.width = max(differentiation.place(0, width), *(kind.form.width for kind in self.kinds))
 
     def _catalog(self, wiring: Wiring) -> Catalog:
         flat, size = wiring.flat, sum(map(len, self.instances))
-        sheet_of, aggregate_of = np.zeros((2, flat.level.n_leaves), np.int64)
+        layout_of, aggregate_of = np.zeros((2, flat.level.n_leaves), np.int64)
         kind_of, row_of = np.zeros((2, size), np.int64)
-        sheets: list[Sheet] = []
+        layouts: list[Layout] = []
         for number, (leaves, instances) in enumerate(zip(self.leaves, self.instances, strict=True)):
-            sheet_of[leaves], aggregate_of[leaves] = (
-                len(sheets) + np.arange(leaves.shape[1]),
+            layout_of[leaves], aggregate_of[leaves] = (
+                len(layouts) + np.arange(leaves.shape[1]),
                 instances[:, None],
             )
             kind_of[instances], row_of[instances] = number, np.arange(len(instances))
-            sheets += self.sheets[number]
+            layouts += self.layouts[number]
         n_ports = np.array([kind.form.n_outputs for kind in self.kinds])[kind_of]
         self.first_ports = np.cumsum(n_ports) - n_ports
         by_aggregate = np.argsort(aggregate_of, kind="stable")
         owners, outputs = enumerated(wiring.n_outputs[by_aggregate])
         return Catalog(
             level=flat.level,
-            sheets=sheets,
-            sheet_of=sheet_of,
+            layouts=layouts,
+            layout_of=layout_of,
             aggregate_of=aggregate_of,
             kind_of=kind_of,
             row_of=row_of,
@@ -169,7 +169,7 @@ def _check_depth(model: Aggregate | Scheme) -> None:
         )
 
 
-def _sheet(member: Member, kind: Kind, number: int) -> Sheet:
+def _layout(member: Participant, kind: Kind, number: int) -> Layout:
     aggregate, value = member.aggregate, kind.cells.value
     slots = {
         symbol: kind.cells.slots[own]
@@ -183,7 +183,7 @@ def _sheet(member: Member, kind: Kind, number: int) -> Sheet:
         name for name, event in aggregate.events.items() if not isinstance(event.trigger, On)
     ]
     kind.memories.append(aggregate.memories)
-    return Sheet(
+    return Layout(
         kind=number,
         first_input=member.first_input,
         states={symbol.name: slot for symbol, slot in slots.items()},

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..program.algebra.graph import walk
-from ..program.catalog import Sheet
+from ..program.catalog import Layout
 
 if TYPE_CHECKING:
     from ..program.kind import Kind
@@ -24,9 +24,9 @@ def changes_of(kind: Kind) -> Changes:
     return changes
 
 
-def cells_read(sheet: Sheet, name: str) -> set[int]:
+def cells_read(layout: Layout, name: str) -> set[int]:
     """By a state, a parameter or a definition."""
-    if name not in sheet.definitions:
-        return {(sheet.states | sheet.parameters)[name]}
-    nodes = walk([sheet.definitions[name]])
+    if name not in layout.definitions:
+        return {(layout.states | layout.parameters)[name]}
+    nodes = walk([layout.definitions[name]])
     return {int(node.text[2:-1]) for node in nodes if node.text.startswith("z[")}

@@ -11,7 +11,7 @@ from ..engine.core.clock import residue
 from ..engine.core.journal import TRACE_COLUMNS
 from ..engine.recording import Recording
 from ..errors import ModelError
-from ..program.catalog import Selection, Sheet
+from ..program.catalog import Layout, Selection
 from ..structure.levels import Indices
 from .values import Moment, read
 
@@ -75,18 +75,20 @@ class Dense:
     def at(self, selections: list[Selection], times: Vector, side: str) -> list[NDArray[Any]]:
         """For each selection, a row of values for each of its leaves."""
         found, last, place = [], None, None
-        for sheet, name, leaves in selections:
+        for layout, name, leaves in selections:
             if leaves is not last:
-                last, place = leaves, self._place(sheet, leaves, times, side)
+                last, place = leaves, self._place(layout, leaves, times, side)
             assert place is not None
-            found.append(self._read(sheet, name, self.catalog.rows(leaves)[:, None], *place, times))
+            found.append(
+                self._read(layout, name, self.catalog.rows(leaves)[:, None], *place, times)
+            )
         return found
 
     def _place(
-        self, sheet: Sheet, leaves: Indices, times: Vector, side: Any
+        self, layout: Layout, leaves: Indices, times: Vector, side: Any
     ) -> tuple[Indices, Vector]:
         """The row that holds at each time, and that time as the engine counts it."""
-        trace = self.recording.traces[sheet.kind]
+        trace = self.recording.traces[layout.kind]
         rows = np.zeros((len(leaves), len(times)), np.int64)
         elapsed = np.zeros(rows.shape)
         for i, aggregate in enumerate(self.catalog.aggregate_of[leaves].tolist()):
@@ -100,13 +102,13 @@ class Dense:
         return rows, elapsed
 
     def _read(
-        self, sheet: Sheet, name: str, instances: Any, rows: Indices, elapsed: Vector, t: Vector
+        self, layout: Layout, name: str, instances: Any, rows: Indices, elapsed: Vector, t: Vector
     ) -> NDArray[Any]:
-        trace, shape = self.recording.traces[sheet.kind], self.catalog.shapes[sheet.kind]
+        trace, shape = self.recording.traces[layout.kind], self.catalog.shapes[layout.kind]
 
         def cell(slot: int) -> Any:
             if slot >= shape.n_traced:
-                return self.cells[sheet.kind][instances, slot]
+                return self.cells[layout.kind][instances, slot]
             if slot >= shape.n_flowing:
                 return trace[rows, CELLS + slot]
             first = CELLS + shape.n_traced + slot * shape.terms
@@ -116,10 +118,10 @@ class Dense:
                 values[block] = _flowing(trace[all_rows[block]], all_elapsed[block], slot, first)
             return values.reshape(rows.shape)
 
-        return np.broadcast_to(read(sheet, name, cell, t, self.callables), rows.shape)
+        return np.broadcast_to(read(layout, name, cell, t, self.callables), rows.shape)
 
     def curve(
-        self, sheet: Sheet, name: str, leaf: int, most: int | None = None
+        self, layout: Layout, name: str, leaf: int, most: int | None = None
     ) -> tuple[Vector, NDArray[Any]]:
         """Times and values that follow the path. A time comes twice where the value jumps.
 
@@ -127,14 +129,14 @@ class Dense:
         """
         aggregate = int(self.catalog.aggregate_of[leaf])
         own, stamps = self._rows_of(aggregate)
-        trace = self.recording.traces[sheet.kind]
+        trace = self.recording.traces[layout.kind]
         begins, ends = trace[own, TIME], np.append(trace[own[1:], TIME], self._elapsed(self.t_end))
         ends = np.maximum(begins, ends)
         flows = (
-            name in sheet.definitions
-            or sheet.states.get(name, np.inf) < self.catalog.shapes[sheet.kind].n_flowing
+            name in layout.definitions
+            or layout.states.get(name, np.inf) < self.catalog.shapes[layout.kind].n_flowing
         )
-        curved = flows & (ends > begins) & ((trace[own, DEGREE] > 1) | (name in sheet.definitions))
+        curved = flows & (ends > begins) & ((trace[own, DEGREE] > 1) | (name in layout.definitions))
         least = PER_STEP if most is None else min(PER_STEP, max(most // len(own), 2))
         share = np.ceil(SAMPLES * (ends - begins) / (ends[-1] or 1.0)).astype(np.int64)
         parts = np.where(curved, np.maximum(share, least), 1)
@@ -149,7 +151,7 @@ class Dense:
         )
         elapsed[last], times[last] = ends, next_stamps
         values = self._read(
-            sheet, name, self.catalog.row_of[aggregate], own[segment], elapsed, times
+            layout, name, self.catalog.row_of[aggregate], own[segment], elapsed, times
         )
 
         same = values[:-1] == values[1:]

@@ -77,7 +77,7 @@ class Run:
         """The firings of the model's own triggers, `on` aside."""
         counts = self._recording.counts
         return sum(
-            int(counts[sheet.kind][:, sheet.own_events].sum()) for sheet in self._catalog.sheets
+            int(counts[layout.kind][:, layout.own_events].sum()) for layout in self._catalog.layouts
         )
 
     @functools.cached_property
@@ -126,8 +126,8 @@ class Run:
         selections, is_pattern = self._catalog.select(path, "value")
         if is_pattern:
             raise ModelError(f"{path!r} names several paths. Name one, or use at(times).")
-        sheet, name, leaves = selections[0]
-        times, values = self._dense.curve(sheet, name, int(leaves[0]))
+        layout, name, leaves = selections[0]
+        times, values = self._dense.curve(layout, name, int(leaves[0]))
         return pd.Series(values, pd.Index(times, name="t"), name=path)
 
     @functools.cached_property
@@ -243,8 +243,8 @@ class Run:
         """What `at` and `plot` give by default."""
         selections, gone = [], []
         for each in self._asked_to_record():
-            formula = each.sheet.definitions.get(each.name, 0.0)
-            if unsaved_call(formula, self._end.callables[each.sheet.kind]):
+            formula = each.layout.definitions.get(each.name, 0.0)
+            if unsaved_call(formula, self._end.callables[each.layout.kind]):
                 gone.append(repr(each.name))
             else:
                 selections.append(each)

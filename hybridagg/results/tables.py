@@ -29,10 +29,12 @@ def event_times(
 ) -> NDArray[np.float64]:
     t, _, aggregates, events = recording.events.T
     wanted = np.zeros(len(t), bool)
-    for sheet, name, leaves in selections:
+    for layout, name, leaves in selections:
         if not recording.kept.logged[catalog.aggregate_of[leaves]].all():
             raise _not_recorded(f"the times of {name!r}")
-        wanted |= (events == sheet.events[name]) & np.isin(aggregates, catalog.aggregate_of[leaves])
+        wanted |= (events == layout.events[name]) & np.isin(
+            aggregates, catalog.aggregate_of[leaves]
+        )
     return t[wanted]
 
 
@@ -40,14 +42,14 @@ def firings(
     catalog: Catalog, recording: Recording, selection: Selection
 ) -> tuple[NDArray[np.float64], Indices]:
     """The time of each firing, and the position of its leaf in the selection."""
-    sheet, name, leaves = selection
+    layout, name, leaves = selection
     if not recording.kept.logged[catalog.aggregate_of[leaves]].all():
         raise _not_recorded(f"the times of {name!r}")
     t, _, aggregates, events = recording.events.T
     position_of = np.full(len(catalog.kind_of), -1)
     position_of[catalog.aggregate_of[leaves]] = np.arange(len(leaves))
     positions = position_of[aggregates.astype(np.int64)]
-    wanted = (events == sheet.events[name]) & (positions >= 0)
+    wanted = (events == layout.events[name]) & (positions >= 0)
     return t[wanted], positions[wanted]
 
 
@@ -60,8 +62,8 @@ def event_table(catalog: Catalog, recording: Recording) -> pd.DataFrame:
     most = max(counts.shape[1] for counts in recording.counts)
     keys, key_of = np.unique((aggregates * most + events).astype(np.int64), return_inverse=True)
     leaves, names = np.zeros(len(keys), np.int64), np.empty(len(keys), object)
-    for sheet, name, some in catalog.everything("event"):
-        theirs, ours = matches(catalog.aggregate_of[some] * most + sheet.events[name], keys)
+    for layout, name, some in catalog.everything("event"):
+        theirs, ours = matches(catalog.aggregate_of[some] * most + layout.events[name], keys)
         leaves[ours], names[ours] = some[theirs], name
     paths = np.array([path or catalog.level.name for path in catalog.leaf_paths(leaves)], object)
     # Within a round aggregates do not affect each other, so they are listed by path.

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..program.algebra.evaluation import evaluate
-from ..program.catalog import Catalog, Selection, Sheet
+from ..program.catalog import Catalog, Layout, Selection
 from ..structure.levels import Indices
 from .unsaved import UnsavedMemory, unsaved_call
 
 Callables = list[list[Callable[..., float]]]
 Finals = dict[tuple[str, int, str], tuple[Indices, NDArray[np.float64]]]
-"""By "definitions" or "measures", sheet and name: the sheet's leaves, and a value for each."""
+"""By "definitions" or "measures", layout and name: the layout's leaves, and a value for each."""
 
 
 class Moment(NamedTuple):
@@ -39,7 +39,7 @@ class Moment(NamedTuple):
 
     def saved(self, group: str, selection: Selection) -> NDArray[np.float64] | None:
         _, name, wanted = selection
-        key = group, int(self.catalog.sheet_of[wanted[0]]), name
+        key = group, int(self.catalog.layout_of[wanted[0]]), name
         if self.finals is None or key not in self.finals:
             return None
         leaves, values = self.finals[key]
@@ -62,20 +62,20 @@ def listed(paths: Iterable[str | Iterable[str]]) -> list[str]:
 
 
 def read(
-    sheet: Sheet, name: str, cell: Callable[[int], Any], t: Any, callables: Callables
+    layout: Layout, name: str, cell: Callable[[int], Any], t: Any, callables: Callables
 ) -> NDArray[Any]:
     """A state, parameter or definition, given the values of the cells. A mode comes by name."""
-    if name in sheet.definitions:
-        if function := unsaved_call(sheet.definitions[name], callables[sheet.kind]):
+    if name in layout.definitions:
+        if function := unsaved_call(layout.definitions[name], callables[layout.kind]):
             raise ModelError(
                 f"{name!r} calls the Python function {function!r}, which a file cannot hold. "
                 "Compute it from the states, or repeat the run with "
                 "simulate(model, run.t_end, **run.options)."
             )
-        return evaluate(sheet.definitions[name], cell, t, callables[sheet.kind])
-    values = cell(sheet.states[name] if name in sheet.states else sheet.parameters[name])
-    if name == "mode" and sheet.modes:
-        return np.array(sheet.modes, object)[values.astype(int)]
+        return evaluate(layout.definitions[name], cell, t, callables[layout.kind])
+    values = cell(layout.states[name] if name in layout.states else layout.parameters[name])
+    if name == "mode" and layout.modes:
+        return np.array(layout.modes, object)[values.astype(int)]
     return values
 
 
@@ -163,11 +163,11 @@ class States(ByPath):
         return values if found.is_wild else values[0]
 
     def _values(self, selection: Selection) -> NDArray[Any]:
-        (sheet, name, leaves), moment = selection, self._moment
+        (layout, name, leaves), moment = selection, self._moment
         if (saved := moment.saved("definitions", selection)) is not None:
             return saved
-        cells, rows = moment.cells[sheet.kind], self._catalog.rows(leaves)
-        values = read(sheet, name, lambda slot: cells[rows, slot], moment.t, moment.callables)
+        cells, rows = moment.cells[layout.kind], self._catalog.rows(leaves)
+        values = read(layout, name, lambda slot: cells[rows, slot], moment.t, moment.callables)
         return np.broadcast_to(values, leaves.shape)
 
 
@@ -181,13 +181,13 @@ class Measures(ByPath):
         self._moment = moment
 
     def _values(self, selection: Selection) -> NDArray[Any]:
-        (sheet, name, leaves), moment = selection, self._moment
+        (layout, name, leaves), moment = selection, self._moment
         if (saved := moment.saved("measures", selection)) is not None:
             return saved
-        cells, rows = moment.cells[sheet.kind], self._catalog.rows(leaves)
-        callables = moment.callables[sheet.kind]
+        cells, rows = moment.cells[layout.kind], self._catalog.rows(leaves)
+        callables = moment.callables[layout.kind]
         values = evaluate(
-            sheet.measures[name],
+            layout.measures[name],
             lambda slot: cells[rows, slot],
             moment.t,
             callables,
@@ -206,5 +206,5 @@ class Counts(ByPath):
         self._counts = counts
 
     def _values(self, selection: Selection) -> NDArray[Any]:
-        sheet, name, leaves = selection
-        return self._counts[sheet.kind][self._catalog.rows(leaves), sheet.events[name]]
+        layout, name, leaves = selection
+        return self._counts[layout.kind][self._catalog.rows(leaves), layout.events[name]]

@@ -125,8 +125,8 @@ def read_letter(world: World, row: int) -> Channel:
     """Put a letter's values in `world.signal`, in the order of the receiver's fields."""
     channel = world.channels[int(world.letters.data[row + 2])]
     values = int(world.letters.data[row + 1])
-    for j in range(world.picks[channel.picks]):
-        pick = world.picks[channel.picks + 1 + j]
+    for j in range(world.field_maps[channel.field_map]):
+        pick = world.field_maps[channel.field_map + 1 + j]
         if pick >= 0:
             world.signal[j] = world.values.data[values + 1 + pick]
         else:

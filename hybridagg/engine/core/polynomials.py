@@ -54,7 +54,7 @@ def _four_slopes(p: list[float], j: int, k: int, s: float, square: float) -> flo
     return low + square * ((k + 2) * p[j + k + 2] + s * ((k + 3) * p[j + k + 3]))
 
 
-def variation(terms: list[float], first: int, degree: int, s: float) -> float:
+def movement(terms: list[float], first: int, degree: int, s: float) -> float:
     """A bound on how far the polynomial moves between 0 and `s`."""
     if degree == ORDER:
         return _sizes(terms, first + 1, s)

@@ -233,8 +233,8 @@ class Channel:
     """Its number among the channels of a `many` input."""
     rank: float = 0.0
     """Its turn in a round: by receiver, then input, then sender."""
-    picks: int = 0
-    """Where `World.picks` says how many values the input takes, and which."""
+    field_map: int = 0
+    """Where `World.field_maps` says how many values the input takes, and which."""
     attached: int = 0
     delay: float = 0.0
     delay_low: float = 0.0
@@ -250,7 +250,7 @@ class World:
     """The aggregates that this instant has touched."""
     ports: list[Port] = UNSET
     channels: list[Channel] = UNSET
-    picks: list[int] = UNSET
+    field_maps: list[int] = UNSET
     attachments: list[float] = UNSET
     curves: list[float] = UNSET
     """The polynomials of the guards, for the segment being planned."""

@@ -7,7 +7,7 @@ from math import inf, sqrt
 from ...conventions import ORDER, ROUNDING
 from .clock import EPSILON
 from .guards import sign
-from .polynomials import enclose, evaluate, value_and_slope, variation
+from .polynomials import enclose, evaluate, movement, value_and_slope
 from .records import Aggregate, Guard, World
 
 LOOSEST = 1e-3
@@ -36,7 +36,7 @@ def seek_roots(world: World, a: Aggregate) -> float:
         height = 0.0 if guard.on_boundary else guard.side * guard.level
         if span < inf:
             if guard.curve != bounded:
-                bounded, change = guard.curve, variation(world.curves, guard.curve, a.degree, span)
+                bounded, change = guard.curve, movement(world.curves, guard.curve, a.degree, span)
             if height > change + _noise(world, guard, change) or change == 0.0:
                 continue
         world.curves[guard.curve] = guard.level
@@ -59,7 +59,7 @@ def look_closer(world: World, a: Aggregate, root: float) -> float:
     guard = a.guards[k]
     if not guard.curved or guard.on_boundary or root * a.unit <= 1e-9 * a.time:
         return root
-    change = variation(world.curves, guard.curve, a.degree, root)
+    change = movement(world.curves, guard.curve, a.degree, root)
     slope = value_and_slope(world.curves, guard.curve, a.degree, root)[1]
     margin = 30.0 * (ROUNDING * change + _noise(world, guard, change if a.span < inf else 0.0))
     if abs(slope) * root > 1e-3 * change or guard.side * guard.level < 30.0 * margin:
@@ -97,7 +97,7 @@ def _is_straight(world: World, a: Aggregate, guard: Guard, first: int, span: flo
         s = -p[first] * p[first + 1] / bent
         reach = 1.25 * s
     # Since j <= 2**(j - 1), this bounds what the later terms add to the slope, up to `reach`.
-    change = variation(p, first, a.degree, 2.0 * reach)
+    change = movement(p, first, a.degree, 2.0 * reach)
     if not (0.0 < reach <= span and change < 3.8 * reach * abs(slope)):
         return False
     if slope > 0.0:
@@ -160,10 +160,10 @@ def _search(
         if degree > 2 and _is_straight(world, a, guard, first, span):
             return
         if guard.on_boundary and span < a.span:  # how it leaves shows only over the whole step
-            span, change = a.span, variation(curves, first, degree, a.span)
+            span, change = a.span, movement(curves, first, degree, a.span)
         while change > 100.0 * guard.scale and height > 0.0:  # its late error would hide a dip
             span *= 0.5
-            a.span, change = min(a.span, span), variation(curves, first, degree, span)
+            a.span, change = min(a.span, span), movement(curves, first, degree, span)
     noise = _noise(world, guard, change)
     if side == 0.0:
         if span < inf:
@@ -266,7 +266,7 @@ def march(guard: Guard, p: list[float], n: int, span: float, noise: float) -> No
                 slope_range += j * abs(term)
             if j > 2:
                 bend_range += j * (j - 1) * abs(term)
-        error = noise + ROUNDING * (p[0] + (variation(p, 0, n, left) if left > 0.0 else 0.0))
+        error = noise + ROUNDING * (p[0] + (movement(p, 0, n, left) if left > 0.0 else 0.0))
         reach = 0.0  # if positive, the piece has just one root before it
         if p[q] + fall > error or p[q + 1] > slope_range:
             pass

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev
 
-from ...program.algebra.features import EXPONENT, STRIDE, ZONE
+from ...program.algebra.pulses import EXPONENT, STRIDE, ZONE
 from ..core.clock import EPSILON
 from ..core.records import Guard
 from ..core.roots import UNDERFLOW, march
@@ -36,7 +36,7 @@ class Piece(NamedTuple):
     sizes: list[float]
     """Of the guards' terms."""
     trusted: float
-    """Below 1 if a feature begins there, which the solver may have stepped over."""
+    """Below 1 if a pulse begins there, which the solver may have stepped over."""
     is_sketch: bool = False
     """If so it holds no root, and `powers` are just the states at its end."""
 
@@ -63,7 +63,7 @@ def fit_piece(
             # The times themselves are rounded, which shows in a guard that is steep enough.
             blur = 8.0 * EPSILON * (abs(system.t) + time + length) / length
             curves = np.abs(terms[system.n :]).tolist()
-            tolerances = [rtol + blur] * len(guards) + [1e-4 + blur] * len(system.formulas.features)
+            tolerances = [rtol + blur] * len(guards) + [1e-4 + blur] * len(system.formulas.pulses)
             noisy = _noisy_sizes(system, dense, time + length, guards, sizes)
             if all(map(_is_resolved, curves, noisy, tolerances)) or (
                 length < shortest and np.isfinite(terms).all()
@@ -76,9 +76,7 @@ def fit_piece(
     powers[:, 0] = values[:, 0]
     own = system.n + len(guards)
     trusted = min(
-        map(
-            _feature_begins, system.formulas.features, powers[own:].tolist(), curves[len(guards) :]
-        ),
+        map(_pulse_begins, system.formulas.pulses, powers[own:].tolist(), curves[len(guards) :]),
         default=1.0,
     )
     return Piece(length, powers[:own], sizes[: len(guards)], trusted)
@@ -98,7 +96,7 @@ def _is_resolved(terms: list[float], size: float, tolerance: float) -> bool:
     return terms[-1] + terms[-2] <= tolerance * sum(terms[1:]) + rounding < math.inf
 
 
-def _feature_begins(sort: str, powers: list[float], terms: list[float]) -> float:
+def _pulse_begins(sort: str, powers: list[float], terms: list[float]) -> float:
     """Where on [0, 1] an exponent has moved too far, or a denominator has shrunk too much."""
     start, change = powers[0], 2.0 * sum(terms[1:])
     inward = -math.copysign(1.0, start)

@@ -128,7 +128,7 @@ class SolverSegments:
                 raise Stall(integration.system)
             if piece.trusted == 1.0:
                 break
-            # The solver may have stepped over a feature, so it is sent there by a shorter step.
+            # The solver may have stepped over a pulse, so it is sent there by a shorter step.
             step = piece.length * max(0.9 * piece.trusted, 1e-6)
             progress, time = self._restart(world, a, kind, step), 0.0
         assert piece is not None

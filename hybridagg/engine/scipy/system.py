@@ -28,7 +28,7 @@ class Formulas:
         source = solver_source(kind.cells, kind.conditions, self.flow)
         self.callables = kind.callables
         loaded = load_with_python(source, self.callables)
-        self.n, self.features = len(self.flow.states), loaded["FEATURES"]
+        self.n, self.pulses = len(self.flow.states), loaded["PULSES"]
         self.rates, self.rate_sizes = loaded["rates"], loaded["rate_sizes"]
         self.curves, self.curve_sizes = loaded["curves"], loaded["curve_sizes"]
         self.curve_lines = loaded.get("curve_lines")

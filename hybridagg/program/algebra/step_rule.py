@@ -9,8 +9,8 @@ import functools
 from collections.abc import Iterable
 
 from ...conventions import ORDER
-from .features import EXPONENT, ROOT, STRIDE, ZONE, Feature
 from .graph import Node, Value, all_of, code, compare, select, walk
+from .pulses import EXPONENT, ROOT, STRIDE, ZONE, Pulse
 from .series import Expansion
 
 LONGEST = 12.0
@@ -72,12 +72,12 @@ def by_growth(terms: list[Value]) -> Value:
     return select(vanish, probe, select(compare(last, "<", _LOG_ATOL), LONGEST, falling))
 
 
-def by_feature(feature: Feature, terms: list[Value]) -> Value:
+def by_pulse(pulse: Pulse, terms: list[Value]) -> Value:
     room = abs(terms[0])
-    if feature.sort == EXPONENT:
+    if pulse.sort == EXPONENT:
         room = _most(room - ZONE, 0.0) + STRIDE
     # The moves of a root must add up to less than its room: past zero its series would not notice.
-    margin = 1.0 if feature.sort == ROOT else 0.5
+    margin = 1.0 if pulse.sort == ROOT else 0.5
     moves = [
         (_log(room) - _log(terms[k])) * (1 / k) - margin for k in range(1, 5) if terms[k] != 0.0
     ]

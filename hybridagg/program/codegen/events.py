@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ...model.symbols import ModelSymbol, New
 from ..algebra.graph import Value, all_of, code, compare, select, walk
 from ..form.cells import Cells, Regime
-from ..form.conditions import Conditions, Guard, visits
+from ..form.conditions import Conditions, GuardSpec, visits
 from ..form.form import Action, Rule
 from ..form.translate import Code, can_fail
 from .motion import Motion, Motions
@@ -106,7 +106,7 @@ class EventSource:
             with out.branch(compare(fired, "==", code("JUST_FIRED"))):
                 out.statement("{} = {}", fired, visits(memory))
 
-    def _sense(self, guard: Guard) -> None:
+    def _sense(self, guard: GuardSpec) -> None:
         out, name = self.out, f"g{guard.number}"
         watched = self.conditions.is_watched(self.cells, guard)
         with out.branch(watched), out.branch(guard.field("stale")):
@@ -118,12 +118,12 @@ class EventSource:
             with out.block(f"elif {name}.watched"):
                 out.line(f"ignore({name})")
 
-    def _look_at(self, guard: Guard) -> None:
+    def _look_at(self, guard: GuardSpec) -> None:
         with self.out.branch(code(f"sense(a, g{guard.number}, {{}}, {{}})", *self.levels[guard])):
             for motion in self.out.cases(self.motions[guard]):
                 self._write_motion(guard, motion)
 
-    def _write_motion(self, guard: Guard, motion: Motion) -> None:
+    def _write_motion(self, guard: GuardSpec, motion: Motion) -> None:
         out, side = self.out, guard.field("side")
         out.statement(
             "{} = heading({}, {})", side, motion.slope, motion.noise + guard.field("slack")

@@ -44,7 +44,7 @@ def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape | N
     unit = 1.0 if flow.method == EXACT else code("a.unit")
     if tape is None or flow.series_size <= LONGEST_UNROLLED:
         return _write_kernel(out, name, *_series(flow, Expansion(flow.rates, unit), terms))
-    formulas = [*flow.residuals, *(feature.value for feature in flow.features)]
+    formulas = [*flow.residuals, *(pulse.value for pulse in flow.pulses)]
     summary, targets, result = _series(flow, BundledExpansion(flow.rates, unit, formulas), terms)
     write_looped(out, f"looped_{name}", summary, tape, targets, result)
     return f"looped_{name}(world, a, {'t' if out.reads_time() else '0.0'})"
@@ -111,8 +111,8 @@ def _limits(flow: Flow, expansion: Expansion, guards: list[list[Value]]) -> Iter
         own = [step_rule.by_last_terms(row, 2e-15 * magnitude(residual), count)]
         own += [step_rule.by_growth(row)] * gaps
         yield select(watched, step_rule.least(own), step_rule.LONGEST)
-    for feature in flow.features:
-        yield step_rule.by_feature(feature, expansion.series([feature.value], ORDER)[0])
+    for pulse in flow.pulses:
+        yield step_rule.by_pulse(pulse, expansion.series([pulse.value], ORDER)[0])
 
 
 def _step(limits: list[Value], check: Value) -> Value:

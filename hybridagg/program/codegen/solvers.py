@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..algebra.features import ROOT
 from ..algebra.graph import Node, Value, select
+from ..algebra.pulses import ROOT
 from ..algebra.series import Expansion, magnitude
 from ..form.cells import Cells
 from ..form.conditions import Conditions
@@ -23,18 +23,18 @@ def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
     translate = cells.translator(flow.regime.known)
     rates = list(flow.regime.rates(cells, translate).values())[:-1]
     guards = conditions.guards.values()
-    features = [feature for feature in flow.features if feature.sort != ROOT]
+    pulses = [pulse for pulse in flow.pulses if pulse.sort != ROOT]
     curves = [select(guard.field("watched"), translate(guard.residual), 0.0) for guard in guards]
-    curves += [feature.value for feature in features]
+    curves += [pulse.value for pulse in pulses]
     names = "".join(f", g{guard.number}" for guard in guards)
     out = Writer()
-    out.line(f"FEATURES = {[feature.sort for feature in features]}")
+    out.line(f"PULSES = {[pulse.sort for pulse in pulses]}")
     rates = rates or [0.0]  # a solver needs a state, so one that stands still is made up
     _write_list(out, "rates(t, z)", "U.", rates)
     _write_list(out, "rate_sizes(t, z)", "The sizes of its terms.", _sizes(rates))
-    _write_list(out, f"curves(t, z{names})", "The guards, and then the features.", curves)
+    _write_list(out, f"curves(t, z{names})", "The guards, and then the pulses.", curves)
     _write_list(out, f"curve_sizes(t, z{names})", "The sizes of their terms.", _sizes(curves))
-    if flow.states and not features and all(map(flow.is_affine, curves)):
+    if flow.states and not pulses and all(map(flow.is_affine, curves)):
         *by_state, by_time = (Expansion({leaf: 1.0}) for leaf in flow.rates)
         _write_list(
             out,

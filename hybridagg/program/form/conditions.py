@@ -35,7 +35,7 @@ class GuardOf(sympy.Function):
 
 
 @dataclass(eq=False)
-class Guard:
+class GuardSpec:
     """A residual whose zeros matter. Comparisons of the same two sides share one."""
 
     number: int
@@ -48,25 +48,25 @@ class Guard:
 
 
 @dataclass
-class Memory:
+class Latch:
     """What a rule keeps in a cell: a crossing's last side, or the visit on which it last fired."""
 
     cell: ModelSymbol
-    guards: list[Guard] = field(default_factory=list)
+    guards: list[GuardSpec] = field(default_factory=list)
     direction: int = 0
 
 
 class Conditions:
-    """The guards of a form. Making it adds the cells for `Memory`, so it precedes `Cells`."""
+    """The guards of a form. Making it adds the cells for `Latch`, so it precedes `Cells`."""
 
     def __init__(self, form: Form) -> None:
         self.form = form
-        self.guards: dict[sympy.Expr, Guard] = {}
+        self.guards: dict[sympy.Expr, GuardSpec] = {}
         self._spellings: dict[sympy.Expr, tuple[sympy.Expr, int]] = {}
-        self.crossings: dict[int, Memory] = {}
-        self.spent: dict[int, Memory] = {}
+        self.crossings: dict[int, Latch] = {}
+        self.spent: dict[int, Latch] = {}
         self.leaves: dict[Any, Value] = {}
-        self.read_by: list[list[Guard]] = []
+        self.read_by: list[list[GuardSpec]] = []
         sides: dict[tuple[int, str], ModelSymbol] = {}
         for number, rule in enumerate(form.rules):
             rule.urgent = in_normal_form(rule.urgent)
@@ -75,13 +75,13 @@ class Conditions:
                 self._moves(atom) and atom.rel_op in ("<=", ">=", "==")
                 for atom in comparisons(rule.urgent)
             ):
-                self.spent[number] = Memory(form.cell(), self.read_by[-1])
+                self.spent[number] = Latch(form.cell(), self.read_by[-1])
             if rule.crossing is not None:
                 guard, sign = self.guard(rule.crossing[0])
                 guard.gates.append(rule.urgent)
                 if (rule.member, rule.label) not in sides:
                     sides[rule.member, rule.label] = form.cell()
-                self.crossings[number] = Memory(
+                self.crossings[number] = Latch(
                     sides[rule.member, rule.label], [guard], sign * rule.crossing[1]
                 )
             for formula in [
@@ -96,18 +96,18 @@ class Conditions:
                         sign * guard.field("side") if is_side else code(f"g{guard.number}")
                     )
 
-    def guard(self, residual: sympy.Expr) -> tuple[Guard, int]:
+    def guard(self, residual: sympy.Expr) -> tuple[GuardSpec, int]:
         """The guard of a residual, and -1 if the guard is its negative."""
         key, sign = canonical(residual)
         first, first_sign = self._spellings.setdefault(key, (residual, sign))
-        return self.guards.setdefault(first, Guard(len(self.guards), first)), sign * first_sign
+        return self.guards.setdefault(first, GuardSpec(len(self.guards), first)), sign * first_sign
 
     def _moves(self, condition: Boolean) -> bool:
         """Whether it holds a comparison that a guard decides. `Side` is decided already."""
         plain = [atom for atom in comparisons(condition) if not atom.has(Side, GuardOf, Code)]
         return any(map(self.form.moves, plain))
 
-    def _gate(self, condition: Boolean, gate: Boolean) -> list[Guard]:
+    def _gate(self, condition: Boolean, gate: Boolean) -> list[GuardSpec]:
         """Note that the guards in `condition` matter while `gate` holds, and return them."""
         if isinstance(condition, sympy.Rel):
             residuals = sorted((side.args[0] for side in condition.atoms(Side)), key=str)
@@ -130,7 +130,7 @@ class Conditions:
             else condition
         )
 
-    def is_watched(self, cells: Cells, guard: Guard) -> Value:
+    def is_watched(self, cells: Cells, guard: GuardSpec) -> Value:
         return any_of(map(cells.value, guard.gates))
 
     def is_due(self, cells: Cells, number: int) -> Value:
@@ -170,7 +170,7 @@ class Conditions:
         arrived = guard.field("on_boundary") if op == "==" else compare(came, "==", -inward)
         return any_of([inside, rests, arrived])
 
-    def _flows(self, cells: Cells, guard: Guard) -> Value:
+    def _flows(self, cells: Cells, guard: GuardSpec) -> Value:
         symbols = sorted(guard.residual.free_symbols, key=str)
         return any_of(
             symbol.role == "time" or cells.value(self.form.flowing.get(symbol, sympy.false))
@@ -210,7 +210,7 @@ def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
     return (-key, -1) if key.could_extract_minus_sign() else (key, 1)
 
 
-def visits(memory: Memory) -> Value:
+def visits(memory: Latch) -> Value:
     """A number that is new whenever one of the guards has come to its boundary anew."""
     return sum((guard.field("visits") for guard in memory.guards), 0.0)
 

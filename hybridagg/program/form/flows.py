@@ -7,8 +7,8 @@ from typing import Any
 
 from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
 from ...errors import ModelError
-from ..algebra.features import find_features
 from ..algebra.graph import Node, Value, ratio, walk
+from ..algebra.pulses import find_pulses
 from ..algebra.series import Expansion
 from .cells import Cells, Regime
 from .conditions import Conditions
@@ -40,7 +40,7 @@ class Flow:
         expansion = Expansion(self.rates)
         self._straight = Expansion(dict.fromkeys(self.rates, 1.0))
         used = [True] * len(self.rates) + self.watched
-        self.features = find_features(zip(self.formulas, used, strict=True), expansion)
+        self.pulses = find_pulses(zip(self.formulas, used, strict=True), expansion)
 
         pythons = (node for node in walk(self.formulas) if node.op == "python")
         rough = next(pythons, None) or next(iter(expansion.rough_nodes(self.formulas)), None)

@@ -134,7 +134,7 @@ class Form:
     """The member that each belongs to, and its name there."""
     upkeep: list[Action] = field(default_factory=list)
     """Each follows the start, and every jump that changes something that it reads."""
-    riders: list[tuple[set[ModelSymbol], dict[ModelSymbol, sympy.Expr]]] = field(
+    joint_jumps: list[tuple[set[ModelSymbol], dict[ModelSymbol, sympy.Expr]]] = field(
         default_factory=list
     )
     """Assignments that join every jump which changes one of some cells."""

@@ -13,7 +13,7 @@ from ...model.events import After, At, AtRate, Crossing, Event, Every, On, OnZen
 from ..form.form import FIRST, Action, Rule, Stream
 from ..form.translate import Code
 from .hazards import lower_hazard
-from .member import Member
+from .member import Participant
 from .queues import change_queue, mirror_fronts
 from .scripts import Scripts
 from .timers import NOW, arm, disarm, is_due, lower_at, lower_every, timed
@@ -22,7 +22,7 @@ from .timers import NOW, arm, disarm, is_due, lower_at, lower_every, timed
 class Events:
     """Lowers each event, and then adds what each owes to the others."""
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: Participant) -> None:
         self.member, self.form, self.aggregate = member, member.form, member.aggregate
         self.scripts = Scripts(member)
         self.limits: list[Rule] = []

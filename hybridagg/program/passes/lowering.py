@@ -12,10 +12,10 @@ from ...model.symbols import New
 from ..form.conditions import comparisons, in_normal_form
 from ..form.form import Form, Rule
 from .events import Events
-from .measures import Measures
-from .member import Member
+from .measures import MeasureCells
+from .member import Participant
 from .noise import lower_noise
-from .sensitivities import Variation, add_variations
+from .sensitivities import Differentiation, add_sensitivities
 from .sliding import add_sliding
 from .switches import STEPS, Switches
 
@@ -37,11 +37,14 @@ class Recipe(NamedTuple):
     method: Any
 
 
-def lower(recipe: Recipe, paths: list[str], variation: Variation) -> tuple[Form, list[Member]]:
+def lower(
+    recipe: Recipe, paths: list[str], differentiation: Differentiation
+) -> tuple[Form, list[Participant]]:
     """`paths` are those of one instance of the members, for messages."""
     form = Form()
     members = [
-        Member(form, aggregate, k, passed) for k, (aggregate, passed) in enumerate(recipe.members)
+        Participant(form, aggregate, k, passed)
+        for k, (aggregate, passed) in enumerate(recipe.members)
     ]
     for link in recipe.links:
         _follow(link, recipe.links, members, paths, [])
@@ -62,22 +65,26 @@ def lower(recipe: Recipe, paths: list[str], variation: Variation) -> tuple[Form,
         _smooth_guards(form, rule, switches)
     for member in members:
         if member.aggregate.measures:
-            Measures(member, switches)
+            MeasureCells(member, switches)
     switches.finish()
     add_sliding(form, list(switches.surfaces.values()))
     _substitute(form, members, {each.literal: each.selector for each in switches.surfaces.values()})
 
     for each in events:
         each.finish()
-    if variation.directions:
-        add_variations(form, members, variation)
-    _add_dues(form)
+    if differentiation.directions:
+        add_sensitivities(form, members, differentiation)
+    _add_upkeep(form)
     form.rules.sort(key=lambda rule: (rule.late, -rule.priority))
     return form, members
 
 
 def _follow(
-    link: Link, links: tuple[Link, ...], members: list[Member], paths: list[str], trail: list[Link]
+    link: Link,
+    links: tuple[Link, ...],
+    members: list[Participant],
+    paths: list[str],
+    trail: list[Link],
 ) -> None:
     """Give a linked input the formula of its source, once that source's own inputs have theirs."""
     receiver, sender = members[link.receiver], members[link.sender]
@@ -130,18 +137,18 @@ def _replace_in_signals(rule: Rule, changes: dict[Any, Any]) -> None:
     }
 
 
-def _substitute(form: Form, members: list[Member], changes: dict[Any, Any]) -> None:
+def _substitute(form: Form, members: list[Participant], changes: dict[Any, Any]) -> None:
     if not changes:
         return
     tables: list[dict[Any, Any]] = [
         form.rates,
         *(member.measures for member in members),
-        *(jump for _, jump in form.riders),
+        *(jump for _, jump in form.joint_jumps),
     ]
     for table in [*tables, *(rule.jump for rule in form.rules)]:
         table.update({key: value.xreplace(changes) for key, value in table.items()})
-    form.riders = [
-        ({changes.get(cell, cell) for cell in cells}, jump) for cells, jump in form.riders
+    form.joint_jumps = [
+        ({changes.get(cell, cell) for cell in cells}, jump) for cells, jump in form.joint_jumps
     ]
     form.upkeep = [action.xreplace(changes) for action in form.upkeep]
     for rule in form.rules:
@@ -151,12 +158,12 @@ def _substitute(form: Form, members: list[Member], changes: dict[Any, Any]) -> N
         rule.crossing = rule.crossing and (rule.crossing[0].xreplace(changes), rule.crossing[1])
 
 
-def _add_dues(form: Form) -> None:
+def _add_upkeep(form: Form) -> None:
     """Let each rule do what others need done whenever it changes what they read."""
     form.start += form.upkeep
     for rule in form.rules:
         writes = rule.writes
-        for cells, jump in form.riders:
+        for cells, jump in form.joint_jumps:
             if not cells.isdisjoint(writes):
                 rule.jump = jump | rule.jump
         rule.actions += [

@@ -10,7 +10,7 @@ from ...model.contacts import OutputField
 from ...model.symbols import ModelSymbol
 from ..form.form import FIRST, Action, Rule
 from ..form.translate import Code, is_root
-from .member import Member
+from .member import Participant
 from .switches import Switches
 from .timers import disarm, is_due
 
@@ -18,8 +18,8 @@ CLOCK = Code("a.time")
 """Elapsed time, which keeps its digits where `t0` is large."""
 
 
-class Measures:
-    def __init__(self, member: Member, switches: Switches) -> None:
+class MeasureCells:
+    def __init__(self, member: Participant, switches: Switches) -> None:
         self.member, self.form, self.switches = member, member.form, switches
         form, timer = self.form, self.form.timer()
         self.began = form.cell(sympy.nan)
@@ -100,7 +100,7 @@ class Measures:
             return total - self._cell(total)
         total, since = self._cell(), self._cell(CLOCK)
         so_far = total + sympy.Piecewise((expr * (CLOCK - since), since < CLOCK), (0, True))
-        form.riders.append((expr.free_symbols, {total: so_far, since: CLOCK}))
+        form.joint_jumps.append((expr.free_symbols, {total: so_far, since: CLOCK}))
         return so_far
 
     def _extreme(self, name: str, expr: sympy.Expr, best_of: Any) -> sympy.Expr:
@@ -111,7 +111,7 @@ class Measures:
         so_far = best_of(best, first, expr, evaluate=False)
         update = {best: sympy.Piecewise((so_far, since < CLOCK), (best, True)), since: CLOCK}
         slope = form.derivative(expr)
-        form.riders.append((expr.free_symbols | slope.free_symbols, update))
+        form.joint_jumps.append((expr.free_symbols | slope.free_symbols, update))
         renew = Action(Code("{} = {}", first, expr))
         form.upkeep.append(renew)
         self.reset.actions.append(renew)

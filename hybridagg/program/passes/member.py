@@ -18,7 +18,7 @@ from ..form.form import Diffusion, Form, Stream
 from ..form.translate import Code
 
 
-class Member:
+class Participant:
     """Gives the aggregate's variables their cells, and rewrites its formulas to read those.
 
     `passed` are the fields that reach it without being named.

@@ -10,10 +10,10 @@ from ...model.contacts import Input
 from ...model.queues import Change
 from ..form.form import Action, Rule, Stream
 from ..form.translate import Code
-from .member import Member
+from .member import Participant
 
 
-def _place(member: Member, name: str) -> str:
+def _place(member: Participant, name: str) -> str:
     """The arguments by which the engine knows a queue: it, its width, and whether it has keys."""
     queue = member.aggregate.queues[name]
     changes = [each for event in member.aggregate.events.values() for each in event.changes]
@@ -27,7 +27,7 @@ def _place(member: Member, name: str) -> str:
 
 
 def change_queue(
-    member: Member, rule: Rule, change: Change, signal: Input | None, stream: Stream
+    member: Participant, rule: Rule, change: Change, signal: Input | None, stream: Stream
 ) -> None:
     queue, place = change.queue, _place(member, change.queue.name)
     length = member.own[queue.length]
@@ -42,7 +42,7 @@ def change_queue(
         rule.calls.append(Code(f"push(world, {place}, {{}})", key))
 
 
-def mirror_fronts(member: Member, rules: list[Rule]) -> None:
+def mirror_fronts(member: Participant, rules: list[Rule]) -> None:
     """Refresh the mirrors after each change, and make it a fault to read an empty one."""
     checked = {cell: Code("present_entry(world, {})", cell) for cell in member.fronts.values()}
 

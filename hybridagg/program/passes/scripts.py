@@ -9,13 +9,13 @@ import sympy
 from ...model.contacts import Input
 from ..form.form import FIRST, Action, Rule, Script
 from ..form.translate import Code
-from .member import Member
+from .member import Participant
 
 
 class Scripts:
     """The signals that a script emits wait in Python. Internal rules fetch them one by one."""
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: Participant) -> None:
         self.member = member
         self.senders: list[Rule] = []
         self.entered = sympy.false

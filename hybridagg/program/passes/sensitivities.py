@@ -16,11 +16,11 @@ from ...model.symbols import ModelSymbol, New, t
 from ..form.conditions import GuardOf, Side, comparisons
 from ..form.form import Action, Form, Rule
 from ..form.translate import Code, Ratio, either
-from .member import Member
+from .member import Participant
 from .timers import NOW
 
 
-class Variation(NamedTuple):
+class Differentiation(NamedTuple):
     """What a program is to differentiate by."""
 
     directions: int = 0
@@ -41,7 +41,9 @@ def not_smooth(name: str, reason: str) -> ModelError:
     )
 
 
-def add_variations(form: Form, members: list[Member], variation: Variation) -> None:
+def add_sensitivities(
+    form: Form, members: list[Participant], differentiation: Differentiation
+) -> None:
     for what, found in (
         ("is random", form.streams and not form.scripts),
         ("has a queue", form.n_queues),
@@ -56,13 +58,13 @@ def add_variations(form: Form, members: list[Member], variation: Variation) -> N
         varying += [
             own[p]
             for p, value in aggregate.parameters.items()
-            if p.name in variation.names or not value.is_number
+            if p.name in differentiation.names or not value.is_number
         ]
     rates = dict(form.rates)
     originals = [rule.copy(emit=dict(rule.emit)) for rule in form.rules]
     start = list(form.start)
-    for k in range(variation.directions):
-        direction = _Direction(form, rates, varying, variation, k)
+    for k in range(differentiation.directions):
+        direction = _Direction(form, rates, varying, differentiation, k)
         form.start += direction.timings(start, sympy.S.Zero)
         for rule, original in zip(form.rules, originals, strict=True):
             direction.add_jump(rule, original)
@@ -102,10 +104,10 @@ class _Direction:
         form: Form,
         rates: dict[ModelSymbol, Any],
         varying: list[ModelSymbol],
-        variation: Variation,
+        differentiation: Differentiation,
         k: int,
     ) -> None:
-        self.form, self.rates, self.variation, self.k = form, rates, variation, k
+        self.form, self.rates, self.differentiation, self.k = form, rates, differentiation, k
         self.companions = {
             cell: ModelSymbol(
                 f"{cell.name}*{k}", form.owner, "state" if cell in form.states else "parameter"
@@ -133,7 +135,7 @@ class _Direction:
         terms = [_partial(formula, cell) * self.companions[cell] for cell in cells]
         for signal in formula.atoms(Code):
             if field := re.fullmatch(r"world\.signal\[(\d+)\]", signal.args[0].name):
-                place = self.variation.place(self.k, int(field[1]))
+                place = self.differentiation.place(self.k, int(field[1]))
                 terms.append(_partial(formula, signal) * Code(f"world.signal[{place}]"))
         return sympy.Add(*terms)
 
@@ -149,7 +151,7 @@ class _Direction:
 
     def _shift(self, rule: Rule) -> sympy.Expr:
         if rule.input is not None:
-            return Code(f"world.signal[{self.variation.place(self.k)}]")
+            return Code(f"world.signal[{self.differentiation.place(self.k)}]")
         for code in rule.condition.atoms(Code):
             if timer := re.fullmatch(r"a\.timers\[(\d+)\]\.due", code.args[0].name):
                 # A Zeno limit moves as the last of the events that lead up to it.
@@ -181,12 +183,12 @@ class _Direction:
                 back = Code("{} = {}", companion, companion - rate * self.shift)
                 rule.actions[:0] = [Action(back)] if state in self.rates else []
         for output, values in original.emit.items():
-            sent = dict(enumerate(rule.emit[output])) | {self.variation.place(self.k): shift}
+            sent = dict(enumerate(rule.emit[output])) | {self.differentiation.place(self.k): shift}
             for j, value in enumerate(values):
                 plain = value.xreplace(
                     {new: new.args[0].xreplace(jump) for new in value.atoms(New)}
                 )
-                sent[self.variation.place(self.k, j)] = self.total(plain, shift)
+                sent[self.differentiation.place(self.k, j)] = self.total(plain, shift)
             rule.emit[output] = tuple(sent.get(j, sympy.S.Zero) for j in range(max(sent) + 1))
         rule.actions += self.timings(original.actions, self.shift)
 
@@ -207,7 +209,7 @@ class _Direction:
                 found.append(Action(Code("{} = {}", self.timers[timer], value), action.condition))
         return found
 
-    def report(self, member: Member) -> None:
+    def report(self, member: Participant) -> None:
         """Definitions that give the derivatives. No user's name holds a `*`."""
         named = {
             symbol.name: own

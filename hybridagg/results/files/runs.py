@@ -14,8 +14,8 @@ from ..unsaved import UnsavedMemory
 from ..values import Moment
 from .archive import Arrays, Json, require
 from .data import NotData, read_data, write_data
-from .formulas import read_function, write_function
-from .sheets import read_finals, read_sheet, write_sheet
+from .layouts import read_finals, read_layout, write_layout
+from .steps import read_function, write_function
 from .structure import (
     read_contact,
     read_levels,
@@ -45,7 +45,7 @@ def write_run(run: Run, arrays: Arrays) -> Json:
         "routes": write_routes(catalog.routes, arrays),
         "shared": arrays.put(end.shared),
         "leaves": {
-            "sheet": arrays.put(catalog.sheet_of, "int64"),
+            "sheet": arrays.put(catalog.layout_of, "int64"),
             "aggregate": arrays.put(catalog.aggregate_of, "int64"),
         },
         "aggregates": {
@@ -59,7 +59,7 @@ def write_run(run: Run, arrays: Arrays) -> Json:
             "port": arrays.put(catalog.senders, "int64"),
             "logged": arrays.put(kept.ports, bool),
         },
-        "sheets": [write_sheet(end, number, arrays) for number in range(len(catalog.sheets))],
+        "sheets": [write_layout(end, number, arrays) for number in range(len(catalog.layouts))],
         "kinds": [_write_kind(run, kind, arrays) for kind in range(len(catalog.shapes))],
         "events": _write_log(recording.events, EVENT_COLUMNS, arrays),
         "signals": _write_log(recording.signals, SIGNAL_COLUMNS, arrays),
@@ -142,12 +142,12 @@ def read_run(stored: Json, arrays: Arrays) -> Run:
 
 def _read_catalog(stored: Json, arrays: Arrays) -> Catalog:
     level, kinds = read_levels(stored["levels"]), stored["kinds"]
-    sheets = [read_sheet(each, kinds[each["kind"]], arrays) for each in stored["sheets"]]
+    layouts = [read_layout(each, kinds[each["kind"]], arrays) for each in stored["sheets"]]
     kind_of = arrays.indices(stored["aggregates"]["kind"], len(kinds))
     return Catalog(
         level=level,
-        sheets=sheets,
-        sheet_of=arrays.indices(stored["leaves"]["sheet"], len(sheets), level.n_leaves),
+        layouts=layouts,
+        layout_of=arrays.indices(stored["leaves"]["sheet"], len(layouts), level.n_leaves),
         aggregate_of=arrays.indices(stored["leaves"]["aggregate"], len(kind_of), level.n_leaves),
         kind_of=kind_of,
         row_of=arrays.indices(stored["aggregates"]["row"], len(kind_of), len(kind_of)),

@@ -28,8 +28,8 @@ def plot_fit(run: Run, data: pd.DataFrame, residuals: pd.DataFrame, paths: Any, 
     top, bottom = _split(axes(ax, 8, 5)) if ax is None or isinstance(ax, Axes) else ax
     handles = []
     for path in columns:
-        sheet, name, leaves = run._catalog.select(path, "value")[0][0]
-        curve = run._dense.curve(sheet, name, int(leaves[0]), MOST_POINTS)
+        layout, name, leaves = run._catalog.select(path, "value")[0][0]
+        curve = run._dense.curve(layout, name, int(leaves[0]), MOST_POINTS)
         line = draw_curve(top, *curve, label=literal(path))
         _draw_dots(top, data[path], line.get_color())
         _draw_dots(bottom, residuals[path], line.get_color())

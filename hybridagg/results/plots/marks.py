@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from ...program.catalog import Sheet
+from ...program.catalog import Layout
 from ..changes import cells_read
 from ..values import listed
 from .axes import literal
@@ -27,7 +27,7 @@ SIZE = 4.5
 
 
 class Curve(NamedTuple):
-    sheet: Sheet
+    layout: Layout
     name: str
     leaf: int
     times: Any
@@ -83,8 +83,8 @@ def _firings(
         aggregate = run._catalog.aggregate_of[curve.leaf]
         own = order[slice(*owners.searchsorted([aggregate, aggregate + 1.0]))]
         jumps = curve.times[1:][np.diff(curve.times) == 0]
-        read, changes = cells_read(curve.sheet, curve.name), run._changes[curve.sheet.kind]
-        for name, number in curve.sheet.events.items():
+        read, changes = cells_read(curve.layout, curve.name), run._changes[curve.layout.kind]
+        for name, number in curve.layout.events.items():
             wanted = read & changes[number] if named is None else (curve.leaf, name) in named
             if wanted:
                 fired = np.unique(np.minimum(t[own[events[own] == number]], run.t_end))

@@ -24,8 +24,8 @@ GRID = 500
 def plot_phase(dense: Dense, x: str, y: str, ax: Axes | None) -> Axes:
     pair = [_one_number(dense, path) for path in (x, y)]
     own = [
-        dense.curve(sheet, name, int(leaves[0]), PER_STEP * MOST_POINTS)[0]
-        for sheet, name, leaves in pair
+        dense.curve(layout, name, int(leaves[0]), PER_STEP * MOST_POINTS)[0]
+        for layout, name, leaves in pair
     ]
     times = np.union1d(*own)
     jump_times = np.union1d(*(each[1:][each[1:] == each[:-1]] for each in own))
@@ -71,7 +71,7 @@ def _one_number(dense: Dense, path: str) -> Selection:
     (first, *_), is_pattern = dense.catalog.select(path, "value")
     if is_pattern:
         raise ModelError(f"{path!r} names several paths. Name one for each axis.")
-    if first.name == "mode" and first.sheet.modes:
+    if first.name == "mode" and first.layout.modes:
         raise ModelError(f"{path!r} is a mode, not a number. See run.plot_modes().")
     return first
 

@@ -76,9 +76,9 @@ def _chosen(dense: Dense, paths: list[str]) -> list[Selection]:
     def that_fired(leaves: Any) -> list[Selection]:
         every = catalog.everything("event", leaves)
         return [
-            Selection(sheet, name, some)
-            for sheet, name, some in every
-            if recording.counts[sheet.kind][catalog.rows(some), sheet.events[name]].any()
+            Selection(layout, name, some)
+            for layout, name, some in every
+            if recording.counts[layout.kind][catalog.rows(some), layout.events[name]].any()
         ] or every
 
     selections = []

@@ -43,8 +43,8 @@ def plot_states(
 ) -> Axes:
     level = run._catalog.level
     chosen = [
-        (sheet, name, int(leaf))
-        for sheet, name, leaves in selections
+        (layout, name, int(leaf))
+        for layout, name, leaves in selections
         for leaf in leaves[: None if given else MOST_CURVES]
     ]
     if not given:
@@ -55,7 +55,9 @@ def plot_states(
     named = None if isinstance(events, bool) else named_events(run, events)
     paths = [".".join(filter(None, (level.leaf_path(leaf), name))) for _, name, leaf in chosen]
     modes = [
-        *dict.fromkeys(mode for sheet, name, _ in chosen if name == "mode" for mode in sheet.modes)
+        *dict.fromkeys(
+            mode for layout, name, _ in chosen if name == "mode" for mode in layout.modes
+        )
     ]
     series = [run._dense.curve(*each, MOST_POINTS // len(chosen)) for each in chosen]
 

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
 from ...errors import ModelError
-from ...program.catalog import Sheet
+from ...program.catalog import Layout
 from ..dense import Dense
 from .axes import (
     MOST_LABELS,
@@ -42,9 +42,11 @@ class Stays(NamedTuple):
 def plot_timeline(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
     catalog, every = dense.catalog, _chosen(dense, paths)
     leaves = every[evenly(len(every), MOST_ROWS)].tolist()
-    sheets = [catalog.sheets[catalog.sheet_of[leaf]] for leaf in leaves]
-    modes = list(dict.fromkeys(mode for sheet in sheets for mode in sheet.modes))
-    rows = [_stays(dense, sheet, leaf, modes) for sheet, leaf in zip(sheets, leaves, strict=True)]
+    layouts = [catalog.layouts[catalog.layout_of[leaf]] for leaf in leaves]
+    modes = list(dict.fromkeys(mode for layout in layouts for mode in layout.modes))
+    rows = [
+        _stays(dense, layout, leaf, modes) for layout, leaf in zip(layouts, leaves, strict=True)
+    ]
     palette = to_rgba_array(colours(len(modes)))
 
     ax = axes_for_rows(ax, max(len(rows), len(modes)))
@@ -65,7 +67,7 @@ def plot_timeline(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
 
 def _chosen(dense: Dense, paths: list[str]) -> Any:
     catalog = dense.catalog
-    has_modes = np.array([bool(sheet.modes) for sheet in catalog.sheets])[catalog.sheet_of]
+    has_modes = np.array([bool(layout.modes) for layout in catalog.layouts])[catalog.layout_of]
     if not paths:
         if not has_modes.any():
             raise ModelError(f"{catalog.level.name!r} has no modes. See run.plot().")
@@ -84,8 +86,8 @@ def _chosen(dense: Dense, paths: list[str]) -> Any:
     return np.concatenate(chosen)
 
 
-def _stays(dense: Dense, sheet: Sheet, leaf: int, modes: list[str]) -> Stays:
-    times, values = dense.curve(sheet, "mode", leaf)
+def _stays(dense: Dense, layout: Layout, leaf: int, modes: list[str]) -> Stays:
+    times, values = dense.curve(layout, "mode", leaf)
     numbers = mode_numbers(values, modes).astype(np.int64)
     entered = np.flatnonzero(np.diff(numbers, prepend=-1))
     return Stays(np.append(times[entered], times[-1]), numbers[entered])

@@ -25,19 +25,19 @@ _SATURATING = {"exp": 1.0, "cosh": 1.0, "sinh": 1.0, "tanh": 2.0, "erf": 7.0, "e
 _HIGH_POWER = 64
 
 
-class Feature(NamedTuple):
+class Pulse(NamedTuple):
     sort: str
     value: Value
 
 
-def find_features(formulas: Iterable[tuple[Value, Value]], expansion: Expansion) -> list[Feature]:
+def find_pulses(formulas: Iterable[tuple[Value, Value]], expansion: Expansion) -> list[Pulse]:
     """`formulas` pairs each with whether it is in use."""
-    found: dict[Feature, None] = {}
+    found: dict[Pulse, None] = {}
     for formula, used in formulas:
         for node in walk([formula]):
-            for sort, value in _features(node, expansion):
+            for sort, value in _pulses(node, expansion):
                 if expansion.degree(value) > 0:
-                    found[Feature(sort, select(used, value, 1.0))] = None
+                    found[Pulse(sort, select(used, value, 1.0))] = None
     return list(found)
 
 
@@ -60,7 +60,7 @@ def _is_square(value: Value) -> bool:
 def _is_bare_pole(quotient: Node, expansion: Expansion) -> bool:
     """Whether nothing hidden can cancel a zero below it, as sin(x) does in sin(x) / x.
 
-    An exponential has a feature of its own.
+    An exponential has a pulse of its own.
     """
     above, below = quotient.args
     algebraic = all(
@@ -71,27 +71,27 @@ def _is_bare_pole(quotient: Node, expansion: Expansion) -> bool:
     )
 
 
-def _features(node: Node, expansion: Expansion) -> Iterable[Feature]:
+def _pulses(node: Node, expansion: Expansion) -> Iterable[Pulse]:
     u: Value = node.args[0] if node.args else 0.0
     if node.op in _SATURATING:
-        yield Feature(EXPONENT, u * _SATURATING[node.op])
+        yield Pulse(EXPONENT, u * _SATURATING[node.op])
     elif node.op == "/" and (_has_valley(node.args[1]) or _is_bare_pole(node, expansion)):
-        yield Feature(DENOMINATOR, node.args[1])
+        yield Pulse(DENOMINATOR, node.args[1])
     elif node.op == "atan":
-        yield Feature(DENOMINATOR, 1.0 + u * u)
+        yield Pulse(DENOMINATOR, 1.0 + u * u)
     elif node.op == "tan":
-        yield Feature(DENOMINATOR, call("cos", u))
+        yield Pulse(DENOMINATOR, call("cos", u))
     elif node.op in ("sqrt", "pow") and isinstance(u, Node) and u.op == "clip":
         return  # a switch ends the segment at its zero
     elif node.op == "sqrt":
-        yield Feature(ROOT, node)
+        yield Pulse(ROOT, node)
     elif node.op in ("asin", "acos", "acosh"):
-        yield Feature(ROOT, call("sqrt", u * u - 1.0 if node.op == "acosh" else 1.0 - u * u))
+        yield Pulse(ROOT, call("sqrt", u * u - 1.0 if node.op == "acosh" else 1.0 - u * u))
     elif node.op == "pow" and not isinstance(u, Node):
-        yield Feature(EXPONENT, node.args[1] * call("log", abs(u) or 1.0))
+        yield Pulse(EXPONENT, node.args[1] * call("log", abs(u) or 1.0))
     elif node.op == "pow":
         power = node.args[1]
         if isinstance(power, Node) or power != int(power):
-            yield Feature(ROOT, node)
+            yield Pulse(ROOT, node)
         if u.op in ("sin", "cos") if isinstance(power, Node) else power > _HIGH_POWER:
-            yield Feature(EXPONENT, 0.5 * power * (u * u - 1.0))
+            yield Pulse(EXPONENT, 0.5 * power * (u * u - 1.0))

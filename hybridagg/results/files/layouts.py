@@ -4,41 +4,41 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...program.catalog import Catalog, Selection, Sheet
+from ...program.catalog import Catalog, Layout, Selection
 from ..values import Finals, Measures, Moment, States
 from .archive import Arrays, Json, require
-from .formulas import read_formula, write_formula
+from .steps import read_formula, write_formula
 
 
-def write_sheet(end: Moment, number: int, arrays: Arrays) -> Json:
-    sheet, leaves = end.catalog.sheets[number], np.flatnonzero(end.catalog.sheet_of == number)
+def write_layout(end: Moment, number: int, arrays: Arrays) -> Json:
+    layout, leaves = end.catalog.layouts[number], np.flatnonzero(end.catalog.layout_of == number)
 
     def final(values: States | Measures, name: str) -> str | None:
         try:
-            return arrays.put(values._values(Selection(sheet, name, leaves)))
+            return arrays.put(values._values(Selection(layout, name, leaves)))
         except Exception:  # a user's function that fails here must not cost them the whole run
             return None
 
     return {
-        "kind": sheet.kind,
-        "states": sheet.states,
-        "parameters": sheet.parameters,
-        "queues": sheet.aliases,
-        "modes": list(sheet.modes),
-        "events": sheet.events,
-        "own_events": sheet.own_events,
+        "kind": layout.kind,
+        "states": layout.states,
+        "parameters": layout.parameters,
+        "queues": layout.aliases,
+        "modes": list(layout.modes),
+        "events": layout.events,
+        "own_events": layout.own_events,
         "definitions": {
             name: {"formula": write_formula(formula), "final": final(States(end), name)}
-            for name, formula in sheet.definitions.items()
+            for name, formula in layout.definitions.items()
         },
         "measures": {
             name: {"formula": write_formula(formula), "final": final(Measures(end), name)}
-            for name, formula in sheet.measures.items()
+            for name, formula in layout.measures.items()
         },
     }
 
 
-def read_sheet(stored: Json, kind: Json, arrays: Arrays) -> Sheet:
+def read_layout(stored: Json, kind: Json, arrays: Arrays) -> Layout:
     """What only the engine needs is not in a file, and is left empty."""
     n_cells = arrays.get(kind["cells"], float, None, None).shape[1]
     slots = [*stored["states"].values(), *stored["parameters"].values()]
@@ -50,7 +50,7 @@ def read_sheet(stored: Json, kind: Json, arrays: Arrays) -> Sheet:
         }
         for group in ("definitions", "measures")
     )
-    return Sheet(
+    return Layout(
         kind=stored["kind"],
         states=stored["states"],
         parameters=stored["parameters"],
@@ -70,10 +70,10 @@ def read_sheet(stored: Json, kind: Json, arrays: Arrays) -> Sheet:
 
 def read_finals(stored: list[Json], catalog: Catalog, arrays: Arrays) -> Finals:
     finals = {}
-    for number, sheet in enumerate(stored):
-        leaves = np.flatnonzero(catalog.sheet_of == number)
+    for number, layout in enumerate(stored):
+        leaves = np.flatnonzero(catalog.layout_of == number)
         for group in ("definitions", "measures"):
-            for name, each in sheet[group].items():
+            for name, each in layout[group].items():
                 if each["final"] is not None:
                     values = arrays.get(each["final"], float, len(leaves))
                     finals[group, number, name] = leaves, values
