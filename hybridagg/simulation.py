@@ -140,7 +140,7 @@ class Simulation:
     def _moment(self) -> Moment:
         driver = self._driver
         driver.observe(self._elapsed)
-        shared, memories = driver.built.shared, driver.services.stage.memories
+        shared, memories = driver.parts.shared, driver.services.scripts.memories
         return Moment(
             self.catalog,
             driver.cells(),

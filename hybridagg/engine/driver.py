@@ -13,7 +13,7 @@ import numpy as np
 from ..program.program import Program
 from ..structure.message import Signal
 from .compiled.memory import NativeMemory
-from .core import clock, journal, loop, mail
+from .core import clock, journal, loop, signals
 from .core.records import Kind, World
 from .core.streams import scramble
 from .initial import initial_cells
@@ -23,7 +23,7 @@ from .noise_step import default_dt
 from .recording import Recording, what_to_keep
 from .services import Services
 from .settings import Settings, seed_key
-from .world import Built
+from .world import WorldParts
 
 BATCH_SECONDS = 0.05
 
@@ -33,7 +33,7 @@ class Driver:
         self.program, self.settings = program, settings
         self.kept = what_to_keep(program.catalog, settings.record)
         self.memory = NativeMemory() if settings.compiled else Memory()
-        self.built = Built(self.memory, program, settings, self.kept)
+        self.parts = WorldParts(self.memory, program, settings, self.kept)
         self.services = Services(program, self.memory, settings)
         self.sent: list[list[float]] = []
         """The x-message, as rows of the signal log."""
@@ -48,9 +48,9 @@ class Driver:
         self._bind()
 
     def _bind(self) -> None:
-        self.world: World = self.memory.view(World, self.built.world)
+        self.world: World = self.memory.view(World, self.parts.world)
         self.memory.bind_loop(self.world)
-        for reference, kind in zip(self.built.kinds, self.program.kinds, strict=True):
+        for reference, kind in zip(self.parts.kinds, self.program.kinds, strict=True):
             self.memory.bind_kind(self.memory.view(Kind, reference), kind.source)
         self.services.bind(self.world)
 
@@ -60,7 +60,7 @@ class Driver:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if isinstance(self.memory, NativeMemory):
-            self.built.follow(self.memory)
+            self.parts.follow(self.memory)
         self._bind()
 
     def rewind(self, replication: int) -> None:
@@ -103,7 +103,7 @@ class Driver:
     def reached(self) -> float:
         """The elapsed time up to which the state is known."""
         world = self.world
-        latest = min(world.agenda[0].due, mail.next_parcel(world), world.until)
+        latest = min(world.agenda[0].due, signals.next_arrival(world), world.until)
         return world.now if world.stopped or world.n_active else max(world.now, latest)
 
     def send(self, port: int, t: float, values: list[float]) -> None:
@@ -113,13 +113,15 @@ class Driver:
         self.sent.append([high, low, port, *values, *[0.0] * (world.width - len(values))])
         channels = world.ports[port]
         if channels.first < channels.end:
-            for buffer in (world.parcels, world.arrivals):  # Python cannot call `world.grow`
-                needed = buffer.size + mail.PARCEL + world.width
+            for buffer in (world.delayed, world.arrivals):  # Python cannot call `world.grow`
+                needed = buffer.size + signals.VALUES + world.width
                 if needed > buffer.capacity:
                     self.services.grow(world, buffer, needed)
             self.memory.write(world.outgoing, np.array(self.sent[-1][3:]))
             world.serial += 1
-            mail.post(world, high, low, channels.first, channels.end, float(world.serial))
+            signals.delay_signal(
+                world, high, low, channels.first, channels.end, float(world.serial)
+            )
 
     def advance(self, until: float, report: Callable[[], None], one_instant: bool = False) -> bool:
         """Run to the elapsed time `until`. False if `one_instant` ended it, by firing something."""
@@ -158,13 +160,13 @@ class Driver:
         self.memory.run(self.world, loop.OBSERVE)
 
     def cells(self) -> list[Any]:
-        return [self.memory.read(rows) for rows in self.built.cells]
+        return [self.memory.read(rows) for rows in self.parts.cells]
 
     def firsts(self) -> list[Any]:
-        return [self.memory.read(rows) for rows in self.built.firsts]
+        return [self.memory.read(rows) for rows in self.parts.firsts]
 
     def counts(self) -> list[Any]:
-        return [self.memory.read(rows).astype(np.int64) for rows in self.built.counts]
+        return [self.memory.read(rows).astype(np.int64) for rows in self.parts.counts]
 
     def stiff(self) -> list[int]:
         """The aggregates that have gone over to an implicit method at some time."""
@@ -178,19 +180,19 @@ class Driver:
     def recording(self) -> Recording:
         memory, world = self.memory, self.world
         traces = []
-        for reference, shape in zip(self.built.kinds, self.program.catalog.shapes, strict=True):
+        for reference, shape in zip(self.parts.kinds, self.program.catalog.shapes, strict=True):
             width = len(journal.TRACE_COLUMNS) + shape.n_traced + shape.n_flowing * shape.terms
             traces.append(memory.contents(memory.view(Kind, reference).trace).reshape(-1, width))
         width = len(journal.SIGNAL_COLUMNS) + world.width
-        signals = memory.contents(world.signal_log)
+        log = memory.contents(world.signal_log)
         if self.sent:
-            signals = np.concatenate([np.ravel(self.sent), signals])
+            log = np.concatenate([np.ravel(self.sent), log])
         return Recording(
             kept=self.kept,
             counts=self.counts(),
             traces=traces,
             events=memory.contents(world.event_log).reshape(-1, len(journal.EVENT_COLUMNS)),
-            signals=signals.reshape(-1, width),
+            signals=log.reshape(-1, width),
             dropped=world.dropped,
             stiff=self.stiff(),
         )

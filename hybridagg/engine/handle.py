@@ -20,8 +20,8 @@ from .recording import Matrix
 from .settings import as_finite
 
 
-class Stage:
-    """What scripts keep between calls: memories, generators, and signals yet to be sent."""
+class ScriptRunner:
+    """Runs each `do=`, and keeps their memories, generators, and signals yet to be sent."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -65,10 +65,10 @@ class Handle:
     [1.0, 2.0]
     """
 
-    def __init__(self, stage: Stage, world: World, a: Aggregate, script: Script) -> None:
-        self._stage, self._world, self._a, self._script = stage, world, a, script
-        self._leaf = stage.program.leaf(a.number, script.member)
-        catalog = stage.program.catalog
+    def __init__(self, scripts: ScriptRunner, world: World, a: Aggregate, script: Script) -> None:
+        self._scripts, self._world, self._a, self._script = scripts, world, a, script
+        self._leaf = scripts.program.leaf(a.number, script.member)
+        catalog = scripts.program.catalog
         self._layout = catalog.layouts[catalog.layout_of[self._leaf]]
         self._entered = False
         self._lent: dict[str, tuple[Matrix, Matrix]] = {}
@@ -81,9 +81,9 @@ class Handle:
     @property
     def rng(self) -> np.random.Generator:
         """A generator of this instance's own, seeded by the run's seed and the instance's path."""
-        generators = self._stage.generators
+        generators = self._scripts.generators
         if self._leaf not in generators:
-            entropy = [self._world.key, int(self._stage.program.keys[self._leaf])]
+            entropy = [self._world.key, int(self._scripts.program.keys[self._leaf])]
             generators[self._leaf] = np.random.default_rng(entropy)
         return generators[self._leaf]
 
@@ -98,12 +98,12 @@ class Handle:
         layout = self._layout
         name = layout.aliases.get(name, name)
         self._write_back()
-        if (self._leaf, name) in self._stage.memories:
-            return self._stage.memories[self._leaf, name]
+        if (self._leaf, name) in self._scripts.memories:
+            return self._scripts.memories[self._leaf, name]
         if name in layout.components:
             return self._lend(name)
         if name in layout.definitions:
-            callables = self._stage.program.kinds[layout.kind].callables
+            callables = self._scripts.program.kinds[layout.kind].callables
             return float(
                 evaluate(layout.definitions[name], self._a.z.__getitem__, self.t, callables)
             )
@@ -137,8 +137,8 @@ class Handle:
 
     def _write(self, name: str, value: Any) -> None:
         layout = self._layout
-        if (self._leaf, name) in self._stage.memories:
-            self._stage.memories[self._leaf, name] = value
+        if (self._leaf, name) in self._scripts.memories:
+            self._scripts.memories[self._leaf, name] = value
         elif name in layout.components:
             names = layout.components[name]
             parts = as_numbers(np.ravel(value).squeeze(), len(names), repr(name))
@@ -160,7 +160,7 @@ class Handle:
             )
 
     def _memories(self) -> list[str]:
-        return list(self._stage.program.kinds[self._layout.kind].memories[self._script.member])
+        return list(self._scripts.program.kinds[self._layout.kind].memories[self._script.member])
 
     def emit(self, name: str, value: Any = 1.0) -> None:
         """Send a signal on an output: a value, or a dict of its fields."""
@@ -172,7 +172,7 @@ class Handle:
             raise ModelError(
                 f"the signal on {name!r} must be a dict with the fields {fields}, not {value!r}."
             )
-        self._stage.signals.append(
+        self._scripts.signals.append(
             (number, [as_finite(given[field], f"the signal on {name!r}") for field in fields])
         )
 

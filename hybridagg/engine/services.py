@@ -9,10 +9,10 @@ from ..program.program import Program
 from .core import implicit
 from .core.clock import present
 from .core.records import Aggregate, Buffer, World
-from .handle import Stage
+from .handle import ScriptRunner
 from .interpreted.memory import Memory
 from .interpreted.namespace import UserError, call_user
-from .scipy.system import System
+from .scipy.system import OdeSystem
 from .settings import Settings
 from .zeno import Inspector
 
@@ -24,7 +24,7 @@ class RecordingFull(Exception):
 class Services:
     def __init__(self, program: Program, memory: Memory, settings: Settings) -> None:
         self.program, self.memory = program, memory
-        self.stage = Stage(program)
+        self.scripts = ScriptRunner(program)
         self.inspector = Inspector(program, settings.max_firings)
         self.segments: Any = None
         self.room = int(settings.max_record) // 8
@@ -33,8 +33,8 @@ class Services:
 
     def reset(self) -> None:
         """Forget the run, for another in the same memory."""
-        if self.stage.is_used:
-            self.stage = Stage(self.program)
+        if self.scripts.is_used:
+            self.scripts = ScriptRunner(self.program)
         self.segments = self.inspector.window = self.inspector.called = None
         self.stiff_kinds.clear()
 
@@ -68,7 +68,7 @@ class Services:
 
     def perform(self, world: World, a: Aggregate, number: int) -> int:
         try:
-            self.stage.perform(world, a, number)
+            self.scripts.perform(world, a, number)
         except Exception as error:
             raise UserError from error
         return 0
@@ -92,7 +92,7 @@ class Services:
     def review(self, world: World, a: Aggregate, _: int) -> int:
         """See whether stability holds back the Taylor steps, and if so get an implicit method."""
         kind = self._kind(a)
-        system = System(kind, a.z[: len(kind.defaults)], present(world, a))
+        system = OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a))
         if a.unit * a.span * system.decay_rate(0.0, system.state()) > implicit.STIFF:
             a.was_stiff = a.restart = True
             self._offer_implicit(world, a)

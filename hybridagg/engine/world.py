@@ -11,7 +11,18 @@ from ..conventions import ORDER, TAYLOR
 from ..program.program import Program
 from .core import implicit
 from .core.clock import EPSILON, residue
-from .core.records import Aggregate, Buffer, Channel, Entry, Guard, Kind, Pace, Port, Timer, World
+from .core.records import (
+    AgendaEntry,
+    Aggregate,
+    Buffer,
+    Channel,
+    Fanout,
+    Guard,
+    Kind,
+    Pace,
+    Timer,
+    World,
+)
 from .initial import initial_cells, seed_derivatives
 from .interpreted.memory import Memory, References
 from .recording import Kept, Matrix
@@ -23,7 +34,7 @@ def _patience(kind: Any) -> int:
     return 3 if kind.form.zeno_timers else 1000
 
 
-class Built:
+class WorldParts:
     """References to the parts of a world that Python comes back to."""
 
     def __init__(self, memory: Memory, program: Program, settings: Settings, kept: Kept) -> None:
@@ -44,13 +55,17 @@ class Built:
 
         due = np.zeros(size + 1)
         due[size] = math.inf
-        buffers = ("letters", "values", "parcels", "arrivals", "event_log", "signal_log")
+        buffers = ("signals", "values", "delayed", "arrivals", "event_log", "signal_log")
         self.world = memory.record(
             World,
             aggregates=aggregates,
-            agenda=memory.records(Entry, 1, size + 1, due=due, aggregate=np.arange(size + 1))[0],
+            agenda=memory.records(AgendaEntry, 1, size + 1, due=due, aggregate=np.arange(size + 1))[
+                0
+            ],
             active=room(size, int),
-            ports=memory.records(Port, 1, len(kept.ports), **channels.ports, logged=kept.ports)[0],
+            ports=memory.records(Fanout, 1, len(kept.ports), **channels.ports, logged=kept.ports)[
+                0
+            ],
             channels=memory.records(
                 Channel, 1, len(channels.channels["rank"]), **channels.channels
             )[0],
@@ -71,7 +86,7 @@ class Built:
             log_rtol=math.log2(settings.rtol) - 1.0,
             log_atol=math.log2(max(settings.atol, 2.0**-900)),
             key=settings.key,
-            blur=4.0
+            time_error=4.0
             * EPSILON
             * abs(settings.t0)
             * any(kind.stores_times for kind in program.kinds),

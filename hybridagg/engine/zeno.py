@@ -9,8 +9,8 @@ from ..program.kind import Kind
 from ..program.program import Program
 from .core import zeno
 from .core.agenda import reschedule
-from .core.mail import LETTER
 from .core.records import Aggregate, World
+from .core.signals import SIGNAL
 
 
 class Zeno(Exception):
@@ -56,12 +56,12 @@ class Inspector:
             self._end(world, numbers, Zeno(cause, a.pace.left))
         elif reason == zeno.LONG_ROUNDS:
             active = [world.active[i] for i in range(world.n_active)]
-            world.checkpoint = self._watch(world, active, world.round, letters=True)
+            world.checkpoint = self._watch(world, active, world.round, in_rounds=True)
         else:
-            a.checkpoint = self._watch(world, [a.number], a.firings, letters=False)
+            a.checkpoint = self._watch(world, [a.number], a.firings, in_rounds=False)
         return 0
 
-    def _watch(self, world: World, numbers: list[int], count: int, letters: bool) -> int:
+    def _watch(self, world: World, numbers: list[int], count: int, in_rounds: bool) -> int:
         """Returns the count at which to look next. Windows grow, so any cycle is found in time."""
         if count > self.most_firings:
             cause = (
@@ -69,13 +69,13 @@ class Inspector:
                 f"meant, raise max_firings. {_ADVICE}"
             )
             self._end(world, numbers, Zeno(cause))
-        state, key = self._state(world, numbers, letters), (world.now, letters, numbers[0])
+        state, key = self._state(world, numbers, in_rounds), (world.now, in_rounds, numbers[0])
         window = self.window
         if window is None or window.key != key or count > window.end:
             self.window = Window(key, state, count + max(2 * int(count**0.5), 4))
             return count + 1
         window.firings[world.culprit, world.rule] = None
-        if letters:
+        if in_rounds:
             window.firings |= dict.fromkeys(self._receivers(world))
         if state == window.first:
             self.window = None
@@ -91,19 +91,19 @@ class Inspector:
         return count + 1 if count < window.end else min(8 * count, self.most_firings + 1)
 
     def _receivers(self, world: World) -> list[tuple[int, int]]:
-        """For each letter about to be delivered, the first rule that could take it."""
+        """For each signal about to be delivered, the first rule that could take it."""
         found = []
-        for row in range(world.letters.head, world.letters.size, LETTER):
-            channel = world.channels[int(world.letters.data[row + 2])]
+        for row in range(world.signals.head, world.signals.size, SIGNAL):
+            channel = world.channels[int(world.signals.data[row + 2])]
             inputs = [rule.input for rule in self._kind(channel.receiver).form.rules]
             found.append(
                 (channel.receiver, inputs.index(channel.input) if channel.input in inputs else -1)
             )
         return found
 
-    def _state(self, world: World, numbers: list[int], letters: bool) -> Any:
+    def _state(self, world: World, numbers: list[int], in_rounds: bool) -> Any:
         """All that decides what fires next. A counter that nothing reads is no part of it."""
-        heeded = letters and any(self._kind(number).relevance.heeds_signals for number in numbers)
+        heeded = in_rounds and any(self._kind(number).relevance.heeds_signals for number in numbers)
         state: list[Any] = []
         for number in numbers:
             a, kind = world.aggregates[number], self._kind(number)
@@ -113,10 +113,10 @@ class Inspector:
             state += [a.guards[k].side for k in range(len(kind.conditions.guards))]
             if relevant.is_hidden:
                 return object()
-        for row in range(world.letters.head, world.letters.size, LETTER) if letters else ():
-            values = int(world.letters.data[row + 1]) + 1
+        for row in range(world.signals.head, world.signals.size, SIGNAL) if in_rounds else ():
+            values = int(world.signals.data[row + 1]) + 1
             state += [
-                world.letters.data[row + 2],
+                world.signals.data[row + 2],
                 *world.values.data[values : values + world.width * heeded],
             ]
         return state

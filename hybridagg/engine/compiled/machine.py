@@ -17,7 +17,7 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from .. import core
-from ..core import buffers, implicit, loop, mail, polynomials
+from ..core import buffers, implicit, loop, polynomials, signals
 from ..core.records import Aggregate, World
 from ..interpreted import namespace
 from . import cache
@@ -100,7 +100,7 @@ def _entries(what: str, **functions: tuple[Any, type]) -> dict[str, int]:
 
 @functools.cache
 def loop_entries() -> dict[str, int]:
-    return _entries("the event loop", run=(loop.run, World), emit=(mail.emit, Aggregate))
+    return _entries("the event loop", run=(loop.run, World), emit=(signals.emit, Aggregate))
 
 
 @functools.cache

@@ -57,7 +57,7 @@ def arrive(guard: Guard) -> None:
     guard.on_boundary = True
     guard.visits += 1.0
     touch = guard.beyond == guard.side
-    guard.came, guard.slack = (guard.side, guard.blur) if touch else (0.0, 0.0)
+    guard.came, guard.slack = (guard.side, guard.touch_slack) if touch else (0.0, 0.0)
     guard.side = guard.beyond
 
 

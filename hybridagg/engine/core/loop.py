@@ -7,9 +7,16 @@ from math import inf
 from .agenda import LARGE, list_due, look_ahead
 from .clock import NEAR, present, residue
 from .journal import log_event, trace
-from .mail import LETTER, next_parcel, next_parcel_low, open_parcels, read_letter, sort_letters
 from .records import Aggregate, World
 from .segments import flow_to, plan, read_inside, take_step
+from .signals import (
+    SIGNAL,
+    next_arrival,
+    next_arrival_low,
+    read_signal,
+    release_delayed,
+    sort_signals,
+)
 from .streams import scramble
 from .zeno import LONG_ROUNDS, note_instant
 
@@ -58,8 +65,8 @@ def advance(world: World) -> int:
     while world.budget > 0:
         world.budget -= 1
         first = world.agenda[0]
-        time = min(first.due, next_parcel(world))
-        if time > world.until * NEAR + world.blur or world.stopped:
+        time = min(first.due, next_arrival(world))
+        if time > world.until * NEAR + world.time_error or world.stopped:
             return 1
         if world.size > LARGE and first.due == time:
             look_ahead(world)
@@ -68,18 +75,18 @@ def advance(world: World) -> int:
             take_step(world, a)
         elif not open_instant(world, time):
             return 1
-        elif world.n_active > 0 or world.letters.size > 0:
+        elif world.n_active > 0 or world.signals.size > 0:
             run_instant(world)
     return 0
 
 
 def open_instant(world: World, time: float) -> bool:
     """Wake all that is due within rounding of `time`. False if that is after `until`."""
-    limit = time * NEAR + world.blur
+    limit = time * NEAR + world.time_error
     count = list_due(world, limit)
-    scheduled, low = next_parcel(world), 0.0
+    scheduled, low = next_arrival(world), 0.0
     if scheduled <= limit:
-        low = next_parcel_low(world)
+        low = next_arrival_low(world)
     for i in range(count):
         a = world.aggregates[world.active[i]]
         if a.edge <= limit and not a.at_root:
@@ -100,7 +107,7 @@ def open_instant(world: World, time: float) -> bool:
         elif a.edge <= limit:
             wake(world, a, low if scheduled <= limit else a.edge_low if a.edge == time else 0.0)
     if world.arrivals.size > 0:
-        open_parcels(world)
+        release_delayed(world)
     return True
 
 
@@ -119,7 +126,7 @@ def run_instant(world: World) -> None:
             a = world.aggregates[world.active[i]]
             if a.deferred or not late:
                 fire_due(world, a, late)
-        if world.letters.size > 0:
+        if world.signals.size > 0:
             deliver(world)
         if world.n_deferred == 0:
             break
@@ -159,21 +166,21 @@ def fire_due(world: World, a: Aggregate, late: bool) -> None:
 
 def deliver(world: World) -> None:
     """V: hand out the signals, round by round. What a receiver emits belongs to the next."""
-    letters, first = world.letters, 0
-    while first < letters.size:
-        end = letters.size
-        if end - first > LETTER:
-            sort_letters(world, first, end)
+    signals, first = world.signals, 0
+    while first < signals.size:
+        end = signals.size
+        if end - first > SIGNAL:
+            sort_signals(world, first, end)
         if world.round >= world.patience and (
             world.round == world.patience or world.round >= world.checkpoint
         ):
-            letters.head = first
+            signals.head = first
             world.inspect(world, world.aggregates[world.culprit], LONG_ROUNDS)
-        for row in range(first, end, LETTER):
-            channel = read_letter(world, row)
+        for row in range(first, end, SIGNAL):
+            channel = read_signal(world, row)
             a = world.aggregates[channel.receiver]
             if not a.active:
-                wake(world, a, world.values.data[int(letters.data[row + 1])])
+                wake(world, a, world.values.data[int(signals.data[row + 1])])
             world.culprit = a.number
             rule = a.kind.accept(world, a, channel.input)
             if rule < 0:
@@ -181,8 +188,8 @@ def deliver(world: World) -> None:
             elif fire(world, a, rule):
                 fire_due(world, a, False)
         first = end
-        world.round += first < letters.size
-    letters.size = world.values.size = 0
+        world.round += first < signals.size
+    signals.size = world.values.size = 0
 
 
 def fire(world: World, a: Aggregate, rule: int) -> int:

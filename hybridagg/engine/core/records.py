@@ -69,7 +69,7 @@ class Guard:
     """Where in the segment it next reaches the boundary, ..."""
     beyond: float = 0.0
     """... its side after that, ..."""
-    blur: float = 0.0
+    touch_slack: float = 0.0
     """... and for a touch, the slack that it will have."""
     on_boundary: bool = False
     watched: bool = False
@@ -206,7 +206,7 @@ class Aggregate:
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Entry:
+class AgendaEntry:
     """A node of the agenda's heap."""
 
     due: float = 0.0
@@ -214,7 +214,7 @@ class Entry:
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Port:
+class Fanout:
     """The channels of one output: instant ones from `first`, delayed ones from `delayed`."""
 
     first: int = 0
@@ -245,10 +245,10 @@ class World:
     """The run: its aggregates, the agenda, the signals under way, and the records."""
 
     aggregates: list[Aggregate] = UNSET
-    agenda: list[Entry] = UNSET
+    agenda: list[AgendaEntry] = UNSET
     active: list[int] = UNSET
     """The aggregates that this instant has touched."""
-    ports: list[Port] = UNSET
+    ports: list[Fanout] = UNSET
     channels: list[Channel] = UNSET
     field_maps: list[int] = UNSET
     attachments: list[float] = UNSET
@@ -261,14 +261,14 @@ class World:
     outgoing: list[float] = UNSET
     """The values being emitted."""
     arguments: list[float] = UNSET
-    letters: Buffer = UNSET
+    signals: Buffer = UNSET
     values: Buffer = UNSET
-    parcels: Buffer = UNSET
+    delayed: Buffer = UNSET
     arrivals: Buffer = UNSET
     event_log: Buffer = UNSET
     signal_log: Buffer = UNSET
     emit: Routine = UNSET
-    """Is `mail.emit`. Called by address, it need not be compiled into every kind."""
+    """Is `signals.emit`. Called by address, it need not be compiled into every kind."""
     grow: Routine = UNSET
     solve: Routine = UNSET
     """Makes a segment with SciPy."""
@@ -289,7 +289,7 @@ class World:
     t0_low: float = 0.0
     now: float = 0.0
     until: float = 0.0
-    blur: float = 0.0
+    time_error: float = 0.0
     """The rounding error of `ha.t` beyond that of elapsed time, where states hold due times."""
     warmup: float = 0.0
     dt: float = 0.0

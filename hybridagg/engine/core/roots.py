@@ -139,14 +139,14 @@ def _polish(world: World, a: Aggregate, guard: Guard, first: int, s: float, span
     return False
 
 
-def _creeps(world: World, a: Aggregate, guard: Guard, span: float, blur: float) -> bool:
+def _creeps(world: World, a: Aggregate, guard: Guard, span: float, rounding: float) -> bool:
     """Whether it ends within rounding of its boundary, as at an asymptote, without crossing."""
     height = 0.0
     for k in range(1, 5):
         height = guard.side * evaluate(world.curves, guard.curve, a.degree, 0.25 * k * span)
-        if not height >= -blur:
+        if not height >= -rounding:
             return False
-    return guard.side != 0.0 and height <= blur and not guard.on_boundary
+    return guard.side != 0.0 and height <= rounding and not guard.on_boundary
 
 
 def _search(
@@ -154,8 +154,8 @@ def _search(
 ) -> None:
     curves, first, degree, side = world.curves, guard.curve, a.degree, guard.side
     if span < inf:
-        blur = 2.0 * ROUNDING * guard.scale + UNDERFLOW
-        if change < 1e4 * blur and _creeps(world, a, guard, span, blur):
+        rounding = 2.0 * ROUNDING * guard.scale + UNDERFLOW
+        if change < 1e4 * rounding and _creeps(world, a, guard, span, rounding):
             return
         if degree > 2 and _is_straight(world, a, guard, first, span):
             return
@@ -202,7 +202,7 @@ def _search(
     elif n > 2:
         march(guard, p, n, span if span < inf else _root_bound(p, n), noise)
     if guard.beyond == side:
-        guard.blur /= a.unit
+        guard.touch_slack /= a.unit
 
 
 def _negligible(guard: Guard, term: float, power: int, span: float, change: float) -> bool:
@@ -227,7 +227,7 @@ def _root_bound(p: list[float], n: int) -> float:
 
 def _touch(guard: Guard, s: float, noise: float, curvature: float) -> None:
     guard.root, guard.beyond = s, guard.side
-    guard.blur = 4.0 * sqrt(noise * curvature)
+    guard.touch_slack = 4.0 * sqrt(noise * curvature)
 
 
 def _solve_quadratic(guard: Guard, p: list[float], span: float, noise: float) -> None:

@@ -41,7 +41,7 @@ def read_inside(world: World, a: Aggregate, time: float, low: float) -> None:
 
 def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
     """Bring the aggregate to `time`, and onto the boundaries that it reaches then."""
-    at_root = a.at_root and a.edge <= time * NEAR + world.blur
+    at_root = a.at_root and a.edge <= time * NEAR + world.time_error
     if a.time != time:
         a.time, a.time_low = time, low
         a.firings = 0
@@ -56,7 +56,7 @@ def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
     if at_root:
         a.at_root = False
         a.replan = True
-        rounding = (NEAR - 1.0) * time + world.blur
+        rounding = (NEAR - 1.0) * time + world.time_error
         for k in range(a.kind.n_guards):
             guard = a.guards[k]
             if (guard.root - a.reach) * a.unit <= rounding:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import implicit, loop, mail
+from ..core import implicit, loop, signals
 from ..core.records import Buffer, World
 from . import namespace
 
@@ -69,7 +69,7 @@ class Memory:
         return np.array(buffer.data[: buffer.size] if buffer.size else [], float)
 
     def bind_loop(self, world: World) -> None:
-        world.emit = mail.emit
+        world.emit = signals.emit
 
     def bind_kind(self, kind: Any, source: str) -> None:
         for name, routine in namespace.routines(source).items():

@@ -13,7 +13,7 @@ from ...program.algebra.pulses import EXPONENT, STRIDE, ZONE
 from ..core.clock import EPSILON
 from ..core.records import Guard
 from ..core.roots import UNDERFLOW, march
-from .system import System, Vector
+from .system import OdeSystem, Vector
 
 DEGREE = 12
 """Enough for the dense output of all six solvers."""
@@ -42,7 +42,7 @@ class Piece(NamedTuple):
 
 
 def fit_piece(
-    system: System,
+    system: OdeSystem,
     dense: Callable[[Vector], Vector],
     time: float,
     length: float,
@@ -61,9 +61,9 @@ def fit_piece(
             # Less the first value, so that a small change on a large value keeps its digits.
             terms = (values - values[:, :1]) @ TO_CHEBYSHEV
             # The times themselves are rounded, which shows in a guard that is steep enough.
-            blur = 8.0 * EPSILON * (abs(system.t) + time + length) / length
+            jitter = 8.0 * EPSILON * (abs(system.t) + time + length) / length
             curves = np.abs(terms[system.n :]).tolist()
-            tolerances = [rtol + blur] * len(guards) + [1e-4 + blur] * len(system.formulas.pulses)
+            tolerances = [rtol + jitter] * len(guards) + [1e-4 + jitter] * len(system.code.pulses)
             noisy = _noisy_sizes(system, dense, time + length, guards, sizes)
             if all(map(_is_resolved, curves, noisy, tolerances)) or (
                 length < shortest and np.isfinite(terms).all()
@@ -76,14 +76,14 @@ def fit_piece(
     powers[:, 0] = values[:, 0]
     own = system.n + len(guards)
     trusted = min(
-        map(_pulse_begins, system.formulas.pulses, powers[own:].tolist(), curves[len(guards) :]),
+        map(_pulse_begins, system.code.pulses, powers[own:].tolist(), curves[len(guards) :]),
         default=1.0,
     )
     return Piece(length, powers[:own], sizes[: len(guards)], trusted)
 
 
 def _noisy_sizes(
-    system: System, dense: Any, time: float, guards: list[Any], sizes: list[float]
+    system: OdeSystem, dense: Any, time: float, guards: list[Any], sizes: list[float]
 ) -> list[float]:
     """At the very start of a step, a state that grows from 0 has the rounding of its later size."""
     share = (time - dense.t_old) / (dense.t - dense.t_old)

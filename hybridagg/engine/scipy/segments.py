@@ -20,7 +20,7 @@ from ..interpreted.memory import Memory
 from .affine import CREEP, rest_of_step, state_powers
 from .pieces import DEGREE, Piece, fit_piece
 from .solvers import Integration, Stall, Tolerances
-from .system import System, Vector
+from .system import OdeSystem, Vector
 
 DENSE_ROUNDING = 3e-13
 """The rounding error of a solver's dense output, relative to the state."""
@@ -33,7 +33,7 @@ STANDSTILL = 0.05 * EPSILON
 
 
 @dataclass
-class Progress:
+class SolverProgress:
     """How far the loop has got in one aggregate's integration."""
 
     integration: Integration
@@ -56,7 +56,7 @@ class Progress:
 class SolverSegments:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
-        self.progress: dict[int, Progress] = {}
+        self.progress: dict[int, SolverProgress] = {}
 
     def solve(self, world: World, a: Aggregate, kind: Kind) -> int:
         if kind.terms <= DEGREE:
@@ -144,7 +144,7 @@ class SolverSegments:
             _watch_guards(progress, piece, integration.system.n, guards, world.rtol)
         return piece
 
-    def _covering(self, world: World, a: Aggregate, kind: Kind) -> tuple[Progress, float]:
+    def _covering(self, world: World, a: Aggregate, kind: Kind) -> tuple[SolverProgress, float]:
         """An integration whose last step reaches past the present, and its own time for that."""
         progress = self.progress.get(a.number)
         if progress is None:
@@ -164,7 +164,9 @@ class SolverSegments:
             integration.step(progress.longest)
         return progress, time
 
-    def _restart(self, world: World, a: Aggregate, kind: Kind, step: float | None) -> Progress:
+    def _restart(
+        self, world: World, a: Aggregate, kind: Kind, step: float | None
+    ) -> SolverProgress:
         default = "Radau" if a.stiff else "DOP853"
         method = default if kind.method in ("auto", "taylor") else kind.method
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
@@ -173,10 +175,10 @@ class SolverSegments:
             system, method, tolerances, step, last and last.integration.solver
         )
         a.restart = False
-        self.progress[a.number] = Progress(integration, a.time, a.time_low)
+        self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
         return self.progress[a.number]
 
-    def _changes_method(self, a: Aggregate, kind: Kind, progress: Progress) -> bool:
+    def _changes_method(self, a: Aggregate, kind: Kind, progress: SolverProgress) -> bool:
         """Now and then, under "auto", compare the step with the time of the fastest decay."""
         progress.steps += 1
         if kind.method != "auto" or progress.steps < progress.review:
@@ -189,11 +191,13 @@ class SolverSegments:
         return a.stiff != was
 
 
-def _system(world: World, a: Aggregate, kind: Kind) -> System:
-    return System(kind, a.z[: len(kind.defaults)], present(world, a))
+def _system(world: World, a: Aggregate, kind: Kind) -> OdeSystem:
+    return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a))
 
 
-def _watch_guards(progress: Progress, piece: Piece, n: int, guards: list[Any], rtol: float) -> None:
+def _watch_guards(
+    progress: SolverProgress, piece: Piece, n: int, guards: list[Any], rtol: float
+) -> None:
     """Keep the steps short enough to show how guards within the solver's error approach zero.
 
     Longer ones would overshoot an asymptote, and so fire x >= 1 under x' = 1 - x. Towards an

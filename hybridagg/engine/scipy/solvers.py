@@ -12,7 +12,7 @@ import scipy.integrate
 import scipy.sparse.linalg
 
 from ..core.clock import EPSILON
-from .system import System, Vector
+from .system import OdeSystem, Vector
 
 _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
 
@@ -20,7 +20,7 @@ _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
 class Stall(Exception):
     """The flow cannot be followed any further."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: OdeSystem) -> None:
         self.refusal = system.refusal
 
 
@@ -45,7 +45,7 @@ class Integration:
 
     def __init__(
         self,
-        system: System,
+        system: OdeSystem,
         method: Any,
         tolerances: Tolerances,
         step: float | None,
@@ -57,7 +57,7 @@ class Integration:
         self.cls = getattr(scipy.integrate, method) if isinstance(method, str) else method
         self.implicit = "jac" in _keywords(self.cls)
         self.is_radau = issubclass(self.cls, scipy.integrate.Radau)
-        self.is_affine = self.cls is scipy.integrate.DOP853 and bool(system.formulas.curve_lines)
+        self.is_affine = self.cls is scipy.integrate.DOP853 and bool(system.code.curve_lines)
         self._proposed = 0.0
         self._dense: Any = None
         self.sparse = (

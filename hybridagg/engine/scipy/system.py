@@ -20,7 +20,7 @@ Vector = NDArray[np.float64]
 OUT_OF_DOMAIN = (ArithmeticError, ValueError, Fault, UserError)
 
 
-class Formulas:
+class RegimeCode:
     """The generated code of one regime. Every instance of the kind shares it."""
 
     def __init__(self, kind: Kind, regime: int) -> None:
@@ -40,7 +40,7 @@ class Formulas:
         return loaded["ROWS"], loaded["COLUMNS"], loaded["jacobian"]
 
 
-class System:
+class OdeSystem:
     """The flow of one instance from the time `t`, with its other cells fixed at `z`.
 
     It has at least one state, which stands still if the aggregate has none that flows.
@@ -51,9 +51,9 @@ class System:
             kind.loaded["regime"] = load_with_python(regime_source(kind.flows), [])["regime"]
         regime = kind.loaded["regime"](z)
         if regime not in kind.loaded:
-            kind.loaded[regime] = Formulas(kind, regime)
-        self.formulas: Formulas = kind.loaded[regime]
-        self.z, self.t, self.n = z, t, self.formulas.n
+            kind.loaded[regime] = RegimeCode(kind, regime)
+        self.code: RegimeCode = kind.loaded[regime]
+        self.z, self.t, self.n = z, t, self.code.n
         self._states = slice(self.n) if self.n else slice(len(z), None)
         self.refusal: Exception | None = None
         """A user's function may refuse a trial point. That is its fault only if no step is left."""
@@ -72,22 +72,22 @@ class System:
 
     def rates(self, time: float, y: Vector) -> Any:
         """NaN outside the domain, which makes a solver try a shorter step."""
-        return self._at(self.formulas.rates, time, y) or [math.nan] * len(y)
+        return self._at(self.code.rates, time, y) or [math.nan] * len(y)
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
-        return np.array(self._at(self.formulas.rate_sizes, time, y) or [0.0] * len(y))
+        return np.array(self._at(self.code.rate_sizes, time, y) or [0.0] * len(y))
 
     def curves(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
-        return self._at(self.formulas.curves, time, y, *guards)
+        return self._at(self.code.curves, time, y, *guards)
 
     def curve_lines(self, time: float, y: Vector, guards: list[Any]) -> Any:
-        return self._at(self.formulas.curve_lines, time, y, *guards)
+        return self._at(self.code.curve_lines, time, y, *guards)
 
     def curve_sizes(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
-        return self._at(self.formulas.curve_sizes, time, y, *guards)
+        return self._at(self.code.curve_sizes, time, y, *guards)
 
     def jacobian(self, time: float, y: Vector, sparse: bool = False) -> Any:
-        rows, columns, entries = self.formulas.jacobian
+        rows, columns, entries = self.code.jacobian
         values = np.array(self._at(entries, time, y) or [0.0] * len(rows))
         values[~np.isfinite(values)] = 0.0
         if sparse:
@@ -99,7 +99,7 @@ class System:
         return matrix
 
     def is_sparse(self) -> bool:
-        return self.n > 50 and len(self.formulas.jacobian[0]) < 0.1 * self.n**2
+        return self.n > 50 and len(self.code.jacobian[0]) < 0.1 * self.n**2
 
     def decay_rate(self, time: float, y: Vector) -> float:
         """Of the fastest mode that decays. A step of several times its inverse is stiff."""
