@@ -2,7 +2,7 @@
 
 from . import analytic, parts
 from .engine.handle import Handle
-from .engine.settings import Options
+from .engine.options import Options
 from .errors import Interrupted, ModelError, NotSolvable, SimulationError, ZenoError
 from .experiments.fitting import Fit, fit
 from .experiments.orbits import Orbit, periodic_orbit

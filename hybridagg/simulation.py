@@ -12,10 +12,12 @@ from typing import Any, Unpack
 from .engine.core.clock import add
 from .engine.diagnosis import diagnose
 from .engine.driver import Driver
+from .engine.options import Options
 from .engine.progress import Progress
-from .engine.settings import Options, Settings, as_finite
+from .engine.settings import Settings
 from .errors import Interrupted, ModelError
 from .model.aggregate import Aggregate
+from .model.numbers import as_finite
 from .model.scheme import Scheme
 from .program.program import program_for
 from .results.changes import changes_of

@@ -15,14 +15,13 @@ from ..structure.message import Signal
 from .compiled.memory import NativeMemory
 from .core import clock, journal, loop, signals
 from .core.records import Kind, World
-from .core.streams import scramble
 from .initial import initial_cells
 from .interpreted.memory import Memory
 from .interrupts import Interrupts
 from .noise_step import default_dt
 from .recording import Recording, what_to_keep
 from .services import Services
-from .settings import Settings, seed_key
+from .settings import Settings
 from .world import WorldParts
 
 BATCH_SECONDS = 0.05
@@ -70,7 +69,7 @@ class Driver:
         elif self.memory.restore_state():
             self.services.reset()
             self.sent, self.midway = [], False
-            self.world.key = key = seed_key(self.settings.seed) ^ scramble(replication)
+            self.world.key = key = self.settings.key_of(replication)
             if self._random_start:
                 cells = initial_cells(self.program, self.settings, key)[0]
                 for instances, matrix in zip(self.program.instances, cells, strict=True):

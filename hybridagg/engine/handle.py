@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import ModelError, unknown
 from ..model.contacts import PLAIN
+from ..model.numbers import as_finite
 from ..model.values import as_numbers, mode_number
 from ..program.algebra.evaluation import evaluate
 from ..program.form.form import Script
@@ -17,7 +18,6 @@ from ..program.program import Program
 from .core.clock import present
 from .core.records import Aggregate, World
 from .recording import Matrix
-from .settings import as_finite
 
 
 class ScriptRunner:

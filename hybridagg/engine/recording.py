@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..program.catalog import Catalog
+from .options import Record
 
 Flags = NDArray[np.bool_]
+Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
 
 
@@ -38,7 +40,7 @@ class Recording:
     stiff: list[int]
 
 
-def what_to_keep(catalog: Catalog, record: Any) -> Kept:
+def what_to_keep(catalog: Catalog, record: Record) -> Kept:
     size, n_ports = len(catalog.kind_of), len(catalog.senders)
     if not isinstance(record, list):
         anything = bool(record)

@@ -9,55 +9,14 @@ import numbers
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from ..errors import ModelError, unknown
+from ..model.aggregate import Aggregate
+from ..model.numbers import as_finite, as_within
+from ..model.scheme import Scheme
 from .core.streams import scramble
-
-
-class RunOptions(TypedDict, total=False):
-    """All of `Options` but `parameters`, which `fit` takes in a sense of its own."""
-
-    t0: float
-    """The time at which the run starts. The default is 0."""
-    seed: int | None
-    """By default a new one, which `Run.seed` reports."""
-    replication: int
-    """Which of the independent runs that the seed stands for. The default is 0."""
-    initial: Mapping[str, Any]
-    """Initial states, by path."""
-    inputs: Any
-    """The x-message: `{contact: [(t, value), ...]}`, or a DataFrame of `t`, `contact`, `value`."""
-    method: Any
-    """"auto", "taylor", the name of a SciPy solver, an `OdeSolver` class, or `{path: method}`."""
-    rtol: float
-    """Bounds each step's error, relative to each state's own size. The default is 1e-9."""
-    atol: float | None
-    """An error that is negligible in every state. By default there is none."""
-    max_step: float
-    """The longest step of a solver."""
-    dt: float | None
-    """The step of `noise`. By default it is chosen from the model, and `Run.dt` reports it."""
-    warmup: float
-    """How long after the start the measures begin."""
-    record: bool | Literal["events"] | Iterable[str]
-    """Keep everything (the default), events and signals, nothing, or the paths listed."""
-    max_firings: int
-    """The most firings of one aggregate, and rounds, at one time. The default is 5,000,000."""
-    max_record: float
-    """The most bytes to record. The default is 4e9."""
-    compiled: bool
-    """Run the loop and the model as machine code."""
-    progress: bool | Literal["auto"]
-    """Show a bar. By default it appears once a run has taken two seconds."""
-
-
-class Options(RunOptions, total=False):
-    """The keywords of `simulate` and `Simulation`."""
-
-    parameters: Mapping[str, Any]
-    """Values for parameters, by path."""
-
+from .options import Options, Record, RunOptions, ShowProgress
 
 _ELSEWHERE = {
     "t_eval": "Read the run at any times afterwards, with run.at(times).",
@@ -72,7 +31,7 @@ _ELSEWHERE = {
 @dataclass
 class Settings:
     t0: float = 0.0
-    seed: Any = None
+    seed: int = field(default_factory=lambda: secrets.randbits(63))
     replication: int = 0
     parameters: Mapping[str, Any] = field(default_factory=dict)
     initial: Mapping[str, Any] = field(default_factory=dict)
@@ -81,13 +40,13 @@ class Settings:
     rtol: float = 1e-9
     atol: float = 0.0
     max_step: float = math.inf
-    dt: Any = None
+    dt: float | None = None
     warmup: float = 0.0
-    record: Any = True
+    record: Record = True
     max_firings: int = 5_000_000
     max_record: float = 4e9
     compiled: bool = False
-    progress: Any = "auto"
+    progress: ShowProgress = "auto"
     horizon: float = math.inf
     """How long the run will be, if that is known."""
     wrt: tuple[str, ...] = ()
@@ -96,9 +55,12 @@ class Settings:
     @property
     def key(self) -> int:
         """Of all the run's random streams."""
-        return seed_key(self.seed) ^ scramble(self.replication)
+        return self.key_of(self.replication)
 
-    def with_values(self, model: Any, values: Mapping[str, Any]) -> Settings:
+    def key_of(self, replication: int) -> int:
+        return _seed_key(self.seed) ^ scramble(replication)
+
+    def with_values(self, model: Aggregate | Scheme, values: Mapping[str, Any]) -> Settings:
         """With these values, by path, for parameters and initial states."""
         parameters, initial = dict(self.parameters), dict(self.initial)
         for path, value in values.items():
@@ -116,23 +78,20 @@ class Settings:
                 raise ModelError(f"simulate has no option {name!r}. {_ELSEWHERE[name]}")
             # The message lists only the first few, and a stray keyword is often a parameter.
             raise unknown("option", name, ["parameters", *RunOptions.__annotations__], "simulate")
-        given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-        return cls(**given)
+        return cls(**{key: value for key, value in options.items() if value is not None})
 
     def __post_init__(self) -> None:
         self.t0 = as_finite(self.t0, "t0")
-        self.rtol = _within(self.rtol, "rtol", 2.3e-14, 0.5)
-        self.atol = _within(self.atol, "atol", 0.0, 1e300)
-        self.max_step = _within(self.max_step, "max_step", 1e-300, math.inf)
-        self.warmup = _within(self.warmup, "warmup", 0.0, 1e300)
-        self.dt = self.dt if self.dt is None else _within(self.dt, "dt", 1e-300, 1e300)
-        self.max_firings = int(_within(self.max_firings, "max_firings", 1, 1e18))
-        self.max_record = _within(self.max_record, "max_record", 1e4, 1e18)
-        if self.seed is None:
-            self.seed = secrets.randbits(63)
+        self.rtol = as_within(self.rtol, "rtol", 2.3e-14, 0.5)
+        self.atol = as_within(self.atol, "atol", 0.0, 1e300)
+        self.max_step = as_within(self.max_step, "max_step", 1e-300, math.inf)
+        self.warmup = as_within(self.warmup, "warmup", 0.0, 1e300)
+        self.dt = self.dt if self.dt is None else as_within(self.dt, "dt", 1e-300, 1e300)
+        self.max_firings = int(as_within(self.max_firings, "max_firings", 1, 1e18))
+        self.max_record = as_within(self.max_record, "max_record", 1e4, 1e18)
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise ModelError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
-        self.replication = int(_within(self.replication, "replication", 0, 1e18))
+        self.replication = int(as_within(self.replication, "replication", 0, 1e18))
         self.seed, self.compiled = int(self.seed), bool(self.compiled)
         for name in ("parameters", "initial"):
             if not isinstance(getattr(self, name), Mapping):
@@ -148,24 +107,5 @@ class Settings:
 
 
 @functools.lru_cache(16)
-def seed_key(seed: int) -> int:
+def _seed_key(seed: int) -> int:
     return int.from_bytes(hashlib.blake2b(str(seed).encode(), digest_size=8).digest(), "little")
-
-
-def _as_float(value: Any) -> float:
-    try:
-        return math.nan if isinstance(value, str) else float(value)
-    except (TypeError, ValueError):
-        return math.nan
-
-
-def as_finite(value: Any, name: str) -> float:
-    if not math.isfinite(_as_float(value)):
-        raise ModelError(f"{name} must be a finite number, not {value!r}.")
-    return float(value)
-
-
-def _within(value: Any, name: str, low: float, high: float) -> float:
-    if not low <= _as_float(value) <= high:
-        raise ModelError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
-    return float(value)

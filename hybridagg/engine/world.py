@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..conventions import ORDER, TAYLOR
+from ..conventions import ORDER, STAGES, TAYLOR
 from ..program.program import Program
 from .core import implicit
 from .core.clock import EPSILON, residue
@@ -16,6 +16,7 @@ from .core.records import (
     Aggregate,
     Buffer,
     Channel,
+    Collocation,
     Fanout,
     Guard,
     Kind,
@@ -56,6 +57,9 @@ class WorldParts:
         due = np.zeros(size + 1)
         due[size] = math.inf
         buffers = ("signals", "values", "delayed", "arrivals", "event_log", "signal_log")
+        n = min(max(len(kind.form.rates) for kind in program.kinds), implicit.MOST_STATES)
+        vectors = ("start", "allowed", "stages", "residuals", "corrections")
+        stores_times = any(kind.stores_times for kind in program.kinds)
         self.world = memory.record(
             World,
             aggregates=aggregates,
@@ -76,20 +80,20 @@ class WorldParts:
             signal=room(program.width),
             outgoing=room(program.width),
             arguments=room(max(max(kind.arities, default=1) for kind in program.kinds) + 1),
-            implicit=room(
-                implicit.room(
-                    min(max(len(kind.form.rates) for kind in program.kinds), implicit.MOST_STATES)
-                )
+            implicit=room(2 * n + n * n),
+            collocation=memory.record(
+                Collocation,
+                **dict(
+                    zip(vectors, memory.numbers(np.zeros((len(vectors), STAGES * n))), strict=True)
+                ),
+                factors=room(implicit.block_start(n, implicit.BLOCK_COUNT)),
             ),
             **{name: memory.record(Buffer, is_log=name.endswith("log")) for name in buffers},
             patience=min(*map(_patience, program.kinds), settings.max_firings + 1),
             log_rtol=math.log2(settings.rtol) - 1.0,
             log_atol=math.log2(max(settings.atol, 2.0**-900)),
             key=settings.key,
-            time_error=4.0
-            * EPSILON
-            * abs(settings.t0)
-            * any(kind.stores_times for kind in program.kinds),
+            time_error=4.0 * EPSILON * abs(settings.t0) if stores_times else 0.0,
             warmup=settings.warmup,
             n_channels=len(channels.channels["rank"]),
             t0=settings.t0,

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.core.streams import scramble
 from ..engine.diagnosis import diagnose
 from ..engine.driver import Driver
 from ..engine.initial import BadDraw, has_drawn_overrides, initial_cells
 from ..engine.interrupts import Interrupts
-from ..engine.settings import Settings, seed_key
+from ..engine.settings import Settings
 from ..program.algebra.evaluation import evaluate
 from ..program.catalog import Selection
 from ..program.program import Program
@@ -112,9 +111,7 @@ class Job:
         settings, viable, failures = self.settings, [], []
         for replication in replications:
             try:
-                initial_cells(
-                    self.program, settings, seed_key(settings.seed) ^ scramble(replication)
-                )
+                initial_cells(self.program, settings, settings.key_of(replication))
                 viable.append(replication)
             except BadDraw as error:
                 failures.append(Failure(replication, settings.seed, settings.t0, str(error)))

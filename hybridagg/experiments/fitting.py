@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
-from ..engine.settings import RunOptions, Settings, as_finite
+from ..engine.options import RunOptions
+from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable, SimulationError, unknown
 from ..model.aggregate import Aggregate
+from ..model.numbers import as_finite
 from ..model.scheme import Scheme
 from ..program.program import program_for
 from ..results.run import Run

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.settings import Options, Settings, as_finite
+from ..engine.options import Options
+from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable, SimulationError, ZenoError
 from ..model.aggregate import Aggregate
 from ..model.events import Every
+from ..model.numbers import as_finite
 from ..model.scheme import Scheme
 from ..program.algebra.graph import walk
 from ..program.form.cells import TIME

@@ -15,10 +15,12 @@ from numpy.typing import ArrayLike
 
 from ..engine.driver import Driver
 from ..engine.initial import BadDraw
+from ..engine.options import Options
 from ..engine.progress import DELAY
-from ..engine.settings import Options, Settings, as_finite
+from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError
 from ..model.aggregate import Aggregate
+from ..model.numbers import as_finite
 from ..model.scheme import Scheme
 from ..results.ensemble import Ensemble, Sweep
 from ..simulation import check_until

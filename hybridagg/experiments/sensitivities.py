@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.settings import Options, Settings
+from ..engine.options import Options
+from ..engine.settings import Settings
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme

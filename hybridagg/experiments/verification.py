@@ -11,7 +11,8 @@ from .. import analytic
 from ..analytic.deadline import DEFAULT
 from ..analytic.deterministic.switches import STEPS
 from ..analytic.system import exact
-from ..engine.settings import Options, Settings
+from ..engine.options import Options
+from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
 from ..model.numbers import as_expression

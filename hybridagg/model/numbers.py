@@ -1,7 +1,8 @@
-"""What users may write for a value, turned into SymPy."""
+"""What users may write for a value, turned into SymPy or into a float."""
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
@@ -60,3 +61,22 @@ def as_array(value: Formula, what: str) -> NDArray[np.object_]:
             f"{what} must be a number, a vector or a matrix, not of shape {array.shape}."
         )
     return array
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def as_finite(value: Any, name: str) -> float:
+    if not math.isfinite(_as_float(value)):
+        raise ModelError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def as_within(value: Any, name: str, low: float, high: float) -> float:
+    if not low <= _as_float(value) <= high:
+        raise ModelError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    return float(value)

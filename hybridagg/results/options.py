@@ -6,7 +6,8 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from ..engine.settings import Options, Settings
+from ..engine.options import Options
+from ..engine.settings import Settings
 from ..program.catalog import Catalog
 from ..structure.message import Signal, entry_port
 

@@ -3,8 +3,8 @@
 A step is the collocation polynomial u. Its error is estimated from the defect f(u) - u' inside the
 step, so the polynomial is as accurate as its end, which roots need.
 
-`world.implicit` holds, for n states: the rates, their sizes and the Jacobian, which generated
-code writes, and then the stretches that `layout` gives.
+Generated code writes the n rates, their sizes and the Jacobian to `world.implicit`, one after the
+other. The method's own arrays are in `world.collocation`.
 """
 
 from __future__ import annotations
@@ -60,36 +60,38 @@ NODES, TO_POWERS, TO_SLOPES, BASIS, FROM_BASIS, BLOCKS = _tableau()
 PROBES = (0.02, 0.43)
 """Where in a step the defect is taken: near its start, and in the widest gap between nodes."""
 
-
-def layout(n: int) -> tuple[int, int, int, int, int, int]:
-    """The initial state, the tolerances, the stages, two more like them, and the factors."""
-    start = 2 * n + n * n
-    stages = start + 2 * n
-    return (
-        start,
-        start + n,
-        stages,
-        stages + STAGES * n,
-        stages + 2 * STAGES * n,
-        stages + 3 * STAGES * n,
-    )
+BLOCK_COUNT = STAGES // 2 + 1
+"""Λ has a block for its one real eigenvalue, and one for each complex pair."""
 
 
-def room(n: int) -> int:
-    return layout(n)[5] + (STAGES // 2 + 1) * (4 * n * n + 2 * n)
+def _rate(world: World, i: int) -> float:
+    return world.implicit[i]
+
+
+def _rate_size(world: World, n: int, i: int) -> float:
+    return world.implicit[n + i]
+
+
+def _jacobian_row(n: int, i: int) -> int:
+    """Where it begins in `world.implicit`."""
+    return (2 + i) * n
+
+
+def block_start(n: int, block: int) -> int:
+    """Where it begins in `Collocation.factors`. Each has room for 2n rows, and their pivots."""
+    return block * (4 * n * n + 2 * n)
 
 
 def implicit_segment(world: World, a: Aggregate, reviewing: int) -> int:
     """Make a segment and return 1, or return 0 if an explicit method would do as well."""
-    w, n = world.implicit, a.kind.n_flowing
-    start = layout(n)[0]
+    start, n = world.collocation.start, a.kind.n_flowing
     step = a.unit * a.span if reviewing else a.stride
     a.kind.jacobian(world, a, 0)
-    a.stiff = step * _fastest_rate(w, n) > (STIFF if reviewing else 0.5)
+    a.stiff = step * _fastest_rate(world, n) > (STIFF if reviewing else 0.5)
     if not a.stiff:
         return 0
     for i in range(n):
-        w[start + i] = a.z[i]
+        start[i] = a.z[i]
     time, error = a.time, inf
     for _ in range(30):
         step = min(step, world.max_step)
@@ -99,7 +101,7 @@ def implicit_segment(world: World, a: Aggregate, reviewing: int) -> int:
         step *= max(0.8 * error ** (-1.0 / (STAGES + 1)), 0.2) if error < inf else 0.3
     a.time = time
     for i in range(n):
-        a.z[i] = w[start + i]
+        a.z[i] = start[i]
     a.unit, a.degree = step, ORDER
     a.kind.along(world, a, 0)
     a.span = min(a.span, 1.0)
@@ -108,36 +110,37 @@ def implicit_segment(world: World, a: Aggregate, reviewing: int) -> int:
     return 1 if a.stiff else 0
 
 
-def _fastest_rate(w: list[float], n: int) -> float:
+def _fastest_rate(world: World, n: int) -> float:
     """The spectral radius of the Jacobian, roughly, by power iteration."""
-    x, y = layout(n)[2], layout(n)[3]
+    jacobian = world.implicit
+    x, y = world.collocation.stages, world.collocation.residuals  # both are free between steps
     for i in range(n):
-        w[x + i] = 1.0 / (i + 1.5) - i % 2
+        x[i] = 1.0 / (i + 1.5) - i % 2
     growth = last = 0.0
     for _ in range(6):
         last, growth = growth, 1e-300
         for i in range(n):
-            total = 0.0
+            total, row = 0.0, _jacobian_row(n, i)
             for j in range(n):
-                total += w[2 * n + i * n + j] * w[x + j]
-            w[y + i] = total
+                total += jacobian[row + j] * x[j]
+            y[i] = total
             growth = max(growth, abs(total))
         for i in range(n):
-            w[x + i] = w[y + i] / growth
+            x[i] = y[i] / growth
     return sqrt(growth) * sqrt(last)
 
 
 def _attempt(world: World, a: Aggregate, time: float, step: float) -> float:
     """Write the polynomial for this step, and return its error over what is allowed."""
-    w, n, terms = world.implicit, a.kind.n_flowing, a.kind.terms
-    start, allowed, stages, defect, _, factors = layout(n)
-    _factor_blocks(w, n, step)
+    work, n, terms = world.collocation, a.kind.n_flowing, a.kind.terms
+    start, allowed, stages, defect = work.start, work.allowed, work.stages, work.residuals
+    _factor_blocks(world, n, step)
     if not _newton(world, a, time, step):
         return inf
     for i in range(n):
-        a.series[i * terms] = w[start + i]
+        a.series[i * terms] = start[i]
         for k in range(STAGES):
-            a.series[i * terms + 1 + k] = _row_times(TO_POWERS, k, w, stages + i, n)
+            a.series[i * terms + 1 + k] = _row_times(TO_POWERS, k, stages, i, n)
         for k in range(STAGES + 1, terms):
             a.series[i * terms + k] = 0.0
     error = 0.0
@@ -150,73 +153,75 @@ def _attempt(world: World, a: Aggregate, time: float, step: float) -> float:
             slope = 0.0
             for k in range(STAGES, 0, -1):
                 slope = slope * s + k * a.series[i * terms + k]
-            w[defect + i] = w[i] - slope / step
-        solve(w, factors, n, defect)
+            defect[i] = _rate(world, i) - slope / step
+        solve(work.factors, 0, n, defect, 0)
         for i in range(n):
-            ratio = abs(w[defect + i]) / w[allowed + i]
+            ratio = abs(defect[i]) / allowed[i]
             error = max(error, ratio) if ratio == ratio else inf
     return error
 
 
-def _row_times(
-    matrix: tuple[float, ...], row: int, w: list[float], first: int, stride: int
-) -> float:
+def _row_times(matrix: tuple[float, ...], row: int, by_stage: list[float], i: int, n: int) -> float:
+    """A row of the tableau times the values that state `i` has in the stages."""
     total = 0.0
     for j in range(STAGES):
-        total += matrix[row * STAGES + j] * w[first + j * stride]
+        total += matrix[row * STAGES + j] * by_stage[j * n + i]
     return total
 
 
-def _factor_blocks(w: list[float], n: int, step: float) -> None:
+def _factor_blocks(world: World, n: int, step: float) -> None:
     """Λ/h - J for the one real eigenvalue, and then for each pair."""
-    for block in range(STAGES // 2 + 1):
+    factors, jacobian = world.collocation.factors, world.implicit
+    for block in range(BLOCK_COUNT):
         low, size = max(2 * block - 1, 0), n * min(block + 1, 2)
-        first = layout(n)[5] + block * (4 * n * n + 2 * n)
+        first = block_start(n, block)
         for p in range(size // n):
             for q in range(size // n):
                 diagonal = BLOCKS[(low + p) * STAGES + low + q] / step
                 for i in range(n):
-                    row = first + (p * n + i) * size + q * n
+                    row, source = first + (p * n + i) * size + q * n, _jacobian_row(n, i)
                     for j in range(n):
-                        w[row + j] = -w[2 * n + i * n + j] if p == q else 0.0
-                    w[row + i] += diagonal
-        factor(w, first, size)
+                        factors[row + j] = -jacobian[source + j] if p == q else 0.0
+                    factors[row + i] += diagonal
+        factor(factors, first, size)
 
 
 def _newton(world: World, a: Aggregate, time: float, step: float) -> bool:
     """Find the stages, as changes from the initial state, keeping the Jacobian fixed."""
-    w, n = world.implicit, a.kind.n_flowing
-    start, allowed, stages, residuals, corrections, factors = layout(n)
+    work, n = world.collocation, a.kind.n_flowing
+    start, allowed, stages = work.start, work.allowed, work.stages
+    residuals, corrections = work.residuals, work.corrections
     for i in range(STAGES * n):
-        w[stages + i] = 0.0
+        stages[i] = 0.0
     last = inf
     for iteration in range(12):
         for k in range(STAGES):
             for i in range(n):
-                a.z[i] = w[start + i] + w[stages + k * n + i]
+                a.z[i] = start[i] + stages[k * n + i]
             a.time = time + NODES[k] * step
             a.kind.rates(world, a, 0)
             for i in range(n):
-                w[residuals + k * n + i] = w[i] - _row_times(TO_SLOPES, k, w, stages + i, n) / step
+                residuals[k * n + i] = (
+                    _rate(world, i) - _row_times(TO_SLOPES, k, stages, i, n) / step
+                )
         for k in range(STAGES):
             for i in range(n):
-                w[corrections + k * n + i] = _row_times(FROM_BASIS, k, w, residuals + i, n)
-        for block in range(STAGES // 2 + 1):
-            first = factors + block * (4 * n * n + 2 * n)
-            solve(w, first, n * min(block + 1, 2), corrections + max(2 * block - 1, 0) * n)
+                corrections[k * n + i] = _row_times(FROM_BASIS, k, residuals, i, n)
+        for block in range(BLOCK_COUNT):
+            low, rows = max(2 * block - 1, 0), n * min(block + 1, 2)
+            solve(work.factors, block_start(n, block), rows, corrections, low * n)
         change = 0.0
         for i in range(n):
-            moved, size = 0.0, abs(w[start + i])
+            moved, size = 0.0, abs(start[i])
             for k in range(STAGES):
-                correction = _row_times(BASIS, k, w, corrections + i, n)
-                w[stages + k * n + i] += correction
-                moved, size = (
-                    moved + abs(correction),
-                    max(size, abs(w[start + i] + w[stages + k * n + i])),
-                )
-            rounding = 10.0 * EPSILON * w[n + i] * step / (1.0 + step * abs(w[2 * n + i * n + i]))
-            w[allowed + i] = world.rtol * size + rounding + max(world.atol, FLOOR)
-            change += moved / w[allowed + i]
+                correction = _row_times(BASIS, k, corrections, i, n)
+                stages[k * n + i] += correction
+                moved += abs(correction)
+                size = max(size, abs(start[i] + stages[k * n + i]))
+            decay = abs(world.implicit[_jacobian_row(n, i) + i])
+            rounding = 10.0 * EPSILON * _rate_size(world, n, i) * step / (1.0 + step * decay)
+            allowed[i] = world.rtol * size + rounding + max(world.atol, FLOOR)
+            change += moved / allowed[i]
         if not change < (last if iteration > 2 else inf):
             return change < 3.0 * n
         if change < 0.1 or (iteration > 0 and change * change < 0.02 * (last - change)):

@@ -22,16 +22,16 @@ def factor(m: list[float], first: int, n: int) -> None:
                     m[row + j] -= ratio * m[top + j]
 
 
-def solve(m: list[float], first: int, n: int, x: int) -> None:
-    """Replace the `n` numbers at `x` by the solution, given what `factor` left at `first`."""
+def solve(m: list[float], first: int, n: int, x: list[float], at: int) -> None:
+    """Replace `x[at : at + n]` by the solution, given what `factor` left at `first`."""
     for i in range(n):
-        other = x + int(m[first + n * n + i])
-        value, m[other] = m[other], m[x + i]
+        other = at + int(m[first + n * n + i])
+        value, x[other] = x[other], x[at + i]
         for j in range(i):
-            value -= m[first + i * n + j] * m[x + j]
-        m[x + i] = value
+            value -= m[first + i * n + j] * x[at + j]
+        x[at + i] = value
     for i in range(n - 1, -1, -1):
-        value = m[x + i]
+        value = x[at + i]
         for j in range(i + 1, n):
-            value -= m[first + i * n + j] * m[x + j]
-        m[x + i] = value * m[first + i * n + i]
+            value -= m[first + i * n + j] * x[at + j]
+        x[at + i] = value * m[first + i * n + i]

@@ -241,6 +241,22 @@ class Channel:
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Collocation:
+    """The implicit method's arrays. Those by stage hold state i of stage k at `k * n + i`."""
+
+    start: list[float] = UNSET
+    allowed: list[float] = UNSET
+    """By state: its value where the step starts, and the error that it may have."""
+    stages: list[float] = UNSET
+    """By stage: the change from `start`, ..."""
+    residuals: list[float] = UNSET
+    corrections: list[float] = UNSET
+    """... and the two sides of Newton's equations."""
+    factors: list[float] = UNSET
+    """The LU factors of those equations, block by block."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class World:
     """The run: its aggregates, the agenda, the signals under way, and the records."""
 
@@ -256,6 +272,8 @@ class World:
     """The polynomials of the guards, for the segment being planned."""
     work: list[float] = UNSET
     implicit: list[float] = UNSET
+    """What generated code tells the implicit method."""
+    collocation: Collocation = UNSET
     signal: list[float] = UNSET
     """The values being delivered."""
     outgoing: list[float] = UNSET

@@ -1,4 +1,9 @@
-"""The first real root of a guard's polynomial, so that no pair of crossings is stepped over."""
+"""The first real root of a guard's polynomial, so that no pair of crossings is stepped over.
+
+A guard's `scale` is the size of its terms, its height is its distance from the boundary, and its
+change is a bound on how far it moves within the span. Most thresholds are margins of safety, of
+which only the order of magnitude matters.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +20,53 @@ LOOSEST = 1e-3
 
 UNDERFLOW = 1e-260
 """No method controls errors much below this, so there a decay may seem to change its sign."""
+
+SWELL, MOST_SWELL = 3.0, 30.0
+"""In a step, a guard's terms are taken to grow by the first of these times its change. The error is
+made only by what moves, so the size to which `rtol` applies is at most the second times that."""
+
+MOST_GROWTH = 100.0
+"""A guard that moves by more times its scale has late errors that could hide an early dip."""
+
+NEARER, OVERLAP = 0.9, 1.1
+"""After one root, others are sought only a little past it, where a tie is still well inside the
+span. A root after `NEARER` of the span would not shorten it."""
+
+GRAZING = 1e-3
+"""A root whose slope is below this share of the mean slope may in truth be a touch or a miss."""
+
+STANDOFF = 30.0
+"""A segment ends so many errors short of a grazing root, where the guard's side is still certain.
+That is worth a new segment only if it brings the guard as many times nearer."""
+
+IMMINENT = 1e-9
+"""A root within this share of the elapsed time is taken as it is, so that closing in on it ends."""
+
+OVERSHOOT = 1.25
+"""Times Halley's estimate of a root: far enough to bracket it, unless the curve bends much."""
+
+MONOTONIC = 2.0 * (1.0 + 0.9)
+"""The later terms may add up to 0.9 of the first one's slope, which so keeps its sign."""
+
+CLEARLY_ACROSS = 100.0
+"""A series that ends fewer errors past zero may only touch it, which `march` has to decide."""
+
+POLISHED, MOST_POLISHES = 1e-4, 6
+"""The share of `rtol` that may be left in a root, so that it adds nothing to the step's error.
+Newton's method doubles the digits each time, so needing more turns shows a poor start."""
+
+CONVERGED, MOST_DESCENTS = 1e-9, 100
+"""After this relative correction the next, about its square, would be lost in rounding. The
+turns are enough for bisection alone to find every digit of a root that is not tiny."""
+
+CREEPING = 1e4
+"""Only a guard that moves by fewer rounding errors is tested for being at an asymptote."""
+
+NEGLIGIBLE = 1e-5
+"""On the boundary, a first term with the wrong sign is error if it is this share of the change."""
+
+AT_REST = 10.0
+"""A guard at rest may stray by so many times a step's tolerance, as errors add up over steps."""
 
 
 def seek_roots(world: World, a: Aggregate) -> float:
@@ -43,8 +95,8 @@ def seek_roots(world: World, a: Aggregate) -> float:
         _search(world, a, guard, span, height, change)
         if guard.root < first_root:
             first_root = guard.root
-            if 0.0 < first_root < 0.9 * span < inf:
-                span, bounded = 1.1 * first_root, -1
+            if 0.0 < first_root < NEARER * span < inf:
+                span, bounded = OVERLAP * first_root, -1
     return inf if a.span < min(whole, first_root) else first_root
 
 
@@ -57,12 +109,12 @@ def look_closer(world: World, a: Aggregate, root: float) -> float:
     while a.guards[k].root != root:
         k += 1
     guard = a.guards[k]
-    if not guard.curved or guard.on_boundary or root * a.unit <= 1e-9 * a.time:
+    if not guard.curved or guard.on_boundary or root * a.unit <= IMMINENT * a.time:
         return root
     change = movement(world.curves, guard.curve, a.degree, root)
     slope = value_and_slope(world.curves, guard.curve, a.degree, root)[1]
-    margin = 30.0 * (ROUNDING * change + _noise(world, guard, change if a.span < inf else 0.0))
-    if abs(slope) * root > 1e-3 * change or guard.side * guard.level < 30.0 * margin:
+    margin = STANDOFF * (ROUNDING * change + _noise(world, guard, change if a.span < inf else 0.0))
+    if abs(slope) * root > GRAZING * change or guard.side * guard.level < STANDOFF * margin:
         return root
     guard.level -= guard.side * margin
     a.span = min(seek_roots(world, a), root)
@@ -82,7 +134,7 @@ def _nearest_guard(world: World, a: Aggregate) -> int:
 
 def _noise(world: World, guard: Guard, change: float) -> float:
     """The error of a guard that moves by up to `change`."""
-    size = min(guard.scale + 3.0 * change, 30.0 * change)
+    size = min(guard.scale + SWELL * change, MOST_SWELL * change)
     return ROUNDING * guard.scale + min(world.rtol, LOOSEST) * size
 
 
@@ -95,10 +147,10 @@ def _is_straight(world: World, a: Aggregate, guard: Guard, first: int, span: flo
         if guard.on_boundary or not bent > 0.0:
             return False
         s = -p[first] * p[first + 1] / bent
-        reach = 1.25 * s
+        reach = OVERSHOOT * s
     # Since j <= 2**(j - 1), this bounds what the later terms add to the slope, up to `reach`.
     change = movement(p, first, a.degree, 2.0 * reach)
-    if not (0.0 < reach <= span and change < 3.8 * reach * abs(slope)):
+    if not (0.0 < reach <= span and change < MONOTONIC * reach * abs(slope)):
         return False
     if slope > 0.0:
         return True
@@ -118,7 +170,7 @@ def _is_simple(
         rises += b[j + 1] > b[j]
     if end > noise:
         return clear == ORDER
-    if clear == 0 or rises > 0 or end > -100.0 * noise:
+    if clear == 0 or rises > 0 or end > -CLEARLY_ACROSS * noise:
         return False
     s = span * (clear - 1 + b[clear - 1] / (b[clear - 1] - b[clear])) * (1.0 / ORDER)
     return _polish(world, a, guard, first, s, span)
@@ -126,14 +178,14 @@ def _is_simple(
 
 def _polish(world: World, a: Aggregate, guard: Guard, first: int, s: float, span: float) -> bool:
     """Newton's method from `s`, for a curve that falls all the way to `span`."""
-    for _ in range(6):
+    for _ in range(MOST_POLISHES):
         value, slope = value_and_slope(world.curves, first, a.degree, s)
         if not (0.0 <= s <= span and guard.side * slope < 0.0):
             break
         correction = value / slope
         s -= correction
         # Its square is about the error that is left.
-        if correction * correction <= 1e-4 * min(world.rtol, LOOSEST) * s * s:
+        if correction * correction <= POLISHED * min(world.rtol, LOOSEST) * s * s:
             guard.root, guard.beyond = s, -guard.side
             return True
     return False
@@ -155,13 +207,13 @@ def _search(
     curves, first, degree, side = world.curves, guard.curve, a.degree, guard.side
     if span < inf:
         rounding = 2.0 * ROUNDING * guard.scale + UNDERFLOW
-        if change < 1e4 * rounding and _creeps(world, a, guard, span, rounding):
+        if change < CREEPING * rounding and _creeps(world, a, guard, span, rounding):
             return
         if degree > 2 and _is_straight(world, a, guard, first, span):
             return
         if guard.on_boundary and span < a.span:  # how it leaves shows only over the whole step
             span, change = a.span, movement(curves, first, degree, a.span)
-        while change > 100.0 * guard.scale and height > 0.0:  # its late error would hide a dip
+        while change > MOST_GROWTH * guard.scale and height > 0.0:
             span *= 0.5
             a.span, change = min(a.span, span), movement(curves, first, degree, span)
     noise = _noise(world, guard, change)
@@ -208,12 +260,12 @@ def _search(
 def _negligible(guard: Guard, term: float, power: int, span: float, change: float) -> bool:
     if span == inf:
         return guard.on_boundary or term == 0.0
-    return abs(term) * span**power <= 1e-5 * change
+    return abs(term) * span**power <= NEGLIGIBLE * change
 
 
 def _watch_rest(world: World, a: Aggregate, guard: Guard, end: float) -> None:
     """A guard whose first derivatives all vanish can still leave, by a higher one."""
-    if abs(end) > 10.0 * world.rtol * guard.scale + guard.drift * (a.time + a.span * a.unit):
+    if abs(end) > AT_REST * world.rtol * guard.scale + guard.drift * (a.time + a.span * a.unit):
         guard.root, guard.beyond = 0.0, sign(end)
 
 
@@ -222,11 +274,12 @@ def _root_bound(p: list[float], n: int) -> float:
     bound = 0.0
     for j in range(n):
         bound = max(bound, abs(p[j] / p[n]) ** (1.0 / (n - j)))
-    return 2.5 * bound
+    return 2.5 * bound  # the theorem has 2, at which a root may lie
 
 
 def _touch(guard: Guard, s: float, noise: float, curvature: float) -> None:
     guard.root, guard.beyond = s, guard.side
+    # Twice the slope that the parabola has where it is `noise` above its vertex.
     guard.touch_slack = 4.0 * sqrt(noise * curvature)
 
 
@@ -325,15 +378,15 @@ def _descend(p: list[float], first: int, n: int, high: float) -> float:
         return 0.0
     low = 0.0
     s = -p[first] / p[first + 1] if p[first] < -p[first + 1] * high else high
-    for _ in range(100):
+    for _ in range(MOST_DESCENTS):
         value, slope = value_and_slope(p, first, n, s)
         if value > 0.0:
             low = s
         else:
             high = s
         guess = s - value / slope if slope < 0.0 else inf
-        if abs(guess - s) <= 1e-9 * s:
-            return guess  # Newton's next correction would be below the rounding error
+        if abs(guess - s) <= CONVERGED * s:
+            return guess
         s = guess if low < guess < high else 0.5 * (low + high)
         if high - low <= EPSILON * high:
             break

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from scipy.integrate import OdeSolver
 
+from ..core.records import Guard
+from ..recording import Vector
+from .internals import nested_terms, stage_rates, step_start
 from .pieces import Piece
 from .solvers import Integration
-from .system import Vector
 
 CREEP = 1e4
 """Within so many times the solver's error of its boundary, a guard's approach is followed."""
@@ -34,14 +36,13 @@ LOWERED = np.maximum(POWERS[:, None] - POWERS, 0)
 
 def state_powers(integration: Integration) -> Vector:
     """The states over the last step, as polynomials on [0, 1]."""
-    dense = integration.dense()
-    powers = dense.F.T @ FROM_NESTED
-    powers[:, 0] = dense.y_old
+    powers = nested_terms(integration.dense()).T @ FROM_NESTED
+    powers[:, 0] = step_start(integration.solver)
     return powers
 
 
 def rest_of_step(
-    integration: Integration, time: float, guards: list[Any], rtol: float
+    integration: Integration, time: float, guards: list[Guard], rtol: float
 ) -> Piece | None:
     """The last step from `time` on, as a piece, or None if a guard has no value.
 
@@ -52,7 +53,7 @@ def rest_of_step(
     if not is_whole:
         left = length / float(solver.t - solver.t_old)
         states = state_powers(integration) @ (CHOICES * (1.0 - left) ** LOWERED * left**POWERS)
-    lines = system.curve_lines(time, solver.y_old if is_whole else states[:, 0], guards)
+    lines = system.curve_lines(time, step_start(solver) if is_whole else states[:, 0], guards)
     if lines is None:
         return None
     values, sizes, drifts, by_state = lines
@@ -70,13 +71,18 @@ def rest_of_step(
 
 
 def _is_clear(
-    solver: Any, length: float, guards: list[Any], lines: Any, slopes: Vector, rtol: float
+    solver: OdeSolver,
+    length: float,
+    guards: list[Guard],
+    lines: tuple[list[float], ...],
+    slopes: Vector,
+    rtol: float,
 ) -> bool:
     """Whether no guard gets halfway to its boundary, at the most that its speed is in any stage.
 
     The error control has accepted the step, so its 13 stages resolve the rates within it.
     """
-    speeds = (slopes @ solver.K.T).tolist()
+    speeds = (slopes @ stage_rates(solver).T).tolist()
     for guard, value, size, drift, stages in zip(guards, *lines, speeds, strict=True):
         if guard.watched:
             reach = length * max(max(stages) + drift, -min(stages) - drift)

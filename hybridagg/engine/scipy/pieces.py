@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev
+from scipy.integrate import DenseOutput
 
 from ...program.algebra.pulses import EXPONENT, STRIDE, ZONE
 from ..core.clock import EPSILON
 from ..core.records import Guard
 from ..core.roots import UNDERFLOW, march
-from .system import OdeSystem, Vector
+from ..recording import Vector
+from .system import OdeSystem
 
 DEGREE = 12
 """Enough for the dense output of all six solvers."""
@@ -43,10 +44,10 @@ class Piece(NamedTuple):
 
 def fit_piece(
     system: OdeSystem,
-    dense: Callable[[Vector], Vector],
+    dense: DenseOutput,
     time: float,
     length: float,
-    guards: list[Any],
+    guards: list[Guard],
     rtol: float,
 ) -> Piece | None:
     """None if the guards have no value just after `time`."""
@@ -83,11 +84,11 @@ def fit_piece(
 
 
 def _noisy_sizes(
-    system: OdeSystem, dense: Any, time: float, guards: list[Any], sizes: list[float]
+    system: OdeSystem, dense: DenseOutput, time: float, guards: list[Guard], sizes: list[float]
 ) -> list[float]:
     """At the very start of a step, a state that grows from 0 has the rounding of its later size."""
-    share = (time - dense.t_old) / (dense.t - dense.t_old)
-    later = share < 1e-3 and system.curve_sizes(dense.t, dense(dense.t), guards)
+    share = (time - dense.t_min) / (dense.t_max - dense.t_min)
+    later = share < 1e-3 and system.curve_sizes(dense.t_max, dense(dense.t_max), guards)
     return np.fmax(sizes, share * np.nan_to_num(later, posinf=0.0)).tolist() if later else sizes
 
 

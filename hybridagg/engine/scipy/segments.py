@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,15 @@ from ...program.kind import Kind
 from ..core.clock import EPSILON, NEAR, present
 from ..core.faults import Fault
 from ..core.implicit import STIFF
-from ..core.records import Aggregate, World
+from ..core.records import Aggregate, Guard, World
 from ..core.segments import AT_EDGE, CLEAR, CURVES
 from ..interpreted import namespace
 from ..interpreted.memory import Memory
+from ..recording import Vector
 from .affine import CREEP, rest_of_step, state_powers
 from .pieces import DEGREE, Piece, fit_piece
 from .solvers import Integration, Stall, Tolerances
-from .system import OdeSystem, Vector
+from .system import OdeSystem
 
 DENSE_ROUNDING = 3e-13
 """The rounding error of a solver's dense output, relative to the state."""
@@ -102,7 +102,7 @@ class SolverSegments:
         if count > n:
             self.memory.write(world.curves, padded[n:])
 
-    def _piece_or_retry(self, world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> Piece:
+    def _piece_or_retry(self, world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> Piece:
         """A state at zero cannot pass a jump in a Python function until it is given a new floor."""
         try:
             return self._piece(world, a, kind, guards)
@@ -112,7 +112,7 @@ class SolverSegments:
         self._restart(world, a, kind, 1e-9 * a.time)
         return self._piece(world, a, kind, guards)
 
-    def _piece(self, world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> Piece:
+    def _piece(self, world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> Piece:
         last = self.progress.get(a.number)
         progress, time = self._covering(world, a, kind)
         for attempt in itertools.count():
@@ -196,7 +196,7 @@ def _system(world: World, a: Aggregate, kind: Kind) -> OdeSystem:
 
 
 def _watch_guards(
-    progress: SolverProgress, piece: Piece, n: int, guards: list[Any], rtol: float
+    progress: SolverProgress, piece: Piece, n: int, guards: list[Guard], rtol: float
 ) -> None:
     """Keep the steps short enough to show how guards within the solver's error approach zero.
 
@@ -223,7 +223,7 @@ def _watch_guards(
         progress.first_longest = progress.longest
 
 
-def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Any]) -> bool:
+def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> bool:
     """Where the flow ends, give a root to each guard that was about to have one."""
     system = _system(world, a, kind)
     y, back = system.state(), -1e-9 * a.time

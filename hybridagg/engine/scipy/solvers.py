@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.integrate
 import scipy.sparse.linalg
+from scipy.integrate import DenseOutput, OdeSolver
 
 from ..core.clock import EPSILON
-from .system import OdeSystem, Vector
+from ..recording import Vector
+from . import internals
+from .system import OdeSystem
 
 _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
 
@@ -30,36 +33,27 @@ class Tolerances(NamedTuple):
     max_step: float
 
 
-class _SparseFactors:
-    """SciPy's sparse LU cannot be pickled, so a copy factors the matrix again."""
-
-    def __init__(self, matrix: Any) -> None:
-        self.matrix, self.solve = matrix, scipy.sparse.linalg.splu(matrix).solve
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _SparseFactors, (self.matrix,)
-
-
 class Integration:
     """One solver on one flow. Its time counts from where it began, and it has taken a step."""
 
     def __init__(
         self,
         system: OdeSystem,
-        method: Any,
+        method: str | type[OdeSolver],
         tolerances: Tolerances,
         step: float | None,
-        spare: Any = None,
+        spare: OdeSolver | None = None,
     ) -> None:
         """`step` is the size to try first. `spare` is a solver that is no longer needed."""
         self.solver: Any = spare
+        """Not an `OdeSolver` to mypy, for which its last step might always be None."""
         self.system, self.tolerances = system, tolerances
         self.cls = getattr(scipy.integrate, method) if isinstance(method, str) else method
         self.implicit = "jac" in _keywords(self.cls)
         self.is_radau = issubclass(self.cls, scipy.integrate.Radau)
         self.is_affine = self.cls is scipy.integrate.DOP853 and bool(system.code.curve_lines)
         self._proposed = 0.0
-        self._dense: Any = None
+        self._dense: DenseOutput | None = None
         self.sparse = (
             self.implicit and system.is_sparse() and not issubclass(self.cls, scipy.integrate.LSODA)
         )
@@ -88,40 +82,38 @@ class Integration:
                 return
         raise Stall(system)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Integration:
+    def __deepcopy__(self, memo: dict[int, object]) -> Integration:
         import cloudpickle  # a solver keeps closures over itself, which deepcopy would share
 
         return cloudpickle.loads(cloudpickle.dumps(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        solver = self.solver
-        if isinstance(solver, scipy.integrate.DOP853):
-            solver.K = solver.K_extended[: len(solver.K)]  # a view, which pickling made a copy
+        if isinstance(self.solver, scipy.integrate.DOP853):
+            internals.rejoin_stages(self.solver)
 
     def _open(self, time: float, y: Vector, step: float) -> None:
-        solver = self.solver
-        if type(solver) is self.cls and self.cls in _EXPLICIT:
-            # Its state is these few attributes, and setting them is far quicker than a new one.
-            solver.t, solver.y, solver.h_abs, solver.status = time, y, step, "running"
-            solver.f, solver.atol = self.system.rates(time, y), self._floor(time, y, step)
+        if type(self.solver) is self.cls and self.cls in _EXPLICIT:
+            internals.restart(self.solver, time, y, self.system.rates(time, y), step)
+            internals.set_atol(self.solver, self._floor(time, y, step))
         else:
             self._construct(time, y, step)
         if self.cls in _EXPLICIT:
-            self.solver.fun = self.system.rates  # without the two wrappers that count and convert
+            internals.call_directly(self.solver, self.system.rates)
 
     def _construct(self, time: float, y: Vector, step: float) -> None:
+        self._atol, self._max_step = self._floor(time, y, step), self.tolerances.max_step
         options = {
             "rtol": self.tolerances.rtol,
-            "atol": self._floor(time, y, step),
-            "max_step": self.tolerances.max_step,
+            "atol": self._atol,
+            "max_step": self._max_step,
             "first_step": step,
             "jac": functools.partial(self.system.jacobian, sparse=self.sparse),
         }
         taken = {name: options[name] for name in _keywords(self.cls)}
         self.solver = self.cls(self.system.rates, time, y, 1e300, **taken)
         if self.sparse and isinstance(self.solver, scipy.integrate.Radau | scipy.integrate.BDF):
-            self.solver.lu = _SparseFactors  # type: ignore[assignment]
+            internals.make_factors_copyable(self.solver)
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
         """How far each rate's terms could move its state in a step, or before it relaxes."""
@@ -130,7 +122,7 @@ class Integration:
             return sizes / (1.0 + step * abs(self.system.jacobian(time, y, self.sparse).diagonal()))
         return sizes
 
-    def _start_floor(self, y: Vector, rates: Any, step: float) -> Vector:
+    def _start_floor(self, y: Vector, rates: list[float], step: float) -> Vector:
         """A state at zero has no size of its own, so it borrows the one that it is about to get."""
         if 0.0 not in y.tolist():
             return 0.0 * y
@@ -152,22 +144,23 @@ class Integration:
 
     def step(self, longest: float) -> None:
         solver = self.solver
-        own = solver.max_step if self.is_radau else self.tolerances.max_step
-        solver.max_step = min(own, longest)
+        own = self._max_step if self.is_radau else self.tolerances.max_step
+        internals.set_max_step(solver, min(own, longest))
         if self.cls in _EXPLICIT:
             # Steps that have been shrinking will go on so, and SciPy would try each one twice.
-            last, self._proposed = self._proposed, solver.h_abs
-            if solver.h_abs < last:
-                solver.h_abs *= max(solver.h_abs / last, 0.5)
+            last, self._proposed = self._proposed, internals.proposed_step(solver)
+            if self._proposed < last:
+                internals.propose_step(solver, self._proposed * max(self._proposed / last, 0.5))
         self.start_floor *= 0.9
-        solver.atol = self._floor(solver.t, solver.y, solver.step_size)
+        self._atol = self._floor(solver.t, solver.y, solver.step_size)
+        internals.set_atol(solver, self._atol)
         if not self._try_step():
             raise Stall(self.system)
 
     def _try_step(self) -> bool:
         before, y = self.solver.t, self.solver.y
         while True:
-            solver: Any = self.solver
+            solver = self.solver
             solver.step()
             if (
                 solver.status == "failed"
@@ -181,18 +174,18 @@ class Integration:
             error = self._interior_error()
             step = solver.step_size * min(0.9 * (error + 1e-9) ** -0.25, 10.0)
             if error < 10.0:
-                solver.max_step = min(step, self.tolerances.max_step)
+                self._max_step = min(step, self.tolerances.max_step)
                 return True
             self._open(before, y, step)
 
-    def dense(self) -> Any:
+    def dense(self) -> DenseOutput:
         """The dense output of the last step."""
         self._dense = self._dense or self.solver.dense_output()
         return self._dense
 
     def _interior_error(self) -> float:
         """Radau checks only the end of a step, and on a stiff flow that can be right by itself."""
-        solver: Any = self.solver
+        solver = self.solver
         step = solver.step_size
         time = solver.t - 0.6 * step
         left, y, right = self.dense()(time + step * np.array([-1e-3, 0.0, 1e-3])).T
@@ -200,13 +193,15 @@ class Integration:
         slope = (8.0 * (right - left) - (far_right - far_left)) / (12e-3 * step)
         defect = np.array(self.system.rates(time, y)) - slope
         solve = scipy.sparse.linalg.spsolve if self.sparse else np.linalg.solve
-        error = abs(solve(solver.I * (4.0 / step) - solver.J, defect))
-        allowed = solver.atol + (10.0 * solver.rtol + 1e-11) * np.maximum(abs(y), abs(solver.y))
+        error = abs(solve(internals.newton_matrix(solver, 4.0 / step), defect))
+        allowed = self._atol + (10.0 * self.tolerances.rtol + 1e-11) * np.maximum(
+            abs(y), abs(solver.y)
+        )
         return float(np.nan_to_num(error / allowed, nan=1e4).max())
 
     def next_step(self, used: float) -> float:
         """For the next restart. A step far longer than is ever `used` would only cost digits."""
-        proposed = getattr(self.solver, "h_abs", self.solver.step_size)
+        proposed = internals.proposed_step(self.solver)
         return min(proposed, max(4.0 * used, 0.7 * self.solver.step_size))
 
 

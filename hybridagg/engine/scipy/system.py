@@ -5,17 +5,18 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...program.codegen.solvers import jacobian_source, regime_source, solver_source
 from ...program.kind import Kind
 from ..core.faults import Fault
+from ..core.records import Guard
 from ..interpreted.namespace import UserError, load_with_python
+from ..recording import Vector
 
-Vector = NDArray[np.float64]
+Result = TypeVar("Result")
 
 OUT_OF_DOMAIN = (ArithmeticError, ValueError, Fault, UserError)
 
@@ -61,7 +62,9 @@ class OdeSystem:
     def state(self) -> Vector:
         return np.array(self.z[: self.n] or [0.0])
 
-    def _at(self, function: Any, time: float, y: Vector, *more: Any) -> Any:
+    def _at(
+        self, function: Callable[..., Result], time: float, y: Vector, *more: Guard
+    ) -> Result | None:
         """None outside the formulas' domain."""
         self.z[self._states] = y.tolist()
         try:
@@ -70,20 +73,22 @@ class OdeSystem:
             self.refusal = error if isinstance(error, UserError) else None
             return None
 
-    def rates(self, time: float, y: Vector) -> Any:
+    def rates(self, time: float, y: Vector) -> list[float]:
         """NaN outside the domain, which makes a solver try a shorter step."""
         return self._at(self.code.rates, time, y) or [math.nan] * len(y)
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
         return np.array(self._at(self.code.rate_sizes, time, y) or [0.0] * len(y))
 
-    def curves(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
+    def curves(self, time: float, y: Vector, guards: list[Guard]) -> list[float] | None:
         return self._at(self.code.curves, time, y, *guards)
 
-    def curve_lines(self, time: float, y: Vector, guards: list[Any]) -> Any:
+    def curve_lines(
+        self, time: float, y: Vector, guards: list[Guard]
+    ) -> tuple[list[float], ...] | None:
         return self._at(self.code.curve_lines, time, y, *guards)
 
-    def curve_sizes(self, time: float, y: Vector, guards: list[Any]) -> list[float] | None:
+    def curve_sizes(self, time: float, y: Vector, guards: list[Guard]) -> list[float] | None:
         return self._at(self.code.curve_sizes, time, y, *guards)
 
     def jacobian(self, time: float, y: Vector, sparse: bool = False) -> Any:
