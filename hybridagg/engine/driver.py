@@ -6,11 +6,11 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..program.program import Program
+from ..structure.levels import Indices
 from ..structure.message import Signal
 from .compiled.memory import NativeMemory
 from .core import clock, journal, loop, signals
@@ -19,7 +19,7 @@ from .initial import initial_cells
 from .interpreted.memory import Memory
 from .interrupts import Interrupts
 from .noise_step import default_dt
-from .recording import Recording, what_to_keep
+from .recording import Matrix, Recording, what_to_keep
 from .services import Services
 from .settings import Settings
 from .world import WorldParts
@@ -53,10 +53,10 @@ class Driver:
             self.memory.bind_kind(self.memory.view(Kind, reference), kind.source)
         self.services.bind(self.world)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "world"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         if isinstance(self.memory, NativeMemory):
             self.parts.follow(self.memory)
@@ -158,13 +158,13 @@ class Driver:
         self.world.until = elapsed
         self.memory.run(self.world, loop.OBSERVE)
 
-    def cells(self) -> list[Any]:
+    def cells(self) -> list[Matrix]:
         return [self.memory.read(rows) for rows in self.parts.cells]
 
-    def firsts(self) -> list[Any]:
+    def firsts(self) -> list[Matrix]:
         return [self.memory.read(rows) for rows in self.parts.firsts]
 
-    def counts(self) -> list[Any]:
+    def counts(self) -> list[Indices]:
         return [self.memory.read(rows).astype(np.int64) for rows in self.parts.counts]
 
     def stiff(self) -> list[int]:

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from .driver import Driver
+from .options import ShowProgress
 
 DELAY = 2.0
 WORTH_COMPILING = 10.0
@@ -15,7 +16,7 @@ WORTH_COMPILING = 10.0
 class Progress:
     """Called between batches. tqdm is imported only if the bar is ever shown."""
 
-    def __init__(self, driver: Driver, until: float, show: Any) -> None:
+    def __init__(self, driver: Driver, until: float, show: ShowProgress) -> None:
         self.driver, self.until, self.show = driver, until, show
         self.first, self.began = driver.world.until, time.perf_counter()
         self.bar: Any = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..program.kind import Kind
 from ..program.program import Program
@@ -16,6 +16,9 @@ from .scipy.system import OdeSystem
 from .settings import Settings
 from .zeno import Inspector
 
+if TYPE_CHECKING:
+    from .scipy.segments import SolverSegments
+
 
 class RecordingFull(Exception):
     """The recording would pass `max_record`."""
@@ -26,7 +29,7 @@ class Services:
         self.program, self.memory = program, memory
         self.scripts = ScriptRunner(program)
         self.inspector = Inspector(program, settings.max_firings)
-        self.segments: Any = None
+        self.segments: SolverSegments | None = None
         self.room = int(settings.max_record) // 8
         """How many more numbers may be recorded."""
         self.stiff_kinds: set[int] = set()
@@ -74,6 +77,7 @@ class Services:
         return 0
 
     def fill_in(self, world: World, a: Aggregate, _: int) -> int:
+        assert self.segments is not None
         self.segments.fill_in(world, a, self._kind(a))
         return 0
 

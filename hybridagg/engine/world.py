@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..conventions import ORDER, STAGES, TAYLOR
+from ..program.form.form import Form
 from ..program.program import Program
+from .compiled.memory import NativeMemory
 from .core import implicit
 from .core.clock import EPSILON, residue
 from .core.records import (
@@ -25,14 +27,14 @@ from .core.records import (
     World,
 )
 from .initial import initial_cells, seed_derivatives
-from .interpreted.memory import Memory, References
+from .interpreted.memory import Memory, Reference, References
 from .recording import Kept, Matrix
 from .settings import Settings
 
 
-def _patience(kind: Any) -> int:
+def _patience(form: Form) -> int:
     """With an `on_zeno`, few firings may be wasted before it is called."""
-    return 3 if kind.form.zeno_timers else 1000
+    return 3 if form.zeno_timers else 1000
 
 
 class WorldParts:
@@ -48,10 +50,10 @@ class WorldParts:
         aggregates = self._aggregates(memory, program, settings, cells, kept)
         size, channels = len(kept.traced), program.channels
 
-        def numbers(values: Any, dtype: type = float) -> Any:
+        def numbers(values: ArrayLike, dtype: type = float) -> Reference:
             return memory.numbers(np.array([values], dtype))[0]
 
-        def room(count: int, dtype: type = float) -> Any:
+        def room(count: int, dtype: type = float) -> Reference:
             return memory.numbers(np.zeros((1, count), dtype))[0]
 
         due = np.zeros(size + 1)
@@ -89,7 +91,9 @@ class WorldParts:
                 factors=room(implicit.block_start(n, implicit.BLOCK_COUNT)),
             ),
             **{name: memory.record(Buffer, is_log=name.endswith("log")) for name in buffers},
-            patience=min(*map(_patience, program.kinds), settings.max_firings + 1),
+            patience=min(
+                *(_patience(kind.form) for kind in program.kinds), settings.max_firings + 1
+            ),
             log_rtol=math.log2(settings.rtol) - 1.0,
             log_atol=math.log2(max(settings.atol, 2.0**-900)),
             key=settings.key,
@@ -107,7 +111,7 @@ class WorldParts:
 
     def _aggregates(
         self, memory: Memory, program: Program, settings: Settings, cells: list[Matrix], kept: Kept
-    ) -> Any:
+    ) -> Reference:
         size = len(kept.traced)
         names = ("kind", "z", "series", "guards", "timers", "queues", "streams", "counts", "firsts")
         columns = {name: memory.references(size) for name in names}
@@ -122,7 +126,7 @@ class WorldParts:
                 tape=memory.numbers(np.array([kind.tape.words], np.int64))[0],
                 registers=memory.numbers(np.array([kind.tape.registers], float))[0],
                 trace=memory.record(Buffer, is_log=True),
-                patience=min(_patience(kind), settings.max_firings + 1),
+                patience=min(_patience(form), settings.max_firings + 1),
                 reviewed=kind.method == "auto"
                 and any(flow.method == TAYLOR for flow in kind.flows),
                 first_late=kind.first_late,
@@ -167,7 +171,7 @@ class WorldParts:
             logged=kept.logged,
         )[0]
 
-    def follow(self, memory: Any) -> None:
+    def follow(self, memory: NativeMemory) -> None:
         """After native memory was copied, point into the copy."""
         self.world, self.kinds = memory.moved(self.world), memory.moved(self.kinds)
         for rows in (self.cells, self.counts, self.firsts):

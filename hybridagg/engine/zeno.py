@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..program.kind import Kind
 from ..program.program import Program
@@ -24,8 +23,8 @@ class Zeno(Exception):
 class Window:
     """Consecutive firings or rounds, in which the first state is looked for again."""
 
-    key: Any
-    first: Any
+    key: tuple[float, bool, int]
+    first: object
     end: int
     firings: dict[tuple[int, int], None] = field(default_factory=dict)
 
@@ -101,10 +100,10 @@ class Inspector:
             )
         return found
 
-    def _state(self, world: World, numbers: list[int], in_rounds: bool) -> Any:
+    def _state(self, world: World, numbers: list[int], in_rounds: bool) -> object:
         """All that decides what fires next. A counter that nothing reads is no part of it."""
         heeded = in_rounds and any(self._kind(number).relevance.heeds_signals for number in numbers)
-        state: list[Any] = []
+        state: list[object] = []
         for number in numbers:
             a, kind = world.aggregates[number], self._kind(number)
             relevant = kind.relevance.with_signals if heeded else kind.relevance.own

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..engine.diagnosis import diagnose
 from ..engine.driver import Driver
 from ..engine.initial import BadDraw, has_drawn_overrides, initial_cells
 from ..engine.interrupts import Interrupts
+from ..engine.recording import Matrix
 from ..engine.settings import Settings
 from ..program.algebra.evaluation import evaluate
-from ..program.catalog import Selection
+from ..program.catalog import Layout, Selection
 from ..program.program import Program
 from ..results.values import read
+from ..structure.levels import Indices
 from ..structure.message import read_message
 
-Matrix = NDArray[np.float64]
 OWN_COLUMNS = ("replication", "t_end", "status")
 """A state that has one of these names gets the column `final <name>`."""
 
@@ -63,7 +65,7 @@ class Job:
 
         return cloudpickle.dumps((self.program, self.settings, self.until, self.times, self.paths))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _revive, (self._pickled,)
 
     def run(self, replications: range) -> Batch:
@@ -122,7 +124,7 @@ class Job:
         cells: list[Matrix],
         firsts: list[Matrix],
         ends: Matrix,
-        status: Any,
+        status: NDArray[np.object_],
         failures: list[Failure],
     ) -> Batch:
         catalog, callables = self.program.catalog, self.program.callables
@@ -130,8 +132,8 @@ class Job:
         elapsed = ends[:, :, None]
         t = self.settings.t0 + elapsed
 
-        def of_states(layout: Any, name: str, rows: Any) -> Any:
-            def cell(slot: int) -> Any:
+        def of_states(layout: Layout, name: str, rows: Indices) -> ArrayLike:
+            def cell(slot: int) -> Matrix:
                 return cells[layout.kind][:, :, rows, slot]
 
             if name in layout.measures:
@@ -139,8 +141,10 @@ class Job:
             return read(layout, name, cell, t, callables)
 
         def by_path(
-            selections: list[Selection], values: Any, shape: tuple[int, ...]
-        ) -> dict[str, Any]:
+            selections: list[Selection],
+            values: Callable[[Layout, str, Indices], ArrayLike],
+            shape: tuple[int, ...],
+        ) -> dict[str, NDArray[Any]]:
             columns = []
             for layout, name, leaves in selections:
                 block = np.broadcast_to(

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import analytic
 from ..analytic.system import System
+from ..engine.recording import Vector
 from ..engine.settings import Settings
 from ..errors import SimulationError
 from ..model.aggregate import Aggregate
@@ -20,6 +21,7 @@ from ..model.scheme import Scheme
 from ..results.report import Check
 from ..results.run import Run
 from ..simulation import run_with
+from ..structure.levels import Indices
 from .sizes import gross_size
 from .statistical import Claim
 
@@ -93,7 +95,7 @@ class Comparison:
         ).in_numbers()
         end, at = min(float(truth.t_end), run.t_end), functools.cache(truth.at)
 
-        def exact(path: str, time: float) -> Any:
+        def exact(path: str, time: float) -> float | str:
             value = (at(time) if time < end else truth.final)[path]
             return value if isinstance(value, str) else truth.numeric(value)
 
@@ -138,7 +140,12 @@ class Comparison:
         return self._check(path, [path], [exact], [self.run.measures[path]], 0.0)
 
     def _check(
-        self, path: str, labels: list[str], exact: list[float], simulated: list[float], more: Any
+        self,
+        path: str,
+        labels: list[str],
+        exact: list[float],
+        simulated: list[float],
+        more: Vector | float,
     ) -> Check:
         share, settings = self._share(path), self.settings
 
@@ -158,7 +165,7 @@ class Comparison:
         events = sum(count for name, count in counts if name.rpartition(".")[0] == element)
         return _allowance(events, self.settings)
 
-    def _neighbours(self, after: Any) -> tuple[Any, Any]:
+    def _neighbours(self, after: Indices) -> tuple[Vector, Vector]:
         """The times of the events before and at these places, within the run."""
         events, run = self.events, self.run
         return np.maximum(events[after - 1], run.t0), np.minimum(events[after], run.t_end)
@@ -172,7 +179,7 @@ class Comparison:
         near = np.minimum(times - before, later - times) < 0.1 * (later - before)
         return [*np.where(near, (before + later) / 2, times).tolist(), run.t_end]
 
-    def _close_times(self, path: str) -> tuple[Any, Any]:
+    def _close_times(self, path: str) -> tuple[Vector, Vector]:
         """Near the start, and at equal steps of the motion; and how far off each time may be."""
         run = self.run
         times = run.t0 + (run.t_end - run.t0) * EARLY
@@ -193,7 +200,9 @@ def _rounding(size: float) -> float:
     return 4 * math.ulp(size) + 1e-300
 
 
-def _worst(labels: list[str], exact: list[Any], simulated: list[Any], bounds: Any) -> Check:
+def _worst(
+    labels: list[str], exact: list[Any], simulated: list[Any], bounds: Vector | float
+) -> Check:
     """The one that uses most of its bound, or the last if all agree."""
     if isinstance(exact[0], str):
         errors = np.array([float(a != b) for a, b in zip(exact, simulated, strict=True)])

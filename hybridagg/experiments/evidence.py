@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
 from ..results.report import Check
 from .batch import Batch
@@ -39,8 +40,8 @@ class Evidence:
 
     def __init__(self, rows: list[Row], settings: Settings) -> None:
         self.rows, self.settings = rows, settings
-        self.samples: list[list[Any]] = [[] for _ in rows]
-        self.ranges: dict[str, Any] = {}
+        self.samples: list[list[Matrix]] = [[] for _ in rows]
+        self.ranges: dict[str, tuple[Vector, Vector]] = {}
         """By path, its lowest and highest value at each recorded time."""
         self.measures: set[str] = set()
 
@@ -61,7 +62,7 @@ class Evidence:
             for row, samples in zip(self.rows, self.samples, strict=True)
         ]
 
-    def _sample(self, row: Row, recorded: Any) -> Any:
+    def _sample(self, row: Row, recorded: Matrix) -> Matrix:
         """The estimates, and how far each replication has moved on the way to its own."""
         values = recorded[:, row.columns]
         if row.path in self.measures:
@@ -73,7 +74,7 @@ class Evidence:
         estimates = values if row.centre is None else (values - row.centre) ** 2
         return np.array([estimates.mean(axis=1), np.ptp(way, axis=1)])
 
-    def _check(self, row: Row, gathered: Any, level: float) -> Check:
+    def _check(self, row: Row, gathered: Matrix, level: float) -> Check:
         """Student's bound, widened for skewness, for what is too rare to see, and for bias."""
         from scipy.special import stdtrit
 

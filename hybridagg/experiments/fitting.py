@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import numpy as np
 
 from ..engine.options import RunOptions
+from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable, SimulationError, unknown
 from ..model.aggregate import Aggregate
@@ -67,7 +68,7 @@ class Fit:
 
 def fit(
     model: Aggregate | Scheme,
-    data: Any,
+    data: pd.DataFrame,
     parameters: Mapping[str, float],
     *,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
@@ -135,7 +136,7 @@ def fit(
             model, end, settings.with_values(model, dict(zip(paths, values, strict=True)))
         )
 
-    def misses(run: Run) -> Any:
+    def misses(run: Run) -> Matrix:
         when = _at_events(times, run)
         values = np.concatenate(run._dense.at(columns, np.minimum(when, run.t_end), side))
         if when[-1] > run.t_end:  # a run that has stopped keeps its state
@@ -152,7 +153,7 @@ def fit(
             )
         return NotSolvable(f"{reason}. {advice}")
 
-    def residuals(values: Any) -> Any:
+    def residuals(values: Vector) -> Vector:
         if not np.isfinite(values).all():
             raise gave_up("the fit has no direction, as the values hardly change the observations")
         try:
@@ -160,7 +161,7 @@ def fit(
         except SimulationError:
             return np.full(len(weights), np.nan)  # the search then takes a shorter step
 
-    def jacobian(values: Any) -> Any:
+    def jacobian(values: Vector) -> Matrix:
         run = run_at(tuple(values))
         slopes = Sensitivity(run, paths).held(columns, _at_events(times, run), side)
         return slopes[known] * weights[:, None]
@@ -169,7 +170,7 @@ def fit(
     limits = _limits(model, paths, guess, bounds or {})
     run_at(tuple(guess))  # a fault at the guess is the user's to see
 
-    def stop_if_flat(values: Any) -> None:
+    def stop_if_flat(values: Vector) -> None:
         """With no slope at all, SciPy's next step would be 0 / 0."""
         if not (residuals(values) @ jacobian(values)).any():
             raise StopIteration
@@ -199,19 +200,19 @@ def fit(
     )
 
 
-def _reach(times: Any, t0: float) -> Any:
+def _reach(times: Vector, t0: float) -> Vector:
     """How far rounding may have moved the time of an observation."""
     return 8 * np.finfo(float).eps * np.maximum(abs(times), abs(t0))
 
 
-def _at_events(times: Any, run: Run) -> Any:
+def _at_events(times: Vector, run: Run) -> Vector:
     """A time within rounding of an event is that event's time: 3 * 0.1 is the third tick of 0.1."""
     events, reach = np.append(run.events["t"], np.inf), _reach(times, run.t0)
     nearest = events[events.searchsorted(times - reach)]
     return np.where(nearest <= times + reach, nearest, times)
 
 
-def _spreads(sigma: Any, rows: Any, observed: pd.DataFrame) -> Any:
+def _spreads(sigma: Any, rows: pd.Index[int], observed: pd.DataFrame) -> Matrix:
     """Arrays go with the rows as they were given."""
     import pandas as pd
 
@@ -236,8 +237,11 @@ def _spreads(sigma: Any, rows: Any, observed: pd.DataFrame) -> Any:
 
 
 def _limits(
-    model: Aggregate | Scheme, paths: tuple[str, ...], guess: Any, bounds: Mapping[str, Any]
-) -> Any:
+    model: Aggregate | Scheme,
+    paths: tuple[str, ...],
+    guess: Vector,
+    bounds: Mapping[str, Any],
+) -> tuple[Vector, Vector]:
     for path in bounds.keys() - set(paths):
         raise unknown("guess for", path, paths, "parameters")
     limits = []
@@ -253,10 +257,11 @@ def _limits(
                 f"{high:g}."
             )
         limits.append((low, high))
-    return tuple(np.array(limits, float).T)
+    lows, highs = np.array(limits, float).T
+    return lows, highs
 
 
-def _covariance(jacobian: Any, scale: float) -> Any:
+def _covariance(jacobian: Matrix, scale: float) -> Matrix:
     norms = np.linalg.norm(jacobian, axis=0)
     norms[norms == 0] = 1.0
     _, sizes, directions = np.linalg.svd(jacobian / norms, full_matrices=False)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Hashable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def read_observations(data: Any, paths: list[str]) -> pd.DataFrame:
+def read_observations(data: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
     """Numbers, in order of time, with the column `t` and one for each path that is observed.
 
     The index is each row's position in `data`.
@@ -55,7 +56,7 @@ def read_observations(data: Any, paths: list[str]) -> pd.DataFrame:
     return numbers.sort_values("t", kind="stable")
 
 
-def entry_for(path: str, names: Any) -> Any:
+def entry_for(path: str, names: Collection[Hashable]) -> Hashable:
     """Which of `names` stands for `path`, spelled as a column may be."""
     alike = [name for name in names if _folded(name) == _folded(path)]
     if path not in alike and len(alike) != 1:
@@ -63,11 +64,11 @@ def entry_for(path: str, names: Any) -> Any:
     return path if path in alike else alike[0]
 
 
-def _folded(name: Any) -> str:
+def _folded(name: Hashable) -> str:
     return str(name).strip().casefold()
 
 
-def _path(name: Any, known: list[str]) -> str:
+def _path(name: Hashable, known: list[str]) -> str:
     for spelling in (name, str(name).strip()):
         if spelling in known:
             return spelling

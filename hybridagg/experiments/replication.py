@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from ..engine.driver import Driver
 from ..engine.initial import BadDraw
-from ..engine.options import Options
+from ..engine.options import Options, ShowProgress
 from ..engine.progress import DELAY
 from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError
@@ -106,8 +106,8 @@ def _study(
     n: int,
     until: float,
     n_jobs: int | None,
-    t_eval: Any,
-    precision: Any,
+    t_eval: ArrayLike | None,
+    precision: float | Mapping[str, float] | None,
 ) -> list[Ensemble]:
     if not isinstance(n, numbers.Integral) or n < 1:
         raise ModelError(f"n must be a whole number of replications, 1 or more, not {n!r}.")
@@ -151,7 +151,7 @@ def _study(
 
 
 def run_batches(
-    tasks: list[tuple[Tally, range]], n_jobs: int | None, progress: Any
+    tasks: list[tuple[Tally, range]], n_jobs: int | None, progress: ShowProgress
 ) -> Iterator[Batch]:
     import joblib
 

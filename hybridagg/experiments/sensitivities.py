@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..engine.options import Options
+from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
@@ -103,7 +104,7 @@ class Sensitivity:
             slopes[:, later] = self.slopes(selections, end, "right") + speeds * self._end_shift()
         return slopes
 
-    def _end_shift(self) -> Any:
+    def _end_shift(self) -> Vector | float:
         catalog = self.run._catalog
         stops = [e for e in catalog.everything("event") if f"{e.name}*stop" in e.layout.slopes]
         for path in catalog.labels(stops)[0]:
@@ -119,7 +120,7 @@ class Sensitivity:
             [self.read(selections, f"{tag}{k}", times, side) for k in range(len(self.wrt))], -1
         )
 
-    def read(self, selections: list[Selection], suffix: str, times: ArrayLike, side: str) -> Any:
+    def read(self, selections: list[Selection], suffix: str, times: ArrayLike, side: str) -> Matrix:
         derived = [
             Selection(replace(layout, definitions=layout.slopes), f"{name}*{suffix}", leaves)
             for layout, name, leaves in selections

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import sympy
 
 from ..analytic.system import System
 from ..model.contacts import OutputField
-from ..model.numbers import as_expression
+from ..model.numbers import Formula, as_expression
 from ..model.symbols import t
 from ..results.run import Run
 
@@ -20,7 +19,7 @@ def gross_size(system: System, run: Run, path: str, times: list[float], size: fl
     (instance,), name = system.matching(path)
     aggregate, length = instance.aggregate, run.t_end - run.t0
 
-    def gross(formula: Any) -> float:
+    def gross(formula: Formula) -> float:
         """The mean over time of |f| + Σ|x·∂f/∂x|."""
         f = instance.formula(as_expression(formula, path)).xreplace(system.values)
         states = [x for x in aggregate.states if f.has(x)]
@@ -56,7 +55,7 @@ def gross_size(system: System, run: Run, path: str, times: list[float], size: fl
     return max([length * gross(rate) for rate in rates] + [*map(gross, jumps)])
 
 
-def _magnitude(term: sympy.Expr, point: dict[Any, Any]) -> float:
+def _magnitude(term: sympy.Expr, point: dict[sympy.Symbol, float]) -> float:
     """Zero where it has no value: at a kink, say, or if it reads an input."""
     try:
         value = abs(float(term.xreplace(point)))

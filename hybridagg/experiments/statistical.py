@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -109,7 +109,7 @@ def _plan(
     """The times to record, and the rows that read them."""
     t0, length = fraction(settings.t0), fraction(until) - fraction(settings.t0)
 
-    def times_at(shares: Any) -> list[float]:
+    def times_at(shares: Iterable[float]) -> list[float]:
         return [float(t0 + length * fraction(share)) for share in shares]
 
     # Over its first few steps, noise is far from its law.

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..engine.initial import has_drawn_overrides
 from ..engine.settings import Settings
@@ -64,7 +65,7 @@ class Tally:
     def ensemble(self) -> Ensemble:
         import pandas as pd
 
-        def joined(tables: list[dict[str, Any]]) -> pd.DataFrame:
+        def joined(tables: list[dict[str, NDArray[Any]]]) -> pd.DataFrame:
             frame = pd.DataFrame(
                 {name: np.concatenate([each[name] for each in tables]) for name in tables[0]},
                 range(self.count),
@@ -109,11 +110,11 @@ class Tally:
         return min(needed, 8 * self.count)
 
 
-def _parts(model: Aggregate | Scheme) -> list[Any]:
+def _parts(model: Aggregate | Scheme) -> list[Aggregate | Scheme]:
     return list(model.models()) if isinstance(model, Scheme) else [model]
 
 
-def _revisions(model: Aggregate | Scheme) -> list[Any]:
+def _revisions(model: Aggregate | Scheme) -> list[int]:
     return [each.revision for each in _parts(model)]
 
 
@@ -130,7 +131,7 @@ def _common_dt(model: Aggregate | Scheme, program: Program, settings: Settings) 
 
 
 def _replay(
-    model: Aggregate | Scheme, revisions: list[Any], settings: Settings, until: float, number: int
+    model: Aggregate | Scheme, revisions: list[int], settings: Settings, until: float, number: int
 ) -> Run:
     if _revisions(model) != revisions:
         raise ModelError(

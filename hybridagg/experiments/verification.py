@@ -15,9 +15,10 @@ from ..engine.options import Options
 from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
-from ..model.numbers import as_expression
+from ..model.numbers import Formula, as_expression
 from ..model.scheme import Scheme
 from ..model.symbols import t
+from ..program.catalog import Catalog
 from ..program.program import program_for
 from ..results.report import Report
 from ..simulation import check_until
@@ -28,7 +29,7 @@ from .statistical import Claim, judge
 def verify(
     model: Aggregate | Scheme,
     until: float,
-    against: Mapping[str, Any] | None = None,
+    against: Mapping[str, Formula] | None = None,
     *,
     n: int | None = None,
     false_alarm: float = 0.01,
@@ -84,7 +85,7 @@ def verify(
     return Report(model.name, basis, checks)
 
 
-def _at(formula: Any, time: float) -> sympy.Expr:
+def _at(formula: Formula, time: float) -> sympy.Expr:
     """A step reads the time as the fraction it stands for, so that 0.7 is the 7th tick of 0.1.
 
     The rest gets a float, since SymPy can take for ever over a fraction in an exponent.
@@ -95,7 +96,7 @@ def _at(formula: Any, time: float) -> sympy.Expr:
 
 
 def _own_claims(
-    model: Aggregate | Scheme, catalog: Any, against: Mapping[str, Any], settings: Settings
+    model: Aggregate | Scheme, catalog: Catalog, against: Mapping[str, Formula], settings: Settings
 ) -> list[Claim]:
     if not against:
         raise NotSolvable("against is empty, so there is nothing to compare.")
@@ -115,7 +116,7 @@ def _own_claims(
 
 
 def _derived_claims(
-    model: Aggregate | Scheme, catalog: Any, settings: Settings, deadline: float
+    model: Aggregate | Scheme, catalog: Catalog, settings: Settings, deadline: float
 ) -> list[Claim]:
     """The moments in time where they are known, since they need no warm-up, and the long run."""
     if settings.inputs is not None:
@@ -135,7 +136,7 @@ def _derived_claims(
         if analysis is analytic.transient and settings.t0 != 0:
             continue
 
-        def claim(sort: str, path: str, formula: Any, law: Any = law) -> Claim:
+        def claim(sort: str, path: str, formula: Formula, law: Any = law) -> Claim:
             return Claim(sort, path, lambda time: law.numeric(_at(formula, time)))
 
         prefix = "" if analysis is analytic.transient else "long-run "

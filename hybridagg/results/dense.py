@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..engine.core.clock import residue
 from ..engine.core.journal import TRACE_COLUMNS
-from ..engine.recording import Recording
+from ..engine.recording import Recording, Vector
 from ..errors import ModelError
 from ..program.catalog import Layout, Selection
 from ..structure.levels import Indices
@@ -18,7 +18,6 @@ from .values import Moment, read
 T, TIME, AGGREGATE, START, UNIT, DEGREE = range(len(TRACE_COLUMNS))
 CELLS = len(TRACE_COLUMNS)
 
-Vector = NDArray[np.float64]
 
 SAMPLES = 1000
 """A curve has at least about this many points, and in each solver step `PER_STEP`."""
@@ -69,7 +68,7 @@ class Dense:
             )
         return order[first:end], times[first:end]
 
-    def _elapsed(self, times: Any) -> Any:
+    def _elapsed(self, times: Vector | float) -> Vector | float:
         return (times - self.t0) - residue(self.t0)
 
     def at(self, selections: list[Selection], times: Vector, side: str) -> list[NDArray[Any]]:
@@ -102,11 +101,17 @@ class Dense:
         return rows, elapsed
 
     def _read(
-        self, layout: Layout, name: str, instances: Any, rows: Indices, elapsed: Vector, t: Vector
+        self,
+        layout: Layout,
+        name: str,
+        instances: Indices,
+        rows: Indices,
+        elapsed: Vector,
+        t: Vector,
     ) -> NDArray[Any]:
         trace, shape = self.recording.traces[layout.kind], self.catalog.shapes[layout.kind]
 
-        def cell(slot: int) -> Any:
+        def cell(slot: int) -> Vector:
             if slot >= shape.n_traced:
                 return self.cells[layout.kind][instances, slot]
             if slot >= shape.n_flowing:

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..engine.recording import Flags, Matrix, Vector
 from ..errors import ModelError, unknown
 from .values import listed
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from .run import Run
+
+Bins = int | str | ArrayLike | None
 
 
 def matching(path: str, columns: Iterable[Any], what: str, where: str) -> list[str]:
@@ -35,10 +39,10 @@ class Moments:
 
     def __init__(self) -> None:
         self.count = 0
-        self.means: dict[str, Any] = {}
-        self.squares: dict[str, Any] = {}
+        self.means: dict[str, Vector] = {}
+        self.squares: dict[str, Vector] = {}
 
-    def add(self, paths: dict[str, Any], kept: Any) -> None:
+    def add(self, paths: dict[str, Matrix], kept: Flags) -> None:
         more = int(kept.sum())
         for path, values in paths.items():
             if not self.count:
@@ -181,7 +185,7 @@ class Ensemble:
         draw = plot_histograms if self.paths is None else plot_bands
         return draw(self, listed(paths), ax)
 
-    def histogram(self, path: str, *, bins: Any = None, ax: Axes | None = None) -> Axes:
+    def histogram(self, path: str, *, bins: Bins = None, ax: Axes | None = None) -> Axes:
         """Draw how a final state, a measure or `t_end` is distributed. `bins` is as in NumPy.
 
         >>> import hybridagg as ha
@@ -224,7 +228,7 @@ class Sweep:
         title = f"{self.ensembles[0].name!r} over {', '.join(self.varied)}"
         return f"<Sweep of {title}: {len(self.points):,} points, {runs:,} runs>"
 
-    def __getitem__(self, point: Any) -> Ensemble:
+    def __getitem__(self, point: object) -> Ensemble:
         key = point if isinstance(point, tuple) else (point,)
         if key not in self.points:
             raise ModelError(f"the sweep has no point {point!r}. See .points.")

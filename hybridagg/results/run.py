@@ -235,7 +235,7 @@ class Run:
     def _selected(self, paths: Iterable[str | Iterable[str]]) -> list[Selection]:
         return [each for path in listed(paths) for each in self._catalog.select(path, "value")[0]]
 
-    def _signals(self, ports: Any) -> pd.DataFrame:
+    def _signals(self, ports: ArrayLike) -> pd.DataFrame:
         ports = np.asarray(ports, np.int64)
         return tables.signal_table(self._catalog, self._recording, ports, self.t0, self.t_end)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.recording import Vector
 from ..errors import ModelError
 from ..program.algebra.evaluation import evaluate
 from ..program.catalog import Catalog, Layout, Selection
@@ -62,7 +63,7 @@ def listed(paths: Iterable[str | Iterable[str]]) -> list[str]:
 
 
 def read(
-    layout: Layout, name: str, cell: Callable[[int], Any], t: Any, callables: Callables
+    layout: Layout, name: str, cell: Callable[[int], Any], t: float | Vector, callables: Callables
 ) -> NDArray[Any]:
     """A state, parameter or definition, given the values of the cells. A mode comes by name."""
     if name in layout.definitions:
@@ -114,10 +115,10 @@ class ByPath(Mapping[str, Any]):
     def __len__(self) -> int:
         return sum(len(each.leaves) for each in self._catalog.everything(self.listed))
 
-    def items(self) -> Any:
+    def items(self) -> ItemsView[str, Any]:
         return dict(zip(*self._listed(self._catalog.everything(self.listed)), strict=True)).items()
 
-    def values(self) -> Any:
+    def values(self) -> ValuesView[Any]:
         return dict(self.items()).values()
 
     def __repr__(self) -> str:

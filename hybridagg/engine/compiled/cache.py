@@ -49,7 +49,7 @@ def read(name: str) -> Any:
     )
 
 
-def write(name: str, value: Any) -> None:
+def write(name: str, value: object) -> None:
     """By renaming, so that no other process ever sees half an entry."""
     body = pickle.dumps(value)
     with contextlib.suppress(OSError):

@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.faults import Fault
-from ..core.records import Buffer, World
+from ..core.records import Buffer, Kind, World
 from ..interpreted import namespace
-from ..interpreted.memory import Memory, References
+from ..interpreted.memory import Memory, Record, Reference, References
 from . import structs
 
 # Numba's calling convention: the result and any exception go through the first two arguments,
 # and what is returned is 0 unless there is an exception.
 Function = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
+
+Blocks = dict[int, tuple[NDArray[Any], type | None]]
+"""By address: an array, and the class of its records if it holds any."""
 
 LONG_LOG = 2**17
 """Numbers."""
@@ -29,18 +32,18 @@ def _bytes(block: NDArray[Any]) -> memoryview:
 
 class NativeMemory(Memory):
     def __init__(self) -> None:
-        self._blocks: dict[int, tuple[NDArray[Any], type | None]] = {}
+        self._blocks: Blocks = {}
         self._callbacks: list[Any] = []
         self._error: BaseException | None = None
         self._serving = self._grown = False
         self._entry: Any = None
         self._result = (ctypes.c_int64 * 2)()
-        self._moves: tuple[Any, Any] | None = None
+        self._moves: tuple[References, References] | None = None
 
-    def __getstate__(self) -> dict[int, Any]:
+    def __getstate__(self) -> Blocks:
         return self._blocks
 
-    def __setstate__(self, blocks: dict[int, Any]) -> None:
+    def __setstate__(self, blocks: Blocks) -> None:
         """A copy lies elsewhere, so each address moves with the block that it points into."""
         NativeMemory.__init__(self)
         old = sorted(blocks)
@@ -70,13 +73,13 @@ class NativeMemory(Memory):
     def numbers(self, rows: NDArray[Any]) -> References:
         return self._rows(np.ascontiguousarray(rows), None, len(rows))
 
-    def records(self, cls: type, rows: int, width: int, **columns: Any) -> References:
+    def records(self, cls: type, rows: int, width: int, **columns: object) -> References:
         return self._rows(self._table(cls, rows * width, columns), cls, rows)
 
     def singles(self, cls: type, count: int) -> References:
         return self.records(cls, count, 1)
 
-    def record(self, cls: type, **fields: Any) -> Any:
+    def record(self, cls: type, **fields: object) -> Reference:
         return np.uint64(self._keep(self._table(cls, 1, fields), cls))
 
     def _table(self, cls: type, count: int, columns: dict[str, Any]) -> NDArray[Any]:
@@ -88,8 +91,8 @@ class NativeMemory(Memory):
     def references(self, count: int) -> References:
         return np.zeros(count, np.uint64)
 
-    def view(self, cls: type, reference: Any) -> Any:
-        return structs.structure(cls).from_address(int(reference))
+    def view(self, cls: type[Record], reference: Reference) -> Record:
+        return structs.structure(cls).from_address(int(reference))  # type: ignore[arg-type]
 
     def read(self, rows: References) -> NDArray[Any]:
         return self._blocks[int(rows[0])][0].copy()
@@ -122,13 +125,13 @@ class NativeMemory(Memory):
         entries = machine.loop_entries()
         self._entry, world.emit = Function(entries["run"]), entries["emit"]
 
-    def bind_kind(self, kind: Any, source: str) -> None:
+    def bind_kind(self, kind: Kind, source: str) -> None:
         from . import machine
 
         for name, address in machine.routines(source, namespace.ROUTINES).items():
             setattr(kind, name, address)
 
-    def bind_implicit(self, world: Any, kind: Any, source: str) -> None:
+    def bind_implicit(self, world: Any, kind: Kind, source: str) -> None:
         from . import machine
 
         world.collocate = machine.implicit_entry()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .records import Buffer, World
 
 
@@ -63,5 +61,5 @@ def heap_reopen(heap: Buffer, width: int, key: float, tie: float) -> int:
     return row
 
 
-def prefetch(items: Any, index: int) -> None:
+def prefetch(items: object, index: int) -> None:
     """A hint that `items[index]` is wanted soon. Only machine code takes it."""

@@ -1,23 +1,25 @@
 """Where the records of a run live when CPython runs the loop: in lists and slotted objects.
 
-`native.NativeMemory` has the same methods. A reference is whatever a record's field holds: here
-the object itself, and there an address.
+`compiled.memory.NativeMemory` has the same methods.
 """
 
 from __future__ import annotations
 
 import array
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core import implicit, loop, signals
-from ..core.records import Buffer, World
+from ..core.records import Buffer, Kind, World
 from . import namespace
 
+Reference = Any
+"""What a record's field holds: here the object itself, and in native memory an address."""
 References = NDArray[Any]
+Record = TypeVar("Record")
 
 
 def _references(items: list[Any]) -> References:
@@ -29,7 +31,7 @@ class Memory:
         """A reference to each row."""
         return _references(rows.tolist())
 
-    def records(self, cls: type, rows: int, width: int, **columns: Any) -> References:
+    def records(self, cls: type, rows: int, width: int, **columns: object) -> References:
         """`rows` lists of `width` records. A column is one value, or an array of one each."""
         made = [cls() for _ in range(rows * width)]
         for name, column in columns.items():
@@ -42,13 +44,13 @@ class Memory:
         """So many records, each to be referred to by itself."""
         return _references([cls() for _ in range(count)])
 
-    def record(self, cls: type, **fields: Any) -> Any:
+    def record(self, cls: type, **fields: object) -> Reference:
         return cls(**fields)
 
     def references(self, count: int) -> References:
         return np.empty(count, object)
 
-    def view(self, cls: type, reference: Any) -> Any:
+    def view(self, cls: type[Record], reference: Reference) -> Record:
         """The record, for Python to read and write."""
         return reference
 
@@ -71,11 +73,11 @@ class Memory:
     def bind_loop(self, world: World) -> None:
         world.emit = signals.emit
 
-    def bind_kind(self, kind: Any, source: str) -> None:
+    def bind_kind(self, kind: Kind, source: str) -> None:
         for name, routine in namespace.routines(source).items():
             setattr(kind, name, routine)
 
-    def bind_implicit(self, world: World, kind: Any, source: str) -> None:
+    def bind_implicit(self, world: World, kind: Kind, source: str) -> None:
         world.collocate, loaded = implicit.implicit_segment, namespace.load(source)
         for name in namespace.IMPLICIT_ROUTINES:
             setattr(kind, name, loaded[name])

@@ -42,14 +42,13 @@ class Integration:
         method: str | type[OdeSolver],
         tolerances: Tolerances,
         step: float | None,
-        spare: OdeSolver | None = None,
+        spare: Any = None,
     ) -> None:
         """`step` is the size to try first. `spare` is a solver that is no longer needed."""
-        self.solver: Any = spare
-        """Not an `OdeSolver` to mypy, for which its last step might always be None."""
+        self.solver: Any = spare  # as an OdeSolver, its last step could always be None
         self.system, self.tolerances = system, tolerances
-        self.cls = getattr(scipy.integrate, method) if isinstance(method, str) else method
-        self.implicit = "jac" in _keywords(self.cls)
+        self.cls: Any = getattr(scipy.integrate, method) if isinstance(method, str) else method
+        self.implicit = "jac" in _keywords(self.cls)  # type: ignore[arg-type]
         self.is_radau = issubclass(self.cls, scipy.integrate.Radau)
         self.is_affine = self.cls is scipy.integrate.DOP853 and bool(system.code.curve_lines)
         self._proposed = 0.0

@@ -32,7 +32,7 @@ class RegimeCode:
         self.n, self.pulses = len(self.flow.states), loaded["PULSES"]
         self.rates, self.rate_sizes = loaded["rates"], loaded["rate_sizes"]
         self.curves, self.curve_sizes = loaded["curves"], loaded["curve_sizes"]
-        self.curve_lines = loaded.get("curve_lines")
+        self.curve_lines: Any = loaded.get("curve_lines")
         """Only where every guard is affine in the states and time."""
 
     @functools.cached_property

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ...errors import ModelError
 
@@ -45,12 +45,12 @@ class Arrays:
     def __init__(self) -> None:
         self.named: dict[str, NDArray[Any]] = {}
 
-    def put(self, values: ArrayLike, dtype: Any = float) -> str:
+    def put(self, values: ArrayLike, dtype: DTypeLike = float) -> str:
         name = f"a{len(self.named)}"
         self.named[name] = np.asarray(values, dtype)
         return name
 
-    def get(self, name: str, dtype: Any, *shape: int | None) -> NDArray[Any]:
+    def get(self, name: str, dtype: DTypeLike, *shape: int | None) -> NDArray[Any]:
         """In `shape`, None stands for any length."""
         array = self.named[name]
         require(
@@ -66,7 +66,7 @@ class Arrays:
         return array
 
 
-def require(condition: Any, fault: str) -> None:
+def require(condition: object, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
 

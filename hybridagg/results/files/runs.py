@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ...engine.core.journal import EVENT_COLUMNS, SIGNAL_COLUMNS, TRACE_COLUMNS
-from ...engine.recording import Kept, Recording
+from ...engine.recording import Kept, Matrix, Recording
 from ...program.catalog import Catalog, Shape
 from ..run import Run
 from ..unsaved import UnsavedMemory
@@ -85,18 +83,18 @@ def _write_kind(run: Run, kind: int, arrays: Arrays) -> Json:
     }
 
 
-def _write_log(log: Any, columns: tuple[str, ...], arrays: Arrays) -> Json:
+def _write_log(log: Matrix, columns: tuple[str, ...], arrays: Arrays) -> Json:
     stored = {name: arrays.put(log[:, k]) for k, name in enumerate(columns)}
     return stored | {"values": arrays.put(log[:, len(columns) :])}
 
 
-def _read_log(stored: Json, columns: tuple[str, ...], width: int | None, arrays: Arrays) -> Any:
+def _read_log(stored: Json, columns: tuple[str, ...], width: int | None, arrays: Arrays) -> Matrix:
     values = arrays.get(stored["values"], float, None, width)
     named = [arrays.get(stored[name], float, len(values)) for name in columns]
     return np.column_stack([*named, values])
 
 
-def _write_memory(value: Any, arrays: Arrays) -> Json:
+def _write_memory(value: object, arrays: Arrays) -> Json:
     if isinstance(value, UnsavedMemory):
         return {"unsaved": value.held}
     try:

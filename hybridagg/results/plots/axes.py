@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.typing import ColorType
+
+from ...engine.recording import Vector
 
 MOST_CURVES = 12
 """In a legend, and in a plot for which no path is given."""
@@ -42,7 +45,7 @@ def some_of(shown: int, total: int, what: str) -> str:
     return f"{shown:,} of {total:,} {what}" if shown < total else ""
 
 
-def add_legend(ax: Axes, handles: Sequence[Any], title: str | None = None) -> None:
+def add_legend(ax: Axes, handles: Sequence[Artist], title: str | None = None) -> None:
     """Beside the axes, where it hides nothing."""
     ax.legend(
         handles=handles, title=title, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False
@@ -55,7 +58,7 @@ def label_of(paths: Sequence[str]) -> str:
     return literal(", ".join(names) if len(names) <= 4 else "state")
 
 
-def colours(count: int) -> list[Any]:
+def colours(count: int) -> list[ColorType]:
     """Those of the style, if it has enough."""
     cycle = plt.rcParams["axes.prop_cycle"].by_key().get("color", [])
     if count <= len(cycle):
@@ -63,7 +66,7 @@ def colours(count: int) -> list[Any]:
     return list(plt.colormaps["turbo"](np.linspace(0.05, 0.95, count)))
 
 
-def is_whole(values: Any) -> bool:
+def is_whole(values: Vector) -> bool:
     return bool((values == np.round(values)).all())
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ...errors import ModelError
+from ...structure.levels import Indices
 from ..ensemble import Ensemble, matching
 from .axes import MOST_CURVES, add_legend, add_title, axes, label_of, label_time, literal, some_of
 from .thinning import COLUMNS, draw_thinned, evenly
@@ -90,7 +90,7 @@ def plot_survival(ensemble: Ensemble, event: str, ax: Axes | None) -> Axes:
     return ax
 
 
-def _kaplan_meier(fired: Any, at_risk: Any) -> tuple[Any, Any, Any]:
+def _kaplan_meier(fired: Indices, at_risk: Indices) -> tuple[NDArray[np.floating], ...]:
     """With Greenwood's interval, taken on the scale log(-log), so that it stays within 0 and 1."""
     chance = np.cumprod(1 - fired / at_risk)
     with np.errstate(all="ignore"):

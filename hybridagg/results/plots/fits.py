@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
 
 from ..ensemble import matching
 from ..values import listed
@@ -22,7 +24,13 @@ MOST_DOTS = 2000
 """As vector graphics."""
 
 
-def plot_fit(run: Run, data: pd.DataFrame, residuals: pd.DataFrame, paths: Any, ax: Any) -> Axes:
+def plot_fit(
+    run: Run,
+    data: pd.DataFrame,
+    residuals: pd.DataFrame,
+    paths: Iterable[str],
+    ax: Axes | tuple[Axes, Axes] | None,
+) -> Axes:
     chosen = [each for path in listed(paths) for each in matching(path, data, "column", "data")]
     columns = chosen or list(data.columns)
     top, bottom = _split(axes(ax, 8, 5)) if ax is None or isinstance(ax, Axes) else ax
@@ -67,7 +75,7 @@ def _split(ax: Axes) -> tuple[Axes, Axes]:
     return ax, below
 
 
-def _draw_dots(ax: Axes, values: pd.Series[float], colour: Any) -> None:
+def _draw_dots(ax: Axes, values: pd.Series[float], colour: ColorType) -> None:
     known = values.dropna()
     t, y = known.index.to_numpy(float), known.to_numpy(float)
     if len(t) <= MOST_DOTS:

@@ -9,8 +9,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from ...engine.recording import Vector
 from ...errors import ModelError
-from ..ensemble import Ensemble, matching
+from ..ensemble import Bins, Ensemble, matching
 from .axes import (
     MOST_CURVES,
     add_legend,
@@ -27,7 +28,7 @@ from .bands import require_results
 MOST_BINS = 60
 
 
-def plot_histogram(ensemble: Ensemble, path: str, bins: Any, ax: Axes | None) -> Axes:
+def plot_histogram(ensemble: Ensemble, path: str, bins: Bins, ax: Axes | None) -> Axes:
     require_results(ensemble)
     ax = _draw(ensemble, matching(path, ensemble.frame, "result", ensemble.name), bins, ax)
     add_title(ax, ensemble.name)
@@ -57,7 +58,7 @@ def plot_histograms(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Ax
 
 
 def _draw(
-    ensemble: Ensemble, paths: list[str], bins: Any, ax: Axes | None, with_key: bool = True
+    ensemble: Ensemble, paths: list[str], bins: Bins, ax: Axes | None, with_key: bool = True
 ) -> Axes:
     table = ensemble.frame.loc[ensemble.frame["status"] != "failed", list(dict.fromkeys(paths))]
     n_numeric = table.select_dtypes("number").shape[1]
@@ -93,7 +94,7 @@ def _draw(
     return ax
 
 
-def _edges(values: Any) -> Any:
+def _edges(values: Vector) -> Vector:
     """Whole numbers get bins that are centred on them, and hold equally many."""
     low, high = values.min(), values.max()
     if high - low <= 1e-12 * max(abs(low), abs(high)):

@@ -11,7 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
+from matplotlib.typing import ColorType
 
+from ...engine.recording import Vector
 from ...program.catalog import Layout
 from ..changes import cells_read
 from ..values import listed
@@ -30,9 +32,9 @@ class Curve(NamedTuple):
     layout: Layout
     name: str
     leaf: int
-    times: Any
-    values: Any
-    colour: Any
+    times: Vector
+    values: Vector
+    colour: ColorType
 
 
 def named_events(run: Run, paths: str | Iterable[str]) -> set[tuple[int, str]]:
@@ -75,7 +77,7 @@ def mark_events(
 
 def _firings(
     run: Run, curves: list[Curve], named: set[tuple[int, str]] | None
-) -> Iterator[tuple[Curve, tuple[str, Any]]]:
+) -> Iterator[tuple[Curve, tuple[str, Vector]]]:
     t, _, aggregates, events = run._recording.events.T
     order = np.argsort(aggregates, kind="stable")
     owners = aggregates[order]
@@ -91,7 +93,7 @@ def _firings(
                 yield curve, (name, fired[np.isin(fired, jumps)] if named is None else fired)
 
 
-def _draw(ax: Axes, t: Any, values: Any, marker: str, floor: int, colour: Any) -> None:
+def _draw(ax: Axes, t: Vector, values: Vector, marker: str, floor: int, colour: ColorType) -> None:
     """Marks that share a point stand on one another, the same distance apart at any zoom."""
     shape = MarkerStyle(marker)
     lifted = shape.get_transform() + Affine2D().translate(0, 1.4 * floor)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
 
+from ...engine.recording import Matrix, Vector
 from ...errors import ModelError
 from ...program.catalog import Selection
 from ..dense import PER_STEP, Dense
@@ -76,11 +78,11 @@ def _one_number(dense: Dense, path: str) -> Selection:
     return first
 
 
-def _at(dense: Dense, pair: list[Selection], times: Any, side: str) -> Any:
+def _at(dense: Dense, pair: list[Selection], times: Vector, side: str) -> Matrix:
     return np.concatenate(dense.at(pair, times, side))
 
 
-def _draw_jumps(ax: Axes, before: Any, after: Any, colour: Any) -> Line2D:
+def _draw_jumps(ax: Axes, before: Matrix, after: Matrix, colour: ColorType) -> Line2D:
     total = before.shape[1]
     shown = evenly(total, MOST_JUMPS)
     before, after, note = before[:, shown], after[:, shown], some_of(len(shown), total, "shown")

@@ -8,8 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from ...engine.recording import Vector
 from ...errors import ModelError
 from ...program.catalog import Selection
+from ...structure.levels import Indices
 from ..dense import Dense
 from ..tables import firings
 from .axes import (
@@ -73,7 +75,7 @@ def plot_raster(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
 def _chosen(dense: Dense, paths: list[str]) -> list[Selection]:
     catalog, recording = dense.catalog, dense.recording
 
-    def that_fired(leaves: Any) -> list[Selection]:
+    def that_fired(leaves: Indices | None) -> list[Selection]:
         every = catalog.everything("event", leaves)
         return [
             Selection(layout, name, some)
@@ -96,7 +98,7 @@ def _chosen(dense: Dense, paths: list[str]) -> list[Selection]:
     return selections
 
 
-def _draw_ticks(ax: Axes, t: Any, rows: Any, style: dict[str, Any]) -> None:
+def _draw_ticks(ax: Axes, t: Vector, rows: Indices, style: dict[str, Any]) -> None:
     many = len(t) > MOST_TICKS
     (line,) = ax.plot([], [], "|", markeredgewidth=0.7 if many else 1, rasterized=many, **style)
     # Unclipped, so that a tick at either end of the run does not vanish under the frame.

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 
+from ...engine.recording import Vector
 from ...errors import ModelError
 from ...program.catalog import Selection
 from .axes import (
@@ -85,7 +87,7 @@ def plot_states(
     return ax
 
 
-def mode_numbers(values: Any, modes: list[str]) -> Any:
+def mode_numbers(values: NDArray[np.str_], modes: list[str]) -> Vector:
     numbers = np.zeros(len(values))
     for number, mode in enumerate(modes):
         numbers[values == mode] = number
@@ -98,7 +100,7 @@ def _counts(curve: Curve) -> bool:
     return bool(steady.all()) and is_whole(curve.values)
 
 
-def draw_curve(ax: Axes, times: Any, values: Any, **style: Any) -> Line2D:
+def draw_curve(ax: Axes, times: Vector, values: Vector, **style: Any) -> Line2D:
     """The flow as a solid line, which breaks at each jump; the jump itself is dotted."""
     jumps = np.flatnonzero(times[1:] == times[:-1])
     if len(jumps) > MOST_JUMPS:

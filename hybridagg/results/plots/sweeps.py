@@ -8,8 +8,11 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.typing import ColorType
 
+from ...engine.recording import Matrix, Vector
 from ...errors import ModelError, unknown
 from ..ensemble import Ensemble, Sweep, matching
 from .axes import MOST_CURVES, add_legend, add_title, axes, is_whole, label_of, literal, whole_ticks
@@ -37,7 +40,7 @@ def plot_sweep(sweep: Sweep, path: str, x: str, confidence: float, ax: Axes | No
         families.setdefault(label, []).append(k)
 
     ax = axes(ax, 7, 4)
-    handles: list[Any] = []
+    handles: list[Artist] = []
     count = len(families) * len(columns)
     shades = plt.colormaps["viridis"](np.linspace(0, 0.85, count))
     for family, members in families.items():
@@ -61,12 +64,12 @@ def plot_sweep(sweep: Sweep, path: str, x: str, confidence: float, ax: Axes | No
     return ax
 
 
-def _estimates(ensemble: Ensemble, columns: list[str], confidence: float) -> Any:
+def _estimates(ensemble: Ensemble, columns: list[str], confidence: float) -> Matrix:
     narrow = replace(ensemble, frame=ensemble.frame[[*columns, "status"]])
     return narrow.summary(confidence)[["mean", "low", "high"]].to_numpy()
 
 
-def _places(values: list[Any]) -> tuple[Any, list[str]]:
+def _places(values: list[Any]) -> tuple[Vector, list[str]]:
     """Values that are not numbers, such as arrays, stand side by side under their names."""
     if all(isinstance(value, numbers.Real) and np.isfinite(float(value)) for value in values):
         return np.array(values, float), []
@@ -74,11 +77,11 @@ def _places(values: list[Any]) -> tuple[Any, list[str]]:
     return np.array([names.index(_text(value)) for value in values]), names
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return f"{float(value):.10g}" if isinstance(value, numbers.Real) else str(value)
 
 
-def _draw(ax: Axes, x: Any, estimates: Any, label: str, colour: Any) -> Any:
+def _draw(ax: Axes, x: Vector, estimates: Matrix, label: str, colour: ColorType | None) -> Artist:
     mean, low, high = estimates.T
     few = len(x) <= MOST_BARS
     (line,) = ax.plot(x, mean, marker="o" if few else "", markersize=4, color=colour, label=label)

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from ...engine.recording import Vector
+from ...structure.levels import Indices
 
 COLUMNS = 2000
 """Across the axes: about one for each pixel in print."""
@@ -18,7 +22,7 @@ def on_zoom(ax: Axes, redraw: Callable[[float, float], object]) -> None:
     ax.callbacks.connect("xlim_changed", lambda changed: redraw(*sorted(changed.get_xlim())))
 
 
-def envelope(times: Any, values: Any, low: float, high: float) -> tuple[Any, Any]:
+def envelope(times: Vector, values: Vector, low: float, high: float) -> tuple[Vector, Vector]:
     """The first, least, greatest and last value in each column. They light the same pixels."""
     inside = slice(max(times.searchsorted(low) - 1, 0), times.searchsorted(high, "right") + 1)
     times, values = times[inside], values[inside]
@@ -35,14 +39,16 @@ def envelope(times: Any, values: Any, low: float, high: float) -> tuple[Any, Any
     )
 
 
-def draw_thinned(ax: Axes, times: Any, values: Any, **style: Any) -> Line2D:
+def draw_thinned(ax: Axes, times: Vector, values: Vector, **style: Any) -> Line2D:
     (line,) = ax.plot(*envelope(times, values, times[0], times[-1]), **style)
     if len(times) > 4 * COLUMNS:
         on_zoom(ax, lambda low, high: line.set_data(*envelope(times, values, low, high)))
     return line
 
 
-def one_per_cell(x: Any, y: Any, columns: int, rows: int) -> tuple[Any, Any]:
+def one_per_cell(
+    x: NDArray[Any], y: NDArray[Any], columns: int, rows: int
+) -> tuple[Vector, Vector]:
     """Of the points in each cell of a grid over them all, one."""
     finite = np.isfinite(x) & np.isfinite(y)
     x, y = x[finite], y[finite]
@@ -58,6 +64,6 @@ def one_per_cell(x: Any, y: Any, columns: int, rows: int) -> tuple[Any, Any]:
     return x[chosen], y[chosen]
 
 
-def evenly(count: int, most: int) -> Any:
+def evenly(count: int, most: int) -> Indices:
     """At most `most` positions out of `count`, with the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)

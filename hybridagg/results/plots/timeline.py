@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
+from ...engine.recording import Matrix, Vector
 from ...errors import ModelError
 from ...program.catalog import Layout
+from ...structure.levels import Indices
 from ..dense import Dense
 from .axes import (
     MOST_LABELS,
@@ -35,8 +37,8 @@ COLUMNS = 1200
 class Stays(NamedTuple):
     """Mode `modes[k]` holds from `edges[k]` to `edges[k + 1]`."""
 
-    edges: Any
-    modes: Any
+    edges: Vector
+    modes: Indices
 
 
 def plot_timeline(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
@@ -65,7 +67,7 @@ def plot_timeline(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
     return ax
 
 
-def _chosen(dense: Dense, paths: list[str]) -> Any:
+def _chosen(dense: Dense, paths: list[str]) -> Indices:
     catalog = dense.catalog
     has_modes = np.array([bool(layout.modes) for layout in catalog.layouts])[catalog.layout_of]
     if not paths:
@@ -93,7 +95,7 @@ def _stays(dense: Dense, layout: Layout, leaf: int, modes: list[str]) -> Stays:
     return Stays(np.append(times[entered], times[-1]), numbers[entered])
 
 
-def _draw_mixed(ax: Axes, rows: list[Stays], palette: Any, spaced: bool) -> None:
+def _draw_mixed(ax: Axes, rows: list[Stays], palette: Matrix, spaced: bool) -> None:
     totals = [
         np.vstack([np.zeros(4), np.cumsum(np.diff(edges)[:, None] * palette[modes], axis=0)]).T
         for edges, modes in rows
