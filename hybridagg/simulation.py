@@ -24,7 +24,7 @@ from .results.changes import changes_of
 from .results.options import options_of
 from .results.run import Run
 from .results.values import Counts, Moment, States
-from .structure.message import entry_port, read_message, signal_values
+from .structure.message import read_message, read_signal
 
 
 def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]) -> Run:
@@ -104,7 +104,7 @@ class Simulation:
         self._settings = settings
         self.program = program_for(model, settings.method, settings.compiled, settings.wrt)
         self.catalog = self.program.catalog
-        message = list(read_message(self.catalog, settings.inputs, settings.t0))
+        message = list(read_message(self.catalog.level, settings.inputs, settings.t0))
         self._options = options_of(settings, self.catalog, message)
         self._driver = Driver(self.program, settings)
         self._t, self._elapsed = settings.t0, 0.0
@@ -165,9 +165,7 @@ class Simulation:
 
     def send(self, contact: str, value: Any = 1.0) -> None:
         """Deliver a signal to one of the model's inputs, now."""
-        port = entry_port(self.catalog, contact)
-        values = signal_values(self.catalog, contact, value)
-        self._driver.send(port, self._t, values)
+        self._driver.send(read_signal(self.catalog.level, contact, self._t, value))
         self.advance(self._t)
 
     def result(self) -> Run:

@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
-from ..errors import ModelError, NotSolvable, unknown
-from ..model import paths
+from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
+from ..model.contacts import Input
 from ..model.draws import Draw
-from ..model.elements import Contact
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
-from ..model.values import by_component, mode_number
+from ..model.sympy_internals import declared_assumptions
+from ..model.values import check_assumptions
+from ..structure.flatten import Flat
+from ..structure.overrides import Override, read_overrides, takes_no_value
+from ..structure.routes import as_fraction
+from ..structure.wiring import Wiring, wire
 
 MOST_INSTANCES = 2000
 
@@ -26,13 +29,8 @@ MOST_INSTANCES = 2000
 def exact(formula: Any) -> Any:
     """With each float read as the simple fraction, or else the decimal, that it stands for."""
     formula = sympy.sympify(formula)
-    return formula.xreplace({x: _rational(float(x)) for x in formula.atoms(sympy.Float)})
-
-
-def _rational(number: float) -> sympy.Rational:
-    simple = Fraction(number).limit_denominator(10**6)
-    return sympy.Rational(
-        *(simple if float(simple) == number else Fraction(repr(number))).as_integer_ratio()
+    return formula.xreplace(
+        {x: sympy.Rational(as_fraction(float(x))) for x in formula.atoms(sympy.Float)}
     )
 
 
@@ -67,7 +65,9 @@ class End(NamedTuple):
     contact: str
 
 
-class Channel(NamedTuple):
+class Connection(NamedTuple):
+    """A chain of channels, from an instance or A0 to another."""
+
     source: End
     target: End
     delay: sympy.Expr
@@ -87,177 +87,118 @@ class System:
         parameters: Mapping[str, Any] | None = None,
         initial: Mapping[str, Any] | None = None,
     ) -> None:
-        self.model = model
-        self.instances: list[Instance] = []
+        wiring = wire(model)
+        flat = wiring.flat
+        if flat.level.n_leaves > MOST_INSTANCES:
+            raise NotSolvable(f"the analysis takes at most {MOST_INSTANCES} aggregates.")
+        self.model, self.level = model, flat.level
+        self.instances = [
+            Instance(path, wiring.aggregates[number])
+            for path, number in zip(flat.level.leaf_paths(), flat.models, strict=True)
+        ]
         self.values: dict[ModelSymbol, sympy.Expr] = {}
-        self._given: list[tuple[str, Model, dict[str, Any], dict[ModelSymbol, str]]] = []
-        self._legs: list[tuple[str, str, sympy.Expr, dict[str, sympy.Expr]]] = []
-        self._walk(model, "", {}, {})
-        for path, given in {**(parameters or {}), **(initial or {})}.items():
-            self._override(path, given)
-        self._bind()
-        self.channels = self._join()
+        self._bind(flat, read_overrides(flat.level, parameters or {}, initial or {}))
+        self.channels = list(self._connections(wiring))
 
     def matching(self, path: str) -> tuple[list[Instance], str]:
         """The instances that a path such as `"room[*].T"` leads into, and the name in them."""
-        if isinstance(self.model, Aggregate):
-            return self.instances, path
-        name = self.model.holder(path)[1]
-        found = [each for each in self.instances if _matches(path, each.path_of(name))]
-        if not found:
-            raise unknown(
-                "path", path, [each.path_of(name) for each in self.instances], repr(self.model.name)
-            )
-        return found, name
+        found = self.level.locate(path)
+        name = found.name("state or definition")
+        return [self.instances[leaf] for leaf in found.leaves], name
 
-    def _walk(
-        self, model: Model, path: str, given: dict[str, Any], outer: dict[ModelSymbol, str]
-    ) -> None:
-        """`given` holds each override with the places of the parameters that it may read."""
-        scope = outer | dict.fromkeys(model.parameters, path)
-        own = {
-            name: value
-            for name, value in given.items()
-            if name in model.assumptions or isinstance(model, Aggregate)
-        }
-        self._given.append((path, model, own, scope))
-        if isinstance(model, Aggregate):
-            self.instances.append(Instance(path, model))
-            if len(self.instances) > MOST_INSTANCES:
-                raise NotSolvable(f"the analysis takes at most {MOST_INSTANCES} aggregates.")
-            return
-        prefix = path + "." * bool(path)
-        for name in sorted(model.members, key=paths.order):
-            member = model.members[name]
-            for position in range(member.size):
-                head = member.path(position)
-                inner = {
-                    key: (value[position] if isinstance(value, np.ndarray) else value, scope)
-                    for key, value in member.overrides.items()
-                }
-                inner |= dict(_inside(given, head))
-                self._walk(member.model, prefix + head, inner, scope)
-
-        def end(contact: Contact, position: int) -> str:
-            return prefix + contact._replace(position=position).path
-
-        for source, target, i, j, delay, attach in model.channels.bundles():
-            for k in range(len(i)):
-                fields = {name: exact(values[k]) for name, values in attach.items()}
-                self._legs.append((end(source, i[k]), end(target, j[k]), exact(delay[k]), fields))
-
-    def _override(self, path: str, given: Any) -> None:
-        self.model.symbol(path)
-        holder, name = (
-            self.model.holder(path) if isinstance(self.model, Scheme) else (self.model, path)
-        )
-        if name == "mode" and isinstance(holder, Aggregate) and holder.mode_names:
-            given = mode_number(holder.mode_names, given)
-        owns = [
-            own
-            for place, _, own, _ in self._given
-            if _matches(path, f"{place}.{name}" if place else name)
-        ]
-        for part, numbers in by_component(name, holder.components, given):
-            for own, number in zip(
-                owns, np.broadcast_to(np.asarray(numbers, float), len(owns)), strict=True
+    def links(self) -> Iterator[tuple[Instance, sympy.Expr, Instance, Input]]:
+        """For each continuous link: the sender and its formula, the receiver and its input."""
+        for (sender, output), (receiver, name), *_ in self.channels:
+            if (
+                sender
+                and receiver
+                and (shown := sender.aggregate.outputs[output].value) is not None
             ):
-                own[part] = number, {}
+                yield sender, shown, receiver, receiver.aggregate.inputs[name]
 
-    def _bind(self) -> None:
-        def chosen(
-            own: dict[str, Any], symbol: ModelSymbol, default: Any, scope: Any
-        ) -> tuple[Any, Any]:
-            formula, reads = own.get(symbol.name, (default, scope))
-            return exact(formula), reads
+    def _bind(self, flat: Flat, given: list[Override]) -> None:
+        by_slot: dict[int, _Choice] = {}
+        by_leaf: list[dict[str, _Choice]] = [{} for _ in self.instances]
+        for each in [*given, *flat.overrides]:
+            for target, choice in zip(each.targets.tolist(), _choices(each), strict=True):
+                if each.assumptions is not None:
+                    by_slot.setdefault(target, choice)
+                elif each.name in self.instances[target].aggregate.queues:
+                    raise takes_no_value(each.name)
+                else:
+                    by_leaf[target].setdefault(each.name, choice)
 
-        choices = {
-            (symbol, path): chosen(own, symbol, default, scope)
-            for path, model, own, scope in self._given
-            for symbol, default in model.parameters.items()
-        }
-        variety = Counter(
-            symbol
-            for symbol, _ in {(symbol, formula) for (symbol, _), (formula, _) in choices.items()}
-        )
-        bound: dict[tuple[ModelSymbol, str], sympy.Expr] = {}
+        self._keep_symbols(flat, by_slot, by_leaf)
+        shared: dict[int, sympy.Expr] = {}
 
-        def resolved(formula: Any, scope: dict[ModelSymbol, str]) -> Any:
-            return formula.xreplace(
-                {x: bound[x, scope[x]] for x in formula.free_symbols if x in scope}
-            )
+        def resolved(choice: _Choice) -> sympy.Expr:
+            return choice.formula.xreplace({x: shared[slot] for x, slot in choice.reads.items()})
 
-        for (symbol, path), (formula, scope) in choices.items():
-            stays = formula.is_number and variety[symbol] == 1
-            bound[symbol, path] = symbol if stays else resolved(formula, scope)
-            self.values |= {symbol: formula} if stays else {}
-        leaves = [each for each in self._given if isinstance(each[1], Aggregate)]
-        for instance, (path, _, own, scope) in zip(self.instances, leaves, strict=True):
-            aggregate = instance.aggregate
-            for symbol in aggregate.borrowed:
-                formula, reads = own.get(borrowed_name(symbol), (symbol, scope))
-                instance.bound[symbol] = resolved(exact(formula), reads)
-            instance.bound |= {symbol: bound[symbol, path] for symbol in aggregate.parameters}
-            defaults = (
-                aggregate.states
-                | aggregate.held
-                | ({aggregate.mode: 0} if aggregate.mode_names else {})
-            )
-            for symbol, default in defaults.items():
-                instance.initial[symbol] = resolved(*chosen(own, symbol, default, scope))
+        # A formula reads only earlier slots: those of its own scheme, or of one further out.
+        for slot, choice in sorted(by_slot.items()):
+            shared[slot] = self._bound(flat.shared[slot], resolved(choice))
+        for instance, choices in zip(self.instances, by_leaf, strict=True):
+            aggregate, own = instance.aggregate, {x: resolved(y) for x, y in choices.items()}
+            instance.bound = {x: own[borrowed_name(x)] for x in aggregate.borrowed}
+            for x, default in aggregate.parameters.items():
+                instance.bound[x] = self._bound(x, own.get(x.name, instance.formula(default)))
+            for x, default in aggregate.initial_values().items():
+                instance.initial[x] = own.get(x.name, instance.formula(default))
 
-    def _join(self) -> list[Channel]:
-        """Follow each signal through the contacts of inner schemes."""
-        senders, receivers = (
-            {name: End(None, name) for name in names}
-            for names in (self.model.inputs, self.model.outputs)
-        )
-        if isinstance(self.model, Aggregate):
-            (lone,) = self.instances
-            pairs = [(end, End(lone, name)) for name, end in senders.items()]
-            pairs += [(End(lone, name), end) for name, end in receivers.items()]
-            return [Channel(*pair, sympy.S.Zero, {}) for pair in pairs]
-        for each in self.instances:
-            senders |= {each.path_of(name): End(each, name) for name in each.aggregate.outputs}
-            receivers |= {each.path_of(name): End(each, name) for name in each.aggregate.inputs}
-        onward: dict[str, list[Any]] = {}
-        for start, *rest in self._legs:
-            onward.setdefault(start, []).append(rest)
-        arrivals: dict[str, list[Channel]] = {name: [] for name in receivers}
-        for start, source in senders.items():
-            trail: list[Any] = [(start, sympy.S.Zero, {})]
-            for place, delay, attach in trail:
-                trail += [
-                    (end, delay + more, attach | added)
-                    for end, more, added in onward.get(place, ())
-                ]
-                if len(trail) > 100 * len(self._legs) + 1:
-                    raise ModelError(
-                        f"signals from {start!r} would circle for ever, past no aggregate."
-                    )
-                if place in receivers:
-                    arrivals[place].append(Channel(source, receivers[place], delay, attach))
-        return [channel for channels in arrivals.values() for channel in channels]
+    def _keep_symbols(
+        self, flat: Flat, by_slot: dict[int, _Choice], by_leaf: list[dict[str, _Choice]]
+    ) -> None:
+        """Fill `values` with the parameters that have one number in all instances."""
+        pairs = [(flat.shared[slot], choice.formula) for slot, choice in sorted(by_slot.items())]
+        for instance, own in zip(self.instances, by_leaf, strict=True):
+            for x, default in instance.aggregate.parameters.items():
+                pairs.append((x, own[x.name].formula if x.name in own else exact(default)))
+        variety = Counter(x for x, _ in set(pairs))
+        self.values = {x: formula for x, formula in pairs if formula.is_number and variety[x] == 1}
+
+    def _bound(self, parameter: ModelSymbol, formula: sympy.Expr) -> sympy.Expr:
+        number = formula.xreplace(self.values)
+        if number.is_number and number.is_real:
+            check_assumptions(parameter.name, declared_assumptions(parameter), float(number))
+        return parameter if parameter in self.values else formula
+
+    def _connections(self, wiring: Wiring) -> Iterator[Connection]:
+        def end(port: int) -> End:
+            leaf = wiring.leaf_of[port]
+            return End(self.instances[leaf] if leaf >= 0 else None, wiring.contact_name(port))
+
+        if self.level.is_leaf:  # its contacts are A0's as well
+            for name, socket in self.level.sockets.items():
+                inner, outer = End(self.instances[0], name), End(None, name)
+                source, target = (inner, outer) if socket.is_output else (outer, inner)
+                yield Connection(source, target, sympy.S.Zero, {})
+            return
+        origins, targets, delays, attached = wiring.routes
+        for k in wiring.routes.delivery_order():
+            if wiring.leaf_of[targets[k]] >= 0 or targets[k] < len(self.level.sockets):
+                attach = {x: exact(y[k]) for x, y in attached.items() if not np.isnan(y[k])}
+                yield Connection(end(origins[k]), end(targets[k]), exact(delays[k]), attach)
 
 
-Model = Aggregate | Scheme
+class _Choice(NamedTuple):
+    """What one instance is given for one name."""
+
+    formula: sympy.Expr
+    reads: dict[ModelSymbol, int]
+    """The slot of each scheme's parameter in it."""
 
 
-def _matches(pattern: str, path: str) -> bool:
-    steps, own = paths.split(pattern), paths.split(path)
-    pairs = zip(steps, own, strict=False)
-    return len(steps) == len(own) and all(
-        a == b or (a.name, a.position) == (b.name, "*") for a, b in pairs
-    )
+def _choices(override: Override) -> list[_Choice]:
+    if override.formula is None:
+        return [_Choice(exact(number), {}) for number in override.values]
+    formula, parameters = exact(override.formula.expr), override.formula.siblings.parameters
+    symbols = formula.free_symbols
+    read = {x: k for k, x in enumerate(parameters) if x in symbols}
+    bases = override.bases.tolist()
+    return [_Choice(formula, {x: base + k for x, k in read.items()}) for base in bases]
 
 
-def _inside(given: dict[str, Any], head: str) -> Iterator[tuple[str, Any]]:
-    """The overrides whose paths lead into the element `head`, by the rest of their paths."""
-    depth = len(paths.split(head))
-    for path, value in given.items():
-        steps = path.split(".")
-        if len(steps) > depth and _matches(".".join(steps[:depth]), head):
-            yield ".".join(steps[depth:]), value
+AnyModel = Aggregate | Scheme
 
 
 def value(

@@ -29,7 +29,7 @@ def letter(name: str) -> Phrase:
 
 
 def describe_aggregate(aggregate: Aggregate, title: str | None = None) -> Description:
-    return Description([_Writer(aggregate).block(title or aggregate.name)])
+    return Description([_TupleWriter(aggregate).block(title or aggregate.name)])
 
 
 def carrying(fields: Fields) -> Phrase:
@@ -55,7 +55,7 @@ def _function_name(function: Any) -> str:
     return getattr(function, "__name__", type(function).__name__).strip("<>")
 
 
-class _Writer:
+class _TupleWriter:
     def __init__(self, aggregate: Aggregate) -> None:
         self.aggregate = aggregate
         self.modes = [sympy.Symbol(name) for name in aggregate.mode_names]

@@ -19,7 +19,7 @@ _ROW = re.compile(r"(?:a[ _]?)?(\d+)(?:\.0+)?", re.I)
 _COLUMN = re.compile(r"(?:(?:x|i|in|input)[ _]?)?(\d+)(?:\.0+)?", re.I)
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     """R(n, i) = (k, l), with the keywords of its `connect`."""
 
     n: int
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
         return ModelError(f"in row {self.n}, column {self.i} of the table: {problem}")
 
 
-def read_entries(table: Any, names: list[str]) -> list[Entry]:
+def read_entries(table: Any, names: list[str]) -> list[TableEntry]:
     """The cells that are not empty, in order. `names` are the elements' paths, A0 first."""
     frame = _labelled(_as_frame(table), len(names))
     values = frame.to_numpy(object)
@@ -45,7 +45,7 @@ def read_entries(table: Any, names: list[str]) -> list[Entry]:
     heads, tops = frame.index.tolist(), frame.columns.tolist()
     rows = {row: _row_number(heads[row], names) for row in sorted({row for row, _ in filled})}
     columns = {each: _column_number(tops[each]) for each in sorted({each for _, each in filled})}
-    entries: dict[tuple[int, int], Entry] = {}
+    entries: dict[tuple[int, int], TableEntry] = {}
     for row, column in filled:
         entry = _entry(rows[row], columns[column], values[row, column])
         if entries.setdefault((entry.n, entry.i), entry) is not entry:
@@ -133,7 +133,7 @@ def _column_number(label: Any) -> int:
     return int(match[1])
 
 
-def _entry(n: int, i: int, cell: Any) -> Entry:
+def _entry(n: int, i: int, cell: Any) -> TableEntry:
     parts: Any = _parsed(cell) if isinstance(cell, str) else cell
     if isinstance(parts, tuple | list | np.ndarray) and np.iterable(parts) and len(parts) in (2, 3):
         k, output, keywords = parts[0], parts[1], parts[2] if len(parts) == 3 else {}
@@ -141,8 +141,8 @@ def _entry(n: int, i: int, cell: Any) -> Entry:
         if _is_whole(k) and _is_whole(output) and known:
             delay, attach = keywords.get("delay", 0), keywords.get("attach", {})
             if isinstance(attach, dict) and all(isinstance(name, str) for name in attach):
-                return Entry(n, i, int(k), int(output), delay, attach)
-    raise Entry(n, i, 0, 0, 0, {}).error(
+                return TableEntry(n, i, int(k), int(output), delay, attach)
+    raise TableEntry(n, i, 0, 0, 0, {}).error(
         f"{cell!r} is not a pair of whole numbers. Write (k, l) for output l of element k, or "
         "(k, l, {'delay': 2, 'attach': {'weight': 1}}), or leave the cell empty."
     )

@@ -67,7 +67,7 @@ class Diagram:
 
 
 def draw_scheme(scheme: Scheme, file: str | PathLike[str] | None) -> Diagram:
-    diagram = Diagram(scheme.name, _Writer().source(scheme))
+    diagram = Diagram(scheme.name, _GraphWriter().source(scheme))
     if file is not None:
         diagram.save(file)
     return diagram
@@ -88,7 +88,7 @@ class _Edge(NamedTuple):
     """For feedback, two points that lead it around the boxes. Graphviz would graze them."""
 
 
-class _Writer:
+class _GraphWriter:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.edges: list[_Edge] = []

@@ -12,7 +12,7 @@ from ..model.aggregate import Aggregate
 from ..model.contacts import PLAIN
 from ..model.elements import Contact
 from ..model.scheme import Scheme
-from .cells import Entry, read_entries
+from .cells import TableEntry, read_entries
 from .one_level import without_channels
 from .table import Numbering
 
@@ -94,7 +94,9 @@ def _listed(names: Names, letter: str, count: int) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _declare_inputs(numbering: Numbering, entries: list[Entry], names: Names, noted: Any) -> None:
+def _declare_inputs(
+    numbering: Numbering, entries: list[TableEntry], names: Names, noted: Any
+) -> None:
     """A0's outputs. Each carries what its receivers take."""
     if names is None and noted is not None:
         return _declare_noted(numbering.scheme.input, noted)
@@ -111,13 +113,15 @@ def _declare_inputs(numbering: Numbering, entries: list[Entry], names: Names, no
         numbering.scheme.input(name, _fields(taken, others))
 
 
-def _declare_outputs(numbering: Numbering, entries: list[Entry], names: Names, noted: Any) -> None:
+def _declare_outputs(
+    numbering: Numbering, entries: list[TableEntry], names: Names, noted: Any
+) -> None:
     """A0's inputs. Each carries what all its senders give."""
     if names is None and noted is not None:
         return _declare_noted(numbering.scheme.output, noted)
     arriving = [entry for entry in entries if entry.n == 0]
     listed = _listed(names, "y", max((entry.i for entry in arriving), default=0))
-    feeders: dict[int, list[Entry]] = {}
+    feeders: dict[int, list[TableEntry]] = {}
     for entry in arriving if listed else ():
         feeders.setdefault((entry.i - 1) % len(listed), []).append(entry)
     for place, name in enumerate(listed):
@@ -130,7 +134,7 @@ def _declare_outputs(numbering: Numbering, entries: list[Entry], names: Names, n
         numbering.scheme.output(name, _fields(dict.fromkeys(common), others), many)
 
 
-def _source(numbering: Numbering, entry: Entry) -> Contact:
+def _source(numbering: Numbering, entry: TableEntry) -> Contact:
     member, position = numbering.elements[entry.k]
     outputs = list(numbering.contacts(member, True).values())
     if not 1 <= entry.output <= len(outputs):
@@ -138,7 +142,7 @@ def _source(numbering: Numbering, entry: Entry) -> Contact:
     return Contact(numbering.scheme.owner, member, position, True, outputs[entry.output - 1])
 
 
-def _target(numbering: Numbering, entry: Entry) -> Contact:
+def _target(numbering: Numbering, entry: TableEntry) -> Contact:
     member, position = numbering.elements[entry.n]
     inputs = list(numbering.contacts(member, False).values())
     declared = inputs[(entry.i - 1) % len(inputs)] if inputs else None
@@ -152,9 +156,9 @@ def _lacks(numbering: Numbering, n: int, what: str, number: int, contacts: list[
     return f"element {n}, {numbering.path(n)!r}, has no {what} {number}. It has {known or 'none'}."
 
 
-def _connect(numbering: Numbering, entries: list[Entry]) -> None:
+def _connect(numbering: Numbering, entries: list[TableEntry]) -> None:
     scheme, elements = numbering.scheme, numbering.elements
-    alike: dict[Any, list[Entry]] = {}
+    alike: dict[Any, list[TableEntry]] = {}
     for entry in entries:
         key = elements[entry.k][0], entry.output, elements[entry.n][0], entry.i, *entry.attach
         alike.setdefault(key, []).append(entry)
@@ -174,7 +178,7 @@ def _connect(numbering: Numbering, entries: list[Entry]) -> None:
                 _connect_one(numbering, entry)
 
 
-def _connect_one(numbering: Numbering, entry: Entry) -> None:
+def _connect_one(numbering: Numbering, entry: TableEntry) -> None:
     """The slow way, which can tell the cell at fault."""
     source, target = _source(numbering, entry), _target(numbering, entry)
     try:

@@ -12,7 +12,7 @@ import sympy
 from ..model.coupling import Bundle
 from ..model.draws import Draw
 from ..model.elements import Contact, Member
-from ..model.origins import OVERRIDES, PARAMETERS, Origin, company, for_instance
+from ..model.origins import OVERRIDES, PARAMETERS, Origin, for_instance, sibling_formulas
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
 from ..structure.flatten import Flat, Flattener
@@ -86,7 +86,7 @@ class _Builder:
 
     def _declare_parameters(self, scheme: Scheme, place: _Place) -> _Place:
         flat, place = self.flat, place._replace(symbols=dict(place.symbols))
-        usual = Origin(place.path, PARAMETERS, ONLY, company(scheme, None))
+        usual = Origin(place.path, PARAMETERS, ONLY, sibling_formulas(scheme, None))
         for slot, (symbol, value) in enumerate(scheme.parameters.items(), place.slot):
             name, assumptions = place.below(symbol.name), scheme.assumptions[symbol.name]
             made = ModelSymbol(name, flat.owner, "shared", **assumptions)
@@ -111,14 +111,14 @@ class _Builder:
         for symbol in member.model.borrowed:
             if place.symbols.get(symbol, symbol) != symbol:
                 made.overrides[borrowed_name(symbol)] = place.symbols[symbol]
-        usual = Origin(None, OVERRIDES, ONLY, company(scheme, member))
+        usual = Origin(None, OVERRIDES, ONLY, sibling_formulas(scheme, member))
         for key, value in member.overrides.items():
             origin = place.moved(scheme.origins.get((member.name, key), usual))
             self._override(made, key, place.renamed(value), origin)
 
     def _hand_down(self, member: Member, position: int, level: Level, place: _Place) -> None:
         """Give the keywords with which a scheme was added to what they name inside it."""
-        formulas = company(self.flat, member)
+        formulas = sibling_formulas(self.flat, member)
         for path, given in member.overrides.items():
             found = level.locate(path)
             name, ranks = str(found.last), np.arange(len(found.leaves))

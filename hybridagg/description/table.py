@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import ModelError
 from ..model import paths
 from ..model.coupling import Bundle
-from ..model.elements import Contact, Member, Port
+from ..model.elements import Contact, Member, SchemeContact
 from ..model.scheme import Scheme
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ def coupling_table(scheme: Scheme) -> pd.DataFrame:
     return table
 
 
-def _plain(ports: dict[str, Port]) -> dict[str, dict[str, Any]]:
+def _plain(ports: dict[str, SchemeContact]) -> dict[str, dict[str, Any]]:
     """pandas copies and compares `attrs`, and writes them as JSON."""
     return {
         name: {"fields": list(port.fields.names), "others": port.fields.others, "many": port.many}

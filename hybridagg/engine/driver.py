@@ -11,11 +11,11 @@ import numpy as np
 
 from ..program.program import Program
 from ..structure.levels import Indices
-from ..structure.message import Signal
+from ..structure.message import Arrival
 from .compiled.memory import NativeMemory
 from .core import clock, journal, loop, signals
 from .core.records import Kind, World
-from .initial import initial_cells
+from .initial import has_drawn_overrides, initial_cells
 from .interpreted.memory import Memory
 from .interrupts import Interrupts
 from .noise_step import default_dt
@@ -41,9 +41,7 @@ class Driver:
         self.is_noisy = any(kind.form.noise for kind in program.kinds)
         self.dt: float | None = settings.dt if self.is_noisy else None
         self._budget, self._is_new, self.work = 1000, True, 0
-        self._random_start = any(
-            each.formula and each.formula.is_random for each in program.overrides
-        )
+        self._random_start = has_drawn_overrides(program)
         self._bind()
 
     def _bind(self) -> None:
@@ -78,7 +76,7 @@ class Driver:
             Driver.__init__(self, self.program, replace(self.settings, replication=replication))
         self._is_new = False
 
-    def begin(self, message: list[Signal]) -> None:
+    def begin(self, message: list[Arrival]) -> None:
         world = self.world
         self._run(loop.BEGIN)
         if self.is_noisy:
@@ -88,7 +86,7 @@ class Driver:
                 )
             world.dt, world.dt_low = self.dt, clock.residue(self.dt)
         for signal in message:
-            self.send(*signal)
+            self.send(signal)
 
     def _run(self, task: int) -> int:
         self.midway = True
@@ -105,10 +103,11 @@ class Driver:
         latest = min(world.agenda[0].due, signals.next_arrival(world), world.until)
         return world.now if world.stopped or world.n_active else max(world.now, latest)
 
-    def send(self, port: int, t: float, values: list[float]) -> None:
-        """Have A0 emit on one of its ports at time `t`."""
-        world = self.world
-        high, low = clock.elapsed(world, t)
+    def send(self, arrival: Arrival) -> None:
+        """Have A0 emit a signal."""
+        world, port = self.world, self.program.catalog.entry_port(arrival.contact)
+        values = [float(each) for each in arrival.values.values()]
+        high, low = clock.elapsed(world, float(arrival.time))
         self.sent.append([high, low, port, *values, *[0.0] * (world.width - len(values))])
         channels = world.ports[port]
         if channels.first < channels.end:

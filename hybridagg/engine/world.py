@@ -26,9 +26,10 @@ from .core.records import (
     Timer,
     World,
 )
-from .initial import initial_cells, seed_derivatives
+from .initial import initial_cells
 from .interpreted.memory import Memory, Reference, References
 from .recording import Kept, Matrix
+from .sensitivities import seed_derivatives
 from .settings import Settings
 
 

@@ -70,7 +70,7 @@ class Job:
 
     def run(self, replications: range) -> Batch:
         program, settings, size = self.program, self.settings, len(replications)
-        message = list(read_message(program.catalog, settings.inputs, settings.t0))
+        message = list(read_message(program.catalog.level, settings.inputs, settings.t0))
         ends = np.zeros((size, len(self.times) + 1))
         kinds = list(zip(program.kinds, map(len, program.instances), strict=True))
         cells = [np.zeros((*ends.shape, count, len(kind.defaults))) for kind, count in kinds]

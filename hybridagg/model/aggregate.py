@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Unpack
 
 import sympy
-from sympy.core.symbol import Str
 
 from ..errors import ModelError, unknown
 from .contacts import Input, Item, Output, as_item
@@ -32,6 +31,7 @@ from .numbers import Formula
 from .paths import check_name
 from .queues import Change, Push, Queue
 from .scopes import Scope
+from .sympy_internals import Str
 
 if TYPE_CHECKING:
     from ..description.document import Description

@@ -106,9 +106,9 @@ class Input(ModelSymbol, Record):
     many: bool
     continuous: bool
 
-    # SymPy would otherwise take anything with __getitem__ for a sequence.
+    # SymPy would otherwise take anything with __getitem__ for a sequence. Do not also set
+    # `__iter__ = None`: its `gcd`, and so `Mod`, asks only whether that attribute exists.
     _iterable = False
-    __iter__ = None
 
     def __new__(cls, name: str, owner: Owner, fields: Fields, many: bool, continuous: bool) -> Any:
         self = super().__new__(cls, name, owner, "state" if continuous else "signal")

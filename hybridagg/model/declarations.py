@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ..errors import ModelError, unknown
 from .base import Model
@@ -17,6 +16,7 @@ from .paths import check_name
 from .queues import Queue
 from .scopes import Scope
 from .symbols import ModelSymbol
+from .sympy_internals import Boolean
 
 Statistic = Literal["mean", "sum", "rate", "variance", "min", "max"]
 
@@ -244,6 +244,11 @@ class Declarations(Model):
             what = self._scope().condition(what, label)
         self._claim(name, "measure")
         self.measures[name] = Measure(what, stat)
+
+    def initial_values(self) -> dict[ModelSymbol, sympy.Expr]:
+        """Of each state, each held input and the mode, which is by number."""
+        mode = {self.mode: sympy.S.Zero} if self.mode_names else {}
+        return self.states | self.held | mode
 
     def symbol(self, path: str) -> Any:
         """The symbol, or for a definition the expression, that `path` names."""

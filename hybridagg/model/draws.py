@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import sympy
-from sympy.core.symbol import Str
 
 from ..errors import ModelError
 from .held import Held
 from .numbers import Formula, as_expression
+from .sympy_internals import Str, substituted
 
 # Starting from the clock keeps the draws of an unpickled model apart from new ones.
 _serials = itertools.count(time.time_ns())
@@ -47,7 +47,7 @@ class Draw(sympy.Expr):
         return None
 
     def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> Draw:
-        return Draw(*self.args[:2], *(value._subs(old, new) for value in self.parameters))
+        return Draw(*self.args[:2], *(substituted(value, old, new) for value in self.parameters))
 
     def _sympystr(self, printer: Any) -> str:
         return f"{self.law}({', '.join(map(printer.doprint, self.parameters))})"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Port:
+class SchemeContact:
     """A contact of a scheme itself, which the environment A0 feeds or reads."""
 
     name: str
@@ -64,7 +64,7 @@ class Contact(NamedTuple):
     position: int | None
     sends: bool
     declared: Any
-    """The `Input`, `Output` or `Port`."""
+    """The `Input`, `Output` or `SchemeContact`."""
 
     @property
     def name(self) -> str:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from .contacts import Input, Item, Output
 from .draws import Draw
 from .numbers import Formula
 from .queues import Change
 from .symbols import ModelSymbol
+from .sympy_internals import Boolean
 
 
 @dataclass(frozen=True)

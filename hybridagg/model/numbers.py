@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError
 from .symbols import USE_EQ, Sameness
+from .sympy_internals import Boolean
 
 Formula: TypeAlias = Any
 """A number or a SymPy expression."""
@@ -38,7 +39,7 @@ def as_expression(value: Formula, what: str) -> sympy.Expr:
         value = int(value)
     if isinstance(value, numbers.Real):
         value = sympy.sympify(value)
-    if isinstance(value, sympy.logic.boolalg.Boolean) and not isinstance(value, sympy.Expr):
+    if isinstance(value, Boolean) and not isinstance(value, sympy.Expr):
         value = sympy.Piecewise((1, value), (0, True))
     if not isinstance(value, sympy.Expr) or value.is_Matrix:
         raise ModelError(f"{what} must be a number or a SymPy expression, not {value!r}.")

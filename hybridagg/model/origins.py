@@ -24,11 +24,11 @@ class Origin(NamedTuple):
     stream: str
     ranks: NDArray[np.int64]
     """For each target, its place among all that the formula was given to."""
-    company: tuple[sympy.Expr, ...]
+    siblings: tuple[sympy.Expr, ...]
     """The formulas that share the stream. A draw is known by its place among their draws."""
 
 
-def company(scheme: Scheme, member: Member | None) -> tuple[sympy.Expr, ...]:
+def sibling_formulas(scheme: Scheme, member: Member | None) -> tuple[sympy.Expr, ...]:
     """The formulas that share a stream: a member's overrides, or the scheme's parameters."""
     if member is None:
         given = {(None, symbol.name): value for symbol, value in scheme.parameters.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..errors import ModelError
@@ -51,6 +52,16 @@ def covers(steps: list[Step], name: str) -> int:
         for step, own in zip(steps, outer, strict=False)
     )
     return (len(outer) + 1) * (inside and same)
+
+
+def matching(path: str, names: Iterable[str]) -> list[str]:
+    """The parameters of a flattened scheme, such as `"floor[2].k"`, that `path` stands for."""
+    steps = split(path)
+    return [
+        name
+        for name in names
+        if covers(steps, name) == len(steps) and name.endswith(f".{steps[-1]}")
+    ]
 
 
 def order(name: str) -> list[tuple[str, int]]:

@@ -15,9 +15,9 @@ from .aggregate import Aggregate
 from .base import Model
 from .contacts import FieldNames, Fields
 from .coupling import Coupling
-from .elements import Contact, Element, Elements, Member, Port
+from .elements import Contact, Element, Elements, Member, SchemeContact
 from .origins import Origin
-from .paths import covers, split
+from .paths import covers, matching, split
 from .values import as_numbers, by_component, mode_number
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ class Scheme(Model):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.members: dict[str, Member] = {}
-        self.inputs: dict[str, Port] = {}
-        self.outputs: dict[str, Port] = {}
+        self.inputs: dict[str, SchemeContact] = {}
+        self.outputs: dict[str, SchemeContact] = {}
         self.channels = Coupling()
         self.origins: dict[tuple[str | None, str], Origin] = {}
         """Filled by `flatten`: by member and override, or by None and parameter."""
@@ -84,14 +84,14 @@ class Scheme(Model):
 
     def input(self, name: str, fields: FieldNames = None, many: bool = False) -> Contact:
         """Declare an input of the scheme: a contact by which the environment A0 sends to it."""
-        port = Port(name, Fields.of(fields, name), many)
+        port = SchemeContact(name, Fields.of(fields, name), many)
         self._claim(name, "input")
         self.inputs[name] = port
         return Contact(self.owner, None, 0, True, port)
 
     def output(self, name: str, fields: FieldNames = None, many: bool = False) -> Contact:
         """Declare an output of the scheme. With `many=True`, several elements may feed it."""
-        port = Port(name, Fields.of(fields, name), many)
+        port = SchemeContact(name, Fields.of(fields, name), many)
         self._claim(name, "output")
         self.outputs[name] = port
         return Contact(self.owner, None, 0, False, port)
@@ -219,9 +219,11 @@ class Scheme(Model):
                     if isinstance(member.model, Scheme)
                     else (member.model, rest)
                 )
-        if len(steps) > 1 and path not in self.assumptions:
-            raise unknown("element", steps[0].name, self.members, repr(self.name))
-        return self, path
+        if len(steps) == 1:
+            return self, path
+        for name in matching(path.removesuffix("[*]"), [*self.assumptions, *self.components]):
+            return self, name
+        raise unknown("element", steps[0].name, self.members, repr(self.name))
 
     def models(self) -> Iterator[Aggregate | Scheme]:
         """This scheme and every model in it, at any depth, once each."""
@@ -258,9 +260,8 @@ class Scheme(Model):
                 value = mode_number(holder.mode_names, value)
             for part, given in by_component(last, holder.components, value):
                 what = f"{part!r} of {member.name!r}"
-                member.overrides[path.removesuffix(last) + part] = self._override(
-                    given, member.size, what
-                )
+                key = "".join(path.rpartition(".")[:2]) + part.rpartition(".")[2]
+                member.overrides[key] = self._override(given, member.size, what)
         self._claim(member.name, "element")
         self.members[member.name] = member
         return member

@@ -5,15 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import sympy
-from sympy.core.function import AppliedUndef
-from sympy.core.symbol import Str
-from sympy.logic.boolalg import Boolean, BooleanAtom, BooleanFunction
 
 from ..errors import ModelError
 from .contacts import Input
 from .draws import Draw
 from .numbers import NOT_FINITE, Formula, as_expression
 from .symbols import USE_EQ, ModelSymbol, New, Owner, Sameness
+from .sympy_internals import AppliedUndef, Boolean, BooleanAtom, BooleanFunction, Str
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import sympy
 
 from ..errors import ModelError
+from .sympy_internals import declared_assumptions, uncached_symbol
 
 Role = Literal["time", "state", "parameter", "shared", "signal", "front", "mode", "internal"]
 """A "shared" symbol is a parameter of a scheme."""
@@ -55,13 +56,12 @@ class ModelSymbol(sympy.Symbol):
     role: Role
 
     def __new__(cls, name: str, owner: Owner, role: Role, **assumptions: bool) -> Any:
-        # Symbol.__new__ is cached by name, which would merge the symbols of two models.
-        self = sympy.Symbol.__xnew__(cls, name, **{"real": True, **assumptions})
+        self = uncached_symbol(cls, name, **{"real": True, **assumptions})
         self.owner, self.role = owner, role
         return self
 
     def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, bool]]:
-        return (self.name, self.owner, self.role), self._assumptions_orig
+        return (self.name, self.owner, self.role), declared_assumptions(self)
 
     def _hashable_content(self) -> tuple[Any, ...]:
         return (self.name, self.role, self.owner)

@@ -141,5 +141,10 @@ class Catalog:
         pairs = zip(heads, order.tolist(), strict=True)
         return [f"{head}.{names[i]}" if head else names[i] for head, i in pairs], order
 
+    def entry_port(self, contact: str) -> int:
+        """The engine's port for an input of the whole model. They are the last of its ports."""
+        names = self.level.input_names()
+        return len(self.senders) - len(names) + names.index(contact)
+
     def aggregate_path(self, leaf: int) -> str:
         return self.level.leaf_path(leaf) or self.level.name

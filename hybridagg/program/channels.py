@@ -24,11 +24,8 @@ class Channels(NamedTuple):
 
 
 def build_channels(catalog: Catalog, wiring: Wiring, differentiation: Differentiation) -> Channels:
-    # Ports are numbered by path, so this is the order of delivery: receiver, input, sender.
     routes = wiring.channels
-    by_rank = np.lexsort(
-        (*reversed(routes.attached.values()), routes.delays, routes.origins, routes.targets)
-    )
+    by_rank = routes.delivery_order()
     index = np.arange(len(by_rank)) - routes.targets[by_rank].searchsorted(routes.targets[by_rank])
 
     engine_port = np.zeros(catalog.level.n_ports, np.int64)

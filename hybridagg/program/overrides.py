@@ -1,60 +1,49 @@
-"""Values that a scheme gives to what is in it: numbers, or formulas for the start of each run."""
+"""The formulas that schemes give to what is in them, as code for the start of each run."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import sympy
 
-from ..model.draws import Draw
-from ..model.scheme import Scheme
-from ..structure.levels import Indices, Level
+from ..structure.overrides import Override, Siblings, StartFormula
 from .codegen.writer import Writer
 from .form.cells import Cells
 from .form.form import Form, Stream
 
 
-class Formula(NamedTuple):
+class FormulaCode(NamedTuple):
     source: str
     """Defines `value(world, a, z)`, where `z` holds the scheme's parameters."""
     callables: list[Callable[..., float]]
-    is_random: bool
 
 
-class Override(NamedTuple):
-    targets: Indices
-    """Leaves or, where there are `assumptions`, slots of schemes' parameters."""
-    name: str
-    assumptions: dict[str, bool] | None
-    values: Any = None
-    formula: Formula | None = None
-    bases: Any = None
-    """For each target: where the parameters of the formula's scheme begin, ..."""
-    keys: Any = None
-    """... and the key of its random stream."""
+def lower_overrides(
+    overrides: list[Override],
+) -> tuple[list[Override], dict[StartFormula, FormulaCode]]:
+    """The overrides with constant formulas as numbers, and the code of the other formulas."""
+    lowered, codes, coder_for = [], {}, cache(_Coder)
+    for each in overrides:
+        if each.formula and each.formula.expr.is_number:
+            values = np.full(len(each.targets), float(each.formula.expr))
+            each = Override(each.targets, each.name, each.assumptions, values)
+        elif each.formula:
+            codes[each.formula] = coder_for(each.formula.siblings).code(each.formula.expr)
+        lowered.append(each)
+    return lowered, codes
 
 
-class Formulas:
-    """Makes the overrides of one `add`. A draw that two of them share has one value."""
-
-    def __init__(self, scheme: Scheme, formulas: Iterable[sympy.Expr]) -> None:
-        self.form = Form(parameters=scheme.parameters)
+class _Coder:
+    def __init__(self, siblings: Siblings) -> None:
+        self.form = Form(parameters=siblings.parameters)
         self.stream = Stream(self.form, 0, "", hoists=False)
-        self.stream.bind(sympy.Tuple(*formulas))
+        self.stream.bind(sympy.Tuple(*siblings.formulas))
 
-    def override(
-        self, targets: Indices, name: str, value: Any, keys: Any, holder: Level | None
-    ) -> Override:
-        """`holder` is the scheme whose parameter gets the value, or None for an aggregate."""
-        assumptions = None if holder is None else holder.assumptions[name]
-        if not isinstance(value, sympy.Expr) or value.is_number:
-            return Override(targets, name, assumptions, np.array(value, float, ndmin=1))
+    def code(self, value: sympy.Expr) -> FormulaCode:
         cells, out = Cells(self.form, {}), Writer()
         with out.function("value(world, a, z)", "An override."):
             out.statement("return {}", cells.value(self.stream.bind(value)))
-        formula = Formula(out.source(), list(cells.callables.values()), value.has(Draw))
-        return Override(
-            targets, name, assumptions, None, formula, np.zeros(len(targets), np.int64), keys
-        )
+        return FormulaCode(out.source(), list(cells.callables.values()))

@@ -12,18 +12,17 @@ from ..model.aggregate import Aggregate
 from ..model.events import On
 from ..model.scheme import Scheme
 from ..model.symbols import borrowed_name
-from ..structure.flatten import Flattener, name_hash, stir
+from ..structure.flatten import name_hash, stir
 from ..structure.levels import Indices
-from ..structure.wiring import Wiring, enumerated
+from ..structure.wiring import Wiring, enumerated, wire
 from .catalog import Catalog, Layout, Shape
 from .channels import build_channels
 from .kind import Kind
+from .overrides import lower_overrides
 from .passes.lowering import lower
 from .passes.member import Participant
 from .passes.sensitivities import Differentiation
 from .recipes import find_recipes
-
-MOST_LEVELS = 200
 
 _lowered: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, Program]]] = (
     weakref.WeakKeyDictionary()
@@ -56,24 +55,13 @@ class Program:
     def __init__(
         self, model: Aggregate | Scheme, method: Any, compiled: bool, wrt: tuple[str, ...]
     ) -> None:
-        _check_depth(model)
-        flattener = Flattener()
-        flat = flattener.flatten(model)
-        if flat.level.n_leaves == 0:
-            raise ModelError(f"scheme {model.name!r} holds no aggregate. Add one.")
-        for symbol, leaves in flat.wants:
-            if len(leaves):
-                raise ModelError(
-                    f"{flat.level.leaf_path(leaves[0]) or model.name!r} uses {symbol.name!r}, a "
-                    "parameter of "
-                    f"the scheme {symbol.owner.name!r}, but is not inside it. Add it to that "
-                    "scheme."
-                )
-        wiring = Wiring(flat, flattener.aggregates, flattener.sockets)
-        self.compiled, self.overrides, self.keys = compiled, flat.overrides, flat.keys
+        wiring = wire(model)
+        flat = wiring.flat
+        self.compiled, self.keys = compiled, flat.keys
+        self.overrides, self.formulas = lower_overrides(flat.overrides)
         width = max((len(socket.fields.carried()) for socket in wiring.sockets), default=1)
         names = {flat.level.locate(path).last or "" for path in wrt}
-        names |= {each.name for each in flat.overrides if each.formula is not None}
+        names |= {each.name for each in self.overrides if each.formula is not None}
         differentiation = Differentiation(len(wrt), frozenset(names), width)
         self.kinds: list[Kind] = []
         self.layouts: list[list[Layout]] = []
@@ -137,7 +125,7 @@ class Program:
     @property
     def is_random(self) -> bool:
         """A script counts, since it may use its generator."""
-        drawn = any(each.formula and each.formula.is_random for each in self.overrides)
+        drawn = any(formula.is_random for formula in self.formulas)
         return drawn or any(kind.form.streams or kind.form.scripts for kind in self.kinds)
 
     @property
@@ -151,22 +139,6 @@ class Program:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Program:
         return self
-
-
-def _check_depth(model: Aggregate | Scheme) -> None:
-    level = {model}
-    for _ in range(MOST_LEVELS + 1):
-        level = {
-            member.model
-            for each in level
-            if isinstance(each, Scheme)
-            for member in each.members.values()
-        }
-    if level:
-        raise ModelError(
-            f"schemes nest at most {MOST_LEVELS} deep, and {model.name!r} goes deeper. Put more "
-            "elements on one level."
-        )
 
 
 def _layout(member: Participant, kind: Kind, number: int) -> Layout:

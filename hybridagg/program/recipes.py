@@ -50,7 +50,10 @@ def find_recipes(wiring: Wiring, method: Any) -> list[tuple[Recipe, Indices]]:
         sender, receiver = wiring.leaf_of[origin], wiring.leaf_of[target]
         numbers = members[heads[sender]]
         link = Link(
-            numbers[receiver], _name(wiring, target), numbers[sender], _name(wiring, origin)
+            numbers[receiver],
+            wiring.contact_name(target),
+            numbers[sender],
+            wiring.contact_name(origin),
         )
         links.setdefault(heads[sender], []).append(link)
     alike: dict[Any, list[list[int]]] = {}
@@ -59,8 +62,3 @@ def find_recipes(wiring: Wiring, method: Any) -> list[tuple[Recipe, Indices]]:
             list(numbers)
         )
     return found + [(recipe(rows[0], joins), np.array(rows)) for (_, joins), rows in alike.items()]
-
-
-def _name(wiring: Wiring, port: int) -> str:
-    aggregate = wiring.aggregates[wiring.flat.models[wiring.leaf_of[port]]]
-    return [*aggregate.outputs, *aggregate.inputs][wiring.contact_of[port]]

@@ -8,28 +8,24 @@ from typing import Any
 
 from ..engine.options import Options
 from ..engine.settings import Settings
+from ..model.contacts import PLAIN
 from ..program.catalog import Catalog
-from ..structure.message import Signal, entry_port
+from ..structure.message import Arrival
 
 
-def options_of(settings: Settings, catalog: Catalog, message: list[Signal]) -> dict[str, Any]:
+def options_of(settings: Settings, catalog: Catalog, message: list[Arrival]) -> dict[str, Any]:
     """Every keyword of `simulate`. `message` is the x-message, as it was read."""
     names = [name for name in Options.__annotations__ if name != "inputs"]
     options = {name: plain(getattr(settings, name)) for name in names}
     return options | {"atol": settings.atol or None, "inputs": _inputs(catalog, message)}
 
 
-def _inputs(catalog: Catalog, message: list[Signal]) -> dict[str, list[Any]]:
-    contacts = {
-        entry_port(catalog, name): (name, socket.fields.names)
-        for name, socket in catalog.level.sockets.items()
-        if message and not socket.is_output
-    }
+def _inputs(catalog: Catalog, message: list[Arrival]) -> dict[str, list[Any]]:
     inputs: dict[str, list[Any]] = {}
-    for port, t, values in message:
-        name, fields = contacts[port]
-        value = dict(zip(fields, values, strict=True)) if fields else values[0]
-        inputs.setdefault(name, []).append((t, value))
+    for contact, time, values in message:
+        fields = {name: float(each) for name, each in values.items()}
+        value = fields if catalog.level.sockets[contact].fields.names else fields[PLAIN]
+        inputs.setdefault(contact, []).append((float(time), value))
     return inputs
 
 

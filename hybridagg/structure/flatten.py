@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from ..model import paths
 from ..model.aggregate import Aggregate
 from ..model.elements import Contact, Member
-from ..model.origins import OVERRIDES, PARAMETERS, Origin, company, instance_of
+from ..model.origins import OVERRIDES, PARAMETERS, Origin, instance_of, sibling_formulas
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
-from ..program.overrides import Formulas, Override
 from .levels import Indices, Level, Socket, Words
-from .routes import Routes
+from .overrides import Override, Siblings, StartFormula
+from .routes import Numbers, Routes
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Flat:
     """... and its first port."""
     sockets: Indices
     """For each port, its number in `Flattener.sockets`."""
+    shared: NDArray[np.object_]
+    """For each slot, the symbol of the scheme's parameter."""
     channels: Routes
     overrides: list[Override] = field(default_factory=list)
     """Outer ones first. Where two give the same thing a value, the first wins."""
@@ -106,22 +111,30 @@ class Flattener:
             keys=np.zeros(n_leaves, np.uint64),
             first_ports=np.zeros(n_leaves, np.int64),
             sockets=len(self.sockets) + np.arange(len(sockets)),
+            shared=np.array([] if n_leaves else [*model.parameters], object),
             channels=Routes.joined([]),
             wants=[(symbol, np.zeros(1, np.int64)) for symbol in model.borrowed],
         )
         self.sockets += sockets.values()
         if isinstance(model, Aggregate):
             self.aggregates.append(model)
+            level.modes, level.queues = model.mode_names, tuple(model.queues)
+            level.settable = {
+                "parameter": [symbol.name for symbol in model.parameters],
+                "state": [symbol.name for symbol in model.initial_values()],
+            }
         return flat
 
     def _with_members(self, scheme: Scheme, own: Flat) -> Flat:
         level, parts = own.level, [own]
-        formulas = Formulas(scheme, company(scheme, None))
+        usual = Siblings(scheme.parameters, sibling_formulas(scheme, None))
         for slot, (symbol, value) in enumerate(scheme.parameters.items()):
-            maker, keys = formulas, np.array([name_hash(PARAMETERS)])
+            siblings, keys = usual, np.array([name_hash(PARAMETERS)])
             if origin := scheme.origins.get((None, symbol.name)):
-                maker, keys = Formulas(scheme, origin.company), _first_keys(origin)
-            own.overrides.append(maker.override(np.array([slot]), symbol.name, value, keys, level))
+                siblings, keys = Siblings(scheme.parameters, origin.siblings), _first_keys(origin)
+            own.overrides.append(
+                _override(siblings, np.array([slot]), symbol.name, value, keys, level)
+            )
         for name in sorted(scheme.members, key=paths.order):
             member = scheme.members[name]
             inner = self.flatten(member.model)
@@ -133,7 +146,7 @@ class Flattener:
             if symbol.owner == scheme.owner:
                 keys = np.zeros(len(leaves), np.uint64)
                 own.overrides.append(
-                    formulas.override(leaves, borrowed_name(symbol), symbol, keys, None)
+                    _override(usual, leaves, borrowed_name(symbol), symbol, keys, None)
                 )
         bundles = [
             Routes(
@@ -144,7 +157,7 @@ class Flattener:
             )
             for each in scheme.channels.bundles()
         ]
-        columns = ("models", "keys", "first_ports", "sockets")
+        columns = ("models", "keys", "first_ports", "sockets", "shared")
         return Flat(
             level,
             **{name: np.concatenate([getattr(part, name) for part in parts]) for name in columns},
@@ -152,6 +165,23 @@ class Flattener:
             overrides=[each for part in parts for each in part.overrides],
             wants=[(symbol, leaves) for symbol, leaves in wants if symbol.owner != scheme.owner],
         )
+
+
+def _override(
+    siblings: Siblings,
+    targets: Indices,
+    name: str,
+    value: sympy.Expr | Numbers,
+    keys: Words,
+    holder: Level | None,
+) -> Override:
+    """`holder` is the scheme whose parameter gets the value, or None for an aggregate."""
+    plain = Override(targets, name, None if holder is None else holder.assumptions[name])
+    if isinstance(value, np.ndarray):
+        return plain._replace(values=value)
+    return plain._replace(
+        formula=StartFormula(value, siblings), bases=np.zeros_like(targets), keys=keys
+    )
 
 
 def _shifted(numbers: Indices, offsets: Indices) -> Indices:
@@ -165,7 +195,7 @@ class _Copies:
         self.member, self.positions = member, np.arange(member.size)
         self.leaves, self.ports, self.shared = outer.members[member.name].offsets(self.positions)
 
-    def _tiled(self, values: Any) -> Any:
+    def _tiled(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         return np.tile(values, self.member.size)
 
     def _keys(self, inner: Words) -> Words:
@@ -181,6 +211,7 @@ class _Copies:
             keys=self._keys(inner.keys),
             first_ports=_shifted(inner.first_ports, self.ports),
             sockets=self._tiled(inner.sockets),
+            shared=self._tiled(inner.shared),
             channels=channels._replace(
                 origins=_shifted(inner.channels.origins, self.ports),
                 targets=_shifted(inner.channels.targets, self.ports),
@@ -204,7 +235,7 @@ class _Copies:
 
     def _given(self, inner: Level, scheme: Scheme) -> list[Override]:
         """The keywords of `add`, of which the later wins."""
-        formulas = Formulas(scheme, company(scheme, self.member))
+        usual = Siblings(scheme.parameters, sibling_formulas(scheme, self.member))
         overrides = []
         for key, value in reversed(self.member.overrides.items()):
             position, name = instance_of(key)
@@ -214,15 +245,15 @@ class _Copies:
                 name, targets = str(found.last), found.leaves
                 if not found.level.is_leaf:
                     holder, targets = found.level, found.shared + found.level.shared[name]
-            maker = formulas
+            siblings = usual
             keys = self._keys(name_hash(OVERRIDES) + np.arange(len(targets), dtype=np.uint64))
             if origin := scheme.origins.get((self.member.name, key)):
-                maker = Formulas(scheme, origin.company)
+                siblings = Siblings(scheme.parameters, origin.siblings)
                 keys = keys if origin.element is None else _first_keys(origin)
             spread = value if isinstance(value, sympy.Expr) else np.repeat(value, len(targets))
             firsts = self.shared if holder else self.leaves
             targets = _shifted(targets, firsts if position is None else firsts[[position]])
-            overrides.append(maker.override(targets, name, spread, keys, holder))
+            overrides.append(_override(siblings, targets, name, spread, keys, holder))
         return overrides
 
 

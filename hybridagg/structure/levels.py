@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError, unknown
 from ..model.contacts import Fields
-from ..model.paths import Step, covers, split
+from ..model.paths import Step, covers, matching, split
 
 Indices = NDArray[np.int64]
 Words = NDArray[np.uint64]
@@ -64,6 +64,10 @@ class Level:
     n_leaves: int = 0
     n_ports: int = 0
     n_shared: int = 0
+    settable: dict[str, list[str]] = field(default_factory=dict)
+    """Of an aggregate: the names that take a value as a "parameter", and as a "state"."""
+    modes: tuple[str, ...] = ()
+    queues: tuple[str, ...] = ()
 
     def place(self, name: str, level: Level, count: int | None) -> None:
         self.members[name] = Placement(level, count, self.n_leaves, self.n_ports, self.n_shared)
@@ -76,6 +80,9 @@ class Level:
         return np.array(
             [each.number for each in self.sockets.values() if not each.is_output], np.int64
         )
+
+    def input_names(self) -> list[str]:
+        return [name for name, each in self.sockets.items() if not each.is_output]
 
     def locate(self, path: str) -> Location:
         """Follow a path through the elements that it names."""
@@ -93,9 +100,15 @@ class Level:
             is_wild |= any(step.position == "*" for step in steps[:depth])
             steps = steps[depth:]
         rest = ".".join(map(str, steps))
-        if len(steps) > 1 and not level.is_leaf and rest not in level.shared:
-            raise unknown("element", steps[0].name, level.members, repr(level.name))
         leaves, ports, shared = offsets
+        if len(steps) > 1 and not level.is_leaf:
+            # A flattened scheme holds the parameters of its former levels, named by their paths.
+            slots = level.shared | {x: level.shared[y[0]] for x, y in level.components.items()}
+            if not (names := matching(rest.removesuffix("[*]"), slots)):
+                raise unknown("element", steps[0].name, level.members, repr(level.name))
+            is_wild, rest = is_wild or "*" in rest, names[0]
+            leaves, ports = leaves.repeat(len(names)), ports.repeat(len(names))
+            shared = np.add.outer(shared, [slots[name] - slots[rest] for name in names]).ravel()
         return Location(path, level, leaves, ports, shared, rest or None, is_wild)
 
     def _matching(self, steps: list[Step]) -> list[tuple[int, Placement]]:

@@ -4,35 +4,59 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple, SupportsFloat
 
-from ..engine.settings import as_finite
 from ..errors import ModelError, unknown
 from ..model.contacts import PLAIN
-from ..program.catalog import Catalog
+from ..model.numbers import as_finite
+from .levels import Level
 
-Signal = tuple[int, float, list[float]]
-"""The engine's port, the time, and the values."""
+Row = tuple[str, Any, Any, Any]
+"""Where a signal stands in the user's message, and its time, contact and value, unchecked."""
 
 
-def read_message(catalog: Catalog, inputs: Any, t0: float) -> Iterator[Signal]:
+class Arrival(NamedTuple):
+    """A signal from A0. Its numbers are finite, and as given, so that exact ones stay exact."""
+
+    contact: str
+    time: SupportsFloat
+    values: dict[str, SupportsFloat]
+    """By field, in the contact's order."""
+
+
+def read_message(level: Level, inputs: object, t0: float) -> Iterator[Arrival]:
     """Signals at one time stay in the order given."""
     if inputs is None:
         return
-    rows = _listed(inputs) if isinstance(inputs, Mapping) else _tabled(catalog, inputs)
+    rows = _listed(inputs) if isinstance(inputs, Mapping) else _tabled(level, inputs)
     for where, time, contact, value in rows:
         try:
-            port, t = entry_port(catalog, contact), as_finite(time, "the time")
-            if t < t0:
+            arrival = read_signal(level, contact, time, value)
+            if (t := float(time)) < t0:
                 raise ModelError(
                     f"t={t:g} is before the run starts, at {t0:g}. Leave it out, or set t0."
                 )
-            yield port, t, signal_values(catalog, contact, value)
         except ModelError as error:
             raise ModelError(f"in {where}: {error}") from None
+        yield arrival
 
 
-def _listed(inputs: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any, Any]]:
+def read_signal(level: Level, contact: str, time: SupportsFloat, value: Any) -> Arrival:
+    if contact not in level.input_names():
+        raise unknown("input", contact, level.input_names(), repr(level.name))
+    as_finite(time, "the time")
+    fields, what = level.sockets[contact].fields, f"the value for {contact!r}"
+    if not fields.names:
+        as_finite(value, what)
+        return Arrival(contact, time, {PLAIN: value})
+    if not isinstance(value, Mapping) or set(value) != set(fields.names):
+        raise ModelError(f"{what} must be a dict with the fields {fields}, not {value!r}.")
+    for field in fields.names:
+        as_finite(value[field], f"the field {field!r} of {what}")
+    return Arrival(contact, time, {field: value[field] for field in fields.names})
+
+
+def _listed(inputs: Mapping[str, Any]) -> Iterator[Row]:
     for contact, signals in inputs.items():
         pairs = signals.items() if hasattr(signals, "items") else signals  # a Series by time
         for number, signal in enumerate(pairs):
@@ -43,7 +67,7 @@ def _listed(inputs: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any, Any]]:
             yield f"inputs[{contact!r}][{number}]", signal[0], contact, signal[1]
 
 
-def _tabled(catalog: Catalog, table: Any) -> Iterator[tuple[str, Any, Any, Any]]:
+def _tabled(level: Level, table: object) -> Iterator[Row]:
     """A contact with fields takes a dict as its value, or a column for each field."""
     import pandas as pd
 
@@ -58,7 +82,7 @@ def _tabled(catalog: Catalog, table: Any) -> Iterator[tuple[str, Any, Any, Any]]
     for name in headers:
         if headers.count(name) > 1:
             raise ModelError(f"the table of inputs has two columns called {name!r}. Keep one.")
-    sockets = catalog.level.sockets
+    sockets = level.sockets
     spellings = [_folded(name) for name in sockets]
     by_spelling = {
         key: name for key, name in zip(spellings, sockets, strict=True) if spellings.count(key) == 1
@@ -78,11 +102,11 @@ def _tabled(catalog: Catalog, table: Any) -> Iterator[tuple[str, Any, Any, Any]]
         yield f"row {label!r} of the inputs", row["t"], contact, value
 
 
-def _folded(text: Any) -> str:
+def _folded(text: object) -> str:
     return str(text).strip().casefold()
 
 
-def _cleaned(cell: Any) -> Any:
+def _cleaned(cell: object) -> object:
     """Text that is blank is nothing, and text that spells a number is that number."""
     if not isinstance(cell, str):
         return cell
@@ -90,20 +114,3 @@ def _cleaned(cell: Any) -> Any:
         return float(cell) if math.isfinite(float(cell)) else cell
     except ValueError:
         return cell.strip() or None
-
-
-def entry_port(catalog: Catalog, contact: Any) -> int:
-    """The engine's port for an input of the whole model. They are the last of its ports."""
-    names = [name for name, socket in catalog.level.sockets.items() if not socket.is_output]
-    if contact not in names:
-        raise unknown("input", contact, names, repr(catalog.level.name))
-    return len(catalog.senders) - len(names) + names.index(contact)
-
-
-def signal_values(catalog: Catalog, contact: str, value: Any) -> list[float]:
-    fields, what = catalog.level.sockets[contact].fields, f"the value for {contact!r}"
-    if not fields.names:
-        return [as_finite(value, what)]
-    if not isinstance(value, Mapping) or set(value) != set(fields.names):
-        raise ModelError(f"{what} must be a dict with the fields {fields}, not {value!r}.")
-    return [as_finite(value[field], f"the field {field!r} of {what}") for field in fields.names]

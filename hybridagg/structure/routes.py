@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,9 +40,14 @@ class Routes(NamedTuple):
     def field(self, name: str) -> Numbers:
         return self.attached.get(name, np.broadcast_to(np.nan, self.delays.shape))
 
-    def taken(self, rows: Any) -> Routes:
+    def taken(self, rows: Indices | NDArray[np.bool_]) -> Routes:
         attached = {name: values[rows] for name, values in self.attached.items()}
         return Routes(self.origins[rows], self.targets[rows], self.delays[rows], attached)
+
+    def delivery_order(self) -> Indices:
+        """By receiver, input and sender, since ports are numbered by path."""
+        ties = (*reversed(self.attached.values()), self.delays)
+        return np.lexsort((*ties, self.origins, self.targets))
 
     def followed_by(self, onward: Routes) -> Routes:
         before, after = matches(self.targets, onward.origins)
@@ -63,12 +68,13 @@ def _sums(first: Numbers, second: Numbers) -> Numbers:
     """Delays add as the fractions that they stand for: 0.1 and then 0.2 is 0.3."""
     sums, both = first + second, (first > 0) & (second > 0)
     pairs, pair_of = np.unique(first[both] + 1j * second[both], return_inverse=True)
-    exact = [float(_fraction(pair.real) + _fraction(pair.imag)) for pair in pairs.tolist()]
+    exact = [float(as_fraction(pair.real) + as_fraction(pair.imag)) for pair in pairs.tolist()]
     sums[both] = np.array(exact)[pair_of]
     return sums
 
 
-def _fraction(value: float) -> Fraction:
+def as_fraction(value: float) -> Fraction:
+    """The simple fraction, or else the decimal, that a float stands for."""
     simple = Fraction(value).limit_denominator(10**6)
     return simple if float(simple) == value else Fraction(repr(value))
 

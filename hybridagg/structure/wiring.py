@@ -2,17 +2,52 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
 from ..model.contacts import PLAIN, Fields
 from ..model.coupling import check_link
-from .flatten import Flat
+from ..model.scheme import Scheme
+from .flatten import Flat, Flattener
 from .levels import Indices, Socket
 from .routes import trace_routes
+
+MOST_LEVELS = 200
+
+
+def wire(model: Aggregate | Scheme) -> Wiring:
+    """The structure of a whole model, checked. The simulator and the analysis both start here."""
+    _check_depth(model)
+    flattener = Flattener()
+    flat = flattener.flatten(model)
+    if flat.level.n_leaves == 0:
+        raise ModelError(f"scheme {model.name!r} holds no aggregate. Add one.")
+    for symbol, leaves in flat.wants:
+        if len(leaves):
+            raise ModelError(
+                f"{flat.level.leaf_path(leaves[0]) or model.name!r} uses {symbol.name!r}, a "
+                f"parameter of the scheme {symbol.owner.name!r}, but is not inside it. "
+                "Add it to that scheme."
+            )
+    return Wiring(flat, flattener.aggregates, flattener.sockets)
+
+
+def _check_depth(model: Aggregate | Scheme) -> None:
+    level = {model}
+    for _ in range(MOST_LEVELS + 1):
+        level = {
+            member.model
+            for each in level
+            if isinstance(each, Scheme)
+            for member in each.members.values()
+        }
+    if level:
+        raise ModelError(
+            f"schemes nest at most {MOST_LEVELS} deep, and {model.name!r} goes deeper. Put more "
+            "elements on one level."
+        )
 
 
 def enumerated(counts: Indices) -> tuple[Indices, Indices]:
@@ -48,7 +83,14 @@ class Wiring:
         """Lists of fields, and for each leaf the number of those that it passes on."""
         self._close_sockets()
 
-    def _by_port(self, attribute: str) -> Any:
+    def contact_name(self, port: int) -> str:
+        """Of a port of an aggregate, or of the whole model."""
+        if (leaf := self.leaf_of[port]) < 0:
+            return list(self.flat.level.sockets)[port]
+        aggregate = self.aggregates[self.flat.models[leaf]]
+        return [*aggregate.outputs, *aggregate.inputs][int(self.contact_of[port])]
+
+    def _by_port(self, attribute: str) -> NDArray[np.bool_]:
         return np.array([getattr(socket, attribute) for socket in self.sockets], bool)[
             self.socket_of
         ]

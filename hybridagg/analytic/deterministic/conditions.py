@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy
 
+from ..assumed import pinned, sides
 from .arithmetic import number_of
 from .forms import factor_signs, factored, tidy
 from .values import Ledger, Value
@@ -56,7 +57,7 @@ def _simpler(base: sympy.Expr, relation: str, ledger: Ledger) -> list[Fact]:
 def relations(found: list[Fact] | None, ledger: Ledger) -> list[Any]:
     """Without those that the signs of the parameters imply."""
     if found is None:
-        return pinned(ledger.values, ledger)
+        return pinned(ledger.values, ledger.values)
     positive = {x for x, relation in found if relation == ">"}
     signed = {
         symbol: sign * sympy.Dummy(positive=True)
@@ -76,19 +77,12 @@ def relations(found: list[Fact] | None, ledger: Ledger) -> list[Any]:
     return [each for each in dict.fromkeys(kept) if each is not sympy.true]
 
 
-def pinned(symbols: Iterable[Any], ledger: Ledger) -> list[Any]:
-    """That these parameters have their present values."""
-    return [sympy.Eq(x, ledger.values[x]) for x in sorted(symbols, key=str) if x in ledger.values]
-
-
 def _is_identity(expr: sympy.Expr, signed: dict[Any, Any]) -> bool:
     return factored(sympy.expand(expr.xreplace(signed))) is sympy.S.Zero
 
 
 def _sides(expr: sympy.Expr, relation: str, ledger: Ledger) -> Any:
     """`e < 1` for `1 - e > 0`."""
-    terms = sympy.Add.make_args(expr)
-    right = -sympy.Add(*(x for x in terms if x.could_extract_minus_sign()))
-    left, right = tidy(expr + right, ledger.point), tidy(right, ledger.point)
+    left, right = (tidy(side, ledger.point) for side in sides(expr))
     made = sympy.Rel(left, right, relation)
     return made.reversed if left.is_number and made.is_Relational else made

@@ -12,14 +12,16 @@ import sympy
 
 from ...errors import ModelError, NotSolvable, unknown
 from ...model.symbols import t
+from ..answers import Answers
+from ..assumed import pinned
 from ..deadline import DEFAULT, within
-from ..system import Model, System
+from ..latex import latex_table
+from ..system import AnyModel, System
 from . import series
 from .arithmetic import SHOWN, as_sympy, number_of
-from .conditions import facts, pinned, relations
-from .forms import factored, latex_table, tidy
-from .orbits import Orbit
-from .results import ByPath
+from .conditions import facts, relations
+from .forms import factored, tidy
+from .orbits import MapOrbit
 from .returns import Lap, NotYet, coordinates, lap
 from .values import Value
 
@@ -54,7 +56,7 @@ class Cycle:
         self._images = {name: self._periodic(x) for name, x in self._images.items()}
         step = {x: self._images[name] for name, x in symbols.items()} | {t: t + self._duration}
         first = {x: _formula(start[name]) for name, x in symbols.items()} | {t: self._times[-1]}
-        self._orbit = orbit = Orbit(step, first, found.ledger)
+        self._orbit = orbit = MapOrbit(step, first, found.ledger)
         for fact in dict.fromkeys(lap_facts):
             orbit.establish(*fact)
         self._lap_facts = lap_facts
@@ -69,7 +71,7 @@ class Cycle:
         known = earlier + orbit.facts if earlier is not None and closed else None
         if found.facts is None or found.is_rounded:
             known = None
-        listed = relations(known, found.ledger) + pinned(orbit.pinned, found.ledger)
+        listed = relations(known, found.ledger) + pinned(orbit.pinned, found.ledger.values)
         self.conditions: list[Any] = list(dict.fromkeys(listed))
         """On the parameters: under these, every lap takes this course and the formulas hold."""
         self.map = {name: self._tidy(x) for name, x in self._images.items() if name in self._paths}
@@ -96,8 +98,12 @@ class Cycle:
     def state(self) -> Mapping[str, Any]:
         """The fixed point by path, just after the event. A counter has none, and is not listed."""
         found = {path: self._answers["." + path] for path in self._paths} | self._modes
-        listed = [path for path, x in found.items() if not isinstance(x, NotSolvable)]
-        return _FixedPoint(listed, found, self._name)
+        return Answers(
+            found,
+            lambda path: self._modes.get(path) or self._answer("." + path),
+            self._name,
+            known=lambda path: not isinstance(found[path], NotSolvable),
+        )
 
     @property
     def multipliers(self) -> list[sympy.Expr]:
@@ -214,21 +220,8 @@ class Cycle:
         return sorted(found, key=lambda x: -abs(complex(x.xreplace(self._ledger.values))))
 
 
-class _FixedPoint(ByPath):
-    """Reading a state that has none gives the reason."""
-
-    def __init__(self, listed: list[str], found: dict[str, Any], where: str) -> None:
-        super().__init__(listed, found.__getitem__, where)
-        self._reasons = found
-
-    def __getitem__(self, path: str) -> Any:
-        if isinstance(reason := self._reasons.get(path), NotSolvable):
-            raise NotSolvable(*reason.args)
-        return super().__getitem__(path)
-
-
 def cycle(
-    model: Model,
+    model: AnyModel,
     event: str,
     *,
     parameters: Mapping[str, Any] | None = None,
@@ -249,7 +242,7 @@ def cycle(
     >>> bounces.map, bounces.zeno_time, bounces.conditions
     ({'h': 0, 'v': e*v}, (e + 1)/(1 - e), [e > 0, e < 1])
     """
-    if not isinstance(model, Model):
+    if not isinstance(model, AnyModel):
         raise ModelError(f"cycle takes an aggregate or a scheme, not {model!r}.")
     with within(deadline, f"the cycle of {event!r}"):
         system = System(model, parameters, initial)

@@ -11,15 +11,15 @@ from ...errors import ModelError, unknown
 from ...model.aggregate import Aggregate
 from ...model.symbols import t
 from ..deadline import DEFAULT, within
+from ..latex import latex_table
 from ..system import System
 from .conditions import facts, relations
 from .exponentials import NIL, S, as_formula, as_terms
-from .forms import latex_table, tidy
-from .members import Member, checked
-from .motion import Motion
+from .forms import tidy
+from .members import ExactInstance
+from .motion import LocalMotion
 from .segments import Segment, along
-from .switches import Branches
-from .values import ZERO, Ledger, State, Value
+from .values import ZERO, Ledger, State
 
 
 class Flow(dict[str, Any]):
@@ -62,10 +62,10 @@ def flow(
         system = System(
             aggregate, parameters, {**(initial or {}), **({"mode": mode} if mode else {})}
         )
-        member, ledger = Member(system.instances[0], fused=False), Ledger(system.values)
-        state = _initial_state(member, ledger)
+        member, ledger = ExactInstance(system.instances[0], fused=False), Ledger(system.values)
+        state = member.initial_state(ledger) | {t: ZERO}
         number = int(state[aggregate.mode].number) if aggregate.mode_names else 0
-        motion = Motion(member.rates(number), state, ledger)
+        motion = LocalMotion(member.rates(number), state, ledger)
         segment = Segment(motion, {})
         segment.find_length(None)
         result = Flow()
@@ -75,13 +75,6 @@ def flow(
         end = [] if segment.length is None else [t < ledger.shown(segment.length)]
         result.conditions = relations(facts(ledger.decisions, ledger), ledger) + end
         return result
-
-
-def _initial_state(member: Member, ledger: Ledger) -> State:
-    given = Branches({x: Value.of(x, ledger.point) for x in ledger.values}, ledger)
-    formulas = member.instance.bound | member.instance.initial
-    state = {x: given.value(checked(formula)) for x, formula in formulas.items()}
-    return state | {t: ZERO} | {queue.length: ZERO for queue in member.aggregate.queues.values()}
 
 
 def in_time(expr: sympy.Expr, state: State, ledger: Ledger) -> sympy.Expr:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -92,29 +92,3 @@ def _upright(expr: sympy.Expr, point: Point) -> sympy.Expr:
 
 def _upright_terms(expr: sympy.Expr, point: Point) -> sympy.Expr:
     return sympy.Add(*(_upright(x, point) for x in expr.args)) if expr.is_Add else expr
-
-
-def latex_table(rows: Iterable[tuple[str, Any]], conditions: Iterable[Any]) -> str:
-    """Lines `name = formula`, and below them the conditions."""
-    lines = [rf"{latex_text(name)} &= {_latex(formula)}" for name, formula in rows]
-    if listed := r",\; ".join(map(_latex, conditions)):
-        lines.append(rf"&\text{{if }} {listed}")
-    return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"
-
-
-_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim "}
-
-
-def latex_text(name: str) -> str:
-    # MathJax shows a backslash inside \text as it stands, so the escapes go outside.
-    text = "".join(rf"}}{_ESCAPES[c]}\text{{" if c in _ESCAPES else c for c in name)
-    return rf"\text{{{text}}}".replace(r"\text{}", "")
-
-
-def _latex(formula: Any) -> str:
-    if isinstance(formula, str):
-        return latex_text(formula)
-    if isinstance(formula, list):
-        return r",\; ".join(map(_latex, formula)) or latex_text("none")
-    odd = [x for x in formula.free_symbols if not all(map(str.isalnum, x.name.split("_")))]
-    return sympy.latex(formula, symbol_names={x: latex_text(x.name) for x in odd})

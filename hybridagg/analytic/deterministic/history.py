@@ -5,23 +5,22 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...errors import NotSolvable
 from ...model.contacts import INDEX
+from ..rounds import MOST_FIRINGS, run_rounds
 from ..system import End, System
 from .arithmetic import real
 from .members import groups
 from .units import Firing, Signal, Unit
 from .values import Ledger, Value
 
-MOST_FIRINGS = 20_000
-"""In one instant."""
 SHRINKING = 8
 """So many gaps between the firings of an event must shrink before it counts as Zeno."""
 
 
-class Letter(NamedTuple):
+class Transit(NamedTuple):
     """A signal on its way along the channel with this number."""
 
     time: Value
@@ -41,11 +40,11 @@ class History:
             each.path_of(name): [] for each in system.instances for name in each.aggregate.events
         }
         self.sent: dict[End, list[Signal]] = {}
-        self.post: list[Letter] = []
+        self.post: list[Transit] = []
         """In order of arrival."""
         self.started = self.stopped = False
         self._fired = 0
-        self._mail: list[Letter] = []
+        self._pending: list[Transit] = []
         self._routes: dict[End, list[tuple[int, Value | None, Signal]]] = {}
         fan_in: Counter[End] = Counter()
         for number, (source, target, delay, attach) in enumerate(system.channels):
@@ -58,11 +57,11 @@ class History:
 
     def send(self, source: End, time: Value, signal: Signal, now: bool = False) -> None:
         for channel, delay, added in self._routes.get(source, ()):
-            letter = Letter(time + delay if delay else time, channel, signal | added)
+            transit = Transit(time + delay if delay else time, channel, signal | added)
             if now and not delay:
-                self._mail.append(letter)
+                self._pending.append(transit)
             else:
-                bisect.insort(self.post, letter, key=lambda x: real(x.time.number))
+                bisect.insort(self.post, transit, key=lambda x: real(x.time.number))
 
     def run(self) -> None:
         while self.next_instant():
@@ -81,8 +80,9 @@ class History:
             unit.advance(self.time) if self.started else unit.start()
         self.started = True
         while self.post and not self.ledger.compare(self.post[0].time, self.time):
-            self._mail.append(self.post.pop(0))
-        for unit in self._rounds(due):
+            self._pending.append(self.post.pop(0))
+        self._fired = 0
+        for unit in run_rounds(due, self._pending, self._fire_next, self._deliver):
             if not self.stopped:
                 unit.plan(self.until)
         return True
@@ -106,37 +106,18 @@ class History:
         self.time = time
         return [unit for _, at, unit in near if not self.ledger.compare(at, time) and unit]
 
-    def _rounds(self, due: list[Unit]) -> dict[Unit, None]:
-        """Own events, then signals, and so on; late events when nothing else is left."""
-        touched, self._fired = dict.fromkeys(due), 0
-        arrived, self._mail = self._mail, []
-        for unit in due:
-            self._settle(unit)
-        self._mail = arrived + self._mail
-        while True:
-            while self._mail:
-                letters, self._mail = sorted(self._mail, key=lambda x: x.channel), []
-                for letter in letters:
-                    touched[self._deliver(letter)] = None
-            before = self._fired
-            for unit in touched:
-                if unit.has_late:
-                    self._note(unit.step(late=True))
-                    self._settle(unit)
-            if self._fired == before:
-                return touched
+    def _fire_next(self, unit: Unit, late: bool) -> bool:
+        firing = unit.step(late) if unit.has_late or not late else None
+        self._note(firing)
+        return firing is not None
 
-    def _deliver(self, letter: Letter) -> Unit:
-        target: Any = self.system.channels[letter.channel].target
-        unit, member = self.homes[target.instance]
+    def _deliver(self, transit: Transit) -> Unit:
+        instance, contact = self.system.channels[transit.channel].target
+        assert instance is not None
+        unit, member = self.homes[instance]
         unit.advance(self.time)
-        self._note(unit.receive(member, target.contact, letter.signal))
-        self._settle(unit)
+        self._note(unit.receive(member, contact, transit.signal))
         return unit
-
-    def _settle(self, unit: Unit) -> None:
-        while firing := unit.step(late=False):
-            self._note(firing)
 
     def _note(self, firing: Firing | None) -> None:
         if firing is None:

@@ -15,7 +15,7 @@ from .arithmetic import real
 from .brackets import derivative
 from .exponentials import S, as_terms
 from .history import History
-from .roots import NoClosedForm, bracketed_zero, closed_zero
+from .roots import NoClosedZero, bracketed_zero, closed_zero
 from .scalar import Oracle, integral
 from .segments import Segment, along
 from .switches import Branches
@@ -112,7 +112,7 @@ def _turning_values(segment: Segment, expr: sympy.Expr, length: Value) -> Iterat
         state = segment.state | {OFFSET: at}
         try:
             step = closed_zero(slope, state, segment.ledger)
-        except NoClosedForm:
+        except NoClosedZero:
             step = bracketed_zero(slope, state, length - at)
         at = length if step is None else at + step
     yield derive(expr, segment.state | {S: length})

@@ -7,19 +7,20 @@ from functools import lru_cache
 from typing import Any
 
 import sympy
-from sympy.utilities.iterables import connected_components
 
-from ...errors import ModelError, NotSolvable
+from ...errors import NotSolvable
 from ...model.contacts import REST, Item
 from ...model.draws import Draw
 from ...model.events import After, At, AtRate, Crossing, Event, Every, When
 from ...model.held import Call
 from ...model.python import Table
 from ...model.queues import Push
-from ...model.symbols import t
+from ...model.sympy_internals import connected_components
+from ..renaming import Renaming, link
 from ..system import Instance, System, exact
 from .solutions import Rates
-from .switches import normal
+from .switches import Branches, normal
+from .values import Ledger, State, Value
 
 
 @lru_cache(20_000)
@@ -34,34 +35,24 @@ def checked(formula: Any) -> Any:
     return exact(formula)
 
 
-class Member:
-    """Members that links fuse share one state, so each has symbols of its own."""
+class ExactInstance(Renaming):
+    """Instances that links fuse share one state, so each of those has symbols of its own."""
 
     def __init__(self, instance: Instance, fused: bool) -> None:
-        self.instance, self.aggregate, self.fused = instance, instance.aggregate, fused
-        self.links: dict[Any, tuple[Member, sympy.Expr]] = {}
-        self.symbols: dict[Any, Any] = {t: t}
-        """What stands in the state for each symbol of the aggregate."""
-        self._linking: set[Any] = set()
+        super().__init__(instance, checked, self._dummy if fused else lambda symbol: symbol)
+        self.aggregate = instance.aggregate
         self._rates: dict[int, Rates] = {}
 
-    def own(self, formula: Any) -> Any:
-        if formula in self.symbols:
-            return self.symbols[formula]
-        formula = checked(formula)
-        for symbol in formula.free_symbols - self.symbols.keys():
-            self.symbols[symbol] = self._stand_in(symbol)
-        return formula.xreplace(self.symbols) if self.fused else formula
+    def _dummy(self, symbol: sympy.Symbol) -> sympy.Dummy:
+        return sympy.Dummy(self.instance.path_of(symbol.name), real=True)
 
-    def _stand_in(self, symbol: Any) -> Any:
-        path = self.instance.path_of(symbol.name)
-        if symbol not in self.links:
-            return sympy.Dummy(path, real=True) if self.fused else symbol
-        if symbol in self._linking:
-            raise ModelError(f"the continuous input {path!r} is in an algebraic loop.")
-        self._linking.add(symbol)
-        source, value = self.links[symbol]
-        return source.own(value)
+    def initial_state(self, ledger: Ledger) -> State:
+        given = Branches({x: Value.of(x, ledger.point) for x in ledger.values}, ledger)
+        formulas = self.instance.bound | self.instance.initial
+        state = {
+            self.own(x): given.value(checked(y)) for x, y in formulas.items() if x not in self.links
+        }
+        return state | {self.own(x.length): Value.of(0) for x in self.aggregate.queues.values()}
 
     def rates(self, mode: int) -> Rates:
         if mode not in self._rates:
@@ -120,18 +111,12 @@ class Member:
         return {name: x if name == REST else self.own(x) for name, x in item.items()}
 
 
-def groups(system: System) -> list[list[Member]]:
+def groups(system: System) -> list[list[ExactInstance]]:
     """The members, in the sets that continuous links fuse."""
-    links = []
-    for source, target, *_ in system.channels:
-        if source.instance and target.instance:
-            value = source.instance.aggregate.outputs[source.contact].value
-            if value is not None:
-                links.append((source.instance, target.instance, target.contact, value))
-    fused = {instance for link in links for instance in link[:2]}
-    members = {each: Member(each, each in fused) for each in system.instances}
-    for sender, receiver, contact, value in links:
-        members[receiver].links[receiver.aggregate.inputs[contact]] = members[sender], value
+    pairs = [(sender, receiver) for sender, _, receiver, _ in system.links()]
+    fused = {instance for pair in pairs for instance in pair}
+    members = {each: ExactInstance(each, each in fused) for each in system.instances}
+    link(system, members)
     place = {each: k for k, each in enumerate(system.instances)}
-    sets = connected_components((system.instances, [link[:2] for link in links]))
+    sets = connected_components((system.instances, pairs))
     return [[members[each] for each in sorted(one, key=place.__getitem__)] for one in sets]

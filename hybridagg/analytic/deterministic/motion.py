@@ -44,7 +44,7 @@ class Undecided(Exception):
     """The state is on a switching surface of the flow, whose residual is the argument."""
 
 
-class Motion:
+class LocalMotion:
     """It is made anew after every change of the state."""
 
     def __init__(self, declared: Rates, state: State, ledger: Ledger) -> None:

@@ -16,19 +16,19 @@ from .forms import factored
 from .returns import NotYet
 from .values import Ledger
 
-Formulas = dict[Any, sympy.Expr]
+Substitution = dict[Any, sympy.Expr]
 
 
-class Orbit:
+class MapOrbit:
     """`step` is the map and `first` the first point, both by symbol."""
 
-    def __init__(self, step: Formulas, first: Formulas, ledger: Ledger) -> None:
+    def __init__(self, step: Substitution, first: Substitution, ledger: Ledger) -> None:
         self.step, self.first, self.ledger = step, first, ledger
         self.facts: list[Fact] = []
         """On the parameters alone."""
         self.pinned: set[Any] = set()
         """The parameters of what was shown only for their present values."""
-        self._fixed: dict[tuple[Any, ...], Formulas] = {}
+        self._fixed: dict[tuple[Any, ...], Substitution] = {}
 
     def sign(self, expr: sympy.Expr, or_zero: bool = False) -> int:
         """Of a formula in the parameters. It becomes a condition."""
@@ -51,12 +51,12 @@ class Orbit:
     def at_fixed_point(self, expr: sympy.Expr) -> sympy.Expr:
         return expr.xreplace(self.fixed_point(self.reads([expr])))
 
-    def fixed_point(self, symbols: list[Any]) -> Formulas:
+    def fixed_point(self, symbols: list[Any]) -> Substitution:
         if tuple(symbols) not in self._fixed:
             self._fixed[tuple(symbols)] = self._solve(symbols) if symbols else {}
         return self._fixed[tuple(symbols)]
 
-    def _solve(self, symbols: list[Any]) -> Formulas:
+    def _solve(self, symbols: list[Any]) -> Substitution:
         point, names = self.ledger.point, ", ".join(x.name for x in symbols)
         gaps = sympy.Matrix([self.step[x] - x for x in symbols])
         slopes = self.jacobian(symbols) - sympy.eye(len(symbols))

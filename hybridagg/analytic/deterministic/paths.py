@@ -13,17 +13,17 @@ import sympy
 
 from ...errors import ModelError, NotSolvable, unknown
 from ...model.symbols import t
+from ..answers import Answers
 from ..deadline import DEFAULT, within
-from ..system import Model, System
+from ..latex import latex_table
+from ..system import AnyModel, System
 from .arithmetic import as_sympy, real
 from .conditions import facts, relations
 from .flows import in_time
-from .forms import latex_table
 from .history import History
 from .inputs import as_value, read_inputs
 from .measures import measures
-from .members import Member
-from .results import ByPath
+from .members import ExactInstance
 from .segments import along
 from .switches import Branches
 from .units import Unit
@@ -78,7 +78,7 @@ class Path:
         """By path. Those without a value, or whose integral has no closed form, are left out."""
         with self._in_time("the measures"):
             found = measures(self._history)
-        return ByPath(found, lambda path: self._shown(found[path]), self._name)
+        return Answers(found, lambda path: self._shown(found[path]), self._name)
 
     @property
     def conditions(self) -> list[Any]:
@@ -134,7 +134,7 @@ class Path:
         pieces: list[tuple[Any, Any]] = []
         with self._in_time(f"the trajectory of {path!r}"):
             for segment, end in zip(unit.segments, ends, strict=False):
-                if isinstance(what, Member):
+                if isinstance(what, ExactInstance):
                     piece = sympy.Symbol(what.aggregate.mode_names[segment.modes[what]])
                 elif what.free_symbols <= segment.state.keys():
                     piece = in_time(along(what, segment.solution), segment.state, ledger)
@@ -162,7 +162,7 @@ class Path:
         """A time that this path gave to 30 digits, or as a float, stands for that moment."""
         return float(given.number) == float(moment.number)
 
-    def _state(self, unit: Unit, time: Value | None) -> tuple[State, dict[Member, int]]:
+    def _state(self, unit: Unit, time: Value | None) -> tuple[State, dict[ExactInstance, int]]:
         if time is None:
             return unit.state, unit.modes
         about = float(time.number)
@@ -172,22 +172,22 @@ class Path:
             return segment.state, segment.modes
         return segment.after(time - segment.start, time), segment.modes
 
-    def _table(self, time: Value | None) -> ByPath:
+    def _table(self, time: Value | None) -> Answers:
         def find(path: str) -> Any:
             unit, what = self._homes[path]
             state, modes = self._state(unit, time)
-            if isinstance(what, Member):
+            if isinstance(what, ExactInstance):
                 return what.aggregate.mode_names[modes[what]]
             try:
                 return self._shown(Branches(state, self._ledger).value(what))
             except KeyError:  # the front of an empty queue
                 return sympy.nan
 
-        return ByPath(self._homes, find, self._name)
+        return Answers(self._homes, find, self._name)
 
 
 def path(
-    model: Model,
+    model: AnyModel,
     until: Any,
     inputs: Any = None,
     *,
@@ -210,12 +210,11 @@ def path(
     >>> exact.event_times("reset"), exact.final["x"]
     ([1/rate, 2/rate], 9*rate/10 - 2)
     """
-    if not isinstance(model, Model):
+    if not isinstance(model, AnyModel):
         raise ModelError(f"path takes an aggregate or a scheme, not {model!r}.")
     start, end = as_value(t0, "t0"), as_value(until, "until")
     if (end - start).number < 0:
         raise ModelError(f"until={until} is before t0={t0}.")
-    message = list(read_inputs(model, inputs, start))
 
     def run(digits: int | None) -> History:
         history = History(system, start, end, digits)
@@ -226,6 +225,7 @@ def path(
 
     with within(deadline, f"the path of {model.name!r}"):
         system = System(model, parameters, initial)
+        message = list(read_inputs(system, inputs, start))
         history = run(None)
         if any(type(x.number) is not Fraction for x in _outcome(history)):
             _compare(history, run(CHECK_DIGITS))

@@ -26,7 +26,7 @@ class Term(NamedTuple):
     sin: Value
 
 
-class NoClosedForm(Exception):
+class NoClosedZero(Exception):
     pass
 
 
@@ -43,10 +43,10 @@ def _prepared(expr: sympy.Expr) -> tuple[sympy.Expr, list[tuple[Any, ...]] | Non
 
 
 def closed_zero(expr: sympy.Expr, state: State, ledger: Ledger) -> Value | None:
-    """The least s > 0 at which `expr` is zero, unless it always is. May raise `NoClosedForm`."""
+    """The least s > 0 at which `expr` is zero, unless it always is. May raise `NoClosedZero`."""
     terms = _prepared(expr)[1]
     if terms is None:
-        raise NoClosedForm
+        raise NoClosedZero
     groups: list[list[Term]] = []
     for k, *parts in terms:
         term = Term(k, *(ZERO if x is NIL else derive(x, state) for x in parts))
@@ -73,7 +73,7 @@ def closed_zero(expr: sympy.Expr, state: State, ledger: Ledger) -> Value | None:
             return _of_wave(a, b, level, wave.turn, ledger)
     if not waves and len({ledger.sign(c) for _, cs in kept for c, _ in cs} - {0}) == 1:
         return None
-    raise NoClosedForm
+    raise NoClosedZero
 
 
 def bracketed_zero(expr: sympy.Expr, state: State, horizon: Value | None) -> Value | None:
@@ -116,7 +116,7 @@ def _of_polynomial(c: list[Value], ledger: Ledger) -> Value | None:
     if len(c) > 3:
         if len({ledger.sign(x) for x in c} - {0}) == 1:
             return None
-        raise NoClosedForm
+        raise NoClosedZero
     lead, start = ledger.sign(c[2]), ledger.sign(c[0])
     square = c[1] * c[1] - TWO * TWO * c[2] * c[0]
     if lead == start and (ledger.sign(c[1]) != -lead or ledger.sign(square) < 0):

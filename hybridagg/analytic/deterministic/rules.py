@@ -12,7 +12,7 @@ from ...errors import NotSolvable
 from ...model.events import After, At, Crossing, Event, Every, When
 from ...model.symbols import t
 from .arithmetic import real
-from .members import Member
+from .members import ExactInstance
 from .switches import HOLDS, STEPS, Branches, holds, residual
 from .values import Value, symbols_of
 
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from .units import Unit
 
 
-class Rule:
+class Watcher:
     """An event of a member. This base is never due by itself, as `on` is not."""
 
     observes_own_jump = True
 
-    def __init__(self, unit: Unit, member: Member, event: Event) -> None:
+    def __init__(self, unit: Unit, member: ExactInstance, event: Event) -> None:
         self.unit, self.member, self.event = unit, member, event
         self.path = member.instance.path_of(event.name)
         self.trigger: Any = event.trigger
@@ -63,7 +63,7 @@ class Rule:
         return self.stopped, len(self.times)
 
 
-class Urgent(Rule):
+class Urgent(Watcher):
     """`when`. On a boundary the motion decides, and a touch or a rest fires once."""
 
     def start(self) -> None:
@@ -141,7 +141,7 @@ class Urgent(Rule):
         return self.stopped, self.spent is None or all(self.sides[x] for x in self.came)
 
 
-class Change(Rule):
+class SignChange(Watcher):
     """`crossing`."""
 
     observes_own_jump = False
@@ -169,7 +169,7 @@ class Change(Rule):
         return self.stopped, self.last
 
 
-class Timer(Rule):
+class Timed(Watcher):
     def is_due(self) -> bool:
         return bool(self.times) and not self.unit.ledger.compare(self.times[0], self.unit.state[t])
 
@@ -183,7 +183,7 @@ class Timer(Rule):
         return length
 
 
-class Listed(Timer):
+class Listed(Timed):
     """`at`."""
 
     def start(self) -> None:
@@ -194,7 +194,7 @@ class Listed(Timer):
         self.times = [time for time in times if unit.ledger.compare(time, now) >= 0]
 
 
-class Periodic(Timer):
+class Periodic(Timed):
     """`every`."""
 
     def start(self) -> None:
@@ -214,7 +214,7 @@ class Periodic(Timer):
         self.times = [self.unit.state[t] + self._length(self.trigger.period, 1)]
 
 
-class Delayed(Timer):
+class Delayed(Timed):
     """`after`."""
 
     def start(self) -> None:
@@ -226,4 +226,4 @@ class Delayed(Timer):
             self.start()
 
 
-KINDS = {When: Urgent, Crossing: Change, At: Listed, Every: Periodic, After: Delayed}
+KINDS = {When: Urgent, Crossing: SignChange, At: Listed, Every: Periodic, After: Delayed}

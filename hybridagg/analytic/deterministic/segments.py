@@ -10,9 +10,9 @@ import sympy
 from ...errors import NotSolvable
 from ...model.symbols import t
 from .exponentials import NIL, S
-from .members import Member
-from .motion import Motion
-from .roots import NoClosedForm, bracketed_zero, closed_zero, unknown_form
+from .members import ExactInstance
+from .motion import LocalMotion
+from .roots import NoClosedZero, bracketed_zero, closed_zero, unknown_form
 from .solutions import Solution, edges_of, solve
 from .values import State, Value, derive
 
@@ -39,7 +39,7 @@ def _pin(expr: sympy.Expr, solution: Solution) -> tuple[Any, sympy.Expr] | None:
 
 
 class Segment:
-    def __init__(self, motion: Motion, modes: dict[Member, int]) -> None:
+    def __init__(self, motion: LocalMotion, modes: dict[ExactInstance, int]) -> None:
         self.motion, self.modes = motion, modes
         self.state, self.ledger = motion.state, motion.ledger
         self.start = self.state[t]
@@ -61,7 +61,7 @@ class Segment:
         for residual, expr in targets:
             try:
                 self._note(residual, closed_zero(expr, self.state, self.ledger))
-            except NoClosedForm:
+            except NoClosedZero:
                 searched.append((residual, expr))
         for residual, expr in searched:
             limit = None if horizon is None else horizon - self.start

@@ -8,11 +8,11 @@ from ...errors import NotSolvable
 from ...model.symbols import t
 from .arithmetic import number_of
 from .forms import factored
-from .orbits import Orbit
+from .orbits import MapOrbit
 from .values import Value, derive
 
 
-def limit(orbit: Orbit, duration: sympy.Expr, event: str) -> sympy.Expr:
+def limit(orbit: MapOrbit, duration: sympy.Expr, event: str) -> sympy.Expr:
     """The Zeno time."""
     symbols = orbit.reads([duration])
     never = f"the firings of {event!r} do not accumulate"
@@ -37,7 +37,7 @@ def limit(orbit: Orbit, duration: sympy.Expr, event: str) -> sympy.Expr:
     return (t + total).xreplace(orbit.first)
 
 
-def elapsed(orbit: Orbit, duration: sympy.Expr, laps: sympy.Expr) -> sympy.Expr | None:
+def elapsed(orbit: MapOrbit, duration: sympy.Expr, laps: sympy.Expr) -> sympy.Expr | None:
     """The length of so many laps, where it is a sum of geometric or arithmetic series."""
     total = laps * duration.xreplace(orbit.first)
     symbols = orbit.reads([duration])
@@ -53,7 +53,7 @@ def elapsed(orbit: Orbit, duration: sympy.Expr, laps: sympy.Expr) -> sympy.Expr 
     return total
 
 
-def iterated(orbit: Orbit, laps: int) -> Value:
+def iterated(orbit: MapOrbit, laps: int) -> Value:
     """The time after so many laps, taken one by one."""
     step, known = orbit.step, orbit.ledger.point
     state = {x: Value.of(x, known) for x in orbit.ledger.values}

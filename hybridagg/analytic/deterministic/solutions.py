@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 import sympy
-from sympy.utilities.iterables import strongly_connected_components
 
 from ...errors import NotSolvable
 from ...model.symbols import t
+from ...model.sympy_internals import strongly_connected_components
 from ..system import stand_ins
 from .arithmetic import Root, add, mp, number_of, real
 from .exponentials import NIL, UNIT, Complex, S, as_formula, as_terms, respond, total

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 
 from ...errors import NotSolvable
 from ...model.contacts import PLAIN, REST, Item, OutputField
 from ...model.events import On
+from ...model.numbers import as_expression
 from ...model.queues import Change
 from ...model.symbols import New, t
 from .arithmetic import mp
-from .members import Member, checked
-from .motion import Motion
-from .rules import KINDS, Delayed, Rule, Timer
+from .members import ExactInstance
+from .motion import LocalMotion
+from .rules import KINDS, Delayed, Timed, Watcher
 from .segments import Segment
 from .switches import Branches
 from .values import Ledger, State, Value
@@ -24,7 +25,7 @@ KEY = ".key"
 
 
 class Firing(NamedTuple):
-    rule: Rule
+    rule: Watcher
     signals: dict[str, Signal]
     """By output."""
 
@@ -33,11 +34,11 @@ class Unit:
     """With `digits`, the state is rounded to that many after each flow and jump."""
 
     def __init__(
-        self, members: list[Member], ledger: Ledger, t0: Value, digits: int | None = None
+        self, members: list[ExactInstance], ledger: Ledger, t0: Value, digits: int | None = None
     ) -> None:
         self.members, self.ledger, self.digits = members, ledger, digits
         rules = [
-            KINDS.get(type(event.trigger), Rule)(self, member, member.event(event))
+            KINDS.get(type(event.trigger), Watcher)(self, member, member.event(event))
             for member in members
             for event in member.aggregate.events.values()
         ]
@@ -50,7 +51,8 @@ class Unit:
             if not isinstance(what, OutputField)
         }
         self.measured = {
-            path: member.own(_as_expression(what)) for path, (member, what, _) in declared.items()
+            path: member.own(as_expression(what, path))
+            for path, (member, what, _) in declared.items()
         }
         self.averaged = {
             path
@@ -59,8 +61,8 @@ class Unit:
         }
         """The measures that sliding blends. A condition or an extreme counts as written."""
         self.variances = {path for path, (*_, stat) in declared.items() if stat == "variance"}
-        self.modes: dict[Member, int] = {}
-        self.queues: dict[tuple[Member, str], list[Signal]] = {}
+        self.modes: dict[ExactInstance, int] = {}
+        self.queues: dict[tuple[ExactInstance, str], list[Signal]] = {}
         self.state: State = {t: t0}
         for member in members:
             self._admit(member)
@@ -69,31 +71,26 @@ class Unit:
         self.due: Value | None = None
         self.due_about = 0.0
         self.has_late = any(rule.event.late for rule in rules)
-        self._motion: Motion | None = None
+        self._motion: LocalMotion | None = None
 
-    def _admit(self, member: Member) -> None:
-        instance, aggregate, ledger = member.instance, member.aggregate, self.ledger
-        given = {x: Value.of(x, ledger.point) for x in ledger.values}
-        for x, formula in (instance.bound | instance.initial).items():
-            if x not in member.links:
-                self.state[member.own(x)] = Branches(given, ledger).value(checked(formula))
+    def _admit(self, member: ExactInstance) -> None:
+        aggregate = member.aggregate
+        self.state |= member.initial_state(self.ledger)
         has_modes = bool(aggregate.mode_names)
         self.modes[member] = int(self.state[member.own(aggregate.mode)].number) if has_modes else 0
         for mode in range(len(aggregate.mode_names) or 1):
             member.rates(mode)
-        for name, queue in aggregate.queues.items():
-            self.queues[member, name] = []
-            self.state[member.own(queue.length)] = Value.of(0)
+        self.queues |= {(member, name): [] for name in aggregate.queues}
 
     @property
     def now(self) -> Branches:
         return Branches(self.state, self.ledger)
 
     @property
-    def motion(self) -> Motion:
+    def motion(self) -> LocalMotion:
         if self._motion is None:
             rates = tuple(pair for each, mode in self.modes.items() for pair in each.rates(mode))
-            self._motion = Motion(rates, self.state, self.ledger)
+            self._motion = LocalMotion(rates, self.state, self.ledger)
         return self._motion
 
     def start(self) -> None:
@@ -101,7 +98,7 @@ class Unit:
             rule.start()
         self.become(self.state)
 
-    def become(self, state: State, flowed: bool = False, fired: Rule | None = None) -> None:
+    def become(self, state: State, flowed: bool = False, fired: Watcher | None = None) -> None:
         """States are never changed in place, since segments keep them."""
         for x, value in state.items() if self.digits else ():
             if isinstance(value.number, mp.mpf) and value is not self.state.get(x) and x is not t:
@@ -134,13 +131,13 @@ class Unit:
             if path in self.variances:
                 segment.squared[path] = smooth(expr**2)
         times = [rule.times[0] for rule in self.rules if rule.times]
-        segment.find_length(self._earliest(times + [until] * bool(until)))
+        segment.find_length(self._earliest([*times, until] if until else times))
         if segment.length:
             times.append(segment.start + segment.length)
         self.due = self._earliest(times)
         self.due_about = float(self.due.number) if self.due else 0.0
 
-    def _earliest(self, times: list[Any]) -> Value | None:
+    def _earliest(self, times: list[Value]) -> Value | None:
         first = None
         for time in times:
             if first is None or self.ledger.compare(time, first) < 0:
@@ -156,7 +153,7 @@ class Unit:
                 rule.finish()
         return None
 
-    def receive(self, member: Member, contact: str, signal: Signal) -> Firing | None:
+    def receive(self, member: ExactInstance, contact: str, signal: Signal) -> Firing | None:
         """V: fire the first `on` that applies."""
         port = member.aggregate.inputs[contact]
         if port.continuous:
@@ -170,7 +167,7 @@ class Unit:
         self.state = state
         return None
 
-    def _fields(self, member: Member, role: str, holder: str, item: Signal) -> State:
+    def _fields(self, member: ExactInstance, role: str, holder: str, item: Signal) -> State:
         """The values of the symbols that read a signal, or the front of a queue."""
         return {
             own: item[field]
@@ -180,9 +177,9 @@ class Unit:
             and (field := getattr(x, "field", PLAIN)) in item
         }
 
-    def _fire(self, rule: Rule, signal: Signal) -> Firing:
+    def _fire(self, rule: Watcher, signal: Signal) -> Firing:
         event, member = rule.event, rule.member
-        idle = [x for x in self.rules if isinstance(x, Timer) and not x.in_mode()]
+        idle = [x for x in self.rules if isinstance(x, Timed) and not x.in_mode()]
         try:
             steps = rule.steps()
             state = self.state | {
@@ -207,14 +204,14 @@ class Unit:
         rule.finish()
         for other in self.rules if event.goto is not None else ():
             # A tick is lost if another tick enters its mode at that very instant.
-            missed = isinstance(rule, Timer) and other in idle and not isinstance(other, Delayed)
+            missed = isinstance(rule, Timed) and other in idle and not isinstance(other, Delayed)
             while missed and other.in_mode() and other.is_due():
                 other.finish()
             if other.member is member:
                 other.entered()
         return Firing(rule, signals)
 
-    def _changed(self, member: Member, change: Change, signal: Signal) -> list[Signal]:
+    def _changed(self, member: ExactInstance, change: Change, signal: Signal) -> list[Signal]:
         entries = list(self.queues[member, change.queue.name])
         for step in change.steps:
             if step is None:
@@ -235,14 +232,16 @@ class Unit:
         for (member, name), entries in self.queues.items():
             self._show_queue(member, name, entries, self.state)
 
-    def _show_queue(self, member: Member, name: str, entries: list[Signal], state: State) -> None:
+    def _show_queue(
+        self, member: ExactInstance, name: str, entries: list[Signal], state: State
+    ) -> None:
         for old in self.queues[member, name][:1]:
             for x in self._fields(member, "front", name, old):
                 del state[x]
         state |= self._fields(member, "front", name, entries[0] if entries else {})
         state[member.own(member.aggregate.queues[name].length)] = Value.of(len(entries))
 
-    def _item(self, member: Member, item: Item, signal: Signal, after: State) -> Signal:
+    def _item(self, member: ExactInstance, item: Item, signal: Signal, after: State) -> Signal:
         """G, or an entry for a queue."""
         values: Signal = {}
         if (rest := item.get(REST)) is not None:
@@ -257,7 +256,3 @@ class Unit:
                 state = self.state | {y: later.value(x.args[0]) for x, y in news.items()}
                 values[name] = Branches(state, self.ledger).value(formula.xreplace(news))
         return values
-
-
-def _as_expression(what: Any) -> sympy.Expr:
-    return what if isinstance(what, sympy.Expr) else sympy.Piecewise((1, what), (0, True))

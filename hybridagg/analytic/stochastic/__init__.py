@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..deadline import DEFAULT, within
-from ..system import Model, System
+from ..system import AnyModel, System
 from .results import Stationary, Transient
 
 __all__ = ["Stationary", "Transient", "stationary", "transient"]
 
 
 def stationary(
-    model: Model,
+    model: AnyModel,
     *,
     parameters: Mapping[str, Any] | None = None,
     initial: Mapping[str, Any] | None = None,
@@ -39,7 +39,7 @@ def stationary(
 
 
 def transient(
-    model: Model,
+    model: AnyModel,
     *,
     parameters: Mapping[str, Any] | None = None,
     initial: Mapping[str, Any] | None = None,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy
-from sympy.polys.fields import sfield
+from sympy import sfield
 
 from ...errors import NotSolvable
 from .givens import Givens

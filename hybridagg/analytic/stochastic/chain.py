@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 
 from ...errors import NotSolvable
-from .instants import Instants, State, Step
+from .instants import Instants, ReadyTransition, State
 
 Edge = tuple[int, Any, State]
 """The number of the target, a rate or a probability, and the free states after the jump."""
@@ -109,7 +109,7 @@ def _clock(instants: Instants) -> tuple[Any, Any]:
     return period, start if givens.sign(start) else period
 
 
-def _times(instants: Instants) -> list[tuple[sympy.Expr, list[Step]]]:
+def _times(instants: Instants) -> list[tuple[sympy.Expr, list[ReadyTransition]]]:
     givens = instants.givens
     times = {givens.number(x): x for step in instants.ats for x in step.rule.timing}
     return [

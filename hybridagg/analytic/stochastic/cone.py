@@ -12,8 +12,8 @@ from ...errors import NotSolvable
 from ...model.contacts import INDEX, REST
 from ...model.draws import Draw
 from ...model.events import After
-from ..system import Channel, End
-from .process import Process, Rule
+from ..system import Connection, End
+from .process import Process, Transition
 
 FINITE = ("choice", "bernoulli")
 
@@ -24,8 +24,8 @@ class Cone:
     def __init__(self, process: Process, asked: Iterable[Any]) -> None:
         self.process = process
         self._seen: set[Any] = set()
-        self._rules: set[Rule] = set()
-        self._fields: dict[tuple[Rule, str], dict[str, sympy.Expr]] = {}
+        self._rules: set[Transition] = set()
+        self._fields: dict[tuple[Transition, str], dict[str, sympy.Expr]] = {}
         self._sources: dict[Any, list[sympy.Expr]] = {}
         self._open = list(asked)
         while self._open:
@@ -105,7 +105,7 @@ class Cone:
                     self._source(symbol, changes[symbol])
                     self._include(rule)
 
-    def _senders(self, contact: End) -> list[tuple[Channel, Rule]]:
+    def _senders(self, contact: End) -> list[tuple[Connection, Transition]]:
         return [
             (channel, rule)
             for channel in self.process.feeds.get(contact, ())
@@ -128,7 +128,7 @@ class Cone:
             self._fields.setdefault((rule, output), {})[field] = value
             self._source(symbol, value)
 
-    def _include(self, rule: Rule) -> None:
+    def _include(self, rule: Transition) -> None:
         if rule in self._rules:
             return
         if rule.kind == "other" or rule.timing.has(Draw):
@@ -151,7 +151,7 @@ class Cone:
             if other.contact == rule.contact:
                 self._include(other)
 
-    def _trimmed(self, rule: Rule) -> Rule:
+    def _trimmed(self, rule: Transition) -> Transition:
         return replace(
             rule,
             jump={x: value for x, value in rule.jump.items() if x in self._seen},

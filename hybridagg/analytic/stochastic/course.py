@@ -15,7 +15,7 @@ from ..deadline import within
 from .chain import Chain
 from .laws import Observable
 from .moments import Generator, Moment, Row
-from .odes import NoClosedForm, response
+from .odes import NoClosedResponse, response
 
 MOST_SYMBOLIC = 16
 
@@ -40,7 +40,7 @@ class Course:
         for fix in (sympy.sympify, givens.pin) if len(rows) <= MOST_SYMBOLIC else ():
             try:
                 return self._closed(row, rows, fix)
-            except NoClosedForm:
+            except NoClosedResponse:
                 continue
         return self._numeric(row, rows)
 

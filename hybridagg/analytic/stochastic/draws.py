@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import sympy
-from sympy.functions.combinatorial.numbers import stirling
 
 from ...errors import NotSolvable
 from ...model.draws import Draw
 from ...model.symbols import Duration
+from ...model.sympy_internals import stirling
 from ..system import exact
 
 

@@ -7,20 +7,20 @@ from functools import cache
 from typing import Any
 
 import sympy
-from sympy.functions.combinatorial.numbers import stirling
 
 from ...errors import NotSolvable
+from ...model.sympy_internals import stirling
 from .draws import expectation, exponential_rate
 from .evaluator import LEVEL, Evaluator
 from .givens import Givens, Unstable
 from .levels import Tail
-from .nodes import Node
+from .nodes import NetworkNode
 
 
 class StationLaw:
     """M/M/c/K; M/G/c/c and M/G/∞, where only the mean service counts; or M/G/1."""
 
-    def __init__(self, node: Node, rate: sympy.Expr, givens: Givens) -> None:
+    def __init__(self, node: NetworkNode, rate: sympy.Expr, givens: Givens) -> None:
         self.node, self.rate, self._givens = node, rate, givens
         c, limit = node.servers, node.capacity
         self.load = load = sympy.factor(rate * self.service(1))

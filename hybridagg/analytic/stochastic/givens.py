@@ -8,6 +8,7 @@ from typing import Any
 import sympy
 
 from ...errors import NotSolvable
+from ..assumed import pinned, sides
 
 
 class Unstable(NotSolvable):
@@ -60,7 +61,7 @@ class Givens:
         self._nonzero.add(expr)
 
     def conditions(self) -> list[sympy.Basic]:
-        found = [sympy.Eq(x, value) for x, value in self.pins.items()]
+        found = pinned(self.pins, self.values)
         for expr, sign in self._signs.items():
             factors = self._factors(expr)
             if sign == 0:
@@ -94,6 +95,5 @@ class Givens:
 
 
 def _sides(expr: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
-    """What `expr` adds, and what it takes away."""
-    taken = -sympy.Add(*(x for x in sympy.Add.make_args(expr) if x.could_extract_minus_sign()))
-    return sympy.expand(expr + taken), taken
+    added, taken = sides(expr)
+    return sympy.expand(added), taken

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy
 
@@ -11,23 +11,28 @@ from ...errors import NotSolvable
 from ...model.contacts import INDEX
 from ...model.draws import Draw
 from ...model.events import Every
-from ..system import End
+from ..rounds import MOST_FIRINGS, run_rounds
+from ..system import End, Instance
 from .cone import Cone
 from .evaluator import LEVEL, Evaluator, plain
 from .givens import Givens
-from .process import Rule
+from .process import Transition
 
 State = tuple[Any, ...]
 """The values of the discrete states, followed by formulas for the free ones."""
-Mail = list[tuple[int, int, dict[str, Any]]]
-
-MOST_FIRINGS = 20_000
 
 
-class Step:
+class Emitted(NamedTuple):
+    """A signal, and the number of its channel in the cone."""
+
+    channel: int
+    fields: dict[str, Any]
+
+
+class ReadyTransition:
     """A rule, ready to evaluate."""
 
-    def __init__(self, rule: Rule, evaluator: Evaluator, mode: Any) -> None:
+    def __init__(self, rule: Transition, evaluator: Evaluator, mode: Any) -> None:
         compile, slots = evaluator.compile, evaluator.slots
         self.rule, self.modes, self.mode = rule, rule.event.modes, slots.get(mode, -1)
         self.guard = None if rule.guard is sympy.true else compile(rule.guard)
@@ -62,7 +67,9 @@ class Instants:
         self.free = [x for x in cone.states if x not in discrete]
         self.evaluator = Evaluator([*self.discrete, *self.free, *cone.signals], givens, numeric)
         self._rest = [*self.free, *[0] * len(cone.signals)]
-        steps = [Step(x, self.evaluator, cone.process.mode(x.instance)) for x in cone.rules]
+        steps = [
+            ReadyTransition(x, self.evaluator, cone.process.mode(x.instance)) for x in cone.rules
+        ]
         self.hazards, self.ticks, self.ats, self._whens = (
             [step for step in steps if step.rule.kind == kind]
             for kind in ("hazard", "tick", "at", "when")
@@ -75,7 +82,7 @@ class Instants:
         self._routes: dict[End, list[int]] = {}
         for number, channel in enumerate(cone.channels):
             self._routes.setdefault(channel.source, []).append(number)
-        self._firings = 0
+        self._firings, self._has_late = 0, any(step.rule.event.late for step in steps)
 
     def values(self, state: State) -> list[Any]:
         """What the evaluator's functions take, given the discrete states."""
@@ -99,7 +106,7 @@ class Instants:
 
         return evaluator.outcomes(begin)
 
-    def is_due(self, step: Step, time: sympy.Expr) -> bool:
+    def is_due(self, step: ReadyTransition, time: sympy.Expr) -> bool:
         return any(self.givens.sign(each - time) == 0 for each in step.rule.timing)
 
     def moves(self, state: State) -> Iterator[tuple[Any, State]]:
@@ -124,53 +131,43 @@ class Instants:
                 for chance, after in evaluator.outcomes(self._instant, z, [step]):
                     yield (rate if chance == 1 else rate * chance), after
 
-    def jumps(self, state: State, due: list[Step]) -> Iterator[tuple[Any, State]]:
+    def jumps(self, state: State, due: list[ReadyTransition]) -> Iterator[tuple[Any, State]]:
         """Where timers that are due together lead, and with what probabilities."""
         return self.evaluator.outcomes(self._instant, self.values(state), due)
 
-    def _instant(self, before: Sequence[Any], timers: list[Step]) -> State:
+    def _instant(self, before: Sequence[Any], timers: list[ReadyTransition]) -> State:
         z, due, self._firings = list(before), list(timers), 0
-        mail: Mail = []
-        self._settle(z, due, mail, None)
-        while True:
-            while mail:
-                letters, mail = sorted(mail, key=lambda letter: letter[:2]), []
-                for channel, _, fields in letters:
-                    self._deliver(z, channel, fields, mail)
-                    self._settle(z, due, mail, self.cone.channels[channel].target.instance)
-            if not self._late(z, due, mail):
-                return tuple(z[: len(self.discrete) + len(self.free)])
+        pending: list[Emitted] = []
 
-    def _candidates(self, due: list[Step]) -> Iterable[Step]:
+        def fire_next(who: Instance | None, late: bool) -> bool:
+            """None stands for all instances, since no instance's events can make another's due."""
+            if late and not (self._has_late and who is None):
+                return False
+            return any(
+                self._try(step, z, due, pending)
+                for step in self._candidates(due)
+                if who in (None, step.rule.instance) and (late or not step.rule.event.late)
+            )
+
+        run_rounds([None], pending, fire_next, lambda signal: self._deliver(z, signal, pending))
+        return tuple(z[: len(self.discrete) + len(self.free)])
+
+    def _candidates(self, due: list[ReadyTransition]) -> Iterable[ReadyTransition]:
         if not due or not self._whens or due[0].rule.kind == "hazard":
             return [*due, *self._whens] if len(due) < 2 else sorted(due, key=self._steps.index)
         return sorted([*due, *self._whens], key=self._steps.index)
 
-    def _settle(self, z: list[Any], due: list[Step], mail: Mail, only: Any) -> None:
-        """Fire what is due, in one instance or in all."""
-        while due or self._whens:
-            for step in self._candidates(due):
-                mine = only is None or step.rule.instance is only
-                if mine and not step.rule.event.late and self._try(step, z, due, mail):
-                    break
-            else:
-                return
-
-    def _late(self, z: list[Any], due: list[Step], mail: Mail) -> bool:
-        late = [step for step in self._candidates(due) if step.rule.event.late]
-        ready = [step for step in late if step in due or self._applies(step, z)]
-        if len(ready) > 1:
-            raise NotSolvable(f"the late event {ready[0].rule.path!r} is due with another.")
-        for step in ready:
-            self._try(step, z, due, mail)
-            self._settle(z, due, mail, None)
-        return bool(ready)
-
-    def _applies(self, step: Step, z: list[Any]) -> bool:
+    def _applies(self, step: ReadyTransition, z: list[Any]) -> bool:
         self.evaluator.drawn.clear()
         return step.in_mode(z) and (step.guard is None or bool(step.guard(z)))
 
-    def _try(self, step: Step, z: list[Any], due: list[Step], mail: Mail) -> bool:
+    def _try(
+        self,
+        step: ReadyTransition,
+        z: list[Any],
+        due: list[ReadyTransition],
+        pending: list[Emitted],
+    ) -> bool:
         timed, applies = step in due, self._applies(step, z)
         if timed:
             due.remove(step)
@@ -181,18 +178,18 @@ class Instants:
                 # A tick is lost if another tick has only just entered its mode.
                 instance = step.rule.instance
                 due[:] = [x for x in due if x.rule.instance is not instance or x.in_mode(z)]
-            self._fire(step, z, mail)
+            self._fire(step, z, pending)
         if timed and step.repeats:
             self._set(step, z, True)
         return applies
 
-    def _fire(self, step: Step, z: list[Any], mail: Mail) -> None:
+    def _fire(self, step: ReadyTransition, z: list[Any], pending: list[Emitted]) -> None:
         self._firings += 1
         if self._firings > MOST_FIRINGS:
             raise NotSolvable(f"{step.rule.path!r} fires in an instant that does not end.")
         for output, item in step.emit.items():
             fields = {name: value(z) for name, value in item.items()}
-            mail += [(k, self._firings, fields) for k in self._routes.get(output, ())]
+            pending += [Emitted(k, fields) for k in self._routes.get(output, ())]
         for slot, value in [(slot, value(z)) for slot, value in step.jump]:
             z[slot] = value if type(value) is int else self._stored(slot, value)
         if self._timers and step.rule.event.goto is not None:
@@ -200,19 +197,20 @@ class Instants:
                 if timer.rule.instance is step.rule.instance and timer.modes and not timer.repeats:
                     self._set(timer, z, timer.in_mode(z))
 
-    def _deliver(self, z: list[Any], number: int, fields: dict[str, Any], mail: Mail) -> None:
-        channel = self.cone.channels[number]
+    def _deliver(self, z: list[Any], signal: Emitted, pending: list[Emitted]) -> Instance | None:
+        channel = self.cone.channels[signal.channel]
         for symbol, (contact, name) in self.cone.signals.items():
             if contact == channel.target:
                 feeds = self.cone.process.feeds[contact]
-                known = fields | channel.attach | {INDEX: feeds.index(channel)}
+                known = signal.fields | channel.attach | {INDEX: feeds.index(channel)}
                 z[self.evaluator.slots[symbol]] = plain(known[name])
-        for step in self._handlers[number]:
+        for step in self._handlers[signal.channel]:
             if self._applies(step, z):
-                self._fire(step, z, mail)
-                return
+                self._fire(step, z, pending)
+                break
+        return channel.target.instance
 
-    def _set(self, timer: Step, z: list[Any], running: bool) -> None:
+    def _set(self, timer: ReadyTransition, z: list[Any], running: bool) -> None:
         for slot, value in timer.latch:
             z[slot] = value(z) if running else 0
 

@@ -5,33 +5,43 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import sympy
-from sympy.utilities.iterables import strongly_connected_components
 
 from ...errors import NotSolvable
 from ...model.contacts import Item, OutputField
 from ...model.draws import Draw
+from ...model.sympy_internals import strongly_connected_components
 from ..system import Instance
 from .draws import expectation
 from .formulas import StationLaw
 from .givens import Givens
-from .nodes import ARRIVAL, SERVICE, WAIT, Exit, Field, Node, check_service, read, simple_node
+from .nodes import (
+    ARRIVAL,
+    SERVICE,
+    WAIT,
+    Exit,
+    Field,
+    NetworkNode,
+    check_service,
+    read,
+    simple_node,
+)
 from .odes import as_field
 from .process import Process
 from .stations import station
 
 
-class Link(NamedTuple):
-    source: Node
+class JobFlow(NamedTuple):
+    source: NetworkNode
     exit: Exit
     item: Item
-    target: Node
+    target: NetworkNode
     delay: sympy.Expr
 
 
 class Network:
     def __init__(self, process: Process) -> None:
         self.givens = givens = Givens(process.system.values)
-        self.nodes: dict[Instance, Node] = {}
+        self.nodes: dict[Instance, NetworkNode] = {}
         for each in process.system.instances:
             rules = [rule for rule in process.rules if rule.instance is each]
             node = simple_node(process, each, rules, givens) or station(
@@ -44,9 +54,9 @@ class Network:
         self._links = [
             link for node in self.nodes.values() for link in self._links_from(node, process)
         ]
-        self.rates: dict[Node, sympy.Expr] = {}
-        self.laws: dict[Node, StationLaw] = {}
-        self._spoilers: dict[Node, Node | None] = {}
+        self.rates: dict[NetworkNode, sympy.Expr] = {}
+        self.laws: dict[NetworkNode, StationLaw] = {}
+        self._spoilers: dict[NetworkNode, NetworkNode | None] = {}
         """The station upstream of a node, if any, after which jobs are no Poisson stream."""
         ends = [(link.target, link.source) for link in self._links]
         self._groups = strongly_connected_components((list(self.nodes.values()), ends))
@@ -78,9 +88,9 @@ class Network:
                 total += self._rate(node, each) * self._average(node, each, sympy.expand(value))
         return total
 
-    def _links_from(self, node: Node, process: Process) -> list[Link]:
+    def _links_from(self, node: NetworkNode, process: Process) -> list[JobFlow]:
         links = [
-            Link(
+            JobFlow(
                 node,
                 each,
                 each.signals[source.contact] | attach,
@@ -98,12 +108,14 @@ class Network:
             raise NotSolvable(f"{node.name} sends more than one signal for a job.")
         return links
 
-    def _rate(self, node: Node, exit: Exit, arrivals: Any = None) -> sympy.Expr:
+    def _rate(self, node: NetworkNode, exit: Exit, arrivals: Any = None) -> sympy.Expr:
         loss = self.laws[node].loss if node in self.laws else 0
         arrivals = self.rates[node] if arrivals is None else arrivals
         return arrivals * exit.share * (loss if exit.stage == "lost" else 1 - loss)
 
-    def _balance(self, group: list[Node], inflow: list[Any]) -> dict[Node, sympy.Expr]:
+    def _balance(
+        self, group: list[NetworkNode], inflow: list[Any]
+    ) -> dict[NetworkNode, sympy.Expr]:
         """Solve for something that jobs carry round a group of nodes."""
         matrix = sympy.eye(len(group))
         for link in self._links:
@@ -118,7 +130,7 @@ class Network:
         solution = both[:, :-1].lu_solve(both[:, -1:]).to_Matrix()
         return dict(zip(group, map(sympy.factor, solution), strict=True))
 
-    def _solve(self, group: list[Node]) -> None:
+    def _solve(self, group: list[NetworkNode]) -> None:
         into = [link for link in self._links if link.target in group]
         entering = [link for link in into if link.source not in group]
         inflow = [
@@ -149,7 +161,7 @@ class Network:
                 spoiler = node
         self._spoilers |= dict.fromkeys(group, spoiler)
 
-    def _average(self, node: Node, exit: Exit, value: sympy.Expr) -> sympy.Expr:
+    def _average(self, node: NetworkNode, exit: Exit, value: sympy.Expr) -> sympy.Expr:
         """Over the jobs that take an exit, of a formula in their times and fields."""
         for field in value.atoms(Field):
             if value.diff(field).free_symbols - self.givens.values.keys():
@@ -167,12 +179,12 @@ class Network:
         law, terms = self.laws[node], sympy.Poly(value, WAIT, SERVICE).terms()
         return sympy.Add(*(expectation(c) * law.wait(i) * law.service(j) for (i, j), c in terms))
 
-    def _age(self, node: Node, name: str) -> sympy.Expr:
+    def _age(self, node: NetworkNode, name: str) -> sympy.Expr:
         """The mean time since a field was stamped with the time, among the jobs that arrive."""
         upstream = [node]
         for each in upstream:
             upstream += {x.source for x in self._links if x.target is each} - set(upstream)
-        ages: dict[Node, sympy.Expr] = {}
+        ages: dict[NetworkNode, sympy.Expr] = {}
         for group in (group for group in self._groups if group[0] in upstream):
             inflow = dict.fromkeys(group, sympy.S.Zero)
             for source, exit, item, target, delay in (x for x in self._links if x.target in group):

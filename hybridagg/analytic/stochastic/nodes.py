@@ -16,7 +16,7 @@ from ..system import Instance, exact
 from .draws import exponential_rate, lowest, unwrapped
 from .evaluator import Evaluator
 from .givens import Givens
-from .process import Process, Rule
+from .process import Process, Transition
 
 ARRIVAL, WAIT, SERVICE = (sympy.Dummy(name, real=True) for name in ("arrival", "wait", "service"))
 
@@ -39,7 +39,7 @@ class Exit:
 
 
 @dataclass(eq=False)
-class Node:
+class NetworkNode:
     """A source has a `rate`. Jobs pass a router or a sink at once, and a delay never fills."""
 
     instance: Instance
@@ -83,11 +83,11 @@ class Trace:
     def item(self, item: Item, time: Any) -> Item:
         return {name: self.value(x, time) for name, x in item.items()}
 
-    def exit(self, rule: Rule, stage: str, time: Any, share: Any = 1) -> Exit:
+    def exit(self, rule: Transition, stage: str, time: Any, share: Any = 1) -> Exit:
         signals = {output.name: self.item(x, time) for output, x in rule.event.emit.items()}
         return Exit(stage, signals, share)
 
-    def store(self, rule: Rule, time: Any) -> None:
+    def store(self, rule: Transition, time: Any) -> None:
         entries = {
             change.queue.name: self.item(push.item, time)
             for change in rule.event.changes
@@ -96,7 +96,7 @@ class Trace:
         }
         self.entries |= entries
 
-    def due(self, rule: Rule, pusher: Rule, began: Any) -> Any:
+    def due(self, rule: Transition, pusher: Transition, began: Any) -> Any:
         """For how long `rule` leaves an entry that `pusher` put into a queue, or None."""
         trigger, changes = rule.event.trigger, rule.event.changes
         if not isinstance(trigger, When) or not isinstance(trigger.condition, sympy.Ge | sympy.Le):
@@ -127,13 +127,15 @@ def is_fixed(formula: Any, givens: Givens) -> bool:
     return all(x in givens.values or isinstance(x, Field) for x in formula.free_symbols)
 
 
-def simple_node(process: Process, instance: Instance, rules: list[Rule], givens: Givens) -> Any:
+def simple_node(
+    process: Process, instance: Instance, rules: list[Transition], givens: Givens
+) -> Any:
     """A source, a router, a sink or a delay; or else None."""
     trace, kinds = Trace(instance), sorted(rule.kind for rule in rules)
     if any(rule.event.modes is not None or rule.event.late for rule in rules):
         return None
     if kinds == ["hazard"] and rules[0].guard is sympy.true and is_fixed(rules[0].timing, givens):
-        return Node(instance, [trace.exit(rules[0], "done", ARRIVAL)], rate=rules[0].timing)
+        return NetworkNode(instance, [trace.exit(rules[0], "done", ARRIVAL)], rate=rules[0].timing)
     contacts = {rule.contact.contact for rule in rules if rule.contact}
     if len(contacts) != 1:
         return None
@@ -149,7 +151,7 @@ def simple_node(process: Process, instance: Instance, rules: list[Rule], givens:
             left -= share
             if givens.peek(left) == 0:
                 break
-        return Node(instance, exits, contacts.pop())
+        return NetworkNode(instance, exits, contacts.pop())
     if kinds == ["on", "when"]:
         hold, release = sorted(rules, key=lambda rule: rule.kind)
         taken = trace.exit(hold, "taken", ARRIVAL)
@@ -157,7 +159,7 @@ def simple_node(process: Process, instance: Instance, rules: list[Rule], givens:
         time = trace.due(release, hold, ARRIVAL)
         if time is None or hold.guard is not sympy.true or not trace.overtakes:
             return None
-        node = Node(
+        node = NetworkNode(
             instance, [taken, trace.exit(release, "done", ARRIVAL + SERVICE)], contacts.pop()
         )
         node.service = time
@@ -166,7 +168,7 @@ def simple_node(process: Process, instance: Instance, rules: list[Rule], givens:
     return None
 
 
-def check_service(node: Node, givens: Givens) -> None:
+def check_service(node: NetworkNode, givens: Givens) -> None:
     time = node.service
     if time.free_symbols - givens.values.keys():
         raise NotSolvable(f"the time that {node.name} takes, {time}, is not drawn independently.")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import sympy
-from sympy.polys.fields import sfield
-from sympy.polys.matrices import DomainMatrix
+from sympy import sfield
 
+from ...model.sympy_internals import DomainMatrix
 from ..system import stand_ins
 from .givens import Givens
 
 
-class NoClosedForm(Exception):
+class NoClosedResponse(Exception):
     pass
 
 
@@ -59,7 +59,7 @@ def response(
     for root, count in roots.items():
         for gap in [root - x for x in roots if x != root] + [root] * (steps and root != 0):
             if givens.number(gap).expand() == 0:
-                raise NoClosedForm
+                raise NoClosedResponse
             if not gap.has(sympy.I):
                 givens.differs(gap)
         rest = top / scale / sympy.prod((s - x) ** k for x, k in roots.items() if x != root)
@@ -72,14 +72,14 @@ def response(
 
 def _roots(polynomial: sympy.Poly, givens: Givens) -> list[sympy.Expr]:
     if polynomial.degree() > 2:
-        raise NoClosedForm
+        raise NoClosedResponse
     _, b, *c = (sympy.factor(x / polynomial.LC()) for x in polynomial.all_coeffs())
     if not c:
         return [-b]
     discriminant = sympy.factor(b**2 / 4 - c[0])
     sign = givens.sign(discriminant)
     if sign == 0:
-        raise NoClosedForm
+        raise NoClosedResponse
     half = sympy.sqrt(discriminant) if sign > 0 else sympy.I * sympy.sqrt(-discriminant)
     return [-b / 2 + half, -b / 2 - half]
 
@@ -97,7 +97,7 @@ def _term(weight: sympy.Expr, root: sympy.Expr, k: int, time: Any, steps: bool) 
     else:
         real, other = sympy.factor(weight), sympy.S.Zero
     if steps and imaginary != 0:
-        raise NoClosedForm
+        raise NoClosedResponse
     if steps and root == 0:
         return real * sympy.KroneckerDelta(time, k)
     if steps:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import sympy
@@ -13,19 +14,20 @@ from ...model import events
 from ...model.contacts import PLAIN, Input, Item, OutputField, Part
 from ...model.draws import Draw
 from ...model.symbols import ModelSymbol, New, Owner, t
-from ..system import Channel, End, Instance, System, exact
+from ..renaming import Renaming, link
+from ..system import Connection, End, Instance, System, exact
 from .draws import exponential_rate, unwrapped
 
-Kind = Literal["hazard", "tick", "at", "when", "on", "other"]
+TriggerKind = Literal["hazard", "tick", "at", "when", "on", "other"]
 
 
 @dataclass(eq=False)
-class Rule:
+class Transition:
     """An event, with its queues' lengths and its mode among the states that it changes."""
 
     instance: Instance
     event: events.Event
-    kind: Kind
+    kind: TriggerKind
     guard: Any
     jump: dict[Any, sympy.Expr]
     emit: dict[str, Item]
@@ -55,29 +57,32 @@ class Process:
         """The symbol that the model has for a state."""
         self.signals: dict[Any, tuple[End, str]] = {}
         self.obstacles: dict[Any, str] = {t: "it depends on the time itself"}
-        self.feeds: dict[End, list[Channel]] = {}
+        self.feeds: dict[End, list[Connection]] = {}
         for channel in system.channels:
             self.feeds.setdefault(channel.target, []).append(channel)
-        self._names: dict[Instance, dict[Any, Any]] = {each: {} for each in system.instances}
+        self._renamings = {
+            each: Renaming(each, lambda x: unwrapped(exact(x)), partial(self._translate, each))
+            for each in system.instances
+        }
+        link(system, self._renamings)
         self._tallies: dict[tuple[Instance, OutputField, int], Any] = {}
         for instance in system.instances:
             self._declare(instance)
         self.rules = [
             self._rule(instance, event)
             for instance in system.instances
-            for event in sorted(instance.aggregate.events.values(), key=lambda x: -x.priority)
+            for event in sorted(
+                instance.aggregate.events.values(), key=lambda x: (x.late, -x.priority)
+            )
         ]
         self.flows: dict[Any, sympy.Expr] = {}
         self.noises: dict[Any, dict[tuple[Instance, str], sympy.Expr]] = {}
         for instance in system.instances:
             self._flows(instance)
 
-    def formula(self, instance: Instance, formula: Any, depth: int = 0) -> Any:
+    def formula(self, instance: Instance, formula: Any) -> Any:
         """One of an aggregate's formulas, in the symbols of this instance."""
-        formula, names = unwrapped(exact(formula)), self._names[instance]
-        for symbol in formula.free_symbols - names.keys():
-            names[symbol] = self._translate(instance, symbol, depth)
-        return formula.xreplace(names)
+        return self._renamings[instance].own(formula)
 
     def query(self, what: Any) -> Any:
         """A path, or a formula in the model's symbols, in the symbols of the process."""
@@ -117,7 +122,7 @@ class Process:
         return self._tallies[instance, what, power]
 
     def mode(self, instance: Instance) -> Any:
-        return self._names[instance].get(instance.aggregate.mode)
+        return self._renamings[instance].symbols.get(instance.aggregate.mode)
 
     def _state(self, instance: Instance, name: str, initial: sympy.Expr) -> Any:
         symbol = ModelSymbol(instance.path_of(name), self._owner, "state")
@@ -138,21 +143,21 @@ class Process:
             if symbol in aggregate.held:
                 continue
             name = lengths.get(symbol) or symbol.name
-            state = self._names[instance][symbol] = self._state(instance, name, initial)
+            state = self._renamings[instance].symbols[symbol] = self._state(instance, name, initial)
             self.own[state] = symbol
             if symbol.role != "mode":
                 self.paths[state.name] = state
             if any(draw in drawn or uses[draw] > 1 for draw in initial.atoms(Draw)):
                 self.obstacles[state] = f"the initial value of {state} shares its draw"
 
-    def _translate(self, instance: Instance, symbol: Any, depth: int) -> Any:
+    def _translate(self, instance: Instance, symbol: Any) -> Any:
         path = instance.path_of(symbol.name)
         if symbol in instance.bound:
             if instance.bound[symbol].has(Draw):
                 return self._obstacle(path, f"the parameter {path!r} is drawn at random")
             return instance.bound[symbol]
         if symbol in instance.aggregate.held:
-            return self._linked(instance, symbol, depth)
+            return self._held(instance, symbol)
         if symbol.role == "front":
             return self._obstacle(path, f"it depends on an entry of a queue, {path}")
         if symbol.role != "signal":
@@ -163,22 +168,15 @@ class Process:
         self.signals[received] = End(instance, name), part
         return received
 
-    def _linked(self, instance: Instance, contact: Any, depth: int) -> Any:
-        """What a continuous input shows."""
+    def _held(self, instance: Instance, contact: Input) -> sympy.Expr:
+        """What a continuous input shows that no link feeds."""
         path = instance.path_of(contact.name)
-        for channel in self.feeds.get(End(instance, contact.name), ()):
-            sender, name = channel.source
-            if sender is not None:
-                shown = sender.aggregate.outputs[name].value
-                if shown is None or depth > 50:
-                    return self._obstacle(path, f"{path!r} holds signals, or is in a loop")
-                return self.formula(sender, shown, depth + 1)
+        if any(each.source.instance for each in self.feeds.get(End(instance, contact.name), ())):
+            return self._obstacle(path, f"{path!r} holds signals")
         return instance.initial[contact]
 
-    def _rule(self, instance: Instance, event: events.Event) -> Rule:
-        def own(formula: Any) -> Any:
-            return self.formula(instance, formula)
-
+    def _rule(self, instance: Instance, event: events.Event) -> Transition:
+        own = self._renamings[instance].own
         path, mode = instance.path_of(event.name), self.mode(instance)
         if event.do or event.stop:
             does = "calls Python with do=" if event.do else "stops the run"
@@ -193,7 +191,7 @@ class Process:
             output.name: {name: _after(own(x), jump) for name, x in item.items()}
             for output, item in event.emit.items()
         }
-        rule = Rule(instance, event, "other", own(event.only_if), jump, emit)
+        rule = Transition(instance, event, "other", own(event.only_if), jump, emit)
         match event.trigger:
             case events.When(condition):
                 rule.kind, rule.guard = "when", own(condition) & rule.guard
@@ -213,7 +211,7 @@ class Process:
             rule.guard &= self._obstacle(path + "*", f"{path!r} reads a continuous link") > 0
         return rule
 
-    def _timer(self, rule: Rule, time: sympy.Expr, start: sympy.Expr | None) -> None:
+    def _timer(self, rule: Transition, time: sympy.Expr, start: sympy.Expr | None) -> None:
         event, rate = rule.event, exponential_rate(time)
         repeats = isinstance(event.trigger, events.Every)
         states = sorted(time.free_symbols & self.initial.keys(), key=str)
@@ -249,7 +247,7 @@ class Process:
             )
 
         for symbol in aggregate.states:
-            state = self._names[instance][symbol]
+            state = self._renamings[instance].symbols[symbol]
             terms = [aggregate.noise(k).get(symbol, {}) for k in numbers]
             if any(terms) or any(symbol in aggregate.rates(k) for k in numbers):
                 self.flows[state] = by_mode([aggregate.rates(k).get(symbol, 0) for k in numbers])

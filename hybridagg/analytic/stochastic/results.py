@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,17 +11,20 @@ import sympy
 
 from ...errors import ModelError, NotSolvable
 from ...model.contacts import OutputField
+from ...model.latex import upright
 from ...model.numbers import as_expression
 from ...model.symbols import USE_EQ, t
+from ...model.sympy_internals import BooleanFunction
+from ..answers import Answers
 from ..deadline import within
-from ..system import System
-from .density import quadrature
+from ..latex import latex_table
+from ..system import Instance, System
+from .density import Density, quadrature
 from .givens import Givens, Unstable
-from .measures import Measures
 from .methods import Answer, Methods
 from .network import Network
 from .process import Process
-from .tidy import latex, text, tidy
+from .tidy import tidy
 
 
 class Law:
@@ -33,10 +36,10 @@ class Law:
         self._system, self._deadline, self._process = system, deadline, Process(system)
         self._methods = Methods(self._process, isinstance(self, Stationary), deadline)
         self._used: dict[Givens, None] = {}
-        self._answers: dict[Any, sympy.Expr] = {}
+        self._answers: dict[sympy.Expr, sympy.Expr] = {}
 
     @property
-    def conditions(self) -> tuple[Any, ...]:
+    def conditions(self) -> tuple[sympy.Basic, ...]:
         """What the parameters must satisfy for the answers given so far. Their own values do."""
         with self._timed("the conditions"):
             return tuple(dict.fromkeys(x for givens in self._used for x in givens.conditions()))
@@ -46,19 +49,19 @@ class Law:
         """The numeric states whose means are known."""
         return list(self._known(self._process.paths, self.mean))
 
-    def mean(self, what: Any) -> sympy.Expr:
+    def mean(self, what: str | sympy.Expr) -> sympy.Expr:
         """The mean of a state or definition, given by its path, or of a formula."""
         with self._timed(f"the mean of {what}"):
             return self._mean(self._formula(what))
 
-    def variance(self, what: Any) -> sympy.Expr:
+    def variance(self, what: str | sympy.Expr) -> sympy.Expr:
         """The variance of a state or definition, given by its path, or of a formula."""
         with self._timed(f"the variance of {what}"):
             return self._variance(self._formula(what))
 
     def probability(self, condition: Any) -> sympy.Expr:
         """The probability of a condition, such as `n > 3` or `machine.in_mode("up")`."""
-        if not isinstance(condition, sympy.Rel | sympy.logic.boolalg.BooleanFunction):
+        if not isinstance(condition, sympy.Rel | BooleanFunction):
             raise ModelError(f"probability takes a comparison, not {condition!r}. {USE_EQ}")
         with self._timed(f"the probability of {condition}"):
             return self._probability(self._process.query(condition))
@@ -88,21 +91,18 @@ class Law:
         return "\n".join([f"{self._title} of {self._system.model.name!r}", *lines])
 
     def _repr_latex_(self) -> str:
-        lines = [f"{text(name)} &= {latex(value)}" for name, value in self._summary().items()]
-        conditions = r",\ ".join(map(latex, self.conditions))
-        lines += [rf"&\text{{if }} {conditions}"] * bool(conditions)
-        return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"
+        return latex_table(self._summary().items(), self.conditions, upright)
 
     def _summary(self) -> dict[str, sympy.Expr]:
         return {f"E[{path}]": self.mean(path) for path in self.paths[:20]}
 
-    def _timed(self, what: str) -> Any:
+    def _timed(self, what: str) -> contextlib.AbstractContextManager[None]:
         return within(self._deadline, what)
 
-    def _formula(self, what: Any) -> sympy.Expr:
+    def _formula(self, what: str | sympy.Expr) -> sympy.Expr:
         return self._process.query(what if isinstance(what, str) else as_expression(what, "this"))
 
-    def _known(self, names: Any, ask: Callable[[Any], Any]) -> Iterator[Any]:
+    def _known(self, names: Iterable[str], ask: Callable[[str], object]) -> Iterator[str]:
         for name in names:
             with contextlib.suppress(NotSolvable):
                 ask(name)
@@ -160,7 +160,15 @@ class Stationary(Law):
 
     def __init__(self, system: System, deadline: float) -> None:
         super().__init__(system, deadline)
-        self.measures = Measures(self)
+        self._declared = {
+            each.path_of(name): (each, measure)
+            for each in system.instances
+            for name, measure in each.aggregate.measures.items()
+        }
+        self.measures: Answers = Answers(
+            self._declared, self._timed_measure, repr(system.model.name), self._has, "measure"
+        )
+        """The measures whose long-run values are known. Asking for another gives the reason."""
         self._network, self._no_network = None, ""
         try:
             self._network = Network(self._process)
@@ -181,19 +189,19 @@ class Stationary(Law):
             if not self.measures:
                 raise
 
-    def density(self, path: Any) -> sympy.Expr:
+    def density(self, path: str | sympy.Expr) -> sympy.Expr:
         """The density of a flowing state, in that state's own symbol, within `support(path)`."""
         with self._timed(f"the density of {path}"):
             density = self._density(path)
             return density.formula.xreplace(self._process.own | density.instants.givens.pins)
 
-    def support(self, path: Any) -> tuple[sympy.Expr, sympy.Expr]:
+    def support(self, path: str | sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
         """The ends of the interval outside which the density is zero."""
         with self._timed(f"the density of {path}"):
             density = self._density(path)
             return density.low, density.high
 
-    def _density(self, path: Any) -> Any:
+    def _density(self, path: str | sympy.Expr) -> Density:
         state = self._formula(path)
         if state not in self._process.flows:
             raise NotSolvable(f"{path} is no flowing state. For a count, use probability().")
@@ -218,8 +226,15 @@ class Stationary(Law):
             except NotSolvable:
                 raise error from None
 
+    def _has(self, path: str) -> bool:
+        return any(self._known([path], self.measures.__getitem__))
+
+    def _timed_measure(self, path: str) -> sympy.Expr:
+        with self._timed(f"the measure {path!r}"):
+            return self._measure(path)
+
     def _measure(self, path: str) -> sympy.Expr:
-        instance, (what, stat) = self.measures.declared[path]
+        instance, (what, stat) = self._declared[path]
         if stat in ("sum", "min", "max"):
             raise NotSolvable(f"the {stat} {path!r} depends on the length of the run.")
         if isinstance(what, OutputField):
@@ -238,7 +253,7 @@ class Stationary(Law):
                 return self._accept(self._methods.growth(formula))
         return 0 * self._mean(formula)
 
-    def _signals(self, instance: Any, what: OutputField, power: int) -> sympy.Expr:
+    def _signals(self, instance: Instance, what: OutputField, power: int) -> sympy.Expr:
         if self._network:
             with contextlib.suppress(*[NotSolvable] * (not self._network.laws)):
                 return self._accept(

@@ -19,11 +19,13 @@ from ..system import Instance
 from .evaluator import LEVEL, Evaluator
 from .givens import Givens
 from .levels import MOST_LEVELS
-from .nodes import ARRIVAL, SERVICE, WAIT, Node, Trace, is_fixed
-from .process import Process, Rule
+from .nodes import ARRIVAL, SERVICE, WAIT, NetworkNode, Trace, is_fixed
+from .process import Process, Transition
 
 
-def station(process: Process, instance: Instance, rules: list[Rule], givens: Givens) -> Node | None:
+def station(
+    process: Process, instance: Instance, rules: list[Transition], givens: Givens
+) -> NetworkNode | None:
     arrivals = [rule for rule in rules if rule.contact]
     if not arrivals:  # it may make its own
         arrivals = [x for x in rules if x.kind == "hazard" and x.event.modes is None]
@@ -37,7 +39,7 @@ def station(process: Process, instance: Instance, rules: list[Rule], givens: Giv
     (start,), (finish,) = starts, others
     worked = start.jump.keys() | finish.jump.keys()
     admit, *refusals = sorted(arrivals, key=lambda rule: worked.isdisjoint(rule.jump))
-    node = Node(instance, [], admit.contact.contact if admit.contact else None, admit.timing)
+    node = NetworkNode(instance, [], admit.contact.contact if admit.contact else None, admit.timing)
     _count(node, process, admit, start, finish, refusals)
     if not _limits(node, process, givens, arrivals, admit, start):
         return None
@@ -48,7 +50,14 @@ def station(process: Process, instance: Instance, rules: list[Rule], givens: Giv
     return node
 
 
-def _count(node: Node, process: Process, admit: Rule, start: Rule, finish: Rule, rest: Any) -> None:
+def _count(
+    node: NetworkNode,
+    process: Process,
+    admit: Transition,
+    start: Transition,
+    finish: Transition,
+    rest: Any,
+) -> None:
     for x in admit.jump | start.jump | finish.jump:
         first, values = process.initial[x], [rule.jump.get(x, x) for rule in (admit, start, finish)]
         if x in process.flows or not first.is_number or any(x in rule.jump for rule in rest):
@@ -60,7 +69,7 @@ def _count(node: Node, process: Process, admit: Rule, start: Rule, finish: Rule,
             node.counts[x] = first + (values[1] - first) * node.serving
 
 
-def _test(node: Node, process: Process, evaluator: Evaluator, rule: Rule) -> Any:
+def _test(node: NetworkNode, process: Process, evaluator: Evaluator, rule: Transition) -> Any:
     """Whether a rule applies, as a function of the numbers waiting and served; or None."""
     guard = rule.guard
     if rule.event.modes is not None:
@@ -72,7 +81,12 @@ def _test(node: Node, process: Process, evaluator: Evaluator, rule: Rule) -> Any
 
 
 def _limits(
-    node: Node, process: Process, givens: Givens, arrivals: list[Rule], admit: Rule, start: Rule
+    node: NetworkNode,
+    process: Process,
+    givens: Givens,
+    arrivals: list[Transition],
+    admit: Transition,
+    start: Transition,
 ) -> bool:
     """Find the servers and the capacity, and check that the conditions say no more than that."""
     evaluator = Evaluator([node.waiting, node.serving], givens)
@@ -80,7 +94,7 @@ def _limits(
     if starts is None or None in takes:
         return False
 
-    def taker(*z: Any) -> Rule | None:
+    def taker(*z: Any) -> Transition | None:
         return next((rule for rule, test in zip(arrivals, takes, strict=True) if test(z)), None)
 
     def always(holds: Callable[[Any], bool], first: int) -> bool:
@@ -101,7 +115,9 @@ def _limits(
     return limit > 0 and (len(arrivals) == 1 or taker(max(limit - c, 0), min(limit, c)) is not None)
 
 
-def _follow(node: Node, process: Process, admit: Rule, start: Rule, finish: Rule) -> bool:
+def _follow(
+    node: NetworkNode, process: Process, admit: Transition, start: Transition, finish: Transition
+) -> bool:
     """Follow a job through the station, for its service time and its signals."""
     trace, began = Trace(node.instance), ARRIVAL + WAIT
     for rule in (admit, start, finish):
@@ -141,7 +157,12 @@ def _follow(node: Node, process: Process, admit: Rule, start: Rule, finish: Rule
 
 
 def _service(
-    node: Node, process: Process, trace: Trace, start: Rule, finish: Rule, began: Any
+    node: NetworkNode,
+    process: Process,
+    trace: Trace,
+    start: Transition,
+    finish: Transition,
+    began: Any,
 ) -> Any:
     event, mode = finish.event, process.mode(node.instance)
     trigger, busy = event.trigger, start.event.goto

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import sympy
-from sympy.polys.matrices import DomainMatrix
-from sympy.utilities.iterables import strongly_connected_components
 
 from ...errors import NotSolvable
+from ...model.sympy_internals import DomainMatrix, strongly_connected_components
 from .chain import Chain
 from .givens import Givens
 from .laws import FiniteLaw, Observable

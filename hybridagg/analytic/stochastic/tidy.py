@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import sympy
@@ -11,7 +10,6 @@ from ...model.symbols import t
 from ..system import stand_ins
 
 LONGEST = 1500
-_ESCAPES = {"\\": r"\backslash ", "^": r"\hat{}", "~": r"\sim ", " ": r"\ "}
 
 
 def tidy(expr: Any) -> sympy.Expr:
@@ -53,14 +51,3 @@ def _signs(expr: sympy.Expr) -> sympy.Expr:
             ):
                 return -expr / factor * (-base) ** power
     return expr
-
-
-def text(name: str) -> str:
-    """Any name, as LaTeX for a formula."""
-    escaped = re.sub(r"[\\^~ {}$&#%_]", lambda m: _ESCAPES.get(m[0], "\\" + m[0]), name)
-    return rf"\mathrm{{{escaped}}}"
-
-
-def latex(expr: Any) -> str:
-    odd = [x for x in expr.atoms(sympy.Symbol) if not re.fullmatch(r"[^\W_]+(_[^\W_]+)?", x.name)]
-    return sympy.latex(expr, symbol_names={x: text(x.name) for x in odd})

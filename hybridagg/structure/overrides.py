@@ -1,0 +1,87 @@
+"""The values that schemes, and then a run, give to parameters and initial states."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+
+from ..errors import ModelError, unknown
+from ..model.draws import Draw
+from ..model.symbols import ModelSymbol
+from ..model.values import as_numbers, by_component, mode_number
+from .levels import Indices, Level, Location, Words
+from .routes import Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Siblings:
+    """Formulas that were written together. A draw that two of them share has one value."""
+
+    parameters: dict[ModelSymbol, sympy.Expr]
+    """Of their scheme, which they may read."""
+    formulas: tuple[sympy.Expr, ...]
+
+
+class StartFormula(NamedTuple):
+    """To be evaluated at the start of each run."""
+
+    expr: sympy.Expr
+    siblings: Siblings
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.expr.has(Draw))
+
+
+class Override(NamedTuple):
+    """One name in some instances gets `values`, one each, or else a `formula`."""
+
+    targets: Indices
+    """Leaves or, where there are `assumptions`, slots of schemes' parameters."""
+    name: str
+    assumptions: dict[str, bool] | None
+    values: Numbers = np.zeros(0)
+    formula: StartFormula | None = None
+    bases: Indices = np.zeros(0, np.int64)
+    """For each target: where the parameters of the formula's scheme begin, ..."""
+    keys: Words = np.zeros(0, np.uint64)
+    """... and the key of its random stream."""
+
+
+def read_overrides(
+    level: Level, parameters: Mapping[str, object], initial: Mapping[str, object]
+) -> list[Override]:
+    """A run's `parameters=` and `initial=`. As in a scheme's overrides, the first listed wins."""
+    overrides = [
+        override
+        for what, given in (("parameter", parameters), ("state", initial))
+        for path, value in given.items()
+        for override in _read(level.locate(path), what, value)
+    ]
+    return overrides[::-1]
+
+
+def _read(found: Location, what: str, value: object) -> Iterator[Override]:
+    level = found.level
+    name = found.name(what) if level.is_leaf or what == "state" else str(found.last)
+    if what == "state" and name == "mode" and level.modes:
+        value = mode_number(level.modes, value)
+    for part, given in by_component(name, level.components, value):
+        if not level.is_leaf:
+            targets, assumptions = found.slots(part), level.assumptions[part]
+        elif part in level.settable[what]:
+            targets, assumptions = found.leaves, None
+        elif part in level.queues:
+            raise takes_no_value(part)
+        else:
+            raise unknown(what, name, level.settable[what], repr(level.name))
+        values = as_numbers(given, len(targets), repr(found.path))
+        yield Override(targets, part, assumptions, values)
+
+
+def takes_no_value(name: str) -> ModelError:
+    return ModelError(f"{name!r} is neither a parameter nor a state, so it takes no value.")
