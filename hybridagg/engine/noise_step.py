@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,8 @@ import numpy as np
 import sympy
 
 from ..program.algebra.evaluation import evaluate
-from ..program.form.translate import Code
+from ..program.form.actions import SetDelay, SetPhase, SetRate
+from ..program.form.leaves import Leaf, TimerDue
 from ..program.kind import Kind
 from ..program.program import Program
 from .recording import Matrix
@@ -73,24 +73,22 @@ def _shortest_wait(kind: Kind, z: dict[int, Any], t0: float) -> float:
     motion = [f for each in form.noise.values() for f in (each.drift, *each.sigmas.values())]
     read = set(form.noise).union(*(formula.free_symbols for formula in motion))
     timers = {
-        code.args[0].name.removesuffix(".due")
+        due.number
         for rule in form.rules
         if not read.isdisjoint(rule.writes)
         or sympy.Tuple(rule.condition, *rule.jump.values(), *rule.emit.values()).has(*form.noise)
-        for code in rule.condition.atoms(Code)
+        for due in rule.condition.atoms(TimerDue)
     }
     shaken = sympy.Or(*(each.active for each in form.noise.values()))
     shortest = math.inf
     for action in form.start:
-        text, *args = action.code.args
-        call = re.match(r"set_(delay|phase|rate)\(.*(a\.timers\[\d+\])", text.name)
-        if call is None or call[2] not in timers or not args:
+        if not isinstance(action, SetDelay | SetPhase | SetRate) or action.timer not in timers:
             continue
-        wait = args[1 if call[1] == "phase" else 0]
-        if not wait.has(Code):  # which is a draw
+        wait = action.period if isinstance(action, SetPhase) else action.formulas[0]
+        if not wait.has(Leaf):  # which is a draw
             value = _value(kind, wait, z, t0)
             counts = (_value(kind, action.condition & shaken, z, t0) > 0) & (value > 0)
-            waits = np.where(counts, 1 / value if call[1] == "rate" else value, math.inf)
+            waits = np.where(counts, 1 / value if isinstance(action, SetRate) else value, math.inf)
             shortest = min(shortest, float(waits.min()))
     return shortest
 

@@ -15,8 +15,7 @@ from ..model.aggregate import Aggregate
 from ..model.events import Every
 from ..model.numbers import as_finite
 from ..model.scheme import Scheme
-from ..program.algebra.graph import walk
-from ..program.form.cells import TIME
+from ..program.algebra.graph import TIME, walk
 from ..simulation import Simulation
 from .sensitivities import Sensitivity
 

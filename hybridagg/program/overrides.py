@@ -12,7 +12,8 @@ import sympy
 from ..structure.overrides import Override, Siblings, StartFormula
 from .codegen.writer import Writer
 from .form.cells import Cells
-from .form.form import Form, Stream
+from .form.draws import Stream
+from .form.form import Form
 
 
 class FormulaCode(NamedTuple):

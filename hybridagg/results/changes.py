@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..program.algebra.graph import walk
+from ..program.algebra.graph import slot_of, walk
 from ..program.catalog import Layout
 
 if TYPE_CHECKING:
@@ -29,4 +29,4 @@ def cells_read(layout: Layout, name: str) -> set[int]:
     if name not in layout.definitions:
         return {(layout.states | layout.parameters)[name]}
     nodes = walk([layout.definitions[name]])
-    return {int(node.text[2:-1]) for node in nodes if node.text.startswith("z[")}
+    return {slot for slot in map(slot_of, nodes) if slot is not None}

@@ -26,6 +26,6 @@ def unsaved_call(formula: Value, callables: list[Callable[..., float]]) -> str |
     """The name of a function that the formula needs, and that is gone."""
     if any(isinstance(each, UnsavedFunction) for each in callables):
         for node in walk([formula]):
-            if node.op == "python" and isinstance(callables[int(node.text)], UnsavedFunction):
-                return callables[int(node.text)].__name__
+            if node.op == "python" and isinstance(callables[node.detail], UnsavedFunction):
+                return callables[node.detail].__name__
     return None

@@ -119,7 +119,7 @@ def test_run_that_an_error_carries_can_be_saved(ball, reloaded):
 
 
 def test_every_function_of_a_formula_can_be_saved(sawtooth, reloaded):
-    assert FUNCTIONS.keys() <= OPERATIONS
+    assert FUNCTIONS.keys() <= OPERATIONS.keys()
     x = sawtooth.symbol("x")
     sawtooth.define("table", ha.table([0, 1], [0, 4])(x) + ha.table([0, 0.5], [1, 2], "step")(x))
     sawtooth.define("pieces", sympy.Piecewise((x**1.5, (x > 0.2) & sympy.Ne(x, 1)), (abs(x), True)))

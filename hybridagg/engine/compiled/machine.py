@@ -16,6 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
+from ...program.algebra.functions import FUNCTIONS
 from .. import core
 from ..core import buffers, implicit, loop, polynomials, signals
 from ..core.records import Aggregate, World
@@ -38,6 +39,9 @@ _libraries: list[Any] = []
 
 @functools.cache
 def _register_core() -> None:
+    for each in FUNCTIONS.values():
+        if isinstance(each.scalar, FunctionType):
+            _register(each.scalar, fusing=False)
     for found in pkgutil.iter_modules(core.__path__, core.__name__ + "."):
         for function in vars(importlib.import_module(found.name)).values():
             own = isinstance(function, FunctionType) and function.__module__ == found.name

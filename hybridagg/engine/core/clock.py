@@ -77,6 +77,10 @@ def set_time(world: World, timer: Timer, time: float) -> None:
         timer.due = inf
 
 
+def listed(times: list[float], place: float) -> float:
+    return times[int(place)]
+
+
 def first_ahead(world: World, times: list[float], first: int) -> float:
     """Where, in a sorted list that ends in infinity, the times before the run end."""
     while times[first] < world.t0:

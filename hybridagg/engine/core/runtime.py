@@ -33,16 +33,3 @@ def python(world: World, function: int, arguments: tuple[float, ...]) -> float:
         world.arguments[j] = arguments[j]
     world.call(world, world.aggregates[world.culprit], function)
     return world.arguments[0]
-
-
-def floor(value: float) -> float:
-    """As a float, unlike `math.floor`."""
-    return value // 1.0
-
-
-def inverse(value: float) -> float:
-    return 1.0 / value if value != 0.0 else 0.0
-
-
-def clip(value: float) -> float:
-    return max(value, 0.0)

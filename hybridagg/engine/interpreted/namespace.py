@@ -22,10 +22,8 @@ ROUTINES = ("start", "choose", "accept", "fire", "land", "expand")
 IMPLICIT_ROUTINES = ("rates", "jacobian", "along")
 
 NAMES: dict[str, Any] = {
-    **{
-        name: getattr(math, name, None)
-        for name in (*FUNCTIONS, "pow", "atan2", "log2", "exp2", "inf", "nan")
-    },
+    **{name: function.scalar for name, function in FUNCTIONS.items()},
+    **{name: getattr(math, name) for name in ("log2", "exp2", "inf", "nan")},
     **{
         name: value
         for module in (conventions, clock, faults, guards, queues, runtime, streams, zeno)

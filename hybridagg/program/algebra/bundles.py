@@ -32,7 +32,7 @@ class Bundler:
         """Operations are alike if they are of one sort and equally deep, so independent."""
         depths: dict[Value, int] = {}
         groups: dict[Any, list[Node]] = {}
-        for node in walk(values, lambda node: node in self._lanes or node.op in ("code", "lane")):
+        for node in walk(values, lambda node: node in self._lanes or node.op in ("read", "lane")):
             moving = [self.moves(arg) for arg in node.args]
             depths[node] = 1 + max(depths.get(arg, 0) for arg in self._leading(node))
             likeness = any(moving), depths[node], node.op, node.args[0] is node.args[-1], *moving
@@ -51,7 +51,7 @@ class Bundler:
         value = self._lanes.get(value, value)
         if not isinstance(value, Node) or value.op != "lane":
             return -1, 0
-        return self._turns.setdefault(value.args[0], len(self._turns)), int(value.text)
+        return self._turns.setdefault(value.args[0], len(self._turns)), value.detail
 
 
 class BundledExpansion(Expansion):

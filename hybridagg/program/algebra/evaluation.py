@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .graph import Node, Value, walk
+from .functions import FUNCTIONS
+from .graph import ELAPSED, TIME, Node, Value, slot_of, walk
 
-_OPERATIONS: dict[str, Callable[..., Any]] = {
+OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -26,11 +26,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "not": np.logical_not,
     "and": lambda *parts: functools.reduce(np.logical_and, parts),
     "or": lambda *parts: functools.reduce(np.logical_or, parts),
-    "inverse": lambda u: np.where(u == 0, 0.0, np.divide(1.0, u)),
-    "clip": lambda u: np.maximum(u, 0.0),
     "select": np.where,
-    "erfc": np.vectorize(math.erfc, otypes=[float]),
-    "erf": np.vectorize(math.erf, otypes=[float]),
+    **{name: function.array for name, function in FUNCTIONS.items()},
 }
 
 
@@ -46,14 +43,14 @@ def evaluate(
     with np.errstate(all="ignore"):
         for node in walk([value]):
             args = [known.get(arg, arg) for arg in node.args]
-            if node.op == "python":
-                known[node] = np.vectorize(callables[int(node.text)], otypes=[float])(*args)
-            elif node.op != "code":
-                known[node] = (_OPERATIONS.get(node.op) or getattr(np, node.op))(*args)
-            elif node.text.startswith("z["):
-                known[node] = cell(int(node.text[2:-1]))
+            if node.op in OPERATIONS:
+                known[node] = OPERATIONS[node.op](*args)
+            elif node.op == "python":
+                known[node] = np.vectorize(callables[node.detail], otypes=[float])(*args)
+            elif node.op == "check":
+                known[node] = args[-1]
+            elif (slot := slot_of(node)) is not None:
+                known[node] = cell(slot)
             else:
-                known[node] = {"t": t, "a.time": elapsed}.get(
-                    node.text, args[0] if args else np.nan
-                )
+                known[node] = {TIME: t, ELAPSED: elapsed}.get(node, np.nan)
     return np.asarray(known.get(value, value), float)

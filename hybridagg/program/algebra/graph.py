@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, TypeAlias
+
+from .places import Place, Store
 
 Value: TypeAlias = Any
 """A `Node`, a float or a bool."""
@@ -18,26 +20,33 @@ Value: TypeAlias = Any
 class Node:
     """An operation on values.
 
-    `op` is an operator, a function of `math`, "select", "python" (a user's function, whose number
-    is `text`), "code" (`text` is source of ours, with a `{}` for each argument), "bundle" or
-    "lane".
+    `op` is an operator, "select", a function of `functions.FUNCTIONS`, or one of these:
+
+    | `op` | is | `detail` |
+    |---|---|---|
+    | "read" | what the loop keeps | a `Place` |
+    | "integer" | a whole number that must not become a float | it |
+    | "call" | the result of a function of the loop, which may fail | its name or `Place` |
+    | "check" | its last argument, unless such a function refuses that | its name |
+    | "python" | the value of a user's function | its number |
+    | "bundle", "lane" | see those functions | the lane's number |
     """
 
-    __slots__ = ("__weakref__", "args", "op", "text")
+    __slots__ = ("__weakref__", "args", "detail", "op")
     op: str
     args: tuple[Value, ...]
-    text: str
+    detail: Any
     _made: ClassVar[weakref.WeakValueDictionary[Any, Node]] = weakref.WeakValueDictionary()
 
-    def __new__(cls, op: str, args: tuple[Value, ...] = (), text: str = "") -> Node:
-        node = cls._made.get((op, args, text))
+    def __new__(cls, op: str, args: tuple[Value, ...] = (), detail: Hashable = None) -> Node:
+        node = cls._made.get((op, args, detail))
         if node is None:
-            node = cls._made[op, args, text] = super().__new__(cls)
-            node.op, node.args, node.text = op, args, text
+            node = cls._made[op, args, detail] = super().__new__(cls)
+            node.op, node.args, node.detail = op, args, detail
         return node
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Node, (self.op, self.args, self.text)
+        return Node, (self.op, self.args, self.detail)
 
     def __add__(self, other: Value) -> Value:
         if isinstance(other, Node):
@@ -79,8 +88,29 @@ class Node:
         return abs(self.args[0]) if self.op in ("neg", "abs") else Node("abs", (self,))
 
 
-def code(text: str, *args: Value) -> Node:
-    return Node("code", args, text)
+def read(store: Store, number: int | None = None, field: str = "") -> Node:
+    return Node("read", (), Place(store, number, field))
+
+
+WORLD, AGGREGATE, TIME = read("world"), read("aggregate"), read("time")
+ELAPSED = read("aggregate", field="time")
+
+
+def integer(number: int) -> Node:
+    return Node("integer", (), int(number))
+
+
+def invoke(routine: str | Place, *args: Value) -> Node:
+    return Node("call", args, routine)
+
+
+def check(routine: str, *args: Value) -> Node:
+    return Node("check", args, routine)
+
+
+def slot_of(node: Node) -> int | None:
+    """Of a cell. None for any other node."""
+    return node.detail.number if node.op == "read" and node.detail.store == "cell" else None
 
 
 def call(function: str, *args: Value) -> Value:
@@ -139,7 +169,7 @@ def bundle(lanes: Sequence[Value]) -> Value:
 
 
 def lane(whole: Value, number: int) -> Value:
-    return Node("lane", (whole,), str(number)) if isinstance(whole, Node) else whole
+    return Node("lane", (whole,), number) if isinstance(whole, Node) else whole
 
 
 def walk(values: Iterable[Value], skip: Callable[[Node], bool] | None = None) -> Iterator[Node]:

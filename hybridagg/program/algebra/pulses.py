@@ -21,7 +21,8 @@ STRIDE = 6.0
 
 EXPONENT, DENOMINATOR, ROOT = "exponent", "denominator", "root"
 
-_SATURATING = {"exp": 1.0, "cosh": 1.0, "sinh": 1.0, "tanh": 2.0, "erf": 7.0, "erfc": 7.0}
+_SATURATING = {name: function.pulse for name, function in FUNCTIONS.items() if function.pulse}
+_TRANSCENDENTAL = FUNCTIONS.keys() - {"pow", "atan2", "abs"}
 _HIGH_POWER = 64
 
 
@@ -64,7 +65,7 @@ def _is_bare_pole(quotient: Node, expansion: Expansion) -> bool:
     """
     above, below = quotient.args
     algebraic = all(
-        node.op not in FUNCTIONS or expansion.degree(node) == 0 for node in walk([quotient])
+        node.op not in _TRANSCENDENTAL or expansion.degree(node) == 0 for node in walk([quotient])
     )
     return algebraic or (
         expansion.degree(above) == 0 and all(node.op not in _SATURATING for node in walk([below]))

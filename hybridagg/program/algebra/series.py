@@ -1,4 +1,4 @@
-"""Taylor coefficients of formulas along a flow, and the sizes that set their rounding errors."""
+"""Taylor coefficients of formulas along a flow."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import operator
 from collections.abc import Iterable, Mapping
 from math import inf
 
-from ...conventions import ORDER, ROUNDING
-from .functions import FUNCTIONS, Divide
-from .graph import Node, Value, bundle, call, compare, lane, ratio, select, total, walk
+from ...conventions import ORDER
+from .functions import FUNCTIONS, Divide, partial_derivative
+from .graph import Node, Value, bundle, lane, select, walk
 
 FEW_STATES = 5
 
 _LINEAR = ("+", "-", "neg", "lane", "bundle")
-_OPAQUE = ("code", "python", "inverse", "floor")
 
 
 class Expansion:
@@ -51,8 +50,8 @@ class Expansion:
     def rough_nodes(self, values: Iterable[Value]) -> Iterable[Node]:
         """Those that the Taylor method cannot expand."""
         for node in walk(values):
-            smooth = node.op in ("+", "-", "*", "/", "neg", "pow", "atan2", "select") or (
-                node.op in FUNCTIONS and FUNCTIONS[node.op].taylor
+            smooth = node.op in ("+", "-", "*", "/", "neg", "select") or (
+                node.op in FUNCTIONS and FUNCTIONS[node.op].has_series
             )
             if not smooth and any(self.degree(arg) > 0 for arg in node.args):
                 yield node
@@ -119,7 +118,7 @@ class Expansion:
             case "select":
                 return select(u, term(f.args[1], k), term(v, k))
             case "lane":
-                return lane(term(u, k), int(f.text))
+                return lane(term(u, k), f.detail)
             case "bundle":
                 return bundle([term(arg, k) for arg in f.args])
         return sum((slope * term(arg, k) for arg, slope in self._slopes(f)), self._older(f, k))
@@ -198,67 +197,3 @@ def _fold(parts: list[Value]) -> Value:
     """Sum a convolution from its middle outward: its ends hold the terms that are ready last."""
     order = sorted(range(len(parts)), key=lambda j: abs(2 * j + 1 - len(parts)))
     return sum((parts[j] for j in order), 0.0)
-
-
-def partial_derivative(f: Node, i: int, divide: Divide) -> Value:
-    """Of a function by its argument number `i`."""
-    u, v = f.args[0], f.args[-1]
-    if f.op in FUNCTIONS:
-        return FUNCTIONS[f.op].slope(u, f, divide)
-    match f.op:
-        case "pow":
-            return f * call("log", u) if i else divide(v * f, u)
-        case "atan2":
-            return divide(-u if i else v, u * u + v * v)
-        case "abs":
-            return select(compare(u, "<", 0.0), -1.0, 1.0)
-    step = 1e-6 * abs(f.args[i]) + 1e-12
-    above, below = (
-        Node(f.op, (*f.args[:i], f.args[i] + shift, *f.args[i + 1 :]), f.text)
-        for shift in (step, -step)
-    )
-    return (above - below) / (2.0 * step)
-
-
-def magnitude(value: Value, known: dict[Node, Value] | None = None) -> Value:
-    """The size of the terms of `value`. Its rounding error is a small multiple of ε times this."""
-    known = {} if known is None else known
-
-    def size(part: Value) -> Value:
-        return known[part] if isinstance(part, Node) else abs(part)
-
-    inexact: set[Value] = set()  # those whose error may far exceed ε times their value
-    for f in walk([value]):
-        if f.op in ("+", "-", "sin", "cos", "log", "asin", "acos") or (
-            f.op not in _OPAQUE and not inexact.isdisjoint(f.args)
-        ):
-            inexact.add(f)
-        if f not in known:
-            known[f] = _size(f, [*map(size, f.args)], inexact) if f.op not in _OPAQUE else abs(f)
-    return size(value)
-
-
-def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
-    """From those of its arguments."""
-    u, v = f.args[0], f.args[-1]
-    match f.op:
-        case "+" | "-" | "neg" | "abs" | "clip":
-            return total(sizes)
-        case "*" if getattr(v, "op", "") == "inverse":  # one of nearly 0 stands for 0 / 0
-            return select(compare(sizes[1], "<", 1e150), sizes[0] * sizes[1], abs(f))
-        case "*" if u in inexact and v in inexact:
-            return sizes[0] * abs(v) + abs(u) * sizes[1] + ROUNDING * (sizes[0] * sizes[1])
-        case "*":
-            return sizes[0] * sizes[1]
-        case "/":
-            return ratio(sizes[0] + (abs(f) * sizes[1] if v in inexact else 0.0), abs(v))
-        case "select":
-            return select(u, *(0.0 if size == inf else size for size in sizes[1:]))  # see `ratio`
-        case "asin" | "acos" | "sqrt" if f in inexact:
-            # At the edge of their domain these keep only half the digits.
-            room = abs(u if f.op == "sqrt" else 1.0 - u * u) + ROUNDING * sizes[0]
-            return abs(f) + ratio(sizes[0], call("sqrt", room))
-    if f not in inexact or not (f.op in FUNCTIONS or f.op in ("pow", "atan2")):
-        return abs(f)
-    moved = range(2 if f.op == "atan2" else 1)
-    return abs(f) + total([abs(partial_derivative(f, i, ratio)) * sizes[i] for i in moved])

@@ -9,14 +9,15 @@ import functools
 from collections.abc import Iterable
 
 from ...conventions import ORDER
-from .graph import Node, Value, all_of, code, compare, select, walk
+from .graph import Node, Value, all_of, compare, read, select, walk
 from .pulses import EXPONENT, ROOT, STRIDE, ZONE, Pulse
 from .series import Expansion
 
 LONGEST = 12.0
 """The log of the longest step, in units."""
 
-_LOG_RTOL, _LOG_ATOL = code("world.log_rtol"), code("world.log_atol")
+_LOG_RTOL, _LOG_ATOL = read("world", field="log_rtol"), read("world", field="log_atol")
+_FRESH, _SPAN = read("aggregate", field="fresh"), read("aggregate", field="span")
 
 
 def _log(value: Value) -> Node:
@@ -68,7 +69,7 @@ def by_growth(terms: list[Value]) -> Value:
     falls = [(_log(terms[ORDER - k]) - last) * (1 / k) for k in range(1, 5)]
     falling = functools.reduce(_most, falls) + 1.0
     vanish = all_of(compare(term, "==", 0.0) for term in terms[-2:])
-    probe = select(code("a.fresh"), -20.0, _log(code("a.span")) + 3.0)
+    probe = select(_FRESH, -20.0, _log(_SPAN) + 3.0)
     return select(vanish, probe, select(compare(last, "<", _LOG_ATOL), LONGEST, falling))
 
 

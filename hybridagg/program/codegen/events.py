@@ -6,16 +6,30 @@ import itertools
 from collections.abc import Iterable
 
 from ...model.symbols import ModelSymbol, New
-from ..algebra.graph import Value, all_of, code, compare, select, walk
+from ..algebra.functions import can_fail
+from ..algebra.graph import (
+    AGGREGATE,
+    Node,
+    Value,
+    all_of,
+    check,
+    compare,
+    integer,
+    invoke,
+    read,
+    select,
+)
+from ..form.actions import Action, serve
 from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec, visits
-from ..form.form import Action, Rule
-from ..form.translate import Code, can_fail
+from ..form.form import Rule
+from ..form.leaves import Leaf
 from .motion import Motion, Motions
 from .writer import Writer
 
 MOST_IN_LINE = 8
 """More guards get a function each, since Numba's time grows as the square of a function's size."""
+JUST_FIRED = read("name", field="JUST_FIRED")
 
 
 class EventSource:
@@ -98,16 +112,16 @@ class EventSource:
         for cell, number in {m.cell: n for n, m in conditions.crossings.items()}.items():
             memory, last = conditions.crossings[number], self.cells.leaves[cell]
             now, direction = memory.guards[0].field("side"), float(memory.direction)
-            side = code("crossed({}, {}, {})", last, now, direction)
+            side = invoke("crossed", last, now, direction)
             seen = self.value(self.form.rules[number].urgent)
             out.statement("{} = {}", last, select(seen, side, 0.0))
         for memory in conditions.spent.values():
             fired = self.cells.leaves[memory.cell]
-            with out.branch(compare(fired, "==", code("JUST_FIRED"))):
+            with out.branch(compare(fired, "==", JUST_FIRED)):
                 out.statement("{} = {}", fired, visits(memory))
 
     def _sense(self, guard: GuardSpec) -> None:
-        out, name = self.out, f"g{guard.number}"
+        out = self.out
         watched = self.conditions.is_watched(self.cells, guard)
         with out.branch(watched), out.branch(guard.field("stale")):
             if len(self.guards) > MOST_IN_LINE:
@@ -115,11 +129,11 @@ class EventSource:
             else:
                 self._look_at(guard)
         if watched is not True:
-            with out.block(f"elif {name}.watched"):
-                out.line(f"ignore({name})")
+            with out.block(f"elif {out.text(guard.field('watched'))}"):
+                out.do(invoke("ignore", guard.field()))
 
     def _look_at(self, guard: GuardSpec) -> None:
-        with self.out.branch(code(f"sense(a, g{guard.number}, {{}}, {{}})", *self.levels[guard])):
+        with self.out.branch(invoke("sense", AGGREGATE, guard.field(), *self.levels[guard])):
             for motion in self.out.cases(self.motions[guard]):
                 self._write_motion(guard, motion)
 
@@ -165,7 +179,7 @@ class EventSource:
         out.line(f"# rule {number}")
         signals = [value for values in rule.emit.values() for value in values]
         early = [value for value in signals if not value.has(New)]
-        arguments = [arg for call in rule.calls for arg in call.args[1:]]
+        arguments = [arg for call in rule.calls for arg in call.formulas]
         kept = sorted(
             writes & set().union(*(x.free_symbols for x in signals if x.has(New))), key=str
         )
@@ -179,7 +193,8 @@ class EventSource:
         for cell, value in new.items():
             out.statement("{} = {}", leaves[cell], value)
         for call in rule.calls:
-            out.statement(call.args[0].name, *(held[arg] for arg in call.args[1:]))
+            for effect in call.effects(held.__getitem__):
+                out.do(*effect)
         for cell, source in rule.mirrors.items():
             out.statement("{} = {}", leaves[cell], self.value(source))
 
@@ -187,14 +202,12 @@ class EventSource:
         mixed = self.cells.translator({cell: held[cell] for cell in kept} | news)
         for output, values in rule.emit.items():
             for j, value in enumerate(values):
-                out.statement(
-                    f"world.outgoing[{j}] = {{}}",
-                    held[value] if value in held else self._checked(mixed(value)),
-                )
+                sent = held[value] if value in held else self._checked(mixed(value))
+                out.do(sent, read("outgoing", j))
             tally = self.form.tallies.get(output, {})
             for cell, value in zip(tally, out.hold(map(self.value, tally.values())), strict=True):
                 out.statement("{} = {}", leaves[cell], value)
-            out.line(f"world.emit(world, a, {output})")
+            out.do(*serve("emit", integer(output)))
         turns = not self.flow_reads.isdisjoint(writes)
         if turns:
             out.line("turn_flow(a)")
@@ -213,7 +226,7 @@ class EventSource:
             if not guard.residual.free_symbols.isdisjoint(rule.writes):
                 before = self.levels[guard][0]
                 before = select(guard.field("watched"), before, 0.0) if can_fail(before) else before
-                out.statement(f"disturb(g{guard.number}, {{}})", before)
+                out.do(invoke("disturb", guard.field(), before))
         if number in conditions.crossings:
             out.statement("{} = 0.0", leaves[conditions.crossings[number].cell])
         if number in conditions.spent:
@@ -223,16 +236,14 @@ class EventSource:
                 out.statement("{} = 0.0", leaves[conditions.spent[other].cell])
 
     def _checked(self, value: Value) -> Value:
-        arithmetic = any(node.args or "(" in node.text for node in walk([value]))
-        return code("finite({})", value) if arithmetic else value
+        return check("finite", value) if isinstance(value, Node) and value.args else value
 
     def _act(self, actions: Iterable[Action]) -> None:
         for condition, group in itertools.groupby(actions, lambda action: action.condition):
             with self.out.branch(self.value(condition)):
                 for action in group:
-                    self.out.statement(
-                        action.code.args[0].name, *map(self.value, action.code.args[1:])
-                    )
+                    for effect in action.effects(self.value):
+                        self.out.do(*effect)
 
     def _land(self) -> None:
         out = self.out
@@ -245,9 +256,16 @@ class EventSource:
                     continue
                 level, term = guard.residual.as_independent(moving[0], as_Add=True)
                 factor, state = term.as_independent(moving[0], as_Add=False)
-                if state == moving[0] and not level.has(Code):
+                if state == moving[0] and not level.has(Leaf):
                     sound = compare(self.value(factor), "!=", 0.0)
-                    with out.branch(all_of([code(f"guard == {guard.number}"), sound])):
+                    with out.branch(
+                        all_of(
+                            [
+                                compare(read("name", field="guard"), "==", integer(guard.number)),
+                                sound,
+                            ]
+                        )
+                    ):
                         number, rest = factor.as_coeff_Mul()
                         target = self.value(-level / number) / self.value(rest)
                         out.statement("{} = {}", self.value(state), target)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import sympy
 
 from ...conventions import ORDER, ROUNDING
-from ..algebra.graph import Node, Value, code, compare, ratio, select, walk
-from ..algebra.series import Expansion, magnitude
+from ..algebra.graph import AGGREGATE, WORLD, Node, Value, compare, invoke, ratio, select, walk
+from ..algebra.rounding import magnitude
+from ..algebra.series import Expansion
 from ..form.cells import Cells, Regime
 from .writer import Writer
 
@@ -74,9 +75,7 @@ class Motions:
             name = f"series_motion_{len(self._written)}"
             with self.out.routine(f"{name}(world, a, t)", "A part of a motion.", straight=True):
                 self.out.statement("return {}", value)
-            self._written[value] = code(
-                f"{name}(world, a, {'t' if self.out.reads_time() else '0.0'})"
-            )
+            self._written[value] = invoke(name, WORLD, AGGREGATE, self.out.time())
         return self._written[value]
 
 

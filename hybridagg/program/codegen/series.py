@@ -3,70 +3,83 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ...conventions import EXACT, ORDER, SOLVER, STAGES
 from ..algebra import step_rule
 from ..algebra.bundles import BundledExpansion
-from ..algebra.graph import Node, Value, code, select, total
-from ..algebra.series import Expansion, magnitude
+from ..algebra.graph import AGGREGATE, WORLD, Node, Value, integer, invoke, read, select, total
+from ..algebra.rounding import magnitude
+from ..algebra.series import Expansion
+from ..form.actions import Effect
 from ..form.flows import Flow
 from .tape import LONGEST_UNROLLED, Tape, write_looped
 from .writer import Writer
 
+UNIT = read("aggregate", field="unit")
+Targets = dict[Node, Value]
+"""Values, by the place that each goes to."""
+
+
+class Case(NamedTuple):
+    """What a routine returns for one flow, and what it does first."""
+
+    result: Value
+    effect: Effect | None = None
+
 
 def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape | None) -> None:
     """`expand`, and a function without branches for each series. A long one goes on `tape`."""
-    cases = []
+    cases: list[tuple[Value, Case]] = []
     for number, flow in enumerate(flows):
         if flow.method == SOLVER:
-            lines = ["return SOLVER"]
+            case = Case(read("name", field="SOLVER"))
         elif flow.method == EXACT and not flow.states + flow.residuals:
-            lines = ["return EXACT"]
+            case = Case(read("name", field="EXACT"))
         else:
             call = _write_series(out, str(number), flow, terms, tape)
-            verdict = "exact" if flow.method == EXACT else "stepped"
-            lines = [f"a.degree = {flow.degree}", f"return {verdict}(a, {call})"]
-        cases.append((flow.regime.condition, tuple(lines)))
+            verdict = invoke("exact" if flow.method == EXACT else "stepped", AGGREGATE, call)
+            case = Case(verdict, Effect(integer(flow.degree), read("aggregate", field="degree")))
+        cases.append((flow.regime.condition, case))
     _write_choice(out, "expand(world, a, _)", "U: the polynomials of the next segment.", cases)
 
 
 def _write_choice(
-    out: Writer, signature: str, summary: str, cases: list[tuple[Value, tuple[str, ...]]]
+    out: Writer, signature: str, summary: str, cases: list[tuple[Value, Case]]
 ) -> None:
     with out.routine(signature, summary):
-        for lines in out.cases(cases):
-            for line in lines:
-                out.line(line)
+        for result, effect in out.cases(cases):
+            if effect is not None:
+                out.do(*effect)
+            out.statement("return {}", result)
 
 
-def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape | None) -> str:
+def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape | None) -> Node:
     """Returns the call of it."""
-    unit = 1.0 if flow.method == EXACT else code("a.unit")
+    unit = 1.0 if flow.method == EXACT else UNIT
     if tape is None or flow.series_size <= LONGEST_UNROLLED:
         return _write_kernel(out, name, *_series(flow, Expansion(flow.rates, unit), terms))
     formulas = [*flow.residuals, *(pulse.value for pulse in flow.pulses)]
     summary, targets, result = _series(flow, BundledExpansion(flow.rates, unit, formulas), terms)
     write_looped(out, f"looped_{name}", summary, tape, targets, result)
-    return f"looped_{name}(world, a, {'t' if out.reads_time() else '0.0'})"
+    return invoke(f"looped_{name}", WORLD, AGGREGATE, out.time())
 
 
-def _write_kernel(
-    out: Writer, name: str, summary: str, targets: dict[str, Value], result: Value
-) -> str:
+def _write_kernel(out: Writer, name: str, summary: str, targets: Targets, result: Value) -> Node:
     """Returns the call of it."""
     with out.routine(f"series_{name}(world, a, t)", summary, straight=True):
         out.line("states, guards, work = a.series, world.curves, world.implicit")
         *texts, returned = out.texts([*targets.values(), result])
         for target, text in zip(targets, texts, strict=True):
-            out.line(f"{target} = {text}")
+            out.line(f"{out.spell(target.detail)} = {text}")
         out.line(f"return {returned}")
-    return f"series_{name}(world, a, {'t' if out.reads_time() else '0.0'})"
+    return invoke(f"series_{name}", WORLD, AGGREGATE, out.time())
 
 
-def _series(flow: Flow, expansion: Expansion, terms: int) -> tuple[str, dict[str, Value], Value]:
+def _series(flow: Flow, expansion: Expansion, terms: int) -> tuple[str, Targets, Value]:
     rows = expansion.series(flow.states + flow.residuals, flow.degree)
     states, guards = rows[: len(flow.states)], rows[len(flow.states) :]
-    targets = _rows("states", states, terms) | _guards(flow, guards, terms)
+    targets = _rows(states, terms) | _guards(flow, guards, terms)
     check = _check([*states, *guards], [True] * len(states) + flow.watched)
     if flow.method == EXACT:
         return "Returns a number that is finite if the series are.", targets, check
@@ -78,19 +91,22 @@ def _series(flow: Flow, expansion: Expansion, terms: int) -> tuple[str, dict[str
     return "Returns the step, in units.", targets, _step(limits, check)
 
 
-def _rows(name: str, rows: list[list[Value]], terms: int) -> dict[str, Value]:
+def _rows(rows: list[list[Value]], terms: int) -> Targets:
     return {
-        f"{name}[{i * terms + k}]": term for i, row in enumerate(rows) for k, term in enumerate(row)
+        read("series", i * terms + k): term
+        for i, row in enumerate(rows)
+        for k, term in enumerate(row)
     }
 
 
-def _guards(flow: Flow, rows: list[list[Value]], terms: int) -> dict[str, Value]:
-    targets: dict[str, Value] = {}
+def _guards(flow: Flow, rows: list[list[Value]], terms: int) -> Targets:
+    targets: Targets = {}
     curves: dict[tuple[Value, ...], int] = {}
     for k, (residual, (level, *curve)) in enumerate(zip(flow.residuals, rows, strict=True)):
         first = curves.setdefault(tuple(curve), len(curves) * terms)
-        targets |= {f"g{k}.scale": magnitude(residual), f"g{k}.level": level, f"g{k}.curve": first}
-        targets |= {f"guards[{first + j}]": term for j, term in enumerate(curve, 1)}
+        fields = {"scale": magnitude(residual), "level": level, "curve": first}
+        targets |= {read("guard", k, name): value for name, value in fields.items()}
+        targets |= {read("curve", first + j): term for j, term in enumerate(curve, 1)}
     return targets
 
 
@@ -124,7 +140,7 @@ def _step(limits: list[Value], check: Value) -> Value:
 def implicit_source(flows: list[Flow], terms: int) -> str:
     """What the implicit method calls. It is generated only once a flow has proved stiff."""
     out = Writer()
-    routines: dict[str, list[tuple[Value, tuple[str, ...]]]] = {
+    routines: dict[str, list[tuple[Value, Case]]] = {
         "rates": [],
         "jacobian": [],
         "along": [],
@@ -132,21 +148,21 @@ def implicit_source(flows: list[Flow], terms: int) -> str:
     for number, flow in enumerate(flows):
         n, entries = len(flow.states), flow.jacobian()
         rates = [flow.rates[state] for state in flow.states]
-        sizes = {f"work[{n + i}]": magnitude(rate) for i, rate in enumerate(rates)}
+        sizes = {read("implicit", n + i): magnitude(rate) for i, rate in enumerate(rates)}
         matrix = {
-            f"work[{2 * n + i * n + j}]": entries.get((i, j), 0.0)
+            read("implicit", 2 * n + i * n + j): entries.get((i, j), 0.0)
             for i in range(n)
             for j in range(n)
         }
         given = {
-            state: [code(f"states[{i * terms + k}]") for k in range(STAGES + 1)]
+            state: [read("series", i * terms + k) for k in range(STAGES + 1)]
             for i, state in enumerate(flow.states)
         }
-        expansion = Expansion(flow.rates, code("a.unit"), given=given)
+        expansion = Expansion(flow.rates, UNIT, given=given)
         guards = expansion.series(flow.residuals, ORDER)
         step = _step(list(_limits(flow, expansion, guards)), _check(guards, flow.watched))
         kernels = {
-            "rates": ("U.", {f"work[{i}]": rate for i, rate in enumerate(rates)}, 0.0),
+            "rates": ("U.", {read("implicit", i): rate for i, rate in enumerate(rates)}, 0.0),
             "jacobian": ("The sizes of its terms, and its derivatives.", sizes | matrix, 0.0),
             "along": (
                 "The guards along the states' polynomials.",
@@ -156,8 +172,8 @@ def implicit_source(flows: list[Flow], terms: int) -> str:
         }
         for name, kernel in kernels.items():
             call = _write_kernel(out, f"{name}_{number}", *kernel)
-            lines = (f"a.span = {call}" if name == "along" else call, "return 0")
-            routines[name].append((flow.regime.condition, lines))
+            effect = Effect(call, read("aggregate", field="span") if name == "along" else None)
+            routines[name].append((flow.regime.condition, Case(integer(0), effect)))
     for name, cases in routines.items():
         _write_choice(out, f"{name}(world, a, _)", "For the flow that holds.", cases)
     return out.source()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ..algebra.graph import Node, Value, select
 from ..algebra.pulses import ROOT
-from ..algebra.series import Expansion, magnitude
+from ..algebra.rounding import magnitude
+from ..algebra.series import Expansion
 from ..form.cells import Cells
 from ..form.conditions import Conditions
 from ..form.flows import Flow

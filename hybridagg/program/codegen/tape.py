@@ -6,12 +6,13 @@ does several lanes at a time.
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..algebra.bundles import Bundler
 from ..algebra.graph import Node, Value, walk
+from ..algebra.places import Place
 from .writer import Writer
 
 LONGEST_UNROLLED = 14_000
@@ -25,7 +26,25 @@ _FORMS = {
     "not": "{} == 0.0",
     "select": "{1} if {0} != 0.0 else {2}",
     "*+": "{} * {} + {}",
+    "copy": "{}",
+    "gather": "w[tape[p0 + i]]",
 }
+
+
+class Loop(NamedTuple):
+    """An operation, and for each operand whether it differs from lane to lane."""
+
+    op: str
+    varying: tuple[bool, ...]
+
+    def text(self) -> str:
+        op = self.op
+        operands = [f"w[p{k} + i]" if each else f"x{k}" for k, each in enumerate(self.varying)]
+        if op in _FORMS:
+            return _FORMS[op].format(*operands)
+        if op in ("and", "or"):
+            return f" {op} ".join(f"{operand} != 0.0" for operand in operands)
+        return f"{op}({', '.join(operands)})" if op.isidentifier() else f" {op} ".join(operands)
 
 
 @dataclass
@@ -46,8 +65,8 @@ class Passes:
 
     def __init__(self, tape: Tape, values: list[Value]) -> None:
         self.tape = tape
-        self.passes: list[tuple[str, list[int]]] = []
-        self.loads: dict[str, int] = {}
+        self.passes: list[tuple[Loop, list[int]]] = []
+        self.loads: dict[Place, int] = {}
         self._slots: dict[Value, int] = {}
         self._widths: dict[Value, int] = {}
         self._free: dict[int, list[int]] = {}
@@ -57,11 +76,11 @@ class Passes:
         fused = [node for node in nodes if steps[node][0] == "*+"]
         absorbed = {arg for node in fused for arg in node.args if arg not in steps[node][1]}
         for node in nodes:
-            if node.op == "code":
-                self.loads[node.text] = self._slots[node] = self._allot([0.0])
+            if node.op == "read":
+                self.loads[node.detail] = self._slots[node] = self._allot([0.0])
             elif node.op == "lane":
                 whole = node.args[0]
-                self._slots[node] = self.slot(whole) + int(node.text) * (self._width(whole) > 1)
+                self._slots[node] = self.slot(whole) + node.detail * (self._width(whole) > 1)
             elif node.op == "bundle":
                 self._slots[node], self._widths[node] = self._gather(node.args), len(node.args)
             elif node not in absorbed:
@@ -86,10 +105,8 @@ class Passes:
         width = self._widths[node] = max(map(self._width, args))
         free = self._free.get(width)
         self._slots[node] = free.pop() if free else self._allot([0.0] * width)
-        operands = [
-            f"w[p{k} + i]" if self._width(arg) == width else f"x{k}" for k, arg in enumerate(args)
-        ]
-        self.passes.append((_form(op, operands), [width, *map(self.slot, (node, *args))]))
+        loop = Loop(op, tuple(self._width(arg) == width for arg in args))
+        self.passes.append((loop, [width, *map(self.slot, (node, *args))]))
 
     def _gather(self, lanes: tuple[Value, ...]) -> int:
         if not any(isinstance(each, Node) for each in lanes):
@@ -100,15 +117,17 @@ class Passes:
             return slots[0]
         target = self._allot([0.0] * len(slots))
         if len(starts) * SHORTEST_COPY > len(slots):
-            self.passes.append(("w[tape[p0 + i]]", [len(slots), target, self.tape.add(slots)]))
+            self.passes.append((Loop("gather", ()), [len(slots), target, self.tape.add(slots)]))
         else:
             for start, end in zip(starts, [*starts[1:], len(slots)], strict=True):
-                self.passes.append(("w[p0 + i]", [end - start, target + start, slots[start]]))
+                self.passes.append(
+                    (Loop("copy", (True,)), [end - start, target + start, slots[start]])
+                )
         return target
 
 
 def write_looped(
-    out: Writer, name: str, summary: str, tape: Tape, targets: dict[str, Value], result: Value
+    out: Writer, name: str, summary: str, tape: Tape, targets: dict[Node, Value], result: Value
 ) -> None:
     """The function `name(world, a, t)`, which assigns `targets` and returns `result`."""
     *values, result = Bundler().sort([*targets.values(), result])
@@ -121,12 +140,12 @@ def write_looped(
         out.line("tape, w = a.kind.tape, a.kind.registers")
         _write_moves(out, tape, "w[tape[i]] = {}", passes.loads)
         out.line(f"{name}_passes(tape, w)")
-        stores = dict(zip(targets, map(passes.slot, values), strict=True))
+        stores = dict(zip((node.detail for node in targets), map(passes.slot, values), strict=True))
         _write_moves(out, tape, "{} = w[tape[i]]", stores)
         out.line(f"return w[{passes.slot(result)}]")
 
 
-def _write_passes(out: Writer, tape: Tape, passes: list[tuple[str, list[int]]]) -> None:
+def _write_passes(out: Writer, tape: Tape, passes: list[tuple[Loop, list[int]]]) -> None:
     forms = list(dict.fromkeys(form for form, _ in passes))
     width = 1 + max(len(words) for _, words in passes)
     rows = [[forms.index(form), *words, *[0] * width][:width] for form, words in passes]
@@ -136,21 +155,18 @@ def _write_passes(out: Writer, tape: Tape, passes: list[tuple[str, list[int]]]) 
             out.line(f"{name} = tape[at + {k}]")
         for number, form in enumerate(forms):
             with out.block(f"{'elif' if number else 'if'} form == {number}"):
-                for k in re.findall(r"\bx(\d+)", form):
+                for k in [k for k, varies in enumerate(form.varying) if not varies]:
                     out.line(f"x{k} = w[p{k}]")
                 with out.block("for i in range(lanes)"):
-                    out.line(f"w[to + i] = {form}")
+                    out.line(f"w[to + i] = {form.text()}")
 
 
-def _write_moves(out: Writer, tape: Tape, statement: str, slots: dict[str, int]) -> None:
+def _write_moves(out: Writer, tape: Tape, statement: str, slots: dict[Place, int]) -> None:
     """Between registers and the likes of `z[3]` or `g3.scale`, whose numbers go on the tape."""
     loops: dict[str, list[int]] = {}
-    for text, slot in slots.items():
-        text = re.sub(r"^g(\d+)\.", r"a.guards[\1].", text)
-        number = re.search(r"(?<=\[)\d+(?=\])", text)
-        if number:
-            text = text[: number.start()] + "tape[i + 1]" + text[number.end() :]
-        loops.setdefault(text, []).extend([slot, int(number[0]) if number else 0])
+    for place, slot in slots.items():
+        text = out.spell(place, "tape[i + 1]")
+        loops.setdefault(text, []).extend([slot, place.number or 0])
     for text, words in loops.items():
         with out.block(f"for i in range({tape.add(words)}, {len(tape.words)}, 2)"):
             out.line(statement.format(text))
@@ -162,11 +178,3 @@ def _fused(node: Node, uses: Counter[Value]) -> tuple[str, tuple[Value, ...]]:
         if isinstance(product, Node) and product.op == "*" and uses[product] == 1:
             return "*+", (*product.args, rest)
     return node.op, node.args
-
-
-def _form(op: str, operands: list[str]) -> str:
-    if op in _FORMS:
-        return _FORMS[op].format(*operands)
-    if op in ("and", "or"):
-        return f" {op} ".join(f"{operand} != 0.0" for operand in operands)
-    return f"{op}({', '.join(operands)})" if op.isidentifier() else f" {op} ".join(operands)

@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
-from ..algebra.functions import PARTIAL
-from ..algebra.graph import Node, Value, any_of, code, walk
-from ..form.translate import fails_itself
+from ..algebra.functions import PARTIAL, fails_itself
+from ..algebra.graph import TIME, Node, Value, any_of, read, walk
+from ..algebra.places import Place, Store
 
 _BINDING = {"select": 0, "or": 1, "and": 2, "not": 3, "+": 5, "-": 5, "*": 6, "/": 6, "neg": 7}
 _BINDING |= dict.fromkeys(("<", "<=", "==", "!="), 4)
+_SPELLING: dict[Store, str] = {
+    "world": "world",
+    "aggregate": "a",
+    "time": "t",
+    "cell": "z[{}]",
+    "guard": "g{}",
+    "timer": "a.timers[{}]",
+    "queue": "a.queues[{}]",
+    "stream": "a.streams[{}]",
+    "constants": "a.kind.constants",
+    "signal": "world.signal[{}]",
+    "outgoing": "world.outgoing[{}]",
+    "series": "states[{}]",
+    "curve": "guards[{}]",
+    "implicit": "work[{}]",
+    "name": "",
+}
 _ATOM = 8
 _LINE = 70
 
@@ -34,6 +50,8 @@ class Writer:
         self._depth = 0
         self._temporaries = 0
         self._body = 0
+        self._used: dict[Place, None] = {}
+        """By the latest function."""
 
     def source(self) -> str:
         return "\n".join(self.lines).strip() + "\n"
@@ -51,7 +69,7 @@ class Writer:
     @contextmanager
     def function(self, signature: str, summary: str, straight: bool = False) -> Iterator[None]:
         self.lines += ["", ""]
-        self.straight, self._temporaries = straight, 0
+        self.straight, self._temporaries, self._used = straight, 0, {}
         with self.block(f"def {signature}"):
             self.line(f'"""{summary}"""')
             self._body = len(self.lines)
@@ -62,15 +80,24 @@ class Writer:
         """A function of `world` and `a`, opened by the short names that its body uses."""
         with self.function(signature, summary, straight):
             yield
-        body = "\n".join(self.lines[self._body :])
-        names = ["z = a.z"] * ("z[" in body)
-        names += ["t = present(world, a)"] * (self.reads_time() and not straight)
-        names += [f"g{k} = a.guards[{k}]" for k in dict.fromkeys(re.findall(r"\bg(\d+)\b", body))]
+        guards = dict.fromkeys(place.number for place in self._used if place.store == "guard")
+        names = ["z = a.z"] * any(place.store == "cell" for place in self._used)
+        names += ["t = present(world, a)"] * (self.time() is TIME and not straight)
+        names += [f"g{k} = a.guards[{k}]" for k in guards]
         self.lines[self._body : self._body] = ["    " + name for name in names]
 
-    def reads_time(self) -> bool:
-        """Whether the latest function does."""
-        return any(re.search(r"\bt\b", line) for line in self.lines[self._body :])
+    def time(self) -> Value:
+        """What to give the latest function for `t`: nothing that costs, unless it reads that."""
+        return TIME if TIME.detail in self._used else 0.0
+
+    def spell(self, place: Place, number: str | None = None) -> str:
+        """`number` is an expression to stand for the place's own."""
+        self._used[place] = None
+        own = _SPELLING[place.store].format(number or place.number)
+        if number and place.store == "guard":
+            own = f"a.guards[{number}]"
+            del self._used[place]
+        return ".".join(filter(None, (own, place.field)))
 
     def cases(self, cases: list[tuple[Value, Case]]) -> Iterator[Case]:
         """Open a branch for each distinct case in turn. The last is what remains."""
@@ -97,11 +124,18 @@ class Writer:
     def statement(self, template: str, *values: Value) -> None:
         self.line(template.format(*self.texts(values)))
 
+    def do(self, value: Value, target: Node | None = None) -> None:
+        """The statement of an `Effect`."""
+        if target is not None:
+            self.statement("{} = {}", target, value)
+        else:
+            self.line(f"{self._callee(value)}({', '.join(self.texts(value.args))})")
+
     def hold(self, values: Iterable[Value]) -> list[Value]:
         """Compute values now, into names that later assignments to cells leave alone."""
         values = list(values)
         return [
-            code(self._temporary(text)) if isinstance(value, Node) else value
+            read("name", field=self._temporary(text)) if isinstance(value, Node) else value
             for value, text in zip(values, self.texts(values), strict=True)
         ]
 
@@ -120,11 +154,14 @@ class Writer:
             text, binding = self._expression(node, written)
             if fails_itself(node) or not risky.isdisjoint(node.args):
                 risky.add(node)
-            shared = uses[node] > 1 and (node.args or self.straight or "(" in text)
+            shared = uses[node] > 1 and (node.args or self.straight)
             if (shared or len(text) > _LINE) and (node in certain or node not in risky):
                 text, binding = self._temporary(text), _ATOM
             written[node] = text, binding
         return [_operand(value, written, 0) for value in values]
+
+    def _callee(self, node: Node) -> str:
+        return self.spell(node.detail) if isinstance(node.detail, Place) else node.detail
 
     def _temporary(self, text: str) -> str:
         if text.isidentifier():
@@ -135,12 +172,19 @@ class Writer:
 
     def _expression(self, node: Node, written: dict[Node, tuple[str, int]]) -> tuple[str, int]:
         op, binding = node.op, _BINDING.get(node.op, _ATOM)
-        if op == "code":
-            return node.text.format(*(_operand(arg, written, 0) for arg in node.args)), _ATOM
+        if op == "read":
+            return self.spell(node.detail), _ATOM
+        if op == "integer":
+            return (f"{node.detail:#x}" if node.detail >= 2**63 else str(node.detail)), _ATOM
+        if op in ("either", "group"):
+            form = "({})" if op == "group" else "({} if {} else {})"
+            return form.format(*(_operand(arg, written, 0) for arg in node.args)), _ATOM
         if binding == _ATOM or (self.straight and binding < 4):
             args = ", ".join(_operand(arg, written, 0) for arg in node.args)
             if op == "python":
-                return f"python(world, {node.text}, ({args},))", _ATOM
+                return f"python(world, {node.detail}, ({args},))", _ATOM
+            if op in ("call", "check"):
+                return f"{self._callee(node)}({args})", _ATOM
             text = f"{op}_({args})" if op in ("and", "or", "not") else f"{op}({args})"
             return f"finite({text})" if op in PARTIAL and not self.straight else text, _ATOM
         # Floats are not associative, so a right operand keeps its parentheses.

@@ -11,14 +11,12 @@ from typing import Any
 import sympy
 
 from ...model.symbols import ModelSymbol, t
-from ..algebra.graph import Node, Value, all_of, any_of, code, compare
+from ..algebra.graph import TIME, Node, Value, all_of, any_of, compare, read
 from .form import Form
 from .translate import Translator
 
 MOST_REGIMES = 32
 """With more combinations of modes and switches, one formula chooses among them as it runs."""
-
-TIME = code("t")
 
 
 class Cells:
@@ -35,7 +33,7 @@ class Cells:
         self.n_traced = len(form.rates) + len(recorded)
         self.slots = {variable: slot for slot, variable in enumerate(self.variables)}
         self.callables: dict[Any, Callable[..., float]] = {}
-        self.leaves: dict[Any, Value] = {v: code(f"z[{slot}]") for v, slot in self.slots.items()}
+        self.leaves: dict[Any, Value] = {v: read("cell", slot) for v, slot in self.slots.items()}
         self.leaves |= {t: TIME, **extra}
         self.value = self.translator()
 

@@ -14,24 +14,11 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol
-from ..algebra.graph import Node, Value, all_of, any_of, code, compare, negate
+from ..algebra.functions import can_fail
+from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, read
 from .cells import Cells
 from .form import Form, Rule
-from .translate import Code, can_fail
-
-
-class Side(sympy.Function):
-    """The remembered side of the guard of a residual: -1, 1, or 0 at rest on its boundary."""
-
-    is_real = True
-
-    @classmethod
-    def eval(cls, residual: sympy.Expr) -> sympy.Expr | None:
-        return sympy.sign(residual) if residual.is_number else None
-
-
-class GuardOf(sympy.Function):
-    """The engine's record of the guard of a residual, as an argument of `Code`."""
+from .leaves import GuardOf, Leaf, Side
 
 
 @dataclass(eq=False)
@@ -43,8 +30,9 @@ class GuardSpec:
     gates: list[Boolean] = field(default_factory=list)
     """It can matter only while one of these holds. They stay constant between jumps."""
 
-    def field(self, name: str) -> Node:
-        return code(f"g{self.number}.{name}")
+    def field(self, name: str = "") -> Node:
+        """Of the engine's record of it, or with no name that record."""
+        return read("guard", self.number, name)
 
 
 @dataclass
@@ -87,14 +75,12 @@ class Conditions:
             for formula in [
                 rule.urgent,
                 *rule.jump.values(),
-                *(action.code for action in rule.actions),
+                *(formula for action in rule.actions for formula in action.formulas),
             ]:
                 for mention in formula.atoms(Side, GuardOf):
                     guard, sign = self.guard(mention.args[0])
                     is_side = isinstance(mention, Side)
-                    self.leaves[mention] = (
-                        sign * guard.field("side") if is_side else code(f"g{guard.number}")
-                    )
+                    self.leaves[mention] = sign * guard.field("side") if is_side else guard.field()
 
     def guard(self, residual: sympy.Expr) -> tuple[GuardSpec, int]:
         """The guard of a residual, and -1 if the guard is its negative."""
@@ -104,7 +90,7 @@ class Conditions:
 
     def _moves(self, condition: Boolean) -> bool:
         """Whether it holds a comparison that a guard decides. `Side` is decided already."""
-        plain = [atom for atom in comparisons(condition) if not atom.has(Side, GuardOf, Code)]
+        plain = [atom for atom in comparisons(condition) if not atom.has(Side, GuardOf, Leaf)]
         return any(map(self.form.moves, plain))
 
     def _gate(self, condition: Boolean, gate: Boolean) -> list[GuardSpec]:
@@ -126,7 +112,7 @@ class Conditions:
             return condition.func(*map(self._possible, condition.args))
         return (
             sympy.true
-            if self._moves(condition) or condition.has(Side, GuardOf, Code)
+            if self._moves(condition) or condition.has(Side, GuardOf, Leaf)
             else condition
         )
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
 from ...errors import ModelError
+from ..algebra.functions import can_fail
 from ..algebra.graph import Node, Value, ratio, walk
 from ..algebra.pulses import find_pulses
 from ..algebra.series import Expansion
 from .cells import Cells, Regime
 from .conditions import Conditions
-from .translate import can_fail
 
 LARGEST_SERIES = 3_000_000
 """Beyond so many operations a series takes too long to generate, and "auto" leaves it to SciPy."""

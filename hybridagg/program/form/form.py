@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,21 +10,8 @@ from typing import Any, NamedTuple
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from ...model.draws import Draw
-from ...model.held import Call, Held
 from ...model.symbols import ModelSymbol, Owner, t
-from .translate import Code
-
-
-@dataclass(frozen=True)
-class Action:
-    """A call into the engine, made after a jump if `condition` holds then."""
-
-    code: Code
-    condition: Boolean = sympy.true
-
-    def xreplace(self, changes: dict[Any, Any]) -> Action:
-        return Action(self.code.xreplace(changes), self.condition)
+from .actions import Action
 
 
 @dataclass(eq=False)
@@ -47,9 +33,9 @@ class Rule:
     jump: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     emit: dict[int, tuple[sympy.Expr, ...]] = field(default_factory=dict)
     actions: list[Action] = field(default_factory=list)
-    calls: list[Code] = field(default_factory=list)
+    calls: list[Action] = field(default_factory=list)
     """Made with the jump. Their arguments read the state before it."""
-    mirrors: dict[ModelSymbol, Code] = field(default_factory=dict)
+    mirrors: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """Cells to set just after those calls."""
     touches: set[ModelSymbol] = field(default_factory=set)
     """The cells that calls and actions may change."""
@@ -169,9 +155,9 @@ class Form:
         self.parameters[symbol] = number
         return symbol
 
-    def timer(self) -> str:
+    def timer(self) -> int:
         self.n_timers += 1
-        return f"a.timers[{self.n_timers - 1}]"
+        return self.n_timers - 1
 
     def moves(self, formula: sympy.Basic) -> bool:
         """Whether `formula` can change between jumps."""
@@ -191,77 +177,3 @@ class Form:
         """In time, along the flow."""
         rates = (self.rates if rates is None else rates) | {t: sympy.S.One}
         return sympy.Add(*(expr.diff(x) * rates[x] for x in expr.free_symbols if x in rates))
-
-
-class Stream:
-    """The random stream of one event or initial value. It exists once a draw needs it."""
-
-    def __init__(self, form: Form, member: int, name: str, hoists: bool = True) -> None:
-        self.hoists = hoists
-        self.form, self.label = form, (member, name)
-        self._sites: dict[int, int] = {}
-        self._codes: dict[Draw, sympy.Expr] = {}
-
-    def word(self, site: int) -> str:
-        if self.label not in self.form.streams:
-            self.form.streams.append(self.label)
-        offset = hashlib.blake2b(str(site).encode(), digest_size=8).hexdigest()
-        return f"bits({self._counter}, {int(offset, 16) | 1 << 63:#x})"
-
-    @property
-    def _counter(self) -> str:
-        return f"a.streams[{self.form.streams.index(self.label)}]"
-
-    def turn(self) -> list[Action]:
-        """Steps the stream, so that the next firing has other values."""
-        if self.label not in self.form.streams:
-            return []
-        return [Action(Code(f"{self._counter} = turn({self._counter})"))]
-
-    def threshold(self) -> Code:
-        """The Exp(1) threshold of a hazard."""
-        return Code(f"exponential(world, {self.word(-1)}, 1.0)")
-
-    def bind(self, formula: Any) -> Any:
-        """`formula`, with each draw replaced by the code that makes it."""
-        draws = sorted(formula.atoms(Draw), key=lambda draw: draw.serial)
-        for draw in draws:
-            self._sites.setdefault(draw.serial, len(self._sites))
-        for draw in draws:
-            if draw not in self._codes:
-                self._codes[draw] = self._code(draw)
-        return formula.xreplace({draw: self._codes[draw] for draw in draws})
-
-    def _code(self, draw: Draw) -> sympy.Expr:
-        word = self.word(self._sites[draw.serial])
-        if draw.law == "draw":
-            law = draw.parameters[0]
-            return Call(Held(law.name, law.value.ppf), Code(f"fraction({word})"))
-        values = [self.bind(value) for value in draw.parameters]
-        if draw.law != "choice":
-            values = [
-                self.form.datum(value) if value.is_number and self.hoists else value
-                for value in values
-            ]
-            return Code(f"{draw.law}(world, {word}{', {}' * len(values)})", *values)
-        options, weights = values[: len(values) // 2], values[len(values) // 2 :]
-        unknown = [weight for weight in weights if not weight.is_number]
-        least = sympy.Min(*unknown, evaluate=False) if unknown else 0
-        ticket = Code(f"lottery(world, {word}, {{}}, {{}})", sympy.Add(*weights), least)
-        return _pick(ticket, options, weights, sympy.S.Zero)
-
-
-def _pick(ticket: Code, options: list[Any], weights: list[Any], passed: sympy.Expr) -> sympy.Expr:
-    """The option in whose share of the weights the ticket falls, found by halving."""
-    if len(options) == 1:
-        return options[0]
-    half = len(options) // 2
-    middle = passed + sympy.Add(*weights[:half])
-    return sympy.Piecewise(
-        (
-            _pick(ticket, options[:half], weights[:half], passed),
-            sympy.Lt(ticket, middle, evaluate=False),
-        ),
-        (_pick(ticket, options[half:], weights[half:], middle), True),
-        evaluate=False,
-    )

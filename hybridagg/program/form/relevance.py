@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import sympy
+
+from .actions import SetDelay
 from .cells import Cells
 from .form import Rule
-from .translate import Code
+from .leaves import Signal, Word
 
 
 class Relevant(NamedTuple):
@@ -38,16 +41,12 @@ class Relevance:
                 cells.add(cell)
                 formulas += [form.rates[cell]] if cell in form.rates else []
                 formulas += [rule.jump[cell] for rule in form.rules if cell in rule.jump]
-        texts = " ".join(code.args[0].name for formula in formulas for code in formula.atoms(Code))
-        hidden = "a.streams" in texts or any(
-            not cells.isdisjoint(rule.touches) for rule in form.rules
-        )
+        read = sympy.Tuple(*formulas)
+        hidden = read.has(Word) or any(not cells.isdisjoint(rule.touches) for rule in form.rules)
         slots = sorted(self.cells.slots[cell] for cell in cells if cell in self.cells.slots)
-        return Relevant(slots, hidden, "world.signal" in texts)
+        return Relevant(slots, hidden, read.has(Signal))
 
 
 def _timing(rule: Rule) -> list[Any]:
     """A delay decides whether its timer is due at once."""
-    return [
-        action.code for action in rule.actions if action.code.args[0].name.startswith("set_delay")
-    ]
+    return [action.delay for action in rule.actions if isinstance(action, SetDelay)]

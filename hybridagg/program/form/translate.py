@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy
-from sympy.core.symbol import Str
 from sympy.logic import boolalg
 
 from ...errors import ModelError
 from ...model.held import Call
 from ...model.symbols import Duration
 from ..algebra import graph
-from ..algebra.functions import FUNCTIONS, PARTIAL
+from ..algebra.functions import FUNCTIONS, PARTIAL, can_fail
 from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, select
+from .leaves import Leaf
+from .operations import Clip, Ratio, Share, Whole
 
 RECIPROCALS = {
     "cot": "tan",
@@ -26,85 +28,6 @@ RECIPROCALS = {
     "sech": "cosh",
     "csch": "sinh",
 }
-
-
-class Code(sympy.Expr):
-    """A piece of our own source inside a formula. It never holds a user's text."""
-
-    is_extended_real = True
-    is_commutative = True
-    is_number = False
-
-    def __new__(cls, text: str | Str, *args: Any) -> Any:
-        return super().__new__(
-            cls, Str(text) if isinstance(text, str) else text, *map(sympy.S, args)
-        )
-
-
-def either(condition: Any, chosen: Any, otherwise: Any) -> Code:
-    """Unlike `Piecewise`, it leaves the formulas inside its condition as they are."""
-    return Code("({} if {} else {})", chosen, condition, otherwise)
-
-
-class Whole(sympy.Function):
-    """Its argument, which SymPy is to leave in one piece."""
-
-    is_real = True
-
-    @classmethod
-    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
-        return value if value.is_Atom or value.is_number else None
-
-
-class Clip(sympy.Function):
-    """Its argument, which only a solver's error or a trial step can take below zero."""
-
-    is_nonnegative = True
-
-    @classmethod
-    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
-        return sympy.Max(value, 0) if value.is_number else None
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return sympy.S.One
-
-
-def is_root(formula: sympy.Basic) -> bool:
-    return formula.is_Pow and not formula.exp.is_integer and not formula.base.is_number
-
-
-class Ratio(sympy.Function):
-    """A quotient that is 0 where its denominator is."""
-
-    is_real = True
-
-    @classmethod
-    def eval(cls, above: sympy.Expr, below: sympy.Expr) -> sympy.Expr | None:
-        if above.is_zero or below.is_zero:
-            return sympy.S.Zero
-        return above / below if below.is_number else None
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        above, below = self.args
-        return Ratio(1, below) if argindex == 1 else -Ratio(above, below**2)
-
-
-class Share(sympy.Function):
-    """`part / whole`, but a half where both are 0.
-
-    No Taylor series holds from such a point. There, this one's overflows, and so is not used.
-    """
-
-    is_real = True
-    TINY = 2.0**-600
-
-    @classmethod
-    def eval(cls, part: sympy.Expr, whole: sympy.Expr) -> sympy.Expr | None:
-        if whole.is_zero:
-            return sympy.S.Half
-        return part / whole if whole.is_number else None
-
-    fdiff = Ratio.fdiff
 
 
 class Translator:
@@ -146,7 +69,7 @@ class Translator:
         if isinstance(formula, Whole):
             return self(formula.args[0], alive)
         if isinstance(formula, Duration):
-            return graph.code("duration(world, {})", self(formula.args[0], alive))
+            return graph.check("duration", graph.WORLD, self(formula.args[0], alive))
         if isinstance(formula, Ratio | Share):
             above, below = (self(arg, alive) for arg in formula.args)
             if isinstance(formula, Share):
@@ -160,8 +83,8 @@ class Translator:
             held, *args = formula.args
             self.callables.setdefault((held, len(args)), held.value)
             return self._python(held, [self(arg, alive) for arg in args])
-        if isinstance(formula, Code):
-            return graph.code(formula.args[0].name, *(self(arg, alive) for arg in formula.args[1:]))
+        if isinstance(formula, Leaf):
+            return formula.value(lambda arg: self(arg, alive))
         if formula.is_Add:
             terms = sorted(formula.args, key=lambda term: term.could_extract_minus_sign())
             return graph.total([self._signed(term, alive) for term in terms])
@@ -218,7 +141,7 @@ class Translator:
 
     def _piecewise(self, pieces: tuple[Any, ...], alive: Value) -> Value:
         if not pieces:
-            return select(alive, graph.code("finite(nan)") if not self.eager else float("nan"), 0.0)
+            return select(alive, math.nan if self.eager else graph.check("finite", math.nan), 0.0)
         (value, condition), *rest = pieces
         holds = self(condition, alive)
         if not isinstance(holds, Node):
@@ -226,13 +149,13 @@ class Translator:
         taken, passed = all_of([alive, holds]), all_of([alive, negate(holds)])
         return select(holds, self(value, taken), self._piecewise(tuple(rest), passed))
 
-    def _call(self, name: str, alive: Value, u: Value) -> Value:
+    def _call(self, name: str, alive: Value, u: Value, *more: Value) -> Value:
         if name in PARTIAL and isinstance(u, Node):
             u = select(alive, u, FUNCTIONS[name].safe)
         try:
-            return graph.call(name, u)
+            return graph.call(name, u, *more)
         except ValueError:
-            return Node(name, (u,))
+            return Node(name, (u, *more))
 
     def _function(self, call: sympy.Expr, alive: Value) -> Value:
         name = type(call).__name__ if type(call).__module__.startswith("sympy.") else ""
@@ -241,14 +164,12 @@ class Translator:
         args = [self(arg, alive) for arg in call.args]
         u = args[0] if args else 0.0
         if name in FUNCTIONS:
-            return self._call(name, alive, u)
+            return self._call(name, alive, *args)
         if name in RECIPROCALS:
             return self._divide(1.0, self._call(RECIPROCALS[name], alive, u), alive)
         if name.startswith("a") and name[1:] in RECIPROCALS:
             return self._call("a" + RECIPROCALS[name[1:]], alive, self._divide(1.0, u, alive))
         match name:
-            case "atan2":
-                return graph.call("atan2", *args)
             case "Abs":
                 return abs(u)
             case "sign" | "Heaviside":
@@ -272,7 +193,7 @@ class Translator:
 
     def _python(self, function: Any, args: list[Value]) -> Node:
         number = list(self.callables).index((function, len(args)))
-        return Node("python", tuple(args) or (0.0,), str(number))
+        return Node("python", tuple(args) or (0.0,), number)
 
     def _condition(self, condition: Any, alive: Value) -> Value:
         if isinstance(condition, boolalg.BooleanAtom):
@@ -287,16 +208,3 @@ class Translator:
             return self(condition.to_nnf(simplify=False), alive)
         parts = sorted((self(part, alive) for part in condition.args), key=can_fail)
         return all_of(parts) if isinstance(condition, sympy.And) else any_of(parts)
-
-
-def can_fail(value: Value) -> bool:
-    """Whether evaluating `value` might leave a function's domain, or call out of the graph."""
-    return any(fails_itself(node) for node in graph.walk([value]))
-
-
-def fails_itself(node: Node) -> bool:
-    if node.op == "/":
-        return isinstance(node.args[1], Node) or node.args[1] == 0.0
-    if node.op == "code":
-        return "(" in node.text
-    return node.op in PARTIAL or node.op == "python"

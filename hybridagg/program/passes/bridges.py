@@ -14,11 +14,20 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol, New, t
-from ..form.form import FIRST, Action, Form, Rule, Stream
-from ..form.translate import Code, Ratio, either
+from ..form.actions import (
+    Assign,
+)
+from ..form.draws import Stream
+from ..form.form import FIRST, Form, Rule
+from ..form.leaves import (
+    DT,
+    BridgeMinimum,
+    Clamp,
+    Either,
+)
+from ..form.operations import Ratio
 from .regions import Region, Regions
 
-DT = Code("world.dt")
 NEVER = 2
 """A `share` of the path that is beyond its end."""
 REFINEMENTS = 8
@@ -68,7 +77,7 @@ class _Step:
         self.move.jump = self.ends | {ready: sympy.S.Zero}
 
     def assign(self, cell: ModelSymbol, value: Any, condition: Boolean = sympy.true) -> ModelSymbol:
-        self.tick.actions.append(Action(Code("{} = {}", cell, value), condition))
+        self.tick.actions.append(Assign(cell, sympy.S(value), condition=condition))
         return cell
 
     def keep(self, value: sympy.Expr, condition: Boolean) -> sympy.Expr:
@@ -126,7 +135,7 @@ class _Boundary:
         """How much of the way to its farthest point the path has gone when the rule is due."""
         due = regions.on_boundary(region, step.ends | place | {t: t - DT / 2})
         share = Ratio(self.before - level, self.before - self.least)
-        step.assign(self.share, either(due, share, NEVER), met)
+        step.assign(self.share, Either(due, share, NEVER), met)
         self.is_first = sympy.And(*(self.share <= step.soonest[x] for x in self.outcome))
 
     def _slope(self, x: ModelSymbol) -> sympy.Expr:
@@ -153,8 +162,8 @@ class _Boundary:
         if len(self.states) == 1:  # this holds even where the noise vanishes
             self.ways |= {x: Ratio(1, k) for x, k in self.slopes.items()}
         low, high = map(step.stream(sources).word, (0, 1))
-        draw = f"bridge_minimum({low} if {{}} > 0.0 else {high}, {{}}, {{}}, {{}})"
-        least = Code(draw, sum(exposure.values()), self.before, self.after, variance * DT)
+        word = Either(sympy.Gt(sum(exposure.values()), 0, evaluate=False), low, high)
+        least = BridgeMinimum(word, self.before, self.after, variance * DT)
         self.least = step.keep(least, steady)
         self.depth = step.keep(self._residual_at(self.least), steady)
 
@@ -170,7 +179,7 @@ class _Boundary:
         part = Ratio(self.depth, self.depth - self._residual_at(level))
         better = self.least + (level - self.least) * part
         for _ in range(REFINEMENTS):
-            within = Code("min(max({}, {}), {})", better, self.least, self.before)
+            within = Clamp(better, self.least, self.before)
             self.step.assign(level, within, met)
         return level
 
@@ -246,7 +255,7 @@ def _flag_crossing(step: _Step, rule: Rule, boundaries: list[_Boundary]) -> None
     form, residual = step.form, rule.crossing[0]
     flag, met = form.cell(), sympy.Or(*(each.is_first for each in boundaries))
     after = residual.xreplace({x: step.move.jump[x] for x in form.noise})
-    came_back = either(sympy.Ge(residual * after, 0, evaluate=False), 1, 0)
+    came_back = Either(sympy.Ge(residual * after, 0, evaluate=False), 1, 0)
     step.move.jump[flag] = _choice(met, came_back, 0)
     twin = rule.copy(crossing=None, condition=rule.condition & sympy.Eq(flag, 1))
     passed = rule.internal(condition=sympy.Eq(flag, 1))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import sympy
@@ -10,13 +9,23 @@ from sympy.logic.boolalg import Boolean
 
 from ...model.contacts import Input
 from ...model.events import After, At, AtRate, Crossing, Event, Every, On, OnZeno, When
-from ..form.form import FIRST, Action, Rule, Stream
-from ..form.translate import Code
+from ..form.actions import (
+    Action,
+    DeclineZeno,
+    SetDue,
+    Stop,
+)
+from ..form.draws import Stream
+from ..form.form import FIRST, Rule
+from ..form.leaves import (
+    NOW,
+    Signal,
+)
 from .hazards import lower_hazard
 from .member import Participant
 from .queues import change_queue, mirror_fronts
 from .scripts import Scripts
-from .timers import NOW, arm, disarm, is_due, lower_at, lower_every, timed
+from .timers import arm, is_due, lower_at, lower_every, timed
 
 
 class Events:
@@ -27,7 +36,7 @@ class Events:
         self.scripts = Scripts(member)
         self.limits: list[Rule] = []
         self.ticks: list[tuple[Event, list[Rule]]] = []
-        self.delays: list[tuple[Boolean, list[Action], Code]] = []
+        self.delays: list[tuple[Boolean, list[Action], Action]] = []
         self.rules = [
             rule for event in self.aggregate.events.values() for rule in self._rules(event)
         ]
@@ -38,9 +47,7 @@ class Events:
             if member.mode in rule.touches:
                 entries = self._on_entry(member.mode)
                 entered = self.scripts.entered | (member.mode in rule.jump)
-                rule.actions += [
-                    replace(each, condition=each.condition & entered) for each in entries
-                ]
+                rule.actions += [each.provided(each.condition & entered) for each in entries]
             elif member.mode in rule.jump:
                 rule.actions += self._on_entry(rule.jump[member.mode])
         self.form.rules += self.scripts.senders + self.rules
@@ -80,12 +87,12 @@ class Events:
                 return lower_hazard(form, allowed, member.formula(rate), stream)
             case After(delay):
                 timer = form.timer()
-                code = arm(form, timer, member.formula(delay), stream)
-                restart = [*stream.turn(), Action(code)]
-                form.start += [replace(each, condition=in_mode) for each in restart]
+                armed = arm(form, timer, member.formula(delay), stream)
+                restart = [*stream.turn(), armed]
+                form.start += [each.provided(in_mode) for each in restart]
                 if event.modes is not None:
-                    self.delays.append((in_mode, restart, disarm(timer)))
-                return timed(rule, timer, [Action(disarm(timer))])
+                    self.delays.append((in_mode, restart, SetDue(timer)))
+                return timed(rule, timer, [SetDue(timer)])
             case At(times):
                 listed = [
                     time if isinstance(time, float) else member.formula(time) for time in times
@@ -131,21 +138,19 @@ class Events:
             done = self.form.cell()
             rule.condition &= sympy.Eq(done, 0)
             rule.jump[done] = sympy.S.One
-            rule.actions.append(Action(Code("world.stopped = True")))
+            rule.actions.append(Stop())
         return rule
 
     def _await_zeno(self) -> None:
         """These rules go before all the events whose accumulation they end."""
         if self.limits:
-            self.form.zeno_timers.append(self.form.n_timers)
             timer = self.form.timer()
+            self.form.zeno_timers.append(timer)
             limits = sorted(self.limits, key=lambda rule: -rule.priority)
-            declined = limits[0].internal(
-                actions=[Action(Code("world.inspect(world, a, DECLINED)"))]
-            )
+            declined = limits[0].internal(actions=[DeclineZeno()])
             for rule in [*limits, declined]:
                 rule.condition, rule.priority = is_due(timer) & rule.condition, FIRST
-                rule.actions.insert(0, Action(disarm(timer)))
+                rule.actions.insert(0, SetDue(timer))
                 self.rules.append(rule)
 
     def _hold_inputs(self) -> None:
@@ -163,7 +168,7 @@ class Events:
                 )
                 for rule in self.rules:
                     if rule.input == number:
-                        rule.jump[self.member.own[contact]] = Code("world.signal[0]")
+                        rule.jump[self.member.own[contact]] = Signal(0)
 
     def _on_entry(self, target: sympy.Expr) -> list[Action]:
         """Entering a mode starts its delays, and cancels all others."""
@@ -171,8 +176,8 @@ class Events:
         actions = []
         for in_mode, restart, cancel in self.delays:
             entered = in_mode.xreplace(known)
-            actions += [replace(action, condition=entered) for action in restart]
-            actions.append(Action(cancel, ~entered))
+            actions += [action.provided(entered) for action in restart]
+            actions.append(cancel.provided(~entered))
         return [action for action in actions if action.condition != sympy.false]
 
     def _lose_ticks_on_entry(self) -> None:

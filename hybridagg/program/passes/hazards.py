@@ -6,8 +6,16 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import t
-from ..form.form import Action, Form, Rule, Stream
-from ..form.translate import Code
+from ..form.actions import (
+    Fail,
+    SetRate,
+    SetThreshold,
+)
+from ..form.draws import Stream
+from ..form.form import Form, Rule
+from ..form.leaves import (
+    Leaf,
+)
 from .timers import timed
 
 DEFICIT = 1e-6
@@ -17,15 +25,13 @@ DEFICIT = 1e-6
 def lower_hazard(form: Form, rule: Rule, rate: sympy.Expr, stream: Stream) -> list[Rule]:
     """The hazard pauses while a condition that only jumps change is false. Others thin it."""
     parts = set(sympy.And.make_args(rule.condition))
-    thinning = {part for part in parts if form.moves(part) or part.has(Code)}
+    thinning = {part for part in parts if form.moves(part) or part.has(Leaf)}
     steady, rule = sympy.And(*(parts - thinning)), rule.copy(condition=sympy.And(*thinning))
     if form.moves(rate):
         return _integrated(form, rule, rate, steady, stream)
     timer = form.timer()
-    update = Action(
-        Code(f"set_rate(world, a, {timer}, {{}})", sympy.Piecewise((rate, steady), (0, True)))
-    )
-    renew = [Action(Code(f"set_threshold({timer}, {{}})", stream.threshold())), *stream.turn()]
+    update = SetRate(timer, sympy.Piecewise((rate, steady), (0, True)))
+    renew = [SetThreshold(timer, stream.threshold()), *stream.turn()]
     form.start += renew * 2
     form.upkeep.append(update)
     return timed(rule, timer, [*renew, update])
@@ -44,7 +50,7 @@ def _integrated(
         negative, mark, since = form.cell(), form.cell(), form.cell()
         renew[negative] = sympy.S.Zero
         marked = sympy.Eq(negative, 1)
-        fault = Action(Code("fail(world, NEGATIVE_HAZARD, {})", since))
+        fault = Fail("NEGATIVE_HAZARD", since)
         checks = [
             rule.internal(
                 urgent=steady & sympy.Eq(negative, 0) & (rate < 0),

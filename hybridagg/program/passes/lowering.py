@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any, NamedTuple
 
 import sympy
@@ -140,6 +141,7 @@ def _replace_in_signals(rule: Rule, changes: dict[Any, Any]) -> None:
 def _substitute(form: Form, members: list[Participant], changes: dict[Any, Any]) -> None:
     if not changes:
         return
+    replaced = operator.methodcaller("xreplace", changes)
     tables: list[dict[Any, Any]] = [
         form.rates,
         *(member.measures for member in members),
@@ -150,11 +152,11 @@ def _substitute(form: Form, members: list[Participant], changes: dict[Any, Any])
     form.joint_jumps = [
         ({changes.get(cell, cell) for cell in cells}, jump) for cells, jump in form.joint_jumps
     ]
-    form.upkeep = [action.xreplace(changes) for action in form.upkeep]
+    form.upkeep = [action.mapped(replaced) for action in form.upkeep]
     for rule in form.rules:
         _replace_in_signals(rule, changes)
         rule.urgent = rule.urgent.xreplace(changes)
-        rule.actions = [action.xreplace(changes) for action in rule.actions]
+        rule.actions = [action.mapped(replaced) for action in rule.actions]
         rule.crossing = rule.crossing and (rule.crossing[0].xreplace(changes), rule.crossing[1])
 
 
@@ -169,5 +171,5 @@ def _add_upkeep(form: Form) -> None:
         rule.actions += [
             action
             for action in form.upkeep
-            if action not in rule.actions and not action.code.free_symbols.isdisjoint(writes)
+            if action not in rule.actions and not action.reads.isdisjoint(writes)
         ]

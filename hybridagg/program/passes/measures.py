@@ -8,14 +8,22 @@ import sympy
 
 from ...model.contacts import OutputField
 from ...model.symbols import ModelSymbol
-from ..form.form import FIRST, Action, Rule
-from ..form.translate import Code, is_root
+from ..form.actions import (
+    Assign,
+    SetDelay,
+    SetDue,
+)
+from ..form.form import FIRST, Rule
+from ..form.leaves import (
+    ELAPSED,
+    WARMUP,
+    Outgoing,
+    Residue,
+)
+from ..form.operations import is_root
 from .member import Participant
 from .switches import Switches
-from .timers import disarm, is_due
-
-CLOCK = Code("a.time")
-"""Elapsed time, which keeps its digits where `t0` is large."""
+from .timers import is_due
 
 
 class MeasureCells:
@@ -24,12 +32,10 @@ class MeasureCells:
         form, timer = self.form, self.form.timer()
         self.began = form.cell(sympy.nan)
         self.counts: dict[int, ModelSymbol] = {}
-        self.span = CLOCK - self.began
+        self.span = ELAPSED - self.began
         self.reset = Rule("warmup", condition=is_due(timer), priority=FIRST, member=member.number)
-        self.reset.jump, self.reset.actions = {self.began: CLOCK}, [Action(disarm(timer))]
-        form.start.append(
-            Action(Code(f"set_delay(world, a, {timer}, world.warmup, residue(world.warmup))"))
-        )
+        self.reset.jump, self.reset.actions = {self.began: ELAPSED}, [SetDue(timer)]
+        form.start.append(SetDelay(timer, WARMUP, Residue(WARMUP)))
         for name, (what, stat) in member.aggregate.measures.items():
             if isinstance(what, OutputField):
                 result = self._of_signals(what, stat)
@@ -41,7 +47,7 @@ class MeasureCells:
                 result = self._over_time(name, member.formula(what), stat, False)
             # NaN until the warm-up is over.
             member.measures[name] = sympy.Piecewise(
-                (result, self.began <= CLOCK), (sympy.nan, True), evaluate=False
+                (result, self.began <= ELAPSED), (sympy.nan, True), evaluate=False
             )
         form.rules.insert(0, self.reset)
 
@@ -61,7 +67,7 @@ class MeasureCells:
         tally[count] = count + 1
         if stat == "rate":
             return count / self.span
-        x = Code(f"world.outgoing[{member.carried(what.output.fields).index(what.field)}]")
+        x = Outgoing(member.carried(what.output.fields).index(what.field))
         kept = self._cell()
         if stat in ("sum", "mean"):
             tally[kept] = kept + x
@@ -98,21 +104,21 @@ class MeasureCells:
             total = form.cell()
             form.rates[total], form.flowing[total] = expr, sympy.true
             return total - self._cell(total)
-        total, since = self._cell(), self._cell(CLOCK)
-        so_far = total + sympy.Piecewise((expr * (CLOCK - since), since < CLOCK), (0, True))
-        form.joint_jumps.append((expr.free_symbols, {total: so_far, since: CLOCK}))
+        total, since = self._cell(), self._cell(ELAPSED)
+        so_far = total + sympy.Piecewise((expr * (ELAPSED - since), since < ELAPSED), (0, True))
+        form.joint_jumps.append((expr.free_symbols, {total: so_far, since: ELAPSED}))
         return so_far
 
     def _extreme(self, name: str, expr: sympy.Expr, best_of: Any) -> sympy.Expr:
         """A value that is held for no time, between two jumps of one instant, does not count."""
         form = self.form
         worst = 1e308 if best_of is sympy.Min else -1e308
-        best, since, first = self._cell(worst), self._cell(CLOCK), form.cell()
+        best, since, first = self._cell(worst), self._cell(ELAPSED), form.cell()
         so_far = best_of(best, first, expr, evaluate=False)
-        update = {best: sympy.Piecewise((so_far, since < CLOCK), (best, True)), since: CLOCK}
+        update = {best: sympy.Piecewise((so_far, since < ELAPSED), (best, True)), since: ELAPSED}
         slope = form.derivative(expr)
         form.joint_jumps.append((expr.free_symbols | slope.free_symbols, update))
-        renew = Action(Code("{} = {}", first, expr))
+        renew = Assign(first, expr)
         form.upkeep.append(renew)
         self.reset.actions.append(renew)
         if slope.find(is_root):  # only its sign matters, and a norm's slope is 0 / 0 at zero

@@ -14,8 +14,13 @@ from ...model.contacts import INDEX, PLAIN, REST, Fields, Input, Item, Part
 from ...model.draws import Draw
 from ...model.queues import Queue
 from ...model.symbols import ModelSymbol
-from ..form.form import Diffusion, Form, Stream
-from ..form.translate import Code
+from ..form.draws import Stream
+from ..form.form import Diffusion, Form
+from ..form.leaves import (
+    SIGNAL_INDEX,
+    Leaf,
+    Signal,
+)
 
 
 class Participant:
@@ -158,13 +163,13 @@ class Participant:
                 changes |= {each.lhs: self.own[each.lhs] for each in filled}
         return formula.xreplace(changes) if changes else formula
 
-    def _received(self, symbol: Input | Part) -> Code:
+    def _received(self, symbol: Input | Part) -> Leaf:
         holder, field = (
             (symbol.holder, symbol.field) if isinstance(symbol, Part) else (symbol.name, PLAIN)
         )
         if field == INDEX:
-            return Code("world.index")
-        return Code(f"world.signal[{self._place(self.aggregate.inputs[holder], field)}]")
+            return SIGNAL_INDEX
+        return Signal(self._place(self.aggregate.inputs[holder], field))
 
     def front(self, part: Part) -> ModelSymbol:
         """The cell that mirrors a field of a queue's front. It is NaN while there is none."""

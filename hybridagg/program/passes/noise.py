@@ -8,10 +8,20 @@ from __future__ import annotations
 import sympy
 
 from ...model.symbols import t
-from ..form.form import FIRST, Action, Diffusion, Form, Rule, Stream
-from ..form.translate import Clip, Code, Whole, is_root
-from .bridges import DT, add_bridges
-from .timers import disarm, is_due
+from ..form.actions import (
+    SetDelay,
+    SetDue,
+)
+from ..form.draws import Stream
+from ..form.form import FIRST, Diffusion, Form, Rule
+from ..form.leaves import (
+    DT,
+    DT_LOW,
+    Gauss,
+)
+from ..form.operations import Clip, Whole, is_root
+from .bridges import add_bridges
+from .timers import is_due
 
 
 def lower_noise(form: Form) -> None:
@@ -21,17 +31,15 @@ def lower_noise(form: Form) -> None:
             active, _clipped(drift), {w: _clipped(each) for w, each in sigmas.items()}
         )
     timer = form.timer()
-    rearm = Action(Code(f"set_delay(world, a, {timer}, world.dt, world.dt_low)"))
+    rearm = SetDelay(timer, DT, DT_LOW)
     opening = form.timer()  # the default dt is chosen from the initial state, so after the start
-    form.start.append(Action(Code(f"{opening}.due = 0.0")))
-    form.rules.append(
-        Rule("noise", condition=is_due(opening), actions=[Action(disarm(opening)), rearm])
-    )
+    form.start.append(SetDue(opening, 0.0))
+    form.rules.append(Rule("noise", condition=is_due(opening), actions=[SetDue(opening), rearm]))
     tick = Rule("noise", condition=is_due(timer), actions=[rearm], priority=FIRST)
     kicks = {}
     for member, name in sorted({source for each in form.noise.values() for source in each.sigmas}):
         stream = Stream(form, member, f"noise.{name}")
-        kicks[member, name] = Whole(sympy.sqrt(DT) * Code(f"gauss({stream.word(0)})"))
+        kicks[member, name] = Whole(sympy.sqrt(DT) * Gauss(stream.word(0)))
         tick.actions += stream.turn()
 
     earlier = {t: t - DT}

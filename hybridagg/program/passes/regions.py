@@ -13,7 +13,7 @@ from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol
 from ..form.conditions import canonical
-from ..form.translate import Ratio
+from ..form.operations import Ratio
 
 KINKS = (sympy.Abs, sympy.Max, sympy.Min)
 MOST_KINKS = 3

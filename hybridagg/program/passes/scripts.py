@@ -7,8 +7,10 @@ from typing import Any
 import sympy
 
 from ...model.contacts import Input
-from ..form.form import FIRST, Action, Rule, Script
-from ..form.translate import Code
+from ..form.actions import (
+    Perform,
+)
+from ..form.form import FIRST, Rule, Script
 from .member import Participant
 
 
@@ -26,7 +28,7 @@ class Scripts:
         member, form = self.member, self.member.form
         self._first = self._first or self._open(rule)
         fields = () if signal is None else member.carried(signal.fields)
-        rule.actions.append(Action(Code(f"world.perform(world, a, {len(form.scripts)})")))
+        rule.actions.append(Perform(len(form.scripts)))
         form.scripts.append(self._first._replace(function=function, signal=fields))
         rule.touches |= {member.own[state] for state in member.aggregate.states}
         rule.touches |= {self._first.sending, *[member.mode] * bool(member.aggregate.mode_names)}
@@ -43,7 +45,7 @@ class Scripts:
             form.cell()
             for _ in range(max((len(fields) for _, fields in outputs.values()), default=0))
         ]
-        fetch = Action(Code(f"world.perform(world, a, {len(form.scripts)})"))
+        fetch = Perform(len(form.scripts))
         form.scripts.append(Script(None, member.number, (), outputs, sending, values, entered))
         self.entered = sympy.Eq(entered, 1)
         for number, fields in outputs.values():

@@ -6,18 +6,35 @@ which its guard, its timer or its signal gives. Then s + f τ is what goes throu
 
 from __future__ import annotations
 
-import re
 from typing import Any, NamedTuple
 
 import sympy
 
 from ...errors import ModelError
 from ...model.symbols import ModelSymbol, New, t
-from ..form.conditions import GuardOf, Side, comparisons
-from ..form.form import Action, Form, Rule
-from ..form.translate import Code, Ratio, either
+from ..form.actions import (
+    Action,
+    Assign,
+    SetDelay,
+    SetPhase,
+    SetTime,
+)
+from ..form.conditions import comparisons
+from ..form.form import Form, Rule
+from ..form.leaves import (
+    NOW,
+    T0,
+    Either,
+    GuardOf,
+    Leaf,
+    Located,
+    Sealed,
+    Side,
+    Signal,
+    TimerDue,
+)
+from ..form.operations import Ratio
 from .member import Participant
-from .timers import NOW
 
 
 class Differentiation(NamedTuple):
@@ -133,10 +150,9 @@ class _Direction:
         """The derivative at a fixed time."""
         cells = formula.free_symbols & self.companions.keys()
         terms = [_partial(formula, cell) * self.companions[cell] for cell in cells]
-        for signal in formula.atoms(Code):
-            if field := re.fullmatch(r"world\.signal\[(\d+)\]", signal.args[0].name):
-                place = self.differentiation.place(self.k, int(field[1]))
-                terms.append(_partial(formula, signal) * Code(f"world.signal[{place}]"))
+        for signal in formula.atoms(Signal):
+            place = self.differentiation.place(self.k, signal.number)
+            terms.append(_partial(formula, signal) * Signal(place))
         return sympy.Add(*terms)
 
     def speed(self, formula: sympy.Expr) -> sympy.Expr:
@@ -151,28 +167,26 @@ class _Direction:
 
     def _shift(self, rule: Rule) -> sympy.Expr:
         if rule.input is not None:
-            return Code(f"world.signal[{self.differentiation.place(self.k)}]")
-        for code in rule.condition.atoms(Code):
-            if timer := re.fullmatch(r"a\.timers\[(\d+)\]\.due", code.args[0].name):
-                # A Zeno limit moves as the last of the events that lead up to it.
-                is_limit = int(timer[1]) in self.form.zeno_timers
-                return self.shift if is_limit else self.timers[int(timer[1])]
+            return Signal(self.differentiation.place(self.k))
+        for due in rule.condition.atoms(TimerDue):
+            # A Zeno limit moves as the last of the events that lead up to it.
+            return self.shift if due.number in self.form.zeno_timers else self.timers[due.number]
         shift = sympy.Piecewise((self.shift, sympy.Eq(self.stamp, NOW, evaluate=False)), (0, True))
         if rule.is_kink:
             return shift
         residuals = [side.args[0] for side in rule.urgent.atoms(Side)]
         residuals += [rule.crossing[0]] if rule.crossing else []
         residuals += [
-            each.lhs - each.rhs for each in comparisons(rule.urgent) if not each.has(Side, Code)
+            each.lhs - each.rhs for each in comparisons(rule.urgent) if not each.has(Side, Leaf)
         ]
         for residual in sorted(filter(self.form.moves, residuals), key=str):
             speed = self.speed(residual)
-            met = Code("located(world, {}, {})", GuardOf(residual), speed)
-            shift = either(met, -Ratio(self.fixed(residual), speed), shift)
+            met = Located(GuardOf(residual), speed)
+            shift = Either(met, -Ratio(self.fixed(residual), speed), shift)
         return shift
 
     def add_jump(self, rule: Rule, original: Rule) -> None:
-        shift, jump = Code("({})", self._shift(original)), original.jump
+        shift, jump = Sealed(self._shift(original)), original.jump
         rule.jump |= {self.shift: shift, self.stamp: NOW}
         if rule.event >= 0:
             rule.jump[self.events[rule.event]] = shift
@@ -180,8 +194,8 @@ class _Direction:
             rate = self.rates.get(state, sympy.S.Zero)
             if state in jump or not rate.free_symbols.isdisjoint(jump):
                 rule.jump[companion] = self.total(jump.get(state, state), shift)
-                back = Code("{} = {}", companion, companion - rate * self.shift)
-                rule.actions[:0] = [Action(back)] if state in self.rates else []
+                back = Assign(companion, companion - rate * self.shift)
+                rule.actions[:0] = [back] if state in self.rates else []
         for output, values in original.emit.items():
             sent = dict(enumerate(rule.emit[output])) | {self.differentiation.place(self.k): shift}
             for j, value in enumerate(values):
@@ -194,19 +208,19 @@ class _Direction:
 
     def timings(self, actions: list[Action], shift: sympy.Expr) -> list[Action]:
         """For each action that sets a timer, one that sets its τ."""
-        found = []
+        found: list[Action] = []
         for action in actions:
-            if setting := re.match(
-                r"set_(delay|time|phase)\(.*?a\.timers\[(\d+)\]", action.code.args[0].name
-            ):
-                timer, args = int(setting[2]), action.code.args[1:]
-                moved = self.total(args[0], shift) if args else sympy.S.Zero
-                if setting[1] == "phase":  # it may have skipped some periods
-                    start, period = args
-                    skipped = (Code(f"a.timers[{timer}].due") + Code("world.t0") - start) / period
-                    moved += skipped * self.fixed(period)
-                value = moved + shift if setting[1] == "delay" else moved
-                found.append(Action(Code("{} = {}", self.timers[timer], value), action.condition))
+            match action:
+                case SetDelay(timer, delay):
+                    moved = self.total(delay, shift) + shift
+                case SetTime(timer, time):
+                    moved = self.total(time, shift)
+                case SetPhase(timer, start, period):  # it may have skipped some periods
+                    skipped = (TimerDue(timer) + T0 - start) / period
+                    moved = self.total(start, shift) + skipped * self.fixed(period)
+                case _:
+                    continue
+            found.append(Assign(self.timers[timer], moved, condition=action.condition))
         return found
 
     def report(self, member: Participant) -> None:

@@ -9,9 +9,20 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol
-from ..form.conditions import GuardOf, Side, canonical
-from ..form.form import FIRST, Action, Form
-from ..form.translate import Clip, Code, Share, either
+from ..form.actions import (
+    Fail,
+    Release,
+)
+from ..form.conditions import canonical
+from ..form.form import FIRST, Form
+from ..form.leaves import (
+    Came,
+    Either,
+    GuardOf,
+    OnBoundary,
+    Side,
+)
+from ..form.operations import Clip, Share
 from .switches import Surface
 
 
@@ -97,7 +108,7 @@ def _pins(form: Form, surface: Surface, state: ModelSymbol) -> bool:
 
 def _forbid_both(form: Form, first: Surface, second: Surface) -> None:
     fault = first.rule.internal(condition=_rests(first) & _rests(second))
-    fault.actions, fault.priority = [Action(Code("fail(world, COUPLED_SLIDING, 0.0)"))], -FIRST
+    fault.actions, fault.priority = [Fail("COUPLED_SLIDING")], -FIRST
     form.rules.append(fault)
 
 
@@ -124,10 +135,10 @@ def _add_rules(form: Form, surface: Surface, speed: sympy.Expr) -> None:
     """Every arrival stops on the surface, and leaves it at once unless both sides push back."""
     selector, residual, rule = surface.selector, surface.residual, surface.rule
     side, resting = Side(residual), sympy.Eq(selector, 0)
-    on_surface = sympy.Eq(Code("({}.on_boundary)", GuardOf(residual)), 1)
-    touched = sympy.Ne(Code("({}.came)", GuardOf(residual)), 0)
+    on_surface = sympy.Eq(OnBoundary(GuardOf(residual)), 1)
+    touched = sympy.Ne(Came(GuardOf(residual)), 0)
     rule.urgent = surface.relevant & (sympy.Ne(selector, side) | touched) & ~(resting & on_surface)
-    rule.jump = {selector: either(on_surface, 0, side)}
+    rule.jump = {selector: Either(on_surface, 0, side)}
 
     below, above = _sides(speed, surface)
     up, down = Side(above) > 0, Side(below) < 0
@@ -136,8 +147,8 @@ def _add_rules(form: Form, surface: Surface, speed: sympy.Expr) -> None:
     as_written = Side(speed.xreplace(dict.fromkeys((selector, surface.literal), sympy.S.Zero)))
     if (below - above).is_positive:  # then one side always does, and that guard is spared
         pushed, as_written = sympy.true, sympy.S.Zero
-    way = either(up & down, as_written, either(up, 1, -1))
+    way = Either(up & down, as_written, Either(up, 1, -1))
     leave = rule.internal(jump={selector: way})
     leave.urgent = surface.relevant & resting & (up | down) & (pushed | sympy.Ne(as_written, 0))
-    leave.actions = [Action(Code("release({}, {})", GuardOf(residual), selector))]
+    leave.actions = [Release(GuardOf(residual), selector)]
     form.rules.append(leave)  # after every selector that the speeds read

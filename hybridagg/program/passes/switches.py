@@ -18,9 +18,12 @@ from sympy.logic.boolalg import Boolean
 from ...model.held import Call, Held
 from ...model.python import Table
 from ...model.symbols import ModelSymbol
-from ..form.conditions import Side, canonical, comparisons, in_normal_form
+from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import SETTLING, Form, Rule
-from ..form.translate import Clip, is_root
+from ..form.leaves import (
+    Side,
+)
+from ..form.operations import Clip, is_root
 
 STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod)
 ROUGH = (*STEPS, sympy.Piecewise, sympy.Abs, sympy.Min, sympy.Max, sympy.atan2, Call)

@@ -9,21 +9,29 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ...model.draws import Draw
-from ..form.form import Action, Form, Rule, Stream
-from ..form.translate import Code
+from ..form.actions import (
+    Action,
+    SetDelay,
+    SetDue,
+    SetPhase,
+    SetTime,
+)
+from ..form.draws import Stream
+from ..form.form import Form, Rule
+from ..form.leaves import (
+    NOW,
+    FirstAhead,
+    Listed,
+    Residue,
+    TimerDue,
+)
 
-NOW = Code("world.now")
+
+def is_due(timer: int) -> Boolean:
+    return sympy.Le(TimerDue(timer), NOW, evaluate=False)
 
 
-def is_due(timer: str) -> Boolean:
-    return sympy.Le(Code(f"{timer}.due"), NOW, evaluate=False)
-
-
-def disarm(timer: str) -> Code:
-    return Code(f"{timer}.due = inf")
-
-
-def timed(rule: Rule, timer: str, rearm: list[Action]) -> list[Rule]:
+def timed(rule: Rule, timer: int, rearm: list[Action]) -> list[Rule]:
     """The rule for a due timer, and one that lets the tick go where the first is refused."""
     fired = rule.copy(condition=is_due(timer) & rule.condition, actions=rule.actions + rearm)
     if rule.condition == sympy.true:
@@ -31,28 +39,28 @@ def timed(rule: Rule, timer: str, rearm: list[Action]) -> list[Rule]:
     return [fired, rule.internal(condition=is_due(timer), actions=list(rearm))]
 
 
-def arm(form: Form, timer: str, delay: sympy.Expr, stream: Stream) -> Code:
-    """Code that sets `timer` for `delay` from now, reading the delay as a fraction."""
+def arm(form: Form, timer: int, delay: sympy.Expr, stream: Stream) -> SetDelay:
+    """Sets `timer` for `delay` from now, reading the delay as a fraction."""
     bound = stream.bind(delay)
     if any(draw.law != "choice" for draw in delay.atoms(Draw)):
         low = sympy.S.Zero
     elif delay.has(Draw) or any(symbol not in form.parameters for symbol in delay.free_symbols):
-        low = Code("residue({})", bound)
+        low = Residue(bound)
     else:
-        low = form.cell(Code("residue({})", bound))
-    return Code(f"set_delay(world, a, {timer}, {{}}, {{}})", bound, low)
+        low = form.cell(Residue(bound))
+    return SetDelay(timer, bound, low)
 
 
 def lower_every(
     form: Form, rule: Rule, period: sympy.Expr, start: sympy.Expr | None, stream: Stream
 ) -> list[Rule]:
     timer = form.timer()
-    rearm = [Action(arm(form, timer, period, stream))]
+    rearm: list[Action] = [arm(form, timer, period, stream)]
     if start is None:
         form.start += rearm
     else:
         start, period = stream.bind(start), stream.bind(period)
-        form.start.append(Action(Code(f"set_phase(world, {timer}, {{}}, {{}})", start, period)))
+        form.start.append(SetPhase(timer, start, period))
     form.start += stream.turn()
     return timed(rule, timer, rearm + stream.turn())
 
@@ -64,13 +72,13 @@ def lower_at(form: Form, rule: Rule, times: list[Any], stream: Stream) -> list[R
     rules = []
     for time in formulas:
         timer = form.timer()
-        form.start.append(Action(Code(f"set_time(world, {timer}, {{}})", time)))
-        rules += timed(rule, timer, [Action(disarm(timer)), *stream.turn()])
+        form.start.append(SetTime(timer, time))
+        rules += timed(rule, timer, [SetDue(timer), *stream.turn()])
     if numbers:
         timer = form.timer()
-        cursor = form.cell(Code(f"first_ahead(world, a.kind.constants, {len(form.constants)})"))
+        cursor = form.cell(FirstAhead(len(form.constants)))
         form.constants += [*numbers, math.inf]
-        point = Action(Code(f"set_time(world, {timer}, a.kind.constants[int({{}})])", cursor))
+        point = SetTime(timer, Listed(cursor))
         form.start.append(point)
         for each in timed(rule, timer, [point, *stream.turn()]):
             rules.append(each.copy(jump=each.jump | {cursor: cursor + 1}))

@@ -7,18 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ...model.python import Table
-from ...program.algebra.graph import Node, Value, code, walk
+from ...program.algebra.evaluation import OPERATIONS
+from ...program.algebra.graph import ELAPSED, TIME, Node, Value, read, slot_of, walk
 from ..unsaved import UnsavedFunction
 from .archive import Arrays, Json, require
 
-OPERATIONS = {
-    *("+", "-", "*", "/", "neg", "abs", "pow", "inverse", "clip", "floor", "sqrt"),
-    *("<", "<=", "==", "!=", "not", "and", "or", "select"),
-    *("exp", "log", "erf", "erfc", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
-    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
-}
-"""`evaluate` looks a name up in NumPy, so no other may come from a file."""
-CLOCKS = {"time": "t", "elapsed": "a.time"}
+CLOCKS = {"time": TIME, "elapsed": ELAPSED}
 
 
 def write_formula(formula: Value) -> list[list[Any]]:
@@ -40,18 +34,16 @@ def write_formula(formula: Value) -> list[list[Any]]:
 
 
 def _step(node: Node, args: list[int]) -> list[Any]:
-    if node.op == "python":
-        return ["call", int(node.text), *args]
-    if node.op != "code":
-        require(node.op in OPERATIONS, f"the file format has no operation {node.op!r}")
+    if node.op in OPERATIONS:
         return [node.op, *args]
-    if node.text.startswith("z["):
-        return ["cell", int(node.text[2:-1])]
-    for name, text in CLOCKS.items():
-        if node.text == text:
-            return [name]
-    # The rest are the engine's checks, which `evaluate` passes over in the same way.
-    return ["same", args[0]] if args else ["number", repr(math.nan)]
+    if node.op == "python":
+        return ["call", node.detail, *args]
+    if node.op == "check":  # which `evaluate` passes over in the same way
+        return ["same", args[-1]]
+    require(node.op == "read", f"the file format has no operation {node.op!r}")
+    if (slot := slot_of(node)) is not None:
+        return ["cell", slot]
+    return [name for name, clock in CLOCKS.items() if node is clock] or ["number", repr(math.nan)]
 
 
 def read_formula(steps: list[list[Any]], n_cells: int, n_functions: int) -> Value:
@@ -61,13 +53,13 @@ def read_formula(steps: list[list[Any]], n_cells: int, n_functions: int) -> Valu
             case ["number", str(text)]:
                 values.append(float(text))
             case ["cell", int(slot)] if 0 <= slot < n_cells:
-                values.append(code(f"z[{slot}]"))
+                values.append(read("cell", slot))
             case [name] if name in CLOCKS:
-                values.append(code(CLOCKS[name]))
+                values.append(CLOCKS[name])
             case ["same", int(earlier)]:
                 values.append(values[earlier])
             case ["call", int(number), *args] if 0 <= number < n_functions:
-                values.append(Node("python", tuple(values[k] for k in args), str(number)))
+                values.append(Node("python", tuple(values[k] for k in args), number))
             case [name, *args] if name in OPERATIONS and args:
                 values.append(Node(name, tuple(values[k] for k in args)))
             case _:

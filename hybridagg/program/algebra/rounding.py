@@ -1,0 +1,54 @@
+"""The size of a formula's terms, which sets its rounding error."""
+
+from __future__ import annotations
+
+from math import inf
+
+from ...conventions import ROUNDING
+from .functions import FUNCTIONS, partial_derivative
+from .graph import Node, Value, call, compare, ratio, select, total, walk
+
+_OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "either", "group")
+_CANCELLING = {"+", "-", *(name for name, function in FUNCTIONS.items() if function.cancels)}
+
+
+def magnitude(value: Value, known: dict[Node, Value] | None = None) -> Value:
+    """The size of the terms of `value`. Its rounding error is a small multiple of ε times this."""
+    known = {} if known is None else known
+
+    def size(part: Value) -> Value:
+        return known[part] if isinstance(part, Node) else abs(part)
+
+    inexact: set[Value] = set()  # those whose error may far exceed ε times their value
+    for f in walk([value]):
+        if f.op in _CANCELLING or (f.op not in _OPAQUE and not inexact.isdisjoint(f.args)):
+            inexact.add(f)
+        if f not in known:
+            known[f] = _size(f, [*map(size, f.args)], inexact) if f.op not in _OPAQUE else abs(f)
+    return size(value)
+
+
+def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
+    """From those of its arguments."""
+    u, v = f.args[0], f.args[-1]
+    match f.op:
+        case "+" | "-" | "neg" | "abs" | "clip":
+            return total(sizes)
+        case "*" if getattr(v, "op", "") == "inverse":  # one of nearly 0 stands for 0 / 0
+            return select(compare(sizes[1], "<", 1e150), sizes[0] * sizes[1], abs(f))
+        case "*" if u in inexact and v in inexact:
+            return sizes[0] * abs(v) + abs(u) * sizes[1] + ROUNDING * (sizes[0] * sizes[1])
+        case "*":
+            return sizes[0] * sizes[1]
+        case "/":
+            return ratio(sizes[0] + (abs(f) * sizes[1] if v in inexact else 0.0), abs(v))
+        case "select":
+            return select(u, *(0.0 if size == inf else size for size in sizes[1:]))  # see `ratio`
+        case "asin" | "acos" | "sqrt" if f in inexact:
+            # At the edge of their domain these keep only half the digits.
+            room = abs(u if f.op == "sqrt" else 1.0 - u * u) + ROUNDING * sizes[0]
+            return abs(f) + ratio(sizes[0], call("sqrt", room))
+    if f not in inexact or f.op not in FUNCTIONS:
+        return abs(f)
+    moved = range(2 if f.op == "atan2" else 1)
+    return abs(f) + total([abs(partial_derivative(f, i, ratio)) * sizes[i] for i in moved])

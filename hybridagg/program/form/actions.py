@@ -1,0 +1,210 @@
+"""What a rule does besides its jump and its signals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from math import inf
+from typing import ClassVar, NamedTuple, Self
+
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ...model.symbols import ModelSymbol
+from ..algebra.graph import AGGREGATE, WORLD, Node, Value, integer, invoke, read
+from ..algebra.places import Place
+from .leaves import QueueSlot, Translate
+
+
+class Effect(NamedTuple):
+    """One statement: `value` is stored at `target` or, with none, is a call to make."""
+
+    value: Value
+    target: Node | None = None
+
+
+@dataclass(frozen=True)
+class Action:
+    """It is done if `condition` holds then. Its other fields are formulas, or plain data."""
+
+    condition: Boolean = field(default=sympy.true, kw_only=True)
+
+    def _formulas(self) -> dict[str, sympy.Basic]:
+        fields = vars(self).items()
+        return {k: v for k, v in fields if k != "condition" and isinstance(v, sympy.Basic)}
+
+    @property
+    def formulas(self) -> list[sympy.Basic]:
+        """All that it evaluates, once its condition holds."""
+        return [
+            part
+            for each in self._formulas().values()
+            for part in (each if isinstance(each, sympy.Tuple) else [each])
+        ]
+
+    @property
+    def reads(self) -> set[ModelSymbol]:
+        return set().union(*(formula.free_symbols for formula in self.formulas))
+
+    def mapped(self, change: Callable[[sympy.Basic], sympy.Basic]) -> Self:
+        """With each of its formulas changed."""
+        return replace(self, **{name: change(each) for name, each in self._formulas().items()})
+
+    def provided(self, condition: Boolean) -> Self:
+        return replace(self, condition=condition)
+
+    def effects(self, value: Translate) -> list[Effect]:
+        """What it writes and calls, as values of the graph, which know whether they can fail."""
+        raise TypeError(f"{type(self).__name__} is only a base class")
+
+
+@dataclass(frozen=True)
+class Assign(Action):
+    cell: ModelSymbol
+    new: sympy.Expr
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [Effect(value(self.new), value(self.cell))]
+
+
+@dataclass(frozen=True)
+class SetTimer(Action):
+    """Changes when `timer` is due, by the loop's `routine` of it and of the formulas."""
+
+    timer: int
+    routine: ClassVar[str]
+    context: ClassVar[tuple[Node, ...]]
+
+    def effects(self, value: Translate) -> list[Effect]:
+        arguments = *self.context, read("timer", self.timer), *map(value, self.formulas)
+        return [Effect(invoke(self.routine, *arguments))]
+
+
+@dataclass(frozen=True)
+class SetDelay(SetTimer):
+    """Due after `delay` + `low`, which holds the digits that `delay` rounds off."""
+
+    delay: sympy.Expr
+    low: sympy.Expr
+    routine, context = "set_delay", (WORLD, AGGREGATE)
+
+
+@dataclass(frozen=True)
+class SetTime(SetTimer):
+    time: sympy.Expr
+    routine, context = "set_time", (WORLD,)
+
+
+@dataclass(frozen=True)
+class SetPhase(SetTimer):
+    """Due at the first of `start`, `start + period`, ... that is within the run."""
+
+    start: sympy.Expr
+    period: sympy.Expr
+    routine, context = "set_phase", (WORLD,)
+
+
+@dataclass(frozen=True)
+class SetRate(SetTimer):
+    """Due when a hazard of this rate has used up its threshold."""
+
+    rate: sympy.Expr
+    routine, context = "set_rate", (WORLD, AGGREGATE)
+
+
+@dataclass(frozen=True)
+class SetThreshold(SetTimer):
+    threshold: sympy.Expr
+    routine, context = "set_threshold", ()
+
+
+@dataclass(frozen=True)
+class SetDue(Action):
+    """Due at an elapsed time: by default, never."""
+
+    timer: int
+    due: float = inf
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [Effect(self.due, read("timer", self.timer, "due"))]
+
+
+@dataclass(frozen=True)
+class Turn(Action):
+    """Steps a random stream, so that its words are new."""
+
+    stream: int
+
+    def effects(self, value: Translate) -> list[Effect]:
+        counter = read("stream", self.stream)
+        return [Effect(invoke("turn", counter), counter)]
+
+
+@dataclass(frozen=True)
+class Push(Action):
+    queue: QueueSlot
+    entry: sympy.Tuple
+    key: sympy.Expr
+
+    def effects(self, value: Translate) -> list[Effect]:
+        fields = [Effect(value(each), read("outgoing", j)) for j, each in enumerate(self.entry)]
+        return [*fields, Effect(invoke("push", WORLD, *self.queue.values(), value(self.key)))]
+
+
+@dataclass(frozen=True)
+class Pop(Action):
+    queue: QueueSlot
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [Effect(invoke("pop", WORLD, *self.queue.values()))]
+
+
+@dataclass(frozen=True)
+class Release(Action):
+    """Ends the sliding on a `GuardOf`, toward `side`."""
+
+    guard: sympy.Expr
+    side: sympy.Expr
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [Effect(invoke("release", value(self.guard), value(self.side)))]
+
+
+@dataclass(frozen=True)
+class Perform(Action):
+    """Runs one of `Form.scripts`."""
+
+    script: int
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [serve("perform", integer(self.script))]
+
+
+@dataclass(frozen=True)
+class DeclineZeno(Action):
+    """Tells the engine that no `on_zeno` of this aggregate can fire."""
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [serve("inspect", read("name", field="DECLINED"))]
+
+
+@dataclass(frozen=True)
+class Stop(Action):
+    def effects(self, value: Translate) -> list[Effect]:
+        return [Effect(True, read("world", field="stopped"))]
+
+
+@dataclass(frozen=True)
+class Fail(Action):
+    """Ends the run with a fault of `engine.core.faults`, about the value `offence`."""
+
+    fault: str
+    offence: sympy.Expr = sympy.S.Zero
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [Effect(invoke("fail", WORLD, read("name", field=self.fault), value(self.offence)))]
+
+
+def serve(routine: str, number: Value) -> Effect:
+    """The call of a routine that the world holds."""
+    return Effect(invoke(Place("world", field=routine), WORLD, AGGREGATE, number))

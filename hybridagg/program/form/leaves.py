@@ -1,0 +1,220 @@
+"""The values that the engine keeps or works out, as parts of SymPy's formulas.
+
+A cell is a `ModelSymbol`, and all else that a lowered formula can read is a `Leaf`. Its arguments
+are what it reads in turn, so `free_symbols` and `atoms` see through it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import sympy
+
+from ..algebra import graph
+from ..algebra.graph import WORLD, Node, Value, integer, invoke, read
+
+Translate = Callable[[sympy.Basic], Value]
+
+
+class Leaf(sympy.Expr):
+    is_extended_real = True
+    is_commutative = True
+    is_number = False
+
+    def __new__(cls, *args: object) -> Leaf:
+        return super().__new__(cls, *map(sympy.S, args))
+
+    @property
+    def number(self) -> int:
+        """Of the timer, field or stream, where that is its first argument."""
+        return int(self.args[0])
+
+    def value(self, translate: Translate) -> Value:
+        """It as a value of the graph, which knows whether it can fail."""
+        return invoke(self.routine, *[WORLD] * self.can_refuse, *map(translate, self.args))
+
+    routine: ClassVar[str]
+    """The function of the loop that gives it, unless `value` says otherwise."""
+    can_refuse: ClassVar[bool] = False
+    """Whether that function may end the run, for which it needs the world."""
+
+
+class Global(Leaf):
+    """A number of the run that is no cell. Its argument is its place in `GLOBALS`."""
+
+    def value(self, translate: Translate) -> Value:
+        return GLOBALS[self.number]
+
+
+GLOBALS = [graph.ELAPSED]
+GLOBALS += [read("world", field=name) for name in ("now", "t0", "dt", "dt_low", "warmup", "index")]
+ELAPSED, NOW, T0, DT, DT_LOW, WARMUP, SIGNAL_INDEX = map(Global, range(len(GLOBALS)))
+"""`ELAPSED` is the aggregate's time since `T0`, and `NOW` that of the instant."""
+
+
+class Signal(Leaf):
+    """A value of the signal being delivered."""
+
+    def value(self, translate: Translate) -> Value:
+        return read("signal", self.number)
+
+
+class Outgoing(Leaf):
+    """A value of the signal being emitted."""
+
+    def value(self, translate: Translate) -> Value:
+        return read("outgoing", self.number)
+
+
+class TimerDue(Leaf):
+    """The elapsed time at which a timer is due."""
+
+    def value(self, translate: Translate) -> Value:
+        return read("timer", self.number, "due")
+
+
+class Residue(Leaf):
+    """What the simple fraction that its argument stands for exceeds that by."""
+
+    routine = "residue"
+
+
+class Listed(Leaf):
+    """The entry of `Form.constants` at its argument."""
+
+    def value(self, translate: Translate) -> Value:
+        return invoke("listed", read("constants"), translate(self.args[0]))
+
+
+class FirstAhead(Leaf):
+    """The place of the first time within the run, in `Form.constants` from its argument on."""
+
+    def value(self, translate: Translate) -> Value:
+        return invoke("first_ahead", WORLD, read("constants"), integer(self.number))
+
+
+class QueueSlot(NamedTuple):
+    """What the engine must be told of a queue."""
+
+    number: int
+    width: int
+    keyed: bool
+
+    def values(self) -> tuple[Value, ...]:
+        return read("queue", self.number), integer(self.width), self.keyed
+
+
+class Front(Leaf):
+    """A field of a queue's first entry, or NaN. Its arguments are a `QueueSlot` and the field."""
+
+    def value(self, translate: Translate) -> Value:
+        number, width, keyed, field = map(int, self.args)
+        return invoke("peek", *QueueSlot(number, width, bool(keyed)).values(), integer(field))
+
+
+class Present(Leaf):
+    """Its argument, which mirrors a `Front`. It fails if the queue is empty."""
+
+    def value(self, translate: Translate) -> Value:
+        return graph.check("present_entry", WORLD, translate(self.args[0]))
+
+
+class Word(Leaf):
+    """Random bits, given a stream and a site. They change when the stream turns."""
+
+    def value(self, translate: Translate) -> Value:
+        digest = hashlib.blake2b(str(self.args[1]).encode(), digest_size=8).hexdigest()
+        return invoke("bits", read("stream", self.number), integer(int(digest, 16) | 1 << 63))
+
+
+LAWS = (
+    *("exponential", "uniform", "normal", "lognormal", "gamma", "weibull", "triangular"),
+    *("bernoulli", "poisson", "lottery"),
+)
+
+
+class Sample(Leaf):
+    """A draw, given the place of its law in `LAWS`, a `Word` and the law's parameters."""
+
+    def value(self, translate: Translate) -> Value:
+        return invoke(LAWS[self.number], WORLD, *map(translate, self.args[1:]))
+
+
+class Fraction(Leaf):
+    """A uniform draw from a `Word`."""
+
+    routine = "fraction"
+
+
+class Gauss(Leaf):
+    """A standard normal draw from a `Word`."""
+
+    routine = "gauss"
+
+
+class BridgeMinimum(Leaf):
+    """The least value of a Brownian bridge, given a `Word`, its two ends and its variance."""
+
+    routine = "bridge_minimum"
+
+
+class Side(sympy.Function):
+    """The remembered side of the guard of a residual: -1, 1, or 0 at rest on its boundary."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, residual: sympy.Expr) -> sympy.Expr | None:
+        return sympy.sign(residual) if residual.is_number else None
+
+
+class GuardOf(sympy.Function):
+    """The engine's record of the guard of a residual, as an argument of a leaf or an action."""
+
+
+class OnBoundary(Leaf):
+    """1 while a `GuardOf` is on its boundary."""
+
+    def value(self, translate: Translate) -> Value:
+        return Node("group", (read("guard", translate(self.args[0]).detail.number, "on_boundary"),))
+
+
+class Came(Leaf):
+    """The side from which a jump or a touch has just brought a `GuardOf` to its boundary."""
+
+    def value(self, translate: Translate) -> Value:
+        return Node("group", (read("guard", translate(self.args[0]).detail.number, "came"),))
+
+
+class Located(Leaf):
+    """Whether a `GuardOf`, with the given speed, fixes the time of this instant."""
+
+    routine, can_refuse = "located", True
+
+
+class Either(Leaf):
+    """Its second argument if its first holds, and otherwise its third.
+
+    Unlike `Piecewise`, it leaves the formulas inside its condition as they are.
+    """
+
+    def value(self, translate: Translate) -> Value:
+        condition, chosen, otherwise = map(translate, self.args)
+        return Node("either", (chosen, condition, otherwise))
+
+
+class Clamp(Leaf):
+    """Its first argument, held between the other two."""
+
+    def value(self, translate: Translate) -> Value:
+        value, low, high = map(translate, self.args)
+        return invoke("min", invoke("max", value, low), high)
+
+
+class Sealed(Leaf):
+    """Its argument, of which SymPy is to know nothing."""
+
+    def value(self, translate: Translate) -> Value:
+        return Node("group", (translate(self.args[0]),))

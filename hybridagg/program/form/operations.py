@@ -1,0 +1,66 @@
+"""Operations that the passes need, and that SymPy does not have."""
+
+from __future__ import annotations
+
+import sympy
+
+
+class Whole(sympy.Function):
+    """Its argument, which SymPy is to leave in one piece."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        return value if value.is_Atom or value.is_number else None
+
+
+class Clip(sympy.Function):
+    """Its argument, which only a solver's error or a trial step can take below zero."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        return sympy.Max(value, 0) if value.is_number else None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One
+
+
+def is_root(formula: sympy.Basic) -> bool:
+    return formula.is_Pow and not formula.exp.is_integer and not formula.base.is_number
+
+
+class Ratio(sympy.Function):
+    """A quotient that is 0 where its denominator is."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, above: sympy.Expr, below: sympy.Expr) -> sympy.Expr | None:
+        if above.is_zero or below.is_zero:
+            return sympy.S.Zero
+        return above / below if below.is_number else None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        above, below = self.args
+        return Ratio(1, below) if argindex == 1 else -Ratio(above, below**2)
+
+
+class Share(sympy.Function):
+    """`part / whole`, but a half where both are 0.
+
+    No Taylor series holds from such a point. There, this one's overflows, and so is not used.
+    """
+
+    is_real = True
+    TINY = 2.0**-600
+
+    @classmethod
+    def eval(cls, part: sympy.Expr, whole: sympy.Expr) -> sympy.Expr | None:
+        if whole.is_zero:
+            return sympy.S.Half
+        return part / whole if whole.is_number else None
+
+    fdiff = Ratio.fdiff
