@@ -15,7 +15,7 @@ import sympy
 
 from ..program.algebra.evaluation import evaluate
 from ..program.form.actions import SetDelay, SetPhase, SetRate
-from ..program.form.leaves import Leaf, TimerDue
+from ..program.form.leaves import Leaf
 from ..program.kind import Kind
 from ..program.program import Program
 from .recording import Matrix
@@ -73,11 +73,10 @@ def _shortest_wait(kind: Kind, z: dict[int, Any], t0: float) -> float:
     motion = [f for each in form.noise.values() for f in (each.drift, *each.sigmas.values())]
     read = set(form.noise).union(*(formula.free_symbols for formula in motion))
     timers = {
-        due.number
+        rule.timer
         for rule in form.rules
         if not read.isdisjoint(rule.writes)
         or sympy.Tuple(rule.condition, *rule.jump.values(), *rule.emit.values()).has(*form.noise)
-        for due in rule.condition.atoms(TimerDue)
     }
     shaken = sympy.Or(*(each.active for each in form.noise.values()))
     shortest = math.inf

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..conventions import EXACT, TAYLOR
 from .codegen.events import EventSource
+from .codegen.legend import legend
 from .codegen.series import implicit_source, write_series
 from .codegen.tape import Tape
 from .codegen.writer import Writer
@@ -48,6 +49,10 @@ class Kind:
         """By member, the factory of each memory."""
         self.loaded: dict[Any, Any] = {}
         """The engine keeps the functions for SciPy here, once it has needed them."""
+
+    @property
+    def legend(self) -> str:
+        return legend(self.cells, self.conditions)
 
     @functools.cached_property
     def implicit_source(self) -> str:

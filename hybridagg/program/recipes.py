@@ -10,7 +10,8 @@ from ..errors import ModelError
 from ..structure.levels import Indices
 from ..structure.wiring import Wiring
 from .methods import assign_methods
-from .passes.lowering import Link, Recipe
+from .passes.links import Link
+from .passes.lowering import Recipe
 
 
 def find_recipes(wiring: Wiring, method: Any) -> list[tuple[Recipe, Indices]]:

@@ -121,11 +121,7 @@ def _functions(origin: Traced) -> dict[str, Any]:
         return call
 
     return {
-        **{
-            name: library(getattr(math, name))
-            for name in FUNCTIONS
-            if hasattr(math, name)
-        },
+        **{name: library(getattr(math, name)) for name in FUNCTIONS if hasattr(math, name)},
         "inverse": lambda u: origin._like(builder.select(_raw(u != 0.0), _raw(1.0 / u), DOUBLE(0))),
         "share": lambda u, v: origin._like(
             builder.select(_raw(v != 0.0), _raw(u / v), DOUBLE(0.5))

@@ -164,4 +164,4 @@ def can_fail(value: Value) -> bool:
 def fails_itself(node: Node) -> bool:
     if node.op == "/":
         return isinstance(node.args[1], Node) or node.args[1] == 0.0
-    return node.op in PARTIAL or node.op in ("python", "call", "check", "either", "group")
+    return node.op in PARTIAL or node.op in ("python", "call", "check")

@@ -22,7 +22,7 @@ STRIDE = 6.0
 EXPONENT, DENOMINATOR, ROOT = "exponent", "denominator", "root"
 
 _SATURATING = {name: function.pulse for name, function in FUNCTIONS.items() if function.pulse}
-_TRANSCENDENTAL = FUNCTIONS.keys() - {"pow", "atan2", "abs"}
+_TRANSCENDENTAL = FUNCTIONS.keys() - {"pow", "atan2", "abs", "share"}
 _HIGH_POWER = 64
 
 

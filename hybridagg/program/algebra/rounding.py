@@ -6,9 +6,9 @@ from math import inf
 
 from ...conventions import ROUNDING
 from .functions import FUNCTIONS, partial_derivative
-from .graph import Node, Value, call, compare, ratio, select, total, walk
+from .graph import Node, Value, call, ratio, select, total, walk
 
-_OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "either", "group")
+_OPAQUE = ("read", "call", "check", "python", "inverse", "floor")
 _CANCELLING = {"+", "-", *(name for name, function in FUNCTIONS.items() if function.cancels)}
 
 
@@ -34,8 +34,8 @@ def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
     match f.op:
         case "+" | "-" | "neg" | "abs" | "clip":
             return total(sizes)
-        case "*" if getattr(v, "op", "") == "inverse":  # one of nearly 0 stands for 0 / 0
-            return select(compare(sizes[1], "<", 1e150), sizes[0] * sizes[1], abs(f))
+        case "share":
+            return abs(f) + ratio(sizes[0], abs(v))
         case "*" if u in inexact and v in inexact:
             return sizes[0] * abs(v) + abs(u) * sizes[1] + ROUNDING * (sizes[0] * sizes[1])
         case "*":

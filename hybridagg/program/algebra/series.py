@@ -76,7 +76,7 @@ class Expansion:
             return 0
         if value not in known:
             parts = [self._degree(arg, known) for arg in value.args]
-            fixed = {"/": 1, "select": 0}.get(value.op)
+            fixed = {"/": 1, "share": 1, "select": 0}.get(value.op)
             if value.op == "*":
                 known[value] = sum(parts)
             elif value.op in _LINEAR or (fixed is not None and parts[fixed] == 0):
@@ -130,6 +130,8 @@ class Expansion:
             slopes: list[Value] = [-1.0] if f.op == "neg" else [1.0, 1.0 if f.op == "+" else -1.0]
         elif f.op == "*":
             return [(u, 2.0 * u)] if u is v else [(u, v), (v, u)]
+        elif f.op == "share" and self.degree(v) == 0:
+            slopes = [ratio(1.0, v), 0.0]
         elif f.op == "/":
             slopes = [self.divide(1.0, v), -(f * self.divide(1.0, v))]
         else:
@@ -150,8 +152,10 @@ class Expansion:
                 return self._square(u, k)
             case "*":
                 return _fold([term(u, j) * term(v, k - j) for j in earlier])
-            case "/":
+            case "/" | "share" if self.degree(v) > 0:
                 return _fold([term(f, j) * term(v, k - j) for j in earlier]) * -self.divide(1.0, v)
+            case "/" | "share":
+                return 0.0
             case "sqrt":
                 return self._square(f, k) * -self.divide(0.5, f)
             case "pow" if self.degree(v) == 0:

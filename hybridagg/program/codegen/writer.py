@@ -176,9 +176,6 @@ class Writer:
             return self.spell(node.detail), _ATOM
         if op == "integer":
             return (f"{node.detail:#x}" if node.detail >= 2**63 else str(node.detail)), _ATOM
-        if op in ("either", "group"):
-            form = "({})" if op == "group" else "({} if {} else {})"
-            return form.format(*(_operand(arg, written, 0) for arg in node.args)), _ATOM
         if binding == _ATOM or (self.straight and binding < 4):
             args = ", ".join(_operand(arg, written, 0) for arg in node.args)
             if op == "python":

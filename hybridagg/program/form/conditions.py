@@ -18,7 +18,7 @@ from ..algebra.functions import can_fail
 from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, read
 from .cells import Cells
 from .form import Form, Rule
-from .leaves import GuardOf, Leaf, Side
+from .leaves import NOW, GuardOf, Leaf, Side
 
 
 @dataclass(eq=False)
@@ -132,7 +132,10 @@ class Conditions:
             memory = self.crossings[number]
             turned = cells.leaves[memory.cell] * memory.guards[0].field("side")
             urgent = all_of([urgent, compare(turned, "<", 0.0)])
-        return all_of([urgent, cells.value(rule.condition)])
+        rung = rule.timer is None or compare(
+            read("timer", rule.timer, "due"), "<=", cells.value(NOW)
+        )
+        return all_of([urgent, rung, cells.value(rule.condition)])
 
     def _truth(self, cells: Cells, condition: Boolean, touching: bool) -> Value:
         if not self._moves(condition):

@@ -27,6 +27,8 @@ class Rule:
     crossing: tuple[sympy.Expr, int] | None = None
     condition: Boolean = sympy.true
     """A condition that is only read as written. With a crossing, `urgent` says when it is seen."""
+    timer: int | None = None
+    """One that must be due."""
     input: int | None = None
     offered: list[Action] = field(default_factory=list)
     """Done before the condition of a rule with an input is read."""
@@ -106,6 +108,8 @@ class Form:
     parameters: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     states: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """With their initial values. Those whose role is "internal" are not recorded."""
+    data: set[ModelSymbol] = field(default_factory=set)
+    """The parameters that `datum` has made."""
     recorded: set[ModelSymbol] = field(default_factory=set)
     """Cells that definitions read, and that are therefore recorded even if internal."""
     rates: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
@@ -153,6 +157,7 @@ class Form:
         """A number as a hidden parameter, so that kinds which differ only in it share code."""
         symbol = ModelSymbol(f"datum {len(self.parameters):05}", self.owner, "parameter")
         self.parameters[symbol] = number
+        self.data.add(symbol)
         return symbol
 
     def timer(self) -> int:

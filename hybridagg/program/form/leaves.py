@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 import sympy
 
 from ..algebra import graph
-from ..algebra.graph import WORLD, Node, Value, integer, invoke, read
+from ..algebra.graph import WORLD, Value, integer, invoke, read
 
 Translate = Callable[[sympy.Basic], Value]
 
@@ -22,6 +22,10 @@ class Leaf(sympy.Expr):
     is_extended_real = True
     is_commutative = True
     is_number = False
+    routine: ClassVar[str]
+    """The function of the loop that gives it, unless `value` says otherwise."""
+    can_refuse: ClassVar[bool] = False
+    """Whether that function may end the run, for which it needs the world."""
 
     def __new__(cls, *args: object) -> Leaf:
         return super().__new__(cls, *map(sympy.S, args))
@@ -34,11 +38,6 @@ class Leaf(sympy.Expr):
     def value(self, translate: Translate) -> Value:
         """It as a value of the graph, which knows whether it can fail."""
         return invoke(self.routine, *[WORLD] * self.can_refuse, *map(translate, self.args))
-
-    routine: ClassVar[str]
-    """The function of the loop that gives it, unless `value` says otherwise."""
-    can_refuse: ClassVar[bool] = False
-    """Whether that function may end the run, for which it needs the world."""
 
 
 class Global(Leaf):
@@ -178,14 +177,14 @@ class OnBoundary(Leaf):
     """1 while a `GuardOf` is on its boundary."""
 
     def value(self, translate: Translate) -> Value:
-        return Node("group", (read("guard", translate(self.args[0]).detail.number, "on_boundary"),))
+        return read("guard", translate(self.args[0]).detail.number, "on_boundary")
 
 
 class Came(Leaf):
     """The side from which a jump or a touch has just brought a `GuardOf` to its boundary."""
 
     def value(self, translate: Translate) -> Value:
-        return Node("group", (read("guard", translate(self.args[0]).detail.number, "came"),))
+        return read("guard", translate(self.args[0]).detail.number, "came")
 
 
 class Located(Leaf):
@@ -201,8 +200,7 @@ class Either(Leaf):
     """
 
     def value(self, translate: Translate) -> Value:
-        condition, chosen, otherwise = map(translate, self.args)
-        return Node("either", (chosen, condition, otherwise))
+        return graph.select(*map(translate, self.args))
 
 
 class Clamp(Leaf):
@@ -211,10 +209,3 @@ class Clamp(Leaf):
     def value(self, translate: Translate) -> Value:
         value, low, high = map(translate, self.args)
         return invoke("min", invoke("max", value, low), high)
-
-
-class Sealed(Leaf):
-    """Its argument, of which SymPy is to know nothing."""
-
-    def value(self, translate: Translate) -> Value:
-        return Node("group", (translate(self.args[0]),))

@@ -49,13 +49,9 @@ class Ratio(sympy.Function):
 
 
 class Share(sympy.Function):
-    """`part / whole`, but a half where both are 0.
-
-    No Taylor series holds from such a point. There, this one's overflows, and so is not used.
-    """
+    """`part / whole`, but a half where `whole` is 0."""
 
     is_real = True
-    TINY = 2.0**-600
 
     @classmethod
     def eval(cls, part: sympy.Expr, whole: sympy.Expr) -> sympy.Expr | None:

@@ -73,12 +73,10 @@ class Translator:
         if isinstance(formula, Ratio | Share):
             above, below = (self(arg, alive) for arg in formula.args)
             if isinstance(formula, Share):
-                above, below = above + Share.TINY, below + 2.0 * Share.TINY
-            return (
-                above * Node("inverse", (below,))
-                if isinstance(below, Node)
-                else graph.ratio(above, below)
-            )
+                return Node("share", (above, below))
+            if isinstance(below, Node):
+                return above * Node("inverse", (below,))
+            return graph.ratio(above, below)
         if isinstance(formula, Call):
             held, *args = formula.args
             self.callables.setdefault((held, len(args)), held.value)

@@ -23,9 +23,9 @@ from ..form.leaves import (
 )
 from .hazards import lower_hazard
 from .member import Participant
-from .queues import change_queue, mirror_fronts
+from .queues import change_queue
 from .scripts import Scripts
-from .timers import arm, is_due, lower_at, lower_every, timed
+from .timers import arm, lower_at, lower_every, timed
 
 
 class Events:
@@ -51,10 +51,6 @@ class Events:
             elif member.mode in rule.jump:
                 rule.actions += self._on_entry(rule.jump[member.mode])
         self.form.rules += self.scripts.senders + self.rules
-
-    def finish(self) -> None:
-        """Comes once every formula has been read, since any may read the front of a queue."""
-        mirror_fronts(self.member, self.rules)
 
     def _rules(self, event: Event) -> list[Rule]:
         form, member = self.form, self.member
@@ -149,7 +145,7 @@ class Events:
             limits = sorted(self.limits, key=lambda rule: -rule.priority)
             declined = limits[0].internal(actions=[DeclineZeno()])
             for rule in [*limits, declined]:
-                rule.condition, rule.priority = is_due(timer) & rule.condition, FIRST
+                rule.timer, rule.priority = timer, FIRST
                 rule.actions.insert(0, SetDue(timer))
                 self.rules.append(rule)
 

@@ -23,17 +23,21 @@ from ..form.leaves import (
 from ..form.operations import is_root
 from .member import Participant
 from .switches import Switches
-from .timers import is_due
 
 
-class MeasureCells:
+def add_measures(member: Participant, switches: Switches) -> None:
+    if member.aggregate.measures:
+        _MeasureCells(member, switches)
+
+
+class _MeasureCells:
     def __init__(self, member: Participant, switches: Switches) -> None:
         self.member, self.form, self.switches = member, member.form, switches
         form, timer = self.form, self.form.timer()
         self.began = form.cell(sympy.nan)
         self.counts: dict[int, ModelSymbol] = {}
         self.span = ELAPSED - self.began
-        self.reset = Rule("warmup", condition=is_due(timer), priority=FIRST, member=member.number)
+        self.reset = Rule("warmup", timer=timer, priority=FIRST, member=member.number)
         self.reset.jump, self.reset.actions = {self.began: ELAPSED}, [SetDue(timer)]
         form.start.append(SetDelay(timer, WARMUP, Residue(WARMUP)))
         for name, (what, stat) in member.aggregate.measures.items():

@@ -105,6 +105,7 @@ class Participant:
             for name, expr in named.items()
             if aggregate.names.get(name) != "state"
         }
+        form.recorded.update(*(expr.free_symbols for expr in self.definitions.values()))
 
     def declare_flows(self) -> None:
         aggregate, form = self.aggregate, self.form

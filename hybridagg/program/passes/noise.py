@@ -21,10 +21,11 @@ from ..form.leaves import (
 )
 from ..form.operations import Clip, Whole, is_root
 from .bridges import add_bridges
-from .timers import is_due
 
 
 def lower_noise(form: Form) -> None:
+    if not form.noise:
+        return
     # A step may end just below zero where the process itself cannot, as in sqrt(x) dW.
     for x, (active, drift, sigmas) in form.noise.items():
         form.noise[x] = Diffusion(
@@ -34,8 +35,8 @@ def lower_noise(form: Form) -> None:
     rearm = SetDelay(timer, DT, DT_LOW)
     opening = form.timer()  # the default dt is chosen from the initial state, so after the start
     form.start.append(SetDue(opening, 0.0))
-    form.rules.append(Rule("noise", condition=is_due(opening), actions=[SetDue(opening), rearm]))
-    tick = Rule("noise", condition=is_due(timer), actions=[rearm], priority=FIRST)
+    form.rules.append(Rule("noise", timer=opening, actions=[SetDue(opening), rearm]))
+    tick = Rule("noise", timer=timer, actions=[rearm], priority=FIRST)
     kicks = {}
     for member, name in sorted({source for each in form.noise.values() for source in each.sigmas}):
         stream = Stream(form, member, f"noise.{name}")

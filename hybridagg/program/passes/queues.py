@@ -50,7 +50,10 @@ def change_queue(
 
 
 def mirror_fronts(member: Participant, rules: list[Rule]) -> None:
-    """Refresh the mirrors after each change, and make it a fault to read an empty one."""
+    """Refresh the mirrors after each change, and make it a fault to read an empty one.
+
+    It comes once every formula has been read, since any may read the front of a queue.
+    """
     checked = {cell: Present(cell) for cell in member.fronts.values()}
 
     def check(formula: Any) -> Any:

@@ -28,12 +28,11 @@ from ..form.leaves import (
     GuardOf,
     Leaf,
     Located,
-    Sealed,
     Side,
     Signal,
     TimerDue,
 )
-from ..form.operations import Ratio
+from ..form.operations import Ratio, Whole
 from .member import Participant
 
 
@@ -61,6 +60,8 @@ def not_smooth(name: str, reason: str) -> ModelError:
 def add_sensitivities(
     form: Form, members: list[Participant], differentiation: Differentiation
 ) -> None:
+    if not differentiation.directions:
+        return
     for what, found in (
         ("is random", form.streams and not form.scripts),
         ("has a queue", form.n_queues),
@@ -168,9 +169,9 @@ class _Direction:
     def _shift(self, rule: Rule) -> sympy.Expr:
         if rule.input is not None:
             return Signal(self.differentiation.place(self.k))
-        for due in rule.condition.atoms(TimerDue):
+        if rule.timer is not None:
             # A Zeno limit moves as the last of the events that lead up to it.
-            return self.shift if due.number in self.form.zeno_timers else self.timers[due.number]
+            return self.shift if rule.timer in self.form.zeno_timers else self.timers[rule.timer]
         shift = sympy.Piecewise((self.shift, sympy.Eq(self.stamp, NOW, evaluate=False)), (0, True))
         if rule.is_kink:
             return shift
@@ -186,7 +187,7 @@ class _Direction:
         return shift
 
     def add_jump(self, rule: Rule, original: Rule) -> None:
-        shift, jump = Sealed(self._shift(original)), original.jump
+        shift, jump = Whole(self._shift(original)), original.jump
         rule.jump |= {self.shift: shift, self.stamp: NOW}
         if rule.event >= 0:
             rule.jump[self.events[rule.event]] = shift

@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.draws import Draw
 from ..form.actions import (
@@ -19,24 +18,18 @@ from ..form.actions import (
 from ..form.draws import Stream
 from ..form.form import Form, Rule
 from ..form.leaves import (
-    NOW,
     FirstAhead,
     Listed,
     Residue,
-    TimerDue,
 )
-
-
-def is_due(timer: int) -> Boolean:
-    return sympy.Le(TimerDue(timer), NOW, evaluate=False)
 
 
 def timed(rule: Rule, timer: int, rearm: list[Action]) -> list[Rule]:
     """The rule for a due timer, and one that lets the tick go where the first is refused."""
-    fired = rule.copy(condition=is_due(timer) & rule.condition, actions=rule.actions + rearm)
+    fired = rule.copy(timer=timer, actions=rule.actions + rearm)
     if rule.condition == sympy.true:
         return [fired]
-    return [fired, rule.internal(condition=is_due(timer), actions=list(rearm))]
+    return [fired, rule.internal(timer=timer, actions=list(rearm))]
 
 
 def arm(form: Form, timer: int, delay: sympy.Expr, stream: Stream) -> SetDelay:
