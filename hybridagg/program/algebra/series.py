@@ -8,7 +8,7 @@ from math import inf
 
 from ...conventions import ORDER
 from .functions import FUNCTIONS, Divide, partial_derivative
-from .graph import Node, Value, bundle, lane, select, walk
+from .graph import Node, Value, bundle, lane, ratio, select, walk
 
 FEW_STATES = 5
 

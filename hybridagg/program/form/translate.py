@@ -72,11 +72,10 @@ class Translator:
             return graph.check("duration", graph.WORLD, self(formula.args[0], alive))
         if isinstance(formula, Ratio | Share):
             above, below = (self(arg, alive) for arg in formula.args)
-            if isinstance(formula, Share):
-                return Node("share", (above, below))
-            if isinstance(below, Node):
-                return above * Node("inverse", (below,))
-            return graph.ratio(above, below)
+            is_share = isinstance(formula, Share)
+            if not isinstance(below, Node):
+                return above / below if below else 0.5 * is_share
+            return Node("share", (above, below)) if is_share else above * Node("inverse", (below,))
         if isinstance(formula, Call):
             held, *args = formula.args
             self.callables.setdefault((held, len(args)), held.value)
