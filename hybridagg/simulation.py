@@ -62,8 +62,9 @@ def run_with(model: Aggregate | Scheme, until: float, settings: Settings) -> Run
 
 
 def source(model: Aggregate | Scheme, method: Any = "auto", compiled: bool = False) -> str:
-    """The Python that is generated for each kind of aggregate in `model`."""
-    return "\n\n".join(kind.source for kind in program_for(model, method, compiled).kinds)
+    """The Python that is generated for each kind of aggregate in `model`, each after a legend."""
+    kinds = program_for(model, method, compiled).kinds
+    return "\n\n".join(f"{kind.legend}\n\n{kind.source}" for kind in kinds)
 
 
 def check_until(until: float, t: float) -> float:
