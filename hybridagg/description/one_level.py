@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
 from ..model.coupling import Bundle
-from ..model.draws import Draw
 from ..model.elements import Contact, Member
-from ..model.origins import OVERRIDES, PARAMETERS, Origin, for_instance, sibling_formulas
+from ..model.origins import Origin, for_instance
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
 from ..structure.flatten import Flat, Flattener
 from ..structure.levels import Indices, Level
-from ..structure.routes import trace_routes
-
-ONLY = np.zeros(1, np.int64)
+from ..structure.overrides import Override
+from ..structure.routes import Numbers, trace_routes
 
 
 def without_channels(scheme: Scheme) -> Scheme:
@@ -34,30 +32,14 @@ def without_channels(scheme: Scheme) -> Scheme:
 def one_level(scheme: Scheme) -> Scheme:
     lowered = Flattener().flatten(scheme)
     builder = _Builder(without_channels(scheme), lowered.level.n_leaves)
-    builder.enter(scheme, lowered.level, _Place("", 0, 0, {}))
+    builder.enter(scheme, lowered.level, "", 0, 0)
+    for override in reversed(lowered.overrides):  # among a member's keywords, the later wins
+        builder.give(override)
+    for symbol in scheme.parameters:  # these go on sharing a stream with any that are added
+        if (None, symbol.name) not in scheme.origins:
+            builder.flat.origins.pop((None, symbol.name), None)
     builder.lay_channels(lowered)
     return builder.flat
-
-
-class _Place(NamedTuple):
-    """One instance of a scheme: its path, and its first leaf and parameter among all."""
-
-    path: str
-    leaf: int
-    slot: int
-    symbols: dict[ModelSymbol, ModelSymbol]
-    """What its parameters, and those of the schemes around it, have become."""
-
-    def below(self, name: str) -> str:
-        return ".".join(filter(None, [self.path, name]))
-
-    def moved(self, origin: Origin) -> Origin:
-        if origin.element is None:
-            return origin
-        return origin._replace(element=self.below(origin.element))
-
-    def renamed(self, value: Any) -> Any:
-        return value.xreplace(self.symbols) if isinstance(value, sympy.Expr) else value
 
 
 class _Builder:
@@ -70,86 +52,63 @@ class _Builder:
         self.member_of, self.position_of = np.zeros((2, n_leaves), np.int64)
         """By leaf."""
 
-    def enter(self, scheme: Scheme, level: Level, place: _Place) -> None:
-        place = self._declare_parameters(scheme, place)
-        for member in scheme.members.values():
-            placed = level.members[member.name]
-            leaves, _, slots = placed.offsets(np.arange(member.size))
-            if not isinstance(member.model, Scheme):
-                self._add_aggregates(scheme, member, place, place.leaf + leaves)
-                continue
-            for position, (leaf, slot) in enumerate(zip(leaves, slots, strict=True)):
-                path = place.below(member.path(position))
-                inner = _Place(path, place.leaf + leaf, place.slot + slot, place.symbols)
-                self.enter(member.model, placed.level, inner)
-                self._hand_down(member, position, placed.level, inner)
-
-    def _declare_parameters(self, scheme: Scheme, place: _Place) -> _Place:
-        flat, place = self.flat, place._replace(symbols=dict(place.symbols))
-        usual = Origin(place.path, PARAMETERS, ONLY, sibling_formulas(scheme, None))
-        for slot, (symbol, value) in enumerate(scheme.parameters.items(), place.slot):
-            name, assumptions = place.below(symbol.name), scheme.assumptions[symbol.name]
-            made = ModelSymbol(name, flat.owner, "shared", **assumptions)
-            self.parameters[slot] = place.symbols[symbol] = made
-            flat.parameters[made], flat.assumptions[name] = place.renamed(value), assumptions
-            if earlier := scheme.origins.get((None, symbol.name)):
-                self._remember(None, name, value, place.moved(earlier))
-            elif place.path:
-                self._remember(None, name, value, usual)
+    def enter(self, scheme: Scheme, level: Level, prefix: str, leaf: int, slot: int) -> None:
+        """Declare, without values, all that is in one instance of a scheme."""
+        flat = self.flat
+        for k, symbol in enumerate(scheme.parameters, slot):
+            name, assumptions = prefix + symbol.name, scheme.assumptions[symbol.name]
+            made = self.parameters[k] = ModelSymbol(name, flat.owner, "shared", **assumptions)
+            flat.parameters[made], flat.assumptions[name] = sympy.nan, assumptions
         for name, labels in scheme.components.items():
-            flat.components[place.below(name)] = [place.below(label) for label in labels]
-            flat.vectors[place.below(name)] = scheme.vectors[name].xreplace(place.symbols)
-        return place
-
-    def _add_aggregates(
-        self, scheme: Scheme, member: Member, place: _Place, leaves: Indices
-    ) -> None:
-        made = replace(member, owner=self.flat.owner, name=place.below(member.name), overrides={})
-        self.flat.members[made.name] = made
-        self.member_of[leaves], self.position_of[leaves] = len(self.members), np.arange(made.size)
-        self.members.append(made)
-        for symbol in member.model.borrowed:
-            if place.symbols.get(symbol, symbol) != symbol:
-                made.overrides[borrowed_name(symbol)] = place.symbols[symbol]
-        usual = Origin(None, OVERRIDES, ONLY, sibling_formulas(scheme, member))
-        for key, value in member.overrides.items():
-            origin = place.moved(scheme.origins.get((member.name, key), usual))
-            self._override(made, key, place.renamed(value), origin)
-
-    def _hand_down(self, member: Member, position: int, level: Level, place: _Place) -> None:
-        """Give the keywords with which a scheme was added to what they name inside it."""
-        formulas = sibling_formulas(self.flat, member)
-        for path, given in member.overrides.items():
-            found = level.locate(path)
-            name, ranks = str(found.last), np.arange(len(found.leaves))
-            value = place.renamed(given) if isinstance(given, sympy.Expr) else given[position]
-            origin = Origin(place.path, OVERRIDES, ranks, formulas)
-            if found.level.is_leaf:
-                self._give_to_leaves(place.leaf + found.leaves, name, value, origin)
+            flat.components[prefix + name] = [prefix + label for label in labels]
+            flat.vectors[prefix + name] = self._renamed(
+                scheme.vectors[name], scheme.parameters, slot
+            )
+        for member in scheme.members.values():
+            placed, positions = level.members[member.name], np.arange(member.size)
+            leaves, _, slots = placed.offsets(positions)
+            if isinstance(member.model, Scheme):
+                for k in range(member.size):
+                    path = f"{prefix}{member.path(k)}."
+                    self.enter(member.model, placed.level, path, leaf + leaves[k], slot + slots[k])
                 continue
-            for rank, slot in enumerate(found.slots(name)):
-                symbol = self.parameters[place.slot + slot]
-                self.flat.parameters[symbol] = sympy.sympify(value)
-                self._remember(None, symbol.name, value, origin._replace(ranks=ranks[[rank]]))
+            self.member_of[leaf + leaves] = len(self.members)
+            self.position_of[leaf + leaves] = positions
+            name = prefix + member.name
+            flat.members[name] = replace(member, owner=flat.owner, name=name, overrides={})
+            self.members.append(flat.members[name])
 
-    def _give_to_leaves(self, leaves: Indices, name: str, value: Any, origin: Origin) -> None:
-        for ranks in _runs(self.member_of[leaves]):
-            first = leaves[ranks[0]]
+    def _renamed(self, expr: sympy.Basic, symbols: Iterable[ModelSymbol], slot: int) -> sympy.Basic:
+        return expr.xreplace({x: self.parameters[k] for k, x in enumerate(symbols, slot)})
+
+    def give(self, override: Override) -> None:
+        if override.assumptions is not None:
+            for row, slot in enumerate(override.targets.tolist()):
+                symbol = self.parameters[slot]
+                value = self._value(override, np.array([row]), (None, symbol.name))
+                self.flat.parameters[symbol] = value if override.formula else sympy.Float(value[0])
+            return
+        for rows in _runs(self.member_of[override.targets]):
+            first, key = override.targets[rows[0]], override.name
             member = self.members[self.member_of[first]]
-            # A path names all instances of a member, or one of them.
-            key = name if len(ranks) == member.size else for_instance(self.position_of[first], name)
-            spread = value if isinstance(value, sympy.Expr) else np.full(len(ranks), value)
-            self._override(member, key, spread, origin._replace(ranks=ranks))
+            if len(rows) < member.size:  # a path names all instances of a member, or one of them
+                key = for_instance(self.position_of[first], key)
+            value = self._value(override, rows, (member.name, key))
+            member.overrides.pop(key, None)
+            if not (isinstance(value, ModelSymbol) and borrowed_name(value) == key):
+                member.overrides[key] = value
 
-    def _override(self, member: Member, key: str, value: Any, origin: Origin) -> None:
-        member.overrides.pop(key, None)  # the later wins, so a new value goes last
-        member.overrides[key] = value
-        self._remember(member.name, key, value, origin)
-
-    def _remember(self, member: str | None, key: str, value: Any, origin: Origin) -> None:
-        self.flat.origins.pop((member, key), None)
-        if isinstance(value, sympy.Expr) and value.has(Draw):
-            self.flat.origins[member, key] = origin
+    def _value(
+        self, override: Override, rows: Indices, where: tuple[str | None, str]
+    ) -> sympy.Expr | Numbers:
+        """For these of its targets. A formula's draws keep their streams."""
+        self.flat.origins.pop(where, None)
+        if override.formula is None:
+            return override.values[rows]
+        expr, siblings = override.formula
+        if override.formula.is_random:
+            self.flat.origins[where] = Origin(override.keys[rows], siblings.formulas)
+        return self._renamed(expr, siblings.parameters, override.bases[rows[0]])
 
     def lay_channels(self, lowered: Flat) -> None:
         """One channel for each route that starts and ends at an aggregate or at A0."""

@@ -19,11 +19,8 @@ PARAMETERS, OVERRIDES = ".parameters", ".overrides"
 class Origin(NamedTuple):
     """Where the random formula of an override or a parameter was written."""
 
-    element: str | None
-    """The path of the instance whose stream it draws from. None for each instance's own."""
-    stream: str
-    ranks: NDArray[np.int64]
-    """For each target, its place among all that the formula was given to."""
+    keys: NDArray[np.uint64]
+    """For each target, the key of the stream that it draws from."""
     siblings: tuple[sympy.Expr, ...]
     """The formulas that share the stream. A draw is known by its place among their draws."""
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..model import paths
 from ..model.aggregate import Aggregate
 from ..model.elements import Contact, Member
-from ..model.origins import OVERRIDES, PARAMETERS, Origin, instance_of, sibling_formulas
+from ..model.origins import OVERRIDES, PARAMETERS, instance_of, sibling_formulas
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
 from .levels import Indices, Level, Socket, Words
@@ -55,20 +55,6 @@ def stir(words: Words) -> Words:
     for _ in range(2):
         words = (words ^ (words >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return words ^ (words >> np.uint64(32))
-
-
-def _keys_below(steps: list[paths.Step], keys: Words) -> Words:
-    """Keys, as they are seen from outside the instance that `steps` lead to."""
-    for step in reversed(steps):
-        position = np.array([int(step.position or 0)], np.uint64)
-        keys = stir(stir(name_hash(step.name) + position) + keys)
-    return keys
-
-
-def _first_keys(origin: Origin) -> Words:
-    """The keys that a formula had before its scheme was flattened."""
-    steps = paths.split(origin.element) if origin.element else []
-    return _keys_below(steps, name_hash(origin.stream) + origin.ranks.astype(np.uint64))
 
 
 class Flattener:
@@ -131,7 +117,7 @@ class Flattener:
         for slot, (symbol, value) in enumerate(scheme.parameters.items()):
             siblings, keys = usual, np.array([name_hash(PARAMETERS)])
             if origin := scheme.origins.get((None, symbol.name)):
-                siblings, keys = Siblings(scheme.parameters, origin.siblings), _first_keys(origin)
+                siblings, keys = Siblings(scheme.parameters, origin.siblings), origin.keys
             own.overrides.append(
                 _override(siblings, np.array([slot]), symbol.name, value, keys, level)
             )
@@ -201,7 +187,11 @@ class _Copies:
     def _keys(self, inner: Words) -> Words:
         *outer, last = paths.split(self.member.name)
         own = stir(name_hash(last.name) + self.positions.astype(np.uint64))
-        return _keys_below(outer, stir(np.add.outer(own, inner).ravel()))
+        keys = stir(np.add.outer(own, inner).ravel())
+        for step in reversed(outer):  # a flattened scheme's members keep the keys of their paths
+            position = np.array([int(step.position or 0)], np.uint64)
+            keys = stir(stir(name_hash(step.name) + position) + keys)
+        return keys
 
     def of(self, inner: Flat, scheme: Scheme) -> Flat:
         channels = inner.channels.taken(self._tiled(np.arange(len(inner.channels.origins))))
@@ -248,8 +238,7 @@ class _Copies:
             siblings = usual
             keys = self._keys(name_hash(OVERRIDES) + np.arange(len(targets), dtype=np.uint64))
             if origin := scheme.origins.get((self.member.name, key)):
-                siblings = Siblings(scheme.parameters, origin.siblings)
-                keys = keys if origin.element is None else _first_keys(origin)
+                siblings, keys = Siblings(scheme.parameters, origin.siblings), origin.keys
             spread = value if isinstance(value, sympy.Expr) else np.repeat(value, len(targets))
             firsts = self.shared if holder else self.leaves
             targets = _shifted(targets, firsts if position is None else firsts[[position]])

@@ -12,37 +12,47 @@ import sympy
 import hybridagg as ha
 
 UNTIL = 4
+SORTS = ["delayed", "immediate", "drawn"]
+"""The stochastic analysis takes no delays and no x-message, and neither takes drawn overrides."""
 
 
 def check(seed, compiled=False):
     """Make the model of this seed, and raise if two ways to run it differ."""
     rng = random.Random(seed)
-    timeless = rng.random() < 0.4  # the stochastic analysis takes no delays and no x-message
-    model, parameters, states = make(rng, timeless)
+    sort = rng.choice(SORTS)
+    model, parameters, states = make(rng, sort)
     given = {
         "parameters": {path: rng.randint(1, 9) for path in _some(rng, parameters)},
         "initial": {path: rng.randint(1, 9) for path in _some(rng, states)},
     }
-    inputs = {"x": [(rng.randint(0, 3), rng.randint(1, 9)) for _ in range(0 if timeless else 3)]}
-    run = ha.simulate(model, UNTIL, inputs=inputs, compiled=compiled, **given)
+    inputs = {
+        "x": [
+            (rng.randint(0, 3), rng.randint(1, 9)) for _ in range(0 if sort == "immediate" else 3)
+        ]
+    }
+    options = {"inputs": inputs, "compiled": compiled, "seed": seed, **given}
+    run = ha.simulate(model, UNTIL, **options)
     final = {path: value for path, value in run.final.items() if path.endswith(".n")}
     assert final
-    for form in model, model.flatten():
-        again = ha.simulate(form, UNTIL, inputs=inputs, compiled=compiled, **given)
+    assert dict(ha.simulate(model.flatten(), UNTIL, **options).final) == dict(run.final), seed
+    for form in [] if sort == "drawn" else [model, model.flatten()]:
         exact = ha.analytic.path(form, UNTIL, inputs, **given).in_numbers()
-        for path, value in final.items():
-            assert again.final[path] == float(exact.final[path]) == value, (seed, path)
+        assert {path: float(exact.final[path]) for path in final} == final, seed
         for event in exact.events:
             assert len(exact.event_times(event)) == run.counts[event], (seed, event)
-    if timeless:
+    if sort == "immediate":
         law, path = ha.analytic.transient(model, **given), rng.choice(sorted(final))
         assert law.numeric(law.mean(path).subs(ha.t, UNTIL)) == pytest.approx(final[path]), seed
 
 
-def make(rng, timeless):
+def make(rng, sort):
     """A scheme, with paths to some of its parameters and to some of its states."""
     top = ha.Scheme("top")
-    return _fill(rng, top, [top.parameter("p", rng.randint(1, 9))], rng.randint(0, 2), timeless)
+    return _fill(rng, top, [top.parameter("p", _number(rng, sort))], rng.randint(0, 2), sort)
+
+
+def _number(rng, sort):
+    return ha.poisson(20) if sort == "drawn" and rng.random() < 0.6 else rng.randint(1, 9)
 
 
 def _some(rng, paths):
@@ -72,18 +82,23 @@ def _cell(rng, shared):
     return cell, ["v"], ["n"]
 
 
-def _fill(rng, scheme, shared, depth, timeless):
+def _fill(rng, scheme, shared, depth, sort):
     """`shared` holds the parameters of the schemes around, and last that of this one."""
     parameters, states, elements = ["p"], [], []
     for name in rng.sample("abc", rng.randint(1, 2)):
         if depth and rng.random() < 0.7:
             inner = ha.Scheme("inner")
-            p = inner.parameter("p", rng.randint(1, 9))
-            model, *paths = _fill(rng, inner, [*shared, p], depth - 1, timeless)
+            p = inner.parameter("p", _number(rng, sort))
+            model, *paths = _fill(rng, inner, [*shared, p], depth - 1, sort)
+            model = model.flatten() if rng.random() < 0.3 else model
         else:
             model, *paths = _cell(rng, shared)
         count = rng.choice([None, 1, 2])
-        values = [rng.randint(1, 9), shared[-1] + 1, *([[3, 7]] if count == 2 else [])]
+        values = [
+            _number(rng, sort),
+            shared[-1] + _number(rng, sort),
+            *([[3, 7]] if count == 2 else []),
+        ]
         overrides = {path: rng.choice(values) for path in _some(rng, paths[0] + paths[1])}
         if count is None:
             elements.append(scheme.add(model, name, **overrides))
@@ -97,5 +112,5 @@ def _fill(rng, scheme, shared, depth, timeless):
     channels += [(x, rng.choice(elements)["x"]), (rng.choice(elements)["y"], y)]
     for source, target in rng.sample(channels, len(channels)):
         attach = {"value": rng.randint(1, 9)} if rng.random() < 0.2 else None
-        scheme.connect(source, target, 0 if timeless else rng.choice([0, 0, 0.5, 1]), attach)
+        scheme.connect(source, target, rng.choice([0, 0, 0.5, 1]) * (sort != "immediate"), attach)
     return scheme, parameters, states
