@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import sympy
 
 from ..model.latex import escape
 
-Shown = sympy.Basic | str | list["Shown"]
+Shown: TypeAlias = "sympy.Basic | str | list[Shown]"
 
 
 def latex_table(

@@ -26,7 +26,7 @@ from ..structure.wiring import Wiring, wire
 MOST_INSTANCES = 2000
 
 
-def exact(formula: Any) -> Any:
+def exact(formula: sympy.Basic | float) -> sympy.Basic:
     """With each float read as the simple fraction, or else the decimal, that it stands for."""
     formula = sympy.sympify(formula)
     return formula.xreplace(
@@ -34,7 +34,7 @@ def exact(formula: Any) -> Any:
     )
 
 
-def stand_ins(parts: Iterable[Any], **assumptions: bool) -> dict[Any, Any]:
+def stand_ins(parts: Iterable[sympy.Basic], **assumptions: bool) -> dict[sympy.Basic, sympy.Dummy]:
     """A new symbol for each. SymPy's forms follow their order, so that must not be a set's."""
     return {x: sympy.Dummy(**assumptions) for x in sorted(parts, key=sympy.default_sort_key)}
 
@@ -50,7 +50,7 @@ class Instance:
     initial: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """Of each state, held input and the mode (by number), already bound."""
 
-    def formula(self, formula: Any) -> Any:
+    def formula(self, formula: sympy.Basic) -> sympy.Basic:
         """One of the aggregate's formulas, exact and with its parameters bound."""
         return exact(formula).xreplace(self.bound)
 
@@ -202,7 +202,7 @@ AnyModel = Aggregate | Scheme
 
 
 def value(
-    expr: Any, model: Aggregate | Scheme, parameters: Mapping[str, Any] | None = None
+    expr: sympy.Expr, model: Aggregate | Scheme, parameters: Mapping[str, Any] | None = None
 ) -> float:
     """`expr`, with the model's values put in for its parameters, or those of `parameters` by path.
 

@@ -15,7 +15,7 @@ from ..model.events import After, At, AtRate, Crossing, Event, Every, On, When
 from ..model.queues import Change
 from ..model.symbols import Duration, t
 from .document import Block, Description
-from .printing import Phrase, joined, phrase
+from .printing import Phrase, Piece, joined, phrase
 
 TUPLE = Phrase(
     "⟨T, X, Y, Z, Z^Y, H; V, U, W, G⟩", r"\langle T, X, Y, Z, Z^Y, H;\ V, U, W, G \rangle"
@@ -51,7 +51,7 @@ def parameter_lines(model: Model) -> list[Phrase]:
     return lines
 
 
-def _function_name(function: Any) -> str:
+def _function_name(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__).strip("<>")
 
 
@@ -71,7 +71,7 @@ class _TupleWriter:
                 self.shared_draws.setdefault(draw, sympy.Symbol(f"ξ{len(self.shared_draws) + 1}"))
         self.stand_ins.update(self.shared_draws)
 
-    def shown(self, formula: Any) -> Any:
+    def shown(self, formula: sympy.Basic) -> sympy.Basic:
         if not isinstance(formula, sympy.Basic):
             return formula
         return formula.xreplace(self.stand_ins).replace(Duration, lambda time: time)
@@ -197,7 +197,7 @@ class _TupleWriter:
         return phrase("at the limit of accumulating events")
 
     def occasion(self, event: Event) -> Phrase:
-        parts: list[Any] = [self.trigger(event)]
+        parts: list[Piece] = [self.trigger(event)]
         if event.modes is not None:
             parts += [phrase("in ", joined([self.modes[k] for k in event.modes], " or "))]
         if event.only_if is not sympy.true:
@@ -206,7 +206,7 @@ class _TupleWriter:
         return joined(parts + ["late"] * event.late)
 
     def jump(self, event: Event) -> Phrase:
-        parts: list[Any] = [phrase(z, BECOMES, self.shown(to)) for z, to in event.jump.items()]
+        parts: list[Piece] = [phrase(z, BECOMES, self.shown(to)) for z, to in event.jump.items()]
         parts += map(self.change, event.changes)
         if event.goto is not None:
             parts += [phrase("mode", BECOMES, self.target(event.goto))]
@@ -222,7 +222,7 @@ class _TupleWriter:
         return Draw(*goto.args[:2], *map(self.target, options), *map(self.shown, weights))
 
     def change(self, change: Change) -> Phrase:
-        pieces: list[Any] = [change.queue.name, BECOMES, change.queue.name]
+        pieces: list[Piece] = [change.queue.name, BECOMES, change.queue.name]
         for step in change.steps:
             if step is None:
                 pieces += [".pop()"]

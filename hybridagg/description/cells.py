@@ -67,7 +67,7 @@ def _as_frame(table: Any) -> pd.DataFrame:
     )
 
 
-def _as_row(row: Any, label: Any) -> dict[Any, Any]:
+def _as_row(row: Any, label: object) -> dict[Any, Any]:
     if isinstance(row, Mapping):
         return dict(row)
     if isinstance(row, list | tuple | np.ndarray):
@@ -95,7 +95,7 @@ def _labelled(frame: pd.DataFrame, height: int) -> pd.DataFrame:
     return frame
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return " ".join(str(value).split())
 
 
@@ -105,7 +105,7 @@ def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, tuple | list) and not value)
 
 
-def _row_number(label: Any, names: list[str]) -> int:
+def _row_number(label: object, names: list[str]) -> int:
     text = _text(label)
     match = _ROW.fullmatch(text)
     # Elements may be called "a1" and "a2", in any order, so a name goes before a number.
@@ -123,7 +123,7 @@ def _row_number(label: Any, names: list[str]) -> int:
     )
 
 
-def _column_number(label: Any) -> int:
+def _column_number(label: object) -> int:
     match = _COLUMN.fullmatch(_text(label))
     if not match or int(match[1]) == 0:
         raise ModelError(
@@ -133,7 +133,7 @@ def _column_number(label: Any) -> int:
     return int(match[1])
 
 
-def _entry(n: int, i: int, cell: Any) -> TableEntry:
+def _entry(n: int, i: int, cell: object) -> TableEntry:
     parts: Any = _parsed(cell) if isinstance(cell, str) else cell
     if isinstance(parts, tuple | list | np.ndarray) and np.iterable(parts) and len(parts) in (2, 3):
         k, output, keywords = parts[0], parts[1], parts[2] if len(parts) == 3 else {}

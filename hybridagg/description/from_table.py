@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import EllipsisType
 from typing import Any, TypeAlias
 
@@ -61,7 +61,7 @@ def _add_elements(scheme: Scheme, elements: Any, noted: dict[str, int | None]) -
             scheme.add_many(model, count, name)
 
 
-def _is_counted(given: Any) -> bool:
+def _is_counted(given: object) -> bool:
     return isinstance(given, tuple) and len(given) == 2
 
 
@@ -83,7 +83,7 @@ def _fields(names: Iterable[str], others: bool) -> list[str | EllipsisType] | No
     return None if listed in ([], [PLAIN]) else listed
 
 
-def _declare_noted(declare: Any, noted: dict[str, Any]) -> None:
+def _declare_noted(declare: Callable[..., object], noted: dict[str, Any]) -> None:
     for name, port in noted.items():
         declare(name, _fields(port["fields"], port["others"]), port["many"])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import sympy
 
@@ -21,13 +21,16 @@ class Phrase(NamedTuple):
     latex: str
 
 
-def phrase(*pieces: Any) -> Phrase:
+Piece: TypeAlias = Phrase | sympy.Basic | str | float
+
+
+def phrase(*pieces: Piece) -> Phrase:
     """Words, numbers, formulas and phrases, one after another."""
     parts = [_phrase(piece) for piece in pieces]
     return Phrase("".join(each.text for each in parts), "".join(each.latex for each in parts))
 
 
-def joined(items: Iterable[Any], separator: str = ", ", limit: int | None = None) -> Phrase:
+def joined(items: Iterable[Piece], separator: str = ", ", limit: int | None = None) -> Phrase:
     """With `limit`, the middle of a longer list is left out."""
     listed = list(items)
     if limit is not None and len(listed) > limit:
@@ -39,7 +42,7 @@ def number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def _phrase(piece: Any) -> Phrase:
+def _phrase(piece: Piece) -> Phrase:
     if isinstance(piece, Phrase):
         return piece
     if isinstance(piece, sympy.Basic):
@@ -73,7 +76,7 @@ def _sides(relation: sympy.Rel) -> list[sympy.Basic]:
 
 
 class _Text(StrPrinter):
-    def _print(self, expr: Any, **options: Any) -> str:
+    def _print(self, expr: sympy.Basic, **options: object) -> str:
         if isinstance(expr, sympy.Symbol | Str):
             return visible(_name(expr))
         if isinstance(expr, sympy.Float):
@@ -85,14 +88,14 @@ class _Text(StrPrinter):
             return sign.join(map(self._print, _sides(expr)))
         return super()._print(expr, **options)
 
-    def parenthesize(self, item: Any, level: int, strict: bool = False) -> str:
+    def parenthesize(self, item: sympy.Basic, level: int, strict: bool = False) -> str:
         if isinstance(item, sympy.Rel):
             return f"({self._print(item)})"
         return super().parenthesize(item, level, strict)
 
 
 class _Latex(LatexPrinter):
-    def _print(self, expr: Any, **options: Any) -> str:
+    def _print(self, expr: sympy.Basic, **options: object) -> str:
         if isinstance(expr, sympy.Symbol | Str):
             name = _name(expr)
             return name if re.fullmatch("[A-Za-z]", name) else f"{{{escape(name)}}}"

@@ -72,7 +72,7 @@ class Part(ModelSymbol):
         self.holder, self.field = holder, field
         return self
 
-    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, bool]]:
+    def __getnewargs_ex__(self) -> tuple[tuple[object, ...], dict[str, bool]]:
         return (self.owner, self.role, self.holder, self.field), {}
 
     def sibling(self, field: str) -> Part:
@@ -115,7 +115,7 @@ class Input(ModelSymbol, Record):
         self.fields, self.many, self.continuous = fields, many, continuous
         return self
 
-    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, bool]]:
+    def __getnewargs_ex__(self) -> tuple[tuple[object, ...], dict[str, bool]]:
         return (self.name, self.owner, self.fields, self.many, self.continuous), {}
 
     @property

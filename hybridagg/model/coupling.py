@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError
 from .contacts import Input, Output
@@ -59,8 +59,8 @@ class Coupling:
         target: Contact,
         i: list[int],
         j: list[int],
-        delay: Any,
-        attach: Mapping[str, Any],
+        delay: ArrayLike,
+        attach: Mapping[str, ArrayLike],
     ) -> None:
         """Add a channel for each pair of positions, or none if any breaks a rule."""
         source, target = source._replace(position=None), target._replace(position=None)

@@ -13,7 +13,7 @@ import sympy
 from ..errors import ModelError
 from .held import Held
 from .numbers import Formula, as_expression
-from .sympy_internals import Str, substituted
+from .sympy_internals import LatexPrinter, Str, StrPrinter, substituted
 
 # Starting from the clock keeps the draws of an unpickled model apart from new ones.
 _serials = itertools.count(time.time_ns())
@@ -49,10 +49,10 @@ class Draw(sympy.Expr):
     def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> Draw:
         return Draw(*self.args[:2], *(substituted(value, old, new) for value in self.parameters))
 
-    def _sympystr(self, printer: Any) -> str:
+    def _sympystr(self, printer: StrPrinter) -> str:
         return f"{self.law}({', '.join(map(printer.doprint, self.parameters))})"
 
-    def _latex(self, printer: Any) -> str:
+    def _latex(self, printer: LatexPrinter) -> str:
         parameters = ", ".join(map(printer._print, self.parameters))
         return rf"\operatorname{{{self.law}}}\left({parameters}\right)"
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import sympy
 
+from .sympy_internals import LatexPrinter, StrPrinter
+
 
 class Held(sympy.AtomicExpr):
     """Any object, which SymPy carries along without looking at it."""
@@ -20,16 +22,16 @@ class Held(sympy.AtomicExpr):
         self.name, self.value, self.token = name, value, token or uuid.uuid4().hex
         return self
 
-    def __getnewargs__(self) -> tuple[Any, ...]:
+    def __getnewargs__(self) -> tuple[object, ...]:
         return self.name, self.value, self.token
 
-    def _hashable_content(self) -> tuple[Any, ...]:
+    def _hashable_content(self) -> tuple[object, ...]:
         return self.name, self.token
 
-    def _sympystr(self, printer: Any) -> str:
+    def _sympystr(self, printer: StrPrinter) -> str:
         return self.name
 
-    def _latex(self, printer: Any) -> str:
+    def _latex(self, printer: LatexPrinter) -> str:
         return printer._print(sympy.Symbol(self.name))
 
 
@@ -55,10 +57,10 @@ class Call(sympy.Expr):
     def _eval_evalf(self, precision: int) -> None:
         return None
 
-    def _sympystr(self, printer: Any) -> str:
+    def _sympystr(self, printer: StrPrinter) -> str:
         function, *args = map(printer.doprint, self.args)
         return f"{function}({', '.join(args)})"
 
-    def _latex(self, printer: Any) -> str:
+    def _latex(self, printer: LatexPrinter) -> str:
         function, *args = map(printer._print, self.args)
         return rf"{function}\left({', '.join(args)}\right)"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError, unknown
 from .aggregate import Aggregate
@@ -266,7 +266,7 @@ class Scheme(Model):
         self.members[member.name] = member
         return member
 
-    def _override(self, value: Any, count: int, what: str) -> Any:
+    def _override(self, value: Any, count: int, what: str) -> sympy.Expr | NDArray[np.float64]:
         if isinstance(value, sympy.Expr) and not value.is_number:
             return self._scope(states=False, draws=True).expression(value, what)
         return as_numbers(value, count, what)
@@ -287,7 +287,7 @@ class Scheme(Model):
                 raise ModelError(f"{end.path!r} is not in this copy of {self.name!r}.")
 
 
-def _positions(contact: Contact, given: ArrayLike | None) -> Any:
+def _positions(contact: Contact, given: ArrayLike | None) -> NDArray[np.int64]:
     """The instances that an index array picks out. A single contact counts as one instance."""
     among = (
         np.arange(contact.member.size)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import sympy
 
 from ..errors import ModelError
-from .sympy_internals import declared_assumptions, uncached_symbol
+from .sympy_internals import LatexPrinter, StrPrinter, declared_assumptions, uncached_symbol
 
 Role = Literal["time", "state", "parameter", "shared", "signal", "front", "mode", "internal"]
 """A "shared" symbol is a parameter of a scheme."""
@@ -60,10 +60,10 @@ class ModelSymbol(sympy.Symbol):
         self.owner, self.role = owner, role
         return self
 
-    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, bool]]:
+    def __getnewargs_ex__(self) -> tuple[tuple[object, ...], dict[str, bool]]:
         return (self.name, self.owner, self.role), declared_assumptions(self)
 
-    def _hashable_content(self) -> tuple[Any, ...]:
+    def _hashable_content(self) -> tuple[object, ...]:
         return (self.name, self.role, self.owner)
 
     def __eq__(self, other: object) -> Any:
@@ -98,10 +98,10 @@ class New(sympy.Function):
 
     is_real = True
 
-    def _sympystr(self, printer: Any) -> str:
+    def _sympystr(self, printer: StrPrinter) -> str:
         return f"new({printer.doprint(self.args[0])})"
 
-    def _latex(self, printer: Any) -> str:
+    def _latex(self, printer: LatexPrinter) -> str:
         return rf"\left({printer._print(self.args[0])}\right)^{{+}}"
 
 

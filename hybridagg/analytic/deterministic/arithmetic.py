@@ -111,7 +111,7 @@ def power(base: Number, exponent: Number) -> Number:
     return _checked(real(base) ** real(exponent), "a power")
 
 
-def call(function: Any, *args: Number) -> Number:
+def call(function: sympy.FunctionClass, *args: Number) -> Number:
     """`function` is a key of `FUNCTIONS`."""
     if function is sympy.log and not add(args[0], Fraction(-1)):
         return ZERO
@@ -133,13 +133,13 @@ def _checked(x: Any, what: str) -> Number:
     return x or ZERO
 
 
-def number_of(expr: sympy.Expr, point: Mapping[Any, Number]) -> Number:
+def number_of(expr: sympy.Expr, point: Mapping[sympy.Symbol, Number]) -> Number:
     """The value of a formula without switches."""
     return evaluator(expr)(point)
 
 
 @lru_cache(20_000)
-def evaluator(expr: sympy.Expr) -> Callable[[Mapping[Any, Number]], Number]:
+def evaluator(expr: sympy.Expr) -> Callable[[Mapping[sympy.Symbol, Number]], Number]:
     if expr.is_Symbol:
         return lambda point: point[expr]
     if expr.is_Rational or expr.is_Float or expr.is_NumberSymbol:

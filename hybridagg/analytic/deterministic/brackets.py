@@ -26,7 +26,7 @@ MONOTONE = (
 HIGHEST_ORDER, MOST_STEPS = 8, 3000
 
 
-def enclose(expr: sympy.Expr, box: dict[Any, Any], point: Mapping[Any, Number]) -> Any:
+def enclose(expr: sympy.Expr, box: dict[Any, Any], point: Mapping[sympy.Symbol, Number]) -> Any:
     """An interval that holds all its values. `box` has intervals by symbol, and collects more."""
     if expr not in box:
         if any(x in box and x not in point for x in symbols_of(expr)):
@@ -66,7 +66,7 @@ def derivative(expr: sympy.Expr, order: int) -> sympy.Expr:
 class Search:
     """Where a derivative has no zero, those below it are monotone between their own zeros."""
 
-    def __init__(self, expr: sympy.Expr, point: Mapping[Any, Number]) -> None:
+    def __init__(self, expr: sympy.Expr, point: Mapping[sympy.Symbol, Number]) -> None:
         self.expr, self.point = expr, point
         self.constants: dict[Any, Any] = {}
 
@@ -92,7 +92,7 @@ class Search:
                 a, step, order = b, 2 * step, 2
         raise NotSolvable(f"the first zero of {self.expr} could not be isolated.")
 
-    def _clear(self, a: Any, b: Any, highest: int) -> int | None:
+    def _clear(self, a: Number, b: Number, highest: int) -> int | None:
         """The order of a derivative that has no zero in [a, b]."""
         box = self.constants | {S: iv.mpf([a, b])}
         found = None
@@ -107,10 +107,10 @@ class Search:
             self.constants = {x: y for x, y in box.items() if S not in symbols_of(x)}
         return found
 
-    def _at(self, order: int, s: Any) -> Any:
+    def _at(self, order: int, s: Number) -> Number:
         return real(number_of(derivative(self.expr, order), {**self.point, S: s or ZERO}))
 
-    def _zeros(self, order: int, clear: int, a: Any, b: Any) -> list[Any]:
+    def _zeros(self, order: int, clear: int, a: Number, b: Number) -> list[Number]:
         """Those of a derivative in (a, b]."""
         if order == clear:
             return []
@@ -122,7 +122,7 @@ class Search:
                 found.append(self._refine(order, low, high, left) if right else high)
         return found
 
-    def _refine(self, order: int, low: Any, high: Any, left: int) -> Any:
+    def _refine(self, order: int, low: Number, high: Number, left: int) -> Number:
         """Newton's method, kept inside the bracket."""
         s = (low + high) / 2
         for _ in range(1000):
@@ -134,7 +134,7 @@ class Search:
             s = s - step if low < s - step < high else (low + high) / 2
         raise NotSolvable(f"the first zero of {self.expr} could not be refined.")
 
-    def _unrounded(self, order: int, s: Any) -> Any:
+    def _unrounded(self, order: int, s: Number) -> Number:
         """A sum that nearly cancels counts as zero elsewhere; here its last digits are wanted."""
         terms = sympy.Add.make_args(derivative(self.expr, order))
         return mp.fsum(real(number_of(x, {**self.point, S: s})) for x in terms)

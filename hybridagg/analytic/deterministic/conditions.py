@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import sympy
 
@@ -54,7 +53,7 @@ def _simpler(base: sympy.Expr, relation: str, ledger: Ledger) -> list[Fact]:
     return [(base, relation)]
 
 
-def relations(found: list[Fact] | None, ledger: Ledger) -> list[Any]:
+def relations(found: list[Fact] | None, ledger: Ledger) -> list[sympy.Basic]:
     """Without those that the signs of the parameters imply."""
     if found is None:
         return pinned(ledger.values, ledger.values)
@@ -77,11 +76,11 @@ def relations(found: list[Fact] | None, ledger: Ledger) -> list[Any]:
     return [each for each in dict.fromkeys(kept) if each is not sympy.true]
 
 
-def _is_identity(expr: sympy.Expr, signed: dict[Any, Any]) -> bool:
+def _is_identity(expr: sympy.Expr, signed: dict[sympy.Symbol, sympy.Expr]) -> bool:
     return factored(sympy.expand(expr.xreplace(signed))) is sympy.S.Zero
 
 
-def _sides(expr: sympy.Expr, relation: str, ledger: Ledger) -> Any:
+def _sides(expr: sympy.Expr, relation: str, ledger: Ledger) -> sympy.Basic:
     """`e < 1` for `1 - e > 0`."""
     left, right = (tidy(side, ledger.point) for side in sides(expr))
     made = sympy.Rel(left, right, relation)

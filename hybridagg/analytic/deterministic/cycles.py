@@ -72,7 +72,7 @@ class Cycle:
         if found.facts is None or found.is_rounded:
             known = None
         listed = relations(known, found.ledger) + pinned(orbit.pinned, found.ledger.values)
-        self.conditions: list[Any] = list(dict.fromkeys(listed))
+        self.conditions: list[sympy.Basic] = list(dict.fromkeys(listed))
         """On the parameters: under these, every lap takes this course and the formulas hold."""
         self.map = {name: self._tidy(x) for name, x in self._images.items() if name in self._paths}
         """Each state just after a firing, in the symbols of the states just after the last."""
@@ -118,11 +118,11 @@ class Cycle:
         """The limit of the times of the firings."""
         return self._answer("zeno_time")
 
-    def numeric(self, expr: Any) -> float:
+    def numeric(self, expr: sympy.Expr | float) -> float:
         """`expr`, with this analysis's values put in for the parameters."""
         return self._ledger.numeric(expr)
 
-    def time(self, n: Any) -> sympy.Expr:
+    def time(self, n: int | sympy.Expr) -> sympy.Expr:
         """The time of firing n, counted from 1. `n` is a whole number or a SymPy symbol."""
         whole = isinstance(n, numbers.Integral)
         if (n < 1) if whole else not (isinstance(n, sympy.Expr) and n.free_symbols):

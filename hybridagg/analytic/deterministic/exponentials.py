@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import sympy
 
@@ -18,8 +17,8 @@ NIL, UNIT = sympy.S.Zero, sympy.S.One
 class Complex:
     """Kept in parts, since SymPy cannot tell that a square root in them is real."""
 
-    re: Any = NIL
-    im: Any = NIL
+    re: sympy.Expr = NIL
+    im: sympy.Expr = NIL
 
     def __add__(self, other: Complex) -> Complex:
         return Complex(self.re + other.re, self.im + other.im)
@@ -82,7 +81,7 @@ def as_terms(expr: sympy.Expr) -> Terms | None:
     return None
 
 
-def _of_line(function: Any, line: sympy.Expr) -> Terms | None:
+def _of_line(function: sympy.FunctionClass, line: sympy.Expr) -> Terms | None:
     slope, start = sympy.expand_mul(line.diff(S)), line.xreplace({S: NIL})
     if slope.has(S):
         return None
@@ -119,8 +118,10 @@ def real_terms(terms: Terms) -> Terms:
     )
 
 
-def as_formula(terms: Terms, simplify: Callable[[Any], Any] = lambda x: x) -> sympy.Expr:
-    groups: dict[Any, Any] = {}
+def as_formula(
+    terms: Terms, simplify: Callable[[sympy.Expr], sympy.Expr] = lambda x: x
+) -> sympy.Expr:
+    groups: dict[sympy.Expr, sympy.Expr] = {}
     for (rate, k), c in real_terms(terms).items():
         wave = simplify(c.re) * sympy.cos(rate.im * S) + simplify(-c.im) * sympy.sin(rate.im * S)
         groups[rate.re] = groups.get(rate.re, NIL) + wave * S**k

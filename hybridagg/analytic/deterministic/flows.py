@@ -22,13 +22,13 @@ from .segments import Segment, along
 from .values import ZERO, Ledger, State
 
 
-class Flow(dict[str, Any]):
+class Flow(dict[str, sympy.Expr]):
     """Each state and definition as a function of `ha.t`, by path.
 
     `conditions` lists what the formulas need of the parameters, and of `ha.t` if they end.
     """
 
-    conditions: list[Any]
+    conditions: list[sympy.Basic]
 
     def _repr_latex_(self) -> str:
         return latex_table(self.items(), self.conditions)

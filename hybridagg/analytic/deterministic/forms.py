@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 
 import sympy
 
 from ..system import stand_ins
 from .arithmetic import Number, number_of, sign_of
 
-Point = Mapping[Any, Number]
+Point = Mapping[sympy.Symbol, Number]
 
 
 @lru_cache(20_000)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache, reduce
-from typing import Any
 
 import sympy
 
@@ -89,7 +88,7 @@ def _over_time(unit: Unit, path: str, stat: str, span: Value, history: History) 
 
 
 @lru_cache(1000)
-def _cases(expr: sympy.Expr) -> list[tuple[Any, sympy.Expr]]:
+def _cases(expr: sympy.Expr) -> list[tuple[sympy.Basic, sympy.Expr]]:
     return []
 
 

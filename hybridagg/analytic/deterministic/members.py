@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import sympy
 
@@ -24,7 +23,7 @@ from .values import Ledger, State, Value
 
 
 @lru_cache(20_000)
-def checked(formula: Any) -> Any:
+def checked(formula: sympy.Basic) -> sympy.Basic:
     for draw in formula.atoms(Draw):
         raise NotSolvable(
             f"the model is random: it draws {draw}. Try stationary or transient, or simulate."
@@ -62,7 +61,7 @@ class ExactInstance(Renaming):
             self._rates[mode] = tuple((self.own(x), self.own(rate)) for x, rate in declared)
         return self._rates[mode]
 
-    def shown(self) -> dict[str, Any]:
+    def shown(self) -> dict[str, sympy.Expr]:
         """The formula of each path that a run reports, but for the mode."""
         aggregate = self.aggregate
         named = {x.name: x for x in (*aggregate.states, *aggregate.held)} | aggregate.definitions

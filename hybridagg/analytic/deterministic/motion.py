@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from functools import lru_cache
-from typing import Any
 
 import sympy
 
@@ -24,7 +23,7 @@ def slope(expr: sympy.Expr, rates: Rates) -> sympy.Expr:
 
 
 @lru_cache(1000)
-def _upstream(rates: Rates) -> dict[Any, set[Any]]:
+def _upstream(rates: Rates) -> dict[sympy.Symbol, set[sympy.Symbol]]:
     """For each state, all that its future depends on."""
     reads = {x: {x, *symbols_of(rate)} for x, rate in rates}
     for _ in rates:

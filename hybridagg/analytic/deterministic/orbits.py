@@ -16,7 +16,7 @@ from .forms import factored
 from .returns import NotYet
 from .values import Ledger
 
-Substitution = dict[Any, sympy.Expr]
+Substitution = dict[sympy.Symbol, sympy.Expr]
 
 
 class MapOrbit:
@@ -26,9 +26,9 @@ class MapOrbit:
         self.step, self.first, self.ledger = step, first, ledger
         self.facts: list[Fact] = []
         """On the parameters alone."""
-        self.pinned: set[Any] = set()
+        self.pinned: set[sympy.Symbol] = set()
         """The parameters of what was shown only for their present values."""
-        self._fixed: dict[tuple[Any, ...], Substitution] = {}
+        self._fixed: dict[tuple[sympy.Symbol, ...], Substitution] = {}
 
     def sign(self, expr: sympy.Expr, or_zero: bool = False) -> int:
         """Of a formula in the parameters. It becomes a condition."""
@@ -37,26 +37,26 @@ class MapOrbit:
         self.facts += split(expr, relation, self.ledger)
         return sign
 
-    def reads(self, formulas: Iterable[sympy.Expr]) -> list[Any]:
+    def reads(self, formulas: Iterable[sympy.Expr]) -> list[sympy.Symbol]:
         """The coordinates on which these depend, now or through later laps."""
         found = {x for formula in formulas for x in formula.free_symbols if x in self.step}
         for _ in self.step:
             found |= {y for x in found for y in self.step[x].free_symbols if y in self.step}
         return [x for x in self.step if x in found]
 
-    def jacobian(self, symbols: list[Any]) -> sympy.Matrix:
+    def jacobian(self, symbols: list[sympy.Symbol]) -> sympy.Matrix:
         rows = [[factored(self.step[x].diff(y)) for y in symbols] for x in symbols]
         return sympy.Matrix(rows)
 
     def at_fixed_point(self, expr: sympy.Expr) -> sympy.Expr:
         return expr.xreplace(self.fixed_point(self.reads([expr])))
 
-    def fixed_point(self, symbols: list[Any]) -> Substitution:
+    def fixed_point(self, symbols: list[sympy.Symbol]) -> Substitution:
         if tuple(symbols) not in self._fixed:
             self._fixed[tuple(symbols)] = self._solve(symbols) if symbols else {}
         return self._fixed[tuple(symbols)]
 
-    def _solve(self, symbols: list[Any]) -> Substitution:
+    def _solve(self, symbols: list[sympy.Symbol]) -> Substitution:
         point, names = self.ledger.point, ", ".join(x.name for x in symbols)
         gaps = sympy.Matrix([self.step[x] - x for x in symbols])
         slopes = self.jacobian(symbols) - sympy.eye(len(symbols))
@@ -81,7 +81,7 @@ class MapOrbit:
         """Rounded coefficients hide a multiplier of exactly 1, such as a conserved sum has."""
         return matrix.has(sympy.Float) and min(map(abs, self.eigenvalues(matrix))) < 1e-25
 
-    def _next_root(self, x: Any, gap: sympy.Expr) -> sympy.Expr:
+    def _next_root(self, x: sympy.Symbol, gap: sympy.Expr) -> sympy.Expr:
         """The nearest fixed point in the direction of the first step."""
         point, found = self.ledger.point, []
         try:
@@ -100,7 +100,7 @@ class MapOrbit:
             raise NotSolvable(f"no closed form is known for the fixed point of {x.name}.")
         return min(found, key=lambda pair: pair[0])[1]
 
-    def contracts(self, symbols: list[Any]) -> bool:
+    def contracts(self, symbols: list[sympy.Symbol]) -> bool:
         """Whether the map of these is affine, and draws every point to the fixed one."""
         matrix = self.jacobian(symbols)
         if matrix.has(*symbols):
@@ -130,7 +130,7 @@ class MapOrbit:
                 f"that needs {sympy.Rel(expr, 0, relation)} each time."
             )
 
-    def _along_line(self, expr: sympy.Expr, x: Any) -> bool:
+    def _along_line(self, expr: sympy.Expr, x: sympy.Symbol) -> bool:
         """The orbit of one coordinate stays between its start and a limit, or goes one way."""
         start, slope = self.first[x], factored(self.step[x].diff(x))
         second = self.step[x].xreplace({x: start})
@@ -166,7 +166,7 @@ class MapOrbit:
             return False
         return zero is None or (closed is False and zero > 1 - mp.mpf(1e-40))
 
-    def _in_box(self, expr: sympy.Expr, symbols: list[Any]) -> bool:
+    def _in_box(self, expr: sympy.Expr, symbols: list[sympy.Symbol]) -> bool:
         """Once a power of the matrix shrinks every vector, the orbit has been at its farthest."""
         if not self.contracts(symbols):
             return False
@@ -189,5 +189,5 @@ class MapOrbit:
         point = self.ledger.point
         return mp.matrix([[real(number_of(x, point)) for x in row] for row in matrix.tolist()])
 
-    def _pin(self, *formulas: Any) -> None:
+    def _pin(self, *formulas: sympy.Basic) -> None:
         self.pinned |= {x for formula in formulas for x in formula.free_symbols}

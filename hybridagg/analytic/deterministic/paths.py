@@ -43,7 +43,7 @@ class Path:
         self._formulas = formulas
         self._history, self._deadline, self._ledger = history, deadline, history.ledger
         self._name = repr(history.system.model.name)
-        self._homes: dict[str, tuple[Unit, Any]] = {}
+        self._homes: dict[str, tuple[Unit, sympy.Expr | ExactInstance]] = {}
         for instance, (unit, member) in history.homes.items():
             self._homes |= {path: (unit, x) for path, x in member.shown().items()}
             if instance.aggregate.mode_names:
@@ -81,7 +81,7 @@ class Path:
         return Answers(found, lambda path: self._shown(found[path]), self._name)
 
     @property
-    def conditions(self) -> list[Any]:
+    def conditions(self) -> list[sympy.Basic]:
         """On the parameters: under these, the same events fire in the same order.
 
         If a comparison on the way had no closed form, they fix each parameter at its value.
@@ -89,7 +89,7 @@ class Path:
         with self._in_time("the conditions"):
             return relations(facts(self._ledger.decisions, self._ledger), self._ledger)
 
-    def numeric(self, expr: Any) -> float:
+    def numeric(self, expr: sympy.Expr | float) -> float:
         """`expr`, with this analysis's values put in for the parameters."""
         return self._ledger.numeric(expr)
 
@@ -106,7 +106,7 @@ class Path:
         with self._in_time(f"the times of {path!r}"):
             return [self._ledger.shown(time) for time in self._history.firings[path]]
 
-    def at(self, time: Any) -> Mapping[str, Any]:
+    def at(self, time: sympy.Expr | float) -> Mapping[str, Any]:
         """The state by path, after the jumps at that time."""
         history = self._history
         formula = sympy.sympify(time, strict=True) if isinstance(time, sympy.Expr) else None
@@ -131,7 +131,7 @@ class Path:
             raise unknown("path", path, self._homes, self._name)
         (unit, what), ledger = self._homes[path], self._ledger
         ends = [*(segment.start for segment in unit.segments[1:]), self._history.time]
-        pieces: list[tuple[Any, Any]] = []
+        pieces: list[tuple[sympy.Expr, sympy.Basic]] = []
         with self._in_time(f"the trajectory of {path!r}"):
             for segment, end in zip(unit.segments, ends, strict=False):
                 if isinstance(what, ExactInstance):
@@ -173,7 +173,7 @@ class Path:
         return segment.after(time - segment.start, time), segment.modes
 
     def _table(self, time: Value | None) -> Answers:
-        def find(path: str) -> Any:
+        def find(path: str) -> sympy.Expr | str:
             unit, what = self._homes[path]
             state, modes = self._state(unit, time)
             if isinstance(what, ExactInstance):
@@ -188,10 +188,10 @@ class Path:
 
 def path(
     model: AnyModel,
-    until: Any,
-    inputs: Any = None,
+    until: sympy.Expr | float,
+    inputs: object = None,
     *,
-    t0: Any = 0,
+    t0: sympy.Expr | float = 0,
     parameters: Mapping[str, Any] | None = None,
     initial: Mapping[str, Any] | None = None,
     deadline: float = DEFAULT,

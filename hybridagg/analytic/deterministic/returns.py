@@ -86,7 +86,7 @@ def coordinates(history: History) -> dict[Any, Value]:
     return found
 
 
-def _setting(history: History) -> Any:
+def _setting(history: History) -> object:
     """All of the state that is not a number."""
     units = [(list(x.modes.values()), [rule.memory() for rule in x.rules]) for x in history.units]
     return units, list(coordinates(history))
@@ -139,7 +139,7 @@ def lap(system: System, event: str, count: int) -> Lap:
     symbols = {name: _symbol(system, name) for name in start}
     # A timer is taken to return as it was, until shown otherwise; a state, the other way round.
     held = {name for name in same if not isinstance(name, str)}
-    released: set[Any] = set()
+    released: set[sympy.Symbol] = set()
     is_rounded = False  # the tries share the values of the start
     while True:
         free = {name: x for name, x in symbols.items() if name not in held}
@@ -167,7 +167,7 @@ def lap(system: System, event: str, count: int) -> Lap:
     return found
 
 
-def _formulas(system: System) -> Iterator[Any]:
+def _formulas(system: System) -> Iterator[sympy.Basic]:
     for unit in History(system, ZERO, None).units:
         for member in unit.members:
             for mode in range(len(member.aggregate.mode_names) or 1):
@@ -204,7 +204,7 @@ def _label(name: tuple[Any, ...]) -> str:
     return f"{path}.{queue}[{k}][{field!r}]".removeprefix(".")
 
 
-def _symbol(system: System, name: Any) -> Any:
+def _symbol(system: System, name: Any) -> sympy.Symbol:
     """A state's own symbol, unless several instances share that."""
     if not isinstance(name, str):
         return sympy.Symbol(_label(name), real=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import sympy
 
@@ -13,7 +12,9 @@ from .arithmetic import mp, number_of, real
 class Rounder:
     """Puts in the `values` of the parameters. Gives None for what is not affine in `states`."""
 
-    def __init__(self, values: Mapping[Any, Any], states: list[Any]) -> None:
+    def __init__(
+        self, values: Mapping[sympy.Symbol, sympy.Expr], states: list[sympy.Symbol]
+    ) -> None:
         self.values, self.states, self.was_used = values, states, False
 
     def __call__(self, formula: sympy.Expr) -> sympy.Expr | None:

@@ -58,7 +58,7 @@ class Watcher:
     def finish(self) -> None:
         """After it fired, or was due and refused."""
 
-    def memory(self) -> Any:
+    def memory(self) -> object:
         """What it remembers, besides `times`."""
         return self.stopped, len(self.times)
 
@@ -71,11 +71,11 @@ class Urgent(Watcher):
         self.closed = [x for x in self.condition.atoms(sympy.Rel) if 0 in HOLDS[x.rel_op]]
         plain = [x for x in self.condition.atoms(sympy.Rel) if not x.has(sympy.Piecewise)]
         self.stepping = [x for y in plain for x in y.atoms(*STEPS)]
-        self.sides: dict[Any, int] = {}
-        self.came: dict[Any, int] = {}
+        self.sides: dict[sympy.Rel, int] = {}
+        self.came: dict[sympy.Rel, int] = {}
         """For each comparison that is on its boundary, the side from which it just arrived."""
-        self.spent: Any = None
-        self.read: Any = None
+        self.spent: object = None
+        self.read: object = None
 
     def observe(self, flowed: bool) -> None:
         motion = self.unit.motion
@@ -105,7 +105,7 @@ class Urgent(Watcher):
         number = self.unit.now.value(expr).number
         return (number > 0) - (number < 0)
 
-    def _reading(self) -> Any:
+    def _reading(self) -> object:
         """What its condition reads, other than that which flows."""
         moves, state = self.unit.motion.moves, self.unit.state
         fixed = [x for x in self.condition.atoms(sympy.Rel) if not moves(x)]
@@ -137,7 +137,7 @@ class Urgent(Watcher):
         unchanged = self.read == self._reading() or all(self.sides[x] for x in self.came)
         self.spent = self._reading() if unchanged else None
 
-    def memory(self) -> Any:
+    def memory(self) -> object:
         return self.stopped, self.spent is None or all(self.sides[x] for x in self.came)
 
 
@@ -165,7 +165,7 @@ class SignChange(Watcher):
     def finish(self) -> None:
         self.last = self._side() or (-self.last if self.in_mode() else 0)
 
-    def memory(self) -> Any:
+    def memory(self) -> object:
         return self.stopped, self.last
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy
 
 from ...errors import NotSolvable
@@ -47,10 +45,10 @@ class Oracle:
 
 
 def solve_scalar(
-    x: Any, rate: sympy.Expr, oracle: Oracle, edges: list[sympy.Expr]
-) -> dict[Any, sympy.Expr] | None:
+    x: sympy.Symbol, rate: sympy.Expr, oracle: Oracle, edges: list[sympy.Expr]
+) -> dict[sympy.Symbol, sympy.Expr] | None:
     """Adds to `edges` what the solution's own form does not show."""
-    powers: dict[Any, Any] = {}
+    powers: dict[sympy.Expr, sympy.Expr] = {}
     for term in sympy.Add.make_args(sympy.expand_mul(sympy.expand_multinomial(rate))):
         c, rest = term.as_independent(x, as_Add=False)
         k = rest.exp if rest.is_Pow and rest.base == x else {UNIT: NIL, x: UNIT}.get(rest)
@@ -71,7 +69,9 @@ def solve_scalar(
     return None if found is None else {x: found}
 
 
-def first_order(a: sympy.Expr, b: sympy.Expr, start: Any, oracle: Oracle) -> sympy.Expr | None:
+def first_order(
+    a: sympy.Expr, b: sympy.Expr, start: sympy.Expr, oracle: Oracle
+) -> sympy.Expr | None:
     """y' = a(s)·y + b(s)."""
     if not a.has(S) and (forcing := as_terms(b)) is not None:
         return as_formula(respond(Complex(a), Complex(start), forcing, oracle.is_zero))
@@ -113,7 +113,7 @@ def _logarithm(expr: sympy.Expr) -> sympy.Expr | None:
     return a * sympy.log(sympy.expand_mul(bottom / d)) + b * S
 
 
-def _antiderivative(expr: sympy.Expr, x: Any, oracle: Oracle) -> sympy.Expr | None:
+def _antiderivative(expr: sympy.Expr, x: sympy.Symbol, oracle: Oracle) -> sympy.Expr | None:
     """With each logarithm real at the start."""
     expr = expr.rewrite([sympy.sinh, sympy.cosh, sympy.tanh], sympy.exp)
     try:  # what the heuristic method finds differs from one process to the next
@@ -131,7 +131,12 @@ def _antiderivative(expr: sympy.Expr, x: Any, oracle: Oracle) -> sympy.Expr | No
 
 
 def _bernoulli(
-    x: Any, a: Any, b: Any, n: Any, oracle: Oracle, edges: list[sympy.Expr]
+    x: sympy.Symbol,
+    a: sympy.Expr,
+    b: sympy.Expr,
+    n: sympy.Expr,
+    oracle: Oracle,
+    edges: list[sympy.Expr],
 ) -> sympy.Expr | None:
     """x' = ax + bx^n, which is linear in x^(1 - n): the logistic law, and Torricelli's."""
     if oracle.is_zero(m := 1 - n):
@@ -147,7 +152,9 @@ def _bernoulli(
     return scale * u ** (1 / m)
 
 
-def _riccati(x: Any, a: Any, b: Any, c: Any, oracle: Oracle) -> sympy.Expr:
+def _riccati(
+    x: sympy.Symbol, a: sympy.Expr, b: sympy.Expr, c: sympy.Expr, oracle: Oracle
+) -> sympy.Expr:
     """x' = ax² + bx + c, as the ratio of two solutions of a linear system."""
     square = b**2 / 4 - a * c
     sign = oracle.sign(square)
@@ -157,7 +164,7 @@ def _riccati(x: Any, a: Any, b: Any, c: Any, oracle: Oracle) -> sympy.Expr:
     return (x * cos + (b * x / 2 + c) * sin) / (cos - (a * x + b / 2) * sin)
 
 
-def _separable(x: Any, rate: sympy.Expr, oracle: Oracle) -> sympy.Expr | None:
+def _separable(x: sympy.Symbol, rate: sympy.Expr, oracle: Oracle) -> sympy.Expr | None:
     """x' = f(x)·g(s). Of the branches that SymPy offers, the one through the initial state."""
     g, f = sympy.factor_terms(rate).as_independent(x, as_Add=False)
     if f.has(S):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
 
 import sympy
 
@@ -29,7 +28,7 @@ def _poles(expr: sympy.Expr, solution: Solution) -> list[sympy.Expr]:
 
 
 @lru_cache(20_000)
-def _pin(expr: sympy.Expr, solution: Solution) -> tuple[Any, sympy.Expr] | None:
+def _pin(expr: sympy.Expr, solution: Solution) -> tuple[sympy.Symbol, sympy.Expr] | None:
     """A state that is known from the others where `expr` is zero, and its formula."""
     for x in solution.states:
         slope = expr.diff(x)

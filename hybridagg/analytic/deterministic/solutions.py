@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 import sympy
 
@@ -14,16 +13,16 @@ from ...model.sympy_internals import strongly_connected_components
 from ..system import stand_ins
 from .arithmetic import Root, add, mp, number_of, real
 from .exponentials import NIL, UNIT, Complex, S, as_formula, as_terms, respond, total
-from .forms import factored, size
+from .forms import Point, factored, size
 from .scalar import Oracle, solve_scalar
 from .values import Ledger, State, symbols_of
 
-Rates = tuple[tuple[Any, sympy.Expr], ...]
+Rates = tuple[tuple[sympy.Symbol, sympy.Expr], ...]
 
 
 @dataclass(eq=False)
 class Solution:
-    states: dict[Any, sympy.Expr] = field(default_factory=dict)
+    states: dict[sympy.Symbol, sympy.Expr] = field(default_factory=dict)
     edges: list[sympy.Expr] = field(default_factory=list)
     """It holds until one of these is zero."""
     answers: dict[tuple[str, sympy.Expr], int] = field(default_factory=dict)
@@ -67,7 +66,9 @@ def edges_of(expr: sympy.Expr) -> list[sympy.Expr]:
     return sorted((x for x in found if x.has(S)), key=str)
 
 
-def _linear(rates: dict[Any, sympy.Expr], oracle: Oracle) -> dict[Any, sympy.Expr] | None:
+def _linear(
+    rates: dict[sympy.Symbol, sympy.Expr], oracle: Oracle
+) -> dict[sympy.Symbol, sympy.Expr] | None:
     """x' = Ax + f(s), by Putzer's method, which needs the eigenvalues of A and nothing more."""
     states = list(rates)
     matrix = sympy.Matrix(list(rates.values())).jacobian(states)
@@ -79,7 +80,7 @@ def _linear(rates: dict[Any, sympy.Expr], oracle: Oracle) -> dict[Any, sympy.Exp
         return None
     re, im = sympy.eye(len(states)), sympy.zeros(len(states))
     starts = [Complex(x) for x in states]
-    pairs: list[list[Any]] = [[] for _ in states]
+    pairs: list[list[tuple[tuple[Complex, int], Complex]]] = [[] for _ in states]
     for rate in _eigenvalues(matrix, oracle):
         chain = [respond(rate, x, f, oracle.is_zero) for x, f in zip(starts, chain, strict=True)]
         starts = [Complex()] * len(states)
@@ -131,7 +132,7 @@ def _roots(c: list[sympy.Expr], oracle: Oracle) -> list[Complex]:
     return found
 
 
-def _check(solution: Solution, rates: dict[Any, sympy.Expr], state: State) -> None:
+def _check(solution: Solution, rates: dict[sympy.Symbol, sympy.Expr], state: State) -> None:
     """Substitute the solution into the flow, at the start and at times near it."""
     point = {x: value.number for x, value in state.items()} | {S: add()}
     for x, formula in solution.states.items():
@@ -153,7 +154,7 @@ def _check(solution: Solution, rates: dict[Any, sympy.Expr], state: State) -> No
             raise NotSolvable(f"no solution of {x.name}' = {rates[x]} stands up to substitution.")
 
 
-def _has_passed(edge: sympy.Expr, start: dict[Any, Any], end: dict[Any, Any]) -> bool:
+def _has_passed(edge: sympy.Expr, start: Point, end: Point) -> bool:
     """Also if it has changed by half, since it may have passed zero and come back."""
     first, last = real(number_of(edge, start)), real(number_of(edge, end))
     return bool(first) and abs(last - first) > abs(first) / 2

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
 
 import sympy
 
@@ -34,7 +33,7 @@ def residual(comparison: sympy.Rel) -> sympy.Expr:
 
 
 @lru_cache(5000)
-def normal(condition: Any) -> Any:
+def normal(condition: sympy.Basic) -> sympy.Basic:
     """With no connective but And and Or."""
     if isinstance(condition, sympy.And | sympy.Or):
         return condition.func(*map(normal, condition.args))
@@ -42,7 +41,7 @@ def normal(condition: Any) -> Any:
     return condition if simple else condition.to_nnf(simplify=False)
 
 
-def holds(condition: Any, compare: Callable[[sympy.Rel], bool]) -> bool:
+def holds(condition: sympy.Basic, compare: Callable[[sympy.Rel], bool]) -> bool:
     """Of a condition in normal form. A comparison on the front of an empty queue is false."""
     if condition.is_Relational:
         try:
@@ -69,7 +68,7 @@ class Branches:
     def value(self, expr: sympy.Expr) -> Value:
         return derive(self.smooth(expr), self.state)
 
-    def truth(self, condition: Any) -> bool:
+    def truth(self, condition: sympy.Basic) -> bool:
         return holds(
             normal(condition), lambda x: self.side(self.smooth(residual(x))) in HOLDS[x.rel_op]
         )
@@ -85,7 +84,7 @@ class Branches:
         args = [self.smooth(arg) for arg in expr.args]
         return self._branch(expr, *args) if isinstance(expr, SWITCHES) else expr.func(*args)
 
-    def _branch(self, expr: sympy.Expr, x: Any, *rest: Any) -> sympy.Expr:
+    def _branch(self, expr: sympy.Expr, x: sympy.Expr, *rest: sympy.Expr) -> sympy.Expr:
         if isinstance(expr, sympy.Min | sympy.Max):
             for other in rest:
                 if self.side(other - x) == (1 if isinstance(expr, sympy.Max) else -1):

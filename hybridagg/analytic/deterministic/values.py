@@ -6,7 +6,6 @@ import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
 
 import sympy
 
@@ -27,7 +26,7 @@ class Value:
     __slots__ = ("_formula", "depth", "make", "number", "parents", "varies")
 
     def __init__(
-        self, number: Number, make: Callable[..., Any] | None = None, *parents: Value
+        self, number: Number, make: Callable[..., sympy.Expr] | None = None, *parents: Value
     ) -> None:
         depth, varies = 0, False
         for parent in parents:
@@ -36,7 +35,7 @@ class Value:
         self.number = number
         self.varies: bool = varies
         """Whether it depends on a symbol."""
-        self._formula: Any = None
+        self._formula: sympy.Expr = None
         if not varies and type(number) is Fraction:
             make, parents, depth = lambda: as_sympy(number), (), 0
         elif make is None or depth > DEEPEST:
@@ -45,18 +44,18 @@ class Value:
         self.depth: int = depth
 
     @classmethod
-    def of(cls, formula: Any, point: Mapping[Any, Number] | None = None) -> Value:
+    def of(cls, formula: sympy.Basic, point: Mapping[sympy.Symbol, Number] | None = None) -> Value:
         formula = sympy.S(formula)
         value = cls(number_of(formula, point or {}), lambda: formula)
         value._formula, value.make, value.varies = formula, None, bool(formula.free_symbols)
         return value
 
     @property
-    def formula(self) -> Any:
+    def formula(self) -> sympy.Expr:
         """None where there is no small closed form."""
         return self.build(lambda large: None)
 
-    def build(self, shrink: Callable[[Any], Any]) -> Any:
+    def build(self, shrink: Callable[[sympy.Expr], sympy.Expr]) -> sympy.Expr:
         """The formula. One that is not built yet goes through `shrink` wherever it gets large."""
         if self.make is not None:
             deepest_first = sorted(self.parents, key=lambda each: -each.depth)
@@ -85,17 +84,17 @@ class Value:
         return Value(number, operator.truediv, self, other)
 
 
-State = dict[Any, Value]
+State = dict[sympy.Symbol, Value]
 """By symbol: states, parameters and time."""
 ZERO, ONE, TWO = map(Value.of, range(3))
 
 
-def call(function: Any, *args: Value) -> Value:
+def call(function: sympy.FunctionClass, *args: Value) -> Value:
     return Value(arithmetic.call(function, *(x.number for x in args)), function, *args)
 
 
 @lru_cache(20_000)
-def symbols_of(expr: sympy.Basic) -> tuple[Any, ...]:
+def symbols_of(expr: sympy.Basic) -> tuple[sympy.Symbol, ...]:
     return tuple(expr.free_symbols)
 
 
@@ -119,7 +118,7 @@ def derive(expr: sympy.Expr, state: State) -> Value:
 class Ledger:
     """Makes every decision that depends on the numbers, and so knows where the formulas hold."""
 
-    def __init__(self, values: Mapping[Any, sympy.Expr]) -> None:
+    def __init__(self, values: Mapping[sympy.Symbol, sympy.Expr]) -> None:
         self.values = dict(values)
         self.point = {symbol: number_of(value, {}) for symbol, value in values.items()}
         self.decisions: list[tuple[Value, str]] = []
@@ -161,7 +160,7 @@ class Ledger:
         """As a result gives it: the formula, or else the number."""
         return as_sympy(value.number) if value.formula is None else tidy(value.formula, self.point)
 
-    def numeric(self, expr: Any) -> float:
+    def numeric(self, expr: sympy.Expr) -> float:
         number = sympy.N(sympy.S(expr).xreplace(self.values), arithmetic.SHOWN)
         if not number.is_extended_real:
             raise NotSolvable(f"{expr} has no one real value for these values of the parameters.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import sympy
 
@@ -21,12 +20,12 @@ FINITE = ("choice", "bernoulli")
 class Cone:
     """`states`, `rules` and `channels` are all that bear on the states asked for."""
 
-    def __init__(self, process: Process, asked: Iterable[Any]) -> None:
+    def __init__(self, process: Process, asked: Iterable[sympy.Basic]) -> None:
         self.process = process
-        self._seen: set[Any] = set()
+        self._seen: set[sympy.Symbol] = set()
         self._rules: set[Transition] = set()
         self._fields: dict[tuple[Transition, str], dict[str, sympy.Expr]] = {}
-        self._sources: dict[Any, list[sympy.Expr]] = {}
+        self._sources: dict[sympy.Symbol, list[sympy.Expr]] = {}
         self._open = list(asked)
         while self._open:
             self._follow(self._open.pop())
@@ -36,7 +35,7 @@ class Cone:
         heard = {rule.contact for rule in self.rules}
         self.channels = [each for each in process.system.channels if each.target in heard]
 
-    def fluid(self) -> set[Any]:
+    def fluid(self) -> set[sympy.Symbol]:
         """The states that can take a continuum of values, or any value in one jump."""
         found = {x for x in self.states if x in self.process.flows}
         found |= {x for x, values in self._sources.items() if any(map(_spreads, values))}
@@ -48,7 +47,7 @@ class Cone:
             found |= more
         return found
 
-    def control(self, *formulas: Any) -> set[Any]:
+    def control(self, *formulas: sympy.Basic) -> set[sympy.Symbol]:
         """The states that must be known exactly: those that the rest is no polynomial in."""
         process, found = self.process, set()
         polynomials = [*formulas, *(x for values in self._sources.values() for x in values)]
@@ -69,7 +68,7 @@ class Cone:
             found |= more
         return found & set(self.states)
 
-    def is_tally(self, state: Any) -> bool:
+    def is_tally(self, state: sympy.Symbol) -> bool:
         """Whether a state only adds things up, while nothing reads it."""
         reads = [x for rule in self.rules for x in (rule.guard, rule.timing)]
         reads += [x for y, values in self._sources.items() if y is not state for x in values]
@@ -78,14 +77,14 @@ class Cone:
         reads += [rule.jump[state] - state for rule in self.rules if state in rule.jump]
         return not any(formula.has(state) for formula in reads)
 
-    def _read(self, *formulas: Any) -> None:
+    def _read(self, *formulas: sympy.Basic) -> None:
         self._open += [x for formula in formulas for x in sympy.ordered(formula.free_symbols)]
 
-    def _source(self, symbol: Any, value: sympy.Expr) -> None:
+    def _source(self, symbol: sympy.Symbol, value: sympy.Expr) -> None:
         self._sources.setdefault(symbol, []).append(value)
         self._read(value)
 
-    def _follow(self, symbol: Any) -> None:
+    def _follow(self, symbol: sympy.Symbol) -> None:
         process = self.process
         if symbol in process.obstacles:
             raise NotSolvable(f"{process.obstacles[symbol]}.")
@@ -113,7 +112,7 @@ class Cone:
             if rule.instance is channel.source.instance and channel.source.contact in rule.emit
         ]
 
-    def _receive(self, symbol: Any, contact: End, field: str) -> None:
+    def _receive(self, symbol: sympy.Symbol, contact: End, field: str) -> None:
         for channel, rule in self._senders(contact) if field != INDEX else ():
             output = channel.source.contact
             if field in channel.attach:
@@ -159,13 +158,13 @@ class Cone:
         )
 
 
-def _spreads(value: Any) -> bool:
+def _spreads(value: sympy.Expr) -> bool:
     if isinstance(value, Draw) and value.law not in FINITE:
         return True
     return not isinstance(value, sympy.Rel) and any(map(_spreads, value.args))
 
 
-def _beyond_polynomial(formula: Any) -> set[Any]:
+def _beyond_polynomial(formula: sympy.Basic) -> set[sympy.Symbol]:
     if formula.is_Atom:
         return set()
     parts = formula.args
@@ -183,5 +182,5 @@ def _beyond_polynomial(formula: Any) -> set[Any]:
     return set().union(*map(_beyond_polynomial, parts))
 
 
-def _is_power(formula: Any) -> bool:
+def _is_power(formula: sympy.Basic) -> bool:
     return bool(formula.is_Pow and formula.exp.is_Integer and formula.exp > 0)

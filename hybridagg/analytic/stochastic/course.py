@@ -44,7 +44,7 @@ class Course:
                 continue
         return self._numeric(row, rows)
 
-    def _closed(self, row: Row, rows: dict[Moment, Row], fix: Any) -> sympy.Expr:
+    def _closed(self, row: Row, rows: dict[Moment, Row], fix: sympy.Expr) -> sympy.Expr:
         chain, generator, givens = self.chain, self.generator, self.instants.givens
 
         def matrix(lines: Any) -> sympy.Matrix:
@@ -59,7 +59,7 @@ class Course:
             return response(unit + a * period, c, start, ticks, True, givens)
         pieces, began = [], sympy.S.Zero
         # What earlier pieces hand on stays hidden, or its exponentials would slow the algebra.
-        hidden: dict[Any, Any] = {}
+        hidden: dict[sympy.Expr, sympy.Expr] = {}
         for time, edges in chain.resets:
             pieces.append(
                 (response(a, c, start, t - began, False, givens).xreplace(hidden), t < time)
@@ -81,7 +81,7 @@ class Course:
 
         chain, generator, place = self.chain, self.generator, {x: k for k, x in enumerate(rows)}
 
-        def number(x: Any) -> float:
+        def number(x: sympy.Expr) -> float:
             return float(self.instants.givens.pin(x) if isinstance(x, sympy.Basic) else x)
 
         def matrix(lines: list[Row]) -> Any:

@@ -19,7 +19,7 @@ class Density:
     def __init__(self, chain: Chain) -> None:
         self.instants = instants = chain.instants
         self._givens, members = instants.givens, chain.closed_class()
-        self._below: Callable[[Any], sympy.Expr] | None = None
+        self._below: Callable[[sympy.Expr], sympy.Expr] | None = None
         process, compile = instants.cone.process, instants.evaluator.compile
         if len(instants.free) != 1 or instants.free[0] not in process.flows or chain.resets:
             raise NotSolvable("a density is known for one flowing state, with no timed events.")
@@ -56,13 +56,13 @@ class Density:
             sympy.Add(*(value(z) * share for z, share in pairs)), self.low, self.high
         )
 
-    def integral(self, factor: sympy.Expr, low: Any, high: Any) -> sympy.Expr:
+    def integral(self, factor: sympy.Expr, low: sympy.Expr, high: sympy.Expr) -> sympy.Expr:
         x = sympy.Dummy(self.x.name, real=True)
         integrand = sympy.powsimp(self._shape * sympy.factor(factor)).xreplace({self.x: x})
         constant, rest = integrand.as_independent(x, as_Add=False)
         return constant * sympy.Integral(rest, (x, low, high))
 
-    def _probability(self, condition: Any) -> sympy.Expr:
+    def _probability(self, condition: sympy.Basic) -> sympy.Expr:
         """Of a condition whose comparisons are linear in the state."""
         givens, x, cuts = self._givens, self.x, {}
         for gap in (each.lhs - each.rhs for each in condition.atoms(sympy.Rel) if each.has(x)):
@@ -103,7 +103,7 @@ class Density:
         exponent = -pull * (x - centre) ** 2 / spread
         self._shape = sympy.sqrt(pull / (sympy.pi * spread)) * sympy.exp(exponent)
 
-    def _switched(self, flows: list[Any], rates: list[Any], starts: Any) -> None:
+    def _switched(self, flows: list[sympy.Expr], rates: list[sympy.Expr], starts: Any) -> None:
         """No probability passes a point, so each mode's density is one flux over its speed."""
         x, givens = self.x, self._givens
         if not all(f.is_polynomial(x) and f != 0 for f in [*flows, *rates]):
@@ -113,7 +113,7 @@ class Density:
             if rate.has(x) and not self._positive_inside(givens.pin(rate), inside):
                 raise NotSolvable(f"the switching rate {rate} is not positive for every {x}.")
         flux = sympy.S.One
-        powers: dict[Any, Any] = {}
+        powers: dict[sympy.Expr, sympy.Expr] = {}
         for flow, rate in zip(flows, rates, strict=True):
             whole = sympy.Poly(sympy.div(rate, flow, x)[0], x).integrate().as_expr()
             flux *= sympy.exp(-whole)
@@ -147,10 +147,10 @@ class Density:
             raise NotSolvable(f"the density of {x} is not known to have a finite integral.")
         self._shape = flux / mass
 
-    def _trap(self, flows: list[Any], starts: Any) -> tuple[Any, Any, Any]:
+    def _trap(self, flows: list[sympy.Expr], starts: Any) -> tuple[Any, Any, Any]:
         """The interval that neither flow leaves, and a point inside."""
         x, givens = self.x, self._givens
-        zeros: dict[Any, Any] = {}
+        zeros: dict[sympy.Expr, sympy.Expr] = {}
         for flow in flows:
             roots = sympy.roots(flow, x)
             real = all(givens.number(root).is_real for root in roots)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy
 
 from ...errors import NotSolvable
@@ -13,7 +11,7 @@ from ...model.sympy_internals import stirling
 from ..system import exact
 
 
-def unwrapped(formula: Any) -> Any:
+def unwrapped(formula: sympy.Basic) -> sympy.Basic:
     """Without the marks that ask the engine to check a duration."""
     return formula.replace(Duration, lambda time: time)
 
@@ -32,7 +30,7 @@ def exponential_rate(time: sympy.Expr) -> sympy.Expr | None:
     return draw.parameters[0] / scale if draw.law == "exponential" else None
 
 
-def expectation(expr: Any) -> sympy.Expr:
+def expectation(expr: sympy.Expr) -> sympy.Expr:
     """The mean of `expr` over its draws."""
     expr = sympy.sympify(expr)
     while draws := expr.atoms(Draw):

@@ -50,7 +50,9 @@ class Evaluator:
     A comparison on `LEVEL` is decided as for large values, which are those above `threshold`.
     """
 
-    def __init__(self, symbols: Iterable[Any], givens: Givens, numeric: bool = False) -> None:
+    def __init__(
+        self, symbols: Iterable[sympy.Symbol], givens: Givens, numeric: bool = False
+    ) -> None:
         self.slots = {symbol: k for k, symbol in enumerate(symbols)}
         self.givens, self.numeric, self.threshold = givens, numeric, 0
         self.drawn: dict[Draw, Any] = {}
@@ -78,7 +80,7 @@ class Evaluator:
             raise NotSolvable(f"{what} is negative in a state that the model reaches.")
         return weight > 0
 
-    def compile(self, formula: Any) -> Function:
+    def compile(self, formula: sympy.Basic) -> Function:
         if formula in self.slots:
             return operator.itemgetter(self.slots[formula])
         if formula is sympy.true or formula is sympy.false:
@@ -132,7 +134,7 @@ class Evaluator:
             value = polynomial.LC()
         return self.givens.peek(self._known(value))
 
-    def _comparison(self, formula: Any) -> Function:
+    def _comparison(self, formula: sympy.Basic) -> Function:
         test, gap = _TESTS[formula.rel_op], formula.lhs - formula.rhs
         uniform = [draw for draw in gap.atoms(Draw) if draw.law == "uniform"]
         if len(uniform) == 1 and formula.rel_op not in ("==", "!="):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import sympy
 
@@ -21,7 +20,7 @@ class Givens:
     A parameter that shapes the problem, such as a number of servers, is pinned to its value.
     """
 
-    def __init__(self, values: Mapping[Any, sympy.Expr]) -> None:
+    def __init__(self, values: Mapping[sympy.Symbol, sympy.Expr]) -> None:
         self.values = values
         self.pins: dict[sympy.Symbol, sympy.Expr] = {}
         self._signs: dict[sympy.Expr, int] = {}
@@ -33,24 +32,24 @@ class Givens:
         other._nonzero = set(self._nonzero)
         return other
 
-    def number(self, expr: Any) -> Any:
+    def number(self, expr: sympy.Expr) -> sympy.Expr:
         """With the values put in, and nothing noted."""
         return sympy.sympify(expr).xreplace(self.values)
 
-    def pin(self, expr: Any) -> Any:
+    def pin(self, expr: sympy.Expr) -> sympy.Expr:
         """With the values put in, which the result then depends on."""
         expr = sympy.sympify(expr)
         self.pins |= {x: self.values[x] for x in expr.free_symbols if x in self.values}
         return expr.xreplace(self.pins)
 
-    def peek(self, expr: Any) -> int:
+    def peek(self, expr: sympy.Expr) -> int:
         """The sign of `expr`, with nothing noted."""
         number = self.number(expr)
         if not (number.is_number and number.is_real):
             raise NotSolvable(f"the sign of {expr} cannot be established.")
         return 0 if number.is_zero else 1 if number > 0 else -1
 
-    def sign(self, expr: Any) -> int:
+    def sign(self, expr: sympy.Expr) -> int:
         """The sign of `expr`, which the result then depends on."""
         if expr not in self._signs:
             self._signs[sympy.sympify(expr)] = self.peek(expr)

@@ -32,7 +32,7 @@ class Emitted(NamedTuple):
 class ReadyTransition:
     """A rule, ready to evaluate."""
 
-    def __init__(self, rule: Transition, evaluator: Evaluator, mode: Any) -> None:
+    def __init__(self, rule: Transition, evaluator: Evaluator, mode: sympy.Symbol | None) -> None:
         compile, slots = evaluator.compile, evaluator.slots
         self.rule, self.modes, self.mode = rule, rule.event.modes, slots.get(mode, -1)
         self.guard = None if rule.guard is sympy.true else compile(rule.guard)
@@ -61,7 +61,9 @@ class ReadyTransition:
 class Instants:
     """The `discrete` states are followed by value. The others, the `free` ones, stay symbols."""
 
-    def __init__(self, cone: Cone, discrete: set[Any], givens: Givens, numeric: bool) -> None:
+    def __init__(
+        self, cone: Cone, discrete: set[sympy.Symbol], givens: Givens, numeric: bool
+    ) -> None:
         self.cone, self.givens = cone, givens
         self.discrete = [x for x in cone.states if x in discrete]
         self.free = [x for x in cone.states if x not in discrete]

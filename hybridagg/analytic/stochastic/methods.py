@@ -65,18 +65,20 @@ class Methods:
 
         return self._first(others, control, mean)
 
-    def density(self, formula: Any) -> Density:
+    def density(self, formula: sympy.Basic) -> Density:
         cone = self._cone(formula)
         discrete = set(cone.states) - cone.fluid()
         return Density(Chain(self._instants(cone, discrete, False), SMALL))
 
-    def _cone(self, formula: Any) -> Cone:
+    def _cone(self, formula: sympy.Basic) -> Cone:
         key = frozenset(formula.free_symbols)
         if key not in self._solved:
             self._solved[key] = Cone(self.process, key)
         return self._solved[key]
 
-    def _first(self, cone: Cone, control: set[Any], ask: Callable[[Any], sympy.Expr]) -> Answer:
+    def _first(
+        self, cone: Cone, control: set[sympy.Symbol], ask: Callable[[Any], sympy.Expr]
+    ) -> Answer:
         reasons = []
         for discrete in self._partitions(cone, control):
             key = tuple(cone.states), frozenset(discrete)
@@ -89,7 +91,7 @@ class Methods:
                 reasons.append(str(error))
         raise NotSolvable(" Also, ".join(dict.fromkeys(reasons)))
 
-    def _partitions(self, cone: Cone, control: set[Any]) -> Iterator[set[Any]]:
+    def _partitions(self, cone: Cone, control: set[sympy.Symbol]) -> Iterator[set[sympy.Symbol]]:
         """The states to follow by value: first as few as possible, and then all that can be."""
         fluid = cone.fluid()
         for state in sorted(control & fluid, key=str):
@@ -116,10 +118,10 @@ class Methods:
             raise self._solved[key]
         return self._solved[key]
 
-    def _instants(self, cone: Cone, discrete: set[Any], numeric: bool) -> Instants:
+    def _instants(self, cone: Cone, discrete: set[sympy.Symbol], numeric: bool) -> Instants:
         return Instants(cone, discrete, Givens(self.process.system.values), numeric)
 
-    def _law(self, cone: Cone, discrete: set[Any]) -> Any:
+    def _law(self, cone: Cone, discrete: set[sympy.Symbol]) -> Any:
         free = len(discrete) < len(cone.states)
         try:
             chain = Chain(self._instants(cone, discrete, False), SMALL)

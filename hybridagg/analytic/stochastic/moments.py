@@ -13,7 +13,7 @@ from .draws import expectation, lowest
 
 Moment = tuple[int, tuple[int, ...]]
 """The mean of a monomial, given by its powers, times the indicator of a discrete state."""
-Row = dict[Moment, Any]
+Row = dict[Moment, sympy.Expr]
 
 MOST_MOMENTS = 3000
 
@@ -41,7 +41,7 @@ class Generator:
                         f"the moment equations do not close: the discrete states switch at the "
                         f"rate {rate}."
                     )
-        self.known: dict[Any, sympy.Expr] = {}
+        self.known: dict[sympy.Symbol, sympy.Expr] = {}
         """The free states that a conservation law gives in terms of the others."""
 
     def terms(self, state: int, polynomial: Any) -> Row:
@@ -163,7 +163,7 @@ class Generator:
         givens = self.chain.instants.givens
         return bool(factor.is_finite) and givens.peek(factor) >= 0 and givens.sign(factor) >= 0
 
-    def _degree(self, expr: Any) -> float:
+    def _degree(self, expr: sympy.Expr) -> float:
         expr = sympy.expand(expr)
         if not expr.has(*self.free):
             return 0

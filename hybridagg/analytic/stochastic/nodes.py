@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import sympy
 
@@ -35,7 +34,7 @@ class Exit:
 
     stage: str
     signals: dict[str, Item]
-    share: Any = 1
+    share: sympy.Expr = 1
 
 
 @dataclass(eq=False)
@@ -45,14 +44,14 @@ class NetworkNode:
     instance: Instance
     exits: list[Exit]
     contact: str | None = None
-    rate: Any = sympy.S.Zero
-    service: Any = sympy.S.Zero
-    servers: Any = sympy.oo
-    capacity: Any = sympy.oo
-    counts: dict[Any, Any] = field(default_factory=dict)
+    rate: sympy.Expr = sympy.S.Zero
+    service: sympy.Expr = sympy.S.Zero
+    servers: sympy.Expr = sympy.oo
+    capacity: sympy.Expr = sympy.oo
+    counts: dict[sympy.Symbol, sympy.Expr] = field(default_factory=dict)
     """The states, in terms of `waiting` and `serving`."""
-    waiting: Any = field(default_factory=sympy.Dummy)
-    serving: Any = field(default_factory=sympy.Dummy)
+    waiting: sympy.Symbol = field(default_factory=sympy.Dummy)
+    serving: sympy.Symbol = field(default_factory=sympy.Dummy)
 
     @property
     def name(self) -> str:
@@ -65,11 +64,11 @@ class Trace:
     def __init__(self, instance: Instance) -> None:
         self.instance = instance
         self.entries: dict[str, Item] = {}
-        self.states: dict[Any, Any] = {}
+        self.states: dict[sympy.Symbol, sympy.Expr] = {}
         self.overtakes = False
         """Whether the queue that `due` looked at lets entries go in the order of their times."""
 
-    def value(self, formula: Any, time: Any) -> Any:
+    def value(self, formula: sympy.Basic, time: sympy.Expr) -> sympy.Expr:
         formula = unwrapped(self.instance.formula(formula)).replace(New, lambda _: sympy.Dummy())
         names = {t: time} | self.states
         for x in formula.free_symbols:
@@ -80,14 +79,14 @@ class Trace:
                 names[x] = read(self.entries[x.holder], name)
         return formula.xreplace(names)
 
-    def item(self, item: Item, time: Any) -> Item:
+    def item(self, item: Item, time: sympy.Expr) -> Item:
         return {name: self.value(x, time) for name, x in item.items()}
 
-    def exit(self, rule: Transition, stage: str, time: Any, share: Any = 1) -> Exit:
+    def exit(self, rule: Transition, stage: str, time: sympy.Expr, share: sympy.Expr = 1) -> Exit:
         signals = {output.name: self.item(x, time) for output, x in rule.event.emit.items()}
         return Exit(stage, signals, share)
 
-    def store(self, rule: Transition, time: Any) -> None:
+    def store(self, rule: Transition, time: sympy.Expr) -> None:
         entries = {
             change.queue.name: self.item(push.item, time)
             for change in rule.event.changes
@@ -96,7 +95,7 @@ class Trace:
         }
         self.entries |= entries
 
-    def due(self, rule: Transition, pusher: Transition, began: Any) -> Any:
+    def due(self, rule: Transition, pusher: Transition, began: sympy.Expr) -> sympy.Expr | None:
         """For how long `rule` leaves an entry that `pusher` put into a queue, or None."""
         trigger, changes = rule.event.trigger, rule.event.changes
         if not isinstance(trigger, When) or not isinstance(trigger.condition, sympy.Ge | sympy.Le):
@@ -117,19 +116,19 @@ class Trace:
         return time if key is None or in_order else None
 
 
-def read(item: Item, name: str) -> Any:
+def read(item: Item, name: str) -> sympy.Expr:
     """A field of an item that may pass on the fields that it does not name."""
     return item.get(name, Field(name) if item.get(REST) == Field(REST) else sympy.Dummy())
 
 
-def is_fixed(formula: Any, givens: Givens) -> bool:
+def is_fixed(formula: sympy.Basic, givens: Givens) -> bool:
     """Whether it reads nothing but parameters, draws and the job's fields."""
     return all(x in givens.values or isinstance(x, Field) for x in formula.free_symbols)
 
 
 def simple_node(
     process: Process, instance: Instance, rules: list[Transition], givens: Givens
-) -> Any:
+) -> NetworkNode | None:
     """A source, a router, a sink or a delay; or else None."""
     trace, kinds = Trace(instance), sorted(rule.kind for rule in rules)
     if any(rule.event.modes is not None or rule.event.late for rule in rules):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy
 from sympy import sfield
 
@@ -31,7 +29,7 @@ def response(
     matrix: sympy.Matrix,
     row: sympy.Matrix,
     start: sympy.Matrix,
-    time: Any,
+    time: sympy.Expr,
     steps: bool,
     givens: Givens,
 ) -> sympy.Expr:
@@ -84,7 +82,9 @@ def _roots(polynomial: sympy.Poly, givens: Givens) -> list[sympy.Expr]:
     return [-b / 2 + half, -b / 2 - half]
 
 
-def _term(weight: sympy.Expr, root: sympy.Expr, k: int, time: Any, steps: bool) -> sympy.Expr:
+def _term(
+    weight: sympy.Expr, root: sympy.Expr, k: int, time: sympy.Expr, steps: bool
+) -> sympy.Expr:
     """Of a complex root, the real part: its conjugate cancels the rest."""
     imaginary = root.coeff(sympy.I)
     if weight.has(sympy.I):

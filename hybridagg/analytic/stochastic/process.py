@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import sympy
 
@@ -28,12 +28,12 @@ class Transition:
     instance: Instance
     event: events.Event
     kind: TriggerKind
-    guard: Any
-    jump: dict[Any, sympy.Expr]
+    guard: sympy.Basic
+    jump: dict[sympy.Symbol, sympy.Expr]
     emit: dict[str, Item]
-    timing: Any = sympy.S.Zero
+    timing: sympy.Expr | sympy.Tuple = sympy.S.Zero
     """A hazard, the tuple of a tick's period and start, or the tuple of the times of an `at`."""
-    latch: dict[Any, sympy.Expr] = field(default_factory=dict)
+    latch: dict[sympy.Symbol, sympy.Expr] = field(default_factory=dict)
     """What an exponential timer remembers from when it was set."""
 
     @property
@@ -49,14 +49,14 @@ class Transition:
 class Process:
     def __init__(self, system: System) -> None:
         self.system, self._owner = system, Owner.new(system.model.name)
-        self.initial: dict[Any, sympy.Expr] = {}
-        self.home: dict[Any, Instance] = {}
-        self.paths: dict[str, Any] = {}
+        self.initial: dict[sympy.Symbol, sympy.Expr] = {}
+        self.home: dict[sympy.Symbol, Instance] = {}
+        self.paths: dict[str, sympy.Symbol] = {}
         """The numeric states."""
-        self.own: dict[Any, Any] = {}
+        self.own: dict[sympy.Symbol, sympy.Symbol] = {}
         """The symbol that the model has for a state."""
-        self.signals: dict[Any, tuple[End, str]] = {}
-        self.obstacles: dict[Any, str] = {t: "it depends on the time itself"}
+        self.signals: dict[sympy.Symbol, tuple[End, str]] = {}
+        self.obstacles: dict[sympy.Symbol, str] = {t: "it depends on the time itself"}
         self.feeds: dict[End, list[Connection]] = {}
         for channel in system.channels:
             self.feeds.setdefault(channel.target, []).append(channel)
@@ -65,7 +65,7 @@ class Process:
             for each in system.instances
         }
         link(system, self._renamings)
-        self._tallies: dict[tuple[Instance, OutputField, int], Any] = {}
+        self._tallies: dict[tuple[Instance, OutputField, int], sympy.Symbol] = {}
         for instance in system.instances:
             self._declare(instance)
         self.rules = [
@@ -75,16 +75,16 @@ class Process:
                 instance.aggregate.events.values(), key=lambda x: (x.late, -x.priority)
             )
         ]
-        self.flows: dict[Any, sympy.Expr] = {}
-        self.noises: dict[Any, dict[tuple[Instance, str], sympy.Expr]] = {}
+        self.flows: dict[sympy.Symbol, sympy.Expr] = {}
+        self.noises: dict[sympy.Symbol, dict[tuple[Instance, str], sympy.Expr]] = {}
         for instance in system.instances:
             self._flows(instance)
 
-    def formula(self, instance: Instance, formula: Any) -> Any:
+    def formula(self, instance: Instance, formula: sympy.Basic) -> sympy.Expr:
         """One of an aggregate's formulas, in the symbols of this instance."""
         return self._renamings[instance].own(formula)
 
-    def query(self, what: Any) -> Any:
+    def query(self, what: str | sympy.Basic) -> sympy.Expr:
         """A path, or a formula in the model's symbols, in the symbols of the process."""
         if isinstance(what, str):
             found, name = self.system.matching(what)
@@ -108,7 +108,7 @@ class Process:
             names[symbol] = self.formula(found[0], symbol) if found else symbol
         return exact(what).xreplace(names)
 
-    def tally(self, instance: Instance, what: OutputField, power: int) -> Any:
+    def tally(self, instance: Instance, what: OutputField, power: int) -> sympy.Expr:
         """A new state that adds up a power of the values of an output's signals."""
         if (instance, what, power) not in self._tallies:
             name = what.output.name
@@ -121,15 +121,15 @@ class Process:
             self._tallies[instance, what, power] = total
         return self._tallies[instance, what, power]
 
-    def mode(self, instance: Instance) -> Any:
+    def mode(self, instance: Instance) -> sympy.Expr:
         return self._renamings[instance].symbols.get(instance.aggregate.mode)
 
-    def _state(self, instance: Instance, name: str, initial: sympy.Expr) -> Any:
+    def _state(self, instance: Instance, name: str, initial: sympy.Expr) -> sympy.Expr:
         symbol = ModelSymbol(instance.path_of(name), self._owner, "state")
         self.initial[symbol], self.home[symbol] = initial, instance
         return symbol
 
-    def _obstacle(self, name: str, reason: str) -> Any:
+    def _obstacle(self, name: str, reason: str) -> sympy.Expr:
         symbol = ModelSymbol(name, self._owner, "internal")
         self.obstacles[symbol] = reason
         return symbol
@@ -150,7 +150,7 @@ class Process:
             if any(draw in drawn or uses[draw] > 1 for draw in initial.atoms(Draw)):
                 self.obstacles[state] = f"the initial value of {state} shares its draw"
 
-    def _translate(self, instance: Instance, symbol: Any) -> Any:
+    def _translate(self, instance: Instance, symbol: sympy.Symbol) -> sympy.Expr:
         path = instance.path_of(symbol.name)
         if symbol in instance.bound:
             if instance.bound[symbol].has(Draw):
@@ -240,7 +240,7 @@ class Process:
         aggregate, mode = instance.aggregate, self.mode(instance)
         numbers = range(len(aggregate.mode_names) or 1)
 
-        def by_mode(values: list[Any]) -> sympy.Expr:
+        def by_mode(values: list[sympy.Expr]) -> sympy.Expr:
             *first, last = (self.formula(instance, value) for value in values)
             return sympy.Piecewise(
                 *((x, sympy.Eq(mode, k)) for k, x in enumerate(first)), (last, True)
@@ -257,5 +257,5 @@ class Process:
                 }
 
 
-def _after(formula: Any, jump: dict[Any, sympy.Expr]) -> Any:
+def _after(formula: sympy.Basic, jump: dict[sympy.Symbol, sympy.Expr]) -> sympy.Expr:
     return formula.replace(New, lambda inside: inside.xreplace(jump))

@@ -59,7 +59,7 @@ class Law:
         with self._timed(f"the variance of {what}"):
             return self._variance(self._formula(what))
 
-    def probability(self, condition: Any) -> sympy.Expr:
+    def probability(self, condition: sympy.Basic) -> sympy.Expr:
         """The probability of a condition, such as `n > 3` or `machine.in_mode("up")`."""
         if not isinstance(condition, sympy.Rel | BooleanFunction):
             raise ModelError(f"probability takes a comparison, not {condition!r}. {USE_EQ}")
@@ -70,7 +70,7 @@ class Law:
         """For formulas about one of several instances, which share the model's own symbols."""
         return self._process.query(path)
 
-    def numeric(self, expr: Any) -> float:
+    def numeric(self, expr: sympy.Expr) -> float:
         """`expr`, with the parameter values of this analysis put in."""
         with self._timed("the value"):
             formula = sympy.sympify(expr, strict=True)
@@ -139,7 +139,7 @@ class Law:
     def _variance(self, formula: sympy.Expr) -> sympy.Expr:
         return tidy(self._mean(formula**2) - self._mean(formula) ** 2)
 
-    def _probability(self, condition: Any) -> sympy.Expr:
+    def _probability(self, condition: sympy.Basic) -> sympy.Expr:
         return self._mean(sympy.Piecewise((1, condition), (0, True)))
 
 

@@ -162,7 +162,7 @@ def _service(
     trace: Trace,
     start: Transition,
     finish: Transition,
-    began: Any,
+    began: sympy.Expr,
 ) -> Any:
     event, mode = finish.event, process.mode(node.instance)
     trigger, busy = event.trigger, start.event.goto

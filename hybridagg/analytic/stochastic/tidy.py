@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy
 
 from ...model.symbols import t
@@ -12,7 +10,7 @@ from ..system import stand_ins
 LONGEST = 1500
 
 
-def tidy(expr: Any) -> sympy.Expr:
+def tidy(expr: sympy.Expr) -> sympy.Expr:
     expr = sympy.sympify(expr)
     if expr.has(sympy.Piecewise):
         expr = sympy.piecewise_fold(expr)
