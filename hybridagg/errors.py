@@ -15,6 +15,12 @@ class ModelError(ValueError):
     """A mistake in a model or in the options of a run. The message says how to mend it."""
 
 
+class UnknownPath(ModelError, KeyError):
+    """A KeyError too, as `in` and `get` need."""
+
+    __str__ = ModelError.__str__
+
+
 class SimulationError(RuntimeError):
     """A run that cannot go on.
 

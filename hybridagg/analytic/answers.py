@@ -8,11 +8,7 @@ from typing import Any
 
 import sympy
 
-from ..errors import ModelError, unknown
-
-
-class UnknownPath(ModelError, KeyError):
-    __str__ = Exception.__str__  # KeyError would quote the message
+from ..errors import UnknownPath, unknown
 
 
 class Answers(Mapping[str, sympy.Expr]):

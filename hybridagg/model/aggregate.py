@@ -29,7 +29,7 @@ from .events import (
 )
 from .numbers import Formula
 from .paths import check_name
-from .queues import Change, Push, Queue
+from .queues import Change, Insertion, Queue
 from .scopes import Scope
 from .sympy_internals import Str
 
@@ -227,7 +227,9 @@ class Aggregate(Declarations):
         for step in change.steps:
             if step is not None:
                 key = None if step.key is None else scope.expression(step.key, f"the key of {what}")
-                step = Push({name: scope.expression(x, what) for name, x in step.item.items()}, key)
+                step = Insertion(
+                    {name: scope.expression(x, what) for name, x in step.item.items()}, key
+                )
             steps.append(step)
         earlier = [
             each for event in self.events.values() for each in event.changes if each.queue == queue

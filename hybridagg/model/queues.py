@@ -10,13 +10,13 @@ from .numbers import Formula
 from .symbols import ModelSymbol, Owner
 
 
-class Push(NamedTuple):
+class Insertion(NamedTuple):
     item: dict[str, Formula]
     key: Formula | None
 
 
 @dataclass(frozen=True)
-class Front(Record):
+class FrontEntry(Record):
     """The first entry of a queue that has fields."""
 
     name: str
@@ -49,7 +49,7 @@ class Queue:
         SymPy turns `~(q.front > 0)` into `q.front <= 0`, which is then false too. To ask whether
         the queue is empty, compare its `length`.
         """
-        front = Front(self.name, self.owner, self.fields)
+        front = FrontEntry(self.name, self.owner, self.fields)
         return front.part(PLAIN) if self.fields.plain else front
 
     def push(self, item: Formula = 0, key: Formula | None = None) -> Change:
@@ -66,11 +66,11 @@ class Change:
     """Steps to take on a queue. None is a pop."""
 
     queue: Queue
-    steps: tuple[Push | None, ...]
+    steps: tuple[Insertion | None, ...]
 
     def push(self, item: Formula = 0, key: Formula | None = None) -> Change:
         entry = as_item(item, self.queue.fields, f"an entry of {self.queue.name!r}")
-        return Change(self.queue, (*self.steps, Push(entry, key)))
+        return Change(self.queue, (*self.steps, Insertion(entry, key)))
 
     def pop(self) -> Change:
         return Change(self.queue, (*self.steps, None))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.recording import Vector
-from ..errors import ModelError
+from ..errors import ModelError, UnknownPath
 from ..program.algebra.evaluation import evaluate
 from ..program.catalog import Catalog, Layout, Selection
 from ..structure.levels import Indices
@@ -45,12 +45,6 @@ class Moment(NamedTuple):
             return None
         leaves, values = self.finals[key]
         return values[leaves.searchsorted(wanted)]
-
-
-class UnknownPath(ModelError, KeyError):
-    """A KeyError too, as `in` and `get` need."""
-
-    __str__ = ModelError.__str__
 
 
 def listed(paths: Iterable[str | Iterable[str]]) -> list[str]:

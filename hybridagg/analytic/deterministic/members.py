@@ -13,7 +13,7 @@ from ...model.draws import Draw
 from ...model.events import After, At, AtRate, Crossing, Event, Every, When
 from ...model.held import Call
 from ...model.python import Table
-from ...model.queues import Push
+from ...model.queues import Insertion
 from ...model.sympy_internals import connected_components
 from ..renaming import Renaming, link
 from ..system import Instance, System, exact
@@ -101,10 +101,10 @@ class ExactInstance(Renaming):
             goto=None if event.goto is None else self.own(event.goto),
         )
 
-    def _step(self, step: Push | None) -> Push | None:
+    def _step(self, step: Insertion | None) -> Insertion | None:
         if step is None:
             return None
-        return Push(self._item(step.item), None if step.key is None else self.own(step.key))
+        return Insertion(self._item(step.item), None if step.key is None else self.own(step.key))
 
     def _item(self, item: Item) -> Item:
         return {name: x if name == REST else self.own(x) for name, x in item.items()}

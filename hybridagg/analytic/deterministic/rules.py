@@ -183,7 +183,7 @@ class Timed(Watcher):
         return length
 
 
-class Listed(Timed):
+class Appointed(Timed):
     """`at`."""
 
     def start(self) -> None:
@@ -226,4 +226,4 @@ class Delayed(Timed):
             self.start()
 
 
-KINDS = {When: Urgent, Crossing: SignChange, At: Listed, Every: Periodic, After: Delayed}
+KINDS = {When: Urgent, Crossing: SignChange, At: Appointed, Every: Periodic, After: Delayed}
