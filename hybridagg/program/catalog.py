@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import unknown
 from ..structure.levels import Indices, Level, Socket
 from ..structure.routes import Routes
+from .algebra.graph import Value
 
 
 @dataclass
@@ -26,9 +27,9 @@ class Layout:
     """A queue's name stands for its length."""
     components: dict[str, list[str]]
     assumptions: dict[str, dict[str, bool]]
-    definitions: dict[str, Any]
-    measures: dict[str, Any]
-    slopes: dict[str, Any]
+    definitions: dict[str, Value]
+    measures: dict[str, Value]
+    slopes: dict[str, Value]
     """These three hold values of the graph."""
     modes: tuple[str, ...]
     events: dict[str, int]

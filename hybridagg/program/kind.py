@@ -16,7 +16,7 @@ from .codegen.tape import Tape
 from .codegen.writer import Writer
 from .form.cells import Cells, regimes
 from .form.conditions import Conditions
-from .form.flows import Flow
+from .form.flows import Flow, Method
 from .form.form import Form
 from .form.relevance import Relevance
 
@@ -24,7 +24,7 @@ from .form.relevance import Relevance
 class Kind:
     """Generates the source of a form, which it then owns. `method` is as `simulate` takes it."""
 
-    def __init__(self, form: Form, method: Any, compiled: bool) -> None:
+    def __init__(self, form: Form, method: Method, compiled: bool) -> None:
         self.form, self.method = form, method
         self.conditions = Conditions(form)
         self.cells = cells = Cells(form, self.conditions.leaves)
@@ -47,7 +47,7 @@ class Kind:
         self.source = out.source()
         self.memories: list[dict[str, Any]] = []
         """By member, the factory of each memory."""
-        self.loaded: dict[Any, Any] = {}
+        self.loaded: dict[sympy.Basic, sympy.Basic] = {}
         """The engine keeps the functions for SciPy here, once it has needed them."""
 
     @property

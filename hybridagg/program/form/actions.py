@@ -8,9 +8,9 @@ from math import inf
 from typing import ClassVar, NamedTuple, Self
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol
+from ...model.sympy_internals import Boolean
 from ..algebra.graph import AGGREGATE, WORLD, Node, Value, integer, invoke, read
 from ..algebra.places import Place
 from .leaves import QueueSlot, Translate

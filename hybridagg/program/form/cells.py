@@ -22,7 +22,7 @@ MOST_REGIMES = 32
 class Cells:
     """Numbers the cells: flowing states, other recorded states, internal ones, parameters."""
 
-    def __init__(self, form: Form, extra: Mapping[Any, Value]) -> None:
+    def __init__(self, form: Form, extra: Mapping[sympy.Basic, Value]) -> None:
         self.form = form
         still = [state for state in form.states if state not in form.rates]
         recorded = [state for state in still if state.role != "internal" or state in form.recorded]
@@ -33,12 +33,14 @@ class Cells:
         self.n_traced = len(form.rates) + len(recorded)
         self.slots = {variable: slot for slot, variable in enumerate(self.variables)}
         self.callables: dict[Any, Callable[..., float]] = {}
-        self.leaves: dict[Any, Value] = {v: read("cell", slot) for v, slot in self.slots.items()}
+        self.leaves: dict[sympy.Basic, Value] = {
+            v: read("cell", slot) for v, slot in self.slots.items()
+        }
         self.leaves |= {t: TIME, **extra}
         self.value = self.translator()
 
     def translator(
-        self, known: Mapping[Any, Value] | None = None, eager: bool = False
+        self, known: Mapping[sympy.Basic, Value] | None = None, eager: bool = False
     ) -> Translator:
         return Translator({**self.leaves, **(known or {})}, self.callables, eager)
 

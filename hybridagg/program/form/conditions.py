@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol
+from ...model.sympy_internals import Boolean
 from ..algebra.functions import can_fail
 from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, read
 from .cells import Cells
@@ -53,7 +52,7 @@ class Conditions:
         self._spellings: dict[sympy.Expr, tuple[sympy.Expr, int]] = {}
         self.crossings: dict[int, Latch] = {}
         self.spent: dict[int, Latch] = {}
-        self.leaves: dict[Any, Value] = {}
+        self.leaves: dict[sympy.Basic, Value] = {}
         self.read_by: list[list[GuardSpec]] = []
         sides: dict[tuple[int, str], ModelSymbol] = {}
         for number, rule in enumerate(form.rules):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy
 
 from ...model.draws import Draw
@@ -37,7 +35,7 @@ class Stream:
         """The Exp(1) threshold of a hazard."""
         return Sample(LAWS.index("exponential"), self.word(-1), 1)
 
-    def bind(self, formula: Any) -> Any:
+    def bind(self, formula: sympy.Basic) -> sympy.Basic:
         """`formula`, with each draw replaced by the leaf that makes it."""
         draws = sorted(formula.atoms(Draw), key=lambda draw: draw.serial)
         for draw in draws:
@@ -66,7 +64,9 @@ class Stream:
         return _pick(ticket, options, weights, sympy.S.Zero)
 
 
-def _pick(ticket: Sample, options: list[Any], weights: list[Any], passed: sympy.Expr) -> sympy.Expr:
+def _pick(
+    ticket: Sample, options: list[sympy.Basic], weights: list[sympy.Basic], passed: sympy.Expr
+) -> sympy.Expr:
     """The option in whose share of the weights the ticket falls, found by halving."""
     if len(options) == 1:
         return options[0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
 from ...errors import ModelError
@@ -14,6 +13,8 @@ from ..algebra.series import Expansion
 from .cells import Cells, Regime
 from .conditions import Conditions
 
+Method = str | type
+"""A name, or a subclass of SciPy's `OdeSolver`."""
 LARGEST_SERIES = 3_000_000
 """Beyond so many operations a series takes too long to generate, and "auto" leaves it to SciPy."""
 
@@ -22,7 +23,7 @@ class Flow:
     """Its formulas are safe to evaluate in full, whichever branches and guards are in use."""
 
     def __init__(
-        self, cells: Cells, conditions: Conditions, regime: Regime, method: Any, compiled: bool
+        self, cells: Cells, conditions: Conditions, regime: Regime, method: Method, compiled: bool
     ) -> None:
         self.regime = regime
         translate = cells.translator(regime.known, eager=True)

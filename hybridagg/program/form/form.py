@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol, Owner, t
+from ...model.sympy_internals import Boolean
 from .actions import Action
 
 
@@ -89,7 +90,7 @@ class Diffusion(NamedTuple):
 class Script(NamedTuple):
     """A `do=`, with the cells by which it tells the loop what it did."""
 
-    function: Any
+    function: Callable[..., object] | None
     member: int
     signal: tuple[str, ...]
     """The fields of the signal that it gets."""
@@ -147,7 +148,7 @@ class Form:
     """The most values in a signal or in an entry of a queue."""
     owner: Owner = field(default_factory=lambda: Owner.new(""))
 
-    def cell(self, initial: Any = 0, **assumptions: bool) -> ModelSymbol:
+    def cell(self, initial: sympy.Expr | float = 0, **assumptions: bool) -> ModelSymbol:
         """A new internal state."""
         symbol = ModelSymbol(f"cell {len(self.states):05}", self.owner, "internal", **assumptions)
         self.states[symbol] = sympy.S(initial)

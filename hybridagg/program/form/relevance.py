@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 
@@ -33,9 +33,9 @@ class Relevance:
         """For when the values that it sends matter too."""
         self.heeds_signals = self.own.reads_signal or self.own.is_hidden
 
-    def _closure(self, formulas: list[Any]) -> Relevant:
+    def _closure(self, formulas: list[sympy.Basic]) -> Relevant:
         form = self.cells.form
-        cells: set[Any] = set()
+        cells: set[sympy.Basic] = set()
         for formula in formulas:
             for cell in formula.free_symbols - cells:
                 cells.add(cell)
@@ -47,6 +47,6 @@ class Relevance:
         return Relevant(slots, hidden, read.has(Signal))
 
 
-def _timing(rule: Rule) -> list[Any]:
+def _timing(rule: Rule) -> list[sympy.Basic]:
     """A delay decides whether its timer is due at once."""
     return [action.delay for action in rule.actions if isinstance(action, SetDelay)]

@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy
-from sympy.logic import boolalg
 
 from ...errors import ModelError
 from ...model.held import Call
 from ...model.symbols import Duration
+from ...model.sympy_internals import Application, Boolean, BooleanAtom
 from ..algebra import graph
 from ..algebra.functions import FUNCTIONS, PARTIAL, can_fail
 from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, select
@@ -39,7 +39,7 @@ class Translator:
 
     def __init__(
         self,
-        symbols: Mapping[Any, Value],
+        symbols: Mapping[sympy.Basic, Value],
         callables: dict[Any, Callable[..., float]],
         eager: bool = False,
     ) -> None:
@@ -54,10 +54,10 @@ class Translator:
             self._done[key] = self._translate(*key)
         return self._done[key]
 
-    def _translate(self, formula: Any, alive: Value) -> Value:
+    def _translate(self, formula: sympy.Basic, alive: Value) -> Value:
         if formula in self.symbols:
             return self.symbols[formula]
-        if isinstance(formula, boolalg.Boolean):
+        if isinstance(formula, Boolean):
             return self._condition(formula, alive)
         if formula.is_number:
             if not formula.is_extended_real and formula is not sympy.nan:
@@ -136,7 +136,7 @@ class Translator:
             result = result * result * u if bit == "1" else result * result
         return result
 
-    def _piecewise(self, pieces: tuple[Any, ...], alive: Value) -> Value:
+    def _piecewise(self, pieces: tuple[sympy.Basic, ...], alive: Value) -> Value:
         if not pieces:
             return select(alive, math.nan if self.eager else graph.check("finite", math.nan), 0.0)
         (value, condition), *rest = pieces
@@ -156,7 +156,7 @@ class Translator:
 
     def _function(self, call: sympy.Expr, alive: Value) -> Value:
         name = type(call).__name__ if type(call).__module__.startswith("sympy.") else ""
-        if not isinstance(call, sympy.core.function.Application):
+        if not isinstance(call, Application):
             raise ModelError(f"{call} cannot be evaluated. Write it with ordinary functions.")
         args = [self(arg, alive) for arg in call.args]
         u = args[0] if args else 0.0
@@ -192,8 +192,8 @@ class Translator:
         number = list(self.callables).index((function, len(args)))
         return Node("python", tuple(args) or (0.0,), number)
 
-    def _condition(self, condition: Any, alive: Value) -> Value:
-        if isinstance(condition, boolalg.BooleanAtom):
+    def _condition(self, condition: sympy.Basic, alive: Value) -> Value:
+        if isinstance(condition, BooleanAtom):
             return bool(condition)
         if isinstance(condition, sympy.Rel):
             if condition.rel_op in (">", ">="):

@@ -8,12 +8,10 @@ Internal rules are left out, since they must not disturb the path.
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol, New, t
+from ...model.sympy_internals import Boolean
 from ..form.actions import (
     Assign,
 )
@@ -33,7 +31,7 @@ NEVER = 2
 REFINEMENTS = 8
 """Steps of false position toward a curved boundary. At a sound `dt`, each gains a digit."""
 
-Point = dict[ModelSymbol, Any]
+Point = dict[ModelSymbol, sympy.Expr]
 
 
 def add_bridges(form: Form, tick: Rule) -> None:
@@ -59,7 +57,9 @@ def _trigger(rule: Rule) -> Boolean:
     return rule.urgent & sympy.Eq(rule.crossing[0], 0, evaluate=False)
 
 
-def _choice(condition: Boolean, chosen: Any, otherwise: Any) -> sympy.Expr:
+def _choice(
+    condition: Boolean, chosen: sympy.Expr | float, otherwise: sympy.Expr | float
+) -> sympy.Expr:
     return sympy.Piecewise((chosen, condition), (otherwise, True), evaluate=False)
 
 
@@ -76,7 +76,9 @@ class _Step:
         self.move = Rule("noise", condition=sympy.Eq(ready, 1), priority=FIRST)
         self.move.jump = self.ends | {ready: sympy.S.Zero}
 
-    def assign(self, cell: ModelSymbol, value: Any, condition: Boolean = sympy.true) -> ModelSymbol:
+    def assign(
+        self, cell: ModelSymbol, value: sympy.Expr | float, condition: Boolean = sympy.true
+    ) -> ModelSymbol:
         self.tick.actions.append(Assign(cell, sympy.S(value), condition=condition))
         return cell
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.contacts import Input
 from ...model.events import After, At, AtRate, Crossing, Event, Every, On, OnZeno, When
+from ...model.sympy_internals import Boolean
 from ..form.actions import (
     Action,
     DeclineZeno,
@@ -109,7 +109,7 @@ class Events:
         member, outputs = self.member, list(self.aggregate.outputs)
         signal = event.trigger.input if isinstance(event.trigger, On) else None
 
-        def lowered(formula: Any) -> Any:
+        def lowered(formula: sympy.Basic) -> sympy.Basic:
             return stream.bind(member.formula(formula, signal))
 
         number = member.events[event.name] = len(self.form.events)

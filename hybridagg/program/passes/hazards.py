@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import t
+from ...model.sympy_internals import Boolean
 from ..form.actions import (
     Fail,
     SetRate,

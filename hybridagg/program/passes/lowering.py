@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...model.aggregate import Aggregate
 from ..form.conditions import in_normal_form
+from ..form.flows import Method
 from ..form.form import Form
 from .events import Events
 from .links import Link, resolve_links
@@ -24,7 +25,7 @@ class Recipe(NamedTuple):
 
     members: tuple[tuple[Aggregate, tuple[str, ...]], ...]
     links: tuple[Link, ...]
-    method: Any
+    method: Method
 
 
 def lower(

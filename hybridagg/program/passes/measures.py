@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy
 
 from ...model.contacts import OutputField
@@ -55,7 +53,7 @@ class _MeasureCells:
             )
         form.rules.insert(0, self.reset)
 
-    def _cell(self, value: Any = 0) -> ModelSymbol:
+    def _cell(self, value: sympy.Expr | float = 0) -> ModelSymbol:
         """One that takes `value` when the warm-up ends."""
         cell = self.form.cell()
         self.reset.jump[cell] = sympy.S(value)
@@ -113,7 +111,7 @@ class _MeasureCells:
         form.joint_jumps.append((expr.free_symbols, {total: so_far, since: ELAPSED}))
         return so_far
 
-    def _extreme(self, name: str, expr: sympy.Expr, best_of: Any) -> sympy.Expr:
+    def _extreme(self, name: str, expr: sympy.Expr, best_of: type) -> sympy.Expr:
         """A value that is held for no time, between two jumps of one instant, does not count."""
         form = self.form
         worst = 1e308 if best_of is sympy.Min else -1e308

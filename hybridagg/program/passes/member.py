@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...errors import ModelError
 from ...model.aggregate import Aggregate
-from ...model.contacts import INDEX, PLAIN, REST, Fields, Input, Item, Part
+from ...model.contacts import INDEX, PLAIN, REST, Fields, Input, Item, Output, Part
 from ...model.draws import Draw
 from ...model.queues import Queue
 from ...model.symbols import ModelSymbol
+from ...model.sympy_internals import Boolean, declared_assumptions
 from ..form.draws import Stream
 from ..form.form import Diffusion, Form
 from ..form.leaves import (
@@ -36,7 +35,7 @@ class Participant:
         self.first_input, self.first_output = form.n_inputs, form.n_outputs
         form.n_inputs += len(aggregate.inputs)
         form.n_outputs += len(aggregate.outputs)
-        holders: list[Any] = [
+        holders: list[Input | Output | Queue] = [
             *aggregate.inputs.values(),
             *aggregate.outputs.values(),
             *aggregate.queues.values(),
@@ -60,7 +59,7 @@ class Participant:
         ]
         self.own = {
             symbol: ModelSymbol(
-                f"{number}.{symbol.name}", symbol.owner, symbol.role, **symbol._assumptions_orig
+                f"{number}.{symbol.name}", symbol.owner, symbol.role, **declared_assumptions(symbol)
             )
             if number
             else symbol
@@ -146,9 +145,9 @@ class Participant:
             return sympy.true
         return sympy.Or(*(sympy.Eq(self.mode, mode) for mode in listed))
 
-    def formula(self, formula: Any, signal: Input | None = None) -> Any:
+    def formula(self, formula: sympy.Basic, signal: Input | None = None) -> sympy.Basic:
         """`formula` in the form's symbols. In an `on`, `signal` is its input."""
-        changes: dict[Any, Any] = {}
+        changes: dict[sympy.Basic, sympy.Basic] = {}
         for symbol in sorted(formula.free_symbols, key=str):
             if symbol.role == "signal" or symbol == signal:
                 changes[symbol] = self._received(symbol)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import sympy
 
 from ...model.contacts import Input
@@ -56,7 +54,7 @@ def mirror_fronts(member: Participant, rules: list[Rule]) -> None:
     """
     checked = {cell: Present(cell) for cell in member.fronts.values()}
 
-    def check(formula: Any) -> Any:
+    def check(formula: sympy.Basic) -> sympy.Basic:
         spared = {comparison: comparison for comparison in formula.atoms(sympy.Rel)}
         return formula.xreplace(checked | spared) if checked else formula
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol
+from ...model.sympy_internals import Boolean
 from ..form.conditions import canonical
 from ..form.operations import Ratio
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 import sympy
 
@@ -24,7 +24,7 @@ class Scripts:
         """Whether the script just run named a mode to go to."""
         self._first: Script | None = None
 
-    def add(self, rule: Rule, function: Any, signal: Input | None) -> None:
+    def add(self, rule: Rule, function: Callable[..., object], signal: Input | None) -> None:
         member, form = self.member, self.member.form
         self._first = self._first or self._open(rule)
         fields = () if signal is None else member.carried(signal.fields)

@@ -6,7 +6,7 @@ which its guard, its timer or its signal gives. Then s + f τ is what goes throu
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 
@@ -102,7 +102,7 @@ class _Power(sympy.Function):
         return base**exponent * sympy.log(base + 1e-150)
 
 
-def _partial(formula: sympy.Expr, by: Any) -> sympy.Expr:
+def _partial(formula: sympy.Expr, by: sympy.Expr | float) -> sympy.Expr:
     """A step in a jump's formula has no slope on either side."""
     dummy = sympy.Dummy(real=True)
     plain = (
@@ -120,7 +120,7 @@ class _Direction:
     def __init__(
         self,
         form: Form,
-        rates: dict[ModelSymbol, Any],
+        rates: dict[ModelSymbol, sympy.Expr],
         varying: list[ModelSymbol],
         differentiation: Differentiation,
         k: int,

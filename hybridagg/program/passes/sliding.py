@@ -6,9 +6,9 @@ It then moves with that blend of the two flows which runs along the surface.
 from __future__ import annotations
 
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.symbols import ModelSymbol
+from ...model.sympy_internals import Boolean
 from ..form.actions import (
     Fail,
     Release,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import sympy
 
@@ -42,7 +41,7 @@ def _smooth_guards(form: Form, rule: Rule, switches: Switches) -> None:
         rule.crossing = smooth(rule.crossing[0]), rule.crossing[1]
 
 
-def _replace_in_signals(rule: Rule, changes: dict[Any, Any]) -> None:
+def _replace_in_signals(rule: Rule, changes: dict[sympy.Basic, sympy.Basic]) -> None:
     rule.emit = {
         output: tuple(value if value.has(New) else value.xreplace(changes) for value in values)
         for output, values in rule.emit.items()
@@ -55,7 +54,7 @@ def read_selectors_as_written(form: Form, members: list[Participant], switches: 
     if not changes:
         return
     replaced = operator.methodcaller("xreplace", changes)
-    tables: list[dict[Any, Any]] = [
+    tables: list[dict[sympy.Basic, sympy.Basic]] = [
         form.rates,
         *(member.measures for member in members),
         *(jump for _, jump in form.joint_jumps),

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...model.held import Call, Held
 from ...model.python import Table
 from ...model.symbols import ModelSymbol
+from ...model.sympy_internals import Boolean
 from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import (
@@ -62,8 +63,13 @@ class Switches:
         self._literal = False
 
     def rewrite(
-        self, formula: Any, label: str, member: int, literal: bool, when: Boolean = sympy.true
-    ) -> Any:
+        self,
+        formula: sympy.Basic,
+        label: str,
+        member: int,
+        literal: bool,
+        when: Boolean = sympy.true,
+    ) -> sympy.Basic:
         """`formula` without switches, for as long as `when` holds. `literal` is as in `Surface`."""
         self._serving, self._literal = Rule(label, priority=SETTLING, member=member), literal
         if self.form.moves(formula):
@@ -80,7 +86,7 @@ class Switches:
             surface.rule.urgent = surface.relevant & sympy.Ne(surface.selector, side)
             surface.rule.jump, surface.rule.is_kink = {surface.selector: side}, not surface.jumps
 
-    def _smooth(self, formula: Any, when: Boolean) -> Any:
+    def _smooth(self, formula: sympy.Basic, when: Boolean) -> sympy.Basic:
         if not (self.form.moves(formula) and (formula.has(*ROUGH) or formula.find(is_root))):
             return formula
         if isinstance(formula, sympy.Piecewise):
@@ -94,7 +100,7 @@ class Switches:
             return self._smooth(signed, when)
         return self._apply(formula, [self._smooth(arg, when) for arg in formula.args], when)
 
-    def _apply(self, formula: Any, args: list[Any], when: Boolean) -> Any:
+    def _apply(self, formula: sympy.Basic, args: list[sympy.Basic], when: Boolean) -> sympy.Basic:
         """The outermost operation of `formula`, on arguments that are smooth already."""
         u = args[0]
         if isinstance(formula, ROUGH) and (cases := self._cases(sympy.Tuple(*args))):
@@ -128,7 +134,7 @@ class Switches:
             return self._table(u, args[1], when)
         return formula.func(*args)
 
-    def _cases(self, formula: sympy.Basic) -> list[tuple[Any, Boolean]]:
+    def _cases(self, formula: sympy.Basic) -> list[tuple[sympy.Basic, Boolean]]:
         """A formula that jumps, on each side of one surface and on it. Otherwise nothing.
 
         A switch that reads it needs a selector for each, since sliding uses both sides at once.
@@ -180,7 +186,12 @@ class Switches:
         return relation.func(self._side(residual, when, True, relation.rel_op in ("==", "!=")), 0)
 
     def _choose(
-        self, residual: sympy.Expr, above: Any, below: Any, when: Boolean, jumps: bool
+        self,
+        residual: sympy.Expr,
+        above: sympy.Expr | float,
+        below: sympy.Expr | float,
+        when: Boolean,
+        jumps: bool,
     ) -> sympy.Expr:
         """At a mere kink both sides agree, so there is nothing for sliding to blend."""
         side = self._side(residual, when, jumps, literal=not jumps)
@@ -211,7 +222,7 @@ class Switches:
         return self._choose(x, sympy.atan2(y, x), left, when, False)
 
     def _centre(
-        self, key: Any, count: int, when: Boolean
+        self, key: sympy.Basic | tuple, count: int, when: Boolean
     ) -> tuple[list[ModelSymbol], Rule, Boolean]:
         """Cells that describe the nearest of many surfaces, and the rule that moves them on."""
         if key not in self._centred:
@@ -295,7 +306,7 @@ class _Knots:
         self.middles = xs[:-1] + gaps / 2
         self.columns = [xs, low, high, np.append(ys[0], ys[:-1]), ys, slopes[:-1], slopes[1:]]
 
-    def column(self, k: int) -> Any:
+    def column(self, k: int) -> Callable[[float], float]:
         return functools.partial(self._value, k)
 
     def _value(self, k: int, x: float) -> float:

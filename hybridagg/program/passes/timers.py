@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import sympy
 
@@ -58,7 +57,7 @@ def lower_every(
     return timed(rule, timer, rearm + stream.turn())
 
 
-def lower_at(form: Form, rule: Rule, times: list[Any], stream: Stream) -> list[Rule]:
+def lower_at(form: Form, rule: Rule, times: list[sympy.Basic], stream: Stream) -> list[Rule]:
     """Numbers share one timer, which walks along them. Each formula has a timer of its own."""
     formulas = [stream.bind(time) for time in times if not isinstance(time, float)]
     numbers = sorted(time for time in times if isinstance(time, float))
