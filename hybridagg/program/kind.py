@@ -47,7 +47,7 @@ class Kind:
         self.source = out.source()
         self.memories: list[dict[str, Any]] = []
         """By member, the factory of each memory."""
-        self.loaded: dict[sympy.Basic, sympy.Basic] = {}
+        self.loaded: dict[str | int, Any] = {}
         """The engine keeps the functions for SciPy here, once it has needed them."""
 
     @property
@@ -86,4 +86,8 @@ class Kind:
             return "taylor"
         if method == EXACT:
             return "exact"
-        return "DOP853" if self.method == "auto" else getattr(self.method, "__name__", self.method)
+        return (
+            "DOP853"
+            if self.method == "auto"
+            else str(getattr(self.method, "__name__", None) or self.method)
+        )
