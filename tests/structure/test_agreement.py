@@ -5,16 +5,6 @@ import pytest
 import sympy
 
 import hybridagg as ha
-from tests.generators import structures
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_random_structures(seed):
-    structures.check(seed)
-
-
-def test_random_structure_compiled():
-    structures.check(1, compiled=True)
 
 
 @pytest.mark.parametrize("second, digits", [("late", 123), ("urgent", 123), ("answer", 132)])

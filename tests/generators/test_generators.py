@@ -1,0 +1,43 @@
+"""A few seeds of every generator, and the command that runs more."""
+
+import os
+import time
+
+import pytest
+
+from tests.generators import generators
+from tests.generators.__main__ import main
+
+CHECKS = generators()
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("name", CHECKS)
+def test_random_model(name, seed):
+    CHECKS[name](seed, compiled=False)
+
+
+@pytest.mark.parametrize("seed", [8, 9])
+@pytest.mark.parametrize("name", CHECKS)
+def test_random_model_compiled(name, seed):
+    CHECKS[name](seed, compiled=True)
+
+
+def faulty(seed, compiled):
+    assert compiled
+    assert seed != 4, "a wrong answer"
+    if seed == 5:
+        time.sleep(600)
+    if seed == 6:
+        os._exit(3)
+
+
+def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
+    arguments = ["--first", "3", "--seeds", "5", "--limit", "1", "--compiled"]
+    assert main({"faulty": faulty}, arguments) == 1
+    report = capsys.readouterr().out
+    assert "faulty 4: AssertionError: a wrong answer" in report
+    assert "faulty 5: no answer within 1 s" in report
+    assert "faulty 6: the process died with the code 3" in report
+    assert report.endswith("faulty: 3 of 5 from seed 3 failed 4 5 6\n")
+    assert main({"faulty": faulty}, ["--seconds", "0", "--compiled"]) == 0
