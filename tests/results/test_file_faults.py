@@ -1,6 +1,7 @@
 """A file is written whole or not at all, and a bad one is refused in words."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -90,3 +91,22 @@ def test_failed_save_leaves_the_older_file_and_nothing_else(file, ball, monkeypa
         ha.simulate(ball, until=1).save(file)
     assert ha.load(file).t_end == 2.25
     assert list(file.parent.iterdir()) == [file]
+
+
+@pytest.mark.parametrize("through_link", [False, True])
+def test_read_only_file_is_not_replaced(file, sawtooth, through_link):
+    link, before = file.with_name("link"), file.read_bytes()
+    link.symlink_to(file)
+    file.chmod(0o444)
+    for result in (ha.simulate(sawtooth, until=1), ha.replicate(sawtooth, 2, until=1)):
+        with pytest.raises(PermissionError, match="read-only"):
+            result.save(link if through_link else file)
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir])
+def test_what_is_no_regular_file_is_not_replaced(sawtooth, tmp_path, make):
+    make(tmp_path / "special")
+    with pytest.raises(OSError, match=r"Not a regular file.*special"):
+        ha.simulate(sawtooth, until=1).save(tmp_path / "special")
+    assert [(each.name, each.is_file()) for each in tmp_path.iterdir()] == [("special", False)]

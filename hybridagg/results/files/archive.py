@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import json
 import os
@@ -81,6 +82,7 @@ def write(file: File, holds: str, content: Json, arrays: Arrays) -> None:
     target = Path(os.path.realpath(file))
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
+        _check_replaceable(file)
         with open(draft, "xb") as stream:
             _pack(stream, entries)
             stream.flush()
@@ -93,6 +95,19 @@ def write(file: File, holds: str, content: Json, arrays: Arrays) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _check_replaceable(file: File) -> None:
+    """Renaming a draft over a file asks only for the rights to its folder."""
+    path = Path(file)
+    if not path.exists():
+        return
+    if not path.is_file():
+        code = errno.EISDIR if path.is_dir() else errno.EINVAL
+        raise OSError(code, "Not a regular file. Save under another name")
+    # The superuser has access to everything, but did not mean to lose a protected file either.
+    if not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise OSError(errno.EACCES, "The file is read-only. Save under another name")
 
 
 def _pack(stream: IO[bytes], entries: dict[str, NDArray[Any]]) -> None:
