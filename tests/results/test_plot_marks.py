@@ -84,3 +84,23 @@ def test_long_curve_is_thinned_but_keeps_a_spike_and_shows_detail_in_a_zoom(sawt
     assert line.get_ydata().min() == -2
     ax.set_xlim(10.5, 11.5)
     assert line.get_xydata().tolist() == [[10, 0], [11, 1], [11, 0], [12, 1]]
+
+
+@pytest.mark.parametrize("stem", ["e", "a long name for the event number "])
+@pytest.mark.parametrize("own_figure", [True, False])
+def test_legend_of_many_states_and_events_leaves_room_for_the_curves(stem, own_figure):
+    busy = ha.Aggregate("busy")
+    states = [busy.state(f"x{k}", k) for k in range(10)]
+    busy.flow({x: -x / 10 for x in states})
+    for k in range(20):
+        busy.at(k + 1, jump={states[k % 10]: states[k % 10] + 2}, name=f"{stem}{k}")
+    given = None if own_figure else plt.subplots(2, figsize=(8, 5), layout="constrained")[1][0]
+    ax = ha.simulate(busy, until=21).plot(ax=given)
+    ax.figure.canvas.draw()
+    width, height = ax.get_window_extent().size / ax.figure.dpi
+    assert width > 4 and height > (3 if own_figure else 1.8)
+    legend = ax.get_legend()
+    assert all(ax.figure.bbox.contains(*corner) for corner in legend.get_window_extent().corners())
+    if own_figure:
+        keys = {(key.get_marker(), key.get_markerfacecolor()) for key in legend.legend_handles[10:]}
+        assert len(keys) == 20

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.transforms import Bbox
 from matplotlib.typing import ColorType
 
 from ...engine.recording import Vector
@@ -18,6 +22,12 @@ MOST_CURVES = 12
 """In a legend, and in a plot for which no path is given."""
 MOST_LABELS = 25
 """Of rows."""
+MOST_COLUMNS = 4
+"""Of a legend."""
+LEAST_WIDTH = 5.5
+"""The inches of a figure that its legend leaves free."""
+OURS = "hybridagg"
+"""Marks axes whose figure was made for them, and so may be resized."""
 
 
 def literal(text: str) -> str:
@@ -26,7 +36,9 @@ def literal(text: str) -> str:
 
 
 def axes(ax: Axes | None, width: float = 8, height: float = 4) -> Axes:
-    return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+    if ax is not None:
+        return ax
+    return plt.subplots(figsize=(width, height), layout="constrained", subplot_kw={"gid": OURS})[1]
 
 
 def axes_for_rows(ax: Axes | None, rows: int) -> Axes:
@@ -46,10 +58,31 @@ def some_of(shown: int, total: int, what: str) -> str:
 
 
 def add_legend(ax: Axes, handles: Sequence[Artist], title: str | None = None) -> None:
-    """Beside the axes, where it hides nothing."""
-    ax.legend(
-        handles=handles, title=title, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False
-    )
+    """Beside the axes, where it hides nothing, and no taller than they are.
+
+    Our own figure widens for it. In the user's, it leaves out what would squeeze the axes.
+    """
+    figure = ax.figure.figure
+    width, height = ax.get_position(original=True).transformed(ax.figure.transSubfigure).size
+
+    def draw(shown: Sequence[Artist], **style: Any) -> Bbox:
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
+        legend = ax.legend(handles=shown, title=title, frameon=False, **place, **style)
+        return legend.get_window_extent()
+
+    box = draw(handles)
+    if box.height > height:
+        small = {"fontsize": "small", "labelspacing": 0.3, "columnspacing": 1, "handlelength": 1.2}
+        rows = max(int(len(handles) * height / draw(handles, **small).height), 2)
+        columns = math.ceil(len(handles) / rows)
+        box = draw(handles, ncols=columns, **small)
+        most = MOST_COLUMNS if ax.get_gid() == OURS else int(columns * 0.55 * width / box.width)
+        if (most := max(most, 1)) < columns:
+            kept = most * rows - 1
+            rest = Line2D([], [], linestyle="", label=f"and {len(handles) - kept} more")
+            box = draw([*handles[:kept], rest], ncols=most, **small)
+    if ax.get_gid() == OURS:
+        figure.set_figwidth(max(figure.get_figwidth(), LEAST_WIDTH + box.width / figure.dpi))
 
 
 def label_of(paths: Sequence[str]) -> str:

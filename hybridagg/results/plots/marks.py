@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..run import Run
 
 MOST_MARKS = 300
-MARKERS = "o^sDvPX*"
+MARKERS = [(shape, is_filled) for is_filled in (False, True) for shape in "o^sDvPX*<>pd"]
 SIZE = 4.5
 """In points."""
 
@@ -55,7 +55,7 @@ def mark_events(
     totals: Counter[str] = Counter()
     for _, name, fired in found:
         totals[name] += len(fired)
-    while named is None and totals.total() > MOST_MARKS:
+    while named is None and (totals.total() > MOST_MARKS or len(totals) > len(MARKERS)):
         del totals[totals.most_common(1)[0][0]]
     markers = {name: MARKERS[k % len(MARKERS)] for k, name in enumerate(totals)}
     taken: Counter[tuple[float, float]] = Counter()
@@ -68,10 +68,10 @@ def mark_events(
             for floor in np.unique(floors).tolist():
                 here = floors == floor
                 _draw(ax, fired[here], before[here], markers[name], floor, curve.colour)
-    style: dict[str, Any] = {"linestyle": "", "color": "0.3", "markerfacecolor": "white"}
+    style: dict[str, Any] = {"linestyle": "", "color": "0.3", "markersize": SIZE}
     return [
-        Line2D([], [], marker=marker, markersize=SIZE, label=literal(name), **style)
-        for name, marker in markers.items()
+        Line2D([], [], marker=shape, mfc="0.3" if filled else "white", label=literal(name), **style)
+        for name, (shape, filled) in markers.items()
     ]
 
 
@@ -93,11 +93,13 @@ def _firings(
                 yield curve, (name, fired[np.isin(fired, jumps)] if named is None else fired)
 
 
-def _draw(ax: Axes, t: Vector, values: Vector, marker: str, floor: int, colour: ColorType) -> None:
+def _draw(
+    ax: Axes, t: Vector, values: Vector, marker: tuple[str, bool], floor: int, colour: ColorType
+) -> None:
     """Marks that share a point stand on one another, the same distance apart at any zoom."""
-    shape = MarkerStyle(marker)
+    shape, face = MarkerStyle(marker[0]), colour if marker[1] else "white"
     lifted = shape.get_transform() + Affine2D().translate(0, 1.4 * floor)
-    dots = ax.scatter(t, values, SIZE**2, "white", edgecolors=colour, zorder=3)
+    dots = ax.scatter(t, values, SIZE**2, color=face, edgecolors=colour, zorder=3)
     dots.set_paths([shape.get_path().transformed(lifted)])
     # The axes end at t_end, and would cut a mark there in half. Those outside a zoom are hidden.
     dots.set_clip_on(False)
