@@ -14,9 +14,12 @@ import pandas as pd
 from ..errors import ModelError
 
 _BLANKS = {"", "-", "–", "—", "−", "none", "nan", "null", "na", "n/a"}
-_PAIR = re.compile(r"[(\[]?\s*(?:a\s*)?(\d+)\s*[,;. ]\s*(\d+)\s*(?:,\s*(\{.*\})\s*)?[)\]]?", re.I)
-_ROW = re.compile(r"(?:a[ _]?)?(\d+)(?:\.0+)?", re.I)
-_COLUMN = re.compile(r"(?:(?:x|i|in|input)[ _]?)?(\d+)(?:\.0+)?", re.I)
+# The second letter in each of [aа] and [xх] is Cyrillic, and looks the same.
+_PAIR = re.compile(
+    r"[(\[]?\s*(?:[aа]\s*)?(\d+)\s*[,;. ]\s*(\d+)\s*(?:,\s*(\{.*\})\s*)?[)\]]?", re.I
+)
+_ROW = re.compile(r"(?:[aа][ _]?)?(\d+)(?:\.0+)?", re.I)
+_COLUMN = re.compile(r"(?:(?:[xх]|i|in|input)[ _]?)?(\d+)(?:\.0+)?", re.I)
 
 
 class TableEntry(NamedTuple):
@@ -142,7 +145,13 @@ def _entry(n: int, i: int, cell: object) -> TableEntry:
             delay, attach = keywords.get("delay", 0), keywords.get("attach", {})
             if isinstance(attach, dict) and all(isinstance(name, str) for name in attach):
                 return TableEntry(n, i, int(k), int(output), delay, attach)
-    raise TableEntry(n, i, 0, 0, 0, {}).error(
+    place = TableEntry(n, i, 0, 0, 0, {})
+    if isinstance(cell, float):
+        raise place.error(
+            f"{cell} is not a pair but a decimal number, in which 1.1 and 1.10 are the same. "
+            "Read the file as text, with pandas.read_csv(..., dtype=str), or write (k, l)."
+        )
+    raise place.error(
         f"{cell!r} is not a pair of whole numbers. Write (k, l) for output l of element k, or "
         "(k, l, {'delay': 2, 'attach': {'weight': 1}}), or leave the cell empty."
     )

@@ -2,10 +2,31 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from .printing import Phrase
+
+SPELLED = {
+    "⟨": "<",
+    "⟩": ">",
+    "∈": "in",
+    "ℝ": "R",
+    "∅": "{}",
+    "←": "<-",
+    "ξ": "xi",
+    "×": "x",
+    "…": "...",
+}
+
+
+def _printable(text: str) -> str:
+    """With each sign spelled out that `print` could not encode, as in a Windows pipe."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    lacking = {sign: word for sign, word in SPELLED.items() if not sign.encode(encoding, "ignore")}
+    text = text.translate(str.maketrans(lacking))
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 class Block(NamedTuple):
@@ -50,7 +71,7 @@ class Description:
         return f"\\begin{{array}}{{ll}}\n{body}\n\\end{{array}}"
 
     def __repr__(self) -> str:
-        return "\n\n".join(block.text() for block in self.blocks)
+        return _printable("\n\n".join(block.text() for block in self.blocks))
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"

@@ -102,6 +102,7 @@ def csv(text):
         {" VALVE ": ["1 1", "(A0, 1)"], "a0": ["[2,1]"]},
         pd.DataFrame([[(2, 1), None], [None, None], [(1, 1), (0, 1)]]),
         csv('N, X2 ,x1,\nA2,"0,1","( 1, 1 )",\n,,,\n a0 ,,"2,1",\n'),
+        {"\u04102": {"\u04251": "\u04301,1", 2: "0,1"}, "\u0410 0": ["2,1"]},  # Cyrillic
         csv('n,1,2\n2,"1,1","0,1"\n,,\n0,"2,1",\n'),
     ],
 )
@@ -114,6 +115,7 @@ def test_table_as_people_type_it(table, clock, valve):
     [
         ({2: ["one"]}, "row 2, column 1 .* 'one' is not a pair"),
         ({2: [1.1]}, "row 2, column 1 .* 1.1 is not a pair"),
+        (csv("n,1\n2,1.1"), "row 2, column 1 .* decimal number.*dtype=str"),
         ({2: [(1, 1, {"wait": 1})]}, "row 2, column 1 .* not a pair"),
         ({2: [(1, 1, {"delay": -1})]}, "row 2, column 1 .* negative"),
         ({2: [(3, 1)]}, "row 2, column 1 .* no element 3"),

@@ -1,5 +1,7 @@
 """The tuple of a model, as text and as LaTeX."""
 
+import contextlib
+import io
 import math
 
 import numpy as np
@@ -119,3 +121,14 @@ def test_names_are_not_markup(name, latex):
     for line in lines[1:-1]:
         cell = line.split(" & ", 1)[1].removesuffix(r" \\").replace(r"\mathrel", "")
         MathTextParser("path").parse(f"${cell}$")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp866", "ascii"])
+def test_description_prints_where_its_signs_cannot_be_encoded(ball, encoding):
+    scheme = ha.Scheme("θ")
+    scheme.add_many(ball, 2)
+    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding)) as stream:
+        print(scheme.describe(), flush=True)
+    printed = stream.buffer.getvalue().decode(encoding)
+    assert "<T, X, Y" in printed
+    assert printed.count("\\u") == printed.count("\\u03b8") > 0
