@@ -10,7 +10,7 @@ import hybridagg as ha
 clock = ha.Aggregate("clock")
 clock.every(1, name="tick")
 print(ha.simulate(clock, until=3).n_events)
-print([name for name in ("numba", "matplotlib", "pandas") if name in sys.modules])
+print([name for name in ("llvmlite", "matplotlib", "pandas") if name in sys.modules])
 """
 
 

@@ -17,21 +17,30 @@ from .core import clock, journal, loop, signals
 from .core.records import Kind, World
 from .initial import has_drawn_overrides, initial_cells
 from .interpreted.memory import Memory
+from .interpreted.namespace import routines
 from .interrupts import Interrupts
 from .noise_step import default_dt
 from .recording import Matrix, Recording, what_to_keep
-from .services import Services
+from .services import SOLVER_STEP, Services
 from .settings import Settings
 from .world import WorldParts
 
 BATCH_SECONDS = 0.05
+LONG = 50_000
+"""The work after which `compiled="auto"` compiles. CPython takes about as long over it as LLVM."""
+
+
+def building_work(program: Program) -> int:
+    """What it costs CPython to build the records of a run, in the loop's units of work."""
+    return 20 + 10 * len(program.catalog.kind_of) + len(program.channels.channels["rank"]) // 2
 
 
 class Driver:
     def __init__(self, program: Program, settings: Settings) -> None:
         self.program, self.settings = program, settings
         self.kept = what_to_keep(program.catalog, settings.record)
-        self.memory = NativeMemory() if settings.compiled else Memory()
+        program.work += building_work(program)
+        self.memory = NativeMemory(program.compiled) if self._wants_machine_code() else Memory()
         self.parts = WorldParts(self.memory, program, settings, self.kept)
         self.services = Services(program, self.memory, settings)
         self.sent: list[list[float]] = []
@@ -44,11 +53,26 @@ class Driver:
         self._random_start = has_drawn_overrides(program)
         self._bind()
 
+    def _wants_machine_code(self) -> bool:
+        compiled = self.settings.compiled
+        return self.program.work >= LONG if compiled == "auto" else bool(compiled)
+
+    def _move_to_machine_code(self) -> None:
+        """The run goes on in native memory, to the very numbers that CPython would reach."""
+        memory = NativeMemory(may_fuse=False)
+        parts = WorldParts(memory, self.program, self.settings, self.kept)
+        memory.adopt(memory.view(World, parts.world), self.world, set())
+        parts.shared, self.midway = self.parts.shared, True
+        self.memory, self.parts = memory, parts
+        self.services.move_to(memory)
+        self._bind()
+        self.midway = False
+
     def _bind(self) -> None:
         self.world: World = self.memory.view(World, self.parts.world)
-        self.memory.bind_loop(self.world)
+        self.memory.bind(self.world, {"run": loop.run, "emit": signals.emit})
         for reference, kind in zip(self.parts.kinds, self.program.kinds, strict=True):
-            self.memory.bind_kind(self.memory.view(Kind, reference), kind.source)
+            self.memory.bind(self.memory.view(Kind, reference), routines(kind.source))
         self.services.bind(self.world)
 
     def __getstate__(self) -> dict[str, object]:
@@ -62,9 +86,7 @@ class Driver:
 
     def rewind(self, replication: int) -> None:
         """Go back to before `begin`, for another replication. The first call must precede that."""
-        if self._is_new:
-            self.memory.keep_state()
-        elif self.memory.restore_state():
+        if not self._is_new and self.memory.restore_state():
             self.services.reset()
             self.sent, self.midway = [], False
             self.world.key = key = self.settings.key_of(replication)
@@ -73,7 +95,9 @@ class Driver:
                 for instances, matrix in zip(self.program.instances, cells, strict=True):
                     self.memory.write(self.world.aggregates[instances[0]].z, matrix)
         else:
-            Driver.__init__(self, self.program, replace(self.settings, replication=replication))
+            if not self._is_new:
+                Driver.__init__(self, self.program, replace(self.settings, replication=replication))
+            self.memory.keep_state()
         self._is_new = False
 
     def begin(self, message: list[Arrival]) -> None:
@@ -123,11 +147,11 @@ class Driver:
 
     def advance(self, until: float, report: Callable[[], None], one_instant: bool = False) -> bool:
         """Run to the elapsed time `until`. False if `one_instant` ended it, by firing something."""
-        world, firings = self.world, self.world.firings
-        world.until, world.stopped = until, False
-        with Interrupts(world, self.memory) as interrupts, np.errstate(all="ignore"):
+        firings = self.world.firings
+        self.world.until, self.world.stopped = until, False
+        with Interrupts(self.end_batch) as interrupts, np.errstate(all="ignore"):
             while not self._batch(1 if one_instant else self._budget):
-                if one_instant and world.firings > firings:
+                if one_instant and self.world.firings > firings:
                     return False
                 interrupts.check()
                 report()
@@ -135,18 +159,27 @@ class Driver:
 
     def run_to(self, until: float, between: Callable[[], None]) -> float:
         """A bare `advance` and `observe`, which stays at a stop. Returns the time reached."""
-        world = self.world
-        world.until = until
+        self.world.until = until
         while not self._batch(self._budget):
             between()
-        reached = world.now if world.stopped else until
+        reached = self.world.now if self.world.stopped else until
         self.observe(reached)
         return reached
 
+    def end_batch(self) -> None:
+        self.world.budget = 0
+
     def _batch(self, budget: int) -> int:
-        began, self.world.budget = time.perf_counter(), budget
+        if type(self.memory) is Memory and self.settings.compiled == "auto":
+            if self._wants_machine_code():
+                self._move_to_machine_code()
+            else:
+                budget = min(budget, LONG - self.program.work)
+        began, self.world.budget, steps = time.perf_counter(), budget, self.services.solver_steps
         done = self._run(loop.ADVANCE)
-        self.work += budget - self.world.budget
+        work, steps = budget - self.world.budget, self.services.solver_steps - steps
+        self.work += work
+        self.program.work += work - steps * SOLVER_STEP * 9 // 10  # most of that stays in SciPy
         if not done and budget == self._budget:
             pace = BATCH_SECONDS / (time.perf_counter() - began + 1e-9)
             self._budget = min(max(int(budget * min(pace, 10.0)), 2), 1_000_000)

@@ -5,17 +5,15 @@ from __future__ import annotations
 import _thread
 import signal
 import threading
-
-from .core.records import World
-from .interpreted.memory import Memory
+from collections.abc import Callable
 
 PATIENCE = 0.4
 """Seconds to wait for the end of an instant."""
 
 
 class Interrupts:
-    def __init__(self, world: World, memory: Memory) -> None:
-        self.world, self.memory = world, memory
+    def __init__(self, end_batch: Callable[[], None]) -> None:
+        self.end_batch = end_batch
         self.reminder: threading.Timer | None = None
         self.installed = (
             threading.current_thread() is threading.main_thread()
@@ -40,10 +38,9 @@ class Interrupts:
             raise KeyboardInterrupt
 
     def _handle(self, *_: object) -> None:
-        self.world.budget = 0
+        self.end_batch()
         if self.reminder is not None:
             self.reminder.cancel()
-            if self.memory.can_raise():
-                raise KeyboardInterrupt
-        self.reminder = threading.Timer(0.02 if self.reminder else PATIENCE, _thread.interrupt_main)
+            raise KeyboardInterrupt
+        self.reminder = threading.Timer(PATIENCE, _thread.interrupt_main)
         self.reminder.start()

@@ -40,8 +40,9 @@ class RunOptions(TypedDict, total=False):
     """The most firings of one aggregate, and rounds, at one time. The default is 5,000,000."""
     max_record: float
     """The most bytes to record. The default is 4e9."""
-    compiled: bool
-    """Run the loop and the model as machine code."""
+    compiled: bool | Literal["auto"]
+    """By default a run moves to machine code once it has proved long, which changes no number.
+    True starts there, with Taylor series in place of SciPy, and False stays in CPython."""
     progress: bool | Literal["auto"]
     """Show a bar. By default it appears once a run has taken two seconds."""
 

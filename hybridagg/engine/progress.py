@@ -7,6 +7,7 @@ from typing import Any
 
 from .driver import Driver
 from .options import ShowProgress
+from .services import SOLVER_STEP
 
 DELAY = 2.0
 WORTH_COMPILING = 10.0
@@ -42,10 +43,9 @@ class Progress:
             layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
             name = self.driver.program.catalog.level.name
             self.bar = tqdm(desc=name, total=1.0, initial=done, bar_format=layout)
-        program = self.driver.program
-        helps = not program.compiled and all(
-            kind.method in ("auto", "taylor") for kind in program.kinds
-        )
+        program, in_scipy = self.driver.program, SOLVER_STEP * self.driver.services.solver_steps
+        helps = not program.compiled and all(k.method in ("auto", "taylor") for k in program.kinds)
+        helps &= self.driver.settings.compiled is False or 2 * in_scipy > self.driver.work
         if helps and spent * (1.0 - done) > WORTH_COMPILING * done and spent > DELAY:
             self.bar.set_postfix_str("compiled=True would be faster", refresh=False)
         self.bar.update(done - self.bar.n)

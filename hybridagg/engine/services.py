@@ -11,13 +11,18 @@ from .core.clock import present
 from .core.records import Aggregate, Buffer, World
 from .handle import ScriptRunner
 from .interpreted.memory import Memory
-from .interpreted.namespace import UserError, call_user
+from .interpreted.namespace import IMPLICIT_ROUTINES, UserError, call_user, routines
 from .scipy.system import OdeSystem
 from .settings import Settings
 from .zeno import Inspector
 
 if TYPE_CHECKING:
     from .scipy.segments import SolverSegments
+
+SOLVER_STEP = 100
+"""The work that a step of SciPy counts as."""
+LONG_LOG = 2**17
+"""Numbers. A longer log grows by a quarter at a time, and so wastes little."""
 
 
 class RecordingFull(Exception):
@@ -33,6 +38,12 @@ class Services:
         self.room = int(settings.max_record) // 8
         """How many more numbers may be recorded."""
         self.stiff_kinds: set[int] = set()
+        self.solver_steps = 0
+
+    def move_to(self, memory: Memory) -> None:
+        self.memory = memory
+        if self.segments is not None:
+            self.segments.memory = memory
 
     def reset(self) -> None:
         """Forget the run, for another in the same memory."""
@@ -42,10 +53,9 @@ class Services:
         self.stiff_kinds.clear()
 
     def bind(self, world: World) -> None:
-        self.memory.bind_service(world, "grow", Buffer, self.grow)
-        self.memory.bind_service(world, "inspect", Aggregate, self.inspector.inspect)
-        for name in ("solve", "fill_in", "review", "call", "perform"):
-            self.memory.bind_service(world, name, Aggregate, getattr(self, name))
+        names = ("grow", "solve", "fill_in", "review", "call", "perform")
+        services = {name: getattr(self, name) for name in names}
+        self.memory.serve(world, services | {"inspect": self.inspector.inspect})
         for number in self.stiff_kinds:
             self._bind_implicit(world, world.aggregates[int(self.program.instances[number][0])])
 
@@ -55,7 +65,8 @@ class Services:
     def grow(self, world: World, buffer: Buffer, needed: int) -> int:
         capacity = max(2 * buffer.capacity, needed, 512 if buffer.is_log else 64)
         if buffer.is_log:
-            capacity = max(min(capacity, buffer.capacity + self.room // 4), needed)
+            step = min(max(buffer.capacity // 4, LONG_LOG), self.room // 4)
+            capacity = max(min(capacity, buffer.capacity + step), needed)
             self.room -= capacity - buffer.capacity
             if self.room < 0:
                 raise RecordingFull
@@ -86,7 +97,8 @@ class Services:
             from .scipy.segments import SolverSegments  # SciPy takes a third of a second to import
 
             self.segments = SolverSegments(self.memory)
-        world.budget -= 100
+        world.budget -= SOLVER_STEP
+        self.solver_steps += 1
         made = self.segments.solve(world, a, self._kind(a))
         if a.stiff and not a.kind.has_implicit:
             self._offer_implicit(world, a)
@@ -112,5 +124,6 @@ class Services:
             self._bind_implicit(world, a)
 
     def _bind_implicit(self, world: World, a: Aggregate) -> None:
-        self.memory.bind_implicit(world, a.kind, self._kind(a).implicit_source)
+        self.memory.bind(world, {"collocate": implicit.implicit_segment})
+        self.memory.bind(a.kind, routines(self._kind(a).implicit_source, IMPLICIT_ROUTINES))
         a.kind.has_implicit = True

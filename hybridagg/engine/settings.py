@@ -9,7 +9,7 @@ import numbers
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from ..errors import ModelError, unknown
 from ..model.aggregate import Aggregate
@@ -45,7 +45,7 @@ class Settings:
     record: Record = True
     max_firings: int = 5_000_000
     max_record: float = 4e9
-    compiled: bool = False
+    compiled: bool | Literal["auto"] = "auto"
     progress: ShowProgress = "auto"
     horizon: float = math.inf
     """How long the run will be, if that is known."""
@@ -92,7 +92,10 @@ class Settings:
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise ModelError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
         self.replication = int(as_within(self.replication, "replication", 0, 1e18))
-        self.seed, self.compiled = int(self.seed), bool(self.compiled)
+        self.seed = int(self.seed)
+        if self.compiled not in (True, False, "auto"):
+            raise ModelError(f"compiled is True, False or 'auto', not {self.compiled!r}.")
+        self.compiled = "auto" if self.compiled == "auto" else bool(self.compiled)
         for name in ("parameters", "initial"):
             if not isinstance(getattr(self, name), Mapping):
                 raise ModelError(f"{name} takes a dict, {{path: value}}.")

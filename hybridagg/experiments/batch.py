@@ -81,12 +81,11 @@ class Job:
             return self._tabled(cells, firsts, ends, status, failures)
         driver = Driver(program, replace(settings, replication=viable[0]))
         stops = [driver.elapsed(t) for t in (*self.times, self.until)]
-        with Interrupts(driver.world, driver.memory) as interrupts, np.errstate(all="ignore"):
+        with Interrupts(driver.end_batch) as interrupts, np.errstate(all="ignore"):
             for replication in viable:
                 row = replication - replications[0]
                 driver.rewind(replication)
                 driver.dt = settings.dt  # if none is given, each start chooses its own
-                interrupts.world, interrupts.memory = driver.world, driver.memory
                 try:
                     driver.begin(message)
                     for k, stop in enumerate(stops):

@@ -157,7 +157,7 @@ def run_batches(
 
     job = tasks[0][0].job
     parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
-    if job.settings.compiled:
+    if job.settings.compiled is True:
         with contextlib.suppress(BadDraw):
             Driver(job.program, job.settings)  # compiles here, so that no worker has to
     began, bar, done = time.perf_counter(), None, 0

@@ -73,7 +73,7 @@ def judge(
 
     if n is None:
         affordable = int(
-            WORK[settings.compiled] / (_work(model, until, settings) + 20 * len(times))
+            WORK[settings.compiled is True] / (_work(model, until, settings) + 20 * len(times))
         )
         pilot = min(max(affordable // 20, PILOT), 1000)
         shares = [

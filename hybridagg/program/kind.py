@@ -43,7 +43,7 @@ class Kind:
         out = Writer()
         EventSource(out, cells, self.conditions, self.regimes).write()
         self.tape = Tape()
-        write_series(out, self.flows, self.terms, self.tape if compiled else None)
+        write_series(out, self.flows, self.terms, self.tape)
         self.source = out.source()
         self.memories: list[dict[str, Any]] = []
         """By member, the factory of each memory."""

@@ -30,11 +30,12 @@ _lowered: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, Program]]] = (
 
 
 def program_for(
-    model: Aggregate | Scheme, method: Any, compiled: bool, wrt: tuple[str, ...] = ()
+    model: Aggregate | Scheme, method: Any, compiled: bool | str, wrt: tuple[str, ...] = ()
 ) -> Program:
     """The program of `model`, made once for as long as nothing is added to it."""
     if not isinstance(model, Aggregate | Scheme):
         raise ModelError(f"the model must be an Aggregate or a Scheme, not {model!r}.")
+    compiled = compiled is True  # "auto" changes no method
     models = model.models() if isinstance(model, Scheme) else [model]
     revisions = tuple(each.revision for each in models)
     given = method.items() if isinstance(method, dict) else [("", method)]
@@ -50,7 +51,7 @@ def program_for(
 
 
 class Program:
-    """Runs only read it, so they share it."""
+    """Runs share it, and change only `work`, which counts what they have all done so far."""
 
     def __init__(
         self, model: Aggregate | Scheme, method: Any, compiled: bool, wrt: tuple[str, ...]
@@ -63,6 +64,7 @@ class Program:
         names = {flat.level.locate(path).last or "" for path in wrt}
         names |= {each.name for each in self.overrides if each.formula is not None}
         differentiation = Differentiation(len(wrt), frozenset(names), width)
+        self.work = 0
         self.kinds: list[Kind] = []
         self.layouts: list[list[Layout]] = []
         self.leaves: list[Indices] = []

@@ -5,10 +5,9 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-import numba
 import pytest
-from numba.core.registry import cpu_target
 
 import hybridagg as ha
 from hybridagg.engine.compiled import cache
@@ -26,28 +25,35 @@ def folder(tmp_path, monkeypatch):
     ids=["emptied", "truncated", "altered"],
 )
 def test_damaged_entry_is_a_miss_and_is_replaced(folder, damage):
-    cache.write("entry", "machine code")
+    cache.write("entry", b"machine code")
     (folder / "entry").write_bytes(damage((folder / "entry").read_bytes()))
     assert cache.read("entry") is None
-    cache.write("entry", "machine code")
-    assert cache.read("entry") == "machine code"
+    cache.write("entry", b"machine code")
+    assert cache.read("entry") == b"machine code"
 
 
 def test_entry_under_another_name_is_a_miss(folder):
-    cache.write("one", "machine code")
+    cache.write("one", b"machine code")
     (folder / "one").rename(folder / "other")
     assert cache.read("other") is None
 
 
-def test_new_version_of_the_package_has_new_keys(monkeypatch):
-    old = cache.key("model")
-    monkeypatch.setattr(cache, "_own_source", lambda: b"edited")
-    assert cache.key("model") != old
+def test_other_code_or_other_settings_have_other_keys():
+    assert len({cache.key("code", 2), cache.key("edited", 2), cache.key("code", 0)}) == 3
+
+
+def test_files_that_are_upgraded_under_a_running_process_are_not_compiled(tmp_path):
+    shutil.copytree(Path(ha.__file__).parent, tmp_path / "hybridagg")
+    upgrade = "open(ha.engine.core.loop.__file__, 'w').write('def run(): pass')"
+    script = SCRIPT.replace("a = ", f"{upgrade}\na = ")
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert float(result.stdout) == 9
+    assert (tmp_path / "hybridagg/engine/core/loop.py").read_text() == "def run(): pass"
 
 
 def test_cache_that_cannot_be_written_is_a_miss(folder):
     folder.write_text("a file is in the way, which stops even root")
-    cache.write("entry", "machine code")
+    cache.write("entry", b"machine code")
     assert cache.read("entry") is None
 
 
@@ -69,21 +75,14 @@ print(ha.simulate(a, until=64, compiled=True).final["x"])
 """
 
 
-def test_two_processes_compile_at_once_and_a_third_survives_damage(tmp_path, sawtooth):
+def test_two_processes_compile_at_once_and_a_third_survives_damage(tmp_path):
     def run(count):
         command = [sys.executable, "-c", SCRIPT]
         env = {**os.environ, "HYBRIDAGG_CACHE": str(tmp_path)}
         started = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE) for _ in range(count)]
         return [float(process.communicate()[0]) for process in started]
 
-    ha.simulate(sawtooth, until=1, compiled=True)
-    target = cpu_target.target_context.codegen().magic_tuple()
-    # Only the loop is copied, since it takes long to compile.
-    shutil.copy(
-        cache.directory() / cache.key("the event loop", numba.__version__, target), tmp_path
-    )
-    copied = set(tmp_path.iterdir())
     assert run(2) == [9, 9]
-    (entry,) = set(tmp_path.iterdir()) - copied
+    (entry,) = tmp_path.iterdir()
     entry.write_bytes(entry.read_bytes()[:1000])
     assert run(1) == [9]

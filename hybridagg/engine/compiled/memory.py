@@ -3,49 +3,45 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.faults import Fault
-from ..core.records import Buffer, Kind, World
-from ..interpreted import namespace
-from ..interpreted.memory import Memory, Record, Reference, References
-from . import structs
-
-# Numba's calling convention: the result and any exception go through the first two arguments,
-# and what is returned is 0 unless there is an exception.
-Function = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
+from ..core.records import Aggregate, Buffer, Routine
+from ..interpreted.memory import Memory, Record, Reference, References, Routines
+from . import crossing, machine, structs
+from .translator.assembly import RAISED
 
 Blocks = dict[int, tuple[NDArray[Any], type | None]]
 """By address: an array, and the class of its records if it holds any."""
-
-LONG_LOG = 2**17
-"""Numbers."""
 
 
 def _bytes(block: NDArray[Any]) -> memoryview:
     return block.reshape(-1).view(np.uint8).data
 
 
+def _address(buffer: Any) -> int:
+    return ctypes.addressof(buffer.data.contents)
+
+
 class NativeMemory(Memory):
-    def __init__(self) -> None:
+    def __init__(self, may_fuse: bool) -> None:
+        self.may_fuse = may_fuse
         self._blocks: Blocks = {}
-        self._callbacks: list[Any] = []
-        self._error: BaseException | None = None
-        self._serving = self._grown = False
-        self._entry: Any = None
-        self._result = (ctypes.c_int64 * 2)()
+        self._grown = False
+        self._kept: list[tuple[NDArray[Any], NDArray[Any], type | None]] = []
         self._moves: tuple[References, References] | None = None
+        self._enter = crossing.Enter(machine.border()["enter"])
 
-    def __getstate__(self) -> Blocks:
-        return self._blocks
+    def __getstate__(self) -> tuple[bool, Blocks]:
+        return self.may_fuse, self._blocks
 
-    def __setstate__(self, blocks: Blocks) -> None:
+    def __setstate__(self, state: tuple[bool, Blocks]) -> None:
         """A copy lies elsewhere, so each address moves with the block that it points into."""
-        NativeMemory.__init__(self)
+        NativeMemory.__init__(self, state[0])
+        blocks = state[1]
         old = sorted(blocks)
         new = [self._keep(blocks[address][0].copy(), blocks[address][1]) for address in old]
         self._moves = np.array([0, *old], np.uint64), np.array([0, *new], np.uint64)
@@ -101,58 +97,39 @@ class NativeMemory(Memory):
         ctypes.memmove(target, values.tobytes(), values.nbytes)
 
     def resize(self, buffer: Any, capacity: int) -> None:
-        """A long log reserves addresses, which cost nothing until written, so it rarely moves."""
-        old, self._grown = np.zeros(0), True
-        if buffer.capacity:
-            old, _ = self._blocks.pop(ctypes.addressof(buffer.data.contents))
-        room = old.base
-        if room is None or len(room) < capacity:
-            is_long = buffer.is_log and capacity > LONG_LOG
-            room = np.empty(capacity + is_long * min(63 * capacity, 2**27))
-            room[: buffer.size] = old[: buffer.size]
-        buffer.data = ctypes.cast(self._keep(room[:capacity]), ctypes.POINTER(ctypes.c_double))
+        """In place unless a result still reads the block, which spares a long log its copying."""
+        self._grown = True
+        block = self._blocks.pop(_address(buffer))[0] if buffer.capacity else np.zeros(0)
+        try:
+            block.resize(capacity)
+        except ValueError:
+            block = np.concatenate([block, np.zeros(capacity - len(block))])
+        finally:
+            buffer.data = ctypes.cast(self._keep(block), ctypes.POINTER(ctypes.c_double))
         buffer.capacity = capacity
 
     def contents(self, buffer: Any) -> NDArray[np.float64]:
         if not buffer.size:
             return np.zeros(0)
         # Rows of a log never change, even when it moves on to a larger block.
-        return self._blocks[ctypes.addressof(buffer.data.contents)][0][: buffer.size]
+        return self._blocks[_address(buffer)][0][: buffer.size]
 
-    def bind_loop(self, world: Any) -> None:
-        from . import machine
+    def bind(self, record: object, routines: Routines, constants: machine.Constants = ()) -> None:
+        addresses = machine.routines(tuple(routines.values()), self.may_fuse, constants)
+        for name, address in zip(routines, addresses, strict=True):
+            setattr(record, name, address)
 
-        entries = machine.loop_entries()
-        self._entry, world.emit = Function(entries["run"]), entries["emit"]
+    def serve(self, world: Any, services: Routines) -> None:
+        handlers: list[Any] = [services.get(name) for name in crossing.SERVICES]
+        views = [Buffer if name == "grow" else Aggregate for name in crossing.SERVICES]
+        views = [structs.structure(cls).from_address for cls in views]
 
-    def bind_kind(self, kind: Kind, source: str) -> None:
-        from . import machine
+        def server(service: int, record: int, number: int) -> int:
+            return handlers[service](world, views[service](record), number)
 
-        for name, address in machine.routines(source, namespace.ROUTINES).items():
-            setattr(kind, name, address)
-
-    def bind_implicit(self, world: Any, kind: Kind, source: str) -> None:
-        from . import machine
-
-        world.collocate = machine.implicit_entry()
-        for name, address in machine.routines(source, namespace.IMPLICIT_ROUTINES).items():
-            setattr(kind, name, address)
-
-    def bind_service(self, world: World, name: str, cls: type, service: Callable[..., int]) -> None:
-        at, answer = structs.structure(cls).from_address, ctypes.c_int64.from_address
-
-        def serve(result: int, _exception: int, _world: int, record: int, number: int) -> int:
-            try:
-                self._serving = True
-                answer(result).value = service(world, at(record), number)
-                self._serving = False
-            except BaseException as error:  # it cannot pass through machine code, so it waits
-                self._serving, self._error = False, error
-                return 1
-            return 0
-
-        self._callbacks.append(Function(serve))
-        setattr(world, name, ctypes.cast(self._callbacks[-1], ctypes.c_void_p))
+        self._server, world.server = server, id(server)
+        for name in services:
+            setattr(world, name, machine.border()[name])
 
     def keep_state(self) -> None:
         self._kept = [
@@ -162,6 +139,8 @@ class NativeMemory(Memory):
 
     def restore_state(self) -> bool:
         """Buffers are emptied, but stay as large as they have grown."""
+        if not self._kept:
+            return False
         for block, copy, cls in self._kept if self._grown else ():
             if cls is Buffer:
                 copy["data"], copy["capacity"] = block["data"], block["capacity"]
@@ -171,11 +150,27 @@ class NativeMemory(Memory):
         return True
 
     def run(self, world: Any, task: int) -> int:
-        out, address = ctypes.addressof(self._result), ctypes.addressof(world)
-        if self._entry(out, out + 8, address, address, task):
-            error, self._error = self._error, None
-            raise error or Fault
-        return self._result[0]
+        address = ctypes.addressof(world)
+        result = self._enter(world.run, address, address, task)
+        if result <= RAISED:  # and Python has no exception of its own pending
+            raise Fault
+        return result
 
-    def can_raise(self) -> bool:
-        return self._serving
+    def adopt(self, record: Any, original: object, seen: set[int]) -> None:
+        """Give a record all that CPython's copy of it holds, and so for what it refers to."""
+        seen.add(id(original))
+        if isinstance(original, Buffer) and original.capacity:
+            self.resize(record, original.capacity)
+        for name, hint in structs.field_types(type(original)).items():
+            given, item = getattr(original, name), structs.target(hint)
+            if hint in structs.SCALARS:
+                setattr(record, name, given)
+            elif hint is Routine or not given:
+                continue
+            elif item in structs.SCALARS:
+                self.write(getattr(record, name), np.array(given, structs.SCALARS[item]))
+            elif item is not hint:
+                for k, each in enumerate(given):
+                    self.adopt(getattr(record, name)[k], each, seen)
+            elif id(given) not in seen:
+                self.adopt(getattr(record, name), given, seen)

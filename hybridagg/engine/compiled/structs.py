@@ -69,6 +69,16 @@ def dtype(cls: type) -> np.dtype[Any]:
 
 
 @functools.cache
+def offset(cls: type, name: str) -> int:
+    return dtype(cls).fields[name][1]  # type: ignore[index]
+
+
+def size(item: Any) -> int:
+    """Of an item of a list."""
+    return ctypes.sizeof(SCALARS[item]) if item in SCALARS else dtype(item).itemsize
+
+
+@functools.cache
 def blank(cls: type) -> Any:
     """A record that holds its defaults, as opaque bytes, which are the quickest to copy."""
     defaults = tuple(field.default or 0 for field in dataclasses.fields(cls))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .buffers import prefetch
+from ...hardware import prefetch
 from .records import Aggregate, World
 
 LARGE = 2000

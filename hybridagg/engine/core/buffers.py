@@ -59,7 +59,3 @@ def heap_reopen(heap: Buffer, width: int, key: float, tie: float) -> int:
         row = child
     data[row], data[row + 1] = key, tie
     return row
-
-
-def prefetch(items: object, index: int) -> None:
-    """A hint that `items[index]` is wanted soon. Only machine code takes it."""

@@ -27,7 +27,7 @@ def fail(world: World, fault: int, offence: float) -> None:
 
 
 def finite(value: float) -> float:
-    """Makes machine code stop where CPython's math would, and both before storing a NaN."""
+    """Stops the run before it stores an infinity or a NaN."""
     if value - value != 0.0:
         raise Fault
     return value

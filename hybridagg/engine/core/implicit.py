@@ -9,6 +9,7 @@ other. The method's own arrays are in `world.collocation`.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import inf, sqrt
 
 import numpy as np
@@ -19,6 +20,8 @@ from .clock import EPSILON
 from .linear import factor, solve
 from .polynomials import evaluate
 from .records import Aggregate, World
+
+FUSING = True
 
 MOST_STATES, MOST_INTERPRETED = 24, 3
 """Beyond these, dense factors lose to SciPy's Radau."""
@@ -161,7 +164,7 @@ def _attempt(world: World, a: Aggregate, time: float, step: float) -> float:
     return error
 
 
-def _row_times(matrix: tuple[float, ...], row: int, by_stage: list[float], i: int, n: int) -> float:
+def _row_times(matrix: Sequence[float], row: int, by_stage: list[float], i: int, n: int) -> float:
     """A row of the tableau times the values that state `i` has in the stages."""
     total = 0.0
     for j in range(STAGES):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+FUSING = True
+
 
 def factor(m: list[float], first: int, n: int) -> None:
     """LU with partial pivoting, in place. The pivots go in the `n` numbers after the matrix."""

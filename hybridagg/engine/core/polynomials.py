@@ -9,6 +9,12 @@ import math
 
 from ...conventions import ORDER
 
+FUSING = True
+_UP_TO = tuple(tuple(range(count)) for count in range(ORDER + 2))
+_SHARES = tuple(1.0 / math.comb(ORDER, j) for j in range(ORDER + 1))
+_SUMS = tuple(j for i in range(ORDER) for j in range(ORDER, i, -1))
+"""Adding to each of these places the one before it builds Pascal's triangle."""
+
 
 def evaluate(terms: list[float], first: int, degree: int, s: float) -> float:
     if degree == ORDER:
@@ -79,17 +85,15 @@ def _four_sizes(p: list[float], j: int, s: float, square: float) -> float:
 def enclose(terms: list[float], first: int, span: float, side: float, out: list[float]) -> float:
     """Write the Bernstein coefficients of `side` times a series, on [0, span]; they bound it.
 
-    Its loops have fixed bounds and it has no branch, so it is compiled unrolled.
+    Its loops are over tuples, so they are compiled unrolled.
     """
-    powers = [side, side * span]
-    step = span
-    while len(powers) <= ORDER:
-        step = step * step
-        powers += [power * step for power in powers]
-    b = [terms[first + j] * (powers[j] * (1.0 / math.comb(ORDER, j))) for j in range(ORDER + 1)]
-    for i in range(ORDER):
-        for j in range(ORDER, i, -1):
-            b[j] = b[j] + b[j - 1]
-    for j in range(ORDER + 1):
-        out[j] = b[j]
-    return b[ORDER]
+    out[0], out[1], step = side, side * span, span
+    for known in (2, 4, 8, 16):  # the powers by doubling, so that few wait for each other
+        step *= step
+        for j in _UP_TO[known if 2 * known <= ORDER else 1]:
+            out[known + j] = out[j] * step
+    for j in _UP_TO[ORDER + 1]:
+        out[j] = terms[first + j] * (out[j] * _SHARES[j])
+    for j in _SUMS:
+        out[j] += out[j - 1]
+    return out[ORDER]

@@ -285,6 +285,8 @@ class World:
     arrivals: Buffer = UNSET
     event_log: Buffer = UNSET
     signal_log: Buffer = UNSET
+    run: Routine = UNSET
+    """Is `loop.run`."""
     emit: Routine = UNSET
     """Is `signals.emit`. Called by address, it need not be compiled into every kind."""
     grow: Routine = UNSET
@@ -302,6 +304,8 @@ class World:
     """Runs a `do=`."""
     inspect: Routine = UNSET
     """Looks at an instant that has grown long."""
+    server: int = 0
+    """For machine code, the address of the Python function behind the services."""
     key: Word = 0
     t0: float = 0.0
     t0_low: float = 0.0

@@ -15,6 +15,8 @@ from .guards import sign
 from .polynomials import enclose, evaluate, movement, value_and_slope
 from .records import Aggregate, Guard, World
 
+FUSING = True
+
 LOOSEST = 1e-3
 """A looser `rtol` does not make a wider miss count as a touch."""
 

@@ -29,7 +29,7 @@ def stepped(a: Aggregate, span: float) -> int:
 
 def python(world: World, function: int, arguments: tuple[float, ...]) -> float:
     """The value of a function that only Python can compute."""
-    for j in range(len(arguments)):
-        world.arguments[j] = arguments[j]
+    for j, value in enumerate(arguments):
+        world.arguments[j] = value
     world.call(world, world.aggregates[world.culprit], function)
     return world.arguments[0]

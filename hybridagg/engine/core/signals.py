@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from math import inf
 
+from ...hardware import prefetch
 from .agenda import expect
-from .buffers import append, copy, heap_insert, heap_remove, heap_reopen, precedes, prefetch
+from .buffers import append, copy, heap_insert, heap_remove, heap_reopen, precedes
 from .clock import add
 from .journal import log_signal
 from .records import Aggregate, Channel, World

@@ -11,38 +11,38 @@ import math
 
 from . import faults
 from .faults import fail
-from .records import World
+from .records import Word, World
 
 MASK = 0xFFFFFFFFFFFFFFFF
 GOLDEN = 0x9E3779B97F4A7C15
 
 
-def turn(word: int) -> int:
+def turn(word: Word) -> Word:
     return (word + GOLDEN) & MASK
 
 
-def scramble(word: int) -> int:
+def scramble(word: Word) -> Word:
     word = ((word ^ (word >> 30)) * 0xBF58476D1CE4E5B9) & MASK
     word = ((word ^ (word >> 27)) * 0x94D049BB133111EB) & MASK
     return word ^ (word >> 31)
 
 
-def bits(stream: int, site: int) -> int:
-    """The word for one draw. `site` has its top bit set, which makes it unsigned in Numba."""
+def bits(stream: Word, site: Word) -> Word:
+    """The word for one draw."""
     return scramble((stream + site) & MASK)
 
 
-def further(word: int) -> int:
+def further(word: Word) -> Word:
     """One more word, for a draw that needs several."""
     return scramble(turn(word))
 
 
-def fraction(word: int) -> float:
+def fraction(word: Word) -> float:
     """Uniform, strictly between 0 and 1."""
     return ((word >> 12) + 0.5) * 2.0**-52
 
 
-def gauss(word: int) -> float:
+def gauss(word: Word) -> float:
     radius = math.sqrt(-2.0 * math.log(fraction(word)))
     return radius * math.cos(2.0 * math.pi * fraction(further(word)))
 
@@ -52,27 +52,27 @@ def require(world: World, valid: bool, offence: float) -> None:
         fail(world, faults.BAD_DRAW, offence)
 
 
-def exponential(world: World, word: int, rate: float) -> float:
+def exponential(world: World, word: Word, rate: float) -> float:
     if not rate >= 0.0:
         fail(world, faults.NEGATIVE_RATE, rate)
     return -math.log(fraction(word)) / rate if rate > 0.0 else math.inf
 
 
-def uniform(world: World, word: int, low: float, high: float) -> float:
+def uniform(world: World, word: Word, low: float, high: float) -> float:
     require(world, low <= high, high)
     return low + (high - low) * fraction(word)
 
 
-def normal(world: World, word: int, mean: float, sd: float) -> float:
+def normal(world: World, word: Word, mean: float, sd: float) -> float:
     require(world, sd >= 0.0, sd)
     return mean + sd * gauss(word)
 
 
-def lognormal(world: World, word: int, mu: float, sigma: float) -> float:
+def lognormal(world: World, word: Word, mu: float, sigma: float) -> float:
     return math.exp(normal(world, word, mu, sigma))
 
 
-def gamma(world: World, word: int, shape: float, scale: float) -> float:
+def gamma(world: World, word: Word, shape: float, scale: float) -> float:
     """By the rejection method of Marsaglia and Tsang."""
     require(world, 0.0 < shape < math.inf, shape)
     require(world, scale >= 0.0, scale)
@@ -90,13 +90,13 @@ def gamma(world: World, word: int, shape: float, scale: float) -> float:
         word = further(word)
 
 
-def weibull(world: World, word: int, shape: float, scale: float) -> float:
+def weibull(world: World, word: Word, shape: float, scale: float) -> float:
     require(world, shape > 0.0, shape)
     require(world, scale >= 0.0, scale)
     return scale * (-math.log(fraction(word))) ** (1.0 / shape)
 
 
-def triangular(world: World, word: int, low: float, mode: float, high: float) -> float:
+def triangular(world: World, word: Word, low: float, mode: float, high: float) -> float:
     require(world, low <= mode <= high, mode)
     u, width = fraction(word), high - low
     if u * width < mode - low:
@@ -104,12 +104,12 @@ def triangular(world: World, word: int, low: float, mode: float, high: float) ->
     return high - math.sqrt((1.0 - u) * width * (high - mode))
 
 
-def bernoulli(world: World, word: int, p: float) -> float:
+def bernoulli(world: World, word: Word, p: float) -> float:
     require(world, 0.0 <= p <= 1.0, p)
     return 1.0 if fraction(word) < p else 0.0
 
 
-def poisson(world: World, word: int, mean: float) -> float:
+def poisson(world: World, word: Word, mean: float) -> float:
     """By inversion for a small mean, and otherwise by Hörmann's transformed rejection."""
     require(world, 0.0 <= mean < math.inf, mean)
     if mean < 10.0:
@@ -130,18 +130,31 @@ def poisson(world: World, word: int, mean: float) -> float:
         if margin >= 0.07 and v <= 0.9277 - 3.6224 / (b - 2.0):
             return count
         hat = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b)
-        if count >= 0.0 and math.log(hat) <= count * math.log(mean) - mean - math.lgamma(count + 1):
+        if count >= 0.0 and math.log(hat) <= _log_poisson(count, mean):
             return count
 
 
-def lottery(world: World, word: int, total: float, least: float) -> float:
+def _log_poisson(count: float, mean: float) -> float:
+    """The log of its mass, by Stirling's series in a form whose large terms do not cancel."""
+    if count < 10.0:
+        mass = 1.0
+        for k in range(1, int(count) + 1):
+            mass *= mean / k
+        return math.log(mass) - mean
+    excess, square = count - mean, count * count
+    series = (1.0 / 12.0 - (1.0 / 360.0 - 1.0 / (1260.0 * square)) / square) / count
+    deviance = count * math.log1p(excess / mean) - excess
+    return -deviance - 0.5 * math.log(2.0 * math.pi * count) - series
+
+
+def lottery(world: World, word: Word, total: float, least: float) -> float:
     """The ticket for `choice`, given the sum of its probabilities and the least of them."""
     require(world, abs(total - 1.0) <= 1e-9, total)
     require(world, least >= -1e-12, least)
     return total * fraction(word)
 
 
-def bridge_minimum(word: int, before: float, after: float, variance: float) -> float:
+def bridge_minimum(word: Word, before: float, after: float, variance: float) -> float:
     """The least value of a Brownian bridge between two values."""
     spread = (before - after) ** 2 - 2.0 * variance * math.log(fraction(word))
     return 0.5 * (before + after - math.sqrt(spread))

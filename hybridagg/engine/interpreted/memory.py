@@ -6,20 +6,19 @@
 from __future__ import annotations
 
 import array
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import implicit, loop, signals
-from ..core.records import Buffer, Kind, World
-from . import namespace
+from ..core.records import Buffer, World
 
 Reference = Any
 """What a record's field holds: here the object itself, and in native memory an address."""
 References = NDArray[Any]
 Record = TypeVar("Record")
+Routines = dict[str, Any]
+"""Functions, by the name of the field that is to hold each."""
 
 
 def _references(items: list[Any]) -> References:
@@ -70,20 +69,14 @@ class Memory:
     def contents(self, buffer: Buffer) -> NDArray[np.float64]:
         return np.array(buffer.data[: buffer.size] if buffer.size else [], float)
 
-    def bind_loop(self, world: World) -> None:
-        world.emit = signals.emit
+    def bind(self, record: object, routines: Routines) -> None:
+        """Give a record these functions of the core, or of generated code."""
+        for name, routine in routines.items():
+            setattr(record, name, routine)
 
-    def bind_kind(self, kind: Kind, source: str) -> None:
-        for name, routine in namespace.routines(source).items():
-            setattr(kind, name, routine)
-
-    def bind_implicit(self, world: World, kind: Kind, source: str) -> None:
-        world.collocate, loaded = implicit.implicit_segment, namespace.load(source)
-        for name in namespace.IMPLICIT_ROUTINES:
-            setattr(kind, name, loaded[name])
-
-    def bind_service(self, world: World, name: str, cls: type, service: Callable[..., int]) -> None:
-        setattr(world, name, service)
+    def serve(self, world: World, services: Routines) -> None:
+        """Give the world these functions, which only Python can run."""
+        self.bind(world, services)
 
     def keep_state(self) -> None:
         """Remember what every record holds now, for `restore_state`, if this memory can."""
@@ -92,8 +85,4 @@ class Memory:
         return False
 
     def run(self, world: World, task: int) -> int:
-        return loop.run(world, world, task)
-
-    def can_raise(self) -> bool:
-        """Whether an exception raised right now, by a signal handler, would reach the driver."""
-        return True
+        return world.run(world, world, task)

@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ... import conventions
+from ... import conventions, hardware
 from ...program.algebra.functions import FUNCTIONS
 from ..core import clock, faults, guards, queues, runtime, streams, zeno
-from ..core.records import Aggregate, Routine, World
+from ..core.records import Routine
 
 
 class UserError(Exception):
@@ -21,9 +21,12 @@ class UserError(Exception):
 ROUTINES = ("start", "choose", "accept", "fire", "land", "expand")
 IMPLICIT_ROUTINES = ("rates", "jacobian", "along")
 
+SOURCE = "__source__"
+"""The name under which loaded code keeps its text, for the translator."""
 NAMES: dict[str, Any] = {
     **{name: function.scalar for name, function in FUNCTIONS.items()},
-    **{name: getattr(math, name) for name in ("log2", "exp2", "inf", "nan")},
+    **{name: getattr(hardware, name) for name in ("fusing", "divide", "first_least")},
+    **{"log2": hardware.rough_log2, "exp2": hardware.rough_exp2, "inf": math.inf, "nan": math.nan},
     **{
         name: value
         for module in (conventions, clock, faults, guards, queues, runtime, streams, zeno)
@@ -33,30 +36,8 @@ NAMES: dict[str, Any] = {
 }
 
 
-def _overflowing(function: Callable[..., float]) -> Callable[..., float]:
-    """CPython raises where machine code gives infinity, which 1 / (1 + exp(x)) relies on."""
-
-    def total(x: float) -> float:
-        try:
-            return function(x)
-        except OverflowError:
-            return math.copysign(math.inf, function(math.copysign(1.0, x)))
-
-    return total
-
-
-_INTERPRETED = {
-    **{name: _overflowing(getattr(math, name)) for name in ("exp", "sinh", "cosh")},
-    "log2": lambda value: math.log2(abs(value) + 2.0**-1022),
-    "select": lambda condition, chosen, otherwise: chosen if condition else otherwise,
-    "and_": lambda *parts: all(parts),
-    "or_": lambda *parts: any(parts),
-    "not_": lambda part: not part,
-}
-
-
 def load(source: str, **names: Any) -> dict[str, Any]:
-    namespace = {**NAMES, **_INTERPRETED, **names, "__name__": "hybridagg_generated"}
+    namespace = {**NAMES, **names, SOURCE: source, "__name__": "hybridagg_generated"}
     exec(bytecode(source), namespace)
     return namespace
 
@@ -81,14 +62,6 @@ def bytecode(source: str) -> Any:
 
 
 @functools.lru_cache(256)
-def routines(source: str) -> dict[str, Routine]:
+def routines(source: str, names: tuple[str, ...] = ROUTINES) -> dict[str, Routine]:
     namespace = load(source)
-    expand = namespace["expand"]
-
-    def expand_or_decline(world: World, a: Aggregate, number: int) -> int:
-        try:
-            return expand(world, a, number)
-        except (ArithmeticError, ValueError):
-            return conventions.OVERFLOW  # machine code gets a series that is not finite
-
-    return {name: namespace[name] for name in ROUTINES} | {"expand": expand_or_decline}
+    return {name: namespace[name] for name in names}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ... import hardware
 from .graph import Node, Value, call, compare, select, walk
 
 Divide = Callable[[Value, Value], Value]
@@ -19,7 +20,7 @@ Divide = Callable[[Value, Value], Value]
 
 class Function(NamedTuple):
     scalar: Callable[..., float]
-    """One of `math`, or one in the part of Python that is compiled."""
+    """One of `math` or `hardware`, or one in the part of Python that is compiled."""
     array: Callable[..., np.ndarray]
     slopes: list[Callable[..., Value]]
     """By each argument, given the function's value, the arguments and a way to divide."""
@@ -61,7 +62,7 @@ def _bell(u: Value) -> Value:
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 FUNCTIONS = {
-    "exp": Function(math.exp, np.exp, [lambda f, u, over: f], pulse=1.0),
+    "exp": Function(hardware.exp, np.exp, [lambda f, u, over: f], pulse=1.0),
     "log": Function(math.log, np.log, [lambda f, u, over: over(1.0, u)], safe=1.0, cancels=True),
     "sqrt": Function(math.sqrt, np.sqrt, [lambda f, u, over: over(0.5, f)], safe=1.0),
     "pow": Function(
@@ -73,8 +74,8 @@ FUNCTIONS = {
     "sin": Function(math.sin, np.sin, [lambda f, u, over: call("cos", u)], cancels=True),
     "cos": Function(math.cos, np.cos, [lambda f, u, over: -call("sin", u)], cancels=True),
     "tan": Function(math.tan, np.tan, [lambda f, u, over: 1.0 + f * f]),
-    "sinh": Function(math.sinh, np.sinh, [lambda f, u, over: call("cosh", u)], pulse=1.0),
-    "cosh": Function(math.cosh, np.cosh, [lambda f, u, over: call("sinh", u)], pulse=1.0),
+    "sinh": Function(hardware.sinh, np.sinh, [lambda f, u, over: call("cosh", u)], pulse=1.0),
+    "cosh": Function(hardware.cosh, np.cosh, [lambda f, u, over: call("sinh", u)], pulse=1.0),
     "tanh": Function(math.tanh, np.tanh, [lambda f, u, over: 1.0 - f * f], pulse=2.0),
     "asin": Function(
         math.asin,

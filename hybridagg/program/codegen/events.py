@@ -28,7 +28,7 @@ from .motion import Motion, Motions
 from .writer import Writer
 
 MOST_IN_LINE = 8
-"""More guards get a function each, since Numba's time grows as the square of a function's size."""
+"""More guards get a function each, since a long function is slow to compile."""
 JUST_FIRED = read("name", field="JUST_FIRED")
 
 

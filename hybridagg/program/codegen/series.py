@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from ..form.flows import Flow
 from .tape import LONGEST_UNROLLED, Tape, write_looped
 from .writer import Writer
 
-UNIT = read("aggregate", field="unit")
+UNIT, SPAN = read("aggregate", field="unit"), read("aggregate", field="span")
 Targets = dict[Node, Value]
 """Values, by the place that each goes to."""
 
@@ -28,7 +29,7 @@ class Case(NamedTuple):
     effect: Effect | None = None
 
 
-def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape | None) -> None:
+def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape) -> None:
     """`expand`, and a function without branches for each series. A long one goes on `tape`."""
     cases: list[tuple[Value, Case]] = []
     for number, flow in enumerate(flows):
@@ -41,23 +42,32 @@ def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape | None) 
             verdict = invoke("exact" if flow.method == EXACT else "stepped", AGGREGATE, call)
             case = Case(verdict, Effect(integer(flow.degree), read("aggregate", field="degree")))
         cases.append((flow.regime.condition, case))
-    _write_choice(out, "expand(world, a, _)", "U: the polynomials of the next segment.", cases)
+    summary, failure = "U: the polynomials of the next segment.", read("name", field="OVERFLOW")
+    _write_choice(out, "expand(world, a, _)", summary, cases, Case(failure))
 
 
 def _write_choice(
-    out: Writer, signature: str, summary: str, cases: list[tuple[Value, Case]]
+    out: Writer, signature: str, summary: str, cases: list[tuple[Value, Case]], failure: Case
 ) -> None:
+    """`failure` is for a formula that has no value."""
+
+    def write(case: Case) -> None:
+        if case.effect is not None:
+            out.do(*case.effect)
+        out.statement("return {}", case.result)
+
     with out.routine(signature, summary):
-        for result, effect in out.cases(cases):
-            if effect is not None:
-                out.do(*effect)
-            out.statement("return {}", result)
+        with out.block("try"):
+            for case in out.cases(cases):
+                write(case)
+        with out.block("except (ArithmeticError, ValueError)"):
+            write(failure)
 
 
-def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape | None) -> Node:
+def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape) -> Node:
     """Returns the call of it."""
     unit = 1.0 if flow.method == EXACT else UNIT
-    if tape is None or flow.series_size <= LONGEST_UNROLLED:
+    if flow.series_size <= LONGEST_UNROLLED:
         return _write_kernel(out, name, *_series(flow, Expansion(flow.rates, unit), terms))
     formulas = [*flow.residuals, *(pulse.value for pulse in flow.pulses)]
     summary, targets, result = _series(flow, BundledExpansion(flow.rates, unit, formulas), terms)
@@ -68,7 +78,7 @@ def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape | N
 def _write_kernel(out: Writer, name: str, summary: str, targets: Targets, result: Value) -> Node:
     """Returns the call of it."""
     with out.routine(f"series_{name}(world, a, t)", summary, straight=True):
-        out.line("states, guards, work = a.series, world.curves, world.implicit")
+        out.line("states, guards = a.series, world.curves")
         *texts, returned = out.texts([*targets.values(), result])
         for target, text in zip(targets, texts, strict=True):
             out.line(f"{out.spell(target.detail)} = {text}")
@@ -172,8 +182,10 @@ def implicit_source(flows: list[Flow], terms: int) -> str:
         }
         for name, kernel in kernels.items():
             call = _write_kernel(out, f"{name}_{number}", *kernel)
-            effect = Effect(call, read("aggregate", field="span") if name == "along" else None)
+            effect = Effect(call, SPAN if name == "along" else None)
             routines[name].append((flow.regime.condition, Case(integer(0), effect)))
+    spoilt = {"rates": read("implicit", 0), "jacobian": read("implicit", 2 * n), "along": SPAN}
     for name, cases in routines.items():
-        _write_choice(out, f"{name}(world, a, _)", "For the flow that holds.", cases)
+        failure = Case(integer(0), Effect(math.nan, spoilt[name]))
+        _write_choice(out, f"{name}(world, a, _)", "For the flow that holds.", cases, failure)
     return out.source()

@@ -26,6 +26,7 @@ _FORMS = {
     "not": "{} == 0.0",
     "select": "{1} if {0} != 0.0 else {2}",
     "*+": "{} * {} + {}",
+    "/": "divide({}, {})",
     "copy": "{}",
     "gather": "w[tape[p0 + i]]",
 }
@@ -132,8 +133,8 @@ def write_looped(
     """The function `name(world, a, t)`, which assigns `targets` and returns `result`."""
     *values, result = Bundler().sort([*targets.values(), result])
     passes = Passes(tape, [*values, result])
-    # Apart from the records, since a function that reads them is compiled for size.
-    with out.function(f"{name}_passes(tape, w)", "Each pass is one operation on many values."):
+    about = "Each pass is one operation on many values."
+    with out.function(f"{name}_passes(tape, w)", about, straight=True):
         _write_passes(out, tape, passes.passes)
     with out.routine(f"{name}(world, a, t)", summary, straight=True):
         out.line("states, guards = a.series, world.curves")
@@ -141,7 +142,9 @@ def write_looped(
         _write_moves(out, tape, "w[tape[i]] = {}", passes.loads)
         out.line(f"{name}_passes(tape, w)")
         stores = dict(zip((node.detail for node in targets), map(passes.slot, values), strict=True))
+        curves = {place: stores.pop(place) for place in list(stores) if place.field == "curve"}
         _write_moves(out, tape, "{} = w[tape[i]]", stores)
+        _write_moves(out, tape, "{} = int(w[tape[i]])", curves)
         out.line(f"return w[{passes.slot(result)}]")
 
 

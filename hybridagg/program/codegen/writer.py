@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
-from ..algebra.functions import PARTIAL, fails_itself
+from ..algebra.functions import fails_itself
 from ..algebra.graph import TIME, Node, Value, any_of, read, walk
 from ..algebra.places import Place, Store
 
@@ -28,7 +28,7 @@ _SPELLING: dict[Store, str] = {
     "outgoing": "world.outgoing[{}]",
     "series": "states[{}]",
     "curve": "guards[{}]",
-    "implicit": "work[{}]",
+    "implicit": "world.implicit[{}]",
     "name": "",
 }
 _ATOM = 8
@@ -40,8 +40,8 @@ Case = TypeVar("Case")
 class Writer:
     """Source in the making.
 
-    In `straight` source every value is computed, with no branch and no check, so that it can be
-    traced. Otherwise a branch that is not taken is not evaluated.
+    In `straight` source both sides of a choice are computed, so that machine code needs no branch.
+    Otherwise a branch that is not taken is not evaluated.
     """
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class Writer:
 
     @contextmanager
     def function(self, signature: str, summary: str, straight: bool = False) -> Iterator[None]:
-        self.lines += ["", ""]
+        self.lines += ["", "", *["@fusing"] * straight]
         self.straight, self._temporaries, self._used = straight, 0, {}
         with self.block(f"def {signature}"):
             self.line(f'"""{summary}"""')
@@ -148,6 +148,8 @@ class Writer:
         nodes = list(walk(values))
         uses = Counter([*values, *(arg for node in nodes for arg in node.args)])
         certain = set(nodes) if self.straight else _always_evaluated(values)
+        if self.straight:
+            uses.update(arg for node in nodes if node.op == "select" for arg in node.args[1:])
         risky: set[Node] = set()
         written: dict[Node, tuple[str, int]] = {}
         for node in nodes:
@@ -176,14 +178,11 @@ class Writer:
             return self.spell(node.detail), _ATOM
         if op == "integer":
             return (f"{node.detail:#x}" if node.detail >= 2**63 else str(node.detail)), _ATOM
-        if binding == _ATOM or (self.straight and binding < 4):
+        if binding == _ATOM:
             args = ", ".join(_operand(arg, written, 0) for arg in node.args)
             if op == "python":
                 return f"python(world, {node.detail}, ({args},))", _ATOM
-            if op in ("call", "check"):
-                return f"{self._callee(node)}({args})", _ATOM
-            text = f"{op}_({args})" if op in ("and", "or", "not") else f"{op}({args})"
-            return f"finite({text})" if op in PARTIAL and not self.straight else text, _ATOM
+            return f"{self._callee(node) if node.detail else op}({args})", _ATOM
         # Floats are not associative, so a right operand keeps its parentheses.
         first = _operand(node.args[0], written, binding + (binding in (0, 4)))
         rest = [_operand(arg, written, binding + 1) for arg in node.args[1:]]

@@ -1,0 +1,187 @@
+"""The instructions of one function, and the values that they work on."""
+
+from __future__ import annotations
+
+import itertools
+import struct
+import typing
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ...core.records import Routine, Word
+from .. import structs
+
+Type: TypeAlias = Any
+"""An annotation: `float`, `int`, `bool`, `Word`, `Routine`, a record, or a list of such."""
+Value: TypeAlias = Any
+"""A `Register`, a tuple of values, or any object that is known while translating."""
+
+Unmasked = typing.Annotated[int, "wider than a word"]
+"""A sum or a product of words. Only its low 64 bits are there, so it must be masked."""
+
+ARITHMETIC, RAISED = -(2**63), 1 - 2**63
+"""Statuses other than 0: an `ArithmeticError` or a `ValueError`, and any other exception."""
+_LLVM = {float: "double", int: "i64", Word: "i64", Unmasked: "i64", bool: "i1"}
+
+
+class Untranslatable(Exception):
+    """Python that the translator does not know."""
+
+
+@dataclass(frozen=True, slots=True)
+class Register:
+    type: Type
+    name: str
+    factors: tuple[str, str] | None = None
+    """Of a product that a sum may take without rounding it."""
+
+
+def llvm_type(hint: Type) -> str:
+    return _LLVM.get(hint, "ptr")
+
+
+def type_of(value: Value) -> Type:
+    if isinstance(value, Register):
+        return value.type
+    if type(value) not in (float, int, bool):
+        raise Untranslatable(f"{value!r} is no number")
+    return Word if type(value) is int and 2**63 <= value < 2**64 else type(value)
+
+
+def literal(value: float, hint: Type) -> str:
+    if hint is float:
+        return "0x" + struct.pack(">d", value).hex()
+    if hint is not bool and not -(2**63) * (hint is int) <= value < 2**64:
+        raise Untranslatable(f"{value} does not fit {hint}")
+    return str(int(value))
+
+
+class Assembly:
+    """`declarations` and `tags` belong to the module."""
+
+    def __init__(self, declarations: dict[str, None], tags: dict[str, int], fusing: bool) -> None:
+        self.declarations, self.tags = declarations, tags
+        self.fusing = fusing
+        self.lines: list[str] = []
+        self.slots = ["%status = alloca i64"]
+        self.handler = "failed"
+        """The label that a failure goes to, once it has stored its status."""
+        self.can_fail = False
+        self._numbers = itertools.count()
+
+    def emit(self, hint: Type, instruction: str) -> Register:
+        name = f"%r{next(self._numbers)}"
+        self.lines.append(f"{name} = {instruction}")
+        return Register(hint, name)
+
+    def label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def place(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+
+    def jump(self, label: str) -> None:
+        self.lines.append(f"br label %{label}")
+
+    def branch(self, condition: Value, yes: str, no: str) -> None:
+        self.lines.append(f"br {self.typed(condition, bool)}, label %{yes}, label %{no}")
+
+    def slot(self, hint: Type) -> Register:
+        """Room for a local variable."""
+        name = f"%v{next(self._numbers)}"
+        self.slots.append(f"{name} = alloca {llvm_type(hint)}")
+        return Register(hint, name)
+
+    def get(self, slot: Register) -> Register:
+        return self.emit(slot.type, f"load {llvm_type(slot.type)}, ptr {slot.name}")
+
+    def put(self, slot: Register, value: Value) -> None:
+        self.lines.append(f"store {self.typed(value, slot.type)}, ptr {slot.name}")
+
+    def operand(self, value: Value, hint: Type) -> str:
+        """`value` as a `hint`. A bool becomes an integer and that a float, never the reverse."""
+        given = type_of(value)
+        widens = hint in (float, int) and given in (bool, int)
+        if not isinstance(value, Register) and (given == hint or widens or given is not float):
+            if hint in _LLVM and (hint is not bool or given is bool):
+                return literal(value, hint)
+        elif given == hint:
+            return value.name
+        elif widens or (given, hint) == (Word, float):
+            cast = "zext" if hint is int else "sitofp" if given is int else "uitofp"
+            return self.emit(hint, f"{cast} {self.typed(value, given)} to {llvm_type(hint)}").name
+        raise Untranslatable(f"{given} is used as {hint}")
+
+    def typed(self, value: Value, hint: Type) -> str:
+        return f"{llvm_type(hint)} {self.operand(value, hint)}"
+
+    def converted(self, value: Value, hint: Type) -> Register:
+        if isinstance(value, Register) and value.type == hint:
+            return value
+        return Register(hint, self.operand(value, hint))
+
+    def choose(self, condition: Value, chosen: Value, otherwise: Value, hint: Type) -> Register:
+        parts = self.typed(condition, bool), self.typed(chosen, hint), self.typed(otherwise, hint)
+        return self.emit(hint, f"select {', '.join(parts)}")
+
+    def call(self, name: str, result: Type, *args: Register, attributes: str = "") -> Register:
+        """Of an intrinsic of LLVM, or of a function of the process."""
+        takes = ", ".join(llvm_type(arg.type) for arg in args)
+        self.declarations[f"declare {llvm_type(result)} @{name}({takes}) {attributes}"] = None
+        given = ", ".join(self.typed(arg, arg.type) for arg in args)
+        return self.emit(result, f"call {llvm_type(result)} @{name}({given})")
+
+    def fail(self, status: Value) -> None:
+        self.can_fail = True
+        self.lines.append(f"store {self.typed(status, int)}, ptr %status")
+        self.jump(self.handler)
+
+    def fail_if(self, condition: Value, status: Value = ARITHMETIC) -> None:
+        if condition is not False:
+            failure, onward = self.label(), self.label()
+            self.branch(condition, failure, onward)
+            self.lines[-1] += ", !prof !0"
+            self.place(failure)
+            self.fail(status)
+            self.place(onward)
+
+    def field(self, record: Register, name: str) -> Address:
+        hints = structs.field_types(record.type)
+        if name not in hints:
+            raise Untranslatable(f"{record.type.__name__} has no field {name!r}")
+        offset = structs.offset(record.type, name)
+        pointer = self.emit(None, f"getelementptr inbounds i8, ptr {record.name}, i64 {offset}")
+        return Address(hints[name], pointer.name, f"{record.type.__name__}.{name}")
+
+    def item(self, items: Register, index: Value) -> Address:
+        if typing.get_origin(items.type) is not list:
+            raise Untranslatable(f"{items.type} is no list")
+        if not isinstance(index, Register) and index < 0:
+            raise Untranslatable("an index must not be negative")
+        hint = structs.target(items.type)
+        stride = f"[{structs.size(hint)} x i8]"
+        instruction = f"getelementptr inbounds {stride}, ptr {items.name}, {self.typed(index, int)}"
+        return Address(hint, self.emit(None, instruction).name, llvm_type(hint))
+
+    def load(self, address: Address) -> Register:
+        stored = "i8" if address.type is bool else llvm_type(address.type)
+        value = self.emit(address.type, f"load {stored}, ptr {address.pointer}{self._tag(address)}")
+        return self.emit(bool, f"trunc nuw i8 {value.name} to i1") if stored == "i8" else value
+
+    def store(self, address: Address, value: Value) -> None:
+        if address.type is Routine:
+            raise Untranslatable("only Python sets a routine")
+        stored = self.typed(value, address.type)
+        if address.type is bool:
+            stored = "i8 " + self.emit(None, f"zext {stored} to i8").name
+        self.lines.append(f"store {stored}, ptr {address.pointer}{self._tag(address)}")
+
+    def _tag(self, address: Address) -> str:
+        return f", !tbaa !{self.tags.setdefault(address.sort, 2 * len(self.tags) + 4)}"
+
+
+class Address(typing.NamedTuple):
+    type: Type
+    pointer: str
+    sort: str
+    """Addresses of different sorts never overlap, which lets LLVM keep values in registers."""
