@@ -97,7 +97,7 @@ class System:
             for path, number in zip(flat.level.leaf_paths(), flat.models, strict=True)
         ]
         self.values: dict[ModelSymbol, sympy.Expr] = {}
-        self._bind(flat, read_overrides(flat.level, parameters or {}, initial or {}))
+        self._bind(flat, read_overrides(flat.level, parameters, initial))
         self.channels = list(self._connections(wiring))
 
     def matching(self, path: str) -> tuple[list[Instance], str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import ModelError, unknown
+from ..model.numbers import refuse_dates
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,8 +22,9 @@ def read_observations(data: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
     import pandas as pd
 
     table = pd.DataFrame(data)
-    if "t" not in map(_folded, table.columns) and _folded(table.index.name) == "t":
-        table = table.reset_index()
+    columns = [_path(name, ["t", *paths]) for name in table.columns if _folded(name) == "t"]
+    if "t" not in columns and _folded(table.index.name) == "t":
+        table = table.rename_axis("t").reset_index()
     labels, table = table.index, table.reset_index(drop=True)
     table = table.map(lambda cell: cell.strip() or None if isinstance(cell, str) else cell)
     unnamed = [str(name).startswith("Unnamed:") or not str(name).strip() for name in table.columns]
@@ -37,12 +39,8 @@ def read_observations(data: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
             raise ModelError(
                 f"the data have two columns for {name!r}. Keep one, and give repeats as rows."
             )
-    for name, dtype in zip(names, table.dtypes, strict=True):
-        if dtype.kind in "mM":
-            raise ModelError(
-                f"{name!r} holds dates or durations. Give numbers in the model's unit, such as "
-                "(t - start) / pandas.Timedelta(hours=1)."
-            )
+    for name, (_, column) in zip(names, table.items(), strict=True):
+        refuse_dates(column, repr(name))
     if table.empty:
         raise ModelError("the data have no rows.")
     numbers = table.apply(pd.to_numeric, errors="coerce").astype(float).set_axis(names, axis=1)
@@ -51,7 +49,7 @@ def read_observations(data: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
         raise ModelError(
             f"in row {labels[table.index[row]]} of the data, {names[column]!r} is "
             f"{table.iat[row, column]!r}. "
-            "Give a number; an observation that is missing may be left empty."
+            "Give a number; an observation that is missing may be left empty. Drop a row of units."
         )
     return numbers.sort_values("t", kind="stable")
 

@@ -48,7 +48,7 @@ class Tally:
         self.count = 0
 
     def add(self, batch: Batch) -> None:
-        self.moments.add(batch.paths, batch.columns["status"] != "failed")
+        self.moments.add(batch.paths if self.job.times else {}, batch.columns["status"] != "failed")
         self.batches.append(batch._replace(paths={}, measures={}))
         self.count += len(batch.columns["status"])
 

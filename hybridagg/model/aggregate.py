@@ -31,6 +31,7 @@ from .numbers import Formula
 from .paths import check_name
 from .queues import Change, Insertion, Queue
 from .scopes import Scope
+from .sizes import ENTRIES
 from .sympy_internals import Str
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class Aggregate(Declarations):
             float(time)
             if isinstance(time, float | int) and math.isfinite(time)
             else scope.expression(time, "a time of at")
-            for time in (times if isinstance(times, Iterable) else [times])
+            for time in (ENTRIES.listed(times, "at") if isinstance(times, Iterable) else [times])
         )
         self._declare(At(checked), "at", options)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 import numbers
 from collections.abc import Collection, Mapping
@@ -9,9 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError
+from .sizes import COMPONENTS, ENTRIES, Limit
 from .symbols import USE_EQ, Sameness
 from .sympy_internals import Boolean
 
@@ -19,10 +21,26 @@ Formula: TypeAlias = Any
 """A number or a SymPy expression."""
 
 NOT_FINITE = (sympy.nan, sympy.oo, -sympy.oo, sympy.zoo)
+DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+def refuse_dates(value: object, what: str) -> None:
+    """In one value or an array. NumPy would turn them into counts of nanoseconds, or of days."""
+    if isinstance(value, float | int | sympy.Basic):
+        return
+    array = np.asarray(value, None if hasattr(value, "dtype") else object)
+    types = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
+    if any(issubclass(each, DATES) or each.__name__ == "Period" for each in types):
+        raise ModelError(
+            f"{what} holds dates or durations. Give numbers in the model's unit, such as "
+            "(t - start) / pandas.Timedelta(hours=1)."
+        )
 
 
 def as_expression(value: Formula, what: str) -> sympy.Expr:
     """`value` as a real, finite expression. A condition counts as 1 or 0; text is never parsed."""
+    if isinstance(value, DATES):
+        refuse_dates(value, what)
     if isinstance(value, Sameness):
         raise ModelError(f"{what} uses == or !=. {USE_EQ}")
     if isinstance(value, str):
@@ -56,6 +74,8 @@ def as_array(value: Formula, what: str) -> NDArray[np.object_]:
         single = np.empty((), object)
         single[()] = value
         return single
+    COMPONENTS.check_length(value, what)
+    refuse_dates(value, what)
     array = np.array(value, object)
     if array.ndim > 2 or array.size == 0:
         raise ModelError(
@@ -64,20 +84,31 @@ def as_array(value: Formula, what: str) -> NDArray[np.object_]:
     return array
 
 
-def _as_float(value: Any) -> float:
+def as_floats(values: ArrayLike, what: str, limit: Limit = ENTRIES) -> NDArray[np.float64]:
+    limit.check_length(values, what)
+    refuse_dates(values, what)
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{what} must be numbers: {error}.") from None
+
+
+def _as_float(value: Any, name: str) -> float:
+    if isinstance(value, DATES):
+        refuse_dates(value, name)
     try:
         return math.nan if isinstance(value, str) else float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return math.nan
 
 
 def as_finite(value: Any, name: str) -> float:
-    if not math.isfinite(_as_float(value)):
+    if not math.isfinite(_as_float(value, name)):
         raise ModelError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 
 
 def as_within(value: Any, name: str, low: float, high: float) -> float:
-    if not low <= _as_float(value) <= high:
+    if not low <= _as_float(value, name) <= high:
         raise ModelError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)

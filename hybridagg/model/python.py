@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import ModelError
 from .held import Call, Held
-from .numbers import Formula, as_expression
+from .numbers import Formula, as_expression, as_floats
 
 
 def function(f: Callable[..., float]) -> Callable[..., sympy.Expr]:
@@ -66,11 +66,11 @@ def table(
     """
     if kind not in ("linear", "step"):
         raise ModelError(f"the kind of a table is 'linear' or 'step', not {kind!r}.")
-    try:
-        rows = np.array([xs, ys], float).T
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"a table needs two lists of numbers, of one length: {error}") from None
-    if rows.ndim != 2 or np.isnan(rows).all():
+    columns = as_floats(xs, "the xs of a table"), as_floats(ys, "the ys of a table")
+    if columns[0].ndim != 1 or columns[0].shape != columns[1].shape:
+        raise ModelError("a table needs two lists of numbers, of one length.")
+    rows = np.column_stack(columns)
+    if np.isnan(rows).all():
         raise ModelError("a table needs two lists of numbers, with at least one row.")
     for row in np.flatnonzero(~np.isfinite(rows).all(axis=1) & ~np.isnan(rows).all(axis=1)):
         raise ModelError(f"row {row} of the table is {rows[row].tolist()}. Fill it in or drop it.")

@@ -18,6 +18,7 @@ from .coupling import Coupling
 from .elements import Contact, Element, Elements, Member, SchemeContact
 from .origins import Origin
 from .paths import covers, matching, split
+from .sizes import AGGREGATES, VALUES
 from .values import as_numbers, by_component, mode_number
 
 if TYPE_CHECKING:
@@ -80,6 +81,7 @@ class Scheme(Model):
         """
         if not isinstance(count, numbers.Integral) or count < 0:
             raise ModelError(f"add_many needs a whole number of instances, not {count!r}.")
+        AGGREGATES.check(int(count), "add_many")
         return Elements(self._add(model, int(count), name, overrides))
 
     def input(self, name: str, fields: FieldNames = None, many: bool = False) -> Contact:
@@ -294,6 +296,7 @@ def _positions(contact: Contact, given: ArrayLike | None) -> NDArray[np.int64]:
         if contact.member and contact.position is None
         else np.array([contact.position])
     )
+    VALUES.check_length(given, f"the list of indices for {contact.path!r}")
     picks = np.arange(len(among)) if given is None else np.atleast_1d(given)
     if picks.size and (picks.ndim > 1 or picks.dtype.kind not in "iu"):
         raise ModelError(f"the indices for {contact.path!r} must be a list of whole numbers.")

@@ -11,11 +11,14 @@ import sympy
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError, unknown
-from .numbers import as_array
+from .numbers import as_array, refuse_dates
+from .sizes import VALUES
 
 
 def as_numbers(value: ArrayLike, count: int, what: str) -> NDArray[np.float64]:
     """One finite number for each of `count` instances, from one for all or one each."""
+    VALUES.check_length(value, what)
+    refuse_dates(value, what)
     try:
         numbers = np.array(None if isinstance(value, str) else value, dtype=float)
     except (TypeError, ValueError):
@@ -26,6 +29,18 @@ def as_numbers(value: ArrayLike, count: int, what: str) -> NDArray[np.float64]:
         wanted = "one number" if count == 1 else f"one number, or {count} of them"
         raise ModelError(f"{what} needs {wanted}, not an array of shape {numbers.shape}.")
     return np.broadcast_to(numbers, (count,))
+
+
+def by_path(given: Any, what: str) -> Mapping[str, Any]:
+    """A dict, or a Series such as `Run.at` gives."""
+    if given is None or isinstance(given, Mapping):
+        return {} if given is None else given
+    if getattr(given, "ndim", None) != 1 or not hasattr(given, "to_dict"):
+        raise ModelError(f"{what} takes a dict, {{path: value}}, or a Series by path.")
+    given = given[given.notna() | given.index.notna()]
+    for path in given.index[given.index.duplicated()]:
+        raise ModelError(f"{what} has two values for {path!r}. Keep one.")
+    return given.to_dict()
 
 
 def check_assumptions(name: str, assumptions: Mapping[str, bool], values: ArrayLike) -> None:
@@ -51,6 +66,7 @@ def by_component(
     names = components.get(name.removesuffix("[*]"))
     if names is None:
         return [(name, value)]
+    VALUES.check_length(value, repr(name))
     array = (
         as_array(value, repr(name))
         if isinstance(value, sympy.Basic | sympy.MatrixBase)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.recording import Flags, Matrix, Vector
+from ..engine.recording import Flags, Matrix
 from ..errors import ModelError, unknown
 from .values import listed
 
@@ -35,36 +35,36 @@ def matching(path: str, columns: Iterable[Any], what: str, where: str) -> list[s
 
 
 class Moments:
-    """Means and sums of squared deviations over time, merged batch by batch."""
+    """Means and deviations over time. Runs are added one by one, so batches change no digit."""
 
     def __init__(self) -> None:
         self.count = 0
-        self.means: dict[str, Vector] = {}
-        self.squares: dict[str, Vector] = {}
+        self.sums: dict[str, Matrix] = {}
+        """By path: the first run, the sum of the differences from it, and that of their squares."""
 
     def add(self, paths: dict[str, Matrix], kept: Flags) -> None:
-        more = int(kept.sum())
         for path, values in paths.items():
-            if not self.count:
-                self.means[path] = self.squares[path] = np.zeros(values.shape[1])
-            if not more:
-                continue
-            mean = values[kept].mean(axis=0)
-            step, share = mean - self.means[path], more / (self.count + more)
-            within = ((values[kept] - mean) ** 2).sum(axis=0)
-            self.means[path] = self.means[path] + step * share
-            self.squares[path] = self.squares[path] + within + step**2 * self.count * share
-        self.count += more
+            sums = self.sums.setdefault(path, np.zeros((3, values.shape[1])))
+            if kept.any() and not self.count:
+                sums[0] = values[kept][0]
+            for power in (1, 2):
+                terms = np.vstack([sums[power], (values[kept] - sums[0]) ** power])
+                sums[power] = terms.cumsum(axis=0)[-1]
+        self.count += int(kept.sum())
 
     def frames(self, times: list[float]) -> tuple[pd.DataFrame, pd.DataFrame] | None:
         import pandas as pd
 
         if not times:
             return None
-        index = pd.Index(times, name="t")
-        freedom = self.count - 1 if self.count > 1 else np.nan
-        means = pd.DataFrame(self.means, index) * (1.0 if self.count else np.nan)
-        return means, (pd.DataFrame(self.squares, index) / freedom) ** 0.5
+        first, plain, squared = (
+            pd.DataFrame(
+                {path: sums[k] for path, sums in self.sums.items()}, pd.Index(times, name="t")
+            )
+            for k in range(3)
+        )
+        n, freedom = self.count or np.nan, self.count - 1 if self.count > 1 else np.nan
+        return first + plain / n, ((squared - plain**2 / n).clip(lower=0) / freedom) ** 0.5
 
 
 @dataclass(eq=False, repr=False)

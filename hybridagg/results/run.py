@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..engine.recording import Recording
 from ..errors import ModelError
+from ..model.numbers import as_floats
+from ..model.sizes import VALUES
 from ..program.catalog import Selection
 from . import tables
 from .changes import Changes
@@ -104,7 +106,7 @@ class Run:
 
         if side not in ("left", "right"):
             raise ModelError(f"side is 'left' or 'right', not {side!r}.")
-        times = np.atleast_1d(np.asarray(t, float))
+        times = np.atleast_1d(as_floats(t, "t", VALUES))
         outside = ~((self.t0 <= times) & (times <= self.t_end + 4 * np.spacing(abs(self.t_end))))
         if outside.any():
             raise ModelError(
@@ -112,6 +114,7 @@ class Run:
                 f"which is from {self.t0} to {self.t_end}."
             )
         selections = self._selected([paths]) or self._recorded()
+        VALUES.check(len(times) * sum(len(each.leaves) for each in selections), "that table")
         rows = [row for block in self._dense.at(selections, times, side) for row in block]
         labels, order = self._catalog.labels(selections)
         if np.ndim(t) == 0:
@@ -142,7 +145,10 @@ class Run:
 
     @functools.cached_property
     def inputs(self) -> pd.DataFrame:
-        """The x-message: `t`, `contact` and `value`, which is a dict where there are fields."""
+        """The x-message: `t`, `contact` and `value`, which is a dict where there are fields.
+
+        Each field has a column too, called `value.<field>` if one of those three has its name.
+        """
         return self._signals(self._catalog.level.entries())
 
     @functools.cached_property

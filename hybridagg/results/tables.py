@@ -14,6 +14,7 @@ from ..errors import ModelError
 from ..model.contacts import PLAIN
 from ..program.catalog import Catalog, Selection
 from ..structure.levels import Indices
+from ..structure.message import column_of
 from ..structure.routes import Routes, matches
 
 if TYPE_CHECKING:
@@ -99,17 +100,19 @@ def signal_table(
     routes = routes.taken(order)
     passed, port_of = np.unique(routes.targets, return_inverse=True)
     names = np.array([catalog.level.port_path(port) for port in passed.tolist()], object)
-    values = _values(catalog, log[order, len(SIGNAL_COLUMNS) :], routes)
-    return pd.DataFrame(
-        {"t": t[order], "contact": pd.array(names[port_of], dtype=str), "value": values}
-    )
+    values = _values(catalog, log[order, len(SIGNAL_COLUMNS) :], routes, ports)
+    return pd.DataFrame({"t": t[order], "contact": pd.array(names[port_of], dtype=str), **values})
 
 
-def _values(catalog: Catalog, sent: NDArray[np.float64], routes: Routes) -> Any:
-    """A number for each signal, or a dict where the contact has fields."""
+def _values(
+    catalog: Catalog, sent: NDArray[np.float64], routes: Routes, ports: Indices
+) -> dict[str, Any]:
+    """The column of values, a dict where the contact has fields, and a column for each field."""
     count = len(catalog.sockets)
     pairs = catalog.socket_of[routes.origins] * count + catalog.socket_of[routes.targets]
     values: Any = np.zeros(len(pairs))
+    sockets = [catalog.sockets[number] for number in np.unique(catalog.socket_of[ports])]
+    fields = {name: np.full(len(pairs), np.nan) for each in sockets for name in each.fields.names}
     for pair in np.unique(pairs).tolist():
         rows = pairs == pair
         carried, taken = (catalog.sockets[number].fields for number in divmod(pair, count))
@@ -124,4 +127,6 @@ def _values(catalog: Catalog, sent: NDArray[np.float64], routes: Routes) -> Any:
         table = np.array([columns[name] for name in names]).reshape(len(names), rows.sum()).T
         values = values.astype(object)
         values[rows] = [dict(zip(names, row, strict=True)) for row in table.tolist()]
-    return values
+        for name in names:
+            fields.setdefault(name, np.full(len(pairs), np.nan))[rows] = columns[name]
+    return {PLAIN: values} | {column_of(name): column for name, column in fields.items()}

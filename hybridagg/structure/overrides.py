@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import sympy
 from ..errors import ModelError, unknown
 from ..model.draws import Draw
 from ..model.symbols import ModelSymbol
-from ..model.values import as_numbers, by_component, mode_number
+from ..model.values import as_numbers, by_component, by_path, mode_number
 from .levels import Indices, Level, Location, Words
 from .routes import Numbers
 
@@ -52,13 +52,12 @@ class Override(NamedTuple):
     """... and the key of its random stream."""
 
 
-def read_overrides(
-    level: Level, parameters: Mapping[str, object], initial: Mapping[str, object]
-) -> list[Override]:
+def read_overrides(level: Level, parameters: object, initial: object) -> list[Override]:
     """A run's `parameters=` and `initial=`. As in a scheme's overrides, the first listed wins."""
+    tables = {"parameter": by_path(parameters, "parameters"), "state": by_path(initial, "initial")}
     overrides = [
         override
-        for what, given in (("parameter", parameters), ("state", initial))
+        for what, given in tables.items()
         for path, value in given.items()
         for override in _read(level.locate(path), what, value)
     ]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,7 @@ from ..model.aggregate import Aggregate
 from ..model.contacts import PLAIN, Fields
 from ..model.coupling import check_link
 from ..model.scheme import Scheme
+from ..model.sizes import AGGREGATES
 from .flatten import Flat, Flattener
 from .levels import Indices, Socket
 from .routes import trace_routes
@@ -19,7 +22,7 @@ MOST_LEVELS = 200
 
 def wire(model: Aggregate | Scheme) -> Wiring:
     """The structure of a whole model, checked. The simulator and the analysis both start here."""
-    _check_depth(model)
+    _check_size(model)
     flattener = Flattener()
     flat = flattener.flatten(model)
     if flat.level.n_leaves == 0:
@@ -34,20 +37,22 @@ def wire(model: Aggregate | Scheme) -> Wiring:
     return Wiring(flat, flattener.aggregates, flattener.sockets)
 
 
-def _check_depth(model: Aggregate | Scheme) -> None:
-    level = {model}
+def _check_size(model: Aggregate | Scheme) -> None:
+    """Goes down level by level, with the number of instances of each model there."""
+    level, leaves = Counter([model]), 0
     for _ in range(MOST_LEVELS + 1):
-        level = {
-            member.model
-            for each in level
-            if isinstance(each, Scheme)
-            for member in each.members.values()
-        }
-    if level:
-        raise ModelError(
-            f"schemes nest at most {MOST_LEVELS} deep, and {model.name!r} goes deeper. Put more "
-            "elements on one level."
-        )
+        outer, level = level, Counter()
+        for each, count in outer.items():
+            leaves += count * isinstance(each, Aggregate)
+            for member in each.members.values() if isinstance(each, Scheme) else ():
+                level[member.model] += count * member.size
+        AGGREGATES.check(leaves, repr(model.name))
+        if not level:
+            return
+    raise ModelError(
+        f"schemes nest at most {MOST_LEVELS} deep, and {model.name!r} goes deeper. Put more "
+        "elements on one level."
+    )
 
 
 def enumerated(counts: Indices) -> tuple[Indices, Indices]:

@@ -63,3 +63,71 @@ def test_mistake_names_its_row(log, row, message):
 def test_missing_column_is_named(log):
     with pytest.raises(ha.ModelError, match="column 't'"):
         ha.simulate(log, until=3, inputs=table("time,contact,value\n1,in,3"))
+
+
+@pytest.fixture
+def oven():
+    """Adds up time × `T` over its signals."""
+    oven = ha.Aggregate("oven")
+    total, setting = oven.state("total", 0), oven.input("set", ["T"])
+    oven.on(setting, jump={total: total + ha.t * setting["T"]})
+    return oven
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        table("t,contact,T\n1,set,5\n2,set,7", index_col="t"),
+        table("t,contact,T\n1,set,5\n2,set,7", index_col=["contact", "t"]),
+        table(" T, t ,Contact\n5,1,set\n7,2,SET"),
+        {"set": table("t,T\n1,5\n,\n2,7")},
+        {"set": table("t,T\n2,7\n1,5", index_col="t")},
+    ],
+)
+def test_exact_name_wins_over_one_in_other_letters(simulate, oven, inputs):
+    assert simulate(oven, until=9, inputs=inputs).final["total"] == 1 * 5 + 2 * 7
+    assert ha.analytic.path(oven, 9, inputs).final["total"] == 19
+
+
+def test_field_is_not_taken_for_a_missing_time(oven):
+    with pytest.raises(ha.ModelError, match="no column 't'"):
+        ha.simulate(oven, until=9, inputs=table("contact,T\nset,5"))
+
+
+def test_each_contact_may_have_its_own_table(simulate, alarm):
+    inputs = {"arm": table("t,value\n1,2\n4,2"), "disarm": table("T,Value\n5,0", index_col=0)}
+    assert simulate(alarm, until=9, inputs=inputs).event_times("ring").tolist() == [3]
+
+
+@pytest.mark.parametrize("fields", [["a", "b"], ["T", "t"], ["value", "contact"], ["A", "a"]])
+def test_signals_with_fields_read_back_from_a_file(simulate, fields):
+    till = ha.Aggregate("till")
+    total, sale, tip = till.state("total", 0), till.input("sale", fields), till.input("tip")
+    sold = {till.output("sold", fields): sale}
+    till.on(sale, jump={total: total + 10 * sale[fields[0]] + sale[fields[1]]}, emit=sold)
+    till.on(tip, jump={total: total + tip})
+    inputs = {"sale": [(1, dict(zip(fields, [4, 5], strict=True)))], "tip": [(2, 300)]}
+    run = simulate(till, until=3, inputs=inputs)
+    assert run.signals("sold").iloc[:, 3:].to_numpy().tolist() == [[4, 5]]
+    assert list(simulate(till, until=0).outputs) == list(run.outputs)
+    for again in (run.inputs, table(run.inputs.to_csv()), table(run.inputs.to_csv(index=False))):
+        assert simulate(till, until=3, inputs=again).final["total"] == 345
+
+
+def test_field_that_is_changed_in_one_of_its_two_places_is_refused(oven):
+    inputs = ha.simulate(oven, until=2, inputs={"set": [(1, {"T": 5})]}).inputs.assign(T=6)
+    with pytest.raises(ha.ModelError, match=r"'T' is 6.*5.*Drop one"):
+        ha.simulate(oven, until=2, inputs=inputs)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("t,contact,value\ns,-,kg\n1,in,3", "row 0.*'s'.*row of units"),
+        ("t;contact;value\n1;in;3", "sep="),
+        ("Deliveries,,\nt,contact,value\n1,in,3", "title"),
+    ],
+)
+def test_table_that_was_read_amiss_gets_the_remedy(log, text, cause):
+    with pytest.raises(ha.ModelError, match=cause):
+        ha.simulate(log, until=3, inputs=table(text))

@@ -10,6 +10,7 @@ import sympy
 from ...errors import ModelError, unknown
 from ...model.aggregate import Aggregate
 from ...model.symbols import t
+from ...model.values import by_path
 from ..deadline import DEFAULT, within
 from ..latex import latex_table
 from ..system import System
@@ -60,7 +61,9 @@ def flow(
         raise unknown("mode", mode, aggregate.mode_names, repr(aggregate.name))
     with within(deadline, f"the flow of {aggregate.name!r}"):
         system = System(
-            aggregate, parameters, {**(initial or {}), **({"mode": mode} if mode else {})}
+            aggregate,
+            parameters,
+            {**by_path(initial, "initial"), **({"mode": mode} if mode else {})},
         )
         member, ledger = ExactInstance(system.instances[0], fused=False), Ledger(system.values)
         state = member.initial_state(ledger) | {t: ZERO}

@@ -9,6 +9,7 @@ from typing import SupportsFloat
 import sympy
 
 from ...errors import ModelError
+from ...model.numbers import refuse_dates
 from ...structure.message import read_message
 from ..system import End, System, exact
 from .units import Signal
@@ -16,6 +17,7 @@ from .values import Value
 
 
 def as_value(given: object, what: str) -> Value:
+    refuse_dates(given, what)
     try:
         number = exact(sympy.sympify(given, strict=True))
     except sympy.SympifyError:
