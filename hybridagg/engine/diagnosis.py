@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import traceback
+
+from .. import hardware
 from ..errors import SimulationError, ZenoError
+from ..program.algebra import functions
 from .core import faults
+from .culprits import Inquiry
 from .driver import Driver
 from .interpreted.namespace import UserError
 from .services import RecordingFull
@@ -31,10 +36,28 @@ _CAUSES = {
 }
 
 
+def _origin(error: Exception) -> str:
+    """The module that raised it."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return frames[-1].f_globals.get("__name__", "")
+
+
+def _is_from_formula(error: Exception) -> bool:
+    evaluators = ("hybridagg_generated", functions.__name__, hardware.__name__)
+    return isinstance(error, ArithmeticError | ValueError) and _origin(error) in evaluators
+
+
 def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
     world, catalog = driver.world, driver.program.catalog
     kind = driver.program.kinds[catalog.kind_of[world.culprit]]
     member = kind.form.rules[world.rule].member if world.rule >= 0 else 0
+    is_stall = type(error).__name__ == "Stall"  # its module would import SciPy
+    is_fault = isinstance(error, faults.Fault) or _is_from_formula(error)
+    culprit = None
+    if is_stall or (is_fault and world.fault == faults.ARITHMETIC):
+        inquiry = Inquiry(kind, world, t)
+        culprit = inquiry.end_of_flow() if is_stall else inquiry.formula_without_value()
+        member = culprit.member if culprit else member
     path = catalog.aggregate_path(driver.program.leaf(world.culprit, member))
     label = kind.form.rules[world.rule].label if world.rule >= 0 else ""
     event = f", event {label!r}" if label else ""
@@ -47,16 +70,18 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
             "the recording has reached max_record. Raise that, or keep less: record='events', "
             "record=[paths], or record=False with measures."
         )
-    elif type(error).__name__ == "Stall":
-        cause = (
-            "the flow cannot be followed any further: a state blows up, or a formula reaches the "
-            "edge of its domain. Add an event that fires before that."
-        )
-    elif isinstance(error, faults.Fault | ArithmeticError | ValueError):
+    elif is_stall:
+        why = culprit.account if culprit else "a formula blows up, or has no value beyond here"
+        cause = f"the flow cannot be followed any further: {why}. Add an event that fires earlier."
+    elif culprit:
+        cause = f"{culprit.account}. Guard it with only_if or Piecewise."
+    elif is_fault:
         cause = _CAUSES[world.fault].format(world.offence)
     else:
         raised = error.__cause__ if isinstance(error, UserError) else error
         cause = f"{type(raised).__name__}: {raised}"
+        if _origin(error).startswith(("hybridagg.", "scipy.", "numpy.")) and raised is error:
+            cause += ". This is a fault of hybridagg, and not of the model. Please report it."
     t = world.offence if world.fault == faults.NEGATIVE_HAZARD else t
     failure = cls(f"at t={t:.12g} in {path!r}{event}: {cause}")
     failure.time, failure.aggregate = t, path

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dis
+import re
+import sys
 import uuid
 from typing import Any, Literal, NamedTuple, NoReturn
 
@@ -14,6 +17,8 @@ Role = Literal["time", "state", "parameter", "shared", "signal", "front", "mode"
 """A "shared" symbol is a parameter of a scheme."""
 
 USE_EQ = "Write sympy.Eq(a, b) for a == b, sympy.Ne(a, b) for a != b, and in_mode(name) for a mode."
+
+_LIBRARIES = sys.stdlib_module_names | {"hybridagg", "sympy", "mpmath", "numpy", "scipy", "pandas"}
 
 
 class Owner(NamedTuple):
@@ -30,22 +35,33 @@ class Owner(NamedTuple):
 class Sameness:
     """The result of `symbol == number`: a truth value that refuses to be part of a condition.
 
-    A plain bool would vanish silently from `(n != 0) & (x > 1)`.
+    A plain bool would vanish silently from `(n != 0) & (x > 1)`, and from `1 if n == 0 else 0`.
+    But SymPy and Python's containers compare symbols all the time, and they must get an answer.
     """
 
-    def __init__(self, value: bool) -> None:
-        self.value = value
+    def __init__(self, value: bool, is_same: bool, to_symbol: bool) -> None:
+        self.value, self.is_same, self.to_symbol = value, is_same, to_symbol
 
     def __bool__(self) -> bool:
-        return self.value
+        asker = sys._getframe(1)
+        if self.is_same or asker.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+            return self.value
+        operation = dis.opname[asker.f_code.co_code[asker.f_lasti]]
+        if self.to_symbol and not re.search("JUMP.*IF|TO_BOOL|UNARY_NOT|COMPARE_OP", operation):
+            return self.value  # a container is looking for it
+        self._refuse()
 
     def __repr__(self) -> str:
         return repr(self.value)
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise ModelError(f"== and != compare symbols themselves, not their values. {USE_EQ}")
+        raise ModelError(
+            f"== and != compare symbols themselves, not their values. {USE_EQ} Choose with "
+            "sympy.Piecewise, and join conditions with & and |. To tell symbols apart, use `is`."
+        )
 
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __invert__ = _sympy_ = _refuse
+    __int__ = __float__ = _refuse
 
 
 class ModelSymbol(sympy.Symbol):
@@ -69,11 +85,14 @@ class ModelSymbol(sympy.Symbol):
     def __eq__(self, other: object) -> Any:
         same = super().__eq__(other)
         is_value = isinstance(other, int | float | str | ModelSymbol)
-        return Sameness(same is True) if is_value else same
+        is_same = same is True
+        return Sameness(is_same, is_same, isinstance(other, ModelSymbol)) if is_value else same
 
     def __ne__(self, other: object) -> Any:
         same = self == other
-        return Sameness(not same) if isinstance(same, Sameness) else not same
+        if isinstance(same, Sameness):
+            return Sameness(not same.is_same, same.is_same, same.to_symbol)
+        return not same
 
     __hash__ = sympy.Symbol.__hash__
 

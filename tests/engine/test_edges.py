@@ -25,8 +25,13 @@ def test_event_fires_at_the_edge_of_a_domain(simulate, tank):
     assert run.final["h"] == approx(1, abs=1e-4)
 
 
-def test_edge_of_a_domain_without_an_event_is_an_error(simulate, tank):
-    with pytest.raises(ha.SimulationError, match="edge of its domain") as caught:
+def test_tank_without_an_event_stays_empty(simulate, tank):
+    assert simulate(tank, until=8, parameters={"tended": 0}).final["h"] == 0
+
+
+def test_flow_past_the_edge_of_a_domain_is_an_error(simulate, tank):
+    tank.flow({tank.state("x", 0): sympy.sqrt(6 - ha.t)})
+    with pytest.raises(ha.SimulationError, match=r"rate of .x.* sqrt\(6 - t\)") as caught:
         simulate(tank, until=8, parameters={"tended": 0})
     assert caught.value.time == approx(6, abs=1e-4)
 

@@ -72,6 +72,8 @@ def advance(world: World) -> int:
             look_ahead(world)
         a = world.aggregates[first.aggregate]
         if a.edge == time and not a.at_root:
+            if world.now >= world.until and a.time >= world.until:
+                return 1  # a transient that the last instant has begun belongs to the time after
             take_step(world, a)
         elif not open_instant(world, time):
             return 1

@@ -18,8 +18,11 @@ from .system import OdeSystem
 
 DEGREE = 12
 """Enough for the dense output of all six solvers."""
+COARSE = 0.01
+"""A piece has few distinct times if their rounding is this share of it."""
 
 NODES = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
+WIDEST_GAP = float(np.diff(NODES).max())
 # Going through Chebyshev coefficients keeps 14 digits; one Vandermonde inverse would keep 8.
 TO_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(2 * NODES - 1, DEGREE)).T
 TO_POWERS = np.array(
@@ -76,6 +79,10 @@ def fit_piece(
     powers = terms @ TO_POWERS
     powers[:, 0] = values[:, 0]
     own = system.n + len(guards)
+    for row in range(system.n, own) if jitter > COARSE else ():
+        if np.ptp(values[row]) <= 50.0 * EPSILON * sizes[row - system.n]:
+            # The ticks of the clock make it a staircase, about which a polynomial would swing.
+            powers[row, 1], powers[row, 2:] = values[row, -1] - values[row, 0], 0.0
     trusted = min(
         map(_pulse_begins, system.code.pulses, powers[own:].tolist(), curves[len(guards) :]),
         default=1.0,

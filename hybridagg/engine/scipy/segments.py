@@ -13,12 +13,14 @@ from ..core.clock import EPSILON, NEAR, present
 from ..core.faults import Fault
 from ..core.implicit import STIFF
 from ..core.records import Aggregate, Guard, World
+from ..core.roots import IMMINENT
 from ..core.segments import AT_EDGE, CLEAR, CURVES
 from ..interpreted import namespace
 from ..interpreted.memory import Memory
 from ..recording import Vector
 from .affine import CREEP, rest_of_step, state_powers
-from .pieces import DEGREE, Piece, fit_piece
+from .pieces import DEGREE, WIDEST_GAP, Piece, fit_piece
+from .probes import EARLIEST, SPACING
 from .solvers import Integration, Stall, Tolerances
 from .system import OdeSystem
 
@@ -30,6 +32,8 @@ FIRST_REVIEW = 40
 MOST_STANDSTILLS = 300
 STANDSTILL = 0.05 * EPSILON
 """Steps that stay below this fraction of the time lead nowhere."""
+CRAWL = 1e-6
+"""So do steps below this one, if a formula's edge keeps them too short to change a state."""
 
 
 @dataclass
@@ -40,6 +44,7 @@ class SolverProgress:
     began: float
     began_low: float
     piece_length: float = math.inf
+    piece_end: float = 0.0
     longest: float = math.inf
     first_longest: float = 0.0
     """For the next step, while a guard creeps towards its boundary; and when it began to."""
@@ -103,22 +108,36 @@ class SolverSegments:
             self.memory.write(world.curves, padded[n:])
 
     def _piece_or_retry(self, world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> Piece:
-        """A state at zero cannot pass a jump in a Python function until it is given a new floor."""
+        """A state at zero cannot pass a jump in a Python function until it is given a new floor.
+
+        Nor can one that runs dry under a root get all the way to zero, where it may come to rest.
+        """
         try:
             return self._piece(world, a, kind, guards)
         except Stall:
-            if _system(world, a, kind).state().all() or not a.time:
+            system = _system(world, a, kind)
+            y = system.state()
+            dry = np.where(-IMMINENT * a.time * np.sign(y) * system.rates(0.0, y) > abs(y), 0.0, y)
+            if math.isfinite(sum(system.rates(0.0, dry))) and not _nears_root(
+                world, a, kind, guards
+            ):
+                y = dry
+                self.memory.write(a.z, y[: system.n])
+            if y.all() or not a.time:
                 raise
         self._restart(world, a, kind, 1e-9 * a.time)
         return self._piece(world, a, kind, guards)
 
     def _piece(self, world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> Piece:
         last = self.progress.get(a.number)
+        refusals = last.integration.system.refusals if last else 0
         progress, time = self._covering(world, a, kind)
         for attempt in itertools.count():
             integration, piece = progress.integration, None
             whole = integration.solver.t - time
             length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
+            if integration.system.code.has_opaque_guard:
+                length = min(length, max(SPACING / WIDEST_GAP * a.time, EARLIEST * whole))
             if integration.is_affine:
                 piece = rest_of_step(integration, time, guards, world.rtol)
             piece = piece or fit_piece(
@@ -132,8 +151,14 @@ class SolverSegments:
             step = piece.length * max(0.9 * piece.trusted, 1e-6)
             progress, time = self._restart(world, a, kind, step), 0.0
         assert piece is not None
-        short = piece.length <= STANDSTILL * a.time
-        progress.standstills = (last.standstills + 1 if last else 1) * short
+        progress.standstills = last.standstills if last else 0
+        if piece.length <= STANDSTILL * a.time:
+            progress.standstills += not 0.0 < 1e-3 * time < piece.length  # unless it speeds up
+        elif piece.length > CRAWL * a.time:
+            progress.standstills = 0
+        elif attempt or integration.system.refusals > refusals:
+            progress.standstills += _is_stuck(integration, time)
+        progress.piece_end = time + piece.length
         if progress.standstills > MOST_STANDSTILLS:
             raise Stall(integration.system)
         progress.piece_length = 2.0 * piece.length if piece.length < whole else math.inf
@@ -155,6 +180,8 @@ class SolverSegments:
             step = integration.next_step(solver.step_size / 4 if progress.faint else time)
             return self._restart(world, a, kind, max(step, EPSILON * a.time)), 0.0
         integration.system.z = a.z[: len(kind.defaults)]
+        if abs(time - progress.piece_end) <= EPSILON**2 * a.time:
+            time = progress.piece_end  # a fast transient is finer than even the loop's clock
         if time * NEAR >= solver.t:
             if progress.is_clear:
                 self.memory.write(a.z, solver.y)  # the same, whether or not it was filled in
@@ -172,7 +199,7 @@ class SolverSegments:
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
         last, system = self.progress.get(a.number), _system(world, a, kind)
         integration = Integration(
-            system, method, tolerances, step, last and last.integration.solver
+            system, method, tolerances, step, a.time, last and last.integration.solver
         )
         a.restart = False
         self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
@@ -193,6 +220,11 @@ class SolverSegments:
 
 def _system(world: World, a: Aggregate, kind: Kind) -> OdeSystem:
     return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a))
+
+
+def _is_stuck(integration: Integration, time: float) -> bool:
+    before, after = integration.dense()(np.array([time, integration.solver.t])).T
+    return bool(np.any(integration.system.rates(time, before), where=before == after))
 
 
 def _watch_guards(
@@ -223,17 +255,27 @@ def _watch_guards(
         progress.first_longest = progress.longest
 
 
-def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> bool:
-    """Where the flow ends, give a root to each guard that was about to have one."""
+def _nears_root(world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> list[int]:
+    """The guards that are about to have one."""
     system = _system(world, a, kind)
     y, back = system.state(), -1e-9 * a.time
     now = system.curves(0.0, y, guards)
     before = system.curves(back, y + back * np.array(system.rates(0.0, y)), guards)
+    return [
+        k
+        for k, guard in enumerate(guards)
+        if guard.watched and guard.side and not guard.on_boundary
+        if now and before and abs(now[k]) <= guard.side * (before[k] - now[k])
+    ]
+
+
+def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> bool:
+    """Where the flow ends, give a root to each guard that was about to have one."""
+    near = _nears_root(world, a, kind, guards)
     crossed = {memory.guards[0].number for memory in kind.conditions.crossings.values()}
     for k, guard in enumerate(guards):
         guard.root = math.inf
-        near = now and before and abs(now[k]) <= guard.side * (before[k] - now[k])
-        if near and guard.watched and guard.side and not guard.on_boundary:
+        if k in near:
             namespace.routines(kind.source)["land"](world, a, k)
             landed = _system(world, a, kind)
             rests = k not in crossed and math.isfinite(sum(landed.rates(0.0, landed.state())))

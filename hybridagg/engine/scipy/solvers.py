@@ -15,6 +15,8 @@ from scipy.integrate import DenseOutput, OdeSolver
 from ..core.clock import EPSILON
 from ..recording import Vector
 from . import internals
+from .poles import leave_pole
+from .probes import SPACING, defects, first_defect
 from .system import OdeSystem
 
 _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
@@ -42,15 +44,18 @@ class Integration:
         method: str | type[OdeSolver],
         tolerances: Tolerances,
         step: float | None,
+        elapsed: float,
         spare: Any = None,
     ) -> None:
         """`step` is the size to try first. `spare` is a solver that is no longer needed."""
         self.solver: Any = spare  # as an OdeSolver, its last step could always be None
-        self.system, self.tolerances = system, tolerances
+        self.system, self.tolerances, self.elapsed = system, tolerances, elapsed
         self.cls: Any = getattr(scipy.integrate, method) if isinstance(method, str) else method
         self.implicit = "jac" in _keywords(self.cls)  # type: ignore[arg-type]
         self.is_radau = issubclass(self.cls, scipy.integrate.Radau)
         self.is_affine = self.cls is scipy.integrate.DOP853 and bool(system.code.curve_lines)
+        self.is_multistep = issubclass(self.cls, (scipy.integrate.BDF, scipy.integrate.LSODA))
+        """If so, it oscillates about an asymptote unless its steps are far shorter than others'."""
         self._proposed = 0.0
         self._dense: DenseOutput | None = None
         self.sparse = (
@@ -59,23 +64,27 @@ class Integration:
         y = system.state()
         rates = system.rates(0.0, y)
         if not math.isfinite(sum(rates)):
-            raise Stall(system)
+            if (beyond := leave_pole(system, tolerances.rtol)) is None:
+                raise Stall(system)
+            step, y = beyond
+            system.t += step
+            rates = system.rates(0.0, y)
         if step is None:
             pairs = zip(y.tolist(), rates, strict=True)
             times = [abs(size / rate) for size, rate in pairs if size and rate]
             step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
             step = max(step, EPSILON * abs(system.t))  # nor does a state
         short = 1 / 30
-        if issubclass(self.cls, (scipy.integrate.BDF, scipy.integrate.LSODA)):
+        if self.is_multistep:
             step *= math.sqrt(tolerances.rtol)  # they start at order one
             short *= 0.01 * math.sqrt(tolerances.rtol)
-        for tries_left in reversed(range(8)):
-            step = min(step, tolerances.max_step, 1e100)
+        for tries_left in reversed(range(20)):
+            step = min(step, self._longest(0.0), 1e100)
             self.start_floor: Vector = self._start_floor(y, rates, step)
             self._open(0.0, y, step)
             if not self._try_step():
                 step *= 1e-4
-            elif tries_left and self.solver.t < short * step and self.start_floor.any():
+            elif tries_left and self.solver.t < step * (short if self.start_floor.any() else 1e-6):
                 step = self.solver.t  # the floor was set for a step that proved far too long
             else:
                 return
@@ -100,8 +109,14 @@ class Integration:
         if self.cls in _EXPLICIT:
             internals.call_directly(self.solver, self.system.rates)
 
-    def _construct(self, time: float, y: Vector, step: float) -> None:
-        self._atol, self._max_step = self._floor(time, y, step), self.tolerances.max_step
+    def _longest(self, time: float) -> float:
+        """A step that is not probed afterwards must be too short to hide a pulse."""
+        if self.cls in _EXPLICIT or not self.system.code.is_opaque:
+            return self.tolerances.max_step
+        return min(self.tolerances.max_step, max(SPACING * (self.elapsed + time), 1e-6))
+
+    def _construct(self, time: float, y: Vector, step: float, longest: float = math.inf) -> None:
+        self._atol, self._max_step = self._floor(time, y, step), min(self._longest(time), longest)
         options = {
             "rtol": self.tolerances.rtol,
             "atol": self._atol,
@@ -143,16 +158,24 @@ class Integration:
 
     def step(self, longest: float) -> None:
         solver = self.solver
-        own = self._max_step if self.is_radau else self.tolerances.max_step
-        internals.set_max_step(solver, min(own, longest))
+        longest = min(longest * (0.1 if self.is_multistep else 1.0), self._longest(solver.t))
+        internals.set_max_step(solver, min(self._max_step, longest) if self.is_radau else longest)
         if self.cls in _EXPLICIT:
             # Steps that have been shrinking will go on so, and SciPy would try each one twice.
             last, self._proposed = self._proposed, internals.proposed_step(solver)
             if self._proposed < last:
                 internals.propose_step(solver, self._proposed * max(self._proposed / last, 0.5))
         self.start_floor *= 0.9
-        self._atol = self._floor(solver.t, solver.y, solver.step_size)
-        internals.set_atol(solver, self._atol)
+        atol = self._floor(solver.t, solver.y, solver.step_size)
+        if not isinstance(solver, scipy.integrate.LSODA):
+            self._atol = atol
+            internals.set_atol(solver, atol)
+        elif (self._atol > 10.0 * atol + 0.01 * self.tolerances.rtol * abs(solver.y)).any() or (
+            not self._max_step <= longest <= 4.0 * self._max_step
+        ):
+            # It reads these only when it is built.
+            first = min(solver.step_size, longest) * math.sqrt(self.tolerances.rtol)
+            self._construct(solver.t, solver.y, first, 0.5 * longest)
         if not self._try_step():
             raise Stall(self.system)
 
@@ -168,6 +191,11 @@ class Integration:
             ):
                 return False
             self._dense = None
+            if self.cls in _EXPLICIT and self.system.code.may_kink:
+                allowed = solver.atol + self.tolerances.rtol * np.maximum(abs(y), abs(solver.y))
+                if until := first_defect(self.system, self.dense(), allowed, self.elapsed):
+                    self._open(before, y, until - before)
+                    continue
             if not self.is_radau:
                 return True
             error = self._interior_error()
@@ -186,11 +214,7 @@ class Integration:
         """Radau checks only the end of a step, and on a stiff flow that can be right by itself."""
         solver = self.solver
         step = solver.step_size
-        time = solver.t - 0.6 * step
-        left, y, right = self.dense()(time + step * np.array([-1e-3, 0.0, 1e-3])).T
-        far_left, far_right = self.dense()(time + step * np.array([-2e-3, 2e-3])).T
-        slope = (8.0 * (right - left) - (far_right - far_left)) / (12e-3 * step)
-        defect = np.array(self.system.rates(time, y)) - slope
+        (y,), (defect,) = defects(self.system, self.dense(), np.array([solver.t - 0.6 * step]))
         solve = scipy.sparse.linalg.spsolve if self.sparse else np.linalg.solve
         error = abs(solve(internals.newton_matrix(solver, 4.0 / step), defect))
         allowed = self._atol + (10.0 * self.tolerances.rtol + 1e-11) * np.maximum(

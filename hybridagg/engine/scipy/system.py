@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...program.algebra.pulses import ROOT
 from ...program.codegen.solvers import jacobian_source, regime_source, solver_source
 from ...program.kind import Kind
 from ..core.faults import Fault
@@ -32,6 +33,10 @@ class RegimeCode:
         self.n, self.pulses = len(self.flow.states), loaded["PULSES"]
         self.rates, self.rate_sizes = loaded["rates"], loaded["rate_sizes"]
         self.curves, self.curve_sizes = loaded["curves"], loaded["curve_sizes"]
+        self.is_opaque = self.flow.is_opaque(self.flow.rates.values())
+        self.has_opaque_guard = self.flow.is_opaque(self.flow.residuals)
+        self.may_kink = self.is_opaque or any(pulse.sort == ROOT for pulse in self.flow.pulses)
+        """Where no switch tells of it, as a norm does at zero."""
         self.curve_lines: Any = loaded.get("curve_lines")
         """Only where every guard is affine in the states and time."""
 
@@ -58,6 +63,8 @@ class OdeSystem:
         self._states = slice(self.n) if self.n else slice(len(z), None)
         self.refusal: Exception | None = None
         """A user's function may refuse a trial point. That is its fault only if no step is left."""
+        self.refusals = 0
+        """How many points had no value."""
 
     def state(self) -> Vector:
         return np.array(self.z[: self.n] or [0.0])
@@ -70,6 +77,7 @@ class OdeSystem:
         try:
             return function(self.t + float(time), self.z, *more)
         except OUT_OF_DOMAIN as error:
+            self.refusals += 1
             self.refusal = error if isinstance(error, UserError) else None
             return None
 
@@ -78,7 +86,10 @@ class OdeSystem:
         return self._at(self.code.rates, time, y) or [math.nan] * len(y)
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
-        return np.array(self._at(self.code.rate_sizes, time, y) or [0.0] * len(y))
+        sizes = self._at(self.code.rate_sizes, time, y) or [0.0] * len(y)
+        if not math.isfinite(sum(sizes)):  # an infinite part need not make a rate so
+            return np.where(np.isfinite(sizes), sizes, np.abs(self.rates(time, y)))
+        return np.array(sizes)
 
     def curves(self, time: float, y: Vector, guards: list[Guard]) -> list[float] | None:
         return self._at(self.code.curves, time, y, *guards)

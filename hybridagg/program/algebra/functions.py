@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import hardware
+from ...conventions import ROUNDING
 from .graph import Node, Value, call, compare, select, walk
 
 Divide = Callable[[Value, Value], Value]
@@ -51,6 +52,90 @@ def share(part: float, whole: float) -> float:
     return part / whole if whole != 0.0 else 0.5
 
 
+def angle(y: float, x: float) -> float:
+    """As `math.atan2`, but for which -0.0 is not below the cut."""
+    return math.atan2(y + 0.0, x)
+
+
+def mod(value: float, period: float) -> float:
+    return value % period
+
+
+def step(u: float) -> float:
+    return 1.0 if u > 0.0 else 0.0
+
+
+def scale(u: float) -> float:
+    return u if u != 0.0 else 1.0
+
+
+def gap(u: float, v: float) -> float:
+    """Their difference, or 0 if that is only rounding."""
+    return 0.0 if abs(u - v) < ROUNDING * abs(v) else u - v
+
+
+def fade(u: float) -> float:
+    return hardware.exp(-u) if u > 0.0 else 1.0
+
+
+def logistic(u: float) -> float:
+    return 1.0 / (1.0 + hardware.exp(-u))
+
+
+def softplus(u: float) -> float:
+    return max(u, 0.0) + math.log1p(hardware.exp(-abs(u)))
+
+
+def sech(u: float) -> float:
+    return 1.0 / hardware.cosh(u)
+
+
+def expm1(u: float) -> float:
+    return math.expm1(u) if u < 700.0 else hardware.exp(u)
+
+
+def exprel(u: float, n: float) -> float:
+    """The n-th derivative of (exp(u) - 1) / u."""
+    if n == 0.0 and u != 0.0:
+        return expm1(u) / u
+    if abs(u) < NEAR_ZERO:
+        return _by_series(u, n, 1.0, 1.0)
+    return _by_recurrence(u, n, expm1(u), hardware.exp(u), hardware.exp(u), 1.0)
+
+
+def sinc(u: float, n: float) -> float:
+    """The n-th derivative of sin(u) / u."""
+    if abs(u) < NEAR_ZERO:
+        return _by_series(u, n, 0.0, -1.0)
+    return _by_recurrence(u, n, math.sin(u), math.cos(u), -math.sin(u), -1.0)
+
+
+NEAR_ZERO = 0.5
+"""Each turn of the recurrence divides its error by u."""
+
+
+def _by_recurrence(u: float, n: float, g: float, slope: float, bend: float, turn: float) -> float:
+    """The n-th derivative of g / u, where the third derivative of g is `turn` times its first."""
+    over = 1.0 / u
+    value = g * over
+    for k in range(1, int(n) + 1):
+        value = (slope - k * value) * over
+        slope, bend = bend, turn * slope
+    return value
+
+
+def _by_series(u: float, n: float, bend: float, turn: float) -> float:
+    """The same, from the derivatives at 0, where g is 0 and its slope is 1."""
+    slope, total, power = 1.0, 0.0, 1.0
+    for _ in range(int(n)):
+        slope, bend = bend, turn * slope
+    for j in range(1, 16):
+        total += slope * power / (n + j)
+        power *= u / j
+        slope, bend = bend, turn * slope
+    return total
+
+
 def _each(function: Callable[..., float]) -> Callable[..., np.ndarray]:
     return np.vectorize(function, otypes=[float])
 
@@ -64,6 +149,23 @@ _ERF_SLOPE = 2 / math.sqrt(math.pi)
 FUNCTIONS = {
     "exp": Function(hardware.exp, np.exp, [lambda f, u, over: f], pulse=1.0),
     "log": Function(math.log, np.log, [lambda f, u, over: over(1.0, u)], safe=1.0, cancels=True),
+    "expm1": Function(expm1, np.expm1, [lambda f, u, over: call("exp", u)], pulse=1.0),
+    "log1p": Function(math.log1p, np.log1p, [lambda f, u, over: over(1.0, 1.0 + u)], safe=0.0),
+    "logistic": Function(logistic, _each(logistic), [lambda f, u, over: f * (1.0 - f)], pulse=1.0),
+    "softplus": Function(
+        softplus, _each(softplus), [lambda f, u, over: call("logistic", u)], pulse=1.0
+    ),
+    "sech": Function(sech, _each(sech), [lambda f, u, over: -f * call("tanh", u)], pulse=1.0),
+    "fade": Function(fade, _each(fade), [lambda f, u, over: -f * call("step", u)], pulse=1.0),
+    "gap": Function(
+        gap, _each(gap), [lambda f, u, v, over: 1.0, lambda f, u, v, over: -1.0], cancels=True
+    ),
+    "step": Function(step, _each(step), [lambda f, u, over: 0.0]),
+    "scale": Function(scale, _each(scale), [lambda f, u, over: 0.0]),
+    "exprel": Function(exprel, _each(exprel), [lambda f, u, n, over: call("exprel", u, n + 1.0)]),
+    "sinc": Function(
+        sinc, _each(sinc), [lambda f, u, n, over: call("sinc", u, n + 1.0)], cancels=True
+    ),
     "sqrt": Function(math.sqrt, np.sqrt, [lambda f, u, over: over(0.5, f)], safe=1.0),
     "pow": Function(
         math.pow,
@@ -93,8 +195,8 @@ FUNCTIONS = {
     ),
     "atan": Function(math.atan, np.atan, [lambda f, u, over: 1.0 / (1.0 + u * u)]),
     "atan2": Function(
-        math.atan2,
-        np.atan2,
+        angle,
+        lambda y, x: np.atan2(y + 0.0, x),
         [
             lambda f, y, x, over: over(x, y * y + x * x),
             lambda f, y, x, over: over(-y, y * y + x * x),
@@ -126,6 +228,14 @@ FUNCTIONS = {
         has_series=False,
     ),
     "floor": Function(floor, np.floor, [lambda f, u, over: 0.0], has_series=False),
+    "mod": Function(
+        mod,
+        np.mod,
+        [lambda f, u, v, over: 1.0, lambda f, u, v, over: over(f - u, v)],
+        safe=0.0,
+        cancels=True,
+        has_series=False,
+    ),
     "inverse": Function(
         inverse, lambda u: np.where(u == 0, 0.0, np.divide(1.0, u)), [lambda f, u, over: -f * f]
     ),

@@ -8,7 +8,7 @@ from ...conventions import ROUNDING
 from .functions import FUNCTIONS, partial_derivative
 from .graph import Node, Value, call, ratio, select, total, walk
 
-_OPAQUE = ("read", "call", "check", "python", "inverse", "floor")
+_OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "step", "scale")
 _CANCELLING = {"+", "-", *(name for name, function in FUNCTIONS.items() if function.cancels)}
 
 

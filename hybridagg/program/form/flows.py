@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
 from ...errors import ModelError
@@ -77,6 +78,10 @@ class Flow:
     def is_affine(self, formula: Value) -> bool:
         """In the states and time."""
         return self._straight.degree(formula) <= 1
+
+    def is_opaque(self, formulas: Iterable[Value]) -> bool:
+        """Whether they give a function of Python something that moves."""
+        return any(node.op == "python" and self._straight.degree(node) for node in walk(formulas))
 
     def _series_size(self, expansion: Expansion) -> int:
         """Roughly, in operations. A product of moving factors is a convolution."""

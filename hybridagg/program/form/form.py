@@ -138,6 +138,10 @@ class Form:
     """The events of `at` and `every`."""
     companions: dict[ModelSymbol, list[ModelSymbol]] = field(default_factory=dict)
     """For a cell, its derivatives."""
+    meanings: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
+    """For messages: the formula that an internal cell stands for, ..."""
+    purposes: dict[ModelSymbol, tuple[str, int]] = field(default_factory=dict)
+    """... or what its rate is to the user, and in which member."""
     zeno_timers: list[int] = field(default_factory=list)
     """The engine makes these due to fire `on_zeno`."""
     n_timers: int = 0

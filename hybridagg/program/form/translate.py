@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
@@ -10,6 +11,7 @@ from typing import Any
 
 import sympy
 
+from ...conventions import ROUNDING
 from ...errors import ModelError
 from ...model.held import Call
 from ...model.symbols import Duration
@@ -17,17 +19,21 @@ from ...model.sympy_internals import Application, Boolean, BooleanAtom
 from ..algebra import graph
 from ..algebra.functions import FUNCTIONS, PARTIAL, can_fail
 from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, select
+from ..algebra.rounding import magnitude
 from .leaves import Leaf
 from .operations import Clip, Ratio, Share, Whole
+from .primitives import TINY, LogSum, Nudged, Primitive, Snapped
+from .special import SpecialFunction
+from .stable import stable_form
 
 RECIPROCALS = {
     "cot": "tan",
     "sec": "cos",
     "csc": "sin",
     "coth": "tanh",
-    "sech": "cosh",
     "csch": "sinh",
 }
+INVERTED = RECIPROCALS | {"sech": "cosh"}
 
 
 class Translator:
@@ -63,6 +69,10 @@ class Translator:
             if not formula.is_extended_real and formula is not sympy.nan:
                 raise ModelError(f"a formula holds {formula}, which is not a real number.")
             return float(formula)
+        if (better := stable_form(formula)) is not None:
+            return self(better, alive)
+        if isinstance(formula, Primitive):
+            return self._primitive(formula, alive)
         if isinstance(formula, Clip):
             u = self(formula.args[0], alive)
             return Node("clip", (u,)) if isinstance(u, Node) else max(u, 0.0)
@@ -90,6 +100,16 @@ class Translator:
         if isinstance(formula, sympy.Piecewise):
             return self._piecewise(formula.args, alive)
         return self._function(formula, alive)
+
+    def _primitive(self, call: Primitive, alive: Value) -> Value:
+        u, *more = (self(arg, alive) for arg in call.args)
+        if isinstance(call, Nudged):
+            return u + TINY
+        if isinstance(call, Snapped):
+            return select(compare(abs(u), "<=", ROUNDING * magnitude(u)), 0.0, u)
+        if isinstance(call, LogSum):
+            return u + self._call("softplus", alive, more[0] - u)
+        return self._call(type(call).__name__.lower(), alive, u, *more)
 
     def _signed(self, term: sympy.Expr, alive: Value) -> Value:
         return -self(-term, alive) if term.as_coeff_Mul()[0] < 0 else self(term, alive)
@@ -149,10 +169,12 @@ class Translator:
     def _call(self, name: str, alive: Value, u: Value, *more: Value) -> Value:
         if name in PARTIAL and isinstance(u, Node):
             u = select(alive, u, FUNCTIONS[name].safe)
-        try:
-            return graph.call(name, u, *more)
-        except ValueError:
-            return Node(name, (u, *more))
+        if not any(isinstance(arg, Node) for arg in (u, *more)):
+            with contextlib.suppress(
+                ArithmeticError, ValueError
+            ):  # a fault only if it is evaluated
+                return float(FUNCTIONS[name].scalar(u, *more))
+        return Node(name, (u, *more))
 
     def _function(self, call: sympy.Expr, alive: Value) -> Value:
         name = type(call).__name__ if type(call).__module__.startswith("sympy.") else ""
@@ -164,8 +186,9 @@ class Translator:
             return self._call(name, alive, *args)
         if name in RECIPROCALS:
             return self._divide(1.0, self._call(RECIPROCALS[name], alive, u), alive)
-        if name.startswith("a") and name[1:] in RECIPROCALS:
-            return self._call("a" + RECIPROCALS[name[1:]], alive, self._divide(1.0, u, alive))
+        if name.startswith("a") and name[1:] in INVERTED:
+            below = u + TINY if name == "acot" else u
+            return self._call("a" + INVERTED[name[1:]], alive, self._divide(1.0, below, alive))
         match name:
             case "Abs":
                 return abs(u)
@@ -181,12 +204,11 @@ class Translator:
             case "frac":
                 return u - graph.call("floor", u)
             case "Mod":
-                return u - args[1] * graph.call("floor", self._divide(u, args[1], alive))
-        if (call.func, len(args)) not in self.callables:  # any other function is left to SciPy
-            dummies = [sympy.Dummy() for _ in args]
-            function = sympy.lambdify(dummies, call.func(*dummies), "scipy")
-            self.callables[call.func, len(args)] = function
-        return self._python(call.func, args)
+                period = select(alive, args[1], 1.0) if isinstance(args[1], Node) else args[1]
+                return self._call("mod", alive, u, period)
+        if (call.func, len(args)) not in self.callables:
+            self.callables[call.func, len(args)] = SpecialFunction(call.func, len(args))
+        return graph.check("finite", self._python(call.func, args))
 
     def _python(self, function: Any, args: list[Value]) -> Node:
         number = list(self.callables).index((function, len(args)))

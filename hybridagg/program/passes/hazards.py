@@ -16,6 +16,7 @@ from ..form.form import Form, Rule
 from ..form.leaves import (
     Leaf,
 )
+from ..form.operations import is_root
 from .timers import timed
 
 DEFICIT = 1e-6
@@ -45,21 +46,36 @@ def _integrated(
     form.start += stream.turn()
     form.rates[left] = sympy.Piecewise((-rate, steady), (0, True))
     form.flowing[left] = sympy.true
+    form.purposes[left] = f"the rate of the event {rule.label!r}", rule.member
     renew, checks = {left: stream.threshold()}, []
-    if not rate.is_nonnegative:
+    # Roots have no say in its sign, and a guard could not start from their poles.
+    signed = sympy.Mul(*(factor for factor in sympy.Mul.make_args(rate) if not is_root(factor)))
+    if (possible := _may_be_negative(form, signed)) != sympy.false:
         negative, mark, since = form.cell(), form.cell(), form.cell()
         renew[negative] = sympy.S.Zero
         marked = sympy.Eq(negative, 1)
         fault = Fail("NEGATIVE_HAZARD", since)
         checks = [
             rule.internal(
-                urgent=steady & sympy.Eq(negative, 0) & (rate < 0),
+                urgent=steady & sympy.Eq(negative, 0) & possible & (signed < 0),
                 jump={negative: sympy.S.One, mark: left, since: t},
             ),
-            rule.internal(urgent=steady & marked & (rate > 0), jump={negative: sympy.S.Zero}),
+            rule.internal(urgent=steady & marked & (signed > 0), jump={negative: sympy.S.Zero}),
             rule.internal(urgent=marked & (left > mark + DEFICIT), actions=[fault]),
         ]
     used_up = steady & (left <= 0)
     fired = rule.copy(urgent=used_up, jump=rule.jump | renew, actions=rule.actions + stream.turn())
     thinned = rule.internal(urgent=used_up, jump=dict(renew), actions=stream.turn())
     return [fired, *([] if rule.condition == sympy.true else [thinned]), *checks]
+
+
+def _may_be_negative(form: Form, formula: sympy.Expr) -> Boolean:
+    """A condition that only jumps change, without which it cannot."""
+    if formula.is_nonnegative or is_root(formula) or isinstance(formula, sympy.erfc):
+        return sympy.false
+    if formula.is_Symbol and not form.moves(formula):
+        return formula < 0
+    if formula.is_Add or formula.is_Mul or formula.is_Pow:
+        parts = formula.args[:1] if formula.is_Pow else formula.args
+        return sympy.Or(*(_may_be_negative(form, part) for part in parts))
+    return sympy.true

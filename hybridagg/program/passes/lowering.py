@@ -13,6 +13,7 @@ from .links import Link, resolve_links
 from .measures import add_measures
 from .member import Participant
 from .noise import lower_noise
+from .poles import track_poles
 from .queues import mirror_fronts
 from .sensitivities import Differentiation, add_sensitivities
 from .sliding import add_sliding
@@ -53,6 +54,8 @@ def lower(
     read_selectors_as_written(form, members, switches)
     for each in events:
         mirror_fronts(each.member, each.rules)
+    if not differentiation.directions:  # its cells would hide what they depend on
+        track_poles(form)
     add_sensitivities(form, members, differentiation)
     _add_upkeep(form)
     form.rules.sort(key=lambda rule: (rule.late, -rule.priority))

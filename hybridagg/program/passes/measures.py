@@ -105,6 +105,7 @@ class _MeasureCells:
         if form.moves(expr) or self.switches.may_slide(expr):
             total = form.cell()
             form.rates[total], form.flowing[total] = expr, sympy.true
+            form.purposes[total] = "the formula of a measure", self.member.number
             return total - self._cell(total)
         total, since = self._cell(), self._cell(ELAPSED)
         so_far = total + sympy.Piecewise((expr * (ELAPSED - since), since < ELAPSED), (0, True))

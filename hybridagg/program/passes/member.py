@@ -21,6 +21,14 @@ from ..form.leaves import (
     Signal,
 )
 
+_HIDDEN_SWITCHES = {
+    sympy.Rem: lambda u, period: sympy.sign(u) * sympy.Mod(abs(u), abs(period)),
+    sympy.SingularityFunction: lambda u, at, n: sympy.Piecewise(
+        ((u - at) ** n, u >= at), (0, True)
+    ),
+    sympy.acot: lambda u: sympy.Piecewise((sympy.atan2(1, u), u >= 0), (-sympy.atan2(1, -u), True)),
+}
+
 
 class Participant:
     """Gives the aggregate's variables their cells, and rewrites its formulas to read those.
@@ -161,6 +169,9 @@ class Participant:
                 filled = [self.aggregate.queues[name].length > 0 for name in holders]
                 formula = formula.xreplace({comparison: sympy.And(comparison, *filled)})
                 changes |= {each.lhs: self.own[each.lhs] for each in filled}
+        if formula.has(*_HIDDEN_SWITCHES):
+            for function, spelled_out in _HIDDEN_SWITCHES.items():
+                formula = formula.replace(function, spelled_out)
         return formula.xreplace(changes) if changes else formula
 
     def _received(self, symbol: Input | Part) -> Leaf:

@@ -33,6 +33,7 @@ from ..form.leaves import (
     TimerDue,
 )
 from ..form.operations import Ratio, Whole
+from ..form.stable import stabilised
 from .member import Participant
 
 
@@ -106,10 +107,11 @@ def _partial(formula: sympy.Expr, by: sympy.Expr | float) -> sympy.Expr:
     """A step in a jump's formula has no slope on either side."""
     dummy = sympy.Dummy(real=True)
     plain = (
-        formula.xreplace({by: dummy})
+        stabilised(formula)
+        .xreplace({by: dummy})
         .replace(sympy.Mod, lambda u, period: u - period * sympy.floor(u / period))
         .replace(sympy.frac, lambda u: u - sympy.floor(u))
-        .replace(lambda e: e.is_Pow and not e.exp.is_number, lambda e: _Power(*e.args))
+        .replace(lambda e: e.is_Pow and not e.exp.is_Integer, lambda e: _Power(*e.args))
     )
     slope = plain.diff(dummy).replace(_Power, sympy.Pow)
     steps = slope.atoms(sympy.DiracDelta, sympy.Subs, sympy.Derivative)

@@ -1,0 +1,55 @@
+"""A flow that has no value where it starts, as t**-0.5 has none, starts a hair later."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ...program.algebra.evaluation import evaluate
+from ..core.clock import EPSILON
+from ..interpreted.namespace import UserError, call_user
+from ..recording import Vector
+from .system import OdeSystem
+
+LEADS = [10.0**-k for k in range(9, 300, 6)]
+"""The first only tells how large a state that starts from 0 gets."""
+
+
+def leave_pole(system: OdeSystem, rtol: float) -> tuple[float, Vector] | None:
+    """A time so short that what happens in it is negligible, and the state after it.
+
+    None if there is none, as when the integral diverges.
+    """
+    start, allowed = system.state(), None
+    for lead in LEADS:
+        y = start
+        for _ in range(3):  # a position leaves 0 only once its speed has
+            y = start + lead * np.nan_to_num(_rates(system, lead, y), nan=1, posinf=1, neginf=-1)
+        rates = np.abs(system.rates(lead, y)) + EPSILON * system.rate_sizes(lead, y)
+        moved = np.maximum(abs(y - start), lead * rates)
+        if not np.isfinite(moved).all():
+            return None
+        if allowed is None:
+            allowed = 1e-3 * rtol * np.where(start == 0.0, moved, abs(start))
+        elif (moved <= allowed).all():
+            return lead, y
+    return None
+
+
+def _rates(system: OdeSystem, time: float, y: Vector) -> list[float]:
+    """Each by itself, so that those which have a value give it."""
+    cells = [*y[: system.n], *system.z[system.n :]]
+    callables = [functools.partial(_call, each) for each in system.code.callables]
+    flow = system.code.flow
+    rates = [flow.rates[state] for state in flow.states] or [0.0]
+    return [float(evaluate(rate, cells.__getitem__, system.t + time, callables)) for rate in rates]
+
+
+def _call(function: Callable[..., float], *arguments: float) -> float:
+    try:
+        return call_user(function, map(float, arguments))
+    except UserError:
+        return math.nan

@@ -1,0 +1,93 @@
+"""The functions that stable forms are made of, for SymPy, which has to differentiate them."""
+
+from __future__ import annotations
+
+import sympy
+
+
+class Primitive(sympy.Function):
+    """Unless it says otherwise, it is the row of `FUNCTIONS` that has its name in lower case."""
+
+    is_real = True
+    is_number = False
+
+
+class Step(Primitive):
+    """1 above zero, else 0. It picks one of two forms of the same function, so it has no slope."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.Zero
+
+
+class Scale(Primitive):
+    """Its argument, or 1 for 0. It is a factor that cancels, so it has no slope either."""
+
+    fdiff = Step.fdiff
+
+
+class Nudged(Primitive):
+    """Its argument plus `TINY`, so that what is infinite at 0 is merely huge."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One
+
+
+TINY = 1e-150
+"""Its square is still a float."""
+
+
+class Snapped(Primitive):
+    """Its argument, or 0 if that is within its own rounding error."""
+
+    fdiff = Nudged.fdiff
+
+
+class Gap(Primitive):
+    """a - b, or 0 if that is only rounding. So a level can come to rest at the zero of a root."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One if argindex == 1 else sympy.S.NegativeOne
+
+
+class Logistic(Primitive):
+    """1 / (1 + exp(-u))."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return self * Logistic(-self.args[0])
+
+
+class LogSum(Primitive):
+    """log(exp(a) + exp(b))."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return Logistic(self.args[argindex - 1] - self.args[2 - argindex])
+
+
+class Fade(Primitive):
+    """exp(-max(u, 0)), whose kink cancels against that of a `Step`."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return -self * Step(self.args[0])
+
+
+class Expm1(Primitive):
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.exp(self.args[0])
+
+
+class Log1p(Primitive):
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return 1 / (1 + self.args[0])
+
+
+class Exprel(Primitive):
+    """Given u and n, the n-th derivative of (exp(u) - 1) / u."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return self.func(self.args[0], self.args[1] + 1)
+
+
+class Sinc(Primitive):
+    """Likewise, of sin(u) / u."""
+
+    fdiff = Exprel.fdiff

@@ -1,0 +1,146 @@
+"""Rewrites a formula that is finite, but whose parts are infinite or cancel, into a stable form.
+
+The passes see formulas as users wrote them. They are rewritten only to be evaluated, and to be
+differentiated, since SymPy's derivative of such a formula is worse than the formula.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import sympy
+
+from . import exponentials
+from .exponentials import Pair
+from .leaves import GuardOf, Side
+from .primitives import Expm1, Fade, Gap, Log1p, Logistic, Nudged, Scale, Sinc
+from .zeros import multiple, varying, with_langevin, without_zeros
+
+_SATURATING = (sympy.exp, sympy.tanh, sympy.atan, sympy.erf, sympy.erfc, Logistic, Fade, Expm1)
+"""Those that are finite at an infinite argument, on one side at least."""
+
+
+def stabilised(formula: sympy.Basic) -> sympy.Basic:
+    """The stable form of a formula and of all its parts."""
+    while (better := stable_form(formula)) is not None:
+        formula = better
+    if isinstance(formula, sympy.Piecewise):
+        return sympy.Piecewise(*((stabilised(value), holds) for value, holds in formula.args))
+    if isinstance(formula, Side | GuardOf):  # their arguments name guards
+        return formula
+    parts = tuple(map(stabilised, formula.args))
+    return formula if parts == formula.args else formula.func(*parts)
+
+
+@functools.lru_cache(4096)
+def stable_form(formula: sympy.Basic) -> sympy.Expr | None:
+    """A better form of its outermost operation, which may have a better one again, or None."""
+    if formula.is_Add:
+        return _sum(formula)
+    if formula.is_Mul or formula.is_Pow:
+        return _product(formula)
+    if isinstance(formula, sympy.log):
+        return _logarithm(formula.args[0])
+    if isinstance(formula, sympy.sinc):
+        return Sinc(formula.args[0], 0)
+    if isinstance(formula, _SATURATING) and (u := _nudged(formula.args[0])) != formula.args[0]:
+        return formula.func(u)
+    return None
+
+
+def _sum(total: sympy.Expr) -> sympy.Expr | None:
+    pair = Pair.of(total) if len(total.args) == 2 else None
+    if pair and pair.level == 0 and pair.vanishes:
+        return pair.size * pair.high * Expm1(pair.gap)
+    return with_langevin(total)
+
+
+def _logarithm(u: sympy.Expr) -> sympy.Expr | None:
+    if isinstance(u, sympy.cosh):
+        u = (sympy.exp(u.args[0]) + sympy.exp(-u.args[0])) / 2
+    if (found := exponentials.logarithm(u)) is not None:
+        return found
+    number, rest = u.as_coeff_Add()
+    return Log1p(rest) if (number - 1).is_zero else None
+
+
+def _product(product: sympy.Expr) -> sympy.Expr | None:
+    if product.is_Mul and (found := without_zeros(product)) is not None:
+        return found
+    factors = sympy.Mul.make_args(product)
+    for k, (base, power) in enumerate(factor.as_base_exp() for factor in factors):
+        if base.is_Atom:
+            continue
+        rest, found = factors[:k] + factors[k + 1 :], None
+        if not power.is_Integer:
+            if not power.is_negative and (level := _with_gaps(base)) != base:
+                return sympy.Mul(*rest, level**power)
+            continue
+        if isinstance(base, sympy.log) and power > 0:
+            found = _vanishing_logarithm(rest, base.args[0], power)
+        elif isinstance(base, sympy.cosh) and power < 0:
+            found = sympy.Mul(*rest) * sympy.sech(base.args[0]) ** -power
+            if sympy.sinh(*base.args) in rest:
+                found *= sympy.tanh(*base.args) / (sympy.sinh(*base.args) * sympy.sech(*base.args))
+        elif base.is_Add and power < 0:
+            found = exponentials.quotient(sympy.Mul(*rest), base, -power)
+            found = _without_inner_pole(rest, base, power) if found is None else found
+        if found is not None:
+            return found
+    return None
+
+
+def _with_gaps(u: sympy.Expr) -> sympy.Expr:
+    if u.is_Mul:
+        return sympy.Mul(*map(_with_gaps, u.args))
+    terms = sympy.Add.make_args(u)
+    less, more = sympy.sift(terms, lambda term: term.could_extract_minus_sign(), binary=True)
+    return Gap(sympy.Add(*more), -sympy.Add(*less)) if more and less and varying(u) else u
+
+
+def _vanishing_logarithm(
+    others: tuple[sympy.Expr, ...], u: sympy.Expr, power: int
+) -> sympy.Expr | None:
+    """x log(x) and x log(k / x) are 0 at x = 0."""
+    zeros = [base for base, n in (each.as_base_exp() for each in others) if n.is_positive]
+    for base, n in (factor.as_base_exp() for factor in sympy.Mul.make_args(u)):
+        if n.is_Number and not base.is_number and any(multiple(base, each) for each in zeros):
+            sign = sympy.sign(n)
+            return sympy.Mul(*others) * (sign * sympy.log(Nudged(u**sign))) ** power
+    return None
+
+
+def _without_inner_pole(
+    others: tuple[sympy.Expr, ...], total: sympy.Expr, power: int
+) -> sympy.Expr | None:
+    """As 1 / (1 + k / c) is c / (c + k). A parameter under a state is no pole, but a scale."""
+    for term in total.args:
+        for factor in sympy.Mul.make_args(term) if not term.has(sympy.exp, Scale) else ():
+            base, n = factor.as_base_exp()
+            above, below = sympy.fraction(base)
+            if n.could_extract_minus_sign():
+                above, below, n = below, above, -n
+            if below.is_number or (varying(term) and not varying(below)):
+                continue
+            scale = 1 if above == 1 else Scale(above + below)  # against overflow, and for the sign
+            top, bottom = (above / scale) ** n, (below / scale) ** n
+            kept, *parts = (
+                sympy.Mul(*(top / bottom if each == factor else each for each in factors))
+                for factors in (others, *map(sympy.Mul.make_args, total.args))
+            )
+            return kept * bottom**-power * sympy.Add(*(part * bottom for part in parts)) ** power
+    return None
+
+
+def _nudged(u: sympy.Expr) -> sympy.Expr:
+    """With each pole and logarithm in it moved a hair, so that exp(-1 / x) is 0 at x = 0."""
+    if u.is_Add or u.is_Mul:
+        parts = tuple(map(_nudged, u.args))
+        return u if parts == u.args else u.func(*parts)
+    if not (u.is_Pow or isinstance(u, sympy.log)) or u.has(Nudged) or not varying(u.args[0]):
+        return u
+    if isinstance(u, sympy.log):
+        return sympy.log(Nudged(u.args[0]))
+    if u.exp.is_Number and u.exp < 0:
+        return 1 / Nudged(1 / u)
+    return _nudged(u.base) ** u.exp

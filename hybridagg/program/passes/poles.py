@@ -1,0 +1,47 @@
+"""A rate may begin at a pole at any time, as (t - last)**-0.5 does whenever `last` is set.
+
+Much of its integral lies nearer to the pole than the floats around t can get. So the distance
+becomes a state of its own, which starts from 0 with all its digits.
+"""
+
+from __future__ import annotations
+
+import sympy
+
+from ..form.actions import Assign
+from ..form.form import Form
+from ..form.operations import Clip, is_root
+from ..form.primitives import Snapped
+
+
+def track_poles(form: Form) -> None:
+    bases = {part.args[0] for rate in form.rates.values() for part in rate.find(_may_be_pole)}
+    sums = {
+        factor
+        for base in bases
+        for factor in sympy.Mul.make_args(base.replace(Clip, lambda u: u))
+        if factor.has(sympy.Add) and _moves_steadily(form, factor)
+    }
+    turning = set().union(*(rate.free_symbols for rate in form.rates.values()))
+    for distance in sorted(sums, key=sympy.default_sort_key):
+        cell = form.cell(Snapped(distance))
+        form.rates.update({x: rate.xreplace({distance: cell}) for x, rate in form.rates.items()})
+        form.rates[cell], form.flowing[cell] = form.derivative(distance), sympy.true
+        form.meanings[cell] = distance
+        for rule in form.rules:
+            if not turning.isdisjoint(rule.writes):
+                rule.touches.add(cell)
+                rule.actions.append(Assign(cell, Snapped(distance)))
+
+
+def _may_be_pole(part: sympy.Basic) -> bool:
+    if isinstance(part, sympy.log):
+        return part.args[0].as_coeff_Add()[0] != 1
+    return is_root(part) and not part.exp.is_nonnegative
+
+
+def _moves_steadily(form: Form, distance: sympy.Expr) -> bool:
+    """If so, its state cannot drift away from it."""
+    if not form.moves(distance) or not distance.free_symbols.isdisjoint(form.noise):
+        return False
+    return not form.moves(form.derivative(distance))

@@ -1,0 +1,115 @@
+"""Flows that begin at a pole or with a fast transient, run dry, or hide a kink or a pulse."""
+
+import math
+
+import numpy as np
+import pytest
+import sympy
+from pytest import approx
+
+import hybridagg as ha
+
+
+def test_flow_starts_from_an_integrable_pole(simulate):
+    a = ha.Aggregate("a")
+    k, g, q = a.parameter("k", 0.7), a.state("g", 1), a.state("q", 0)
+    a.flow({g: -k * ha.t ** (k - 1) * g, q: sympy.log(ha.t)})
+    for shape in (0.7, 0.15):
+        final = simulate(a, until=1, parameters={"k": shape}).final
+        assert [final["g"], final["q"]] == approx([1 / math.e, -1], rel=1e-7)
+
+
+def test_pole_without_an_integral_is_an_error(simulate):
+    a = ha.Aggregate("a")
+    a.flow({a.state("q", 0): 1 / ha.t})
+    with pytest.raises(ha.SimulationError, match=r"rate of 'q' has no finite value.* 1/t"):
+        simulate(a, until=1)
+
+
+@pytest.mark.parametrize("age", ["state", "difference"])
+def test_pole_comes_again_with_each_event(simulate, age):
+    a = ha.Aggregate("a")
+    q, clock = a.state("q", 0), a.state("clock", 0)
+    since = clock if age == "state" else (ha.t - clock) / 3
+    a.flow({q: 0.2 * since**-0.8, clock: 1 / 3 if age == "state" else 0})
+    a.every(3, jump={clock: 0 if age == "state" else ha.t})
+    assert simulate(a, until=6).final["q"] == approx(6, rel=1e-7)
+
+
+def test_pole_begins_at_a_switch(simulate):
+    a = ha.Aggregate("a")
+    a.flow(
+        {a.state("q", 0): sympy.Piecewise((0.25 * (ha.t - 0.3) ** -0.75, ha.t > 0.3), (0, True))}
+    )
+    assert simulate(a, until=1.3).final["q"] == approx(1, rel=1e-7)
+
+
+def test_hazard_with_a_pole_gives_weibull_times(simulate):
+    def first_times(rate):
+        a = ha.Aggregate("a")
+        last = a.state("last", 0)
+        a.at_rate(rate(ha.t - last, a.parameter("k", 0.5)), jump={last: ha.t}, name="fail")
+        return np.diff(simulate(a, until=12, seed=3).event_times("fail"), prepend=0)[:2]
+
+    thresholds = first_times(lambda age, k: 1)
+    assert first_times(lambda age, k: 0.5 / sympy.sqrt(age)) == approx(thresholds**2, rel=1e-6)
+    assert first_times(lambda age, k: k * age ** (k - 1) + k / 1e12) == approx(thresholds**2)
+
+
+def test_state_that_runs_dry_under_a_root_rests(simulate):
+    a = ha.Aggregate("a")
+    c, h, outlet = a.state("c", 4), a.state("h", 10), a.parameter("outlet", 1)
+    a.flow({c: -sympy.sqrt(c) / (1 + sympy.sqrt(c)), h: -sympy.sqrt(h - outlet)})
+    run = simulate(a, until=10)
+    assert (run.final["c"], run.final["h"]) == (0, approx(1, rel=1e-14))
+    assert run.at(5)["c"] == approx(1)
+    assert run.at(7.99)["c"] > 0 == run.at(8.01)["c"]
+
+
+@pytest.mark.parametrize("by", ["event", "switch"])
+def test_diode_follows_a_step_at_any_time(simulate, by):
+    a = ha.Aggregate("a")
+    v, u = a.state("v", 0), a.state("u", 0)
+    a.at(0.01, jump={u: 5})
+    source = u if by == "event" else 5 * sympy.Heaviside(ha.t - 0.01)
+    a.flow({v: 1e-8 * (sympy.exp((source - v) / 0.026) - 1) - 10 * v})
+    assert simulate(a, until=0.2).final["v"] == approx(4.422541, abs=1e-6)
+
+
+@pytest.mark.parametrize(("start", "method"), [(50, "auto"), (0.37, "RK45"), (80, "Radau")])
+def test_pulse_in_a_python_function_is_found(simulate, start, method):
+    a = ha.Aggregate("a")
+    pulse = ha.function(lambda t: float(start < t < 1.01 * start))
+    a.flow({a.state("x", 0): pulse(ha.t)})
+    assert simulate(a, until=100, method=method).final["x"] == approx(0.01 * start, rel=1e-6)
+
+
+def test_pulse_in_a_python_function_fires_its_guard(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", 0)
+    a.flow({x: 1})
+    a.when(ha.function(lambda x: float(50 < x < 50.5))(x) > 0.5, stop=True)
+    assert simulate(a, until=100).t_end == approx(50)
+
+
+def test_no_step_across_a_kink_keeps_a_large_error(simulate):
+    """The solver's own estimate is blind at a few places of a kink within a step."""
+    a = ha.Aggregate("a")
+    at, x, y = a.parameter("at", 1), a.state("x", 0), a.state("y", 0)
+    a.flow({x: 1, y: 2, a.state("q", 1): sympy.sqrt((x - at) ** 2 + (y - 2 * at) ** 2)})
+    for place in np.linspace(0.2, 1.8, 9):
+        exact = 1 + math.sqrt(5) * (place**2 + (2 - place) ** 2) / 2
+        run = simulate(a, until=2, parameters={"at": place})
+        assert run.final["q"] == approx(exact, rel=1e-7)
+
+
+@pytest.mark.parametrize("method", ["LSODA", "BDF"])
+def test_multistep_methods_follow_a_decay_and_stay_short_of_an_asymptote(simulate, method):
+    a = ha.Aggregate("a")
+    goal, level, x = a.parameter("goal", 0), a.parameter("level", 1e-30), a.state("x", 1)
+    a.flow({x: goal - x})
+    a.when(x <= level, stop=True)
+    assert simulate(a, until=100, method=method).t_end == approx(30 * math.log(10), rel=1e-6)
+    for goal in (-1, 0.3):
+        run = simulate(a, until=100, method=method, parameters={"goal": goal, "level": goal})
+        assert run.status == "finished"

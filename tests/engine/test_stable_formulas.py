@@ -1,0 +1,165 @@
+"""A formula that is finite has its value, however its parts overflow or cancel."""
+
+import math
+
+import mpmath
+import pytest
+import sympy
+from pytest import approx
+from sympy import cos, cosh, coth, exp, log, sin, tanh
+
+import hybridagg as ha
+
+
+def test_rate_of_hodgkin_and_huxley_at_its_removable_point(simulate):
+    a = ha.Aggregate("a")
+    q, V, seen = a.state("q", 0), a.state("V", -60), a.state("seen", 0)
+    rate = a.define("rate", 0.1 * (V + 40) / (1 - exp(-(V + 40) / 10)))
+    a.flow({q: rate, V: 5 * (-40 - V)})
+    a.at(20, jump={seen: rate})
+    assert simulate(a, until=20).final["q"] == approx(19.8322878723, rel=1e-9)
+    clamped = simulate(a, until=20, initial={"V": -40}).final
+    assert [clamped[name] for name in ("q", "seen", "rate")] == approx([20, 1, 1], rel=1e-12)
+
+
+FORMULAS = {
+    # Each is a function of x and of a parameter p = 2, with the x where its parts fail.
+    "floats": (lambda x, p: 0.01 * (x + 55.0) / (1 - exp(-0.1 * (x + 55.0))), -55),
+    "falling": (lambda x, p: 0.32 * (13 - x + p) / (exp((13 - x + p) / 4) - 1), 15),
+    "width": (lambda x, p: (x - 3) / (1 - exp(-(x - 3) / p)), 3),
+    "zeros that only meet": (lambda x, p: (3 * x - 6) / (exp((x - p) / 5) - 1), 2),
+    "soft threshold": (lambda x, p: x / (1 - exp(-1000 * p * x)), 0),
+    "goldman": (lambda x, p: p**2 * x * (0.1 - 2 * exp(-p * x / 25)) / (1 - exp(-p * x / 25)), 0),
+    "bateman": (lambda x, p: (exp(-3 * x) - exp(-3 * p)) / (p - x), 2),
+    "einstein": (lambda x, p: (p * x) ** 2 * exp(p * x) / (exp(p * x) - 1) ** 2, 0),
+    "sines": (lambda x, p: sin(p * x) / sin(x), 0),
+    "cosine": (lambda x, p: (1 - cos(p * x)) / x**2, 0),
+    "thiele": (lambda x, p: tanh(p * x) / x, 0),
+    "mean difference": (lambda x, p: (x - p) / log(x / p), 2),
+    "langevin": (lambda x, p: coth(x / p) - p / x, 0),
+    "logistic": (lambda x, p: 1 / (1 + exp(-1000.0 * p * (x - 10.0))), 10),
+    "rising": (lambda x, p: exp(2000.0 * (x - 1.0)) / (p + exp(2000.0 * (x - 1.0))), 1),
+    "decades": (lambda x, p: 1 / (1 + 10 ** (500 * (p - x))), 2),
+    "tanh by hand": (
+        lambda x, p: (exp(999 * x) - exp(-999 * x)) / (exp(999 * x) + exp(-999 * x)),
+        0,
+    ),
+    "softplus": (lambda x, p: log(1 + exp(1000 * p * x)) / 1000, 0),
+    "softmax": (lambda x, p: exp(900 * x) / (exp(900 * x) + exp(450 * p) + exp(-900 * x)), 1),
+    "log cosh": (lambda x, p: log(cosh(1000 * p * x)) / 1000, 0),
+    "bell": (lambda x, p: 1000 / cosh(1000 * p * x) ** 2, 0),
+}
+FROM_ZERO = {
+    "hill": lambda x, p: 1 / (1 + (p / x) ** 2),
+    "hill of any order": lambda x, p: 1 / (1 + (3 / x) ** p),
+    "inhibition": lambda x, p: (p / x) ** 2.5 / (1 + (p / x) ** 2.5),
+    "arrhenius": lambda x, p: exp(-p / x),
+    "gompertz": lambda x, p: x * log(p / x),
+    "angle": lambda x, p: sympy.atan(p / x),
+}
+CASES = {name: (f, at - 1, at, at + 1) for name, (f, at) in FORMULAS.items()}
+CASES |= {name: (f, 0, 0, 1) for name, f in FROM_ZERO.items()}
+
+
+def exactly(shape, low, at, high):
+    """The integral, by nodes that avoid the place, and the limit, with 80 digits."""
+    x, p = sympy.symbols("x p")
+    f = sympy.lambdify((x, p), shape(x, p), "mpmath")
+    points = sorted({low, high, *(at + d for d in (-0.01, 0, 0.01) if at + d > low)})
+
+    limit = float(shape(at + sympy.Float("1e-15", 80), sympy.Float(2, 80)))
+    return float(mpmath.quad(lambda x: f(x, 2), points, method="gauss-legendre")), limit
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_formula_has_its_value_at_and_across_the_place_where_its_parts_fail(simulate, name):
+    shape, low, at, high = CASES[name]
+    a = ha.Aggregate("a")
+    p, speed = a.parameter("p", 2), a.parameter("speed", 1)
+    x, q, seen = a.state("x", low), a.state("q", 0), a.state("seen", 0)
+    a.flow({x: speed, q: a.define("f", shape(x, p))})
+    a.at(0, jump={seen: shape(x, p)})
+    integral, limit = exactly(shape, low, at, high)
+    assert simulate(a, until=high - low).final["q"] == approx(integral, rel=1e-7, abs=1e-9)
+    held = simulate(a, until=1, initial={"x": at}, parameters={"speed": 0}).final
+    assert [held["q"], held["seen"], held["f"]] == approx([limit] * 3, rel=1e-7, abs=2e-8)
+
+
+def test_steep_logistic_step_and_its_gradient(simulate, compiled):
+    a = ha.Aggregate("a")
+    k, onset = a.parameter("k", 100), a.parameter("onset", 10)
+    a.flow({a.state("q", 0): 1 / (1 + exp(-k * (ha.t - onset)))})
+    assert simulate(a, until=30).final["q"] == approx(20, rel=1e-9)
+    assert simulate(a, until=30, parameters={"k": 1e7}).final["q"] == approx(20, rel=1e-8)
+    slopes = ha.sensitivity(a, 30, ["onset", "k"], compiled=compiled).final
+    assert slopes.loc["q"].tolist() == approx([-1, 0], abs=1e-8)
+
+
+def test_hill_function_and_its_gradient_before_and_after_a_dose(simulate, compiled):
+    a = ha.Aggregate("a")
+    half, n = a.parameter("half", 2), a.parameter("n", 2)
+    c, q, inflow = a.state("c", 0), a.state("q", 0), a.state("inflow", 0)
+    a.flow({q: 1 / (1 + (half / c) ** n), c: inflow})
+    a.at(1, jump={inflow: 1})
+    assert simulate(a, until=3).final["q"] == approx(2 - math.pi / 2, rel=1e-8)
+    slopes = ha.sensitivity(a, 3, ["half", "n"], compiled=compiled).final
+    by_order = mpmath.quad(lambda c: 4 * c**2 * mpmath.log(c / 2) / (c**2 + 4) ** 2, [0, 2])
+    assert slopes.loc["q"].tolist() == approx([0.5 - math.pi / 4, float(by_order)], rel=1e-7)
+
+
+def test_gradient_at_a_removable_point(compiled):
+    a = ha.Aggregate("a")
+    V = a.parameter("V", -40)
+    a.flow({a.state("q", 0): 0.1 * (V + 40) / (1 - exp(-(V + 40) / 10))})
+    assert ha.sensitivity(a, 1, ["V"], compiled=compiled).final.loc["q", "V"] == approx(0.05)
+
+
+def test_guard_has_its_root_at_a_removable_point(simulate):
+    a = ha.Aggregate("a")
+    V = a.state("V", -43)
+    a.flow({V: 1})
+    a.crossing(0.1 * (V + 40) / (1 - exp(-(V + 40) / 10)) - 1, name="level")
+    a.crossing(1 / (1 + exp(-1000 * (V + 39))) - 0.5, name="step")
+    run = simulate(a, until=6)
+    assert [*run.event_times("level"), *run.event_times("step")] == approx([3, 4], rel=1e-9)
+
+
+VALUES = {
+    "remainder in tenths": (lambda p: sympy.Mod(p, 0.1), 1.7, 1.7 % 0.1),
+    "remainder of a large number": (lambda p: sympy.Mod(p, 7), 1e17, 10**17 % 7),
+    "angle on the cut": (lambda p: sympy.atan2(-p, -1), 0, math.pi),
+    "acot": (sympy.acot, 0, math.pi / 2),
+    "acot below zero": (sympy.acot, -1, -math.pi / 4),
+    "lambert": (sympy.LambertW, math.e, 1),
+    "elliptic": (sympy.elliptic_k, 0.5, math.gamma(0.25) ** 2 / (4 * math.sqrt(math.pi))),
+    "expint": (lambda p: sympy.expint(2, p), 1, float(mpmath.expint(2, 1))),
+    "spherical bessel": (lambda p: sympy.jn(0, p), 1, math.sin(1)),
+    "rem": (lambda p: sympy.Rem(p, 3), -7, -1),
+    "singularity function": (lambda p: sympy.SingularityFunction(p, 1, 2), 4, 9),
+}
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_function_has_the_value_that_sympy_gives_it(simulate, name):
+    shape, given, value = VALUES[name]
+    a = ha.Aggregate("a")
+    formula = a.define("f", shape(a.parameter("p", given)))
+    a.at(1, jump={a.state("x", 0): formula})
+    final = simulate(a, until=1).final
+    assert [final["x"], final["f"]] == approx([value] * 2, rel=1e-12)
+
+
+def test_switches_inside_functions_are_found(simulate):
+    a = ha.Aggregate("a")
+    x, y, z = (a.state(name, 0) for name in "xyz")
+    u = ha.t - 1
+    a.flow({x: sympy.SingularityFunction(ha.t, 1, 1), y: sympy.Rem(u, 0.75), z: sympy.acot(u)})
+    final = simulate(a, until=2).final
+    assert [final[name] for name in "xyz"] == approx([0.5, 0, 0], abs=1e-8)
+
+
+def test_value_that_is_not_real_is_an_error(simulate):
+    a = ha.Aggregate("a")
+    a.at(1, jump={a.state("x", 0): sympy.LambertW(a.parameter("p", -1))})
+    with pytest.raises(ha.SimulationError, match=r"jump of 'x'.* LambertW\(p\) at p = -1"):
+        simulate(a, until=2)
