@@ -16,13 +16,13 @@ Rewrite = Callable[[sympy.Basic], sympy.Basic]
 class Renaming:
     """`prepare` rewrites each formula first, and `stand_in` is asked once for each symbol.
 
-    A linked input becomes the formula that feeds it.
+    A linked input becomes the sum of the formulas that feed it.
     """
 
     def __init__(self, instance: Instance, prepare: Rewrite, stand_in: Rewrite) -> None:
         self.instance, self._prepare, self._stand_in = instance, prepare, stand_in
         self.symbols: dict[sympy.Symbol, sympy.Expr] = {t: t}
-        self.links: dict[sympy.Symbol, tuple[Renaming, sympy.Expr]] = {}
+        self.links: dict[sympy.Symbol, list[tuple[Renaming, sympy.Expr]]] = {}
         self._linking: set[sympy.Symbol] = set()
 
     def own(self, formula: sympy.Basic) -> sympy.Basic:
@@ -39,10 +39,9 @@ class Renaming:
             path = self.instance.path_of(symbol.name)
             raise ModelError(f"the continuous input {path!r} is in an algebraic loop.")
         self._linking.add(symbol)
-        sender, value = self.links[symbol]
-        return sender.own(value)
+        return sympy.Add(*(sender.own(value) for sender, value in self.links[symbol]))
 
 
 def link(system: System, renamings: Mapping[Instance, Renaming]) -> None:
     for sender, value, receiver, contact in system.links():
-        renamings[receiver].links[contact] = renamings[sender], value
+        renamings[receiver].links.setdefault(contact, []).append((renamings[sender], value))

@@ -104,9 +104,11 @@ class _TupleWriter:
     def inputs(self) -> list[Phrase]:
         held = self.aggregate.held
         return [
-            phrase(contact_line(each), ", continuous, at first ", held[each])
-            if each.continuous
-            else contact_line(each)
+            contact_line(each)
+            if not each.continuous
+            else phrase(contact_line(each), ", continuous, read as their sum")
+            if each.many
+            else phrase(contact_line(each), ", continuous, at first ", held[each])
             for each in self.aggregate.inputs.values()
         ]
 
@@ -137,7 +139,10 @@ class _TupleWriter:
 
     def parameters(self) -> list[Phrase]:
         aggregate = self.aggregate
-        borrowed = [phrase(h, f", of the scheme {h.owner.name}") for h in aggregate.borrowed]
+        borrowed = [
+            phrase(h, f", of the scheme {h.owner.name}" if h.role == "shared" else ", its channels")
+            for h in aggregate.borrowed
+        ]
         defined = [
             phrase(sympy.Symbol(name), " = ", self.shown(expr))
             for name, expr in aggregate.definitions.items()

@@ -31,6 +31,7 @@ class TableEntry(NamedTuple):
     output: int
     delay: Any
     attach: Mapping[str, Any]
+    weight: Any = None
 
     def error(self, problem: object) -> ModelError:
         return ModelError(f"in row {self.n}, column {self.i} of the table: {problem}")
@@ -140,11 +141,11 @@ def _entry(n: int, i: int, cell: object) -> TableEntry:
     parts: Any = _parsed(cell) if isinstance(cell, str) else cell
     if isinstance(parts, tuple | list | np.ndarray) and np.iterable(parts) and len(parts) in (2, 3):
         k, output, keywords = parts[0], parts[1], parts[2] if len(parts) == 3 else {}
-        known = isinstance(keywords, dict) and keywords.keys() <= {"delay", "attach"}
+        known = isinstance(keywords, dict) and keywords.keys() <= {"delay", "attach", "weight"}
         if _is_whole(k) and _is_whole(output) and known:
             delay, attach = keywords.get("delay", 0), keywords.get("attach", {})
             if isinstance(attach, dict) and all(isinstance(name, str) for name in attach):
-                return TableEntry(n, i, int(k), int(output), delay, attach)
+                return TableEntry(n, i, int(k), int(output), delay, attach, keywords.get("weight"))
     place = TableEntry(n, i, 0, 0, 0, {})
     if isinstance(cell, float):
         raise place.error(

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
 from ..model.contacts import PLAIN
+from ..model.coupling import weighted
 from ..model.elements import Contact
 from ..model.scheme import Scheme
 from .cells import TableEntry, read_entries
@@ -161,7 +162,7 @@ def _connect(numbering: Numbering, entries: list[TableEntry]) -> None:
     alike: dict[Any, list[TableEntry]] = {}
     for entry in entries:
         key = elements[entry.k][0], entry.output, elements[entry.n][0], entry.i, *entry.attach
-        alike.setdefault(key, []).append(entry)
+        alike.setdefault((*key, entry.weight is None), []).append(entry)
     for group in alike.values():
         source, target = _source(numbering, group[0]), _target(numbering, group[0])
         try:
@@ -171,7 +172,10 @@ def _connect(numbering: Numbering, entries: list[TableEntry]) -> None:
                 [elements[entry.k][1] for entry in group],
                 [elements[entry.n][1] for entry in group],
                 [entry.delay for entry in group],
-                {name: [entry.attach[name] for entry in group] for name in group[0].attach},
+                weighted(
+                    {name: [entry.attach[name] for entry in group] for name in group[0].attach},
+                    None if group[0].weight is None else [entry.weight for entry in group],
+                ),
             )
         except ModelError:
             for entry in group:
@@ -182,6 +186,6 @@ def _connect_one(numbering: Numbering, entry: TableEntry) -> None:
     """The slow way, which can tell the cell at fault."""
     source, target = _source(numbering, entry), _target(numbering, entry)
     try:
-        numbering.scheme.connect(source, target, entry.delay, entry.attach)
+        numbering.scheme.connect(source, target, entry.delay, entry.attach, entry.weight)
     except ModelError as error:
         raise entry.error(error) from None

@@ -88,7 +88,8 @@ class _Builder:
                 value = self._value(override, np.array([row]), (None, symbol.name))
                 self.flat.parameters[symbol] = value if override.formula else sympy.Float(value[0])
             return
-        for rows in _runs(self.member_of[override.targets]):
+        runs = _runs(self.member_of[override.targets])
+        for rows in (part for run in runs for part in self._whole_or_each(override, run)):
             first, key = override.targets[rows[0]], override.name
             member = self.members[self.member_of[first]]
             if len(rows) < member.size:  # a path names all instances of a member, or one of them
@@ -97,6 +98,11 @@ class _Builder:
             member.overrides.pop(key, None)
             if not (isinstance(value, ModelSymbol) and borrowed_name(value) == key):
                 member.overrides[key] = value
+
+    def _whole_or_each(self, override: Override, rows: Indices) -> Iterable[Indices]:
+        """A member's keyword is for all its instances, or for one."""
+        member = self.members[self.member_of[override.targets[rows[0]]]]
+        return [rows] if len(rows) == member.size else rows[:, None]
 
     def _value(
         self, override: Override, rows: Indices, where: tuple[str | None, str]

@@ -121,7 +121,7 @@ def _channel_line(numbering: Numbering, n: int, i: int, cell: Cell) -> Phrase:
     outputs = list(numbering.contacts(numbering.elements[k][0], True).values())
     source = outputs[output - 1]
     notes = ["continuous"] * (getattr(source, "value", None) is not None)
-    notes += [f"delay {number(keywords['delay'])}"] if "delay" in keywords else []
+    notes += [f"{key} {number(keywords[key])}" for key in ("delay", "weight") if key in keywords]
     notes += [f"{name} = {number(value)}" for name, value in keywords.get("attach", {}).items()]
     ends = (
         f"{numbering.path(n)}.{inputs[(i - 1) % len(inputs)]} ← {numbering.path(k)}.{source.name}"

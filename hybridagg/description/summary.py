@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model.contacts import WEIGHT
 from ..model.coupling import Bundle
 from ..model.elements import Member
 from ..model.scheme import Scheme
@@ -73,7 +74,8 @@ class Strand:
         if self.is_delayed:
             notes += [f"delay {span([bundle.delay for bundle in self.bundles])}"]
         for name in self.bundles[0].attach:
-            notes += [f"{name} = {span([bundle.attach[name] for bundle in self.bundles])}"]
+            label = "weight" if name == WEIGHT else f"{name} ="
+            notes += [f"{label} {span([bundle.attach[name] for bundle in self.bundles])}"]
         return notes
 
 

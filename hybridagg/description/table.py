@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import ModelError
 from ..model import paths
+from ..model.contacts import WEIGHT
 from ..model.coupling import Bundle
 from ..model.elements import Contact, Member, SchemeContact
 from ..model.scheme import Scheme
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 MAX_CELLS = 50_000_000
 
 Cell = tuple[Any, ...]
-"""(k, l), and for a channel with a delay or attached fields a dict of `connect`'s keywords."""
+"""(k, l), and for a channel with a delay, a weight or fields a dict of `connect`'s keywords."""
 
 
 class Numbering:
@@ -85,8 +86,11 @@ def _cells(numbering: Numbering, bundle: Bundle) -> Iterator[Cell]:
     columns = [each.tolist() for each in (senders, bundle.delay, *bundle.attach.values())]
     for k, delay, *values in zip(*columns, strict=True):
         keywords: dict[str, Any] = {"delay": delay} if delay else {}
-        if values:
-            keywords["attach"] = dict(zip(bundle.attach, values, strict=True))
+        attach = dict(zip(bundle.attach, values, strict=True))
+        if WEIGHT in attach:
+            keywords["weight"] = attach.pop(WEIGHT)
+        if attach:
+            keywords["attach"] = attach
         yield (k, output, keywords) if keywords else (k, output)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 
 from ..errors import ModelError
+from .matrices import ModelMatrix
 from .numbers import Formula, as_array
 from .paths import check_name
 from .scopes import Scope
@@ -32,7 +33,7 @@ class Model:
         self.components: dict[str, list[str]] = {}
         """The names of each vector's components."""
         self.borrowed: dict[ModelSymbol, None] = {}
-        """The parameters of schemes that an aggregate uses."""
+        """What an aggregate is told by its schemes: their parameters, and the counts of sums."""
         self.revision = 0
         """Grows with each declaration, so that a model lowered before it is not used again."""
 
@@ -76,7 +77,7 @@ class Model:
         labels = [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(array.shape)]
         made = [declare(*pair) for pair in zip(labels, checked, strict=True)]
         self.components[name] = labels
-        self.vectors[name] = sympy.ImmutableMatrix(len(array), array.size // len(array), made)
+        self.vectors[name] = ModelMatrix(len(array), array.size // len(array), made)
         return self.vectors[name]
 
     def _scope(self, **allowed: Any) -> Scope:

@@ -20,7 +20,9 @@ PLAIN = "value"
 """The field that a signal without fields counts as."""
 REST = "*"
 """In an item, stands for all fields that are passed on without being named."""
-INDEX = ".index"
+INDEX, COUNT = ".index", ".count"
+WEIGHT = "*weight"
+"""A link keeps its weight among what is attached to it. No user's field has a `*`."""
 
 Item = dict[str, sympy.Expr]
 """The value of each field of a signal, or of an entry of a queue."""
@@ -67,7 +69,7 @@ class Part(ModelSymbol):
 
     def __new__(cls, owner: Owner, role: Role, holder: str, field: str) -> Any:
         stem = holder + ".front" * (role == "front")
-        suffix = {PLAIN: "", INDEX: INDEX}.get(field, f"[{field}]")
+        suffix = {PLAIN: "", INDEX: INDEX, COUNT: COUNT}.get(field, f"[{field}]")
         self = super().__new__(cls, stem + suffix, owner, role)
         self.holder, self.field = holder, field
         return self
@@ -124,6 +126,15 @@ class Input(ModelSymbol, Record):
         if not self.many:
             raise ModelError(f"input {self.name!r} has no index. Declare it with many=True.")
         return self.part(INDEX)
+
+    @property
+    def count(self) -> Part:
+        """The number of channels that a continuous input with `many=True` sums."""
+        if not (self.many and self.continuous):
+            raise ModelError(
+                f"input {self.name!r} has no count. Declare it with continuous=True and many=True."
+            )
+        return Part(self.owner, "parameter", self.name, COUNT)
 
 
 @dataclass(frozen=True)

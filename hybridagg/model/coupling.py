@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError
-from .contacts import Input, Output
+from .contacts import WEIGHT, Input, Output
 from .elements import Contact
 from .paths import check_name
 from .values import as_numbers
@@ -63,11 +63,11 @@ class Coupling:
         attach: Mapping[str, ArrayLike],
     ) -> None:
         """Add a channel for each pair of positions, or none if any breaks a rule."""
-        source, target = source._replace(position=None), target._replace(position=None)
+        source, target = (end._replace(position=None, among=None) for end in (source, target))
         names = tuple(sorted(attach))
         what = f"the channel from {source.path!r} to {target.path!r}"
         values = [_column(delay, len(i), f"the delay of {what}")]
-        values += [_column(attach[name], len(i), f"the field {name!r} of {what}") for name in names]
+        values += [_column(attach[name], len(i), f"the {_label(name)} of {what}") for name in names]
         if min(values[0], default=0.0) < 0:
             raise ModelError(f"the delay of {what} is {min(values[0]):g}; it must not be negative.")
         if (source, target, names) not in self._columns:
@@ -165,6 +165,17 @@ class Coupling:
         return None
 
 
+def weighted(attach: Mapping[str, Any] | None, weight: ArrayLike | None) -> dict[str, Any]:
+    """What a channel keeps of these two keywords of `connect`."""
+    for name in attach or ():
+        check_name(name, "an attached field")
+    return {**(attach or {}), **({} if weight is None else {WEIGHT: weight})}
+
+
+def _label(name: str) -> str:
+    return "weight" if name == WEIGHT else f"field {name!r}"
+
+
 def _counted_pairs(target: Contact, i: list[int], j: list[int], delays: list[float]) -> list[int]:
     """A delay stands for an element of its own on the channel, so rule 4 does not count it."""
     return [a << 32 | b for a, b, d in zip(i, j, delays, strict=True) if not d and target.member]
@@ -172,9 +183,8 @@ def _counted_pairs(target: Contact, i: list[int], j: list[int], delays: list[flo
 
 def _column(value: Any, count: int, what: str) -> list[float]:
     if getattr(value, "free_symbols", None) or getattr(value, "is_number", True) is False:
-        raise ModelError(
-            f"{what} must be a number. For a formula, add an ha.parts.delay between the two."
-        )
+        between = "an ha.parts.delay" if what.startswith("the delay") else "an aggregate"
+        raise ModelError(f"{what} must be a number. For a formula, add {between} between the two.")
     return (
         [0.0] * count
         if type(value) is int and not value
@@ -200,17 +210,24 @@ def _check_fit(source: Contact, target: Contact, attached: tuple[str, ...]) -> N
             "element's output or the scheme's input, and ends at an element's input or the "
             "scheme's output."
         )
-    for name in attached:
-        check_name(name, "an attached field")
     sender, receiver = source.declared, target.declared
     if isinstance(sender, Output) and isinstance(receiver, Input):
         check_link(sender.value is not None, receiver.continuous, source.path, target.path)
+    if WEIGHT in attached and isinstance(sender, Output) and sender.value is None:
+        raise unweighted(source.path)
     missing = set(receiver.fields.carried()) - {*sender.fields.carried(), *attached}
     if missing and not sender.fields.others:  # what is passed on is known once the model is whole
         raise ModelError(
             f"the fields do not fit: {source.path!r} carries {sender.fields}, and {target.path!r} "
             f"takes {receiver.fields}. Declare both with the same fields."
         )
+
+
+def unweighted(source: str) -> ModelError:
+    return ModelError(
+        f"{source!r} sends signals, and only a continuous link has a weight. "
+        "Give the signals a field with attach={'weight': ...}."
+    )
 
 
 def check_link(shows: bool, follows: bool, source: str, target: str) -> None:

@@ -128,12 +128,13 @@ class Declarations(Model):
         channels, and `.index` tells them apart.
 
         Any formula can read a `continuous` input. It follows the continuous output that feeds it,
-        or else holds the last value received, and at first `initial` (by default 0).
+        or else holds the last value received, and at first `initial` (by default 0). With
+        `many=True` it is the sum of the continuous outputs that feed it, and `.count` their number.
         """
-        if continuous and (many or fields is not None):
-            raise ModelError(
-                f"the continuous input {name!r} takes one channel with one value. Declare several."
-            )
+        if continuous and fields is not None:
+            raise ModelError(f"the continuous input {name!r} has one value. Declare several.")
+        if continuous and many and initial is not None:
+            raise ModelError(f"input {name!r} is a sum, and 0 with no channel. Leave out initial.")
         if initial is not None and not continuous:
             raise ModelError(
                 f"input {name!r} holds no value, so has no initial one. Add continuous=True."
@@ -144,6 +145,8 @@ class Declarations(Model):
         self.inputs[name] = contact
         if continuous:
             self.held[contact] = first
+        if continuous and many:
+            self.borrowed[contact.count] = None
         return contact
 
     def output(self, name: str, fields: FieldNames = None, value: Formula = None) -> Output:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
@@ -65,6 +65,8 @@ class Contact(NamedTuple):
     sends: bool
     declared: Any
     """The `Input`, `Output` or `SchemeContact`."""
+    among: tuple[int, ...] | None = None
+    """The instances, where it is a contact of a slice of them."""
 
     @property
     def name(self) -> str:
@@ -96,6 +98,21 @@ class Element:
         return f"<Element {self.member.path(self.position)!r}>"
 
 
+class Slice(list[Element]):
+    """Some instances of one `add_many`. `cells[:10]["name"]` is that contact of them."""
+
+    def __init__(self, member: Member, elements: Iterable[Element]) -> None:
+        super().__init__(elements)
+        self.member = member
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            among = tuple(element.position for element in self)
+            return self.member.contact(None, key)._replace(among=among)
+        found = super().__getitem__(key)
+        return Slice(self.member, found) if isinstance(key, slice) else found
+
+
 class Elements(Sequence[Element]):
     """The instances that one `add_many` made. `elements["name"]` is that contact of them all."""
 
@@ -111,15 +128,15 @@ class Elements(Sequence[Element]):
     @overload
     def __getitem__(self, key: int) -> Element: ...
     @overload
-    def __getitem__(self, key: slice) -> list[Element]: ...
+    def __getitem__(self, key: slice) -> Slice: ...
     @overload
     def __getitem__(self, key: str) -> Contact: ...
-    def __getitem__(self, key: int | slice | str) -> Element | list[Element] | Contact:
+    def __getitem__(self, key: int | slice | str) -> Element | Slice | Contact:
         positions = range(len(self))
         if isinstance(key, str):
             return self.member.contact(None, key)
         if isinstance(key, slice):
-            return [Element(self.member, position) for position in positions[key]]
+            return Slice(self.member, (Element(self.member, each) for each in positions[key]))
         return Element(self.member, positions[key])
 
     def __repr__(self) -> str:

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..errors import ModelError
 
-_STEP = re.compile(r"([^.\[\]*]+)(?:\[([0-9]+(?:,[0-9]+)?|\*)\])?")
+_STEP = re.compile(r"([^.\[\]*]+)(?:\[([0-9]+(?:,[0-9]+)?|\*|[0-9]*:[0-9]*(?::[1-9][0-9]*)?)\])?")
 
 
 class Step(NamedTuple):
-    """One part of a path. `position` is digits, `"*"`, or None where there are no brackets."""
+    """One part of a path. `position` is digits, `"*"`, a slice, or None without brackets."""
 
     name: str
     position: str | None
+
+    @property
+    def is_wild(self) -> bool:
+        return self.position == "*" or ":" in (self.position or "")
+
+    def among(self, count: int) -> range:
+        """Which of `count` instances a wild step stands for."""
+        bounds = str(self.position).replace("*", ":").split(":")
+        return range(count)[slice(*(int(each) if each else None for each in bounds))]
 
     def __str__(self) -> str:
         return self.name if self.position is None else f"{self.name}[{self.position}]"
@@ -48,10 +58,23 @@ def covers(steps: list[Step], name: str) -> int:
     *outer, last = split(name)
     inside = len(steps) > len(outer) and steps[len(outer)].name == last.name
     same = all(
-        step in (own, (own.name, own.position and "*"))
+        step == own or (step.name == own.name and _includes(step, own.position))
         for step, own in zip(steps, outer, strict=False)
     )
     return (len(outer) + 1) * (inside and same)
+
+
+def _includes(step: Step, position: str | None) -> bool:
+    return position is not None and step.is_wild and int(position) in step.among(sys.maxsize)
+
+
+def components_of(name: str, components: Mapping[str, list[str]]) -> list[str] | None:
+    """The names that `"x"`, `"x[*]"` or `"x[2:5]"` stands for, if x is a vector."""
+    stem, _, position = name.removesuffix("]").rpartition("[")
+    step = Step(stem, position)
+    if stem in components and step.is_wild:
+        return [components[stem][k] for k in step.among(len(components[stem]))] or None
+    return components.get(name)
 
 
 def matching(path: str, names: Iterable[str]) -> list[str]:

@@ -97,7 +97,7 @@ class Level:
                 np.add.outer(outer, np.concatenate(inner)).ravel()
                 for outer, *inner in zip(offsets, *own, strict=True)
             ]
-            is_wild |= any(step.position == "*" for step in steps[:depth])
+            is_wild |= any(step.is_wild for step in steps[:depth])
             steps = steps[depth:]
         rest = ".".join(map(str, steps))
         leaves, ports, shared = offsets
@@ -106,7 +106,7 @@ class Level:
             slots = level.shared | {x: level.shared[y[0]] for x, y in level.components.items()}
             if not (names := matching(rest.removesuffix("[*]"), slots)):
                 raise unknown("element", steps[0].name, level.members, repr(level.name))
-            is_wild, rest = is_wild or "*" in rest, names[0]
+            is_wild, rest = is_wild or any(step.is_wild for step in steps), names[0]
             leaves, ports = leaves.repeat(len(names)), ports.repeat(len(names))
             shared = np.add.outer(shared, [slots[name] - slots[rest] for name in names]).ravel()
         return Location(path, level, leaves, ports, shared, rest or None, is_wild)
@@ -194,9 +194,9 @@ def _positions(step: Step, count: int | None, path: str) -> Indices:
                 f"in {path!r}, {step.name!r} is a single element. Leave out the index."
             )
         return np.zeros(1, np.int64)
-    if step.position == "*":
-        return np.arange(count)
-    if step.position is None or int(step.position) >= count:
+    if step.is_wild and (step.position == "*" or step.among(count)):
+        return np.array(step.among(count), np.int64)
+    if step.position is None or step.is_wild or int(step.position) >= count:
         raise ModelError(
             f"in {path!r}, {step.name!r} has {count} instances. "
             f"Write {step.name}[0] to {step.name}[{count - 1}], or {step.name}[*] for all."

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ModelError
+from ..model.contacts import WEIGHT
 from .levels import Indices, Level
 
 Numbers = NDArray[np.float64]
@@ -40,6 +41,10 @@ class Routes(NamedTuple):
     def field(self, name: str) -> Numbers:
         return self.attached.get(name, np.broadcast_to(np.nan, self.delays.shape))
 
+    @property
+    def weights(self) -> Numbers:
+        return np.nan_to_num(self.field(WEIGHT), nan=1.0)
+
     def taken(self, rows: Indices | NDArray[np.bool_]) -> Routes:
         attached = {name: values[rows] for name, values in self.attached.items()}
         return Routes(self.origins[rows], self.targets[rows], self.delays[rows], attached)
@@ -56,6 +61,10 @@ class Routes(NamedTuple):
             name: np.where(np.isnan(values), first.field(name), values)
             for name, values in second.attached.items()
         }
+        if WEIGHT in attached:
+            attached[WEIGHT] = attached[WEIGHT] * np.where(
+                np.isnan(second.field(WEIGHT)), 1.0, first.weights
+            )
         return Routes(
             first.origins,
             second.targets,
