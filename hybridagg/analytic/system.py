@@ -12,7 +12,7 @@ import sympy
 
 from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
-from ..model.contacts import Input
+from ..model.contacts import WEIGHT, Input
 from ..model.draws import Draw
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
@@ -108,13 +108,18 @@ class System:
 
     def links(self) -> Iterator[tuple[Instance, sympy.Expr, Instance, Input]]:
         """For each continuous link: the sender and its formula, the receiver and its input."""
-        for (sender, output), (receiver, name), *_ in self.channels:
+        for (sender, output), (receiver, name), _, attach in self.channels:
             if (
                 sender
                 and receiver
                 and (shown := sender.aggregate.outputs[output].value) is not None
             ):
-                yield sender, shown, receiver, receiver.aggregate.inputs[name]
+                yield (
+                    sender,
+                    attach.get(WEIGHT, 1) * shown,
+                    receiver,
+                    receiver.aggregate.inputs[name],
+                )
 
     def _bind(self, flat: Flat, given: list[Override]) -> None:
         by_slot: dict[int, _Choice] = {}

@@ -29,7 +29,10 @@ def _product(sparse: Any, dense: sympy.MatrixBase) -> ModelMatrix:
     entries = list(zip(map(sympy.sympify, (rows.data + 0).tolist()), rows.indices, strict=True))
     return ModelMatrix(
         [
-            [sympy.Add(*(x * given[j][k] for x, j in entries[first:end])) for k in range(dense.cols)]
+            [
+                sympy.Add(*(x * given[j][k] for x, j in entries[first:end]))
+                for k in range(dense.cols)
+            ]
             for first, end in zip(rows.indptr[:-1], rows.indptr[1:], strict=True)
         ]
     )

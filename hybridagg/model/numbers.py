@@ -13,6 +13,7 @@ import sympy
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError
+from .matrices import BY_ELEMENT
 from .sizes import COMPONENTS, ENTRIES, Limit
 from .symbols import USE_EQ, Sameness
 from .sympy_internals import Boolean
@@ -61,6 +62,8 @@ def as_expression(value: Formula, what: str) -> sympy.Expr:
         value = sympy.Piecewise((1, value), (0, True))
     if not isinstance(value, sympy.Expr) or value.is_Matrix:
         raise ModelError(f"{what} must be a number or a SymPy expression, not {value!r}.")
+    if value.has(sympy.ImmutableMatrix):
+        raise ModelError(f"{what} applies a function to a whole vector. {BY_ELEMENT}")
     if value.has(*NOT_FINITE, sympy.I):
         raise ModelError(f"{what} is {value}; it must be real and finite.")
     return value

@@ -14,7 +14,7 @@ from ..errors import ModelError, unknown
 from .aggregate import Aggregate
 from .base import Model
 from .contacts import FieldNames, Fields
-from .coupling import Coupling
+from .coupling import Coupling, weighted
 from .elements import Contact, Element, Elements, Member, SchemeContact
 from .origins import Origin
 from .paths import covers, matching, split
@@ -104,16 +104,19 @@ class Scheme(Model):
         target: Contact,
         delay: float = 0,
         attach: Mapping[str, float] | None = None,
+        weight: float | None = None,
     ) -> None:
         """Lay a channel from an output to an input: one cell of R.
 
         An input has at most one channel, unless it was declared with `many=True`. At most one
         channel leads from an output to any one element. The source must carry every field that
-        the target has, unless `attach` adds it; a plain value is the field "value".
+        the target has, unless `attach` adds it; a plain value is the field "value". `weight`
+        multiplies what a continuous link shows.
         """
         self._check_ends(source, target)
         if source.position is None or target.position is None:
             raise ModelError("connect joins two single contacts. For many, use connect_many.")
+        attach = weighted(attach, weight)
         if (
             attach
             or type(delay) is not int
@@ -133,12 +136,13 @@ class Scheme(Model):
         j: ArrayLike | None = None,
         delay: ArrayLike = 0,
         attach: Mapping[str, ArrayLike] | None = None,
+        weight: ArrayLike | None = None,
     ) -> None:
         """Lay a channel from each instance `i[k]` of `sources` to instance `j[k]` of `targets`.
 
-        `sources` and `targets` are such as `cells["spike"]`, or single contacts. An index that is
-        left out runs through all instances. `delay` and the attached values are one for all, or
-        one each.
+        `sources` and `targets` are such as `cells["spike"]` or `cells[:80]["spike"]`, or single
+        contacts. An index that is left out runs through all instances. `delay`, `weight` and the
+        attached values are one for all, or one each.
         """
         self._check_ends(sources, targets)
         first, second = _positions(sources, i), _positions(targets, j)
@@ -148,7 +152,8 @@ class Scheme(Model):
                 "Give i and j one length."
             )
         first, second = np.broadcast_arrays(first, second)
-        self.channels.add(sources, targets, first.tolist(), second.tolist(), delay, attach or {})
+        attach = weighted(attach, weight)
+        self.channels.add(sources, targets, first.tolist(), second.tolist(), delay, attach)
         self.revision += 1
 
     def describe(self) -> Description:
@@ -292,7 +297,9 @@ class Scheme(Model):
 def _positions(contact: Contact, given: ArrayLike | None) -> NDArray[np.int64]:
     """The instances that an index array picks out. A single contact counts as one instance."""
     among = (
-        np.arange(contact.member.size)
+        np.array(contact.among, np.int64)
+        if contact.among is not None
+        else np.arange(contact.member.size)
         if contact.member and contact.position is None
         else np.array([contact.position])
     )

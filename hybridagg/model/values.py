@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError, unknown
 from .numbers import as_array, refuse_dates
+from .paths import components_of
 from .sizes import VALUES
 
 
@@ -63,7 +64,7 @@ def by_component(
     name: str, components: Mapping[str, list[str]], value: Any
 ) -> list[tuple[str, Any]]:
     """A value for a vector, split along its last axes. One value goes to every component."""
-    names = components.get(name.removesuffix("[*]"))
+    names = components_of(name, components)
     if names is None:
         return [(name, value)]
     VALUES.check_length(value, repr(name))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import unknown
+from ..model.paths import components_of
 from ..structure.levels import Indices, Level, Socket
 from ..structure.routes import Routes
 from .algebra.graph import Value
@@ -101,7 +102,7 @@ class Catalog:
         found = self.level.locate(path)
         label = "state or definition" if what in ("variable", "value") else what
         name = found.name(label)
-        names = found.level.components.get(name.removesuffix("[*]"))
+        names = components_of(name, found.level.components)
         selections = []
         for layout, leaves in self.by_layout(found.leaves):
             known = layout.names(what)

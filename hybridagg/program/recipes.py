@@ -45,9 +45,8 @@ def find_recipes(wiring: Wiring, method: Any) -> list[tuple[Recipe, Indices]]:
         numbers = members.setdefault(heads[leaf], {})
         numbers[leaf] = len(numbers)
     links: dict[int, list[Link]] = {}
-    for origin, target in zip(
-        wiring.links.origins.tolist(), wiring.links.targets.tolist(), strict=True
-    ):
+    columns = wiring.links.origins, wiring.links.targets, wiring.links.weights
+    for origin, target, weight in zip(*(each.tolist() for each in columns), strict=True):
         sender, receiver = wiring.leaf_of[origin], wiring.leaf_of[target]
         numbers = members[heads[sender]]
         link = Link(
@@ -55,6 +54,7 @@ def find_recipes(wiring: Wiring, method: Any) -> list[tuple[Recipe, Indices]]:
             wiring.contact_name(target),
             numbers[sender],
             wiring.contact_name(origin),
+            weight,
         )
         links.setdefault(heads[sender], []).append(link)
     alike: dict[Any, list[list[int]]] = {}

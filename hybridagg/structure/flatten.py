@@ -99,7 +99,11 @@ class Flattener:
             sockets=len(self.sockets) + np.arange(len(sockets)),
             shared=np.array([] if n_leaves else [*model.parameters], object),
             channels=Routes.joined([]),
-            wants=[(symbol, np.zeros(1, np.int64)) for symbol in model.borrowed if symbol.role == "shared"],
+            wants=[
+                (symbol, np.zeros(1, np.int64))
+                for symbol in model.borrowed
+                if symbol.role == "shared"
+            ],
         )
         self.sockets += sockets.values()
         if isinstance(model, Aggregate):

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
-from ..model.contacts import PLAIN, Fields
-from ..model.coupling import check_link
+from ..model.contacts import PLAIN, WEIGHT, Fields, Input
+from ..model.coupling import check_link, unweighted
 from ..model.scheme import Scheme
 from ..model.sizes import AGGREGATES
+from ..model.symbols import borrowed_name
 from .flatten import Flat, Flattener
 from .levels import Indices, Socket
+from .overrides import Override
 from .routes import trace_routes
 
 MOST_LEVELS = 200
@@ -84,6 +87,7 @@ class Wiring:
         )
         self.links, self.channels = arriving.taken(linked), arriving.taken(~linked)
         self._check_links()
+        self._count_sums(arriving.targets)
         self.passed, self.passed_of = self._infer_fields()
         """Lists of fields, and for each leaf the number of those that it passes on."""
         self._close_sockets()
@@ -104,19 +108,44 @@ class Wiring:
         links, path = self.links, self.flat.level.port_path
         for k in np.flatnonzero(~self._by_port("continuous")[links.targets]):
             check_link(True, False, path(links.origins[k]), path(links.targets[k]))
-        altered = np.any(
-            [links.delays > 0, *(~np.isnan(each) for each in links.attached.values())], axis=0
-        )
+        fields = [~np.isnan(each) for name, each in links.attached.items() if name != WEIGHT]
+        altered = np.any([links.delays > 0, *fields], axis=0)
         for k in np.flatnonzero(altered):
             raise ModelError(
                 f"the link from {path(links.origins[k])!r} is continuous, and can neither be "
                 "delayed nor given fields. Sample it with every(...) and send signals instead."
             )
-        feeders = np.bincount(np.concatenate([links.targets, self.channels.targets]))
-        for target in links.targets[feeders[links.targets] > 1]:
+        signals = self.channels
+        for origin in signals.origins[~np.isnan(signals.field(WEIGHT))]:
+            raise unweighted(path(origin))
+        targets = np.concatenate([links.targets, signals.targets])
+        is_sum = np.isin(targets, [port for _, ports in self._sums() for port in ports])
+        is_shared = np.bincount(targets)[targets] > 1
+        is_link = np.arange(len(targets)) < len(links.targets)
+        for target in targets[is_shared & is_link & ~is_sum]:
             raise ModelError(
-                f"the continuous input {path(target)!r} is fed twice. Keep one channel."
+                f"the continuous input {path(target)!r} is fed twice. Keep one channel, or "
+                "declare it with many=True to read their sum."
             )
+        for target in targets[is_shared & is_sum & ~is_link]:
+            raise ModelError(
+                f"the input {path(target)!r} sums continuous outputs, but one of its channels "
+                "carries signals. Keep that value in a state, and show it with output(value=...)."
+            )
+
+    def _sums(self) -> Iterator[tuple[Input, Indices]]:
+        """Each continuous input with `many=True`, and its ports."""
+        for number, aggregate in enumerate(self.aggregates):
+            for k, contact in enumerate(aggregate.inputs.values(), len(aggregate.outputs)):
+                if contact.continuous and contact.many:
+                    yield contact, self.flat.first_ports[self.flat.models == number] + k
+
+    def _count_sums(self, targets: Indices) -> None:
+        for contact, ports in self._sums():
+            counts = np.bincount(targets, minlength=len(self.leaf_of))[ports].astype(float)
+            counts *= not self.flat.level.is_leaf  # whose inputs only lead to themselves
+            name = borrowed_name(contact.count)
+            self.flat.overrides.append(Override(self.leaf_of[ports], name, None, counts))
 
     def _infer_fields(self) -> tuple[list[tuple[str, ...]], Indices]:
         """An aggregate passes on the fields that all channels into its open inputs carry."""
