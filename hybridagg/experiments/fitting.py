@@ -20,6 +20,7 @@ from ..program.program import program_for
 from ..results.run import Run
 from ..simulation import run_with
 from .observations import entry_for, read_observations
+from .search import Squares
 from .sensitivities import Sensitivity, differentiable
 
 if TYPE_CHECKING:
@@ -101,7 +102,6 @@ def fit(
     0.693147
     """
     import pandas as pd
-    from scipy.optimize import least_squares
 
     if not isinstance(parameters, Mapping) or not parameters:
         raise ModelError("fit needs a first guess for each value. Give parameters={path: guess}.")
@@ -125,6 +125,11 @@ def fit(
         raise ModelError(
             f"the data begin at t={times[0]:g}, before the run does. Give t0={times[0]:g}."
         )
+    if options.get("t0") is None and _are_dates(times):
+        raise NotSolvable(
+            f"the data run from t={times[0]:g} to {times[-1]:g}, long after the start at t=0. "
+            f"Say when the initial state holds: give t0={times[0]:g}, or t0=0 if that is meant."
+        )
     weights = 1 / _spreads(sigma, given.index, observed).T[known]
     columns = [catalog.select(str(path), "variable")[0][0] for path in observed]
 
@@ -145,13 +150,15 @@ def fit(
         return observed.to_numpy().T - values
 
     def gave_up(reason: str) -> NotSolvable:
-        advice = "Start nearer, or give bounds."
-        if times[0] - settings.t0 > times[-1] - times[0]:
-            advice += (
-                f" The run starts at t={settings.t0:g}, long before the data do at {times[0]:g}: "
-                "if the initial state is meant for a later time, give t0=."
+        return NotSolvable(f"{reason}. Start nearer, or give bounds.")
+
+    def check(numbers: Matrix, what: str, values: Vector) -> None:
+        for column, row in zip(*(known & ~np.isfinite(numbers)).nonzero(), strict=True):
+            raise ModelError(
+                f"{observed.columns[column]!r} has no finite {what} at t={times[row]:g}, with "
+                f"{dict(zip(paths, values.tolist(), strict=True))}. Leave that observation out, "
+                "or give a guess and bounds within which it has one."
             )
-        return NotSolvable(f"{reason}. {advice}")
 
     def residuals(values: Vector) -> Vector:
         if not np.isfinite(values).all():
@@ -164,28 +171,17 @@ def fit(
     def jacobian(values: Vector) -> Matrix:
         run = run_at(tuple(values))
         slopes = Sensitivity(run, paths).held(columns, _at_events(times, run), side)
+        check(slopes.sum(axis=-1), "derivative", values)
         return slopes[known] * weights[:, None]
 
     guess = np.array([as_finite(parameters[path], f"the guess for {path!r}") for path in paths])
     limits = _limits(model, paths, guess, bounds or {})
-    run_at(tuple(guess))  # a fault at the guess is the user's to see
-
-    def stop_if_flat(values: Vector) -> None:
-        """With no slope at all, SciPy's next step would be 0 / 0."""
-        if not (residuals(values) @ jacobian(values)).any():
-            raise StopIteration
-
-    best = guess
-    if (residuals(guess) @ jacobian(guess)).any():
-        search: dict[str, Any] = {"xtol": 1e-10, "ftol": 1e-12, "gtol": None, "x_scale": "jac"}
-        with np.errstate(all="ignore"):  # a step that overflows is refused by residuals
-            found = least_squares(
-                residuals, guess, jacobian, limits, callback=stop_if_flat, **search
-            )
-        best = found.x
-        if found.status == 0:
-            reached = dict(zip(paths, best.tolist(), strict=True))
-            raise gave_up(f"the fit did not settle, and stopped at {reached}")
+    with np.errstate(all="ignore"):  # a step that overflows is refused by residuals
+        check(misses(run_at(tuple(guess))), "value", guess)  # a fault there is the user's to see
+        best, settled = Squares(residuals, jacobian, *limits).minimise(guess)
+    if not settled:
+        reached = dict(zip(paths, best.tolist(), strict=True))
+        raise gave_up(f"the fit did not settle, and stopped at {reached}")
     freedom, squares = len(weights) - len(paths), (residuals(best) ** 2).sum()
     scale = 1.0 if sigma is not None else squares / freedom if freedom else np.nan
     covariance, run = _covariance(jacobian(best), scale), run_at(tuple(best))
@@ -198,6 +194,13 @@ def fit(
         residuals=pd.DataFrame(misses(run).T, index, observed.columns),
         run=run,
     )
+
+
+def _are_dates(times: Vector) -> bool:
+    """Whether they look like years, or are so far from 0 that it is hardly the start."""
+    first, span = times[0], times[-1] - times[0]
+    are_years = first >= 1500 and times[-1] <= 2200
+    return bool(are_years or (len(set(times)) > 2 and first > 10 * span))
 
 
 def _reach(times: Vector, t0: float) -> Vector:

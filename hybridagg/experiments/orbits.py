@@ -9,19 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.options import Options
+from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable, SimulationError, ZenoError
 from ..model.aggregate import Aggregate
 from ..model.events import Every
 from ..model.numbers import as_finite
 from ..model.scheme import Scheme
-from ..program.algebra.graph import TIME, walk
+from ..model.symbols import t
+from ..program.form.essentials import essentials
 from ..simulation import Simulation
 from .sensitivities import Sensitivity
 
 MOST_INSTANTS = 100_000
 """Between two firings of the event."""
-MOST_SHOTS, MOST_RETREATS = 100, 8
+MOST_SHOTS, MOST_RETREATS = 200, 8
 LEADS = (0.0, 1e-13, 1e-10, 1e-7, 1e-4, 1e-2, 0.1)
 """How far along the flow a start is moved, in periods, until it is clear of the event."""
 
@@ -34,8 +36,8 @@ class Orbit:
     state: dict[str, Any]
     """By path, just after the event. What only accumulates, such as a count, is left out."""
     multipliers: NDArray[Any]
-    """The eigenvalues of the return map, largest first, without the zero of each state that every
-    lap resets. If all are inside the unit circle, the orbit attracts."""
+    """The eigenvalues of the return map, largest first, without those of states that every lap
+    resets or that nothing changes. If all are inside the unit circle, the orbit attracts."""
 
 
 class Shot(NamedTuple):
@@ -50,6 +52,47 @@ class Shot(NamedTuple):
     """The derivative of `after` by `start`."""
     same_timers: bool
     """Whether each timer has as long to go as it had at the start."""
+
+
+class ReturnMap:
+    """A shot as a linear map, with each state in a unit of its own size."""
+
+    def __init__(self, shot: Shot, paths: tuple[str, ...], rtol: float) -> None:
+        start, end = (np.array([each[path] for path in paths]) for each in (shot.start, shot.after))
+        is_own = shot.slopes == np.diag(shot.slopes.diagonal())
+        is_carried = abs(shot.slopes.diagonal() - 1) < 1e-12
+        # A state that nothing reads, and that only adds to itself, never comes back.
+        self.kept = kept = ~(is_own.all(axis=0) & is_carried)
+        is_constant = is_own.all(axis=1) & is_carried & (start == end)
+        self.moving = moving = kept & ~is_constant
+        size = np.maximum(abs(start), abs(end)) + abs(shot.speeds) * shot.period / 100
+        self.size = (size + abs(shot.slopes[:, kept]) @ abs(start[kept]))[moving]
+        # A state that stays at zero gets a unit only from what it acts on.
+        slopes = shot.slopes[np.ix_(moving, moving)]
+        reach = (abs(slopes[self.size > 0]) / self.size[self.size > 0, None]).max(axis=0, initial=0)
+        self.size = np.where(self.size > 0, self.size, 1 / np.where(reach > 0, reach, 1.0))
+        self.slopes: Matrix = slopes * self.size / self.size[:, None]
+        self.paths, self.end = np.array(paths)[moving].tolist(), end[moving]
+        self.miss = -self.distance(shot.start)
+        left, gaps, _ = np.linalg.svd(np.eye(len(self.paths)) - self.slopes)
+        self.invariants: Matrix = left.T[gaps < min(10 * rtol, 1e-6)]
+        """The slopes of what a lap conserves, such as a total mass."""
+
+    def distance(self, state: dict[str, Any]) -> Vector:
+        """From the end of the shot."""
+        return (np.array([state[path] for path in self.paths]) - self.end) / self.size
+
+    def fixed_point(self) -> dict[str, float]:
+        """The one at which all that is conserved keeps its value."""
+        matrix = np.vstack([np.eye(len(self.paths)) - self.slopes, self.invariants])
+        step = np.linalg.lstsq(matrix, np.append(self.miss, np.zeros(len(self.invariants))))[0]
+        values = self.end + (step - self.miss) * self.size
+        return dict(zip(self.paths, values.tolist(), strict=True))
+
+    def multipliers(self) -> NDArray[Any]:
+        free = abs(self.slopes).sum(axis=1) > 1e-12  # the others are reset by every lap
+        values = np.real_if_close(np.linalg.eigvals(self.slopes[np.ix_(free, free)]))
+        return values[np.argsort(-np.abs(values), kind="stable")]
 
 
 def periodic_orbit(
@@ -80,9 +123,9 @@ def periodic_orbit(
     if not paths:
         raise NotSolvable(f"{model.name!r} has no state, so it has no return map.")
     shooter = Shooter(model, replace(settings, wrt=paths), event, within, ticks)
-    first, is_patient = shooter.last, False
+    first, is_patient, leaps = shooter.last, False, True
     state, residual, retreats = first.after, np.inf, 0
-    first_speed = abs(first.speeds).max()
+    fastest = abs(first.speeds)
     for _ in range(MOST_SHOTS):
         try:
             shot = shooter.shoot(state)
@@ -95,36 +138,32 @@ def periodic_orbit(
             else:  # Newton's steps keep failing, so start again, and wait until the map contracts
                 shooter.last, state, retreats, is_patient = first, first.after, 0, True
             continue
-        if not ticks and abs(shot.speeds).max() < 1e-7 * first_speed:
+        safe, lap = shot.start, ReturnMap(shot, paths, settings.rtol)
+        speeds, fastest = abs(shot.speeds), np.maximum(fastest, abs(shot.speeds))
+        if not ticks and fastest[lap.kept].any() and (speeds <= 1e-7 * fastest)[lap.kept].all():
             raise _not_found(event, " From here the search ends in a state of rest.")
-        # A state that nothing reads, and that only adds to itself, never comes back.
-        kept: Any = ~np.isclose(shot.slopes, np.eye(len(paths)), rtol=0, atol=1e-12).all(axis=0)
-        safe, slopes = shot.start, shot.slopes[np.ix_(kept, kept)]
-        start, end = (np.array([each[path] for path in paths]) for each in (safe, shot.after))
-        size = np.maximum(abs(start), abs(end)) + abs(shot.speeds) * shot.period / 100
-        size = size[kept] + abs(slopes) @ abs(start[kept]) + 1e-300
-        miss = (end - start)[kept]
-        last, residual = residual, np.max(abs(miss) / size, initial=0.0)
+        last, residual = residual, np.max(abs(lap.miss), initial=0.0)
         same_modes = all(shot.after[path] == safe[path] for path in safe.keys() - set(paths))
         stalled = last / 2 < residual < 1e4 * settings.rtol
         if same_modes and (residual < 10 * settings.rtol or stalled):
-            later = shooter.follow(shot)
-            again = np.array([later[path] for path in paths])
-            if not shot.same_timers or (abs(again - end)[kept] > 1e5 * settings.rtol * size).any():
+            drift = abs(lap.invariants @ lap.distance(first.after))
+            if leaps and (drift > 1e3 * settings.rtol).any():
+                # Newton's steps are straight, and may have left a curved level of an invariant.
+                shooter.last, state, residual, leaps = first, first.after, np.inf, False
+                continue
+            again = abs(lap.distance(shooter.follow(shot)))
+            if not shot.same_timers or (again > 1e5 * settings.rtol).any():
                 raise NotSolvable(
                     f"the state comes back when {event!r} fires, but a timer or a function of time "
                     "does not, so the motion does not repeat. Use the event that sets the period."
                 )
-            free = abs(slopes) @ size > 1e-12 * size  # the others are reset by every lap
-            values = np.real_if_close(np.linalg.eigvals(slopes[np.ix_(free, free)]))
-            gone = set(np.array(paths)[~kept])
+            gone = set(np.array(paths)[~lap.kept])
             orbit = {path: value for path, value in shot.after.items() if path not in gone}
-            return Orbit(shot.period, orbit, values[np.argsort(-np.abs(values), kind="stable")])
+            return Orbit(shot.period, orbit, lap.multipliers())
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.
-        waits = is_patient and np.max(abs(np.linalg.eigvals(slopes)), initial=0) >= 1
-        if same_modes and residual < last and not waits:
-            end[kept] = start[kept] + np.linalg.lstsq(np.eye(len(miss)) - slopes, miss)[0]
-        state = shot.after | dict(zip(paths, end.tolist(), strict=True))
+        waits = is_patient and (abs(lap.multipliers()) >= 1).any()
+        helps = same_modes and residual < last and not waits and (leaps or residual < 1e-5)
+        state = shot.after | (lap.fixed_point() if helps else {})
     raise _not_found(event, "")
 
 
@@ -210,10 +249,15 @@ def _state_of(simulation: Simulation) -> dict[str, Any]:
 
 def _timers(simulation: Simulation) -> list[float]:
     """How long each has to go."""
-    world = simulation._driver.world
-    aggregates = [world.aggregates[number] for number in range(world.size)]
+    world, kinds = simulation._driver.world, simulation.program.kinds
+    timers = [
+        [rule.timer for rule in essentials(kind.form).rules if rule.timer is not None]
+        for kind in kinds
+    ]
     return [
-        a.timers[k].due - simulation._elapsed for a in aggregates for k in range(a.kind.n_timers)
+        world.aggregates[number].timers[k].due - simulation._elapsed
+        for number, kind in enumerate(simulation.catalog.kind_of.tolist())
+        for k in timers[kind]
     ]
 
 
@@ -229,7 +273,7 @@ def _check_clocks(model: Aggregate | Scheme, simulation: Simulation, event: str)
         len(kind.form.clocks) * len(rows)
         for kind, rows in zip(program.kinds, program.instances, strict=True)
     )
-    forced = any(TIME in walk(flow.formulas) for kind in program.kinds for flow in kind.flows)
+    forced = any(t in essentials(kind.form).reads for kind in program.kinds)
     if clocks > ticks or (forced and not ticks) or len(program.catalog.routes.delays.nonzero()[0]):
         raise NotSolvable(
             f"the model has a delay on a channel, or a clock or forcing that {event!r} does not "

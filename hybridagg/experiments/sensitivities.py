@@ -66,19 +66,23 @@ class Sensitivity:
     @functools.cached_property
     def final(self) -> pd.DataFrame:
         """Of each state and definition at the end, which moves if an event stopped the run."""
-        return self._table(math.inf, "right")
+        return self._table(np.array(math.inf), "right")
 
-    def at(self, t: float, side: Literal["left", "right"] = "right") -> pd.DataFrame:
-        """Of each state and definition at the fixed time `t`."""
+    def at(self, t: ArrayLike, side: Literal["left", "right"] = "right") -> pd.DataFrame:
+        """Of each state and definition at the fixed time `t`. For several, by time and path."""
         self.run.at(t, side=side)  # refuses a time outside the run
-        return self._table(t, side)
+        return self._table(np.asarray(t, float), side)
 
-    def _table(self, t: float, side: str) -> pd.DataFrame:
+    def _table(self, times: Vector, side: str) -> pd.DataFrame:
         import pandas as pd
 
         smooth = differentiable(self.run._catalog)
         labels, order = self.run._catalog.labels(smooth)
-        return pd.DataFrame(self.held(smooth, [t], side)[order, 0], labels, self.wrt)
+        rows = self.held(smooth, times.ravel(), side)[order].swapaxes(0, 1)
+        index = pd.MultiIndex.from_product([times.ravel(), labels], names=["t", "path"])
+        return pd.DataFrame(
+            rows.reshape(-1, len(self.wrt)), index if times.ndim else labels, self.wrt
+        )
 
     def event_times(self, path: str) -> pd.DataFrame:
         """Of the time of each firing. The rows go with `run.event_times(path)`."""

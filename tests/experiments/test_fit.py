@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 from pytest import approx
 
 import hybridagg as ha
@@ -96,3 +97,50 @@ def test_data_dated_in_years_are_told_to_give_t0(decay):
     with pytest.raises(ha.NotSolvable, match="give t0="):
         ha.fit(decay, data, guess)
     assert ha.fit(decay, data, guess, t0=1990).values.tolist() == approx([0.3, 2])
+
+
+@pytest.mark.parametrize("first", [2000, 1790, 1.7e9])
+def test_dates_are_refused_even_where_a_wrong_fit_would_settle(line, first, compiled):
+    data = {"t": first + 30 * TIMES, "x": SEEN}
+    with pytest.raises(ha.NotSolvable, match="give t0="):
+        ha.fit(line, data, {"speed": 1}, compiled=compiled)
+    speed = ha.fit(line, data, {"speed": 1}, t0=0, compiled=compiled).values["speed"]
+    assert speed == approx(data["t"] @ SEEN / (data["t"] @ data["t"]))
+
+
+@pytest.mark.parametrize("guess", [1e11, 3e11, 1, 0])
+def test_large_value_does_not_hide_a_small_one(guess, compiled):
+    a = ha.Aggregate("a")
+    x, y = a.state("x", 1), a.state("y", 1)
+    a.flow({x: -x, y: -a.parameter("k", 1) * y})
+    data = pd.DataFrame({"t": TIMES, "x": 1e11 * np.exp(-TIMES), "y": np.exp(-0.3 * TIMES)})
+    fit = ha.fit(a, data, {"x": guess, "k": 2}, sigma=data / 100, compiled=compiled)
+    assert fit.values.tolist() == approx([1e11, 0.3])
+
+
+@pytest.mark.parametrize(("unit", "size"), [(1e-18, 1), (1e18, 1e-30), (1, 1e30)])
+@pytest.mark.parametrize("guess", [2, 1e-15, 0])
+def test_rate_and_data_in_any_unit(unit, size, guess, compiled):
+    a = ha.Aggregate("a")
+    x = a.state("x", size)
+    a.flow({x: -a.parameter("k", 1, nonnegative=True) * x})
+    data = {"t": TIMES / unit, "x": size * np.exp(-0.3 * TIMES)}
+    assert ha.fit(a, data, {"k": guess * unit}, compiled=compiled).values["k"] / unit == approx(0.3)
+
+
+def test_observation_without_a_value_is_named(compiled):
+    a = ha.Aggregate("a")
+    x = a.state("x", 0)
+    a.flow({x: a.parameter("k", 1)})
+    a.define("level", sympy.log(x))
+    with pytest.raises(ha.ModelError, match="'level' has no finite value at t=0"):
+        ha.fit(a, {"t": [0, 1, 2], "level": [-5, 0, 0.7]}, {"k": 1}, compiled=compiled)
+
+
+def test_unknown_keyword_names_the_function_that_was_called(line):
+    with pytest.raises(ha.ModelError, match="fit has no option 'sigmas'. Did you mean 'sigma'"):
+        ha.fit(line, {"t": TIMES, "x": SEEN}, GUESS, sigmas=1)
+    with pytest.raises(ha.ModelError, match="sensitivity has no option 't_eval'"):
+        ha.sensitivity(line, 1, "x", t_eval=[1])
+    with pytest.raises(ha.ModelError, match="periodic_orbit has no option 'until'"):
+        ha.periodic_orbit(line, "lap", until=1)

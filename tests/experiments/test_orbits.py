@@ -80,3 +80,57 @@ def test_map_is_followed_where_newton_steps_out_of_the_model(start):
     growth = math.exp(0.8)
     stock = 100 * (0.7 * growth - 1) / (growth - 1)
     assert ha.periodic_orbit(lake, "harvest").state["n"] == approx(stock)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-15, 1e15])
+def test_state_that_nothing_changes_keeps_its_value(unit, compiled):
+    a = ha.Aggregate("a")
+    v, duty = a.state("v", 0), a.state("D", 0.5)
+    a.modes("off", "on")
+    a.flow({v: -v})
+    a.flow({v: unit - v}, mode="on")
+    a.every(1, goto="on", name="tick")
+    a.after(duty, mode="on", goto="off")
+    orbit = ha.periodic_orbit(a, "tick", compiled=compiled)
+    assert orbit.state["D"] == 0.5
+    assert orbit.state["v"] / unit == approx(1 / (1 + math.exp(0.5)))
+    assert orbit.multipliers == approx([1 / math.e])
+
+
+def test_total_that_is_conserved_keeps_its_value(compiled):
+    a = ha.Aggregate("a")
+    x, y = a.state("x", 3), a.state("y", 0)
+    a.flow({x: -x / 100, y: x / 100})
+    a.every(1, jump={x: x + y / 50, y: y - y / 50}, name="pump")
+    state = ha.periodic_orbit(a, "pump", compiled=compiled).state
+    upper = 0.06 / (1 - 0.98 * math.exp(-0.01))
+    assert state == approx({"x": upper, "y": 3 - upper})
+
+
+def test_product_that_is_conserved_keeps_its_value(compiled):
+    a = ha.Aggregate("a")
+    x, y = a.state("x", 3), a.state("y", 2)
+    a.flow({x: -x * sympy.log(x / y) / 2, y: y * sympy.log(x / y) / 2})
+    a.every(1, jump={x: 2 * x, y: y / 2}, name="pump")
+    state = ha.periodic_orbit(a, "pump", compiled=compiled).state
+    ratio = 4 ** (1 / (1 - 1 / math.e))
+    assert [state["x"] * state["y"], state["x"] / state["y"]] == approx([6, ratio])
+
+
+@pytest.mark.parametrize("stat", ["mean", "max", "variance"])
+def test_measures_do_not_disturb_an_orbit(stat, sawtooth, compiled):
+    a = ha.Aggregate("a")
+    x = a.state("x", 0)
+    a.flow({x: -x})
+    a.every(1, jump={x: x + 1}, name="dose")
+    a.measure("seen", x, stat)
+    orbit = ha.periodic_orbit(a, "dose", warmup=0.5, compiled=compiled)
+    assert orbit.state == approx({"x": 1 / (1 - 1 / math.e)})
+    sawtooth.measure("seen", ha.t * sawtooth.symbol("x"), stat)
+    assert ha.periodic_orbit(sawtooth, "reset", compiled=compiled).period == approx(1)
+
+
+def test_large_state_that_dies_out_does_not_look_like_rest(sawtooth):
+    z = sawtooth.state("z", 1e12)
+    sawtooth.flow({z: -z})
+    assert ha.periodic_orbit(sawtooth, "reset").state == approx({"x": 0, "z": 0})

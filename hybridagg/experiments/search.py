@@ -1,0 +1,73 @@
+"""SciPy's least squares, free of the units of the values and of the residuals.
+
+Its stopping test adds up steps of all values, and it keeps 1e-10 clear of a bound. So it is given
+each value in a unit of its own, and is started again in new units until it has nothing to gain.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.recording import Matrix, Vector
+
+MOST_SEARCHES = 8
+"""Each can change a value by ten orders of magnitude or more."""
+SLIGHT = 1e-8
+"""A change in a value, or in the sum of squares, that the error of a run could explain."""
+
+
+class Squares(NamedTuple):
+    """A sum of squares to minimise. A residual that is not finite makes the search step back."""
+
+    residuals: Callable[[Vector], Vector]
+    jacobian: Callable[[Vector], Matrix]
+    lows: Vector
+    highs: Vector
+
+    def minimise(self, guess: Vector) -> tuple[Vector, bool]:
+        """The best values found, and whether the search settled there."""
+        best = guess
+        for search in range(MOST_SEARCHES):
+            residuals, jacobian = self.residuals(best), self.jacobian(best)
+            before, pulls = residuals @ residuals, -residuals @ jacobian
+            # Newton's step for each value, if it alone could move.
+            steps = np.nan_to_num(pulls / (jacobian**2).sum(axis=0), posinf=0, neginf=0)
+            allowed = np.clip(steps, self.lows - best, self.highs - best)
+            gains = (allowed * pulls > SLIGHT * before) & (abs(allowed) > SLIGHT * abs(best))
+            if not (gains if search else pulls).any():
+                return best, True
+            # Far from the answer such a step can be wild, so the guess is trusted first.
+            units = np.where((best == 0) | (search > 0), np.maximum(abs(best), abs(steps)), best)
+            best, settled = self._search(best, np.where(units == 0, 1.0, abs(units)), before**0.5)
+            stuck = search and (self.residuals(best) ** 2).sum() > 0.99 * before
+            if stuck or not settled:
+                return best, settled
+        return best, False
+
+    def _search(self, start: Vector, units: Vector, size: float) -> tuple[Vector, bool]:
+        """Every value starts at 1, since SciPy's first step is as long as the start is far from 0."""
+        from scipy.optimize import least_squares
+
+        def values(z: Vector) -> Vector:
+            return np.clip(start + (z - 1) * units, self.lows, self.highs)
+
+        def residuals(z: Vector) -> Vector:
+            return self.residuals(values(z)) / size
+
+        def jacobian(z: Vector) -> Matrix:
+            return self.jacobian(values(z)) * units / size
+
+        def stop_if_flat(z: Vector) -> None:
+            """With no slope at all, SciPy's next step would be 0 / 0."""
+            if not (residuals(z) @ jacobian(z)).any():
+                raise StopIteration
+
+        limits = 1 + (self.lows - start) / units, 1 + (self.highs - start) / units
+        tests: dict[str, Any] = {"xtol": 1e-10, "ftol": 1e-12, "gtol": None, "x_scale": "jac"}
+        found = least_squares(
+            residuals, np.ones(len(start)), jacobian, limits, callback=stop_if_flat, **tests
+        )
+        return values(found.x), found.status != 0
