@@ -72,7 +72,7 @@ class ReturnMap:
         reach = (abs(slopes[self.size > 0]) / self.size[self.size > 0, None]).max(axis=0, initial=0)
         self.size = np.where(self.size > 0, self.size, 1 / np.where(reach > 0, reach, 1.0))
         self.slopes: Matrix = slopes * self.size / self.size[:, None]
-        self.paths, self.end = np.array(paths)[moving].tolist(), end[moving]
+        self.paths, self.end, self.rtol = np.array(paths)[moving].tolist(), end[moving], rtol
         self.miss = -self.distance(shot.start)
         left, gaps, _ = np.linalg.svd(np.eye(len(self.paths)) - self.slopes)
         self.invariants: Matrix = left.T[gaps < min(10 * rtol, 1e-6)]
@@ -87,6 +87,7 @@ class ReturnMap:
         matrix = np.vstack([np.eye(len(self.paths)) - self.slopes, self.invariants])
         step = np.linalg.lstsq(matrix, np.append(self.miss, np.zeros(len(self.invariants))))[0]
         values = self.end + (step - self.miss) * self.size
+        values[abs(values) < 100 * self.rtol * self.size] = 0  # or it would never stop shrinking
         return dict(zip(self.paths, values.tolist(), strict=True))
 
     def multipliers(self) -> NDArray[Any]:
