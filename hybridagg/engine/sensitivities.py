@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
 from ..errors import ModelError
+from ..program.overrides import slope_code
 from ..program.passes.sensitivities import not_smooth
 from ..program.program import Program
 from ..structure.levels import Indices
+from ..structure.overrides import Override, read_overrides
+from .core.faults import Fault
 from .initial import initial_cells
-from .recording import Matrix
+from .interpreted.namespace import load_with_python
+from .recording import Matrix, Vector
 from .settings import Settings
-
-ONE_SIDED = {0: -3, 1: 4, 2: -1}
-"""By number of steps, the weights of a difference."""
 
 
 def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) -> None:
@@ -41,7 +39,7 @@ def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) 
                     )
                 seeds[layout.kind][catalog.rows(leaves), layout.settable()[name]] = 1.0
         else:
-            seeds = _through_overrides(program, settings, path, found.slots(str(found.last)))
+            _through_overrides(program, settings, found.slots(str(found.last)), seeds)
         for kind, matrix, seed in zip(program.kinds, cells, seeds, strict=True):
             slots = kind.cells.slots
             for cell, companions in kind.form.companions.items():
@@ -52,22 +50,41 @@ def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) 
 
 
 def _through_overrides(
-    program: Program, settings: Settings, path: str, slots: Indices
-) -> list[Matrix]:
-    """The derivatives of the cells by a scheme's parameter, as differences of second order."""
-    value = initial_cells(program, settings, 0)[1][slots]
-    step = 2.0 ** math.floor(math.log2(1e-5 * (abs(value).min() or 1.0)))
+    program: Program, settings: Settings, slots: Indices, seeds: list[Matrix]
+) -> None:
+    """By the parameters of schemes in `slots`. It is the chain rule along `initial_cells`."""
+    catalog, shared = program.catalog, initial_cells(program, settings, 0)[1]
+    given = read_overrides(catalog.level, settings.parameters, settings.initial)
+    overrides = [*given, *program.overrides]
+    slopes, is_set = np.zeros(len(shared)), np.zeros(len(shared), bool)
+    slopes[slots] = is_set[slots] = True
+    for each in overrides:
+        if each.assumptions is not None:
+            unset = ~is_set[each.targets]
+            slopes[each.targets[unset]] = _slopes(each, shared, slopes)[unset]
+            is_set[each.targets] = True
+    for each in reversed(overrides):
+        if each.assumptions is None:
+            found = _slopes(each, shared, slopes)
+            for layout, leaves in catalog.by_layout(each.targets):
+                place = catalog.rows(leaves), (layout.settable() | layout.borrowed)[each.name]
+                seeds[layout.kind][place] = found[each.targets.searchsorted(leaves)]
 
-    def cells_at(shift: float) -> list[Matrix]:
-        others = {name: each for name, each in settings.parameters.items() if name != path}
-        moved = replace(settings, parameters=others | {path: value + shift})
-        return initial_cells(program, moved, 0)[0]
 
-    # At the edge of its range a parameter can move to one side only.
-    for h, weights in (step, {1: 1, -1: -1}), (step, ONE_SIDED), (-step, ONE_SIDED):
-        try:
-            terms = [[w * each for each in cells_at(k * h)] for k, w in weights.items()]
-        except ModelError:
-            continue
-        return [np.sum(parts, axis=0) / (2 * h) for parts in zip(*terms, strict=True)]
-    raise ModelError(f"{path!r} cannot take any value nearby, so nothing has a derivative by it.")
+def _slopes(override: Override, shared: Vector, slopes: Vector) -> Vector:
+    """Of the value for each target, given those of the schemes' parameters."""
+    total, formula, bases = np.zeros(len(override.targets)), override.formula, override.bases
+    for k, symbol in enumerate(formula.siblings.parameters if formula else ()):
+        if formula and formula.expr.has(symbol) and slopes[bases + k].any():
+            slope = load_with_python(*slope_code(formula, k))["value"]
+            try:
+                for i in slopes[bases + k].nonzero()[0]:
+                    total[i] += slope(None, None, shared[bases[i] :]) * slopes[bases[i] + k]
+            except (ArithmeticError, ValueError, Fault):
+                total[:] = np.nan
+    if not np.isfinite(total).all():
+        raise ModelError(
+            f"the formula given to {override.name!r} has no finite derivative. "
+            "Move its parameters slightly."
+        )
+    return total

@@ -72,12 +72,15 @@ class Settings:
         return replace(self, parameters=parameters, initial=initial)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Settings:
+    def of(
+        cls, options: Mapping[str, Any], caller: str = "simulate", own: Iterable[str] = ()
+    ) -> Settings:
+        """`own` are the other keywords of the `caller`."""
         for name in options.keys() - Options.__annotations__.keys():
             if name in _ELSEWHERE:
-                raise ModelError(f"simulate has no option {name!r}. {_ELSEWHERE[name]}")
+                raise ModelError(f"{caller} has no option {name!r}. {_ELSEWHERE[name]}")
             # The message lists only the first few, and a stray keyword is often a parameter.
-            raise unknown("option", name, ["parameters", *RunOptions.__annotations__], "simulate")
+            raise unknown("option", name, [*own, "parameters", *RunOptions.__annotations__], caller)
         return cls(**{key: value for key, value in options.items() if value is not None})
 
     def __post_init__(self) -> None:

@@ -108,7 +108,8 @@ def fit(
     if side not in ("left", "right"):
         raise ModelError(f"side is 'left' or 'right', not {side!r}.")
     paths = tuple(parameters)
-    settings = replace(Settings.of(options), wrt=paths, record=True, progress=False)
+    settings = Settings.of(options, "fit", ["bounds", "sigma", "side"])
+    settings = replace(settings, wrt=paths, record=True, progress=False)
     catalog = program_for(model, settings.method, settings.compiled, paths).catalog
     try:
         given = pd.DataFrame(data)

@@ -112,7 +112,8 @@ def periodic_orbit(
     >>> round(ha.periodic_orbit(body, "dose").state["x"], 7)
     1.0
     """
-    settings = replace(Settings.of(options), record=True, progress=False)
+    settings = Settings.of(options, "periodic_orbit", ["within"])
+    settings = replace(settings, record=True, progress=False)
     if settings.inputs is not None:
         raise ModelError("inputs come only once, so they cannot be part of an orbit. Use every().")
     if not as_finite(within, "within") > 0:

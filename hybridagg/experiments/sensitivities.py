@@ -45,7 +45,7 @@ def sensitivity(
     paths: tuple[Any, ...] = tuple(dict.fromkeys(wrt)) if many else (wrt,)
     if not paths:
         raise ModelError("wrt is empty. List the paths of parameters or initial states.")
-    settings = replace(Settings.of(options), wrt=paths, record=True)
+    settings = replace(Settings.of(options, "sensitivity"), wrt=paths, record=True)
     return Sensitivity(run_with(model, until, settings), paths)
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import uuid
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import sympy
 
@@ -35,6 +38,29 @@ class Held(sympy.AtomicExpr):
         return printer._print(sympy.Symbol(self.name))
 
 
+class Slope(NamedTuple):
+    """Of a Python function by one argument, as a central difference."""
+
+    function: Callable[..., float]
+    by: int
+
+    def __call__(self, *args: float) -> float:
+        # Near 0 a step in proportion may be lost in rounding. So a fixed one is used, unless the
+        # function bends within it, as it does where the argument's unit is tiny.
+        step = 1e-6 * abs(args[self.by])
+        if 0.0 < step < 1e-12:
+            with suppress(ArithmeticError, ValueError, TypeError):  # it left the domain
+                slope = self._over(1e-12, args)
+                if slope and math.isclose(slope, self._over(2e-12, args), rel_tol=1e-3):
+                    return slope
+        return self._over(step or 1e-12, args)
+
+    def _over(self, step: float, args: tuple[float, ...]) -> float:
+        before, (x, *after) = args[: self.by], args[self.by :]
+        above, below = (self.function(*before, x + d, *after) for d in (step, -step))
+        return (above - below) / (2 * step)
+
+
 class Call(sympy.Expr):
     """The value of a Python function, which is the first argument, at the other arguments."""
 
@@ -43,15 +69,11 @@ class Call(sympy.Expr):
     is_number = False
 
     def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
-        """By central differences."""
+        held, *args = self.args
         total = sympy.S.Zero
-        for i, arg in list(enumerate(self.args))[1:]:
-            if arg.has(symbol):
-                step = sympy.sqrt(1e-12 * arg**2 + 1e-24)
-                above, below = (
-                    Call(*self.args[:i], arg + d, *self.args[i + 1 :]) for d in (step, -step)
-                )
-                total += (above - below) / (2 * step) * arg.diff(symbol)
+        for i, arg in enumerate(args):
+            slope = Held(held.name, Slope(held.value, i), f"{held.token}'{i}")
+            total += Call(slope, *args) * arg.diff(symbol)
         return total
 
     def _eval_evalf(self, precision: int) -> None:

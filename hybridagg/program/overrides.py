@@ -14,6 +14,7 @@ from .codegen.writer import Writer
 from .form.cells import Cells
 from .form.draws import Stream
 from .form.form import Form
+from .passes.sensitivities import partial
 
 
 class FormulaCode(NamedTuple):
@@ -35,6 +36,12 @@ def lower_overrides(
             codes[each.formula] = coder_for(each.formula.siblings).code(each.formula.expr)
         lowered.append(each)
     return lowered, codes
+
+
+def slope_code(formula: StartFormula, number: int) -> FormulaCode:
+    """For its derivative by that parameter of its scheme."""
+    by = list(formula.siblings.parameters)[number]
+    return _Coder(formula.siblings).code(partial(formula.expr, by))
 
 
 class _Coder:
