@@ -83,8 +83,8 @@ def crossed(last: float, side: float, direction: float) -> float:
     return side
 
 
-def located(world: World, guard: Guard, speed: float) -> bool:
-    """Whether the guard is on its boundary and moves across it, and so fixes the time."""
-    if guard.on_boundary and guard.came != 0.0 and guard.slack > 0.0:
+def located(world: World, guard: Guard, derivative: float) -> bool:
+    """Whether the guard is on its boundary. A touch that a parameter moves has no derivative."""
+    if guard.on_boundary and guard.came != 0.0 and guard.slack > 0.0 and derivative != 0.0:
         fail(world, GRAZING, 0.0)
-    return guard.watched and guard.on_boundary and guard.side != 0.0 and speed != 0.0
+    return guard.watched and guard.on_boundary

@@ -115,12 +115,12 @@ class SolverSegments:
         try:
             return self._piece(world, a, kind, guards)
         except Stall:
+            if _nears_root(world, a, kind, guards):
+                raise
             system = _system(world, a, kind)
             y = system.state()
             dry = np.where(-IMMINENT * a.time * np.sign(y) * system.rates(0.0, y) > abs(y), 0.0, y)
-            if math.isfinite(sum(system.rates(0.0, dry))) and not _nears_root(
-                world, a, kind, guards
-            ):
+            if math.isfinite(sum(system.rates(0.0, dry))):
                 y = dry
                 self.memory.write(a.z, y[: system.n])
             if y.all() or not a.time:

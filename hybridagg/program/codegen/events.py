@@ -248,6 +248,10 @@ class EventSource:
     def _land(self) -> None:
         out = self.out
         with out.routine("land(world, a, guard)", "Take out the rounding error of a root."):
+            for residual, actions in self.form.arrivals.items():
+                number = integer(self.conditions.guard(residual)[0].number)
+                with out.branch(compare(read("name", field="guard"), "==", number)):
+                    self._act(actions)
             for guard in self.guards:
                 moving = [
                     symbol for symbol in guard.residual.free_symbols if self.form.moves(symbol)

@@ -57,6 +57,10 @@ class Rule:
     def writes(self) -> set[ModelSymbol]:
         return self.touches | self.jump.keys()
 
+    @property
+    def trigger_reads(self) -> set[sympy.Basic]:
+        return sympy.Tuple(self.urgent, self.condition, *(self.crossing or ())).free_symbols
+
     def copy(self, **changes: Any) -> Rule:
         """A changed copy that shares nothing mutable."""
         own = {
@@ -129,6 +133,8 @@ class Form:
         default_factory=list
     )
     """Assignments that join every jump which changes one of some cells."""
+    arrivals: dict[sympy.Expr, list[Action]] = field(default_factory=dict)
+    """By a guard's residual, what is done as the flow reaches it, before anything else changes."""
     tallies: dict[int, dict[ModelSymbol, sympy.Expr]] = field(default_factory=dict)
     """Assignments that go with every signal on an output."""
     noise: dict[ModelSymbol, Diffusion] = field(default_factory=dict)

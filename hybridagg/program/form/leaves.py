@@ -188,7 +188,7 @@ class Came(Leaf):
 
 
 class Located(Leaf):
-    """Whether a `GuardOf`, with the given speed, fixes the time of this instant."""
+    """Whether a `GuardOf` is on its boundary. A touch fails if the given derivative is not 0."""
 
     routine, can_refuse = "located", True
 

@@ -56,7 +56,7 @@ def lower(
         mirror_fronts(each.member, each.rules)
     if not differentiation.directions:  # its cells would hide what they depend on
         track_poles(form)
-    add_sensitivities(form, members, differentiation)
+    add_sensitivities(form, members, list(switches.surfaces.values()), differentiation)
     _add_upkeep(form)
     form.rules.sort(key=lambda rule: (rule.late, -rule.priority))
     return form, members

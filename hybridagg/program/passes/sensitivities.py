@@ -2,10 +2,15 @@
 
 Each state x gets a companion s = ∂x/∂p, with s' = f_x s + f_p. An event moves in time by τ = dt/dp,
 which its guard, its timer or its signal gives. Then s + f τ is what goes through the jump.
+
+After a jump, the flow is known only when the switches have settled. So where f has switches, the
+companion stays s + f τ until then, and a rule of this pass takes it back to s.
 """
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Collection
 from typing import NamedTuple
 
 import sympy
@@ -19,22 +24,14 @@ from ..form.actions import (
     SetPhase,
     SetTime,
 )
-from ..form.conditions import comparisons
-from ..form.form import Form, Rule
-from ..form.leaves import (
-    NOW,
-    T0,
-    Either,
-    GuardOf,
-    Leaf,
-    Located,
-    Side,
-    Signal,
-    TimerDue,
-)
+from ..form.essentials import essentials
+from ..form.form import FIRST, Form, Rule
+from ..form.leaves import NOW, T0, Either, Signal, TimerDue
 from ..form.operations import Ratio, Whole
 from ..form.stable import stabilised
 from .member import Participant
+from .shifts import Shifts
+from .switches import Surface
 
 
 class Differentiation(NamedTuple):
@@ -59,7 +56,10 @@ def not_smooth(name: str, reason: str) -> ModelError:
 
 
 def add_sensitivities(
-    form: Form, members: list[Participant], differentiation: Differentiation
+    form: Form,
+    members: list[Participant],
+    surfaces: list[Surface],
+    differentiation: Differentiation,
 ) -> None:
     if not differentiation.directions:
         return
@@ -79,41 +79,79 @@ def add_sensitivities(
             for p, value in aggregate.parameters.items()
             if p.name in differentiation.names or not value.is_number
         ]
-    rates = dict(form.rates)
-    originals = [rule.copy(emit=dict(rule.emit)) for rule in form.rules]
-    start = list(form.start)
+    original, start = _Original(form), list(form.start)
     for k in range(differentiation.directions):
-        direction = _Direction(form, rates, varying, differentiation, k)
-        form.start += direction.timings(start, sympy.S.Zero)
-        for rule, original in zip(form.rules, originals, strict=True):
-            direction.add_jump(rule, original)
+        direction = _Direction(form, original, varying, differentiation, k)
+        form.start += direction.timings(start, sympy.S.Zero, ())
+        direction.add_jumps()
+        direction.add_settling(surfaces)
         for member in members:
             direction.report(member)
 
 
+class _Original:
+    """The form as it was before any derivative, and the rule that follows each settling."""
+
+    def __init__(self, form: Form) -> None:
+        self.rates = dict(form.rates)
+        self.rules = {rule: rule.copy(emit=dict(rule.emit)) for rule in essentials(form).rules}
+        switches = [rule for rule in self.rules if rule.settles]
+        selectors = set().union(*(rule.writes for rule in switches))
+        self.switched = {
+            state: rate
+            for state, rate in self.rates.items()
+            if state.role == "state" and rate.free_symbols & selectors
+        }
+        """The rates that are not known while switches settle."""
+        self.unsettling = set(self.switched).union(
+            *(rule.trigger_reads for rule in switches if self.switched),
+            *(rate.free_symbols for rate in self.switched.values()),
+        )
+        self.is_unsettled = form.cell(1)
+        self.settled = Rule("", condition=self.is_unsettled > 0, priority=FIRST)
+        self.settled.jump[self.is_unsettled] = sympy.S.Zero
+        if self.switched:
+            form.rules.insert(0, self.settled)
+
+
 class _Power(sympy.Function):
-    """SymPy's own derivatives of b**e, which are e b**e / b and b**e log b, fail at b = 0."""
+    """SymPy's own derivatives of b**e, which are e b**e / b and b**e log b, fail at b = 0.
+
+    The slope of a root is infinite there. Where a state passes that point or rests on it, as in
+    a norm or an empty tank, the slope is multiplied by zero, and so it is taken as zero.
+    """
 
     is_real = True
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        base, exponent = self.args
-        if argindex == 1:
-            return exponent * base ** (exponent - 1)
-        return base**exponent * sympy.log(base + 1e-150)
+        base, exponent, is_fixed = self.args
+        if argindex > 1:
+            return base**exponent * sympy.log(base + 1e-150)
+        plain = exponent * base ** (exponent - 1)
+        if is_fixed or exponent.is_negative:
+            return plain
+        return sympy.Piecewise(
+            (exponent * Ratio(base**exponent, base), exponent < 1), (plain, True)
+        )
 
 
-def _partial(formula: sympy.Expr, by: sympy.Expr | float) -> sympy.Expr:
+def _as_power(root: sympy.Pow) -> sympy.Expr:
+    roles = {symbol.role for symbol in root.base.free_symbols}
+    return _Power(*root.args, int(roles <= {"parameter", "shared"}))
+
+
+@functools.lru_cache(4096)
+def partial(formula: sympy.Expr, by: sympy.Expr | float) -> sympy.Expr:
     """A step in a jump's formula has no slope on either side."""
     dummy = sympy.Dummy(real=True)
     plain = (
         stabilised(formula)
+        .replace(lambda e: e.is_Pow and not e.exp.is_Integer, _as_power)
         .xreplace({by: dummy})
         .replace(sympy.Mod, lambda u, period: u - period * sympy.floor(u / period))
         .replace(sympy.frac, lambda u: u - sympy.floor(u))
-        .replace(lambda e: e.is_Pow and not e.exp.is_Integer, lambda e: _Power(*e.args))
     )
-    slope = plain.diff(dummy).replace(_Power, sympy.Pow)
+    slope = plain.diff(dummy).replace(_Power, lambda base, exponent, _: base**exponent)
     steps = slope.atoms(sympy.DiracDelta, sympy.Subs, sympy.Derivative)
     return slope.xreplace(dict.fromkeys(steps, sympy.S.Zero)).xreplace({dummy: by})
 
@@ -122,12 +160,13 @@ class _Direction:
     def __init__(
         self,
         form: Form,
-        rates: dict[ModelSymbol, sympy.Expr],
+        original: _Original,
         varying: list[ModelSymbol],
         differentiation: Differentiation,
         k: int,
     ) -> None:
-        self.form, self.rates, self.differentiation, self.k = form, rates, differentiation, k
+        self.form, self.original, self.differentiation, self.k = form, original, differentiation, k
+        self.rates = rates = original.rates
         self.companions = {
             cell: ModelSymbol(
                 f"{cell.name}*{k}", form.owner, "state" if cell in form.states else "parameter"
@@ -143,8 +182,8 @@ class _Direction:
                     self.fixed(rates[cell]),
                     form.flowing[cell],
                 )
-        self.shift, self.stamp = form.cell(), form.cell(-1)
-        """The τ of the aggregate's last firing, and its time."""
+        self.ahead = form.cell()
+        """The τ that the companions of switched rates hold while the switches settle."""
         self.timers = [form.cell() for _ in range(form.n_timers)]
         self.events = [form.cell() for _ in form.events]
         form.recorded.update(self.events)
@@ -152,53 +191,92 @@ class _Direction:
     def fixed(self, formula: sympy.Expr) -> sympy.Expr:
         """The derivative at a fixed time."""
         cells = formula.free_symbols & self.companions.keys()
-        terms = [_partial(formula, cell) * self.companions[cell] for cell in cells]
+        terms = [partial(formula, cell) * self.companions[cell] for cell in cells]
         for signal in formula.atoms(Signal):
             place = self.differentiation.place(self.k, signal.number)
-            terms.append(_partial(formula, signal) * Signal(place))
+            terms.append(partial(formula, signal) * Signal(place))
         return sympy.Add(*terms)
 
-    def speed(self, formula: sympy.Expr) -> sympy.Expr:
+    def speed(self, formula: sympy.Expr, still: Collection[ModelSymbol] = ()) -> sympy.Expr:
         rates = self.rates | {t: 1}
-        return sympy.Add(
-            *(_partial(formula, x) * rates[x] for x in formula.free_symbols if x in rates)
-        )
+        moving = [x for x in formula.free_symbols if x in rates and x not in still]
+        return sympy.Add(*(partial(formula, x) * rates[x] for x in moving))
 
-    def total(self, formula: sympy.Expr, shift: sympy.Expr) -> sympy.Expr:
-        """The derivative at the time of an event."""
-        return self.fixed(formula) + self.speed(formula) * shift
+    def total(
+        self, formula: sympy.Expr, shift: sympy.Expr, ahead: Collection[ModelSymbol] = ()
+    ) -> sympy.Expr:
+        """The derivative at the time of an event. The companions of `ahead` are at that time."""
+        return self.fixed(formula) + self.speed(formula, ahead) * shift
 
-    def _shift(self, rule: Rule) -> sympy.Expr:
+    def add_jumps(self) -> None:
+        rules = self.original.rules
+        shifts = Shifts(self.form, [*rules.values()], self.fixed, self.speed)
+        found = {rule: Whole(self._shift(each, shifts)) for rule, each in rules.items()}
+        for rule, shift in found.items():
+            for latest in shifts.kept_by[rules[rule]]:
+                rule.jump |= {latest.shift: shift, latest.time: NOW}
+            if not rule.settles:
+                self._add_jump(rule, shift, shifts.last.shift)
+            elif not rule.is_kink:
+                self._add_switch(rule, shift)
+
+    def _shift(self, rule: Rule, shifts: Shifts) -> sympy.Expr:
         if rule.input is not None:
             return Signal(self.differentiation.place(self.k))
-        if rule.timer is not None:
-            # A Zeno limit moves as the last of the events that lead up to it.
-            return self.shift if rule.timer in self.form.zeno_timers else self.timers[rule.timer]
-        shift = sympy.Piecewise((self.shift, sympy.Eq(self.stamp, NOW, evaluate=False)), (0, True))
-        if rule.is_kink:
-            return shift
-        residuals = [side.args[0] for side in rule.urgent.atoms(Side)]
-        residuals += [rule.crossing[0]] if rule.crossing else []
-        residuals += [
-            each.lhs - each.rhs for each in comparisons(rule.urgent) if not each.has(Side, Leaf)
-        ]
-        for residual in sorted(filter(self.form.moves, residuals), key=str):
-            speed = self.speed(residual)
-            met = Located(GuardOf(residual), speed)
-            shift = Either(met, -Ratio(self.fixed(residual), speed), shift)
-        return shift
+        if rule.timer in self.form.zeno_timers:
+            return shifts.last.shift  # a limit moves as the last of the events that lead up to it
+        return shifts.of(rule) if rule.timer is None else self.timers[rule.timer]
 
-    def add_jump(self, rule: Rule, original: Rule) -> None:
-        shift, jump = Whole(self._shift(original)), original.jump
-        rule.jump |= {self.shift: shift, self.stamp: NOW}
+    def _add_switch(self, rule: Rule, shift: sympy.Expr) -> None:
+        """One that only follows another firing reads no rate, since some may have no value yet."""
+        rule.jump |= {self.ahead: shift, self.original.is_unsettled: sympy.S.One}
+        is_own = sympy.Ne(shift, self.ahead, evaluate=False)
+        for state, rate in self.original.switched.items():
+            companion = self.companions[state]
+            rule.jump[companion] = companion + Either(is_own, rate * (shift - self.ahead), 0)
+
+    def add_settling(self, surfaces: list[Surface]) -> None:
+        """Back to a fixed time, and onto each surface that holds the state, however it got there.
+
+        A neighbouring run is drawn onto it at once, along the difference of the two flows.
+        """
+        settled, switched = self.original.settled, self.original.switched
+        settled.jump[self.ahead], excess = sympy.S.Zero, self.form.cell()
+        for state, rate in switched.items():
+            settled.jump[self.companions[state]] = self.companions[state] - rate * self.ahead
+        for surface in [each for each in surfaces if each.jumps]:
+            above, below = ({surface.selector: sympy.Integer(side)} for side in (1, -1))
+            steps = {
+                state: rate.xreplace(above) - rate.xreplace(below)
+                for state, rate in switched.items()
+                if rate.has(surface.selector)
+            }
+            across = [x for x in surface.residual.free_symbols if x in steps]
+            pull = Whole(sympy.Add(*(partial(surface.residual, x) * steps[x] for x in across)))
+            if pull == 0:
+                continue
+            away = Ratio(self.fixed(surface.residual), pull)
+            changes = {excess: Either(sympy.Lt(pull, 0, evaluate=False), away, 0)}
+            for state, step in steps.items():
+                changes[self.companions[state]] = self.companions[state] - step * excess
+            rests = sympy.Eq(surface.selector, 0) & surface.relevant
+            settled.actions += [Assign(*change, condition=rests) for change in changes.items()]
+
+    def _add_jump(self, rule: Rule, shift: sympy.Expr, kept: ModelSymbol) -> None:
+        """`kept` holds `shift` after the jump."""
+        original = self.original.rules[rule]
+        jump = original.jump
+        ahead = () if self.original.unsettling.isdisjoint(jump) else self.original.switched
+        if ahead:
+            rule.jump |= {self.ahead: shift, self.original.is_unsettled: sympy.S.One}
         if rule.event >= 0:
             rule.jump[self.events[rule.event]] = shift
         for state, companion in self.companions.items():
             rate = self.rates.get(state, sympy.S.Zero)
-            if state in jump or not rate.free_symbols.isdisjoint(jump):
+            if state in jump or state in ahead or not rate.free_symbols.isdisjoint(jump):
                 rule.jump[companion] = self.total(jump.get(state, state), shift)
-                back = Assign(companion, companion - rate * self.shift)
-                rule.actions[:0] = [back] if state in self.rates else []
+                if state in self.rates and state not in ahead:
+                    rule.actions.insert(0, Assign(companion, companion - rate * kept))
         for output, values in original.emit.items():
             sent = dict(enumerate(rule.emit[output])) | {self.differentiation.place(self.k): shift}
             for j, value in enumerate(values):
@@ -207,20 +285,22 @@ class _Direction:
                 )
                 sent[self.differentiation.place(self.k, j)] = self.total(plain, shift)
             rule.emit[output] = tuple(sent.get(j, sympy.S.Zero) for j in range(max(sent) + 1))
-        rule.actions += self.timings(original.actions, self.shift)
+        rule.actions += self.timings(original.actions, kept, ahead)
 
-    def timings(self, actions: list[Action], shift: sympy.Expr) -> list[Action]:
+    def timings(
+        self, actions: list[Action], shift: sympy.Expr, ahead: Collection[ModelSymbol]
+    ) -> list[Action]:
         """For each action that sets a timer, one that sets its τ."""
         found: list[Action] = []
         for action in actions:
             match action:
                 case SetDelay(timer, delay):
-                    moved = self.total(delay, shift) + shift
+                    moved = self.total(delay, shift, ahead) + shift
                 case SetTime(timer, time):
-                    moved = self.total(time, shift)
+                    moved = self.total(time, shift, ahead)
                 case SetPhase(timer, start, period):  # it may have skipped some periods
                     skipped = (TimerDue(timer) + T0 - start) / period
-                    moved = self.total(start, shift) + skipped * self.fixed(period)
+                    moved = self.total(start, shift, ahead) + skipped * self.fixed(period)
                 case _:
                     continue
             found.append(Assign(self.timers[timer], moved, condition=action.condition))
