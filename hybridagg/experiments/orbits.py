@@ -23,7 +23,7 @@ from .sensitivities import Sensitivity
 
 MOST_INSTANTS = 100_000
 """Between two firings of the event."""
-MOST_SHOTS, MOST_RETREATS = 200, 8
+MOST_SHOTS, MOST_RETREATS = 300, 8
 LEADS = (0.0, 1e-13, 1e-10, 1e-7, 1e-4, 1e-2, 0.1)
 """How far along the flow a start is moved, in periods, until it is clear of the event."""
 
@@ -74,18 +74,21 @@ class ReturnMap:
         self.slopes: Matrix = slopes * self.size / self.size[:, None]
         self.paths, self.end, self.rtol = np.array(paths)[moving].tolist(), end[moving], rtol
         self.miss = -self.distance(shot.start)
-        left, gaps, _ = np.linalg.svd(np.eye(len(self.paths)) - self.slopes)
-        self.invariants: Matrix = left.T[gaps < min(10 * rtol, 1e-6)]
+
+    def invariants(self, slack: float = 0.0) -> Matrix:
         """The slopes of what a lap conserves, such as a total mass."""
+        left, gaps, _ = np.linalg.svd(np.eye(len(self.paths)) - self.slopes)
+        return left.T[gaps < min(10 * self.rtol, 1e-6) + slack]
 
     def distance(self, state: dict[str, Any]) -> Vector:
         """From the end of the shot."""
         return (np.array([state[path] for path in self.paths]) - self.end) / self.size
 
-    def fixed_point(self) -> dict[str, float]:
+    def fixed_point(self, slack: float) -> dict[str, float]:
         """The one at which all that is conserved keeps its value."""
-        matrix = np.vstack([np.eye(len(self.paths)) - self.slopes, self.invariants])
-        step = np.linalg.lstsq(matrix, np.append(self.miss, np.zeros(len(self.invariants))))[0]
+        invariants = self.invariants(slack)
+        matrix = np.vstack([np.eye(len(self.paths)) - self.slopes, invariants])
+        step = np.linalg.lstsq(matrix, np.append(self.miss, np.zeros(len(invariants))))[0]
         values = self.end + (step - self.miss) * self.size
         values[abs(values) < 100 * self.rtol * self.size] = 0  # or it would never stop shrinking
         return dict(zip(self.paths, values.tolist(), strict=True))
@@ -128,7 +131,7 @@ def periodic_orbit(
     first, is_patient, leaps = shooter.last, False, True
     state, residual, retreats = first.after, np.inf, 0
     fastest = abs(first.speeds)
-    for _ in range(MOST_SHOTS):
+    for shots in range(MOST_SHOTS):
         try:
             shot = shooter.shoot(state)
         except (SimulationError, NotSolvable) as error:
@@ -147,12 +150,13 @@ def periodic_orbit(
         last, residual = residual, np.max(abs(lap.miss), initial=0.0)
         same_modes = all(shot.after[path] == safe[path] for path in safe.keys() - set(paths))
         stalled = last / 2 < residual < 1e4 * settings.rtol
-        if same_modes and (residual < 10 * settings.rtol or stalled):
-            drift = abs(lap.invariants @ lap.distance(first.after))
-            if leaps and (drift > 1e3 * settings.rtol).any():
-                # Newton's steps are straight, and may have left a curved level of an invariant.
-                shooter.last, state, residual, leaps = first, first.after, np.inf, False
-                continue
+        is_closed = same_modes and (residual < 10 * settings.rtol or stalled)
+        # Newton's steps are straight, so they leave the curved levels of an invariant.
+        drift = abs(lap.invariants() @ lap.distance(first.after)).max(initial=0.0)
+        if leaps and (drift > 1e3 * settings.rtol if is_closed else shots >= MOST_SHOTS / 3):
+            shooter.last, state, residual, leaps = first, first.after, np.inf, False
+            continue
+        if is_closed:
             again = abs(lap.distance(shooter.follow(shot)))
             if not shot.same_timers or (again > 1e5 * settings.rtol).any():
                 raise NotSolvable(
@@ -165,7 +169,7 @@ def periodic_orbit(
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.
         waits = is_patient and (abs(lap.multipliers()) >= 1).any()
         helps = same_modes and residual < last and not waits and (leaps or residual < 1e-5)
-        state = shot.after | (lap.fixed_point() if helps else {})
+        state = shot.after | (lap.fixed_point(0.0 if leaps else 100 * residual) if helps else {})
     raise _not_found(event, "")
 
 

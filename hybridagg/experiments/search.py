@@ -48,7 +48,7 @@ class Squares(NamedTuple):
         return best, False
 
     def _search(self, start: Vector, units: Vector, size: float) -> tuple[Vector, bool]:
-        """Every value starts at 1, since SciPy's first step is as long as the start is far from 0."""
+        """Every value starts at 1, since SciPy sizes its first step by the start."""
         from scipy.optimize import least_squares
 
         def values(z: Vector) -> Vector:

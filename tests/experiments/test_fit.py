@@ -138,7 +138,7 @@ def test_observation_without_a_value_is_named(compiled):
 
 
 def test_unknown_keyword_names_the_function_that_was_called(line):
-    with pytest.raises(ha.ModelError, match="fit has no option 'sigmas'. Did you mean 'sigma'"):
+    with pytest.raises(ha.ModelError, match=r"fit has no option 'sigmas'\. Did you mean 'sigma'"):
         ha.fit(line, {"t": TIMES, "x": SEEN}, GUESS, sigmas=1)
     with pytest.raises(ha.ModelError, match="sensitivity has no option 't_eval'"):
         ha.sensitivity(line, 1, "x", t_eval=[1])

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .functions import FUNCTIONS
-from .graph import Node, Value, call, select, walk
+from .graph import Node, Value, call, compare, select, walk
 from .series import Expansion
 
 ZONE = 40.0
@@ -84,6 +84,9 @@ def _pulses(node: Node, expansion: Expansion) -> Iterable[Pulse]:
         yield Pulse(DENOMINATOR, call("cos", u))
     elif node.op in ("sqrt", "pow") and isinstance(u, Node) and u.op == "clip":
         return  # a switch ends the segment at its zero
+    elif node.op == "inverse" and u.op == "clip":
+        # The slope of such a root. What it is at the zero shows only on the way there.
+        yield Pulse(DENOMINATOR, select(compare(0.0, "<", u), u, 1.0))
     elif node.op == "sqrt":
         yield Pulse(ROOT, node)
     elif node.op in ("asin", "acos", "acosh"):
