@@ -86,7 +86,7 @@ def _pulses(node: Node, expansion: Expansion) -> Iterable[Pulse]:
         return  # a switch ends the segment at its zero
     elif node.op == "inverse" and u.op == "clip":
         # The slope of such a root. What it is at the zero shows only on the way there.
-        yield Pulse(DENOMINATOR, select(compare(0.0, "<", u), u, 1.0))
+        yield Pulse(ROOT, select(compare(0.0, "<", u), u, 1.0))
     elif node.op == "sqrt":
         yield Pulse(ROOT, node)
     elif node.op in ("asin", "acos", "acosh"):
