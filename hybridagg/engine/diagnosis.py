@@ -31,6 +31,8 @@ _CAUSES = {
     "Give that case a mode, or smooth one switch.",
     faults.GRAZING: "the state only grazes the boundary, so the time of the event has no "
     "derivative. Move a parameter slightly.",
+    faults.STEEP_ROOT: "a state starts at rest at the zero of a root, where the slope is infinite, "
+    "so the run has no derivative by that start. Move it slightly, or leave it out of wrt.",
     faults.BAD_PERIOD: "the period is {:g}; it must be positive.",
     faults.BAD_DRAW: "a draw is given {:g}, which its law does not allow. Check its parameters.",
 }

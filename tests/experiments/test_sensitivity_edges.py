@@ -127,6 +127,23 @@ def test_tank_that_runs_dry(a, ending, compiled):
     assert final.loc["wet"].tolist() == approx([-4 / 0.49, 0.5 / 0.7], rel=1e-5)  # 2 √h / k
 
 
+def test_pumped_tank_stops_where_its_flow_ends(a, compiled):
+    h, q = a.state("h", 1), a.parameter("q", 1)
+    a.flow({h: -q - sqrt(h)})
+    a.when(h <= 0, stop=True, name="dry")
+    found = ha.sensitivity(a, 2, "q", compiled=compiled)  # it lasts 2 - 2 q log(1 + 1 / q)
+    assert found.event_times("dry")["q"].tolist() == approx([1 - 2 * math.log(2)], rel=1e-5)
+
+
+@pytest.mark.parametrize("root", [sqrt, lambda h: sign(h) * sqrt(abs(h))])
+def test_drop_in_an_empty_tank_runs_out_at_once(a, root, compiled):
+    h, below, k = a.state("h", 0), a.state("below", 0), a.parameter("k", 1)
+    a.flow({h: -k * root(h), below: 2 * root(h)})
+    assert ha.sensitivity(a, 1, "h", compiled=compiled).final["h"].tolist() == [0, 2]
+    with pytest.raises(ha.SimulationError, match="zero of a root"):
+        ha.sensitivity(a, 1, "h", parameters={"k": 0}, compiled=compiled)
+
+
 @pytest.mark.parametrize("n", [0.5, 2.5])
 def test_exponent_whose_base_starts_at_zero(a, n, compiled):
     x, y, power = a.state("x", 0), a.state("y", 0), a.parameter("n", n)

@@ -14,6 +14,7 @@ EMPTY_POP = 6
 EMPTY_FRONT = 7
 COUPLED_SLIDING = 8
 GRAZING = 9
+STEEP_ROOT = 10
 
 
 class Fault(Exception):

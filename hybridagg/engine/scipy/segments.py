@@ -71,7 +71,8 @@ class SolverSegments:
             piece = self._piece_or_retry(world, a, kind, guards)
         except Stall as stall:
             self.progress.pop(a.number, None)
-            if _reach_edge(world, a, kind, guards):
+            # A run that has just stopped needs no flow, unless it is resumed.
+            if _reach_edge(world, a, kind, guards) or world.stopped:
                 a.unit, a.span = 1.0, 1.0
                 self._write(world, a, kind, np.array(a.z[: len(kind.form.rates)])[:, None])
                 return AT_EDGE

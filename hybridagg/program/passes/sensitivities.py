@@ -17,9 +17,11 @@ import sympy
 
 from ...errors import ModelError
 from ...model.symbols import ModelSymbol, New, t
+from ...model.sympy_internals import Boolean
 from ..form.actions import (
     Action,
     Assign,
+    Fail,
     SetDelay,
     SetPhase,
     SetTime,
@@ -27,7 +29,7 @@ from ..form.actions import (
 from ..form.essentials import essentials
 from ..form.form import FIRST, Form, Rule
 from ..form.leaves import NOW, T0, Either, Signal, TimerDue
-from ..form.operations import Ratio, Whole
+from ..form.operations import Clip, Ratio, Whole, is_root
 from ..form.stable import stabilised
 from .member import Participant
 from .shifts import Shifts
@@ -107,11 +109,22 @@ class _Original:
             *(rule.trigger_reads for rule in switches if self.switched),
             *(rate.free_symbols for rate in self.switched.values()),
         )
+        flows = sympy.Tuple(*(rate for x, rate in self.rates.items() if x.role == "state"))
+        self.roots = {
+            root: dict.fromkeys(root.free_symbols & selectors & form.selectors.keys(), sympy.S.One)
+            for root in sorted(flows.find(is_root), key=str)
+            if form.moves(root) and not (root.exp.is_negative or (root.exp - 1).is_positive)
+        }
+        """Those that may be steep at 0, each with the upper side of the switches in its base."""
         self.is_unsettled = form.cell(1)
         self.settled = Rule("", condition=self.is_unsettled > 0, priority=FIRST)
         self.settled.jump[self.is_unsettled] = sympy.S.Zero
-        if self.switched:
+        if self.switched or self.roots:
             form.rules.insert(0, self.settled)
+
+
+def _is_zero(value: sympy.Expr) -> Boolean:
+    return sympy.Eq(value, 0, evaluate=False)
 
 
 class _Power(sympy.Function):
@@ -182,7 +195,7 @@ class _Direction:
                     self.fixed(rates[cell]),
                     form.flowing[cell],
                 )
-        self.ahead = form.cell()
+        self.excess, self.ahead = form.cell(), form.cell()
         """The τ that the companions of switched rates hold while the switches settle."""
         self.timers = [form.cell() for _ in range(form.n_timers)]
         self.events = [form.cell() for _ in form.events]
@@ -241,7 +254,7 @@ class _Direction:
         A neighbouring run is drawn onto it at once, along the difference of the two flows.
         """
         settled, switched = self.original.settled, self.original.switched
-        settled.jump[self.ahead], excess = sympy.S.Zero, self.form.cell()
+        settled.jump[self.ahead] = sympy.S.Zero
         for state, rate in switched.items():
             settled.jump[self.companions[state]] = self.companions[state] - rate * self.ahead
         for surface in [each for each in surfaces if each.jumps]:
@@ -251,16 +264,40 @@ class _Direction:
                 for state, rate in switched.items()
                 if rate.has(surface.selector)
             }
-            across = [x for x in surface.residual.free_symbols if x in steps]
-            pull = Whole(sympy.Add(*(partial(surface.residual, x) * steps[x] for x in across)))
-            if pull == 0:
-                continue
-            away = Ratio(self.fixed(surface.residual), pull)
-            changes = {excess: Either(sympy.Lt(pull, 0, evaluate=False), away, 0)}
-            for state, step in steps.items():
-                changes[self.companions[state]] = self.companions[state] - step * excess
-            rests = sympy.Eq(surface.selector, 0) & surface.relevant
-            settled.actions += [Assign(*change, condition=rests) for change in changes.items()]
+            self._draw_in(surface.residual, steps, sympy.Eq(surface.selector, 0) & surface.relevant)
+        for root, above in self.original.roots.items():
+            self._add_root(root, above)
+
+    def _add_root(self, root: sympy.Pow, above: dict[ModelSymbol, sympy.Expr]) -> None:
+        """For a state at rest at its zero, the infinite slope of a root acts as a step does."""
+        base, excess = root.base.xreplace(above).replace(Clip, lambda u: u), self.excess
+        if not base.is_polynomial():
+            return  # it might have no value outside the branch that it stands in
+        steps = {
+            x: partial(rate.xreplace({root: excess} | above), excess).xreplace({excess: 0})
+            for x, rate in self.rates.items()
+            if x in self.companions and rate.has(root)
+        }
+        motion = sum(abs(Whole(each)) for each in (base, self.speed(base), *above))
+        rests = _is_zero(motion) & (root.exp < 1)
+        self._draw_in(base, steps, rests)
+        felt = Whole(self.fixed(base) * sum(abs(Whole(step)) for step in steps.values()))
+        left = Either(rests & _is_zero(NOW) & _is_zero(excess), felt, 0)
+        self.original.settled.actions.append(Fail("STEEP_ROOT", condition=~_is_zero(left)))
+
+    def _draw_in(
+        self, residual: sympy.Expr, steps: dict[ModelSymbol, sympy.Expr], rests: Boolean
+    ) -> None:
+        """`steps` are by how much the rates are greater above the surface."""
+        across = [x for x in residual.free_symbols if x in steps]
+        pull = Whole(sympy.Add(*(partial(residual, x) * steps[x] for x in across)))
+        away = Either(sympy.Lt(pull, 0, evaluate=False), Ratio(self.fixed(residual), pull), 0)
+        changes = {self.excess: away}
+        for state, step in steps.items() if pull != 0 else ():
+            changes[self.companions[state]] = self.companions[state] - step * self.excess
+        self.original.settled.actions += [
+            Assign(cell, value, condition=rests) for cell, value in changes.items()
+        ]
 
     def _add_jump(self, rule: Rule, shift: sympy.Expr, kept: ModelSymbol) -> None:
         """`kept` holds `shift` after the jump."""
