@@ -68,5 +68,5 @@ def prefetch(items: Sequence[object], index: int) -> None:
 
 
 def first_least(values: list[float], first: int, count: int) -> int:
-    """The place of the first of the least of some values. `count` is a constant, at most 64."""
+    """The place of the first of the least of some values. `count` must be a constant."""
     return values.index(min(values[first : first + count]), first)

@@ -23,16 +23,10 @@ from .noise_step import default_dt
 from .recording import Matrix, Recording, what_to_keep
 from .services import SOLVER_STEP, Services
 from .settings import Settings
+from .tiers import Tier, building_work, constants_of, tier_of
 from .world import WorldParts
 
 BATCH_SECONDS = 0.05
-LONG = 50_000
-"""The work after which `compiled="auto"` compiles. CPython takes about as long over it as LLVM."""
-
-
-def building_work(program: Program) -> int:
-    """What it costs CPython to build the records of a run, in the loop's units of work."""
-    return 20 + 10 * len(program.catalog.kind_of) + len(program.channels.channels["rank"]) // 2
 
 
 class Driver:
@@ -40,7 +34,8 @@ class Driver:
         self.program, self.settings = program, settings
         self.kept = what_to_keep(program.catalog, settings.record)
         program.work += building_work(program)
-        self.memory = NativeMemory(program.compiled) if self._wants_machine_code() else Memory()
+        self.tier, self._left = tier_of(program, settings)
+        self.memory = NativeMemory(program.compiled) if self.tier else Memory()
         self.parts = WorldParts(self.memory, program, settings, self.kept)
         self.services = Services(program, self.memory, settings)
         self.sent: list[list[float]] = []
@@ -52,10 +47,6 @@ class Driver:
         self._budget, self._is_new, self.work = 1000, True, 0
         self._random_start = has_drawn_overrides(program)
         self._bind()
-
-    def _wants_machine_code(self) -> bool:
-        compiled = self.settings.compiled
-        return self.program.work >= LONG if compiled == "auto" else bool(compiled)
 
     def _move_to_machine_code(self) -> None:
         """The run goes on in native memory, to the very numbers that CPython would reach."""
@@ -74,6 +65,20 @@ class Driver:
         for reference, kind in zip(self.parts.kinds, self.program.kinds, strict=True):
             self.memory.bind(self.memory.view(Kind, reference), routines(kind.source))
         self.services.bind(self.world)
+        self._bind_as_one()
+
+    def _bind_as_one(self) -> None:
+        if self.tier is Tier.AS_ONE and isinstance(self.memory, NativeMemory):
+            self.memory.bind(self.world, {"run": loop.run}, constants_of(self.program))
+
+    def _move_up(self) -> None:
+        tier, self._left = tier_of(self.program, self.settings)
+        before, self.tier = self.tier, tier
+        if before is Tier.INTERPRETED and tier:
+            self._move_to_machine_code()
+        elif tier > before:
+            self._bind_as_one()
+            self.memory.forget_state()
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "world"}
@@ -170,16 +175,16 @@ class Driver:
         self.world.budget = 0
 
     def _batch(self, budget: int) -> int:
-        if type(self.memory) is Memory and self.settings.compiled == "auto":
-            if self._wants_machine_code():
-                self._move_to_machine_code()
-            else:
-                budget = min(budget, LONG - self.program.work)
+        if self._left <= 0:
+            self._move_up()
+        budget = int(min(budget, self._left))
         began, self.world.budget, steps = time.perf_counter(), budget, self.services.solver_steps
         done = self._run(loop.ADVANCE)
         work, steps = budget - self.world.budget, self.services.solver_steps - steps
         self.work += work
-        self.program.work += work - steps * SOLVER_STEP * 9 // 10  # most of that stays in SciPy
+        work -= steps * SOLVER_STEP * 9 // 10  # most of a solver's step stays in SciPy
+        self.program.work += work
+        self._left -= work
         if not done and budget == self._budget:
             pace = BATCH_SECONDS / (time.perf_counter() - began + 1e-9)
             self._budget = min(max(int(budget * min(pace, 10.0)), 2), 1_000_000)

@@ -80,7 +80,7 @@ def _shortest_wait(kind: Kind, z: dict[int, Any], t0: float) -> float:
     }
     shaken = sympy.Or(*(each.active for each in form.noise.values()))
     shortest = math.inf
-    for action in form.start:
+    for action in [*form.start, *form.upkeep]:
         if not isinstance(action, SetDelay | SetPhase | SetRate) or action.timer not in timers:
             continue
         wait = action.period if isinstance(action, SetPhase) else action.formulas[0]

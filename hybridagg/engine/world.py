@@ -7,8 +7,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..conventions import ORDER, STAGES, TAYLOR
+from ..conventions import ORDER, STAGES, TAYLOR, timer_layout
 from ..program.form.form import Form
+from ..program.kind import Kind as KindCode
 from ..program.program import Program
 from .compiled.memory import NativeMemory
 from .core import implicit
@@ -36,6 +37,24 @@ from .settings import Settings
 def _patience(form: Form) -> int:
     """With an `on_zeno`, few firings may be wasted before it is called."""
     return 3 if form.zeno_timers else 1000
+
+
+def kind_fields(kind: KindCode) -> dict[str, int]:
+    """The numbers in a kind's record that follow from its code."""
+    form = kind.form
+    n_dues, n_bounds = timer_layout(form.n_timers)
+    return {
+        "reviewed": kind.method == "auto" and any(flow.method == TAYLOR for flow in kind.flows),
+        "first_late": kind.first_late,
+        "has_curved": any(kind.curved),
+        "n_flowing": len(form.rates),
+        "n_traced": kind.cells.n_traced,
+        "n_guards": len(kind.conditions.guards),
+        "n_timers": form.n_timers,
+        "first_bound": n_dues if n_bounds else 0,
+        "n_streams": len(form.streams),
+        "terms": kind.terms,
+    }
 
 
 class WorldParts:
@@ -114,7 +133,18 @@ class WorldParts:
         self, memory: Memory, program: Program, settings: Settings, cells: list[Matrix], kept: Kept
     ) -> Reference:
         size = len(kept.traced)
-        names = ("kind", "z", "series", "guards", "timers", "queues", "streams", "counts", "firsts")
+        names = (
+            "kind",
+            "z",
+            "series",
+            "guards",
+            "dues",
+            "timers",
+            "queues",
+            "streams",
+            "counts",
+            "firsts",
+        )
         columns = {name: memory.references(size) for name in names}
         for number, (kind, instances) in enumerate(
             zip(program.kinds, program.instances, strict=True)
@@ -124,20 +154,13 @@ class WorldParts:
                 Kind,
                 events=memory.numbers(np.array([[rule.event for rule in form.rules]], np.int64))[0],
                 constants=memory.numbers(np.array([form.constants], float))[0],
+                table=memory.numbers(np.array([kind.table], np.int64))[0],
+                number=number,
                 tape=memory.numbers(np.array([kind.tape.words], np.int64))[0],
                 registers=memory.numbers(np.array([kind.tape.registers], float))[0],
                 trace=memory.record(Buffer, is_log=True),
                 patience=min(_patience(form), settings.max_firings + 1),
-                reviewed=kind.method == "auto"
-                and any(flow.method == TAYLOR for flow in kind.flows),
-                first_late=kind.first_late,
-                has_curved=any(kind.curved),
-                n_flowing=len(form.rates),
-                n_traced=kind.cells.n_traced,
-                n_guards=len(kind.conditions.guards),
-                n_timers=form.n_timers,
-                n_streams=len(form.streams),
-                terms=kind.terms,
+                **kind_fields(kind),
             )
             self.cells.append(memory.numbers(cells[number]))
             self.counts.append(memory.numbers(np.zeros((count, len(form.events)), np.int64)))
@@ -148,6 +171,9 @@ class WorldParts:
                 "series": memory.numbers(np.zeros((count, len(form.rates) * kind.terms))),
                 "guards": memory.records(
                     Guard, count, len(kind.curved), curved=np.tile(kind.curved, count)
+                ),
+                "dues": memory.numbers(
+                    np.full((count, sum(timer_layout(form.n_timers))), math.inf)
                 ),
                 "timers": memory.records(Timer, count, form.n_timers),
                 "queues": memory.records(Buffer, count, form.n_queues),

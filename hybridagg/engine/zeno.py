@@ -8,6 +8,7 @@ from ..program.kind import Kind
 from ..program.program import Program
 from .core import zeno
 from .core.agenda import reschedule
+from .core.clock import set_due
 from .core.records import Aggregate, World
 from .core.signals import SIGNAL
 
@@ -108,7 +109,7 @@ class Inspector:
             a, kind = world.aggregates[number], self._kind(number)
             relevant = kind.relevance.with_signals if heeded else kind.relevance.own
             state += [repr(a.z[slot]) for slot in relevant.slots]
-            state += [a.timers[k].due <= world.now for k in range(kind.form.n_timers)]
+            state += [a.dues[k] <= world.now for k in range(kind.form.n_timers)]
             state += [a.guards[k].side for k in range(len(kind.conditions.guards))]
             if relevant.is_hidden:
                 return object()
@@ -144,7 +145,8 @@ class Inspector:
         for number in able:
             a = world.aggregates[number]
             for k in self._kind(number).form.zeno_timers:
-                a.timers[k].due, a.timers[k].due_low = world.now, a.time_low
+                set_due(world, a, k, world.now)
+                a.timers[k].low, a.soonest = a.time_low, -1
             if not a.active:
                 a.alarm, a.alarm_low = world.now, 0.0
                 reschedule(world, a, world.now)

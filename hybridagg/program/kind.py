@@ -12,6 +12,7 @@ from ..conventions import EXACT, TAYLOR
 from .codegen.events import EventSource
 from .codegen.legend import legend
 from .codegen.series import implicit_source, write_series
+from .codegen.tables import Tables
 from .codegen.tape import Tape
 from .codegen.writer import Writer
 from .form.cells import Cells, regimes
@@ -41,7 +42,9 @@ class Kind:
         )
         """The initial cells. NaN asks the generated code to compute one."""
         out = Writer()
-        EventSource(out, cells, self.conditions, self.regimes).write()
+        tables = Tables(out, form.constants)
+        EventSource(tables, cells, self.conditions, self.regimes).write()
+        self.table, self.event_lines = tables.words, len(out.lines)
         self.tape = Tape()
         write_series(out, self.flows, self.terms, self.tape)
         self.source = out.source()

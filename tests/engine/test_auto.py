@@ -9,7 +9,7 @@ import pytest
 import sympy
 
 import hybridagg as ha
-from hybridagg.engine import driver
+from hybridagg.engine import tiers
 from hybridagg.engine.compiled.memory import NativeMemory
 
 
@@ -37,7 +37,7 @@ def is_native(simulation):
 @pytest.mark.parametrize("method", ["auto", "taylor"])
 @pytest.mark.parametrize("moment", [0, 130, 400])
 def test_run_is_the_same_to_the_last_bit_wherever_it_moves(monkeypatch, method, moment):
-    monkeypatch.setattr(driver, "LONG", moment)
+    monkeypatch.setattr(tiers, "LONG", moment)
     expected = ha.simulate(plant(), until=60, seed=1, method=method, compiled=False)
     simulation = ha.Simulation(plant(), seed=1, method=method)
     assert is_native(simulation) == (moment == 0)
@@ -53,6 +53,18 @@ def test_run_is_the_same_to_the_last_bit_wherever_it_moves(monkeypatch, method, 
     assert run.at(times).equals(expected.at(times))
 
 
+@pytest.mark.parametrize("compiled", [True, "auto"])
+def test_loop_that_is_compiled_for_one_program_changes_no_bit(monkeypatch, compiled):
+    expected = ha.simulate(plant(), until=60, seed=1, method="taylor", compiled=compiled)
+    monkeypatch.setattr(tiers, "LONG", 100)
+    monkeypatch.setattr(tiers, "VERY_LONG", {compiled: 300})
+    simulation = ha.Simulation(plant(), seed=1, method="taylor", compiled=compiled)
+    simulation.advance(60)
+    assert simulation._driver.tier is tiers.Tier.AS_ONE
+    assert simulation.result().events.equals(expected.events)
+    assert dict(simulation.state) == dict(expected.final)
+
+
 def test_short_run_stays_in_cpython_and_many_short_ones_do_not(clock):
     simulation = ha.Simulation(clock)
     simulation.advance(100)
@@ -64,7 +76,7 @@ def test_short_run_stays_in_cpython_and_many_short_ones_do_not(clock):
 
 
 def test_study_that_moves_midway_has_the_runs_that_are_made_alone(monkeypatch, geiger):
-    monkeypatch.setattr(driver, "LONG", 500)
+    monkeypatch.setattr(tiers, "LONG", 500)
     geiger.measure("clicks", geiger.outputs["out"], "rate")
     study = ha.replicate(geiger, until=40, n=20, seed=3).frame["clicks"]
     alone = [ha.simulate(geiger, 40, seed=3, replication=k, compiled=False) for k in range(20)]

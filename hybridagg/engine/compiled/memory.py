@@ -137,6 +137,9 @@ class NativeMemory(Memory):
         ]
         self._bytes = [(_bytes(block), _bytes(copy)) for block, copy, _ in self._kept]
 
+    def forget_state(self) -> None:
+        self._kept = []
+
     def restore_state(self) -> bool:
         """Buffers are emptied, but stay as large as they have grown."""
         if not self._kept:

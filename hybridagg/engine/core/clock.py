@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from math import inf
 
+from ...conventions import TIMER_BLOCK
+from ...hardware import first_least
 from . import faults
 from .faults import fail
-from .records import Aggregate, Timer, World
+from .records import Aggregate, World
 
 EPSILON = 2.0**-52
 NEAR = 1.0 + 4.0 * EPSILON
@@ -69,12 +71,24 @@ def present(world: World, a: Aggregate) -> float:
     return add(a.time, a.time_low, world.t0, world.t0_low)[0]
 
 
-def set_time(world: World, timer: Timer, time: float) -> None:
+def set_due(world: World, a: Aggregate, timer: int, due: float) -> None:
+    a.dues[timer] = due
+    if a.kind.first_bound > 0:
+        bound = a.kind.first_bound + timer // TIMER_BLOCK
+        a.dues[bound] = min(a.dues[bound], due)
+
+
+def soonest_in(a: Aggregate, bound: int) -> int:
+    """The first timer of the block with the least bound; or -1, if that bound proves too low."""
+    timer = first_least(a.dues, (bound - a.kind.first_bound) * TIMER_BLOCK, TIMER_BLOCK)
+    before, a.dues[bound] = a.dues[bound], a.dues[timer]
+    return timer if before == a.dues[timer] else -1
+
+
+def set_time(world: World, a: Aggregate, timer: int, time: float) -> None:
     """Make `timer` due at `time`, unless that is before the run."""
-    if world.t0 <= time < inf:
-        timer.due, timer.due_low = elapsed(world, time)
-    else:
-        timer.due = inf
+    due, a.timers[timer].low = elapsed(world, time) if world.t0 <= time < inf else (inf, 0.0)
+    set_due(world, a, timer, due)
 
 
 def listed(times: list[float], place: float) -> float:
@@ -94,14 +108,14 @@ def duration(world: World, length: float) -> float:
     return length
 
 
-def set_delay(world: World, a: Aggregate, timer: Timer, delay: float, low: float) -> None:
-    if duration(world, delay) < inf:
-        timer.due, timer.due_low = add(a.time, a.time_low, delay, low)
-    else:
-        timer.due = inf
+def set_delay(world: World, a: Aggregate, timer: int, delay: float, low: float) -> None:
+    due = duration(world, delay)
+    if due < inf:
+        due, a.timers[timer].low = add(a.time, a.time_low, delay, low)
+    set_due(world, a, timer, due)
 
 
-def set_phase(world: World, timer: Timer, start: float, period: float) -> None:
+def set_phase(world: World, a: Aggregate, timer: int, start: float, period: float) -> None:
     """Make `timer` due at the first of `start`, `start + period`, ... that is within the run."""
     high, low = elapsed(world, start)
     if high < 0.0:
@@ -114,19 +128,22 @@ def set_phase(world: World, timer: Timer, start: float, period: float) -> None:
             high = low = 0.0
         elif high < 0.0:
             high, low = add(high, low, period, residue(period))
-    timer.due, timer.due_low = high, low
+    a.timers[timer].low = low
+    set_due(world, a, timer, high)
 
 
-def set_rate(world: World, a: Aggregate, timer: Timer, rate: float) -> None:
+def set_rate(world: World, a: Aggregate, timer: int, rate: float) -> None:
     """Let a hazard use up what is left of its threshold at a new rate."""
     if not 0.0 <= rate < inf:
         fail(world, faults.NEGATIVE_RATE, rate)
-    if rate != timer.rate:
-        left = max(timer.left - timer.rate * (a.time - timer.since), 0.0)
-        timer.rate, timer.since, timer.left = rate, a.time, left
-        timer.due = a.time + left / rate if rate > 0.0 else inf
+    hazard = a.timers[timer]
+    if rate != hazard.rate:
+        left = max(hazard.left - hazard.rate * (a.time - hazard.since), 0.0)
+        hazard.rate, hazard.since, hazard.left = rate, a.time, left
+        set_due(world, a, timer, a.time + left / rate if rate > 0.0 else inf)
 
 
-def set_threshold(timer: Timer, threshold: float) -> None:
+def set_threshold(world: World, a: Aggregate, timer: int, threshold: float) -> None:
     """Start a hazard afresh on its spare threshold. It waits for `set_rate`."""
-    timer.left, timer.spare, timer.rate, timer.due = timer.spare, threshold, 0.0, inf
+    hazard = a.timers[timer]
+    hazard.left, hazard.spare, hazard.rate, a.dues[timer] = hazard.spare, threshold, 0.0, inf

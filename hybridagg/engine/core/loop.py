@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
+from ...conventions import FEW_TIMERS
 from .agenda import LARGE, list_due, look_ahead
 from .clock import NEAR, present, residue
 from .journal import log_event, trace
@@ -213,8 +214,10 @@ def fire(world: World, a: Aggregate, rule: int) -> int:
 
 def set_alarm(a: Aggregate) -> None:
     alarm, low = inf, 0.0
-    for k in range(a.kind.n_timers):
-        timer = a.timers[k]
-        if timer.due < alarm:
-            alarm, low = timer.due, timer.due_low
+    if a.kind.n_timers > FEW_TIMERS:  # `choose` has found the first
+        alarm, low = a.dues[a.soonest], a.timers[a.soonest].low
+    else:
+        for k in range(a.kind.n_timers):
+            if a.dues[k] < alarm:
+                alarm, low = a.dues[k], a.timers[k].low
     a.alarm, a.alarm_low = alarm, low

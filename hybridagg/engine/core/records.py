@@ -31,10 +31,10 @@ class Buffer:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Timer:
-    """A scheduled time, `due + due_low` to twice the usual precision."""
+    """What goes with a time of `Aggregate.dues`."""
 
-    due: float = inf
-    due_low: float = 0.0
+    low: float = 0.0
+    """What that time rounds off."""
     rate: float = 0.0
     """For a hazard that is constant between jumps: its value, ..."""
     since: float = 0.0
@@ -121,6 +121,8 @@ class Kind:
     events: list[int] = UNSET
     """For each rule, the event it counts as, or -1."""
     constants: list[float] = UNSET
+    table: list[int] = UNSET
+    """The rows of the functions that like rules share."""
     tape: list[int] = UNSET
     registers: list[float] = UNSET
     trace: Buffer = UNSET
@@ -131,6 +133,9 @@ class Kind:
     n_traced: int = 0
     n_guards: int = 0
     n_timers: int = 0
+    first_bound: int = 0
+    """In `Aggregate.dues`, if the timers are in blocks; see `conventions.timer_layout`."""
+    number: int = 0
     n_streams: int = 0
     terms: int = 0
     """The room that each polynomial has in `Aggregate.series` and `World.curves`."""
@@ -150,6 +155,8 @@ class Aggregate:
     series: list[float] = UNSET
     """The segment: a polynomial in s = (t - start) / unit for each flowing state."""
     guards: list[Guard] = UNSET
+    dues: list[float] = UNSET
+    """When each timer is due."""
     timers: list[Timer] = UNSET
     queues: list[Buffer] = UNSET
     streams: list[Word] = UNSET
@@ -174,6 +181,10 @@ class Aggregate:
     alarm_low: float = 0.0
     stride: float = 0.0
     """The next step of the implicit method."""
+    soonest: int = -1
+    """Of many timers: the first to be due, or -1 until that has been found again, ..."""
+    rung: int = 0
+    """... and its first rule if it is due now."""
     degree: int = 0
     steps: int = 0
     """Taylor steps since the flow last changed."""

@@ -81,6 +81,9 @@ class Memory:
     def keep_state(self) -> None:
         """Remember what every record holds now, for `restore_state`, if this memory can."""
 
+    def forget_state(self) -> None:
+        """What was kept is out of date."""
+
     def restore_state(self) -> bool:
         return False
 

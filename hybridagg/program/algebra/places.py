@@ -10,7 +10,7 @@ Store = Literal[
     "time",
     "cell",
     "guard",
-    "timer",
+    "due",
     "queue",
     "stream",
     "constants",

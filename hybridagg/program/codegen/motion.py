@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import sympy
 
 from ...conventions import ORDER, ROUNDING
-from ..algebra.graph import AGGREGATE, WORLD, Node, Value, compare, invoke, ratio, select, walk
+from ..algebra.graph import Value, compare, ratio, select, walk
 from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
 from ..form.cells import Cells, Regime
-from .writer import Writer
+from ..form.conditions import GuardSpec
+from ..form.translate import Translator
 
 BUDGET = 60
 """Derivatives past the second count only if they take no more operations than this."""
-
-IN_LINE = 20
-"""The most operations of a value or a slope that get no function of their own."""
 
 
 class Motion(NamedTuple):
@@ -25,16 +24,25 @@ class Motion(NamedTuple):
     noise: Value
     otherwise: Value
     """The direction where the slope is lost in its noise; 0 for rest."""
+    is_pure: bool
+    """Whether it calls no function of the user's."""
 
 
 class Motions:
-    """Long formulas are slow to compile in line, so they get functions."""
+    def __init__(self, cells: Cells, regimes: list[Regime]) -> None:
+        self.cells, self.regimes = cells, regimes
+        self._expansions: dict[Regime, tuple[Translator, Expansion]] = {}
 
-    def __init__(self, out: Writer, cells: Cells) -> None:
-        self.out, self.cells = out, cells
-        self._written: dict[Node, Value] = {}
+    def of(self, guard: GuardSpec) -> list[tuple[Value, Motion]]:
+        """For each regime in which it can matter, with the condition of that."""
+        regimes = [each for each in self.regimes if each.may_hold(guard.gates)] or self.regimes
+        return [(each.condition, self._in(each, guard.residual)) for each in regimes]
 
-    def of(self, residual: sympy.Expr, regime: Regime) -> Motion:
+    def level(self, residual: sympy.Expr) -> tuple[Value, Value]:
+        """The value of a residual, and the size of its terms."""
+        return self.cells.value(residual), magnitude(self.cells.value(residual))
+
+    def _in(self, regime: Regime, residual: sympy.Expr) -> Motion:
         slope, *higher = self._terms(residual, regime) or [0.0]
         way: Value = 0.0
         for term in reversed(higher):
@@ -42,46 +50,22 @@ class Motions:
             way = select(
                 compare(noise, "<", term), 1.0, select(compare(term, "<", -noise), -1.0, way)
             )
-        noise = ROUNDING * magnitude(slope)
-        if _is_long(slope, noise):
-            slope, noise = self._apart(slope), self._apart(noise)
-        return Motion(slope, noise, self._apart(way))
-
-    def level(self, residual: sympy.Expr) -> tuple[Value, Value]:
-        """The value of a residual, and the size of its terms."""
-        value = self.cells.translator(eager=True)(residual)
-        if _is_long(value) and not _calls_python(value):
-            return self._apart(value), self._apart(magnitude(value))
-        return self.cells.value(residual), magnitude(self.cells.value(residual))
+        is_pure = all(node.op != "python" for node in walk([slope, way]))
+        return Motion(slope, ROUNDING * magnitude(slope), way, is_pure)
 
     def _terms(self, residual: sympy.Expr, regime: Regime) -> list[Value]:
         """The first Taylor terms: as many as end the series, or as are cheap."""
-        translate = self.cells.translator(regime.known, eager=True)
-        expansion = Expansion(regime.rates(self.cells, translate), divide=ratio)
+        if regime not in self._expansions:
+            translate = self.cells.translator(regime.known, eager=True)
+            rates = regime.rates(self.cells, translate)
+            self._expansions[regime] = translate, Expansion(rates, divide=ratio)
+        translate, expansion = self._expansions[regime]
         value = translate(residual)
         degree = expansion.degree(value)
         terms: list[Value] = []
         for k in range(1, int(degree if degree <= ORDER else 4) + 1):
             term = expansion.term(value, k)
-            if k > 2 and degree > ORDER and sum(1 for _ in walk([term])) > BUDGET:
+            if k > 2 and degree > ORDER and any(itertools.islice(walk([term]), BUDGET, None)):
                 break
             terms += [term] if term != 0.0 else []
         return terms
-
-    def _apart(self, value: Value) -> Value:
-        if not isinstance(value, Node) or _calls_python(value):
-            return value
-        if value not in self._written:
-            name = f"series_motion_{len(self._written)}"
-            with self.out.routine(f"{name}(world, a, t)", "A part of a motion.", straight=True):
-                self.out.statement("return {}", value)
-            self._written[value] = invoke(name, WORLD, AGGREGATE, self.out.time())
-        return self._written[value]
-
-
-def _is_long(*values: Value) -> bool:
-    return sum(1 for _ in walk(values)) > IN_LINE
-
-
-def _calls_python(value: Value) -> bool:
-    return any(node.op == "python" for node in walk([value]))

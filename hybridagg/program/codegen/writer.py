@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import TypeVar
 
 from ..algebra.functions import fails_itself
@@ -20,7 +20,7 @@ _SPELLING: dict[Store, str] = {
     "time": "t",
     "cell": "z[{}]",
     "guard": "g{}",
-    "timer": "a.timers[{}]",
+    "due": "a.dues[{}]",
     "queue": "a.queues[{}]",
     "stream": "a.streams[{}]",
     "constants": "a.kind.constants",
@@ -35,6 +35,16 @@ _ATOM = 8
 _LINE = 70
 
 Case = TypeVar("Case")
+Hole = Place | int | float
+"""What may differ between blocks of one shape: a place without its field, or a number."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Statements, in which `{k}` stands for hole number k."""
+
+    lines: tuple[str, ...]
+    holes: tuple[Hole, ...]
 
 
 class Writer:
@@ -52,6 +62,8 @@ class Writer:
         self._body = 0
         self._used: dict[Place, None] = {}
         """By the latest function."""
+        self._holes: list[Hole] | None = None
+        """Of the block being captured."""
 
     def source(self) -> str:
         return "\n".join(self.lines).strip() + "\n"
@@ -90,14 +102,54 @@ class Writer:
         """What to give the latest function for `t`: nothing that costs, unless it reads that."""
         return TIME if TIME.detail in self._used else 0.0
 
+    def capture(self, write: Callable[..., object], *args: object) -> Block:
+        """What `write(*args)` writes, to be pasted any number of times."""
+        outer = self.lines, self._depth, self._holes
+        self.lines, self._depth, self._holes = [], 0, []
+        self._temporaries, self.straight = 0, False
+        write(*args)
+        block = Block(tuple(self.lines), tuple(self._holes))
+        self.lines, self._depth, self._holes = outer
+        return block
+
+    def paste(self, block: Block, texts: dict[int, str] | None = None) -> None:
+        """`texts` are for some of the holes. The others get what they stood for."""
+        filled = [(texts or {}).get(k) or self._filled(hole) for k, hole in enumerate(block.holes)]
+        # Its temporaries must not be those that an enclosing block still holds.
+        prefix = "x" if self._holes is None else "y"
+        for line in block.lines:
+            self.line(line.format(*filled, x=prefix))
+
+    @contextmanager
+    def eagerly(self, is_safe: bool) -> Iterator[None]:
+        """For formulas whose every part has a value, so that all they share is computed once."""
+        self.straight = is_safe
+        yield
+        self.straight = False
+
     def spell(self, place: Place, number: str | None = None) -> str:
         """`number` is an expression to stand for the place's own."""
-        self._used[place] = None
-        own = _SPELLING[place.store].format(number or place.number)
         if number and place.store == "guard":
             own = f"a.guards[{number}]"
-            del self._used[place]
+        elif number:
+            self._used[place], own = None, _SPELLING[place.store].format(number)
+        else:
+            own = self._filled(Place(place.store, place.number))
         return ".".join(filter(None, (own, place.field)))
+
+    def _filled(self, hole: Hole) -> str:
+        """Its text or, in a block that is being captured, a mark for that."""
+        is_place = isinstance(hole, Place)
+        is_fixed = isinstance(hole, Place) and hole.number is None and hole.store != "time"
+        if self._holes is not None and not is_fixed:
+            if not (is_place and hole in self._holes):
+                self._holes.append(hole)
+                return f"{{{len(self._holes) - 1}}}"
+            return f"{{{self._holes.index(hole)}}}"
+        if not isinstance(hole, Place):
+            return str(hole)
+        self._used[hole] = None
+        return _SPELLING[hole.store].format(hole.number)
 
     def cases(self, cases: list[tuple[Value, Case]]) -> Iterator[Case]:
         """Open a branch for each distinct case in turn. The last is what remains."""
@@ -160,44 +212,46 @@ class Writer:
             if (shared or len(text) > _LINE) and (node in certain or node not in risky):
                 text, binding = self._temporary(text), _ATOM
             written[node] = text, binding
-        return [_operand(value, written, 0) for value in values]
+        return [self._operand(value, written, 0) for value in values]
 
     def _callee(self, node: Node) -> str:
         return self.spell(node.detail) if isinstance(node.detail, Place) else node.detail
 
     def _temporary(self, text: str) -> str:
-        if text.isidentifier():
+        if text.removeprefix("{x}").isalnum() and not text[0].isdigit():
             return text
         self._temporaries += 1
-        self.line(f"x{self._temporaries} = {text}")
-        return f"x{self._temporaries}"
+        name = f"{'x' if self._holes is None else '{x}'}{self._temporaries}"
+        self.line(f"{name} = {text}")
+        return name
 
     def _expression(self, node: Node, written: dict[Node, tuple[str, int]]) -> tuple[str, int]:
         op, binding = node.op, _BINDING.get(node.op, _ATOM)
         if op == "read":
             return self.spell(node.detail), _ATOM
         if op == "integer":
-            return (f"{node.detail:#x}" if node.detail >= 2**63 else str(node.detail)), _ATOM
+            return (
+                f"{node.detail:#x}" if node.detail >= 2**63 else self._filled(node.detail)
+            ), _ATOM
         if binding == _ATOM:
-            args = ", ".join(_operand(arg, written, 0) for arg in node.args)
+            args = ", ".join(self._operand(arg, written, 0) for arg in node.args)
             if op == "python":
                 return f"python(world, {node.detail}, ({args},))", _ATOM
             return f"{self._callee(node) if node.detail else op}({args})", _ATOM
         # Floats are not associative, so a right operand keeps its parentheses.
-        first = _operand(node.args[0], written, binding + (binding in (0, 4)))
-        rest = [_operand(arg, written, binding + 1) for arg in node.args[1:]]
+        first = self._operand(node.args[0], written, binding + (binding in (0, 4)))
+        rest = [self._operand(arg, written, binding + 1) for arg in node.args[1:]]
         if op == "select":
             return f"{rest[0]} if {first} else {rest[1]}", binding
         if op in ("neg", "not"):
             return ("-" if op == "neg" else "not ") + first, binding
         return f" {op} ".join([first, *rest]), binding
 
-
-def _operand(value: Value, written: dict[Node, tuple[str, int]], needed: int) -> str:
-    if isinstance(value, Node):
-        text, binding = written[value]
-        return text if binding >= needed else f"({text})"
-    return repr(value) if isinstance(value, bool) or math.isfinite(value) else str(value)
+    def _operand(self, value: Value, written: dict[Node, tuple[str, int]], needed: int) -> str:
+        if isinstance(value, Node):
+            text, binding = written[value]
+            return text if binding >= needed else f"({text})"
+        return self._filled(value) if type(value) is float else str(value)
 
 
 def _always_evaluated(values: list[Value]) -> set[Node]:

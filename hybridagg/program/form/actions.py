@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from math import inf
 from typing import ClassVar, NamedTuple, Self
 
 import sympy
@@ -73,10 +72,9 @@ class SetTimer(Action):
 
     timer: int
     routine: ClassVar[str]
-    context: ClassVar[tuple[Node, ...]]
 
     def effects(self, value: Translate) -> list[Effect]:
-        arguments = *self.context, read("timer", self.timer), *map(value, self.formulas)
+        arguments = WORLD, AGGREGATE, integer(self.timer), *map(value, self.formulas)
         return [Effect(invoke(self.routine, *arguments))]
 
 
@@ -86,13 +84,13 @@ class SetDelay(SetTimer):
 
     delay: sympy.Expr
     low: sympy.Expr
-    routine, context = "set_delay", (WORLD, AGGREGATE)
+    routine = "set_delay"
 
 
 @dataclass(frozen=True)
 class SetTime(SetTimer):
     time: sympy.Expr
-    routine, context = "set_time", (WORLD,)
+    routine = "set_time"
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ class SetPhase(SetTimer):
 
     start: sympy.Expr
     period: sympy.Expr
-    routine, context = "set_phase", (WORLD,)
+    routine = "set_phase"
 
 
 @dataclass(frozen=True)
@@ -109,24 +107,21 @@ class SetRate(SetTimer):
     """Due when a hazard of this rate has used up its threshold."""
 
     rate: sympy.Expr
-    routine, context = "set_rate", (WORLD, AGGREGATE)
+    routine = "set_rate"
 
 
 @dataclass(frozen=True)
 class SetThreshold(SetTimer):
     threshold: sympy.Expr
-    routine, context = "set_threshold", ()
+    routine = "set_threshold"
 
 
 @dataclass(frozen=True)
-class SetDue(Action):
+class SetDue(SetTimer):
     """Due at an elapsed time: by default, never."""
 
-    timer: int
-    due: float = inf
-
-    def effects(self, value: Translate) -> list[Effect]:
-        return [Effect(self.due, read("timer", self.timer, "due"))]
+    due: sympy.Expr = sympy.oo
+    routine = "set_due"
 
 
 @dataclass(frozen=True)

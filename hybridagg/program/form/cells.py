@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import ChainMap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy
 
 from ...model.symbols import ModelSymbol, t
+from ...model.sympy_internals import Boolean
 from ..algebra.graph import TIME, Node, Value, all_of, any_of, compare, read
 from .form import Form
 from .translate import Translator
@@ -42,7 +44,9 @@ class Cells:
     def translator(
         self, known: Mapping[sympy.Basic, Value] | None = None, eager: bool = False
     ) -> Translator:
-        return Translator({**self.leaves, **(known or {})}, self.callables, eager)
+        return Translator(
+            ChainMap(dict(known), self.leaves) if known else self.leaves, self.callables, eager
+        )
 
 
 @dataclass(eq=False)
@@ -51,6 +55,13 @@ class Regime:
 
     condition: Value
     known: dict[ModelSymbol, float]
+    """One set of values for which it holds, ..."""
+    cases: list[Translator] = field(default_factory=list)
+    """... and a translator that knows each such set."""
+
+    def may_hold(self, conditions: list[Boolean]) -> bool:
+        """Whether any of them can, in this regime."""
+        return any(case(each) is not False for case in self.cases for each in conditions)
 
     def rates(self, cells: Cells, translate: Translator) -> dict[Node, Value]:
         """The derivative of each flowing cell, and last of time."""
@@ -70,8 +81,9 @@ def regimes(cells: Cells, residuals: list[sympy.Expr]) -> list[Regime]:
     for values in itertools.product(*selectors.values()):
         known = dict(zip(selectors, map(float, values), strict=True))
         holds = all_of(compare(cells.leaves[cell], "==", value) for cell, value in known.items())
-        flow = tuple(map(cells.translator(known), formulas))
-        regime = found.setdefault(flow, Regime(False, known))
+        translate = cells.translator(known)
+        regime = found.setdefault(tuple(map(translate, formulas)), Regime(False, known))
+        regime.cases.append(translate)
         regime.condition = any_of([regime.condition, holds])
     listed = list(found.values())
     listed[-1].condition = True

@@ -7,6 +7,7 @@ other is read as written.
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import sympy
@@ -16,7 +17,7 @@ from ...model.sympy_internals import Boolean
 from ..algebra.functions import can_fail
 from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, read
 from .cells import Cells
-from .form import Form, Rule
+from .form import Form
 from .leaves import NOW, GuardOf, Leaf, Side
 
 
@@ -131,9 +132,7 @@ class Conditions:
             memory = self.crossings[number]
             turned = cells.leaves[memory.cell] * memory.guards[0].field("side")
             urgent = all_of([urgent, compare(turned, "<", 0.0)])
-        rung = rule.timer is None or compare(
-            read("timer", rule.timer, "due"), "<=", cells.value(NOW)
-        )
+        rung = rule.timer is None or compare(read("due", rule.timer), "<=", cells.value(NOW))
         return all_of([urgent, rung, cells.value(rule.condition)])
 
     def _truth(self, cells: Cells, condition: Boolean, touching: bool) -> Value:
@@ -165,25 +164,15 @@ class Conditions:
             for symbol in symbols
         )
 
-    def renewals(self, cells: Cells, rule: Rule, new: dict[ModelSymbol, Value]) -> dict[int, Value]:
-        """For each rule that may be spent, whether this jump changes something else it reads."""
-        found = {}
-        for number in self.spent:
-            changes = []
+    def renewals(self) -> Iterator[tuple[set[ModelSymbol], Latch, Value]]:
+        """Cells whose change lets a spent rule fire again, and on what further condition."""
+        for number, latch in self.spent.items():
             for atom in comparisons(self.form.rules[number].urgent):
-                changed = any_of(
-                    compare(new[cell], "!=", cells.leaves[cell])
-                    if cell in new
-                    else cell in rule.mirrors
-                    for cell in sorted(rule.writes & atom.free_symbols, key=str)
-                )
-                if self._moves(atom):
+                if not self._moves(atom):
+                    yield atom.free_symbols, latch, True
+                elif len(latch.guards) > 1:
                     guard = self.guard(atom.lhs - atom.rhs)[0]
-                    several = len(self.spent[number].guards) > 1
-                    changed = all_of([several, changed, negate(guard.field("on_boundary"))])
-                changes.append(changed)
-            found[number] = any_of(changes)
-        return {number: changed for number, changed in found.items() if changed is not False}
+                    yield atom.free_symbols, latch, negate(guard.field("on_boundary"))
 
 
 @functools.lru_cache(4096)

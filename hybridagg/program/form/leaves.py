@@ -71,7 +71,7 @@ class TimerDue(Leaf):
     """The elapsed time at which a timer is due."""
 
     def value(self, translate: Translate) -> Value:
-        return read("timer", self.number, "due")
+        return read("due", self.number)
 
 
 class Residue(Leaf):

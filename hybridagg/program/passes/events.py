@@ -36,7 +36,8 @@ class Events:
         self.scripts = Scripts(member)
         self.limits: list[Rule] = []
         self.ticks: list[tuple[Event, list[Rule]]] = []
-        self.delays: list[tuple[Boolean, list[Action], Action]] = []
+        self.delays: dict[int, list[tuple[Boolean, list[Action], Action]]] = {}
+        """By mode, for each `after`: when it runs, how it starts and how it is cancelled."""
         self.rules = [
             rule for event in self.aggregate.events.values() for rule in self._rules(event)
         ]
@@ -45,11 +46,13 @@ class Events:
         self._lose_ticks_on_entry()
         for rule in self.rules:
             if member.mode in rule.touches:
-                entries = self._on_entry(member.mode)
+                entries = self._on_entry(member.mode, None)
                 entered = self.scripts.entered | (member.mode in rule.jump)
                 rule.actions += [each.provided(each.condition & entered) for each in entries]
             elif member.mode in rule.jump:
-                rule.actions += self._on_entry(rule.jump[member.mode])
+                rule.actions += self._on_entry(rule.jump[member.mode], self._modes_of(rule))
+        if member.shared_flows:
+            member.shared_flows.follow(self.rules)
         self.form.rules += self.scripts.senders + self.rules
 
     def _rules(self, event: Event) -> list[Rule]:
@@ -86,8 +89,8 @@ class Events:
                 armed = arm(form, timer, member.formula(delay), stream)
                 restart = [*stream.turn(), armed]
                 form.start += [each.provided(in_mode) for each in restart]
-                if event.modes is not None:
-                    self.delays.append((in_mode, restart, SetDue(timer)))
+                for mode in event.modes or ():
+                    self.delays.setdefault(mode, []).append((in_mode, restart, SetDue(timer)))
                 return timed(rule, timer, [SetDue(timer)])
             case At(times):
                 listed = [
@@ -166,11 +169,16 @@ class Events:
                     if rule.input == number:
                         rule.jump[self.member.own[contact]] = Signal(0)
 
-    def _on_entry(self, target: sympy.Expr) -> list[Action]:
-        """Entering a mode starts its delays, and cancels all others."""
+    def _modes_of(self, rule: Rule) -> tuple[int, ...] | None:
+        return self.aggregate.events[rule.label].modes if rule.event >= 0 else None
+
+    def _on_entry(self, target: sympy.Expr, sources: tuple[int, ...] | None) -> list[Action]:
+        """Entering a mode starts its delays, and cancels those of the mode that is left."""
         known = {self.member.mode: target} if target.is_number else {}
+        modes = [*sources, int(target)] if sources and known else self.delays
+        delays = {each[2]: each for mode in modes for each in self.delays.get(mode, ())}
         actions = []
-        for in_mode, restart, cancel in self.delays:
+        for in_mode, restart, cancel in delays.values():
             entered = in_mode.xreplace(known)
             actions += [action.provided(entered) for action in restart]
             actions.append(cancel.provided(~entered))

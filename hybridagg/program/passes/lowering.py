@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...model.aggregate import Aggregate
+from ...model.symbols import ModelSymbol
 from ..form.conditions import in_normal_form
 from ..form.flows import Method
 from ..form.form import Form
@@ -15,6 +16,7 @@ from .member import Participant
 from .noise import lower_noise
 from .poles import track_poles
 from .queues import mirror_fronts
+from .schedule import order_rules
 from .sensitivities import Differentiation, add_sensitivities
 from .sliding import add_sliding
 from .smoothing import read_selectors_as_written, smooth_flows_and_guards
@@ -40,7 +42,7 @@ def lower(
     resolve_links(recipe.links, members, paths)
     for member in members:
         member.declare_cells()
-        member.declare_flows()
+        member.declare_flows(may_share=not differentiation.directions)
     events = [Events(member) for member in members]  # with timers, hazards, queues and scripts
     for rule in form.rules:
         rule.urgent = in_normal_form(rule.urgent)
@@ -57,21 +59,17 @@ def lower(
     if not differentiation.directions:  # its cells would hide what they depend on
         track_poles(form)
     add_sensitivities(form, members, list(switches.surfaces.values()), differentiation)
-    _add_upkeep(form)
-    form.rules.sort(key=lambda rule: (rule.late, -rule.priority))
+    _join_jumps(form)
+    order_rules(form)
     return form, members
 
 
-def _add_upkeep(form: Form) -> None:
-    """Let each rule do what others need done whenever it changes what they read."""
-    form.start += form.upkeep
+def _join_jumps(form: Form) -> None:
+    """Add to each jump the assignments that go with a change of the cells that it writes."""
+    joint: dict[ModelSymbol, list[int]] = {}
+    for k, (cells, _) in enumerate(form.joint_jumps):
+        for cell in cells:
+            joint.setdefault(cell, []).append(k)
     for rule in form.rules:
-        writes = rule.writes
-        for cells, jump in form.joint_jumps:
-            if not cells.isdisjoint(writes):
-                rule.jump = jump | rule.jump
-        rule.actions += [
-            action
-            for action in form.upkeep
-            if action not in rule.actions and not action.reads.isdisjoint(writes)
-        ]
+        for k in sorted({k for cell in rule.writes for k in joint.get(cell, ())}):
+            rule.jump = form.joint_jumps[k][1] | rule.jump

@@ -20,6 +20,7 @@ from ..form.leaves import (
     Leaf,
     Signal,
 )
+from .modes import SharedFlows, can_share
 
 _HIDDEN_SWITCHES = {
     sympy.Rem: lambda u, period: sympy.sign(u) * sympy.Mod(abs(u), abs(period)),
@@ -53,6 +54,7 @@ class Participant:
         form.n_queues += len(self.queues)
         self.fronts: dict[Part, ModelSymbol] = {}
         self.links: dict[Input, sympy.Expr] = {}
+        self.shared_flows: SharedFlows | None = None
         self.events: dict[str, int] = {}
         self.measures: dict[str, sympy.Expr] = {}
         self.definitions: dict[str, sympy.Expr] = {}
@@ -114,10 +116,15 @@ class Participant:
         }
         form.recorded.update(*(expr.free_symbols for expr in self.definitions.values()))
 
-    def declare_flows(self) -> None:
+    def declare_flows(self, may_share: bool) -> None:
         aggregate, form = self.aggregate, self.form
         modes = range(len(aggregate.mode_names) or 1)
         rates, noises = [*map(aggregate.rates, modes)], [*map(aggregate.noise, modes)]
+        if may_share and can_share(aggregate):
+            lowered = [{self.own[x]: self.formula(f) for x, f in each.items()} for each in rates]
+            self.shared_flows = SharedFlows(form, lowered, self.mode)
+            self.shared_flows.declare([self.own[state] for state in aggregate.states])
+            return
         for state in aggregate.states:
             noisy = [mode for mode in modes if state in noises[mode]]
             moving = [mode for mode in modes if state in rates[mode] or mode in noisy]

@@ -34,7 +34,7 @@ def lower_noise(form: Form) -> None:
     timer = form.timer()
     rearm = SetDelay(timer, DT, DT_LOW)
     opening = form.timer()  # the default dt is chosen from the initial state, so after the start
-    form.start.append(SetDue(opening, 0.0))
+    form.start.append(SetDue(opening, sympy.S.Zero))
     form.rules.append(Rule("noise", timer=opening, actions=[SetDue(opening), rearm]))
     tick = Rule("noise", timer=timer, actions=[rearm], priority=FIRST)
     kicks = {}

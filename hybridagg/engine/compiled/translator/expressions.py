@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 _FOLDED = (len, tuple, range, enumerate, reversed, zip, float, int, bool)
 
 
+@dataclasses.dataclass
+class Choice:
+    """An item of a tuple of functions, which return the same type."""
+
+    functions: tuple[FunctionType, ...]
+    index: Register
+
+
 class Expressions:
     def __init__(self, module: Module, code: Assembly, names: dict[str, Any]) -> None:
         """`names` are the function's globals."""
@@ -93,12 +101,16 @@ class Expressions:
         if not isinstance(holder, Register):
             return getattr(holder, name)
         if (holder.type, name) in self.module.constants:
-            return self.module.constants[holder.type, name]
+            constant = self.module.constants[holder.type, name]
+            is_list = isinstance(constant, tuple)
+            return self._item(constant, self._attribute(holder, "number")) if is_list else constant
         return self.code.load(self.code.field(holder, name))
 
     def _item(self, items: Value, index: Value) -> Value:
         if is_known(items, index):
             return items[index]
+        if isinstance(items, tuple) and isinstance(items[0], FunctionType):
+            return Choice(items, index)
         address = self.code.item(self.module.listed(items), index)
         if dataclasses.is_dataclass(address.type):  # a list holds its records themselves
             return Register(address.type, address.pointer)
@@ -154,6 +166,8 @@ class Expressions:
         function = self.value(callee)
         if isinstance(function, Register):
             return self._call_routine(function, args)
+        if isinstance(function, Choice):
+            return self._call_one(function, args)
         if function in _FOLDED and is_known(*args):
             result = function(*args)
             return tuple(result) if function in (range, enumerate, reversed, zip) else result
@@ -162,6 +176,24 @@ class Expressions:
         if isinstance(function, FunctionType):
             return self.module.call(self.code, function, args)
         raise Untranslatable(f"a call of {ast.unparse(callee)}")
+
+    def _call_one(self, choice: Choice, args: list[Value]) -> Register:
+        code, onward = self.code, self.code.label()
+        labels = {function: code.label() for function in choice.functions}
+        cases = [f"i64 {k}, label %{labels[each]}" for k, each in enumerate(choice.functions)]
+        nowhere, result = code.label(), None
+        code.lines.append(f"switch i64 {choice.index.name}, label %{nowhere} [{' '.join(cases)}]")
+        for function, label in labels.items():
+            code.place(label)
+            value = self.module.call(code, function, args)
+            result = result or code.slot(type_of(value))
+            code.put(result, value)
+            code.jump(onward)
+        code.place(nowhere)
+        code.lines.append("unreachable")
+        code.place(onward)
+        assert result is not None
+        return code.get(result)
 
     def _call_routine(self, routine: Register, args: list[Value]) -> Register:
         """Its result is its status, if that is not 0."""

@@ -32,6 +32,7 @@ class Translated(NamedTuple):
 class Module:
     """`constants` are fields, by record and name, that have one known value in all records.
 
+    A tuple there has a value for each `number` that a record may have.
     Only with `may_fuse` do the functions marked `hardware.fusing` round otherwise than CPython.
     """
 

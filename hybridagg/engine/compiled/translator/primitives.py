@@ -85,7 +85,8 @@ def _first_least(code: Assembly, values: Register, first: Value, count: int) -> 
     hits = then(f"fcmp oeq {vector} {block}, {everywhere}")
     bits = then(f"bitcast <{count} x i1> {hits} to i{count}")
     place = then(f"call i{count} @llvm.cttz.i{count}(i{count} {bits}, i1 true)")
-    offset = Register(int, place if count == 64 else then(f"zext i{count} {place} to i64"))
+    cast = "zext" if count < 64 else "trunc" if count > 64 else "bitcast"
+    offset = code.emit(int, f"{cast} i{count} {place} to i64")
     return binary(code, ast.Add, first, offset)
 
 

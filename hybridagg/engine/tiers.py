@@ -1,0 +1,64 @@
+"""How a run's code is executed, which follows the work that its program has done so far.
+
+It may begin in CPython, go on as machine code in which the loop and each kind are compiled apart,
+and end with all of them compiled as one. No step changes a number.
+"""
+
+from __future__ import annotations
+
+import math
+from enum import IntEnum
+
+from ..program.program import Program
+from .compiled.machine import Constants
+from .core import signals
+from .core.records import Kind, World
+from .interpreted.namespace import ROUTINES, routines
+from .settings import Settings
+from .world import kind_fields
+
+
+class Tier(IntEnum):
+    INTERPRETED, APART, AS_ONE = range(3)
+
+
+LONG = 50_000
+"""The work after which `compiled="auto"` compiles. CPython takes about as long over it as LLVM."""
+VERY_LONG = {True: 2_000_000, "auto": 20_000_000}
+"""The work after which the loop is compiled anew, for just this program."""
+LARGEST = 3000
+"""Lines of code for events. More would take longer to compile again than is likely to be won."""
+
+
+def building_work(program: Program) -> int:
+    """What it costs CPython to build the records of a run, in the loop's units of work."""
+    return 20 + 10 * len(program.catalog.kind_of) + len(program.channels.channels["rank"]) // 2
+
+
+def tier_of(program: Program, settings: Settings) -> tuple[Tier, float]:
+    """The tier that its work has earned, and the work that is left until the next."""
+    compiled, work = settings.compiled, program.work
+    if compiled is False or (compiled == "auto" and work < LONG):
+        return Tier.INTERPRETED, LONG - work if compiled else math.inf
+    if sum(kind.event_lines for kind in program.kinds) > LARGEST:
+        return Tier.APART, math.inf
+    if work < VERY_LONG[compiled]:
+        return Tier.APART, VERY_LONG[compiled] - work
+    return Tier.AS_ONE, math.inf
+
+
+def constants_of(program: Program) -> Constants:
+    """All that the loop reads and that no run of this program can change."""
+    fields = [kind_fields(kind) for kind in program.kinds]
+    loaded = [routines(kind.source) for kind in program.kinds]
+    known = {name: fields[0][name] for name in fields[0] if len({f[name] for f in fields}) == 1}
+    chosen = {name: tuple(each[name] for each in loaded) for name in ROUTINES}
+    del chosen["expand"]  # a series is long, and gains nothing from being inlined
+    known |= {name: each if len(each) > 1 else each[0] for name, each in chosen.items()}
+    whole = {"emit": signals.emit, "width": program.width, "size": len(program.catalog.kind_of)}
+    if whole["size"] > 1:  # so that the number of instances stays data
+        del whole["size"]
+    return (
+        *(((Kind, name), value) for name, value in known.items()),
+        *(((World, name), value) for name, value in whole.items()),
+    )
