@@ -261,7 +261,7 @@ def _timers(simulation: Simulation) -> list[float]:
         for kind in kinds
     ]
     return [
-        world.aggregates[number].timers[k].due - simulation._elapsed
+        world.aggregates[number].dues[k] - simulation._elapsed
         for number, kind in enumerate(simulation.catalog.kind_of.tolist())
         for k in timers[kind]
     ]

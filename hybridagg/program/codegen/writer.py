@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..algebra.functions import fails_itself
-from ..algebra.graph import TIME, Node, Value, any_of, read, walk
+from ..algebra.graph import TIME, Node, Value, any_of, read, slot_of, walk
 from ..algebra.places import Place, Store
 
 _BINDING = {"select": 0, "or": 1, "and": 2, "not": 3, "+": 5, "-": 5, "*": 6, "/": 6, "neg": 7}
@@ -41,10 +41,11 @@ Hole = Place | int | float
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Statements, in which `{k}` stands for hole number k."""
+    """Statements, in which `{k}` stands for hole number k, and `{x[k]}` for a temporary."""
 
     lines: tuple[str, ...]
     holes: tuple[Hole, ...]
+    temporaries: int
 
 
 class Writer:
@@ -104,21 +105,20 @@ class Writer:
 
     def capture(self, write: Callable[..., object], *args: object) -> Block:
         """What `write(*args)` writes, to be pasted any number of times."""
-        outer = self.lines, self._depth, self._holes
+        outer = self.lines, self._depth, self._holes, self._temporaries
         self.lines, self._depth, self._holes = [], 0, []
         self._temporaries, self.straight = 0, False
         write(*args)
-        block = Block(tuple(self.lines), tuple(self._holes))
-        self.lines, self._depth, self._holes = outer
+        block = Block(tuple(self.lines), tuple(self._holes), self._temporaries)
+        self.lines, self._depth, self._holes, self._temporaries = outer
         return block
 
     def paste(self, block: Block, texts: dict[int, str] | None = None) -> None:
         """`texts` are for some of the holes. The others get what they stood for."""
         filled = [(texts or {}).get(k) or self._filled(hole) for k, hole in enumerate(block.holes)]
-        # Its temporaries must not be those that an enclosing block still holds.
-        prefix = "x" if self._holes is None else "y"
+        names = [self._new_name() for _ in range(block.temporaries)]
         for line in block.lines:
-            self.line(line.format(*filled, x=prefix))
+            self.line(line.format(*filled, x=names))
 
     @contextmanager
     def eagerly(self, is_safe: bool) -> Iterator[None]:
@@ -208,7 +208,7 @@ class Writer:
             text, binding = self._expression(node, written)
             if fails_itself(node) or not risky.isdisjoint(node.args):
                 risky.add(node)
-            shared = uses[node] > 1 and (node.args or self.straight)
+            shared = uses[node] > 1 and (node.args or (self.straight and slot_of(node) is not None))
             if (shared or len(text) > _LINE) and (node in certain or node not in risky):
                 text, binding = self._temporary(text), _ATOM
             written[node] = text, binding
@@ -218,12 +218,14 @@ class Writer:
         return self.spell(node.detail) if isinstance(node.detail, Place) else node.detail
 
     def _temporary(self, text: str) -> str:
-        if text.removeprefix("{x}").isalnum() and not text[0].isdigit():
-            return text
-        self._temporaries += 1
-        name = f"{'x' if self._holes is None else '{x}'}{self._temporaries}"
+        name = self._new_name()
         self.line(f"{name} = {text}")
         return name
+
+    def _new_name(self) -> str:
+        self._temporaries += 1
+        count = self._temporaries
+        return f"x{count}" if self._holes is None else f"{{x[{count - 1}]}}"
 
     def _expression(self, node: Node, written: dict[Node, tuple[str, int]]) -> tuple[str, int]:
         op, binding = node.op, _BINDING.get(node.op, _ATOM)

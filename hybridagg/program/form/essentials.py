@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import sympy
 
-from .actions import SetTimer
+from .actions import SetDue, SetTimer
 from .form import Form, Rule
 
 
@@ -25,7 +25,7 @@ def essentials(form: Form) -> Essentials:
         for rule in form.rules
         if rule.event >= 0
         or rule.input is not None
-        or any(isinstance(action, SetTimer) for action in rule.actions)
+        or any(isinstance(each, SetTimer) and not isinstance(each, SetDue) for each in rule.actions)
     ]
     kept: set[Rule] = set()
     while True:
