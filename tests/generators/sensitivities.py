@@ -20,7 +20,7 @@ def check(seed, compiled=False):
     """Raise if a derivative of a final state, or of the time of an event, is wrong."""
     rng = random.Random(seed)
     model, values = make(rng)
-    wrt = rng.sample(sorted(values), 2)
+    wrt = [rng.choice(["a.p", "a.p", "a.k"]), rng.choice(["a.x", "a.x", "a.y"])]
     try:
         middle = _outcome(ha.simulate(model, UNTIL, rtol=TIGHT))
     except ha.SimulationError:
@@ -88,12 +88,15 @@ def _body(rng):
         return round(rng.uniform(low, high), 3)
 
     values = {"p": number(0.1, 0.9), "k": rng.choice([0, number(), number(2, 4)])}
-    values |= {name: rng.choice([0, values["p"], number(-1, 1), number(-1, 1)]) for name in "xy"}
+    values["y"] = rng.choice([0, values["p"], number(-1, 1)])
+    starts = [0, values["p"], values["y"], values["p"] - values["y"] / 2, 0]
+    shape = rng.randrange(len(starts))  # each of those is on the surface of that number
+    values["x"] = rng.choice([starts[shape], starts[shape] + 0.2, number(-1, 1)])
     a = ha.Aggregate("body")
     p, k = (a.parameter(name, values[name]) for name in "pk")
     x, y, z = a.state("x", values["x"]), a.state("y", values["y"]), a.state("z", 0)
-    surface = rng.choice([x, x - p, x - y, x + y / 2 - p, x - p * sympy.sin(ha.t)])
-    other = rng.choice([surface, y, y - p, x - number(-1, 1), ha.t - 2 * p])
+    surface = [x, x - p, x - y, x + y / 2 - p, x - p * sympy.sin(ha.t)][shape]
+    other = rng.choice([surface, surface, surface, y, y - p, x - number(-1, 1), ha.t - 2 * p])
     push = rng.choice([sympy.sign(surface), sympy.Heaviside(surface), sympy.Max(surface, 0)])
     rates = {
         x: rng.choice([y, number() - x, sympy.cos(2 * ha.t), -number()]) - k * push,
