@@ -114,14 +114,14 @@ class Network:
         return arrivals * exit.share * (loss if exit.stage == "lost" else 1 - loss)
 
     def _balance(
-        self, group: list[NetworkNode], inflow: list[Any]
+        self, group: list[NetworkNode], inflow: list[Any], backward: bool = False
     ) -> dict[NetworkNode, sympy.Expr]:
-        """Solve for something that jobs carry round a group of nodes."""
+        """Solve for something that jobs carry round a group of nodes, or have ahead of them."""
         matrix = sympy.eye(len(group))
         for link in self._links:
             if link.source in group and link.target in group:
                 place = group.index(link.target), group.index(link.source)
-                matrix[place] -= self._rate(link.source, link.exit, 1)
+                matrix[place[::-1] if backward else place] -= self._rate(link.source, link.exit, 1)
         if matrix == sympy.eye(1):
             return {group[0]: sympy.factor(inflow[0])}
         if self.givens.number(matrix.as_immutable()).det() == 0:
@@ -163,41 +163,68 @@ class Network:
 
     def _average(self, node: NetworkNode, exit: Exit, value: sympy.Expr) -> sympy.Expr:
         """Over the jobs that take an exit, of a formula in their times and fields."""
+        ages = {}  # they stay hidden, since expanding them takes for ever
         for field in value.atoms(Field):
             if value.diff(field).free_symbols - self.givens.values.keys():
                 raise NotSolvable(
                     "of the times that jobs spend in a network, only the mean is known."
                 )
-            value = sympy.expand(value.xreplace({field: ARRIVAL - self._age(node, field.name)}))
-        unknown = value.free_symbols - self.givens.values.keys() - {WAIT, SERVICE}
+            ages[age := sympy.Dummy()] = self._age(node, field.name)
+            value = sympy.expand(value.xreplace({field: ARRIVAL - age}))
+        unknown = value.xreplace(ages).free_symbols - self.givens.values.keys() - {WAIT, SERVICE}
         if unknown or not value.is_polynomial(WAIT, SERVICE):
             raise NotSolvable(f"the values that {node.name} sends are not known.")
         if value.atoms(Draw) & node.service.atoms(Draw) and value.has(SERVICE):
             raise NotSolvable(f"the values that {node.name} sends are not known.")
         if node not in self.laws:
-            return expectation(value)
+            return expectation(value).xreplace(ages)
         law, terms = self.laws[node], sympy.Poly(value, WAIT, SERVICE).terms()
-        return sympy.Add(*(expectation(c) * law.wait(i) * law.service(j) for (i, j), c in terms))
+        total = sympy.Add(*(expectation(c) * law.wait(i) * law.service(j) for (i, j), c in terms))
+        return total.xreplace(ages)
+
+    def _upstream(self, node: NetworkNode) -> list[JobFlow]:
+        """The links on any way to a node."""
+        nodes = [node]
+        for each in nodes:
+            nodes += {x.source for x in self._links if x.target is each} - set(nodes)
+        return [link for link in self._links if link.target in nodes]
+
+    def _stay(self, link: JobFlow) -> sympy.Expr:
+        """The mean time from a job's arrival at the link's source to that at its target."""
+        law = self.laws.get(link.source)
+        return link.delay + (
+            law.wait(1) + law.service(1) if law and link.exit.stage == "done" else 0
+        )
 
     def _age(self, node: NetworkNode, name: str) -> sympy.Expr:
-        """The mean time since a field was stamped with the time, among the jobs that arrive."""
-        upstream = [node]
-        for each in upstream:
-            upstream += {x.source for x in self._links if x.target is each} - set(upstream)
-        ages: dict[NetworkNode, sympy.Expr] = {}
-        for group in (group for group in self._groups if group[0] in upstream):
-            inflow = dict.fromkeys(group, sympy.S.Zero)
-            for source, exit, item, target, delay in (x for x in self._links if x.target in group):
-                if read(item, name) != (ARRIVAL if source.contact is None else Field(name)):
-                    raise NotSolvable(
-                        f"{source.name} does not pass on {name!r} as a time of birth."
-                    )
-                law = self.laws.get(source)
-                stay = law.wait(1) + law.service(1) if law and exit.stage == "done" else 0
-                inflow[target] += self._rate(source, exit) * (stay + delay)
-                inflow[target] += self._rate(source, exit, ages.get(source, 0))
-            ages |= self._balance(group, list(inflow.values()))
+        """The mean time since a field was stamped with the time, among the jobs that arrive.
+
+        It is a sum of stays, each weighted by how often it leads here. Those weights are solved
+        for, since they are far shorter formulas than the ages.
+        """
+        links = self._upstream(node)
+        for source, _, item, target, _ in links:
+            if read(item, name) != (ARRIVAL if source.contact is None else Field(name)):
+                raise NotSolvable(f"{source.name} does not pass on {name!r} as a time of birth.")
             # Whether a job finds room is not independent of how long it spent at a station before.
-            if group[0].capacity is not sympy.oo and ages[group[0]] != 0:
-                raise NotSolvable(f"the age of the jobs that {group[0].name} admits is not known.")
-        return ages[node] / self.rates[node]
+            if target.capacity is not sympy.oo and any(
+                self._stay(x) != 0 for x in self._upstream(target)
+            ):
+                raise NotSolvable(f"the age of the jobs that {target.name} admits is not known.")
+        visits: dict[NetworkNode, sympy.Expr] = {}
+        for group in reversed(self._groups):
+            onward = {each: sympy.Integer(int(each is node)) for each in group}
+            for x in links:
+                if x.source in group and x.target not in group:
+                    onward[x.source] += self._rate(x.source, x.exit, visits[x.target])
+            if any(x.target in group for x in links):
+                visits |= self._balance(group, list(onward.values()), backward=True)
+        weights: dict[sympy.Expr, sympy.Expr] = {}
+        for x in links:
+            if (stay := self._stay(x)) != 0:
+                weights[stay] = (
+                    weights.get(stay, 0) + self._rate(x.source, x.exit) * visits[x.target]
+                )
+        return sympy.Add(
+            *(sympy.factor(w / self.rates[node]) * stay for stay, w in weights.items())
+        )

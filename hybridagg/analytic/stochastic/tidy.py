@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
 import sympy
 
 from ...model.symbols import t
 from ..system import stand_ins
 
 LONGEST = 1500
+MOST_TERMS = 100
+"""Of a common denominator. Factoring over a longer one takes minutes, and shortens nothing."""
 
 
 def tidy(expr: sympy.Expr) -> sympy.Expr:
@@ -17,6 +21,9 @@ def tidy(expr: sympy.Expr) -> sympy.Expr:
         return sympy.Piecewise(*((tidy(x), when) for x, when in expr.args))
     if expr.has(sympy.Float, sympy.Integral) or sympy.count_ops(expr) > LONGEST:
         return expr
+    below = [x for x in expr.atoms(sympy.Pow) if x.base.is_Add and x.exp.is_negative]
+    if math.prod(len(base.args) for base in {x.base for x in below}) > MOST_TERMS:
+        return _signs(expr)
     # Factoring would turn exp(-x) into a denominator.
     hidden = stand_ins(
         x
