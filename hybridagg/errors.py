@@ -32,11 +32,14 @@ class SimulationError(RuntimeError):
         The path of the aggregate at fault.
     run : Run
         Everything computed up to the fault.
+    ensembles : list of Ensemble
+        In place of those three, if a study has lost its workers: the replications so far.
     """
 
     time: float
     aggregate: str
     run: Run
+    ensembles: list[Ensemble]
 
 
 class ZenoError(SimulationError):

@@ -15,6 +15,7 @@ from .engine.driver import Driver
 from .engine.options import Options
 from .engine.progress import Progress
 from .engine.settings import Settings
+from .engine.workload import Workload
 from .errors import Interrupted, ModelError
 from .model.aggregate import Aggregate
 from .model.numbers import as_finite
@@ -106,13 +107,14 @@ class Simulation:
         self.program = program_for(model, settings.method, settings.compiled, settings.wrt)
         self.catalog = self.program.catalog
         message = list(read_message(self.catalog.level, settings.inputs, settings.t0))
-        self._options = options_of(settings, self.catalog, message)
         self._driver = Driver(self.program, settings)
+        self._options = options_of(settings, self.catalog, message)
         self._t, self._elapsed = settings.t0, 0.0
         self._status = "finished"
         self._broken = False
         with self._keeping_results():
             self._driver.begin(message)
+        self._workload = Workload(self._driver)
 
     def __repr__(self) -> str:
         return f"<Simulation of {self.catalog.level.name!r} at t={self._t:g}>"
@@ -156,7 +158,8 @@ class Simulation:
 
     def advance(self, until: float) -> None:
         """Run to `until`, or to an event with `stop=True`. A later call goes on from there."""
-        self._run(check_until(until, self._t), one_instant=False)
+        self._workload.check(check_until(until, self._t) - self._t)
+        self._run(float(until), one_instant=False)
 
     def step(self, until: float | None = None) -> bool:
         """Run the next instant at which an event fires. False if there is none by `until`."""

@@ -33,7 +33,7 @@ class RunOptions(TypedDict, total=False):
     dt: float | None
     """The step of `noise`. By default it is chosen from the model, and `Run.dt` reports it."""
     warmup: float
-    """How long after the start the measures begin."""
+    """How long after the start the measures begin. It must end before `until`."""
     record: bool | Literal["events"] | Iterable[str]
     """Keep everything (the default), events and signals, nothing, or the paths listed."""
     max_firings: int
@@ -44,7 +44,7 @@ class RunOptions(TypedDict, total=False):
     """By default a run moves to machine code once it has proved long, which changes no number.
     True starts there, with Taylor series in place of SciPy, and False stays in CPython."""
     progress: bool | Literal["auto"]
-    """Show a bar. By default it appears once a run has taken two seconds."""
+    """Show a bar. By default, after two seconds, in a terminal or a notebook."""
 
 
 class Options(RunOptions, total=False):

@@ -1,9 +1,11 @@
-"""The progress bar of a long run."""
+"""The progress bar of a long run or study."""
 
 from __future__ import annotations
 
+import math
+import sys
 import time
-from typing import Any
+from typing import Any, Self
 
 from .driver import Driver
 from .options import ShowProgress
@@ -14,38 +16,62 @@ WORTH_COMPILING = 10.0
 """Seconds. A run that has this long to go would gain more than compiling costs."""
 
 
-class Progress:
-    """Called between batches. tqdm is imported only if the bar is ever shown."""
+class Bar:
+    """It appears when it is first shown, and tqdm is imported only then.
 
-    def __init__(self, driver: Driver, until: float, show: ShowProgress) -> None:
-        self.driver, self.until, self.show = driver, until, show
-        self.first, self.began = driver.world.until, time.perf_counter()
-        self.bar: Any = None
+    Outside a terminal or a notebook, each redrawing is another line of some log.
+    """
 
-    def __enter__(self) -> Progress:
-        if self.show is True:
-            self()
+    def __init__(self, wanted: ShowProgress, **style: Any) -> None:
+        self.wanted, self.style, self.began = wanted, style, time.perf_counter()
+        self.drawn: Any = None
+
+    def __enter__(self) -> Self:
+        if self.wanted is True:
+            self.show(0)
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        if self.bar is not None:
-            self.bar.n = self.bar.n if kind else self.bar.total
-            self.bar.close()
+        if self.drawn is not None:
+            self.drawn.n = self.drawn.n if kind else self.drawn.total
+            self.drawn.close()
 
-    def __call__(self) -> None:
-        spent = time.perf_counter() - self.began
-        if not self.show or (self.show == "auto" and spent < DELAY) or self.until <= self.first:
-            return
-        done = min(max((self.driver.reached() - self.first) / (self.until - self.first), 0.0), 1.0)
-        if self.bar is None:
+    def spent(self) -> float:
+        return time.perf_counter() - self.began
+
+    def show(self, done: float) -> None:
+        if self.drawn is None:
+            if not self.wanted or (self.wanted == "auto" and self.spent() < DELAY):
+                return
+            is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+            if not is_watched and self.wanted == "auto":
+                return
             from tqdm.auto import tqdm
 
-            layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-            name = self.driver.program.catalog.level.name
-            self.bar = tqdm(desc=name, total=1.0, initial=done, bar_format=layout)
+            pauses = {} if is_watched else {"mininterval": 60, "maxinterval": math.inf}
+            self.drawn = tqdm(initial=done, **pauses, **self.style)
+        self.drawn.update(done - self.drawn.n)
+
+
+class Progress(Bar):
+    """Of one run. It is called between batches."""
+
+    def __init__(self, driver: Driver, until: float, wanted: ShowProgress) -> None:
+        self.driver, self.first, self.until = driver, driver.world.until, until
+        layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        name = driver.program.catalog.level.name
+        super().__init__(until > self.first and wanted, desc=name, total=1.0, bar_format=layout)
+
+    def __call__(self) -> None:
+        if not self.wanted:
+            return
+        done = min(max((self.driver.reached() - self.first) / (self.until - self.first), 0.0), 1.0)
+        self.show(done)
+        if self.drawn is None:
+            return
+        spent = self.spent()
         program, in_scipy = self.driver.program, SOLVER_STEP * self.driver.services.solver_steps
         helps = not program.compiled and all(k.method in ("auto", "taylor") for k in program.kinds)
         helps &= self.driver.settings.compiled is False or 2 * in_scipy > self.driver.work
         if helps and spent * (1.0 - done) > WORTH_COMPILING * done and spent > DELAY:
-            self.bar.set_postfix_str("compiled=True would be faster", refresh=False)
-        self.bar.update(done - self.bar.n)
+            self.drawn.set_postfix_str("compiled=True would be faster", refresh=False)

@@ -15,6 +15,7 @@ from ..errors import ModelError, unknown
 from ..model.aggregate import Aggregate
 from ..model.numbers import as_finite, as_within
 from ..model.scheme import Scheme
+from ..model.values import by_path
 from .core.streams import scramble
 from .options import Options, Record, RunOptions, ShowProgress
 
@@ -99,9 +100,13 @@ class Settings:
         if self.compiled not in (True, False, "auto"):
             raise ModelError(f"compiled is True, False or 'auto', not {self.compiled!r}.")
         self.compiled = "auto" if self.compiled == "auto" else bool(self.compiled)
-        for name in ("parameters", "initial"):
-            if not isinstance(getattr(self, name), Mapping):
-                raise ModelError(f"{name} takes a dict, {{path: value}}.")
+        self.parameters = by_path(self.parameters, "parameters")
+        self.initial = by_path(self.initial, "initial")
+        if self.warmup >= self.horizon and self.warmup:
+            raise ModelError(
+                f"warmup={self.warmup:g} leaves nothing to measure in a run of length "
+                f"{self.horizon:g}. It counts from t0; shorten it, or give a later until."
+            )
         if isinstance(self.record, Iterable) and not isinstance(self.record, str):
             self.record = list(self.record)
         elif self.record not in (True, False, "events"):

@@ -16,6 +16,7 @@ from ..engine.initial import BadDraw, has_drawn_overrides, initial_cells
 from ..engine.interrupts import Interrupts
 from ..engine.recording import Matrix
 from ..engine.settings import Settings
+from ..engine.workload import Workload
 from ..program.algebra.evaluation import evaluate
 from ..program.catalog import Layout, Selection
 from ..program.program import Program
@@ -46,6 +47,10 @@ class Batch(NamedTuple):
     measures: dict[str, Matrix]
     """Likewise, by measure."""
     failures: list[Failure]
+
+
+class CutShort(KeyboardInterrupt):
+    """Ctrl-C during a batch. Its one argument is the `Batch` of the runs that were complete."""
 
 
 @dataclass
@@ -81,29 +86,45 @@ class Job:
             return self._tabled(cells, firsts, ends, status, failures)
         driver = Driver(program, replace(settings, replication=viable[0]))
         stops = [driver.elapsed(t) for t in (*self.times, self.until)]
-        with Interrupts(driver.end_batch) as interrupts, np.errstate(all="ignore"):
-            for replication in viable:
-                row = replication - replications[0]
-                driver.rewind(replication)
-                driver.dt = settings.dt  # if none is given, each start chooses its own
-                try:
-                    driver.begin(message)
-                    for k, stop in enumerate(stops):
-                        ends[row, k] = driver.run_to(stop, interrupts.check)
-                        for kept, now in zip(cells, driver.cells(), strict=True):
-                            kept[row, k] = now
-                except Exception as error:
-                    if not driver.midway:
-                        raise
-                    ends[row] = driver.world.aggregates[driver.world.culprit].time
-                    failure = diagnose(driver, error, settings.t0 + ends[row, 0])
-                    failures.append(Failure(replication, settings.seed, failure.time, str(failure)))
-                    continue
-                status[row] = "stopped" if driver.world.stopped else "finished"
-                for first, now in zip(firsts, driver.firsts(), strict=True):
-                    first[row] = now
-                interrupts.check()
-        return self._tabled(cells, firsts, ends, status, sorted(failures))
+
+        def run_one(replication: int, row: int, between: Callable[[], None]) -> None:
+            driver.rewind(replication)
+            driver.dt = settings.dt  # if none is given, each start chooses its own
+            try:
+                driver.begin(message)
+                if replication == viable[0]:
+                    Workload(driver).check(stops[-1])
+                for k, stop in enumerate(stops):
+                    ends[row, k] = driver.run_to(stop, between)
+                    for kept, now in zip(cells, driver.cells(), strict=True):
+                        kept[row, k] = now
+            except Exception as error:
+                if not driver.midway:
+                    raise
+                ends[row] = driver.world.aggregates[driver.world.culprit].time
+                failure = diagnose(driver, error, settings.t0 + ends[row, 0])
+                failures.append(Failure(replication, settings.seed, failure.time, str(failure)))
+                return
+            status[row] = "stopped" if driver.world.stopped else "finished"
+            for first, now in zip(firsts, driver.firsts(), strict=True):
+                first[row] = now
+
+        def tabled(rows: int) -> Batch:
+            failed = sorted(each for each in failures if each.replication in replications[:rows])
+            kept = [[each[:rows] for each in by_kind] for by_kind in (cells, firsts)]
+            return self._tabled(kept[0], kept[1], ends[:rows], status[:rows], failed)
+
+        done = 0
+        try:
+            with Interrupts(driver.end_batch) as interrupts, np.errstate(all="ignore"):
+                for replication in viable:
+                    row = replication - replications[0]
+                    run_one(replication, row, interrupts.check)
+                    done = row + 1
+                    interrupts.check()
+            return tabled(size)
+        except KeyboardInterrupt:
+            raise CutShort(tabled(done)) from None
 
     def screen(self, replications: range) -> tuple[list[int], list[Failure]]:
         """Those that can start, and those that draw a value which the model does not allow."""
@@ -173,6 +194,11 @@ class Job:
             {path: values[:, :-1] for path, values in measures.items()},
             failures,
         )
+
+    def n_columns(self) -> int:
+        """Of the tables of a study: `t_end`, `status`, and those that are by path."""
+        by_path = self._wanted("variable") + self._wanted("measure")
+        return 2 + sum(len(x.leaves) for x in by_path + self.program.catalog.everything("event"))
 
     def _wanted(self, what: str) -> list[Selection]:
         catalog = self.program.catalog

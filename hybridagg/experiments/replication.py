@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
+import math
 import numbers
-import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.driver import Driver
-from ..engine.initial import BadDraw
-from ..engine.options import Options, ShowProgress
-from ..engine.progress import DELAY
+from ..engine.options import Options
 from ..engine.settings import Settings
-from ..errors import Interrupted, ModelError
+from ..errors import Interrupted, ModelError, SimulationError
 from ..model.aggregate import Aggregate
-from ..model.numbers import as_finite
+from ..model.numbers import as_finite, as_floats
 from ..model.scheme import Scheme
+from ..model.sizes import POINTS, RUNS, VALUES
+from ..model.values import by_path
 from ..results.ensemble import Ensemble, Sweep
 from ..simulation import check_until
-from .batch import Batch, Job
 from .tally import Tally
+from .workers import run_batches
 
 
 def replicate(
@@ -62,6 +60,7 @@ def replicate(
     >>> bool(row["low"] < 10 < row["high"])
     True
     """
+    _check_runs(n, 1)
     (ensemble,) = _study(model, [Settings.of(options)], n, until, n_jobs, t_eval, precision)
     return ensemble
 
@@ -93,11 +92,20 @@ def sweep(
     ):
         raise ModelError("sweep takes a dict, {path: [value, ...]}.")
     base, paths = Settings.of(options), list(values)
-    points = list(itertools.product(*values.values()))
+    axes = [POINTS.listed(each, "the sweep") for each in values.values()]
+    POINTS.check(math.prod(map(len, axes)), "the sweep")
+    _check_runs(n, math.prod(map(len, axes)))
+    points = list(itertools.product(*axes))
     if not paths or not points:
         raise ModelError("sweep has no values to try. Give each path at least one.")
     variants = [base.with_values(model, dict(zip(paths, point, strict=True))) for point in points]
     return Sweep(paths, points, _study(model, variants, n, until, n_jobs, t_eval, precision))
+
+
+def _check_runs(n: int, points: int) -> None:
+    if not isinstance(n, numbers.Integral) or n < 1:
+        raise ModelError(f"n must be a whole number of replications, 1 or more, not {n!r}.")
+    RUNS.check(int(n) * points, "the study")
 
 
 def _study(
@@ -109,70 +117,43 @@ def _study(
     t_eval: ArrayLike | None,
     precision: float | Mapping[str, float] | None,
 ) -> list[Ensemble]:
-    if not isinstance(n, numbers.Integral) or n < 1:
-        raise ModelError(f"n must be a whole number of replications, 1 or more, not {n!r}.")
     if variants[0].replication:
         raise ModelError("a study numbers its replications from 0. For others, give another seed.")
+    if hasattr(precision, "to_dict"):
+        precision = by_path(precision, "precision")
     for wanted in precision.values() if isinstance(precision, Mapping) else [precision]:
         if precision is not None and not as_finite(wanted, "precision") > 0:
             raise ModelError(f"precision must be positive, not {wanted!r}.")
     until = check_until(until, variants[0].t0)
-    times = [] if t_eval is None else np.unique(np.asarray(t_eval, float)).tolist()
+    times = [] if t_eval is None else np.unique(as_floats(t_eval, "t_eval")).tolist()
     if times and not variants[0].t0 <= times[0] <= times[-1] <= until:
         raise ModelError(f"t_eval must lie between {variants[0].t0:g} and until={until:g}.")
-    tallies = [Tally(model, settings, until, times) for settings in variants]
+    first = Tally(model, variants[0], until, times)
+    VALUES.check(len(variants) * (int(n) + 3 * len(times)) * first.job.n_columns(), "the study")
+    tallies = [first, *(Tally(model, settings, until, times) for settings in variants[1:])]
     goals = [int(n) if precision is None else max(int(n), 30)] * len(tallies)
     try:
-        while tasks := [
-            (tally, some)
-            for tally, goal in zip(tallies, goals, strict=True)
-            for some in tally.ranges(goal)
+        while left := [
+            pair for pair in zip(tallies, goals, strict=True) if pair[0].count < pair[1]
         ]:
-            for (tally, _), batch in zip(
-                tasks, run_batches(tasks, n_jobs, variants[0].progress), strict=True
-            ):
+            for tally, batch in run_batches(left, n_jobs, variants[0].progress):
                 tally.add(batch)
             goals = goals if precision is None else [tally.needed(precision) for tally in tallies]
+        ensembles = [tally.ensemble() for tally in tallies]
     except KeyboardInterrupt:
         interrupted = Interrupted("`.ensembles` of this exception holds the replications so far")
         interrupted.ensembles = [tally.ensemble() for tally in tallies if tally.count]
         raise interrupted from None
-    ensembles = [tally.ensemble() for tally in tallies]
+    except SimulationError as error:
+        error.ensembles = [tally.ensemble() for tally in tallies if tally.count]
+        raise
     failed = [each.failures for each in ensembles if len(each.failures)]
     if failed:
-        first = failed[0].iloc[0]
+        row = failed[0].iloc[0]
         warnings.warn(
             f"{sum(map(len, failed)):,} replications failed, and are left out of every statistic; "
-            f"see .failures. The first is number {first['replication']} of seed {first['seed']}: "
-            f"{first['cause']}",
+            f"see .failures. The first is number {row['replication']} of seed {row['seed']}: "
+            f"{row['cause']}",
             stacklevel=3,
         )
     return ensembles
-
-
-def run_batches(
-    tasks: list[tuple[Tally, range]], n_jobs: int | None, progress: ShowProgress
-) -> Iterator[Batch]:
-    import joblib
-
-    job = tasks[0][0].job
-    parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
-    if job.settings.compiled is True:
-        with contextlib.suppress(BadDraw):
-            Driver(job.program, job.settings)  # compiles here, so that no worker has to
-    began, bar, done = time.perf_counter(), None, 0
-    try:
-        for batch in parallel(joblib.delayed(Job.run)(tally.job, some) for tally, some in tasks):
-            done += len(batch.columns["status"])
-            if bar is None and (
-                progress is True or (progress and time.perf_counter() - began > DELAY)
-            ):
-                from tqdm.auto import tqdm
-
-                bar = tqdm(total=sum(len(some) for _, some in tasks), initial=done, unit="run")
-            if bar is not None:
-                bar.update(done - bar.n)
-            yield batch
-    finally:
-        if bar is not None:
-            bar.close()

@@ -15,11 +15,12 @@ from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable, SimulationError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
+from ..model.sizes import RUNS
 from ..results.report import Check
 from ..simulation import Simulation
 from .evidence import Evidence, Row
-from .replication import run_batches
 from .tally import Tally
+from .workers import run_batches
 
 PILOT, FEWEST, MOST = 8, 40, 400_000
 AIM = 0.01
@@ -50,6 +51,7 @@ def judge(
     """The pilot only sets the number of replications, so that number cannot favour the verdict."""
     if n is not None and n < 2:
         raise ModelError(f"a random model needs at least 2 replications, not n={n!r}.")
+    RUNS.check(n or 0, "the study")
     length = until - settings.t0
     if not warmup_given and _settles(model, claims):
         settings = replace(settings, warmup=length / 4)
@@ -61,8 +63,8 @@ def judge(
     def checks(replications: range) -> list[Check]:
         tally = Tally(model, settings, until, times)
         tally.count, evidence = replications.start, Evidence(rows, settings)
-        tasks = [(tally, some) for some in tally.ranges(replications.stop, 32 if n_jobs else 2)]
-        for batch in run_batches(tasks, n_jobs, settings.progress):
+        goals = [(tally, replications.stop)]
+        for _, batch in run_batches(goals, n_jobs, settings.progress, 32 if n_jobs else 2):
             for failure in batch.failures:
                 raise SimulationError(
                     f"replication {failure.replication} of seed {failure.seed} failed "

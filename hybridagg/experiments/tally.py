@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..errors import ModelError, SimulationError, unknown
 from ..model.aggregate import Aggregate
 from ..model.draws import Draw
 from ..model.scheme import Scheme
+from ..model.sizes import VALUES
 from ..program.program import Program, program_for
 from ..results.ensemble import Ensemble, Moments
 from ..results.run import Run
@@ -46,21 +47,25 @@ class Tally:
         self.batches: list[Batch] = []
         self.moments = Moments()
         self.count = 0
+        kinds = zip(program.kinds, program.instances, strict=True)
+        cells = sum(len(kind.defaults) * len(rows) for kind, rows in kinds)
+        self.width = (len(times) + 1) * max(cells, 1)
+        """The numbers that one run holds while its batch is under way."""
+        VALUES.check(self.width, "each run, with that t_eval,")
 
     def add(self, batch: Batch) -> None:
         self.moments.add(batch.paths if self.job.times else {}, batch.columns["status"] != "failed")
         self.batches.append(batch._replace(paths={}, measures={}))
         self.count += len(batch.columns["status"])
 
-    def ranges(self, goal: int, parts: int = 32) -> list[range]:
-        """Their sizes do not depend on the workers, so neither does any rounding."""
-        numbers = sum(
-            len(kind.defaults) * len(rows)
-            for kind, rows in zip(self.job.program.kinds, self.job.program.instances, strict=True)
-        )
-        most = max(min(5000, 4_000_000 // ((len(self.job.times) + 1) * max(numbers, 1))), 1)
-        size = min(max((goal - self.count) // parts, 1), most)
-        return [range(first, min(first + size, goal)) for first in range(self.count, goal, size)]
+    def ranges(self, goal: int, parts: int, is_shared: bool) -> Iterator[range]:
+        """Ctrl-C loses the batches that workers hold, so theirs stay small beside what is done."""
+        most = max(min(5000, 4_000_000 // self.width), 1)
+        size, first = min(max((goal - self.count) // parts, 1), most), self.count
+        while first < goal:
+            end = min(first + (min(size, first // 8 + 1) if is_shared else size), goal)
+            yield range(first, end)
+            first = end
 
     def ensemble(self) -> Ensemble:
         import pandas as pd
@@ -68,7 +73,7 @@ class Tally:
         def joined(tables: list[dict[str, NDArray[Any]]]) -> pd.DataFrame:
             frame = pd.DataFrame(
                 {name: np.concatenate([each[name] for each in tables]) for name in tables[0]},
-                range(self.count),
+                range(sum(len(batch.columns["status"]) for batch in self.batches)),
             )
             return frame.rename_axis("replication")
 

@@ -40,7 +40,7 @@ def refuse_dates(value: object, what: str) -> None:
 
 def as_expression(value: Formula, what: str) -> sympy.Expr:
     """`value` as a real, finite expression. A condition counts as 1 or 0; text is never parsed."""
-    if isinstance(value, DATES):
+    if not isinstance(value, Collection):
         refuse_dates(value, what)
     if isinstance(value, Sameness):
         raise ModelError(f"{what} uses == or !=. {USE_EQ}")
@@ -97,7 +97,7 @@ def as_floats(values: ArrayLike, what: str, limit: Limit = ENTRIES) -> NDArray[n
 
 
 def _as_float(value: Any, name: str) -> float:
-    if isinstance(value, DATES):
+    if not isinstance(value, Collection):
         refuse_dates(value, name)
     try:
         return math.nan if isinstance(value, str) else float(value)

@@ -15,10 +15,12 @@ from ..model.symbols import borrowed_name
 from ..structure.flatten import name_hash, stir
 from ..structure.levels import Indices
 from ..structure.wiring import Wiring, enumerated, wire
+from .algebra.graph import Value
 from .catalog import Catalog, Layout, Shape
 from .channels import build_channels
 from .kind import Kind
 from .overrides import lower_overrides
+from .paces import paces
 from .passes.lowering import lower
 from .passes.member import Participant
 from .passes.sensitivities import Differentiation
@@ -69,12 +71,20 @@ class Program:
         self.layouts: list[list[Layout]] = []
         self.leaves: list[Indices] = []
         """By kind: a row for each instance, with the leaf of each of its members."""
+        self.paces: list[tuple[int, str, Value]] = []
+        """Of each event that fires at a steady pace: its kind, its name and that pace."""
+        self.can_stop = any(x.stop for each in wiring.aggregates for x in each.events.values())
         for recipe, leaves in find_recipes(wiring, method):
             form, members = lower(
                 recipe, [flat.level.leaf_path(leaf) for leaf in leaves[0].tolist()], differentiation
             )
             kind = Kind(form, recipe.method, compiled)
             self.layouts.append([_layout(member, kind, len(self.kinds)) for member in members])
+            self.paces += [
+                (len(self.kinds), event, kind.cells.value(pace.xreplace(member.own)))
+                for member in members
+                for event, pace in paces(member.aggregate)
+            ]
             self.kinds.append(kind)
             self.leaves.append(leaves)
 

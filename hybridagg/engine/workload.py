@@ -1,0 +1,30 @@
+"""Refuses a run that is sure to take more steps or firings than anyone could wait for."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..model.sizes import FIRINGS, STEPS
+from ..program.algebra.evaluation import evaluate
+from .driver import Driver
+
+
+class Workload:
+    """Of a run that has begun, and so has its parameters and its `dt`."""
+
+    def __init__(self, driver: Driver) -> None:
+        program, steps = driver.program, {"dt": driver.dt, "max_step": driver.settings.max_step}
+        self.can_stop = program.can_stop
+        self.paces = [(STEPS, f"{name}={h:g}", 1 / h) for name, h in steps.items() if h]
+        cells = driver.cells() if program.paces else []
+        for kind, event, formula in program.paces:
+            pace = evaluate(formula, cells[kind].T.__getitem__, 0.0, [])
+            # A period of 0 has an error of its own.
+            fastest = np.max(pace, initial=0.0, where=np.isfinite(pace))
+            self.paces.append((FIRINGS, f"the event {event!r}", float(fastest)))
+
+    def check(self, length: float) -> None:
+        """Where an event may stop the run, a huge `until` only means to wait for that."""
+        length = min(length, 1.0) if self.can_stop else length
+        for limit, cause, pace in self.paces:
+            limit.check(pace * length, f"a run of length {length:g} with {cause}")

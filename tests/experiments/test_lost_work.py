@@ -1,0 +1,82 @@
+"""A study keeps its runs when it is interrupted, or when a worker dies."""
+
+import os
+import signal
+
+import joblib
+import pandas as pd
+import pytest
+
+import hybridagg as ha
+
+
+def lottery(do):
+    model = ha.Aggregate("lottery")
+    model.parameter("idle", 0)
+    model.at(1, jump={model.state("u", 0): ha.uniform()})
+    model.at(2, do=do)
+    return model
+
+
+def interrupted_in_call(number, how):
+    calls = []
+
+    def do(z):
+        calls.append(None)
+        if len(calls) == number:
+            how()
+
+    return lottery(do)
+
+
+def give_up():
+    raise KeyboardInterrupt
+
+
+@pytest.fixture
+def ctrl_c():
+    """A process started in the background inherits an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize("complete", [0, 24, 31, 40])
+def test_ctrl_c_keeps_every_run_that_was_complete(compiled, complete):
+    options = {"until": 3, "seed": 1, "t_eval": [1.5], "compiled": compiled}
+    with pytest.raises(ha.Interrupted) as caught:
+        ha.replicate(interrupted_in_call(complete + 1, give_up), 1000, **options)
+    assert len(caught.value.ensembles) == bool(complete)
+    for kept in caught.value.ensembles:
+        whole = ha.replicate(lottery(id), complete, **options)
+        pd.testing.assert_frame_equal(kept.frame, whole.frame)
+        pd.testing.assert_frame_equal(kept.sd_path, whole.sd_path, check_exact=True)
+
+
+def test_the_signal_itself_keeps_the_runs_of_a_sweep(compiled, ctrl_c):
+    with pytest.raises(ha.Interrupted) as caught:
+        model = interrupted_in_call(203, ctrl_c)
+        ha.sweep(model, {"idle": [1, 2, 3]}, until=3, n=200, compiled=compiled)
+    assert [len(each) for each in caught.value.ensembles] in ([200, 2], [200, 3])
+
+
+def test_runs_of_a_dead_worker_are_repeated_and_one_that_keeps_dying_is_named(tmp_path):
+    whole = ha.replicate(lottery(id), 40, until=3, seed=1).frame
+    once, always, scar = whole["u"][10], whole["u"][30], tmp_path / "scar"
+
+    def do(z):
+        if z["u"] == always or (z["u"] == once and not scar.exists()):
+            scar.touch()
+            os._exit(1)
+
+    with pytest.raises(ha.SimulationError, match="worker process died") as caught:
+        ha.replicate(lottery(do), 40, until=3, seed=1, n_jobs=2)
+    (kept,) = caught.value.ensembles
+    assert 10 < len(kept) <= 30
+    pd.testing.assert_frame_equal(kept.frame, whole[: len(kept)])
+
+
+def test_backend_multiprocessing_gives_the_same_runs(geiger):
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        shared = ha.replicate(geiger, 4, until=3, seed=1)
+    assert shared.firsts.equals(ha.replicate(geiger, 4, until=3, seed=1).firsts)
