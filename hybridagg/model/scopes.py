@@ -13,6 +13,17 @@ from .numbers import NOT_FINITE, Formula, as_expression
 from .symbols import USE_EQ, ModelSymbol, New, Owner, Sameness
 from .sympy_internals import AppliedUndef, Boolean, BooleanAtom, BooleanFunction, Str
 
+_UNEVALUATED = (
+    *(AppliedUndef, sympy.DiracDelta, sympy.hyper, sympy.meijerg),
+    *(sympy.Derivative, sympy.Integral, sympy.Sum, sympy.Product, sympy.Limit, sympy.Subs),
+)
+
+
+def _has_no_value(call: sympy.Expr) -> bool:
+    if isinstance(call, sympy.SingularityFunction):  # a negative order is an impulse
+        return bool(call.args[2].is_negative)
+    return isinstance(call, _UNEVALUATED)
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -57,7 +68,7 @@ class Scope:
                 raise ModelError(f"{what} is a choice of names, which only goto= takes.")
         if formula.has(New) and not self.after_jump:
             raise ModelError(f"{what} uses ha.new, which only emit= can read.")
-        for call in formula.atoms(AppliedUndef, sympy.Derivative, sympy.Integral, sympy.Sum):
+        for call in filter(_has_no_value, formula.atoms(sympy.Function, *_UNEVALUATED)):
             raise ModelError(f"{what} holds {call}, which has no value. Write out its formula.")
 
     def _check_symbol(self, symbol: sympy.Basic, what: str) -> None:

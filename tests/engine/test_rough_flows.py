@@ -113,3 +113,11 @@ def test_multistep_methods_follow_a_decay_and_stay_short_of_an_asymptote(simulat
     for goal in (-1, 0.3):
         run = simulate(a, until=100, method=method, parameters={"goal": goal, "level": goal})
         assert run.status == "finished"
+
+
+def test_state_leaves_its_boundary_at_a_pole(simulate):
+    a = ha.Aggregate("a")
+    q = a.state("q", 0)
+    a.flow({q: 1 / sympy.sqrt(ha.t)})
+    a.when((q < 0) | (q >= 1), stop=True)
+    assert simulate(a, until=1).t_end == approx(0.25)

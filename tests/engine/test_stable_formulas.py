@@ -46,6 +46,9 @@ FORMULAS = {
     ),
     "softplus": (lambda x, p: log(1 + exp(1000 * p * x)) / 1000, 0),
     "softmax": (lambda x, p: exp(900 * x) / (exp(900 * x) + exp(450 * p) + exp(-900 * x)), 1),
+    "weighted softplus": (lambda x, p: log(p + exp(1000 * x)) / 1000, 0),
+    "richards": (lambda x, p: (1 + exp(-1000 * p * x)) ** -0.5, 0),
+    "gumbel": (lambda x, p: 400 * exp(-400 * p * x) * exp(-exp(-400 * p * x)), 0),
     "log cosh": (lambda x, p: log(cosh(1000 * p * x)) / 1000, 0),
     "bell": (lambda x, p: 1000 / cosh(1000 * p * x) ** 2, 0),
 }
@@ -54,6 +57,8 @@ FROM_ZERO = {
     "hill of any order": lambda x, p: 1 / (1 + (3 / x) ** p),
     "inhibition": lambda x, p: (p / x) ** 2.5 / (1 + (p / x) ** 2.5),
     "arrhenius": lambda x, p: exp(-p / x),
+    "diffusion": lambda x, p: sympy.erfc(p / sympy.sqrt(4 * x)),
+    "frechet": lambda x, p: exp(-((1 / x) ** p)),
     "gompertz": lambda x, p: x * log(p / x),
     "angle": lambda x, p: sympy.atan(p / x),
 }
@@ -65,7 +70,7 @@ def exactly(shape, low, at, high):
     """The integral, by nodes that avoid the place, and the limit, with 80 digits."""
     x, p = sympy.symbols("x p")
     f = sympy.lambdify((x, p), shape(x, p), "mpmath")
-    points = sorted({low, high, *(at + d for d in (-0.01, 0, 0.01) if at + d > low)})
+    points = sorted({low, high, *(at + d for d in (-0.1, -0.01, 0, 0.01, 0.1) if at + d > low)})
 
     limit = float(shape(at + sympy.Float("1e-15", 80), sympy.Float(2, 80)))
     return float(mpmath.quad(lambda x: f(x, 2), points, method="gauss-legendre")), limit
@@ -83,6 +88,12 @@ def test_formula_has_its_value_at_and_across_the_place_where_its_parts_fail(simu
     assert simulate(a, until=high - low).final["q"] == approx(integral, rel=1e-7, abs=1e-9)
     held = simulate(a, until=1, initial={"x": at}, parameters={"speed": 0}).final
     assert [held["q"], held["seen"], held["f"]] == approx([limit] * 3, rel=1e-7, abs=2e-8)
+
+
+def test_high_power_may_underflow_and_overflow(simulate):
+    a = ha.Aggregate("a")
+    a.flow({a.state("q", 0): 1 / (1 + ha.t ** a.parameter("n", 200))})
+    assert simulate(a, until=100).final["q"] == approx(1 / sympy.sinc(math.pi / 200), rel=1e-8)
 
 
 def test_steep_logistic_step_and_its_gradient(simulate, compiled):
@@ -163,3 +174,39 @@ def test_value_that_is_not_real_is_an_error(simulate):
     a.at(1, jump={a.state("x", 0): sympy.LambertW(a.parameter("p", -1))})
     with pytest.raises(ha.SimulationError, match=r"jump of 'x'.* LambertW\(p\) at p = -1"):
         simulate(a, until=2)
+
+
+@pytest.mark.parametrize(
+    "impulse", [sympy.DiracDelta(ha.t - 1), sympy.SingularityFunction(ha.t, 1, -1)], ids=str
+)
+def test_impulse_is_refused_when_it_is_declared(impulse):
+    a = ha.Aggregate("a")
+    with pytest.raises(ha.ModelError, match="has no value"):
+        a.flow({a.state("x", 0): impulse})
+
+
+REMOVABLE = {
+    # Each as a function of x and a parameter p = 2, then its value at 0 and its slope by p there.
+    "third order": (lambda x, p: (p * x - sin(p * x)) / x**3, 4 / 3, 2),
+    "two poles": (lambda x, p: p / x - p**2 / (exp(p * x) - 1), 2, 2),
+    "roots": (lambda x, p: (sympy.sqrt(1 + p * x) - 1) / x, 1, 0.5),
+}
+
+
+@pytest.mark.parametrize("name", REMOVABLE)
+def test_any_other_removable_point_keeps_its_digits(simulate, compiled, name):
+    shape, value, slope = REMOVABLE[name]
+    a = ha.Aggregate("a")
+    x = a.state("x", 1e-11)
+    a.flow({x: -x, a.state("q", 0): shape(x, a.parameter("p", 2))})
+    assert simulate(a, until=1).final["q"] == approx(value, rel=1e-8)
+    slopes = ha.sensitivity(a, 1, ["p"], initial={"x": 0}, compiled=compiled).final
+    assert slopes.loc["q", "p"] == approx(slope, rel=1e-8)
+
+
+def test_rate_in_the_general_form_whose_parameters_make_it_removable(simulate):
+    a = ha.Aggregate("a")
+    A, B, C, D, F = map(a.parameter, "ABCDF", (-4, -0.1, -1, 40, -10))
+    V = a.state("V", -60)
+    a.flow({a.state("q", 0): (A + B * V) / (C + exp((V + D) / F)), V: 5 * (-40 - V)})
+    assert simulate(a, until=20).final["q"] == approx(19.8322878723, rel=1e-8)

@@ -20,6 +20,8 @@ DEGREE = 12
 """Enough for the dense output of all six solvers."""
 COARSE = 0.01
 """A piece has few distinct times if their rounding is this share of it."""
+REMOTE = 1e250, 30.0 * ZONE
+"""A denominator or an exponent that stays beyond this may be infinite, and hides nothing."""
 
 NODES = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
 WIDEST_GAP = float(np.diff(NODES).max())
@@ -69,9 +71,12 @@ def fit_piece(
             curves = np.abs(terms[system.n :]).tolist()
             tolerances = [rtol + jitter] * len(guards) + [1e-4 + jitter] * len(system.code.pulses)
             noisy = _noisy_sizes(system, dense, time + length, guards, sizes)
-            if all(map(_is_resolved, curves, noisy, tolerances)) or (
-                length < shortest and np.isfinite(terms).all()
-            ):
+            resolved = [*map(_is_resolved, curves, noisy, tolerances)]
+            for k, sort in enumerate(system.code.pulses, len(guards)):
+                row = system.n + k
+                if not resolved[k] and abs(values[row]).min() > REMOTE[sort == EXPONENT]:
+                    resolved[k], terms[row], curves[k] = True, 0.0, [0.0] * len(times)
+            if all(resolved) or (length < shortest and np.isfinite(terms).all()):
                 break
         if length < shortest:
             return None

@@ -57,6 +57,14 @@ def angle(y: float, x: float) -> float:
     return math.atan2(y + 0.0, x)
 
 
+def power(base: float, exponent: float) -> float:
+    """As `math.pow`, but it overflows to infinity, which 1 / (1 + x**n) relies on."""
+    try:
+        return math.pow(base, exponent)
+    except (ArithmeticError, ValueError):
+        return math.inf if base > 0.0 else math.pow(base, exponent)
+
+
 def mod(value: float, period: float) -> float:
     return value % period
 
@@ -168,7 +176,7 @@ FUNCTIONS = {
     ),
     "sqrt": Function(math.sqrt, np.sqrt, [lambda f, u, over: over(0.5, f)], safe=1.0),
     "pow": Function(
-        math.pow,
+        power,
         np.pow,
         [lambda f, u, v, over: over(v * f, u), lambda f, u, v, over: f * call("log", u)],
         safe=1.0,

@@ -18,6 +18,8 @@ ZONE = 40.0
 """Beyond plus and minus this, an exponent no longer shows beside other terms."""
 STRIDE = 6.0
 """The most that an exponent moves in a step, within the zone."""
+TINY = 1e-150
+"""Added to a denominator whose pole does no harm, as in exp(-1 / x). Its square is a float."""
 
 EXPONENT, DENOMINATOR, ROOT = "exponent", "denominator", "root"
 
@@ -76,6 +78,8 @@ def _pulses(node: Node, expansion: Expansion) -> Iterable[Pulse]:
     u: Value = node.args[0] if node.args else 0.0
     if node.op in _SATURATING:
         yield Pulse(EXPONENT, u * _SATURATING[node.op])
+    elif node.op == "/" and any(TINY in part.args for part in walk([node.args[1]])):
+        return
     elif node.op == "/" and (_has_valley(node.args[1]) or _is_bare_pole(node, expansion)):
         yield Pulse(DENOMINATOR, node.args[1])
     elif node.op == "atan":
@@ -96,6 +100,7 @@ def _pulses(node: Node, expansion: Expansion) -> Iterable[Pulse]:
     elif node.op == "pow":
         power = node.args[1]
         if isinstance(power, Node) or power != int(power):
-            yield Pulse(ROOT, node)
+            # A high power underflows, and then has no room to tell of.
+            yield Pulse(ROOT, select(compare(node, "<", 1e-200), u, node))
         if u.op in ("sin", "cos") if isinstance(power, Node) else power > _HIGH_POWER:
             yield Pulse(EXPONENT, 0.5 * power * (u * u - 1.0))

@@ -175,7 +175,8 @@ class Expansion:
         if k > self.degree(f):
             return {}, 0.0
         if f in self.rates:
-            return {f: 1.0}, 0.0
+            # An overflow in the slope of a polynomial would not show in the last term.
+            return ({f: 1.0}, 0.0) if self.degree(f) > ORDER else ({}, self.term(f, k))
         if f.op in ("select", "lane", "bundle"):
             return {}, self.term(f, k)
         if (f, k) not in self._splits:

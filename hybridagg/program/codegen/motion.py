@@ -14,6 +14,7 @@ from ..algebra.series import Expansion
 from ..form.cells import Cells, Regime
 from ..form.conditions import GuardSpec
 from ..form.translate import Translator
+from ..passes.poles import off_poles
 
 BUDGET = 60
 """Derivatives past the second count only if they take no more operations than this."""
@@ -57,7 +58,7 @@ class Motions:
         """The first Taylor terms: as many as end the series, or as are cheap."""
         if regime not in self._expansions:
             translate = self.cells.translator(regime.known, eager=True)
-            rates = regime.rates(self.cells, translate)
+            rates = regime.rates(self.cells, lambda rate: translate(off_poles(rate)))
             self._expansions[regime] = translate, Expansion(rates, divide=ratio)
         translate, expansion = self._expansions[regime]
         value = translate(residual)

@@ -15,6 +15,7 @@ from ...model.symbols import ModelSymbol, t
 from ...model.sympy_internals import Boolean
 from ..algebra.graph import TIME, Node, Value, all_of, any_of, compare, read
 from .form import Form
+from .leaves import Translate
 from .translate import Translator
 
 MOST_REGIMES = 32
@@ -63,7 +64,7 @@ class Regime:
         """Whether any of them can, in this regime."""
         return any(case(each) is not False for case in self.cases for each in conditions)
 
-    def rates(self, cells: Cells, translate: Translator) -> dict[Node, Value]:
+    def rates(self, cells: Cells, translate: Translate) -> dict[Node, Value]:
         """The derivative of each flowing cell, and last of time."""
         rates = {cells.leaves[state]: translate(rate) for state, rate in cells.form.rates.items()}
         return rates | {TIME: 1.0}

@@ -74,6 +74,13 @@ class Pair(NamedTuple):
         return cls(size, first.exponent, sympy.S(int(low)) if low.is_Float else low, high, gap)
 
     @property
+    def mean_weight(self) -> sympy.Expr:
+        """`low + high * exp(gap)` over `1 + exp(gap)`."""
+        if (self.low - self.high).is_zero:
+            return self.low
+        return self.low * Logistic(-self.gap) + self.high * Logistic(self.gap)
+
+    @property
     def vanishes(self) -> bool:
         """Where the gap does."""
         return (self.low + self.high).expand().is_zero is True
@@ -107,10 +114,7 @@ def damped(numerator: sympy.Expr, pair: Pair, power: int, by: type[Logistic | Fa
 def quotient(numerator: sympy.Expr, total: sympy.Expr, power: int) -> sympy.Expr | None:
     """`numerator / total**power`. None if that is no sum of exponentials, or is safe as it is."""
     if pair := Pair.of(total):
-        weight = pair.low
-        if not (pair.low - pair.high).is_zero:
-            weight = pair.low * Logistic(-pair.gap) + pair.high * Logistic(pair.gap)
-        return damped(numerator, pair, power, Logistic) / (pair.size * weight) ** power
+        return damped(numerator, pair, power, Logistic) / (pair.size * pair.mean_weight) ** power
     terms, (weight, exponent) = terms_of(total), Term.of(numerator)
     if not terms or exponent == 0 or total.has(LogSum):
         return None
@@ -121,8 +125,10 @@ def quotient(numerator: sympy.Expr, total: sympy.Expr, power: int) -> sympy.Expr
 
 
 def logarithm(total: sympy.Expr) -> sympy.Expr | None:
-    """Of a sum of exponentials with positive numbers for weights. Otherwise None."""
+    """None unless it is a sum of exponentials, of which two may have any weights."""
     terms = [term.folded() for term in terms_of(total)]
-    if not terms or any(term.weight != 1 for term in terms):
-        return None
-    return functools.reduce(LogSum, (term.exponent for term in terms))
+    if terms and all(term.weight == 1 for term in terms):
+        return functools.reduce(LogSum, (term.exponent for term in terms))
+    if (pair := Pair.of(total)) and not (pair.low * pair.high).is_number:
+        return pair.level + LogSum(0, pair.gap) + sympy.log(pair.size * pair.mean_weight)
+    return None

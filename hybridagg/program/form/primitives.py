@@ -26,14 +26,10 @@ class Scale(Primitive):
 
 
 class Nudged(Primitive):
-    """Its argument plus `TINY`, so that what is infinite at 0 is merely huge."""
+    """Its argument plus `pulses.TINY`, so that what is infinite at 0 is merely huge."""
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return sympy.S.One
-
-
-TINY = 1e-150
-"""Its square is still a float."""
 
 
 class Snapped(Primitive):

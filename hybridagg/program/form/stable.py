@@ -13,7 +13,7 @@ import sympy
 from . import exponentials
 from .exponentials import Pair
 from .leaves import GuardOf, Side
-from .primitives import Expm1, Fade, Gap, Log1p, Logistic, Nudged, Scale, Sinc
+from .primitives import Expm1, Fade, Gap, Log1p, Logistic, LogSum, Nudged, Scale, Sinc
 from .zeros import multiple, varying, with_langevin, without_zeros
 
 _SATURATING = (sympy.exp, sympy.tanh, sympy.atan, sympy.erf, sympy.erfc, Logistic, Fade, Expm1)
@@ -68,11 +68,19 @@ def _product(product: sympy.Expr) -> sympy.Expr | None:
     if product.is_Mul and (found := without_zeros(product)) is not None:
         return found
     factors = sympy.Mul.make_args(product)
+    rising, others = sympy.sift(factors, lambda each: isinstance(each, sympy.exp), binary=True)
+    if len(rising) > 1 and any(each.args[0].has(sympy.exp) for each in rising):
+        whole = sympy.exp(sympy.Add(*(each.args[0] for each in rising)), evaluate=False)
+        return sympy.Mul(
+            *others, whole
+        )  # exp(u) exp(-exp(u)) is 0 where its first factor overflows
     for k, (base, power) in enumerate(factor.as_base_exp() for factor in factors):
         if base.is_Atom:
             continue
         rest, found = factors[:k] + factors[k + 1 :], None
         if not power.is_Integer:
+            if isinstance(found := exponentials.logarithm(base), LogSum):
+                return sympy.Mul(*rest, sympy.exp(power * found))
             if not power.is_negative and (level := _with_gaps(base)) != base:
                 return sympy.Mul(*rest, level**power)
             continue

@@ -19,10 +19,11 @@ from ...model.sympy_internals import Application, Boolean, BooleanAtom
 from ..algebra import graph
 from ..algebra.functions import FUNCTIONS, PARTIAL, can_fail
 from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, select
+from ..algebra.pulses import TINY
 from ..algebra.rounding import magnitude
 from .leaves import Leaf
 from .operations import Clip, Ratio, Share, Whole
-from .primitives import TINY, LogSum, Nudged, Primitive, Snapped
+from .primitives import LogSum, Nudged, Primitive, Snapped
 from .special import SpecialFunction
 from .stable import stable_form
 

@@ -21,6 +21,7 @@ from ..form.leaves import (
     Signal,
 )
 from .modes import SharedFlows, can_share
+from .precision import with_limits
 
 _HIDDEN_SWITCHES = {
     sympy.Rem: lambda u, period: sympy.sign(u) * sympy.Mod(abs(u), abs(period)),
@@ -179,6 +180,7 @@ class Participant:
         if formula.has(*_HIDDEN_SWITCHES):
             for function, spelled_out in _HIDDEN_SWITCHES.items():
                 formula = formula.replace(function, spelled_out)
+        formula = with_limits(formula, self.aggregate.parameters)
         return formula.xreplace(changes) if changes else formula
 
     def _received(self, symbol: Input | Part) -> Leaf:

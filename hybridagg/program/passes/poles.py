@@ -11,7 +11,7 @@ import sympy
 from ..form.actions import Assign
 from ..form.form import Form
 from ..form.operations import Clip, is_root
-from ..form.primitives import Snapped
+from ..form.primitives import Nudged, Snapped
 
 
 def track_poles(form: Form) -> None:
@@ -32,6 +32,11 @@ def track_poles(form: Form) -> None:
             if not turning.isdisjoint(rule.writes):
                 rule.touches.add(cell)
                 rule.actions.append(Assign(cell, Snapped(distance)))
+
+
+def off_poles(rate: sympy.Expr) -> sympy.Expr:
+    """Huge where `rate` is infinite, so that it still tells which way a state goes."""
+    return rate.replace(_may_be_pole, lambda part: part.func(Nudged(part.args[0]), *part.args[1:]))
 
 
 def _may_be_pole(part: sympy.Basic) -> bool:
