@@ -17,7 +17,7 @@ from .numbers import Formula, as_expression, as_floats
 def function(f: Callable[..., float]) -> Callable[..., sympy.Expr]:
     """Make a pure numeric function usable in any formula. It also works as a decorator.
 
-    Solvers cannot see inside it. Write a jump or a narrow pulse as a formula or a `table`.
+    Solvers can only sample it, so a jump or a pulse is sharper as a formula or a `table`.
 
     >>> import hybridagg as ha, math
     >>> body = ha.Aggregate("body")

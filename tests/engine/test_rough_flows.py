@@ -1,11 +1,14 @@
 """Flows that begin at a pole or with a fast transient, run dry, or hide a kink or a pulse."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
 import sympy
 from pytest import approx
+from scipy.integrate import DOP853
+from scipy.optimize import brentq
 
 import hybridagg as ha
 
@@ -92,15 +95,21 @@ def test_pulse_in_a_python_function_fires_its_guard(simulate):
     assert simulate(a, until=100).t_end == approx(50)
 
 
-def test_no_step_across_a_kink_keeps_a_large_error(simulate):
-    """The solver's own estimate is blind at a few places of a kink within a step."""
+def test_step_is_not_accepted_where_its_estimate_is_blind_to_a_kink(simulate):
+    """The first step is 1 long, and at these places of the kink its estimated error is 0."""
+
+    def estimate(place):
+        return DOP853.E5 @ abs(np.append(DOP853.C, 1) - place)
+
+    gaps = itertools.pairwise(np.linspace(0.01, 0.99, 50))
+    places = [brentq(estimate, *gap) for gap in gaps if estimate(gap[0]) * estimate(gap[1]) < 0]
+    assert places
     a = ha.Aggregate("a")
-    at, x, y = a.parameter("at", 1), a.state("x", 0), a.state("y", 0)
-    a.flow({x: 1, y: 2, a.state("q", 1): sympy.sqrt((x - at) ** 2 + (y - 2 * at) ** 2)})
-    for place in np.linspace(0.2, 1.8, 9):
-        exact = 1 + math.sqrt(5) * (place**2 + (2 - place) ** 2) / 2
-        run = simulate(a, until=2, parameters={"at": place})
-        assert run.final["q"] == approx(exact, rel=1e-7)
+    u = ha.t - a.parameter("place", 0.5)
+    a.flow({a.state("q", 1): sympy.sqrt(u**2 + a.parameter("slope", 0) * u**2) / 10})
+    for place in places:
+        run = simulate(a, until=1, parameters={"place": place})
+        assert run.final["q"] == approx(1 + (place**2 + (1 - place) ** 2) / 20, rel=1e-7)
 
 
 @pytest.mark.parametrize("method", ["LSODA", "BDF"])
