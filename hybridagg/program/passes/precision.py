@@ -6,8 +6,10 @@ the formula near each zero of a denominator, with the declared values of the par
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import mpmath
 import sympy
@@ -28,6 +30,11 @@ _ANALYTIC = (
     *(sympy.sinh, sympy.cosh, sympy.tanh, sympy.coth, sympy.asinh, sympy.erf),
 )
 Values = Mapping[sympy.Basic, sympy.Expr]
+
+
+class Pole(NamedTuple):
+    x: sympy.Basic
+    at: float
 
 
 class Precise:
@@ -70,62 +77,72 @@ def with_limits(formula: sympy.Basic, parameters: Values) -> sympy.Basic:
     if not (formula.is_Mul or formula.is_Add):
         return formula
     fractions = [formula] if formula.is_Mul else formula.args
-    poles = [[*_denominators(each)] for each in fractions]
-    for below, x in dict.fromkeys(pole for own in poles for pole in own):
+    poles: dict[Pole, list[sympy.Expr]] = {}
+    for fraction in fractions if formula.is_Add or any(map(_is_sum, formula.args)) else ():
+        for pole in dict.fromkeys(_poles(fraction, parameters)):
+            poles.setdefault(pole, []).append(fraction)
+    for pole, parts in poles.items():
         if formula.is_Mul:
-            parts = [f for f in formula.args if f.has(x) and not isinstance(f, sympy.exp)]
-            may_cancel = any(
-                b.is_Add and n.is_positive for b, n in (f.as_base_exp() for f in parts)
-            )
-        else:
-            parts = [f for f, own in zip(fractions, poles, strict=True) if x in dict(own).values()]
-            may_cancel = len(parts) > 1
-        if may_cancel and (found := _limit(formula.func(*parts), below, x, parameters)):
+            parts = [f for f in formula.args if f.has(pole.x) and not isinstance(f, sympy.exp)]
+        may_cancel = any(map(_is_sum, parts)) if formula.is_Mul else len(parts) > 1
+        if may_cancel and (found := _limit(formula.func(*parts), pole, parameters)):
             return formula.func(found, *(arg for arg in formula.args if arg not in parts))
     return formula
 
 
-def _denominators(product: sympy.Expr) -> list[tuple[sympy.Expr, sympy.Basic]]:
-    """Those in one variable, each with it. One that reads parameters alone counts likewise."""
-    found = []
-    for factor in sympy.Mul.make_args(product):
-        if factor.is_Pow and factor.exp.is_Integer and factor.exp < 0:
-            symbols = varying(factor.base) or factor.base.free_symbols
-            found += [(factor.base, *symbols)] * (len(symbols) == 1)
-    return found
+def _is_sum(factor: sympy.Expr) -> bool:
+    base, power = factor.as_base_exp()
+    return base.is_Add and bool(power.is_positive)
 
 
-def _limit(
-    formula: sympy.Expr, below: sympy.Expr, x: sympy.Basic, parameters: Values
-) -> sympy.Expr | None:
-    """The call that evaluates it, if it stays finite where `below` is 0 and has no stable form."""
-    symbols = [x, *sorted(formula.free_symbols - {x}, key=str)]
-    values = {each: parameters.get(each, each) for each in symbols[1:]}
-    values = {  # any value serves for the others, unless it is special
-        each: value if value.is_number else sympy.Float(0.37 + 0.11 * k)
-        for k, (each, value) in enumerate(values.items())
-    }
-    zero = _zero_of(below.xreplace(values), x)
-    if zero is None or not _is_analytic(formula):
-        return None
-    declared = parameters.get(x, x)
-    if not varying(x) and not (declared.is_number and abs(declared - zero) < 1e-6):
-        return None  # a width is not meant to be 0, though a pulse would vanish with it
-    plain = formula.xreplace(values)
-    near, nearer = (
-        abs(plain.xreplace({x: sympy.Float(zero + share * (abs(zero) or 1), 60)}).evalf())
-        for share in (1e-6, 1e-8)
+def _in_one_variable(formula: sympy.Expr, x: sympy.Basic, parameters: Values) -> sympy.Expr:
+    """A symbol without a declared number gets an arbitrary one."""
+    values = {each: parameters.get(each, each) for each in sorted(formula.free_symbols, key=str)}
+    return formula.xreplace(
+        {
+            each: value if value.is_number else sympy.Float(0.37 + 0.11 * k)
+            for k, (each, value) in enumerate(values.items())
+            if each != x
+        }
     )
-    if not (near.is_Float and nearer.is_Float and nearer < 3 * near) or _is_stable(formula):
-        return None
-    return Precise(formula, symbols).call(*symbols)
 
 
+def _poles(product: sympy.Expr, parameters: Values) -> Iterator[Pole]:
+    """The zeros of its denominators in one variable, and those that a parameter is declared at."""
+    for factor in sympy.Mul.make_args(product):
+        if not (factor.is_Pow and factor.exp.is_Integer and factor.exp.is_negative):
+            continue
+        x, *others = varying(factor.base) or factor.base.free_symbols or [None]
+        if others or x is None:
+            continue
+        at, declared = _zero_of(_in_one_variable(factor.base, x, parameters), x), parameters.get(x)
+        if at is not None and (varying(x) or (declared is not None and (declared - at).is_zero)):
+            yield Pole(x, float(f"{at:.12g}"))
+
+
+@functools.lru_cache(1024)
 def _zero_of(below: sympy.Expr, x: sympy.Basic) -> float | None:
     line = pair.gap if (pair := Pair.of(below)) and pair.vanishes else below
-    if line.is_polynomial(x) and (slope := line.diff(x)).is_number and not slope.is_zero:
-        return float(-line.xreplace({x: sympy.S.Zero}) / slope)
+    terms = sympy.expand_mul(line).as_coefficients_dict(x)
+    if x in terms and terms.keys() <= {x, 1}:
+        return float(-terms[sympy.S.One] / terms[x])
     return next((at for at in (0.0, 1.0) if below.xreplace({x: sympy.S(at)}).is_zero), None)
+
+
+def _limit(formula: sympy.Expr, pole: Pole, parameters: Values) -> sympy.Expr | None:
+    """The call that evaluates it, if it stays finite at the pole and has no stable form."""
+    if not _is_analytic(formula) or _is_stable(formula):
+        return None
+    x, at = pole
+    plain = _in_one_variable(formula, x, parameters)
+    near, nearer = (
+        abs(plain.xreplace({x: sympy.Float(at + share * (abs(at) or 1), 60)}).evalf())
+        for share in (1e-6, 1e-8)
+    )
+    if not (near.is_Float and nearer.is_Float and nearer < 3 * near):
+        return None
+    symbols = [x, *sorted(formula.free_symbols - {x}, key=str)]
+    return Precise(formula, symbols).call(*symbols)
 
 
 def _is_analytic(formula: sympy.Expr) -> bool:
