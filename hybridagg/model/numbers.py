@@ -115,3 +115,13 @@ def as_within(value: Any, name: str, low: float, high: float) -> float:
     if not low <= _as_float(value, name) <= high:
         raise ModelError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
+
+
+def as_typed(cell: object) -> object:
+    """Of a table. Text that is blank is nothing, and text that spells a number is that number."""
+    if not isinstance(cell, str):
+        return cell
+    try:
+        return float(cell) if math.isfinite(float(cell)) else cell
+    except ValueError:
+        return cell.strip() or None

@@ -11,7 +11,7 @@ import sympy
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError, unknown
-from .numbers import as_array, refuse_dates
+from .numbers import as_array, as_typed, refuse_dates
 from .paths import components_of
 from .sizes import VALUES
 
@@ -38,6 +38,9 @@ def by_path(given: Any, what: str) -> Mapping[str, Any]:
         return {} if given is None else given
     if getattr(given, "ndim", None) != 1 or not hasattr(given, "to_dict"):
         raise ModelError(f"{what} takes a dict, {{path: value}}, or a Series by path.")
+    given = given.rename(lambda path: path.strip() or None if isinstance(path, str) else path)
+    is_mode = [str(path).rpartition(".")[2] == "mode" for path in given.index]
+    given = given.astype(object).where(is_mode, given.map(as_typed))
     given = given[given.notna() | given.index.notna()]
     for path in given.index[given.index.duplicated()]:
         raise ModelError(f"{what} has two values for {path!r}. Keep one.")

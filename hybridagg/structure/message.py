@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, SupportsFloat
 
 from ..errors import ModelError, unknown
 from ..model.contacts import PLAIN
-from ..model.numbers import as_finite
+from ..model.numbers import as_finite, as_typed
 from ..model.sizes import ENTRIES
 from .levels import Level
 
@@ -123,7 +122,7 @@ def _tabled(
         for field in each
     }
     for (label, cells), contact in zip(rows, contacts, strict=True):
-        row = {k: _cleaned(cell) for k, cell in cells.items()}
+        row = {k: as_typed(cell) for k, cell in cells.items()}
         where, value = f"row {label!r} of {what}", row.get(plain)
         if isinstance(row[time], str):
             raise ModelError(f"in {where}: the time {row[time]!r} is not a number. {_READING}")
@@ -163,7 +162,7 @@ def _cells(table: object, what: str) -> tuple[list[str], list[tuple[object, dict
             labels, table.astype(object).where(table.notna(), None).to_numpy(), strict=True
         )
     ]
-    filled = [each for each in rows if any(_cleaned(x) is not None for x in each[1].values())]
+    filled = [each for each in rows if any(as_typed(x) is not None for x in each[1].values())]
     return [*map(str, table.columns)], filled
 
 
@@ -177,13 +176,3 @@ def _spellings(name: str, given: list[str], taken: Collection[str]) -> list[int]
         if each.strip().casefold() == name.strip().casefold() and each.strip() not in taken
     ]
     return exact or stripped or folded
-
-
-def _cleaned(cell: object) -> object:
-    """Text that is blank is nothing, and text that spells a number is that number."""
-    if not isinstance(cell, str):
-        return cell
-    try:
-        return float(cell) if math.isfinite(float(cell)) else cell
-    except ValueError:
-        return cell.strip() or None
