@@ -4,39 +4,42 @@ Each contender runs warm, on one thread, at the loosest power of ten as its tole
 right number of events and the last one's time within 1e-6. Random workloads run at 1e-7, and their
 error is the relative deviation of the event count from theory. The ratio is the peer's time per
 event over ours. The exit status is 1 if an answer is wrong; a missed target is only marked.
-The queue counts customers as its events. Workloads without a peer follow in a second table.
+Queues count customers as their events, and CUBA spikes. Workloads without a peer follow in a second
+table.
 """
 
 import argparse
+import fnmatch
 import functools
 import os
 import platform
 import re
 import sys
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
-from . import plots
 from .contenders import OPTIONS
 from .harness import Contender, Failed, Match, Reference, Result, measure
-from .workloads import SCALES, WORKLOADS
+from .workloads import SCALES, WORKLOADS, rows
 
 SIDE = ["µs/event", "tolerance", "error"]
 COLUMNS = ["workload", "hybridagg", "peer", "ratio", "target", "events"]
 COLUMNS += [f"{whose} {column}" for column in SIDE for whose in ("our", "peer's")]
 NAMES = [*WORKLOADS, *SCALES]
-PACKAGES = ["hybridagg", "numba", "numpy", "scipy", "sympy", "heyoka", "CyRK", "rebop", "simpy"]
+PACKAGES = ["hybridagg", "llvmlite", "numpy", "scipy", "sympy"]
+PACKAGES += ["heyoka", "CyRK", "rebop", "simpy", "cimba", "Brian2"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(NAMES)} (default: all)")
+    choices = f"any of {', '.join(NAMES)}, or a pattern such as 'net-*' (default: all)"
+    parser.add_argument("workloads", nargs="*", help=choices)
     parser.add_argument("--only", choices=OPTIONS, help="only the rows for this way to simulate")
     parser.add_argument("--side", choices=["ours", "peer"], help="only this side of each row")
     parser.add_argument("--plots", type=Path, metavar="DIR", help="draw the plots there instead")
     arguments = parser.parse_args()
     for name in arguments.workloads:
-        if name not in NAMES:
+        if not fnmatch.filter(NAMES, name):
             parser.error(f"no workload is named {name!r}; choose from {', '.join(NAMES)}")
     return arguments
 
@@ -92,7 +95,7 @@ def compare(names: list[str], only: str | None, side: str | None) -> list[str]:
     print_head(COLUMNS)
     failures = []
     for name in names:
-        for match in WORKLOADS[name]():
+        for match in rows(name):
             if only not in (None, match.ours.name):
                 continue
             ours = None if side == "peer" else outcome(match.ours, match.reference)
@@ -111,7 +114,7 @@ def gauge(names: list[str]) -> list[str]:
     failures = []
     for name in names:
         try:
-            for each in SCALES[name]():
+            for each in rows(name):
                 target = f"{each.target:g} {'met' if each.met else 'missed'}" if each.target else ""
                 print_row([name, each.label, figure(each.value), target])
         except Failed as failure:
@@ -124,16 +127,20 @@ def print_setting() -> None:
     named = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
     cpu = named[1] if named else platform.processor() or platform.machine()
     print(f"{cpu}, {os.cpu_count()} cores; {platform.system()}; Python {platform.python_version()}")
-    print(", ".join(f"{name} {version(name)}" for name in PACKAGES), end="\n\n")
+    installed = {name: each.version for name in PACKAGES for each in distributions(name=name)}
+    print(", ".join(f"{name} {version}" for name, version in installed.items()), end="\n\n")
 
 
 def main() -> int:
     arguments = parse_arguments()
     print_setting()
     if arguments.plots:
+        from . import plots
+
         plots.draw(arguments.plots)
         return 0
-    names, failures = arguments.workloads or NAMES, []
+    patterns, failures = arguments.workloads or ["*"], []
+    names = [name for pattern in patterns for name in fnmatch.filter(NAMES, pattern)]
     if with_peers := [name for name in names if name in WORKLOADS]:
         failures += compare(with_peers, arguments.only, arguments.side)
     alone = [name for name in names if name in SCALES]

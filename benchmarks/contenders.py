@@ -4,15 +4,12 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-import heyoka as hy
 import numpy as np
 from scipy.integrate import solve_ivp
 
 import hybridagg as ha
 
 from .harness import Answer, Contender, Failed
-
-hy.set_nthreads(1)
 
 OPTIONS = {"compiled": {"compiled": True}, "default": {}, "taylor": {"method": "taylor"}}
 
@@ -49,7 +46,7 @@ def ours(
 
         return run
 
-    return Contender(name, prepare, start, cheap_trace=name != "compiled")
+    return Contender(name, prepare, start)
 
 
 def heyoka(build: Callable, until: float, start: float | None = None, **limits) -> Contender:
@@ -62,6 +59,9 @@ def heyoka(build: Callable, until: float, start: float | None = None, **limits) 
     A ``max_delta_t`` near the gap between events can be several times faster than none, since each
     step finds the roots of every event in all of its length, and uses only the first.
     """
+    import heyoka as hy
+
+    hy.set_nthreads(1)
 
     def prepare(tolerance):
         integrator, restart, count = build(tol=tolerance, fast_math=True)

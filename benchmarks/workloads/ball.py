@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import heyoka as hy
 import mpmath
 
 import hybridagg as ha
@@ -23,6 +22,8 @@ def model(restitution):
 
 
 def for_heyoka(restitution, **options):
+    import heyoka as hy
+
     bounces = 0
 
     def bounce(integrator, sign):

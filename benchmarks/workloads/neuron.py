@@ -1,7 +1,5 @@
 """Izhikevich's neuron: a nonlinear flow between spikes, so the solver is most of the work."""
 
-import heyoka as hy
-
 import hybridagg as ha
 
 from ..contenders import heyoka, ours, restart_loop
@@ -31,6 +29,8 @@ def model():
 
 
 def for_heyoka(**options):
+    import heyoka as hy
+
     spikes = 0
 
     def fire(integrator, sign):

@@ -3,7 +3,6 @@
 import math
 import random
 
-import heyoka as hy
 from scipy.integrate import quad
 
 import hybridagg as ha
@@ -29,6 +28,8 @@ def model():
 
 
 def for_heyoka(**options):
+    import heyoka as hy
+
     switches = 0
     rng = random.Random()
     uniform, log = rng.random, math.log

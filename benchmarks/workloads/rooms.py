@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from functools import partial
 
-import heyoka as hy
 import numpy as np
 
 import hybridagg as ha
@@ -43,6 +42,8 @@ def model(n):
 
 def for_heyoka(n, **options):
     """Parameter i is the temperature that room i tends to, and n + i the one where it switches."""
+    import heyoka as hy
+
     switches = 0
 
     def thermostat(i):

@@ -18,6 +18,7 @@ ball.flow({h: v, v: -9.81})
 ball.when(h <= 0, jump={v: -0.999 * v}, name="bounce")
 print(ha.simulate(ball, 10, compiled=%s).event_times("bounce")[-1])
 """
+DEFAULT_BALL = BALL % repr("auto")
 
 BALL_BY_SCIPY = """
 from scipy.integrate import solve_ivp
@@ -80,12 +81,12 @@ def drop_ball(script, **environment):
 
 
 def figures():
-    own, peer = (min(drop_ball(s) for _ in range(3)) for s in (BALL % False, BALL_BY_SCIPY))
+    own, peer = (min(drop_ball(s) for _ in range(3)) for s in (DEFAULT_BALL, BALL_BY_SCIPY))
     label = f"ball in a new process: {own:.2f} s over solve_ivp's {peer:.2f} s"
     yield Figure(label, own / peer, target=1.5)
     with tempfile.TemporaryDirectory() as cache:
         first, *later = (drop_ball(BALL % True, HYBRIDAGG_CACHE=cache) for _ in range(3))
-        yield Figure("the same compiled, seconds the first time", first, target=20)
+        yield Figure("the same compiled, seconds the first time", first, target=2)
         yield Figure("the same compiled, seconds from then on", min(later), target=2)
         _, (seconds,) = launch(CHAIN, HYBRIDAGG_CACHE=cache)
         yield Figure("200 coupled states, seconds to compile", seconds, target=10)
