@@ -139,3 +139,15 @@ def test_switched_logistic_growth_has_a_density():
     model, x, _, _ = telegraph(lambda x: x * (1 - x), lambda x: x * (2 - x), start=1.5)
     law = stationary(model)
     assert law.numeric(law.mean(x)) == pytest.approx(1 + 2 / 5)
+
+
+@pytest.mark.parametrize("as_parameter", [False, True])
+def test_rates_that_differ_only_by_rounding_count_as_equal(as_parameter):
+    """The mean solves x' = exp(-t/5) - x/5."""
+    model = ha.Aggregate("model")
+    x, on = model.state("x", 0), model.state("on", 1)
+    model.flow({x: on - x / 5})
+    rate = model.parameter("rate", 1 - 0.8) if as_parameter else 1 - 0.8
+    model.at_rate(rate, jump={on: 0})
+    law = transient(model)
+    assert law.numeric(law.mean("x").subs(ha.t, 1.9)) == pytest.approx(1.9 * math.exp(-0.38))

@@ -21,6 +21,15 @@ from .draws import exponential_rate, unwrapped
 TriggerKind = Literal["hazard", "tick", "at", "when", "on", "other"]
 
 
+def _meant(formula: sympy.Basic) -> sympy.Basic:
+    """With 1/5 for the float 1 - 0.8, and the like.
+
+    Rates that differ only by rounding would give a closed form whose terms cancel in 16 digits.
+    """
+    simple = {x: x.limit_denominator(10**4) for x in formula.atoms(sympy.Rational)}
+    return formula.xreplace({x: y for x, y in simple.items() if abs(x - y) * 10**14 < abs(x)})
+
+
 @dataclass(eq=False)
 class Transition:
     """An event, with its queues' lengths and its mode among the states that it changes."""
@@ -48,6 +57,7 @@ class Transition:
 
 class Process:
     def __init__(self, system: System) -> None:
+        system.values |= {symbol: _meant(value) for symbol, value in system.values.items()}
         self.system, self._owner = system, Owner.new(system.model.name)
         self.initial: dict[sympy.Symbol, sympy.Expr] = {}
         self.home: dict[sympy.Symbol, Instance] = {}
@@ -61,7 +71,9 @@ class Process:
         for channel in system.channels:
             self.feeds.setdefault(channel.target, []).append(channel)
         self._renamings = {
-            each: Renaming(each, lambda x: unwrapped(exact(x)), partial(self._translate, each))
+            each: Renaming(
+                each, lambda x: unwrapped(_meant(exact(x))), partial(self._translate, each)
+            )
             for each in system.instances
         }
         link(system, self._renamings)
