@@ -6,6 +6,8 @@ STAGES = 5
 """Of the implicit method. Its polynomials have this degree."""
 ROUNDING = 2.0**-49
 """The error of a computed value, relative to the size of its terms."""
+UNRESOLVED = 10.0
+"""Errors add up over steps, so a value is in doubt by so many times a step's tolerance."""
 
 EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
 """What generated code answers when asked for a segment."""

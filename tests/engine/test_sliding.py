@@ -91,13 +91,12 @@ def test_separate_surfaces_slide_together(simulate):
     assert (run.final["x"], run.final["y"]) == approx((1 / 4, 1 / 18))
 
 
-def test_sliding_on_two_coupled_surfaces_is_an_error(simulate):
+def test_state_slides_on_two_surfaces_that_act_on_each_other(simulate):
     a = ha.Aggregate("a")
-    x, y = a.state("x", 1), a.state("y", 0.5)
-    a.flow({x: sign(y) / 2 - 2 * sign(x), y: sign(x) / 2 - 2 * sign(y)})
-    with pytest.raises(ha.SimulationError, match="two switching surfaces") as caught:
-        simulate(a, until=10)
-    assert caught.value.time == approx(1 / 3 + (1 / 2) / (15 / 8))
+    x, y, up = a.state("x", 1), a.state("y", 0.5), a.state("up", 0)
+    a.flow({x: sign(y) / 2 - 2 * sign(x), y: sign(x) / 2 - 2 * sign(y), up: sign(x)})
+    arrival = 1 / 3 + (1 / 2) / (15 / 8)
+    assert dict(simulate(a, until=10).final) == approx({"x": 0, "y": 0, "up": arrival})
 
 
 def test_two_tanks_joined_by_an_orifice_level_out_and_stay(simulate):

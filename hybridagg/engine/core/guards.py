@@ -6,7 +6,9 @@ root and `depart` when time moves on.
 
 from __future__ import annotations
 
-from ...conventions import ROUNDING
+from math import inf
+
+from ...conventions import ROUNDING, UNRESOLVED
 from .faults import GRAZING, fail, finite
 from .records import Aggregate, Guard, World
 
@@ -17,9 +19,25 @@ def sign(value: float) -> float:
     return 1.0 if value > 0.0 else -1.0 if value < 0.0 else 0.0
 
 
-def heading(slope: float, noise: float) -> float:
-    """The direction that a derivative gives, or 0 if it is lost in its own error."""
-    return 1.0 if slope > noise else -1.0 if slope < -noise else 0.0
+def heading(world: World, guard: Guard, slope: float, noise: float) -> float:
+    """The direction that a slope with this rounding gives, or 0 if higher derivatives must decide.
+
+    A state that comes from rest leaves along a tangent, at a time that has the error of a root.
+    """
+    guard.order = 1.0
+    if guard.rested:
+        noise *= UNRESOLVED * world.rtol / ROUNDING
+    return sign(slope) if abs(slope) > noise + guard.slack else 0.0
+
+
+def bearing(guard: Guard, slope: float, noise: float, way: float) -> float:
+    """The direction where `heading` gives none.
+
+    `way` has the sign and the order of the first higher derivative that is resolved. Failing one,
+    it is a half with the sign of the first that exceeds its rounding.
+    """
+    guard.drift, guard.order = noise, abs(way)
+    return sign(slope if abs(way) < 1.0 and abs(slope) > noise + guard.slack else way)
 
 
 def disturb(guard: Guard, residual: float) -> None:
@@ -27,20 +45,35 @@ def disturb(guard: Guard, residual: float) -> None:
     if not guard.moved:
         guard.before = residual
     guard.moved = guard.stale = True
+    guard.parked = False
 
 
-def sense(a: Aggregate, guard: Guard, residual: float, scale: float) -> bool:
+def leapt(guard: Guard, residual: float, scale: float, default: float) -> float:
+    """The side of a guard that has yet to be sensed, if that will find it off its boundary."""
+    near = ROUNDING * scale + (abs(guard.before) if guard.on_boundary else 0.0)
+    is_unsure = not guard.stale or (guard.on_boundary and not guard.moved) or abs(residual) <= near
+    return default if is_unsure else sign(residual)
+
+
+def sense(world: World, a: Aggregate, guard: Guard, residual: float, scale: float) -> bool:
     """Look at a stale guard. Returns True if it is on its boundary, where motion must decide."""
     finite(residual)
-    a.replan = guard.watched = True
-    if guard.moved and abs(residual) > abs(guard.before) + ROUNDING * scale:
+    rounding, near = ROUNDING * scale, 0.0
+    if guard.moved and abs(residual) > abs(guard.before) + rounding:
         guard.on_boundary = False
-    if residual == 0.0 and not guard.on_boundary:
+    if guard.moved and (abs(guard.before) > rounding or not guard.watched):
+        near = rounding
+    elif not guard.watched and guard.parked:  # it has drifted by no more than the flow's error
+        near = UNRESOLVED * world.rtol * scale if a.time > 0.0 and a.span < inf else rounding
+    if abs(residual) <= near and not guard.on_boundary:
         guard.on_boundary = True
         guard.visits += 1.0
         guard.came = sign(guard.before) if guard.moved else 0.0
         guard.slack = 0.0
-    guard.stale = guard.moved = False
+    if guard.side == 0.0 or not guard.watched:
+        guard.rested = True
+    a.replan = guard.watched = True
+    guard.stale = guard.moved = guard.is_kink = False
     if not guard.on_boundary:
         guard.side, guard.came = sign(residual), 0.0
     return guard.on_boundary
@@ -50,15 +83,27 @@ def ignore(guard: Guard) -> None:
     """No event can fire on this guard for now, so its roots are not sought."""
     guard.watched = False
     guard.stale = True
+    guard.parked = guard.on_boundary
 
 
 def arrive(guard: Guard) -> None:
     """The flow has reached the root that was planned."""
     guard.on_boundary = True
+    guard.rested = guard.is_kink = False
     guard.visits += 1.0
     touch = guard.beyond == guard.side
     guard.came, guard.slack = (guard.side, guard.touch_slack) if touch else (0.0, 0.0)
+    guard.order = 2.0 if touch else 1.0
     guard.side = guard.beyond
+
+
+def keep_side(a: Aggregate, guard: Guard) -> None:
+    """Both sides of a kink move alike, while in a stiff one the slope at a root is all error.
+
+    The errors of an explicit method would cross it at every step, and so never show it stiff.
+    """
+    guard.stale, guard.is_kink = False, True
+    a.stiff = a.was_stiff
 
 
 def release(guard: Guard, side: float) -> None:
@@ -71,7 +116,7 @@ def depart(a: Aggregate) -> None:
     for k in range(a.kind.n_guards):
         guard = a.guards[k]
         guard.came = guard.slack = 0.0
-        guard.moved = False
+        guard.moved = guard.rested = False
         if guard.side != 0.0 or not guard.watched:
             guard.on_boundary = False
 

@@ -61,6 +61,8 @@ class Guard:
     """In this instant, a slope below this is no motion."""
     drift: float = 0.0
     """At rest, the rounding error of its slope."""
+    order: float = 0.0
+    """On the boundary, the derivative that gave its side. The lower ones are noise."""
     level: float = 0.0
     """The residual at the start of the segment being planned, ..."""
     curve: int = 0
@@ -75,6 +77,12 @@ class Guard:
     watched: bool = False
     stale: bool = True
     moved: bool = False
+    rested: bool = True
+    """Whether it lay on its boundary, or was not watched, until this instant."""
+    parked: bool = True
+    """Whether it may have stayed on its boundary since it was last watched."""
+    is_kink: bool = False
+    """Whether the flow has switched at its boundary, and is continuous there."""
     curved: bool = False
     """Whether the residual is anything but affine in the states and time."""
 

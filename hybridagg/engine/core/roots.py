@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from math import inf, sqrt
 
-from ...conventions import ORDER, ROUNDING
+from ...conventions import ORDER, ROUNDING, UNRESOLVED
 from .clock import EPSILON
 from .guards import sign
 from .polynomials import enclose, evaluate, movement, value_and_slope
@@ -67,8 +67,11 @@ CREEPING = 1e4
 NEGLIGIBLE = 1e-5
 """On the boundary, a first term with the wrong sign is error if it is this share of the change."""
 
-AT_REST = 10.0
-"""A guard at rest may stray by so many times a step's tolerance, as errors add up over steps."""
+FAINT = 1e4
+"""A guard that moves by fewer errors in a step has its root to fewer than four digits of that."""
+
+PLAY = 4.0
+"""So many rounding errors past a kink, the flow switches back. Any sooner, it could chatter."""
 
 
 def seek_roots(world: World, a: Aggregate) -> float:
@@ -94,6 +97,8 @@ def seek_roots(world: World, a: Aggregate) -> float:
             if height > change + _noise(world, guard, change) or change == 0.0:
                 continue
         world.curves[guard.curve] = guard.level
+        if guard.is_kink and guard.side * world.curves[guard.curve + 1] < 0.0:
+            height = _with_play(world, guard, height)
         _search(world, a, guard, span, height, change)
         if guard.root < first_root:
             first_root = guard.root
@@ -102,15 +107,21 @@ def seek_roots(world: World, a: Aggregate) -> float:
     return inf if a.span < min(whole, first_root) else first_root
 
 
+def _with_play(world: World, guard: Guard, height: float) -> float:
+    """The height of a guard that is about to recross the kink that it has just passed."""
+    play, height = PLAY * ROUNDING * guard.scale, max(height, guard.side * guard.level)
+    if -play < height < play:
+        height += play
+    world.curves[guard.curve] = guard.side * height
+    return height
+
+
 def look_closer(world: World, a: Aggregate, root: float) -> float:
     """From afar, the polynomial of a curved guard cannot tell a near miss from a touch or a hit.
 
     So the segment ends short of such a place. Returns `root`, or else infinity.
     """
-    k = 0
-    while a.guards[k].root != root:
-        k += 1
-    guard = a.guards[k]
+    guard = _guard_with(a, root)
     if not guard.curved or guard.on_boundary or root * a.unit <= IMMINENT * a.time:
         return root
     change = movement(world.curves, guard.curve, a.degree, root)
@@ -121,6 +132,21 @@ def look_closer(world: World, a: Aggregate, root: float) -> float:
     guard.level -= guard.side * margin
     a.span = min(seek_roots(world, a), root)
     return inf
+
+
+def is_blurred(world: World, a: Aggregate, root: float) -> bool:
+    """Whether it is that of a kink which the whole step has kept within sight of its error."""
+    guard = _guard_with(a, root)
+    change = movement(world.curves, guard.curve, a.degree, a.span)
+    is_faint = guard.is_kink and change < FAINT * world.rtol * guard.scale
+    return is_faint and a.span * a.unit > IMMINENT * a.time
+
+
+def _guard_with(a: Aggregate, root: float) -> Guard:
+    k = 0
+    while a.guards[k].root != root:
+        k += 1
+    return a.guards[k]
 
 
 def _nearest_guard(world: World, a: Aggregate) -> int:
@@ -207,6 +233,7 @@ def _search(
     world: World, a: Aggregate, guard: Guard, span: float, height: float, change: float
 ) -> None:
     curves, first, degree, side = world.curves, guard.curve, a.degree, guard.side
+    blur = 0.0
     if span < inf:
         rounding = 2.0 * ROUNDING * guard.scale + UNDERFLOW
         if change < CREEPING * rounding and _creeps(world, a, guard, span, rounding):
@@ -215,10 +242,13 @@ def _search(
             return
         if guard.on_boundary and span < a.span:  # how it leaves shows only over the whole step
             span, change = a.span, movement(curves, first, degree, a.span)
+        # Unlike a series, a fitted curve errs in its slope by a share of its whole change.
+        tilt = min(world.rtol, LOOSEST) * change / span if degree < ORDER else 0.0
         while change > MOST_GROWTH * guard.scale and height > 0.0:
             span *= 0.5
             a.span, change = min(a.span, span), movement(curves, first, degree, span)
-    noise = _noise(world, guard, change)
+            blur = tilt * span
+    noise = _noise(world, guard, change) + blur
     if side == 0.0:
         if span < inf:
             _watch_rest(world, a, guard, evaluate(curves, first, degree, span))
@@ -260,6 +290,8 @@ def _search(
 
 
 def _negligible(guard: Guard, term: float, power: int, span: float, change: float) -> bool:
+    if guard.on_boundary and power < guard.order:
+        return True
     if span == inf:
         return guard.on_boundary or term == 0.0
     return abs(term) * span**power <= NEGLIGIBLE * change
@@ -267,7 +299,7 @@ def _negligible(guard: Guard, term: float, power: int, span: float, change: floa
 
 def _watch_rest(world: World, a: Aggregate, guard: Guard, end: float) -> None:
     """A guard whose first derivatives all vanish can still leave, by a higher one."""
-    if abs(end) > AT_REST * world.rtol * guard.scale + guard.drift * (a.time + a.span * a.unit):
+    if abs(end) > UNRESOLVED * world.rtol * guard.scale + guard.drift * (a.time + a.span * a.unit):
         guard.root, guard.beyond = 0.0, sign(end)
 
 

@@ -82,6 +82,19 @@ def gap(u: float, v: float) -> float:
     return 0.0 if abs(u - v) < ROUNDING * abs(v) else u - v
 
 
+def tidy(value: float, size: float) -> float:
+    """The fractions are those of about eleven decimals of `size`, and their ninths and sevenths."""
+    if value == value // 1.0 or not 1e-100 < size < 1e10:
+        return value
+    parts = 63e10
+    while size * parts > 1e13:
+        parts /= 10.0
+    while size * parts < 1e12:
+        parts *= 10.0
+    nearest = ((value * parts + 0.5) // 1.0) / parts
+    return nearest if abs(nearest - value) <= 0.25 * ROUNDING * size else value
+
+
 def fade(u: float) -> float:
     return hardware.exp(-u) if u > 0.0 else 1.0
 
@@ -168,6 +181,7 @@ FUNCTIONS = {
     "gap": Function(
         gap, _each(gap), [lambda f, u, v, over: 1.0, lambda f, u, v, over: -1.0], cancels=True
     ),
+    "tidy": Function(tidy, _each(tidy), [lambda f, u, v, over: 1.0, lambda f, u, v, over: 0.0]),
     "step": Function(step, _each(step), [lambda f, u, over: 0.0]),
     "scale": Function(scale, _each(scale), [lambda f, u, over: 0.0]),
     "exprel": Function(exprel, _each(exprel), [lambda f, u, n, over: call("exprel", u, n + 1.0)]),

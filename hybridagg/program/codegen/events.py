@@ -10,7 +10,18 @@ import sympy
 from ...conventions import FEW_TIMERS
 from ...model.symbols import ModelSymbol, New
 from ..algebra.functions import can_fail
-from ..algebra.graph import Node, Value, check, compare, integer, invoke, read, select
+from ..algebra.graph import (
+    Node,
+    Value,
+    all_of,
+    check,
+    compare,
+    integer,
+    invoke,
+    negate,
+    read,
+    select,
+)
 from ..form.actions import Action, serve
 from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec
@@ -188,7 +199,9 @@ class EventSource:
 
     def _disturb(self, guard: GuardSpec) -> None:
         before = self.value(guard.residual)
-        before = select(guard.field("watched"), before, 0.0) if can_fail(before) else before
+        if can_fail(before):  # once it has moved, a switch inside it may be on the wrong branch
+            is_sound = all_of([guard.field("watched"), negate(guard.field("moved"))])
+            before = select(is_sound, before, 0.0)
         self.out.do(invoke("disturb", guard.field(), before))
 
     def _renew(self, latch: ModelSymbol, condition: Value) -> None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import sympy
 
-from ...conventions import ORDER, ROUNDING
-from ..algebra.graph import Value, compare, ratio, select, walk
+from ...conventions import ORDER, ROUNDING, UNRESOLVED
+from ..algebra.graph import Value, compare, ratio, read, select, walk
 from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
 from ..form.cells import Cells, Regime
@@ -18,13 +18,14 @@ from ..passes.poles import off_poles
 
 BUDGET = 60
 """Derivatives past the second count only if they take no more operations than this."""
+RTOL = read("world", field="rtol")
 
 
 class Motion(NamedTuple):
     slope: Value
     noise: Value
     otherwise: Value
-    """The direction where the slope is lost in its noise; 0 for rest."""
+    """What the higher derivatives say, as `bearing` takes it."""
     is_pure: bool
     """Whether it calls no function of the user's."""
 
@@ -46,11 +47,11 @@ class Motions:
     def _in(self, regime: Regime, residual: sympy.Expr) -> Motion:
         slope, *higher = self._terms(residual, regime) or [0.0]
         way: Value = 0.0
-        for term in reversed(higher):
-            noise = ROUNDING * magnitude(term)
-            way = select(
-                compare(noise, "<", term), 1.0, select(compare(term, "<", -noise), -1.0, way)
-            )
+        for error, is_resolved in ((ROUNDING, False), (UNRESOLVED * RTOL, True)):
+            for order, term in reversed([*enumerate(higher, 2)]):
+                mark = float(order) if is_resolved else 0.5
+                signed = select(compare(0.0, "<", term), mark, -mark)
+                way = select(compare(error * magnitude(term), "<", abs(term)), signed, way)
         is_pure = all(node.op != "python" for node in walk([slope, way]))
         return Motion(slope, ROUNDING * magnitude(slope), way, is_pure)
 
@@ -68,5 +69,5 @@ class Motions:
             term = expansion.term(value, k)
             if k > 2 and degree > ORDER and any(itertools.islice(walk([term]), BUDGET, None)):
                 break
-            terms += [term] if term != 0.0 else []
+            terms.append(term)
         return terms

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...conventions import FEW_TIMERS, timer_layout
-from ..algebra.graph import AGGREGATE, Value, all_of, compare, integer, invoke, read, select
+from ..algebra.graph import AGGREGATE, WORLD, Value, all_of, compare, integer, invoke, read, select
 from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec, visits
 from .motion import Motions
@@ -120,11 +120,11 @@ class Triggers:
     def _look_at(self, guard: GuardSpec) -> None:
         out, side = self.out, guard.field("side")
         level = self.motions.level(guard.residual)
-        with out.branch(invoke("sense", AGGREGATE, guard.field(), *level)):
+        with out.branch(invoke("sense", WORLD, AGGREGATE, guard.field(), *level)):
             for motion in out.cases(self.motions.of(guard)):
                 with out.eagerly(motion.is_pure):
                     slope, noise = out.hold([motion.slope, motion.noise])
-                    out.do(invoke("heading", slope, noise + guard.field("slack")), side)
+                    out.do(invoke("heading", WORLD, guard.field(), slope, noise), side)
                     with out.branch(compare(side, "==", 0.0)):
-                        out.do(motion.otherwise, side)
-                        out.do(noise, guard.field("drift"))
+                        way = invoke("bearing", guard.field(), slope, noise, motion.otherwise)
+                        out.do(way, side)

@@ -166,6 +166,16 @@ class Release(Action):
 
 
 @dataclass(frozen=True)
+class KeepSide(Action):
+    """Follows the switch at a kink of the flow, whose `GuardOf` it is given."""
+
+    guard: sympy.Expr
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [Effect(invoke("keep_side", AGGREGATE, value(self.guard)))]
+
+
+@dataclass(frozen=True)
 class Perform(Action):
     """Runs one of `Form.scripts`."""
 

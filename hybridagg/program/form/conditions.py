@@ -178,13 +178,14 @@ class Conditions:
 @functools.lru_cache(4096)
 def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
     """One key for `x - 1`, `1.0 - x` and `x / 2 - 0.5`, and the sign of the residual against it."""
-    decimals = {
-        x: sympy.Rational(repr(float(x)))
-        for x in residual.atoms(sympy.Float)
-        if 1e-300 < abs(x) < 1e300
-    }
-    key = residual.xreplace(decimals).primitive()[1]
+    key = in_decimals(residual).primitive()[1]
     return (-key, -1) if key.could_extract_minus_sign() else (key, 1)
+
+
+def in_decimals(formula: sympy.Expr, spec: str = "") -> sympy.Expr:
+    """With a fraction for each float: its shortest decimal, or the one of a format `spec`."""
+    floats = [x for x in formula.atoms(sympy.Float) if 1e-300 < abs(x) < 1e300]
+    return formula.xreplace({x: sympy.Rational(format(float(x), spec)) for x in floats})
 
 
 def visits(memory: Latch) -> Value:

@@ -14,6 +14,8 @@ import sympy
 
 from ..algebra import graph
 from ..algebra.graph import WORLD, Value, integer, invoke, read
+from ..algebra.rounding import magnitude
+from ..algebra.step_rule import least
 
 Translate = Callable[[sympy.Basic], Value]
 
@@ -185,6 +187,30 @@ class Came(Leaf):
 
     def value(self, translate: Translate) -> Value:
         return read("guard", translate(self.args[0]).detail.number, "came")
+
+
+class Grazed(Leaf):
+    """Positive if a touch has just brought a `GuardOf` to its boundary."""
+
+    def value(self, translate: Translate) -> Value:
+        return read("guard", translate(self.args[0]).detail.number, "slack")
+
+
+class Leapt(Leaf):
+    """The side to which a jump has taken a `GuardOf`, given its residual too, or else a default."""
+
+    def value(self, translate: Translate) -> Value:
+        guard, residual, default = map(translate, self.args)
+        return invoke("leapt", guard, residual, magnitude(residual), default)
+
+
+class NextLevel(Leaf):
+    """The least of its other arguments that exceeds the first, or else a huge number."""
+
+    def value(self, translate: Translate) -> Value:
+        start, *levels = map(translate, self.args)
+        above = [graph.select(graph.compare(start, "<", each), each, 1e100) for each in levels]
+        return least(above)
 
 
 class Located(Leaf):

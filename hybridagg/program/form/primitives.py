@@ -45,6 +45,13 @@ class Gap(Primitive):
         return sympy.S.One if argindex == 1 else sympy.S.NegativeOne
 
 
+class Tidy(Primitive):
+    """A sum, given the size of its terms, or the simple fraction that is within its rounding."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One if argindex == 1 else sympy.S.Zero
+
+
 class Logistic(Primitive):
     """1 / (1 + exp(-u))."""
 

@@ -9,6 +9,7 @@ from ...model.symbols import ModelSymbol
 from ..form.conditions import in_normal_form
 from ..form.flows import Method
 from ..form.form import Form
+from .counting import tidy_counts
 from .events import Events
 from .links import Link, resolve_links
 from .measures import add_measures
@@ -46,19 +47,22 @@ def lower(
     events = [Events(member) for member in members]  # with timers, hazards, queues and scripts
     for rule in form.rules:
         rule.urgent = in_normal_form(rule.urgent)
+    tidy_counts(form)
     lower_noise(form)
     switches = Switches(form)
     smooth_flows_and_guards(form, switches)
     for member in members:
         add_measures(member, switches)
-    switches.finish()
-    add_sliding(form, list(switches.surfaces.values()))
-    read_selectors_as_written(form, members, switches)
+    surfaces = switches.surfaces
+    surfaces.finish()
+    add_sliding(form, surfaces)
+    read_selectors_as_written(form, members, surfaces)
+    surfaces.settle_leaps_first()
     for each in events:
         mirror_fronts(each.member, each.rules)
     if not differentiation.directions:  # its cells would hide what they depend on
         track_poles(form)
-    add_sensitivities(form, members, list(switches.surfaces.values()), differentiation)
+    add_sensitivities(form, members, list(surfaces.all.values()), differentiation)
     _join_jumps(form)
     order_rules(form)
     return form, members

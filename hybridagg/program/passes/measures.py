@@ -121,9 +121,14 @@ class _MeasureCells:
         update = {best: sympy.Piecewise((so_far, since < ELAPSED), (best, True)), since: ELAPSED}
         slope = form.derivative(expr)
         form.joint_jumps.append((expr.free_symbols | slope.free_symbols, update))
-        renew = Assign(first, expr)
-        form.upkeep.append(renew)
-        self.reset.actions.append(renew)
+        if self.switches.surfaces.read_by(expr, literally=True):  # which have to settle first
+            is_old = self._cell(1)
+            form.states[is_old] = update[is_old] = sympy.S.One
+            renewal = {first: expr, is_old: sympy.S.Zero}
+            form.rules.insert(0, self.reset.internal(condition=is_old > 0, jump=renewal))
+        else:
+            form.upkeep.append(Assign(first, expr))
+            self.reset.actions.append(Assign(first, expr))
         if slope.find(is_root):  # only its sign matters, and a norm's slope is 0 / 0 at zero
             factors = sympy.Mul.make_args(sympy.together(slope))
             slope = sympy.Mul(*(factor for factor in factors if not is_root(factor)))

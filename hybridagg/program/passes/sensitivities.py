@@ -33,7 +33,7 @@ from ..form.operations import Clip, Ratio, Whole, is_root
 from ..form.stable import stabilised
 from .member import Participant
 from .shifts import Shifts
-from .switches import Surface
+from .surfaces import Surface
 
 
 class Differentiation(NamedTuple):

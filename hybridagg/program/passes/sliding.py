@@ -1,95 +1,279 @@
 """Filippov's sliding: where the flow on neither side leaves a surface, the state stays on it.
 
-It then moves with that blend of the two flows which runs along the surface.
+It then moves with that blend of the two flows which runs along the surface. The upper side's share
+in the blend is the surface's weight. Surfaces that act on each other form a group, whose weights
+solve one linear system, as the forces of dry friction between stacked blocks do.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Collection
+
 import sympy
+from sympy.utilities.iterables import strongly_connected_components
 
-from ...model.symbols import ModelSymbol
+from ...model.symbols import ModelSymbol, t
 from ...model.sympy_internals import Boolean
-from ..form.actions import (
-    Fail,
-    Release,
-)
+from ..form.actions import Fail, KeepSide, Release
 from ..form.conditions import canonical
-from ..form.form import FIRST, Form
-from ..form.leaves import (
-    Came,
-    Either,
-    GuardOf,
-    OnBoundary,
-    Side,
-)
+from ..form.form import FIRST, Form, Rule
+from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
+from ..form.linear import Pivot, Unknown, linear_system
 from ..form.operations import Clip, Share
-from .switches import Surface
+from .shapes import are_equal, linear_parts, on_surface, vanishes_with
+from .surfaces import Surface, Surfaces
 
 
-def add_sliding(form: Form, surfaces: list[Surface]) -> None:
-    blender = _Blender(form, surfaces)
-    sticky, speeds, drivers = blender.sticky, blender.speeds, blender.drivers
-    for surface in sticky:
-        _add_rules(form, surface, blender.blend(speeds[surface], drivers[surface]))
-        if not surface.may_blend:
-            _forbid_both(form, surface, surface)
-        for other in sticky[: sticky.index(surface)]:
-            if blender.are_coupled(surface, other) and not _are_parallel(surface, other):
-                _forbid_both(form, surface, other)
-    # A surface that another drives, as a buffer does the next, slides with that other's blend.
-    for surface in sorted(sticky, key=lambda each: len(blender.upstream[each])):
-        one_way = [each for each in drivers[surface] if not blender.are_coupled(surface, each)]
-        speeds[surface] = blender.blend(speeds[surface], one_way)
+def add_sliding(form: Form, surfaces: Surfaces) -> None:
+    speeds = _sticky_speeds(form, surfaces)
+    sliding = _Sliding(form, surfaces)
+    drivers = {
+        each: [
+            other
+            for other in surfaces.read_by(speed)
+            if other in speeds and not _are_parallel(each, other)
+        ]
+        for each, speed in speeds.items()
+    }
+    edges = [(each, other) for each, found in drivers.items() for other in found]
+    # Drivers come first: a buffer slides with the blend of the one that feeds it.
+    for group in strongly_connected_components((list(speeds), edges)):
+        members = sorted(group, key=lambda each: (not _pinned(form, each), each.selector.name))
+        sliding.add_group(
+            {each: sliding.blend(speeds[each], set(drivers[each]) - set(group)) for each in members}
+        )
     for state, rate in form.rates.items():
         # A state that is itself the surface stays there exactly, and not just within rounding.
-        pinned = [each for each in sticky if _pins(form, each, state)]
-        blended = blender.blend(rate, [each for each in sticky if each not in pinned])
-        form.rates[state] = sympy.Piecewise((0, sympy.Or(*map(_rests, pinned))), (blended, True))
+        pins = sliding.pins[state]
+        exact = {each for each in pins if each not in sliding.solved}
+        blended = sliding.blend(
+            rate, {each for each in surfaces.read_by(rate) if each in speeds} - exact
+        )
+        form.rates[state] = sympy.Piecewise((0, sympy.Or(*pins.values())), (blended, True))
 
 
-class _Blender:
-    """The surfaces that can hold the state, the speed across each, and those that act on that."""
+def _sticky_speeds(form: Form, surfaces: Surfaces) -> dict[Surface, sympy.Expr]:
+    """The speed across each surface that can hold the state. A mere kink of the flow cannot."""
+    varying = {t, *form.rates, *(each.selector for each in surfaces.all.values())}
+    parts = defaultdict(list)
+    for rate in [rate for state, rate in form.rates.items() if state.role != "internal"]:
+        for part in linear_parts(surfaces.plain(rate), varying):
+            for surface in surfaces.read_by(part):
+                parts[surface].append(part)
+    speeds = {}
+    for each in surfaces.all.values():
+        speed = form.derivative(each.residual) if each.jumps else sympy.S.Zero
+        is_fed_back = each.selector in speed.free_symbols
+        if not each.jumps or (is_fed_back and _is_kink(form, surfaces, each, parts[each])):
+            each.rule.actions.append(KeepSide(GuardOf(each.residual)))
+        elif is_fed_back:
+            speeds[each] = speed
+    return speeds
 
-    def __init__(self, form: Form, surfaces: list[Surface]) -> None:
-        self.speeds = {each: form.derivative(each.residual) for each in surfaces if each.jumps}
-        self.sticky = [each for each, speed in self.speeds.items() if speed.has(each.selector)]
-        self.drivers = {
-            each: [
-                other
-                for other in self.sticky
-                if self.speeds[each].has(other.selector) and not _are_parallel(each, other)
-            ]
-            for each in self.sticky
-        }
-        self.upstream = {each: list(self.drivers[each]) for each in self.sticky}
-        for found in self.upstream.values():
-            for each in found:
-                found += [other for other in self.drivers[each] if other not in found]
 
-    def are_coupled(self, first: Surface, second: Surface) -> bool:
-        return first in self.upstream[second] and second in self.upstream[first]
+def _is_kink(form: Form, surfaces: Surfaces, surface: Surface, parts: list[sympy.Expr]) -> bool:
+    """Whether each part of the flow is certain to be continuous across the surface."""
 
-    def blend(self, expr: sympy.Expr, surfaces: list[Surface]) -> sympy.Expr:
+    def is_continuous(part: sympy.Expr) -> bool:
+        for place in on_surface(form, surface.residual):
+            others = {x.selector: sympy.sign(place(x.residual)) for x in surfaces.read_by(part)}
+            known = {cell: side for cell, side in others.items() if side in (-1, 1)}
+            on, *beside = (place(part.xreplace(known | surface.taking(k))) for k in (0, -1, 1))
+            if all(are_equal(on, each) for each in beside):
+                return True
+        return False
+
+    return bool(parts) and all(map(is_continuous, dict.fromkeys(parts)))
+
+
+class _Sliding:
+    def __init__(self, form: Form, surfaces: Surfaces) -> None:
+        self.form, self.surfaces = form, surfaces
+        self.weights: dict[Surface, sympy.Expr] = {}
+        self.gaps: dict[Surface, sympy.Expr] = {}
+        """By how much the speed across it is greater above than below."""
+        self.pins: dict[ModelSymbol, dict[Surface, Boolean]] = defaultdict(dict)
+        """When each surface holds that state still."""
+        self.solved: set[Surface] = set()
+        """Those whose weights come from a linear system."""
+        self.rivals: dict[Surface, Collection[Surface]] = {}
+        """The groups in which only one surface at a time may hold the state."""
+
+    def blend(self, expr: sympy.Expr, among: Collection[Surface]) -> sympy.Expr:
+        return self._weighted(self._blend(expr, among))
+
+    def _weighted(self, expr: sympy.Expr) -> sympy.Expr:
+        """Weights go in last, so that taking one side of a surface does not alter another's."""
+        values = {}
+        for each in self.surfaces.read_by(expr):
+            if each in self.weights:
+                weight, idle = _stand_ins(each)
+                values |= {weight: self.weights[each], idle: Share(0, self.gaps[each])}
+        return expr.xreplace(values)
+
+    def _blend(self, expr: sympy.Expr, among: Collection[Surface]) -> sympy.Expr:
         """Blends nest, and so multiply, only for surfaces that can hold the state together."""
-        used = [each for each in surfaces if expr.has(each.selector)]
-        if len(used) > 1 and expr.is_Add:
-            return sympy.Add(*(self.blend(term, surfaces) for term in expr.args))
+        used = [each for each in self.surfaces.read_by(expr) if each in among]
+        if len(used) > 1:
+            parts = list(linear_parts(expr, {each.selector for each in used}))
+            if parts != [expr]:
+                return expr.xreplace({part: self._blend(part, among) for part in parts})
         result = expr
         for k, surface in enumerate(used):
             beside = [
                 each
                 for each in used[:k]
-                if not (self.are_coupled(each, surface) or _are_parallel(each, surface))
+                if each not in self.rivals.get(surface, ()) and not _are_parallel(each, surface)
             ]
-            inner = result if len(beside) == k else self.blend(expr, beside)
-            below, above = _sides(inner, surface)
-            rising, falling = _sides(self.speeds[surface], surface)
-            blended = below + Share(rising, rising - falling) * (above - below)
+            inner = result if len(beside) == k else self._blend(expr, beside)
+            below, above = self._sides(inner, surface)
             # Where neither side moves across the surface, the formula counts as written.
             written = inner.xreplace({surface.selector: sympy.S.Zero})
-            blended += Share(0, rising - falling) * (2 * written - above - below)
+            weight, idle = _stand_ins(surface)
+            blended = below + weight * (above - below) + idle * (2 * written - above - below)
             result = sympy.Piecewise((blended, _rests(surface)), (result, True))
         return result
+
+    def _sides(self, expr: sympy.Expr, surface: Surface) -> list[sympy.Expr]:
+        """Its limits on the surface, from below and above. A root of the residual is 0 there."""
+        roots = [
+            root
+            for root in expr.atoms(Clip)
+            for base in [self.surfaces.plain(root.args[0].xreplace(surface.taking(1)))]
+            if vanishes_with(self.form, base, surface.residual)
+        ]
+        limit = expr.xreplace(dict.fromkeys(roots, sympy.S.Zero))
+        return [limit.xreplace({surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
+
+    def add_group(self, speeds: dict[Surface, sympy.Expr]) -> None:
+        """The speeds are blended already for all surfaces that act on the group from outside."""
+        for surface, speed in speeds.items():
+            _stop_on_arrival(self.form, surface, speed)
+            if not surface.may_blend:
+                self._forbid(surface, _rests(surface))
+        if len(speeds) > 1:
+            cells = {each.selector for each in speeds}
+            parts = {each: set(linear_parts(speed, cells)) for each, speed in speeds.items()}
+            if all(len(part.free_symbols & cells) == 1 for x in parts.values() for part in x):
+                self._solve_together(speeds, parts)
+                return
+            self.rivals |= dict.fromkeys(speeds, speeds)
+            count = sympy.Add(*(Either(_rests(each), 1, 0) for each in speeds))
+            self._forbid(next(iter(speeds)), count > 1)
+        for surface, speed in speeds.items():
+            below, above = self._sides(speed, surface)
+            self.weights[surface], self.gaps[surface] = Share(below, below - above), above - below
+            self._pin(surface, _rests(surface))
+        for surface, speed in speeds.items():
+            rivals = {each for each in speeds if not _are_parallel(each, surface)}
+            leaves, way = self._departure(surface, self.blend(speed, rivals))
+            self._release(surface, leaves, way)
+
+    def _solve_together(
+        self, speeds: dict[Surface, sympy.Expr], parts: dict[Surface, set[sympy.Expr]]
+    ) -> None:
+        """A weight that reaches 0 or 1 is held there, and the motion shows if the state leaves.
+
+        It need not: with more surfaces than freedoms, the others may take up the load.
+        """
+        form, numbers = self.form, {each: k for k, each in enumerate(speeds)}
+        first, held, pivots = (
+            next(iter(speeds)),
+            *({x: form.cell(k) for x in speeds} for k in (0, 1)),
+        )
+        entries = {each: self._slopes(speeds[each], parts[each], numbers) for each in speeds}
+        free = {each: _rests(each) & sympy.Eq(held[each], 0) for each in speeds}
+        for each, k in numbers.items():
+            form.selectors.pop(each.selector, None)  # one formula serves all their combinations
+            each.rule.jump[held[each]] = sympy.S.Zero
+            self.weights[each], self.gaps[each] = (1 + held[each]) / 2, entries[each][k]
+        solving = {each: free[each] & sympy.Ne(pivots[each], 0) for each in speeds}
+        system = linear_system(
+            (solving[x], -self.blend(speeds[x], speeds), entries[x]) for x in speeds
+        )
+        for each, k in numbers.items():
+            self.weights[each] += Unknown(k, system)
+            self._pin(each, solving[each])
+        self.solved.update(speeds)
+
+        matrix = linear_system((free[each], sympy.S.Zero, entries[each]) for each in speeds)
+        survey = first.rule.internal(jump={pivots[x]: Pivot(k, matrix) for x, k in numbers.items()})
+        change = sympy.Add(*((cell - new) ** 2 for cell, new in survey.jump.items()))
+        survey.condition = sympy.Ne(change, 0, evaluate=False)
+        form.rules.insert(0, survey)
+        repels = sympy.Or(*(cell < 0 for cell in pivots.values()))
+        self._forbid(first, repels)
+
+        for each in speeds:
+            pushed_back = _rests(each) & (Side(each.residual) * held[each] < 0)
+            form.rules.append(
+                each.rule.internal(urgent=pushed_back, jump={held[each]: sympy.S.Zero})
+            )
+        for each in speeds:
+            side = Side(each.residual)
+            self._release(each, ~solving[each] & sympy.Ne(side, 0), side)
+        for each, speed in speeds.items():
+            leaves, way = self._departure(each, self._blend(speed, speeds.keys() - {each}))
+            jump = {held[each]: Either(repels, -way, way)}
+            form.rules.append(each.rule.internal(urgent=free[each] & leaves, jump=jump))
+
+    def _slopes(
+        self, speed: sympy.Expr, parts: set[sympy.Expr], numbers: dict[Surface, int]
+    ) -> dict[int, sympy.Expr]:
+        """Of a speed, by the weight of each surface in its group."""
+        slopes, weight = {}, sympy.Dummy(real=True)
+        for surface in [each for each in self.surfaces.read_by(speed) if each in numbers]:
+            sides = {x: self._sides(x, surface) for x in parts if x.has(surface.selector)}
+            scaled = {part: weight * (above - below) for part, (below, above) in sides.items()}
+            slopes[numbers[surface]] = speed.xreplace(scaled).diff(weight)
+        return slopes
+
+    def _departure(self, surface: Surface, speed: sympy.Expr) -> tuple[Boolean, sympy.Expr]:
+        """When a state on the surface is not pushed back from both sides, and which way it goes."""
+        below, above = map(self._weighted, self._sides(speed, surface))
+        up, down = Side(above) > 0, Side(below) < 0
+        if self.gaps[surface].is_negative and surface not in self.rivals:
+            return up | down, Either(up, 1, -1)
+        # Where neither side pushes toward the surface, the formula's own value on it decides.
+        pushed = (Side(above) < 0) | (Side(below) > 0)
+        as_written = Side(self._weighted(speed.xreplace(surface.taking(0))))
+        way = Either(up & down, as_written, Either(up, 1, -1))
+        return (up | down) & (pushed | sympy.Ne(as_written, 0)), way
+
+    def _release(self, surface: Surface, leaves: Boolean, way: sympy.Expr) -> None:
+        rule = surface.rule.internal(urgent=_rests(surface) & leaves, jump={surface.selector: way})
+        rule.actions = [Release(GuardOf(surface.residual), surface.selector)]
+        self.form.rules.append(rule)  # after every selector that the speeds read
+
+    def _pin(self, surface: Surface, when: Boolean) -> None:
+        if state := _pinned(self.form, surface):
+            self.pins[state][surface] = when
+
+    def _forbid(self, surface: Surface, condition: Boolean) -> None:
+        fault: Rule = surface.rule.internal(condition=condition, actions=[Fail("COUPLED_SLIDING")])
+        fault.priority = -FIRST
+        self.form.rules.append(fault)
+
+
+def _stop_on_arrival(form: Form, surface: Surface, speed: sympy.Expr) -> None:
+    """Every arrival stops on the surface, and leaves it at once unless both sides push back."""
+    selector, guard, side = surface.selector, GuardOf(surface.residual), Side(surface.residual)
+    is_on, touched = sympy.Eq(OnBoundary(guard), 1), sympy.Ne(Came(guard), 0)
+    if _is_curved(form, surface) and not speed.has(Clip):
+        # It may have no other side, as 1 - cos(x) has not. Only a root lets the state stop anyway.
+        touched &= sympy.Eq(Grazed(guard), 0)
+    is_wrong = (sympy.Ne(selector, side) | touched) & ~(sympy.Eq(selector, 0) & is_on)
+    surface.rule.urgent = surface.relevant & is_wrong
+    surface.rule.jump = {selector: Either(is_on, 0, side)}
+
+
+def _stand_ins(surface: Surface) -> tuple[ModelSymbol, ...]:
+    """For its weight, and for a number that is a half where the weight has no effect, else 0."""
+    cell = surface.selector
+    return tuple(
+        ModelSymbol(f"{cell.name} {x}", cell.owner, "internal") for x in ("weight", "idle")
+    )
 
 
 def _are_parallel(first: Surface, second: Surface) -> bool:
@@ -102,53 +286,15 @@ def _rests(surface: Surface) -> Boolean:
     return sympy.Eq(surface.selector, 0) & surface.relevant
 
 
-def _pins(form: Form, surface: Surface, state: ModelSymbol) -> bool:
-    return [symbol for symbol in surface.residual.free_symbols if form.moves(symbol)] == [state]
+def _moving(form: Form, surface: Surface) -> list[ModelSymbol]:
+    return [symbol for symbol in surface.residual.free_symbols if form.moves(symbol)]
 
 
-def _forbid_both(form: Form, first: Surface, second: Surface) -> None:
-    fault = first.rule.internal(condition=_rests(first) & _rests(second))
-    fault.actions, fault.priority = [Fail("COUPLED_SLIDING")], -FIRST
-    form.rules.append(fault)
+def _is_curved(form: Form, surface: Surface) -> bool:
+    return any(form.moves(surface.residual.diff(each)) for each in _moving(form, surface))
 
 
-def _sides(expr: sympy.Expr, surface: Surface) -> list[sympy.Expr]:
-    """Its limits on the surface, from below and above. A root of the residual is 0 there."""
-    key, above = (
-        canonical(surface.residual)[0],
-        dict.fromkeys((surface.selector, surface.literal), sympy.S.One),
-    )
-    roots = [
-        each
-        for each in expr.atoms(Clip)
-        if key
-        in (
-            canonical(each.args[0].xreplace(values))[0]
-            for values in (above, dict.fromkeys(above, sympy.S.NegativeOne))
-        )
-    ]
-    on_surface = expr.xreplace(dict.fromkeys(roots, sympy.S.Zero))
-    return [on_surface.xreplace({surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
-
-
-def _add_rules(form: Form, surface: Surface, speed: sympy.Expr) -> None:
-    """Every arrival stops on the surface, and leaves it at once unless both sides push back."""
-    selector, residual, rule = surface.selector, surface.residual, surface.rule
-    side, resting = Side(residual), sympy.Eq(selector, 0)
-    on_surface = sympy.Eq(OnBoundary(GuardOf(residual)), 1)
-    touched = sympy.Ne(Came(GuardOf(residual)), 0)
-    rule.urgent = surface.relevant & (sympy.Ne(selector, side) | touched) & ~(resting & on_surface)
-    rule.jump = {selector: Either(on_surface, 0, side)}
-
-    below, above = _sides(speed, surface)
-    up, down = Side(above) > 0, Side(below) < 0
-    # Where neither side pushes toward the surface, the formula's own value on it decides.
-    pushed = (Side(above) < 0) | (Side(below) > 0)
-    as_written = Side(speed.xreplace(dict.fromkeys((selector, surface.literal), sympy.S.Zero)))
-    if (below - above).is_positive:  # then one side always does, and that guard is spared
-        pushed, as_written = sympy.true, sympy.S.Zero
-    way = Either(up & down, as_written, Either(up, 1, -1))
-    leave = rule.internal(jump={selector: way})
-    leave.urgent = surface.relevant & resting & (up | down) & (pushed | sympy.Ne(as_written, 0))
-    leave.actions = [Release(GuardOf(residual), selector)]
-    form.rules.append(leave)  # after every selector that the speeds read
+def _pinned(form: Form, surface: Surface) -> ModelSymbol | None:
+    """The state of which the surface is a level, if it is one."""
+    moving = _moving(form, surface)
+    return moving[0] if len(moving) == 1 and not _is_curved(form, surface) else None

@@ -10,6 +10,7 @@ from ...model.symbols import New
 from ..form.conditions import comparisons
 from ..form.form import Form, Rule
 from .member import Participant
+from .surfaces import Surfaces
 from .switches import STEPS, Switches
 
 
@@ -48,9 +49,9 @@ def _replace_in_signals(rule: Rule, changes: dict[sympy.Basic, sympy.Basic]) -> 
     }
 
 
-def read_selectors_as_written(form: Form, members: list[Participant], switches: Switches) -> None:
+def read_selectors_as_written(form: Form, members: list[Participant], surfaces: Surfaces) -> None:
     """Once sliding has blended what it may, a surface's `literal` is just its selector."""
-    changes = {each.literal: each.selector for each in switches.surfaces.values()}
+    changes = {each.literal: each.selector for each in surfaces.all.values()}
     if not changes:
         return
     replaced = operator.methodcaller("xreplace", changes)
@@ -67,6 +68,6 @@ def read_selectors_as_written(form: Form, members: list[Participant], switches: 
     form.upkeep = [action.mapped(replaced) for action in form.upkeep]
     for rule in form.rules:
         _replace_in_signals(rule, changes)
-        rule.urgent = rule.urgent.xreplace(changes)
+        rule.urgent, rule.condition = replaced(rule.urgent), replaced(rule.condition)
         rule.actions = [action.mapped(replaced) for action in rule.actions]
         rule.crossing = rule.crossing and (rule.crossing[0].xreplace(changes), rule.crossing[1])

@@ -1,16 +1,9 @@
-"""Discontinuous formulas become smooth ones, chosen by cells that internal rules keep right.
-
-Each surface g = 0 at which a formula switches has a selector: the sign of g, or 0 while the state
-rests or slides on the surface.
-"""
+"""Discontinuous formulas become smooth ones, chosen by the selectors of `surfaces`."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import sympy
@@ -21,46 +14,31 @@ from ...model.symbols import ModelSymbol
 from ...model.sympy_internals import Boolean
 from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import SETTLING, Form, Rule
-from ..form.leaves import (
-    Side,
-)
+from ..form.leaves import Side
 from ..form.operations import Clip, is_root
+from .shapes import as_switch, is_partial, is_triangle, triangle, vanishes_with
+from .surfaces import REACH, Surface, Surfaces
 
 STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod)
-ROUGH = (*STEPS, sympy.Piecewise, sympy.Abs, sympy.Min, sympy.Max, sympy.atan2, Call)
+KINKS = (sympy.Abs, sympy.Min, sympy.Max)
+ROUGH = (*STEPS, *KINKS, sympy.Piecewise, sympy.atan2, Call)
 
 MOST_CASES = 3
-"""Of the surfaces at which the argument of one switch jumps. Each trebles the work."""
+"""Of the surfaces at which the argument of one switch is taken apart. Each trebles the work."""
 
-
-@dataclass(eq=False)
-class Surface:
-    residual: sympy.Expr
-    selector: ModelSymbol
-    rule: Rule
-    """Keeps the selector right."""
-    relevant: Boolean = sympy.false
-    """When any formula depends on it."""
-    jumps: bool = False
-    """Whether a formula is discontinuous across it, and not merely kinked."""
-    may_blend: bool = True
-    """Whether every formula is known on both of its sides at once."""
-    literal: ModelSymbol = field(init=False)
-    """Stands for the selector where sliding must not average its two sides."""
-
-    def __post_init__(self) -> None:
-        self.literal = ModelSymbol(
-            self.selector.name + " as written", self.selector.owner, "internal"
-        )
+Cases = list[tuple[sympy.Basic, Boolean, Boolean]]
+"""A formula in each case, the condition that chooses it, and what is known then."""
 
 
 class Switches:
     def __init__(self, form: Form) -> None:
         self.form = form
-        self.surfaces: dict[sympy.Expr, Surface] = {}
-        self._centred: dict[Any, tuple[list[ModelSymbol], Rule, Boolean]] = {}
+        self.surfaces = Surfaces(form)
+        self._centred: dict[sympy.Basic | tuple, tuple[list[ModelSymbol], Rule, Boolean]] = {}
         self._serving = Rule("")
         self._literal = False
+        self._edges: list[sympy.Rel] = []
+        """The comparisons that bound the branch being rewritten."""
 
     def rewrite(
         self,
@@ -73,46 +51,43 @@ class Switches:
         """`formula` without switches, for as long as `when` holds. `literal` is as in `Surface`."""
         self._serving, self._literal = Rule(label, priority=SETTLING, member=member), literal
         if self.form.moves(formula):
-            formula = formula.replace(_is_triangle, _triangle)
+            formula = formula.replace(is_triangle, triangle)
         return self._smooth(formula, when)
 
     def may_slide(self, formula: sympy.Expr) -> bool:
-        return any(each.jumps and formula.has(each.selector) for each in self.surfaces.values())
-
-    def finish(self) -> None:
-        """Complete the rule of each surface, now that it is known when it matters."""
-        for surface in self.surfaces.values():
-            side = Side(surface.residual)
-            surface.rule.urgent = surface.relevant & sympy.Ne(surface.selector, side)
-            surface.rule.jump, surface.rule.is_kink = {surface.selector: side}, not surface.jumps
+        return any(each.jumps for each in self.surfaces.read_by(formula))
 
     def _smooth(self, formula: sympy.Basic, when: Boolean) -> sympy.Basic:
         if not (self.form.moves(formula) and (formula.has(*ROUGH) or formula.find(is_root))):
             return formula
         if isinstance(formula, sympy.Piecewise):
-            pieces = []
+            pieces, outer = [], self._edges
             for value, condition in formula.args:
+                self._edges = self._edges + comparisons(condition)
                 decided = self._decide(condition, when)
-                pieces.append((self._smooth(value, when & self._plain(decided)), decided))
-                when &= ~self._plain(decided)
+                holds = self.surfaces.plain(decided)
+                pieces.append((self._smooth(value, when & holds), decided))
+                when &= ~holds
+            self._edges = outer
             return sympy.Piecewise(*pieces)
-        if formula.is_Mul and (signed := _as_sign(formula)) is not None:
-            return self._smooth(signed, when)
+        if formula.is_Mul and (switch := as_switch(formula)) is not None:
+            return self._smooth(switch, when)
         return self._apply(formula, [self._smooth(arg, when) for arg in formula.args], when)
 
     def _apply(self, formula: sympy.Basic, args: list[sympy.Basic], when: Boolean) -> sympy.Basic:
         """The outermost operation of `formula`, on arguments that are smooth already."""
-        u = args[0]
-        if isinstance(formula, ROUGH) and (cases := self._cases(sympy.Tuple(*args))):
-            return sympy.Piecewise(
-                *((self._apply(formula, [*each], when & case), case) for each, case in cases)
-            )
-        if isinstance(formula, sympy.Min | sympy.Max):
+        u, is_extreme = args[0], isinstance(formula, sympy.Min | sympy.Max)
+        if is_extreme and len(args) > 2:
+            return functools.reduce(lambda x, y: self._apply(formula, [x, y], when), args)
+        if isinstance(formula, ROUGH):
+            residual, jumps = u - args[1] if is_extreme else u, not isinstance(formula, KINKS)
+            if cases := self._cases(sympy.Tuple(*args), residual, jumps):
+                pieces = [(self._apply(formula, [*x], when & known), c) for x, c, known in cases]
+                return sympy.Piecewise(*pieces[:-1], (pieces[-1][0], True))
+        if is_extreme:
             sign = 1 if isinstance(formula, sympy.Max) else -1
-            return functools.reduce(
-                lambda x, y: self._choose(sign * (x - y), x, y, when, False), args
-            )
-        if is_root(formula) and self._keeps_sign(formula.base, when):
+            return self._choose(sign * (u - args[1]), u, args[1], when, False)
+        if is_root(formula) and self._keeps_sign(formula.base):
             return Clip(u) ** args[1]
         if isinstance(formula, sympy.Abs):
             return self._choose(u, u, -u, when, False)
@@ -134,54 +109,71 @@ class Switches:
             return self._table(u, args[1], when)
         return formula.func(*args)
 
-    def _cases(self, formula: sympy.Basic) -> list[tuple[sympy.Basic, Boolean]]:
-        """A formula that jumps, on each side of one surface and on it. Otherwise nothing.
+    def _cases(self, formula: sympy.Basic, residual: sympy.Expr, jumps: bool) -> Cases:
+        """The argument of a switch, on each side of one surface inside it and on that, or nothing.
 
-        A switch that reads it needs a selector for each, since sliding uses both sides at once.
+        Where the argument jumps, the switch needs a selector for each side, since sliding uses both
+        at once. Where it saturates, the switch may in truth lie at that kink, as `Ne(u, clip(u))`
+        does. `jumps` says whether the switch is discontinuous.
         """
-        read = [each for each in self.surfaces.values() if formula.has(each.selector)]
-        jumping = [each for each in read if each.residual.free_symbols & self.form.rates.keys()]
-        if self._literal or not jumping:
+        if self._literal:
             return []
+        jumping = self._slidable(self.surfaces.read_by(formula))
         if len(jumping) > MOST_CASES:
             for surface in jumping:
                 surface.may_blend = False
             return []
-        cell = jumping[0].selector
-        sides = {-1: cell < 0, 1: cell > 0, 0: (cell <= 0) & (cell >= 0)}
-        return [(formula.xreplace({cell: sympy.Integer(k)}), case) for k, case in sides.items()]
+        kinks = [] if jumping else self._slidable(self.surfaces.read_by(residual, literally=True))
+        flats = self._flats(residual, kinks) if 0 < len(kinks) <= MOST_CASES else []
+        if not jumping and not any(not jumps or not each.is_nonzero for each in flats):
+            return []
+        surface = (jumping or kinks)[0]
+        surface.jumps |= jumps and not jumping
+        cell = surface.selector if jumping or jumps else surface.literal
+        return [
+            (formula.xreplace(surface.taking(k)), _is(cell, k), _is(surface.selector, k))
+            for k in (-1, 1, 0)
+        ]
 
-    def _keeps_sign(self, base: sympy.Expr, when: Boolean) -> bool:
+    def _slidable(self, surfaces: list[Surface]) -> list[Surface]:
+        rates = self.form.rates
+        return [each for each in surfaces if any(x in rates for x in each.residual.free_symbols)]
+
+    def _flats(self, formula: sympy.Expr, kinks: list[Surface]) -> list[sympy.Expr]:
+        """The values at which it stands still, on some side of each kink."""
+        if not kinks:
+            return [] if self.form.moves(formula) else [formula]
+        sides = [formula.xreplace(kinks[0].taking(k)) for k in (-1, 1)]
+        return [flat for side in sides for flat in self._flats(side, kinks[1:])]
+
+    def _keeps_sign(self, base: sympy.Expr) -> bool:
         """Whether a switch ends the branch just where `base` would turn negative."""
         if base.has(*ROUGH) and base.is_extended_nonnegative:
             return True
-        chosen = [each.residual for each in self.surfaces.values() if when.has(each.selector)]
-        return any(not self.form.moves(sympy.cancel(base / residual)) for residual in chosen)
-
-    def _plain(self, condition: Boolean) -> Boolean:
-        selectors = {each.literal: each.selector for each in self.surfaces.values()}
-        return condition.xreplace(selectors)
+        return any(vanishes_with(self.form, base, each.lhs - each.rhs) for each in self._edges)
 
     def _in_use(self, when: Boolean, formula: sympy.Expr) -> Boolean:
         """A branch is in use where it holds, and also wherever sliding may blend it in."""
-        if self._literal or formula.find(_is_partial):
-            return when
-        selectors, when = {each.selector for each in self.surfaces.values()}, in_normal_form(when)
-        strict = [each for each in comparisons(when) if each.free_symbols <= selectors]
-        return when.xreplace({each: getattr(each, "weak", each) for each in strict})
+        return when if self._literal or formula.find(is_partial) else self.surfaces.blended_in(when)
 
     def _decide(self, condition: Boolean, when: Boolean) -> Boolean:
         if not self.form.moves(condition):
             return condition
-        if not isinstance(condition, sympy.Rel):
-            when &= self.form.split(condition)[0]
-            return condition.func(*(self._decide(part, when) for part in condition.args))
-        return self._compare(condition, self._smooth(condition.lhs - condition.rhs, when), when)
+        if isinstance(condition, sympy.Rel):
+            return self._compare(condition, self._smooth(condition.lhs - condition.rhs, when), when)
+        condition = in_normal_form(condition)
+        when &= self.form.split(condition)[0]
+        # A part that can fail is read only if the others leave the outcome open.
+        risky, safe = sympy.sift(condition.args, lambda part: bool(part.find(is_partial)), True)
+        decided = condition.func(*(self._decide(part, when) for part in safe))
+        if risky:
+            when &= self.surfaces.plain(decided if isinstance(condition, sympy.And) else ~decided)
+        return condition.func(decided, *(self._decide(part, when) for part in risky))
 
     def _compare(self, relation: sympy.Rel, residual: sympy.Expr, when: Boolean) -> Boolean:
-        if cases := self._cases(residual):
+        if cases := self._cases(residual, residual, True):
             return sympy.Or(
-                *(case & self._compare(relation, each, when & case) for each, case in cases)
+                *(case & self._compare(relation, each, when & known) for each, case, known in cases)
             )
         return relation.func(self._side(residual, when, True, relation.rel_op in ("==", "!=")), 0)
 
@@ -202,19 +194,18 @@ class Switches:
     ) -> sympy.Expr:
         if not self.form.moves(residual):
             return sympy.sign(residual)
-        residual = self._plain(residual)
+        factor, power = residual.as_coeff_Mul()
+        if power.is_Pow and power.exp.is_Integer and power.exp > 1:  # a multiple zero is blurred
+            return sympy.sign(factor) * self._side(power.base, when, jumps, literal) ** power.exp
+        residual = self.surfaces.plain(residual)
         key, sign = canonical(residual)
-        if key not in self.surfaces:
-            selector = self.form.cell()
-            self.form.selectors[selector] = (-1, 0, 1)
-            self.surfaces[key] = Surface(
-                residual if sign > 0 else -residual, selector, self._serving.copy()
-            )
-            self.form.rules.append(self.surfaces[key].rule)
-        surface = self.surfaces[key]
-        surface.relevant |= self._in_use(when, residual)
-        surface.jumps |= jumps
-        return sign * (surface.literal if literal or self._literal else surface.selector)
+        if surface := self.surfaces.all.get(key):
+            facts = set(sympy.And.make_args(when))
+            for k in (-1, 0, 1):
+                if facts.issuperset(sympy.And.make_args(_is(surface.selector, k))):
+                    return sympy.Integer(sign * k)
+        when, literal = self._in_use(when, residual), literal or self._literal
+        return self.surfaces.side(residual, when, self._serving, jumps, literal)
 
     def _angle(self, y: sympy.Expr, x: sympy.Expr, when: Boolean) -> sympy.Expr:
         """On the left, where it jumps, an angle is half a turn from one that does not."""
@@ -237,10 +228,9 @@ class Switches:
         """One surface, at the nearest whole number. It moves on well away from any switch."""
         if not self.form.moves(u):
             return sympy.floor(u)
-        u = self._plain(u)
+        u = self.surfaces.plain(u)
         (whole,), rule, relevant = self._centre(u, 1, self._in_use(when, u))
-        far = sympy.Rational(3, 4)
-        rule.urgent = relevant & ((Side(u - whole - far) > 0) | (Side(u - whole + far) < 0))
+        rule.urgent = relevant & ((Side(u - whole - REACH) > 0) | (Side(u - whole + REACH) < 0))
         rule.jump = {whole: sympy.floor(u + sympy.S.Half)}
         return self._choose(u - whole, whole, whole - 1, when, True)
 
@@ -248,7 +238,7 @@ class Switches:
         """Likewise, at the nearest knot."""
         if not self.form.moves(u):
             return Call(held, u)
-        u = self._plain(u)
+        u = self.surfaces.plain(u)
         cells, rule, relevant = self._centre((held, u), 7, self._in_use(when, u))
         knot, low, high, before, after, slope_before, slope_after = cells
         self.form.states[high] = sympy.S.NegativeOne  # an empty range, so that the start sets it
@@ -263,37 +253,9 @@ class Switches:
         return after + (u - knot) * self._choose(u - knot, slope_after, slope_before, when, False)
 
 
-def _is_partial(part: sympy.Basic) -> bool:
-    """Whether it may have no value at the edge of the branch that it stands in."""
-    if part.is_Pow:
-        return not (part.base.is_number or (part.exp.is_Integer and part.exp > 0))
-    return isinstance(part, sympy.log | sympy.asin | sympy.acos | sympy.acosh | sympy.atanh | Call)
-
-
-def _is_triangle(part: sympy.Basic) -> bool:
-    pair = type(part), *map(type, part.args)
-    return pair in ((sympy.asin, sympy.sin), (sympy.acos, sympy.cos))
-
-
-def _triangle(wave: sympy.Expr) -> sympy.Expr:
-    """`asin(sin(u))` or `acos(cos(u))`, with its kinks in plain view."""
-    u, turn = wave.args[0].args[0], 2 * sympy.pi
-    if isinstance(wave, sympy.acos):
-        return abs(u - turn * sympy.floor(u / turn + sympy.S.Half))
-    phase = u - turn * sympy.floor(u / turn + sympy.Rational(1, 4))
-    return sympy.Min(phase, sympy.pi - phase)
-
-
-def _as_sign(product: sympy.Expr) -> sympy.Expr | None:
-    """With `u / Abs(u)` as `sign(u)`, which has a value at 0. None if there is no such pair."""
-    powers = dict(factor.as_base_exp() for factor in product.args)
-    for (size, m), (base, n) in itertools.permutations(powers.items(), 2):
-        if isinstance(size, sympy.Abs) and m.is_Integer and n.is_Integer and m * n < 0:
-            multiple = sympy.cancel(sympy.nsimplify(size.args[0] / base, rational=True))
-            if multiple.is_number:
-                rest = [each**k for each, k in (powers | {size: 0, base: m + n}).items()]
-                return sympy.Mul(*rest, multiple**m, sympy.sign(size.args[0]) ** (m % 2))
-    return None
+def _is(cell: ModelSymbol, side: int) -> Boolean:
+    """In inequalities, which `Surfaces.blended_in` can weaken."""
+    return (cell > 0 if side > 0 else cell < 0) if side else (cell <= 0) & (cell >= 0)
 
 
 class _Knots:

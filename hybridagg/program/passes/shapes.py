@@ -1,0 +1,125 @@
+"""What the shape of a formula shows about its switches, before anything is evaluated."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Container, Iterator
+
+import sympy
+
+from ...model.held import Call
+from ..form.conditions import in_decimals
+from ..form.form import Form
+from ..form.operations import Clip
+
+Substitution = Callable[[sympy.Expr], sympy.Expr]
+
+MOST_TRIES = 3
+"""Of the terms of a residual that are solved for, and of the kinks that are looked into."""
+MOST_EXPANDED = 60
+"""Operations in a formula. Expanding a longer one can take very long."""
+
+
+def is_partial(part: sympy.Basic) -> bool:
+    """Whether it may have no value at the edge of the branch that it stands in, or beyond."""
+    if all(getattr(each, "role", "") in ("parameter", "shared") for each in part.free_symbols):
+        return False
+    if part.is_Pow:
+        return not (part.base.is_number or (part.exp.is_Integer and part.exp > 0))
+    return isinstance(part, sympy.log | sympy.asin | sympy.acos | sympy.acosh | sympy.atanh | Call)
+
+
+def linear_parts(formula: sympy.Expr, cells: Container[sympy.Basic]) -> Iterator[sympy.Expr]:
+    """The smallest parts that read `cells`, and of which `formula` is an affine combination."""
+
+    def reads(part: sympy.Basic) -> bool:
+        return any(each in cells for each in part.free_symbols)
+
+    if not reads(formula):
+        return
+    if isinstance(formula, sympy.Piecewise) and not any(reads(c) for _, c in formula.args):
+        parts = [value for value, _ in formula.args]
+    elif formula.is_Add or (
+        formula.is_Mul and sum(map(reads, formula.args)) == 1 and not formula.has(Clip)
+    ):
+        parts = formula.args
+    else:
+        yield formula
+        return
+    for part in parts:
+        yield from linear_parts(part, cells)
+
+
+def on_surface(form: Form, residual: sympy.Expr) -> Iterator[Substitution]:
+    """Ways to simplify a formula where `residual` is 0. Each solves for one of its terms."""
+    residual = _in_fractions(residual)
+    moving = [term for term in sympy.Add.make_args(residual) if form.moves(term)]
+    for term in moving[:MOST_TRIES]:
+        factors, steady = sympy.sift(sympy.Mul.make_args(term), form.moves, binary=True)
+        change = {sympy.Mul(*factors): (term - residual) / sympy.Mul(*steady)}
+        replace = operator.methodcaller("subs" if len(factors) > 1 else "xreplace", change)
+        yield lambda formula, replace=replace: replace(_in_fractions(formula))
+
+
+def are_equal(first: sympy.Expr, second: sympy.Expr) -> bool:
+    """True only if it is certain."""
+    if first.has(sympy.nan, sympy.zoo):
+        return False
+    gap = first - second
+    return gap == 0 or (not gap.is_number and gap.count_ops() < MOST_EXPANDED and gap.expand() == 0)
+
+
+def vanishes_with(form: Form, formula: sympy.Expr, residual: sympy.Expr) -> bool:
+    """Whether `formula` is 0 where `residual` is, or on one face of that if it has kinks."""
+    kinks = sorted(residual.atoms(sympy.Abs, sympy.Min, sympy.Max), key=str)[:MOST_TRIES]
+    faces = [
+        residual.xreplace({kink: branch})
+        for kink in kinks
+        for branch in ((kink.args[0], -kink.args[0]) if len(kink.args) == 1 else kink.args)
+    ]
+    return any(
+        are_equal(place(formula), sympy.S.Zero)
+        for face in [residual, *faces]
+        for place in on_surface(form, face)
+    )
+
+
+@functools.lru_cache(4096)
+def _in_fractions(formula: sympy.Expr) -> sympy.Expr:
+    """To 15 digits, since SymPy has rounded the products that it multiplied out."""
+    return in_decimals(formula, ".14e")
+
+
+def is_triangle(part: sympy.Basic) -> bool:
+    pair = type(part), *map(type, part.args)
+    return pair in ((sympy.asin, sympy.sin), (sympy.acos, sympy.cos))
+
+
+def triangle(wave: sympy.Expr) -> sympy.Expr:
+    """`asin(sin(u))` or `acos(cos(u))`, with its kinks in plain view."""
+    u, turn = wave.args[0].args[0], 2 * sympy.pi
+    if isinstance(wave, sympy.acos):
+        return abs(u - turn * sympy.floor(u / turn + sympy.S.Half))
+    phase = u - turn * sympy.floor(u / turn + sympy.Rational(1, 4))
+    return sympy.Min(phase, sympy.pi - phase)
+
+
+def as_switch(product: sympy.Expr) -> sympy.Expr | None:
+    """A product that has no value somewhere, as a switch that has. None if it is no such product.
+
+    `u / Abs(u)` is `sign(u)`, and a `Heaviside` guards the other factors as a branch does.
+    """
+    powers = dict(factor.as_base_exp() for factor in product.args)
+    for (size, m), (base, n) in itertools.permutations(powers.items(), 2):
+        if isinstance(size, sympy.Abs) and m.is_Integer and n.is_Integer and m * n < 0:
+            multiple = sympy.cancel(sympy.nsimplify(size.args[0] / base, rational=True))
+            if multiple.is_number:
+                rest = [each**k for each, k in (powers | {size: 0, base: m + n}).items()]
+                return sympy.Mul(*rest, multiple**m, sympy.sign(size.args[0]) ** (m % 2))
+    for step in product.args:
+        if isinstance(step, sympy.Heaviside) and (others := product / step).find(is_partial):
+            u, middle = step.args
+            return sympy.Piecewise((others, u > 0), (0, u < 0), (middle * others, True))
+    return None

@@ -1,0 +1,176 @@
+"""The surfaces at which formulas switch, and the cells and rules that follow them.
+
+Each surface g = 0 has a selector: the sign of g, or 0 while the state rests or slides on it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import sympy
+
+from ...model.symbols import ModelSymbol
+from ...model.sympy_internals import Boolean
+from ..form.conditions import canonical, comparisons, in_decimals, in_normal_form
+from ..form.form import Form, Rule
+from ..form.leaves import GuardOf, Leapt, NextLevel, Side
+from .shapes import is_partial
+
+FEWEST_RUNGS = 4
+"""So many levels of one value share a surface. For fewer, moving it costs more than it saves."""
+REACH = sympy.Rational(3, 4)
+"""A shared surface moves on at this share of the way to the next level, well away from both."""
+
+
+@dataclass(eq=False)
+class Surface:
+    residual: sympy.Expr
+    selector: ModelSymbol
+    rule: Rule
+    """Keeps the selector right."""
+    uses: list[Boolean] = field(default_factory=list)
+    relevant: Boolean = sympy.false
+    """When any formula depends on it: in one of its `uses`, once they are all known."""
+    jumps: bool = False
+    """Whether a formula may be discontinuous across it, and not merely kinked."""
+    may_blend: bool = True
+    """Whether every formula is known on both of its sides at once."""
+    literal: ModelSymbol = field(init=False)
+    """Stands for the selector where sliding must not average its two sides."""
+
+    def __post_init__(self) -> None:
+        self.literal = ModelSymbol(
+            self.selector.name + " as written", self.selector.owner, "internal"
+        )
+
+    def taking(self, side: int | sympy.Expr) -> dict[ModelSymbol, sympy.Expr]:
+        return dict.fromkeys((self.selector, self.literal), sympy.S(side))
+
+
+@dataclass
+class _Ladder:
+    """Many levels of one value. They share a surface, which lies at the nearest: the knot."""
+
+    knot: ModelSymbol
+    rule: Rule
+    levels: dict[sympy.Expr, None] = field(default_factory=dict)
+
+
+class Surfaces:
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self.all: dict[sympy.Expr, Surface] = {}
+        """Inner ones come before those whose residuals read them."""
+        self._by_cell: dict[sympy.Basic, Surface] = {}
+        levels = defaultdict(set)
+        for each in sympy.Tuple(*form.rates.values()).atoms(sympy.Rel):
+            if rung := self._as_rung(each.lhs - each.rhs):
+                levels[rung[0]].add(rung[1])
+        self._laddered = {value for value, found in levels.items() if len(found) >= FEWEST_RUNGS}
+        self._ladders: dict[sympy.Expr, _Ladder] = {}
+
+    def read_by(self, formula: sympy.Basic, literally: bool = False) -> list[Surface]:
+        """Through their selectors, and if `literally` through their literals as well."""
+        cells = formula.free_symbols
+        found = {self._by_cell[cell] for cell in cells if cell in self._by_cell}
+        listed = sorted(found, key=lambda each: each.selector.name)
+        return [each for each in listed if literally or each.selector in cells]
+
+    def plain(self, formula: sympy.Basic) -> sympy.Basic:
+        """With selectors for literals."""
+        read = self.read_by(formula, literally=True)
+        return formula.xreplace({each.literal: each.selector for each in read})
+
+    def blended_in(self, when: Boolean) -> Boolean:
+        """Where a branch that holds `when` is in use, if sliding may blend it in."""
+        when = in_normal_form(when)
+        strict = [each for each in comparisons(when) if self.read_by(each)]
+        return when.xreplace({each: getattr(each, "weak", each) for each in strict})
+
+    def side(
+        self, residual: sympy.Expr, when: Boolean, serving: Rule, jumps: bool, literal: bool
+    ) -> sympy.Expr:
+        """The sign of `residual`, for use `when`. A new surface's rules are like `serving`."""
+        key, sign = canonical(residual)
+        ladder, level = None, sympy.S.Zero
+        if self._laddered and (rung := self._as_rung(residual)) and rung[0] in self._laddered:
+            value, level, sign = rung
+            if value not in self._ladders:
+                self._ladders[value] = _Ladder(self.form.cell(), serving.copy())
+                self.form.rules.append(self._ladders[value].rule)
+            ladder = self._ladders[value]
+            ladder.levels[level] = None
+            key = value - ladder.knot
+        if key not in self.all:
+            surface = Surface(key if ladder else sign * residual, self.form.cell(), serving.copy())
+            self.all[key] = self._by_cell[surface.selector] = surface
+            self._by_cell[surface.literal] = surface
+            self.form.rules.append(surface.rule)
+            if not ladder:
+                self.form.selectors[surface.selector] = (-1, 0, 1)
+        surface = self.all[key]
+        others = [each for each in sympy.And.make_args(when) if not each.has(surface.selector)]
+        surface.uses.append(sympy.And(*others))
+        surface.jumps |= jumps
+        cell = surface.literal if literal else surface.selector
+        return sign * (sympy.sign(2 * sympy.sign(ladder.knot - level) + cell) if ladder else cell)
+
+    def _as_rung(self, residual: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr, int] | None:
+        """As a multiple of a moving value less a level that a run cannot change, with its sign."""
+        terms = sympy.Add.make_args(in_decimals(residual))
+        moving, steady = (sympy.Add(*each) for each in sympy.sift(terms, self.form.moves, True))
+        if moving == 0 or any(
+            each.role not in ("parameter", "shared") for each in steady.free_symbols
+        ):
+            return None
+        value, sign = canonical(moving)
+        return value, -sign * steady / moving.primitive()[0], sign
+
+    def finish(self) -> None:
+        """Complete the rules, now that it is known when each surface matters."""
+        for surface in self.all.values():
+            surface.relevant = sympy.Or(*surface.uses)
+        for value, ladder in self._ladders.items():
+            self._finish_ladder(value, ladder, self.all[value - ladder.knot])
+        for surface in self.all.values():
+            side = Side(surface.residual)
+            surface.rule.urgent = surface.relevant & sympy.Ne(surface.selector, side)
+            surface.rule.jump, surface.rule.is_kink = {surface.selector: side}, not surface.jumps
+
+    def _finish_ladder(self, value: sympy.Expr, ladder: _Ladder, surface: Surface) -> None:
+        knot, levels = ladder.knot, [*ladder.levels]
+        low, high = self.form.cell(), self.form.cell(-1)  # an empty range, which the start sets
+
+        def beyond(x: sympy.Expr, way: int) -> sympy.Expr:
+            return way * NextLevel(way * x, *(way * level for level in levels))
+
+        up = beyond(value, 1)
+        down = beyond(up, -1)
+        nearest = sympy.Piecewise((up, up + down < 2 * value), (down, True))
+        ladder.rule.urgent = surface.relevant & ((Side(value - high) > 0) | (Side(value - low) < 0))
+        ladder.rule.jump = {knot: nearest} | {
+            cell: (1 - REACH) * nearest + REACH * beyond(nearest, way)
+            for cell, way in ((low, -1), (high, 1))
+        }
+        # By name, so that a derivative by a parameter sees the surface move.
+        named = [(level, sympy.Eq(knot, level)) for level in levels if not level.is_number]
+        surface.residual = value - sympy.Piecewise(*named, (knot, True))
+
+    def settle_leaps_first(self) -> None:
+        """After a jump, a branch may have no value until its selector has been put right.
+
+        The motion on any boundary reads the whole flow. So where a branch can fail, rules that read
+        no motion go first, from the inside out.
+        """
+        formulas = [*self.form.rates.values(), *(rule.urgent for rule in self.form.rules)]
+        parts = sympy.Tuple(*formulas).find(lambda part: part.is_Piecewise or is_partial(part))
+        risky = {each for part in parts if part.find(is_partial) for each in self.read_by(part)}
+        for surface in reversed(self.all.values()):
+            if surface in risky:
+                risky.update(self.read_by(sympy.Tuple(surface.residual, surface.relevant)))
+                side = Leapt(GuardOf(surface.residual), surface.residual, surface.selector)
+                leap = surface.rule.internal(jump={surface.selector: side}, is_kink=True)
+                leap.urgent = surface.relevant
+                leap.condition = sympy.Ne(surface.selector, side, evaluate=False)
+                self.form.rules.insert(0, leap)
