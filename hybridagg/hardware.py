@@ -22,6 +22,15 @@ def fusing(function: Function) -> Function:
     return function
 
 
+def per_kind(function: Function) -> Function:
+    """For a function of `(world, a, ...)` that reads no kind but `a`'s.
+
+    Where the loop is compiled for one program, each kind then gets a copy that knows its numbers.
+    """
+    vars(function)["per_kind"] = True
+    return function
+
+
 def fuses(function: Callable[..., object]) -> bool:
     return "fuses" in vars(function) or "FUSING" in function.__globals__
 

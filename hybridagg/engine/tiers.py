@@ -15,7 +15,7 @@ from .core import signals
 from .core.records import Kind, World
 from .interpreted.namespace import ROUTINES, routines
 from .settings import Settings
-from .world import kind_fields
+from .world import distinct_kinds, kind_fields
 
 
 class Tier(IntEnum):
@@ -40,21 +40,21 @@ def tier_of(program: Program, settings: Settings) -> tuple[Tier, float]:
     compiled, work = settings.compiled, program.work
     if compiled is False or (compiled == "auto" and work < LONG):
         return Tier.INTERPRETED, LONG - work if compiled else math.inf
-    if sum(kind.event_lines for kind in program.kinds) > LARGEST:
-        return Tier.APART, math.inf
     if work < VERY_LONG[compiled]:
         return Tier.APART, VERY_LONG[compiled] - work
+    if sum(kind.event_lines for kind in distinct_kinds(program)[0]) > LARGEST:
+        return Tier.APART, math.inf
     return Tier.AS_ONE, math.inf
 
 
 def constants_of(program: Program) -> Constants:
     """All that the loop reads and that no run of this program can change."""
-    fields = [kind_fields(kind) for kind in program.kinds]
-    loaded = [routines(kind.source) for kind in program.kinds]
-    known = {name: fields[0][name] for name in fields[0] if len({f[name] for f in fields}) == 1}
-    chosen = {name: tuple(each[name] for each in loaded) for name in ROUTINES}
-    del chosen["expand"]  # a series is long, and gains nothing from being inlined
-    known |= {name: each if len(each) > 1 else each[0] for name, each in chosen.items()}
+    kinds = distinct_kinds(program)[0]
+    # A long series gains nothing from being inlined.
+    names = [x for x in ROUTINES if x != "expand" or all(k.series_lines < 100 for k in kinds)]
+    fields = [kind_fields(kind) | routines(kind.source, tuple(names)) for kind in kinds]
+    columns = {name: tuple(each[name] for each in fields) for name in fields[0]}
+    known = {name: each if len(set(each)) > 1 else each[0] for name, each in columns.items()}
     whole = {"emit": signals.emit, "width": program.width, "size": len(program.catalog.kind_of)}
     if whole["size"] > 1:  # so that the number of instances stays data
         del whole["size"]

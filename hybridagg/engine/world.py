@@ -57,6 +57,14 @@ def kind_fields(kind: KindCode) -> dict[str, int]:
     }
 
 
+def distinct_kinds(program: Program) -> tuple[list[KindCode], list[int]]:
+    """One of each set of kinds that differ only in their data, and for each kind its set."""
+    keys = [(kind.source, *kind_fields(kind).values()) for kind in program.kinds]
+    kinds = dict(zip(keys, program.kinds, strict=True))
+    numbers = {key: number for number, key in enumerate(kinds)}
+    return [*kinds.values()], [numbers[key] for key in keys]
+
+
 class WorldParts:
     """References to the parts of a world that Python comes back to."""
 
@@ -145,6 +153,7 @@ class WorldParts:
             "counts",
             "firsts",
         )
+        codes = distinct_kinds(program)[1]
         columns = {name: memory.references(size) for name in names}
         for number, (kind, instances) in enumerate(
             zip(program.kinds, program.instances, strict=True)
@@ -155,7 +164,7 @@ class WorldParts:
                 events=memory.numbers(np.array([[rule.event for rule in form.rules]], np.int64))[0],
                 constants=memory.numbers(np.array([form.constants], float))[0],
                 table=memory.numbers(np.array([kind.table], np.int64))[0],
-                number=number,
+                number=codes[number],
                 tape=memory.numbers(np.array([kind.tape.words], np.int64))[0],
                 registers=memory.numbers(np.array([kind.tape.registers], float))[0],
                 trace=memory.record(Buffer, is_log=True),

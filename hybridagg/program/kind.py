@@ -47,7 +47,7 @@ class Kind:
         self.table, self.event_lines = tables.words, len(out.lines)
         self.tape = Tape()
         write_series(out, self.flows, self.terms, self.tape)
-        self.source = out.source()
+        self.source, self.series_lines = out.source(), len(out.lines) - self.event_lines
         self.memories: list[dict[str, Any]] = []
         """By member, the factory of each memory."""
         self.loaded: dict[str | int, Any] = {}

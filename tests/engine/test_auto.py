@@ -1,6 +1,7 @@
 """`compiled="auto"` moves a long run to machine code, and no number shows where."""
 
 import copy
+import gc
 import math
 import signal
 
@@ -99,12 +100,13 @@ def test_exception_of_a_signal_handler_comes_out_as_it_was(compiled):
     x = a.state("x", 0)
     a.every(1, jump={x: ha.function(math.cos)(x)})
     ha.simulate(a, until=1, compiled=compiled)
+    gc.collect()  # Python drops what is raised in a finalizer
     before = signal.signal(signal.SIGALRM, shut_down)
     try:
         for _ in range(20):
             with pytest.raises(Shutdown):
                 signal.setitimer(signal.ITIMER_REAL, 0.003)
-                ha.simulate(a, until=1e9, compiled=compiled, record=False)
+                ha.simulate(a, until=1e6, compiled=compiled, record=False)
     finally:
         signal.signal(signal.SIGALRM, before)
 

@@ -11,6 +11,8 @@ LARGE = 2000
 
 def reschedule(world: World, a: Aggregate, due: float) -> None:
     agenda, place = world.agenda, a.place
+    if agenda[place].due == due:
+        return
     while place > 0 and agenda[(place - 1) >> 1].due > due:
         place = _move(world, (place - 1) >> 1, place)
     while 2 * place + 1 < world.size:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from ...conventions import FEW_TIMERS
+from ...hardware import per_kind
 from .agenda import LARGE, list_due, look_ahead
 from .clock import NEAR, present, residue
 from .journal import log_event, trace
@@ -114,6 +115,7 @@ def open_instant(world: World, time: float) -> bool:
     return True
 
 
+@per_kind
 def wake(world: World, a: Aggregate, low: float) -> None:
     a.active = True
     world.active[world.n_active] = world.culprit = a.number
@@ -137,16 +139,22 @@ def run_instant(world: World) -> None:
         world.round += 1
         late = True
     for i in range(world.n_active):
-        a = world.aggregates[world.active[i]]
-        world.culprit = a.number
-        if a.firings > 0 and a.pace.last < a.time:
-            note_instant(world, a)
-        a.active = False
-        set_alarm(a)
-        plan(world, a)
+        retire(world, world.aggregates[world.active[i]])
     world.n_active = 0
 
 
+@per_kind
+def retire(world: World, a: Aggregate) -> None:
+    """The instant is over, and the aggregate goes back on the agenda."""
+    world.culprit = a.number
+    if a.firings > 0 and a.pace.last < a.time:
+        note_instant(world, a)
+    a.active = False
+    set_alarm(a)
+    plan(world, a)
+
+
+@per_kind
 def fire_due(world: World, a: Aggregate, late: bool) -> None:
     """W: fire the aggregate's events one at a time, checking its triggers anew after each."""
     world.culprit = a.number
@@ -181,18 +189,23 @@ def deliver(world: World) -> None:
             world.inspect(world, world.aggregates[world.culprit], LONG_ROUNDS)
         for row in range(first, end, SIGNAL):
             channel = read_signal(world, row)
-            a = world.aggregates[channel.receiver]
-            if not a.active:
-                wake(world, a, world.values.data[int(signals.data[row + 1])])
-            world.culprit = a.number
-            rule = a.kind.accept(world, a, channel.input)
-            if rule < 0:
-                world.dropped += 1
-            elif fire(world, a, rule):
-                fire_due(world, a, False)
+            low = world.values.data[int(signals.data[row + 1])]
+            receive(world, world.aggregates[channel.receiver], channel.input, low)
         first = end
         world.round += first < signals.size
     signals.size = world.values.size = 0
+
+
+@per_kind
+def receive(world: World, a: Aggregate, contact: int, low: float) -> None:
+    if not a.active:
+        wake(world, a, low)
+    world.culprit = a.number
+    rule = a.kind.accept(world, a, contact)
+    if rule < 0:
+        world.dropped += 1
+    elif fire(world, a, rule):
+        fire_due(world, a, False)
 
 
 def fire(world: World, a: Aggregate, rule: int) -> int:

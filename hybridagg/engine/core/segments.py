@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from math import inf
 
-from ...conventions import EXACT, SOLVER, TAYLOR
+from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
+from ...hardware import per_kind
 from .agenda import reschedule
 from .clock import NEAR, add
 from .guards import arrive, depart
@@ -64,6 +65,7 @@ def flow_to(world: World, a: Aggregate, time: float, low: float) -> None:
                 a.kind.land(world, a, k)
 
 
+@per_kind
 def take_step(world: World, a: Aggregate) -> None:
     """Go on from the end of a segment in which nothing happened."""
     world.culprit = a.number
@@ -91,7 +93,10 @@ def begin_segment(world: World, a: Aggregate) -> None:
     a.start, a.start_low = a.time, a.time_low
     a.replan = False
     a.changed = a.traced
-    first_root = seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
+    if a.kind.terms <= 2:
+        first_root = _meet_lines(world, a)
+    else:
+        first_root = seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
     if a.kind.has_curved and first_root < inf:
         first_root = look_closer(world, a, first_root)
     a.at_root = first_root < inf
@@ -102,9 +107,27 @@ def begin_segment(world: World, a: Aggregate) -> None:
         a.edge = inf
 
 
+def _meet_lines(world: World, a: Aggregate) -> float:
+    """As `seek_roots`, where every guard moves at a constant speed, as clocks and tanks do."""
+    first_root = inf
+    for k in range(a.kind.n_guards):
+        guard = a.guards[k]
+        guard.root = inf
+        if guard.watched and a.degree > 0:
+            speed = -guard.side * world.curves[guard.curve + 1]
+            if speed > 0.0:
+                height = 0.0 if guard.on_boundary else max(guard.side * guard.level, 0.0)
+                guard.root, guard.beyond = height / speed, -guard.side
+                first_root = min(first_root, guard.root)
+    return first_root
+
+
 def expand(world: World, a: Aggregate) -> int:
     """Get the polynomials: from the aggregate's own series, the implicit method, or SciPy."""
     kind = a.kind
+    if kind.terms <= ORDER:  # so every flow is exact
+        a.unit, a.span = 1.0, inf
+        return CURVES if kind.expand(world, a, 0) == EXACT else world.solve(world, a, 0)
     a.steps += 1
     if a.stiff or (a.steps & (REVIEW - 1) == 0 and kind.reviewed and a.span < inf):
         if expand_stiff(world, a):

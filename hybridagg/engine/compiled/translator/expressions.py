@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -100,11 +100,8 @@ class Expressions:
     def _attribute(self, holder: Value, name: str) -> Value:
         if not isinstance(holder, Register):
             return getattr(holder, name)
-        if (holder.type, name) in self.module.constants:
-            constant = self.module.constants[holder.type, name]
-            is_list = isinstance(constant, tuple)
-            return self._item(constant, self._attribute(holder, "number")) if is_list else constant
-        return self.code.load(self.code.field(holder, name))
+        constant = self.module.constant(holder.type, name)
+        return self.code.load(self.code.field(holder, name)) if constant is None else constant
 
     def _item(self, items: Value, index: Value) -> Value:
         if is_known(items, index):
@@ -163,37 +160,51 @@ class Expressions:
         return merged if is_tuple else merged[0]
 
     def _call(self, callee: ast.expr, args: list[Value]) -> Value:
-        function = self.value(callee)
+        code, function = self.code, self.value(callee)
         if isinstance(function, Register):
             return self._call_routine(function, args)
         if isinstance(function, Choice):
-            return self._call_one(function, args)
+            call = self.module.call
+            return self._switch(function.index, function.functions, lambda f: call(code, f, args))
         if function in _FOLDED and is_known(*args):
             result = function(*args)
             return tuple(result) if function in (range, enumerate, reversed, zip) else result
         if function in PRIMITIVES:
             return PRIMITIVES[function](self.code, *args)
         if isinstance(function, FunctionType):
-            return self.module.call(self.code, function, args)
+            if "per_kind" in vars(function) and self.module.n_kinds and self.module.kind is None:
+                return self._call_by_kind(function, args)
+            return self.module.call(code, function, args)
         raise Untranslatable(f"a call of {ast.unparse(callee)}")
 
-    def _call_one(self, choice: Choice, args: list[Value]) -> Register:
-        code, onward = self.code, self.code.label()
-        labels = {function: code.label() for function in choice.functions}
-        cases = [f"i64 {k}, label %{labels[each]}" for k, each in enumerate(choice.functions)]
-        nowhere, result = code.label(), None
-        code.lines.append(f"switch i64 {choice.index.name}, label %{nowhere} [{' '.join(cases)}]")
-        for function, label in labels.items():
+    def _call_by_kind(self, function: FunctionType, args: list[Value]) -> Value:
+        def call(kind: int) -> Value:
+            module.kind = kind
+            result = module.call(self.code, function, args)
+            module.kind = None
+            return result
+
+        module, number = self.module, self._attribute(self._attribute(args[1], "kind"), "number")
+        return self._switch(number, range(module.n_kinds), call)
+
+    def _switch(
+        self, index: Register, cases: Sequence[Any], write: Callable[[Any], Value]
+    ) -> Value:
+        """The value of `write(cases[index])`."""
+        code, onward, nowhere, result = self.code, self.code.label(), self.code.label(), None
+        labels = [code.label() for _ in cases]
+        targets = " ".join(f"i64 {k}, label %{label}" for k, label in enumerate(labels))
+        code.lines.append(f"switch i64 {index.name}, label %{nowhere} [{targets}]")
+        for case, label in zip(cases, labels, strict=True):
             code.place(label)
-            value = self.module.call(code, function, args)
-            result = result or code.slot(type_of(value))
-            code.put(result, value)
+            if (value := write(case)) is not None:
+                result = result or code.slot(type_of(value))
+                code.put(result, value)
             code.jump(onward)
         code.place(nowhere)
         code.lines.append("unreachable")
         code.place(onward)
-        assert result is not None
-        return code.get(result)
+        return result and code.get(result)
 
     def _call_routine(self, routine: Register, args: list[Value]) -> Register:
         """Its result is its status, if that is not 0."""

@@ -32,7 +32,7 @@ class Translated(NamedTuple):
 class Module:
     """`constants` are fields, by record and name, that have one known value in all records.
 
-    A tuple there has a value for each `number` that a record may have.
+    A tuple there has a value for each `Kind.number`; see `hardware.per_kind`.
     Only with `may_fuse` do the functions marked `hardware.fusing` round otherwise than CPython.
     """
 
@@ -43,8 +43,21 @@ class Module:
         self.declarations: dict[str, None] = {}
         self.definitions: list[str] = []
         self._tags: dict[str, int] = {}
-        self._functions: dict[tuple[FunctionType, Value], Translated | None] = {}
+        self._functions: dict[tuple[FunctionType, Value, object], Translated | None] = {}
         self._lists: dict[str, str] = {}
+        self.n_kinds = max((len(x) for x in self.constants.values() if type(x) is tuple), default=0)
+        self.kind: int | None = None
+        """The one that the function being translated is for, ..."""
+        self._is_specific = False
+        """... and whether that has mattered so far."""
+
+    def constant(self, record: type, name: str) -> Value:
+        """None if it is not known."""
+        value = self.constants.get((record, name))
+        if not isinstance(value, tuple):
+            return value
+        self._is_specific = True
+        return None if self.kind is None else value[self.kind]
 
     def text(self) -> str:
         notes = [
@@ -106,14 +119,17 @@ class Module:
         return tuple(self._passed(code, part, typing.get_args(hint)[0]) for part in value)
 
     def _translated(self, function: FunctionType, takes: Value) -> Translated:
-        if (function, takes) not in self._functions:
-            self._functions[function, takes] = None
+        shared, own = (function, takes, "any kind"), (function, takes, self.kind)
+        if shared not in self._functions and own not in self._functions:
+            outer, self._is_specific, self._functions[own] = self._is_specific, False, None
             try:
-                self._functions[function, takes] = self._translate(function, takes)
+                made = self._translate(function, takes)
             except Untranslatable as error:
                 error.add_note(f"in {function.__module__}.{function.__name__}")
                 raise
-        translated = self._functions[function, takes]
+            self._functions[own if self._is_specific else shared], self._is_specific = made, outer
+        self._is_specific |= shared not in self._functions
+        translated = self._functions.get(shared) or self._functions[own]
         if translated is None:
             raise Untranslatable(f"{function.__name__} calls itself")
         return translated
