@@ -92,6 +92,27 @@ def heyoka(build: Callable, until: float, start: float | None = None, **limits) 
     return Contender("heyoka", prepare, start, cheap_trace=True)
 
 
+def cimba(name: str, build: Callable, until: float, checked: Callable) -> Contender:
+    """Run one trial of the Cimba model ``build()``, whose outputs are ``served`` and ``total``.
+
+    ``checked(served, mean sojourn)`` gives the answer.
+    """
+    import cimba as cb
+
+    def prepare(tolerance):
+        model = build()
+        experiment = cb.Experiment(model, window=cb.Window(duration=until), seed=1)
+
+        def run(trace):
+            outputs = experiment.run(workers=1, on_failure="raise")[model]
+            served, total = outputs.served.values.item(), outputs.total.values.item()
+            return checked(int(served), total / served)
+
+        return run
+
+    return Contender(name, prepare)
+
+
 def restart_loop(
     build: Callable,
     until: float,

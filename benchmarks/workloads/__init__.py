@@ -16,6 +16,13 @@ WORKLOADS = {
     "ring-1000": "ring:matches",
     "pdmp": "pdmp:matches",
     "queue": "queue:matches",
+    "queue-cimba": "queue_cimba:matches",
+    "queue-script": "queue_script:matches",
+    "jackson": "jackson:matches",
+    "vilar": "reactions:vilar",
+    "net-90": "reactions:net 90 2",
+    "net-300": "reactions:net 300 4",
+    "cuba": "cuba:matches",
     "births": "births:matches",
     "stiff": "stiff:matches",
     "functions": "shapes:FUNCTIONS.matches",
@@ -26,6 +33,20 @@ WORKLOADS = {
 # These have no peer. Each gives some ``Figure``, for a table of their own.
 SCALES = {
     "startup": "startup:figures",
+    "first-small": "first:small",
+    "first-net-90": "first:large reactions 90 1",
+    "first-net-300": "first:large reactions 300 2",
+    "first-net-3000": "first:large reactions 3000 15",
+    "first-unlike": "first:large events 120 3",
+    "first-piecewise": "first:large pieces 10 1",
+    "tenfold-states": "first:tenfold states 100",
+    "tenfold-events": "first:tenfold events 12",
+    "tenfold-reactions": "first:tenfold reactions 90",
+    "tenfold-guards": "first:tenfold guards 100",
+    "tenfold-modes": "first:tenfold modes 100",
+    "tenfold-links": "first:tenfold links 200",
+    "tenfold-instances": "first:tenfold instances 10000",
+    "tenfold-channels": "first:tenfold channels 100000",
     "second-call": "overheads:second_call",
     "size": "overheads:size",
     "million": "startup:million",
@@ -38,6 +59,6 @@ SCALES = {
 
 
 def rows(name: str) -> Iterable:
-    """An entry is ``file:function``, and then the function's arguments as words."""
+    """An entry is ``file:function``, and then the function's arguments: a size, a target."""
     function, *arguments = (WORKLOADS | SCALES)[name].split()
     return resolve_name(f"{__name__}.{function}")(*arguments)

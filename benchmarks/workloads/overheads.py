@@ -11,7 +11,7 @@ from . import ball, neuron, pdmp, queue, rooms
 
 def second_call():
     model = ball.model(0.999)
-    for way, compiled in ("default", False), ("compiled", True):
+    for way, compiled in ("default", "auto"), ("compiled", True):
         _, seconds = best_time(partial(simulate, model, 0.1, compiled=compiled))
         yield Figure(f"a second simulate, {way}, ms", 1e3 * seconds, target=0.5)
 
@@ -40,7 +40,7 @@ def recording():
         ("rooms-1000", rooms.model(1000), rooms.UNTIL),
         ("queue", queue.model(), queue.UNTIL),
     ]:
-        for way, compiled, end in ("compiled", True, until), ("default", False, until / 50):
+        for way, compiled, end in ("compiled", True, until), ("default", "auto", until / 50):
             call = partial(simulate, model, end, compiled=compiled)
             bare, without = best_time(call)
             full, with_record = best_time(partial(call, record=True))

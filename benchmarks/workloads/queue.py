@@ -3,8 +3,6 @@
 import math
 import random
 
-import simpy
-
 import hybridagg as ha
 
 from ..contenders import ours
@@ -38,6 +36,8 @@ def answer(run):
 
 def with_simpy(trace):
     """One process that reads a ``Store`` is faster than a process for each customer."""
+    import simpy
+
     env = simpy.Environment()
     line = simpy.Store(env)
     draw, timeout = random.Random(1).expovariate, env.timeout

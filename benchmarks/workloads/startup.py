@@ -74,6 +74,11 @@ def launch(script, **environment):
     return seconds, [float(word) for word in process.stdout.split()]
 
 
+def launch_cold(script):
+    with tempfile.TemporaryDirectory() as cache:
+        return launch(script, HYBRIDAGG_CACHE=cache)
+
+
 def drop_ball(script, **environment):
     seconds, (last,) = launch(script, **environment)
     require(abs(last - ball.bounce_time(0.999, 4)) < 1e-6, f"the last bounce is at {last}")
