@@ -32,7 +32,7 @@ class Squares(NamedTuple):
         best = guess
         for search in range(MOST_SEARCHES):
             residuals, jacobian = self.residuals(best), self.jacobian(best)
-            before, pulls = residuals @ residuals, -residuals @ jacobian
+            before, pulls = float(residuals @ residuals), -residuals @ jacobian
             # Newton's step for each value, if it alone could move.
             steps = np.nan_to_num(pulls / (jacobian**2).sum(axis=0), posinf=0, neginf=0)
             allowed = np.clip(steps, self.lows - best, self.highs - best)

@@ -31,6 +31,25 @@ def test_start_on_a_sliding_surface_is_forgotten(a, compiled):
     assert ha.sensitivity(a, 1, "x", compiled=compiled).final["x"].tolist() == [0, 0]
 
 
+def test_event_at_the_start_reads_the_state_before_it_slides(a, compiled):
+    x, y = a.state("x", 0), a.state("y", 0)
+    a.flow({x: -sign(x)})
+    a.at(0, jump={y: 3 * x})
+    assert ha.sensitivity(a, 1, "x", compiled=compiled).final["x"].tolist() == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("until", "slopes"),
+    [(0.5, [-0.5, 1, 0.5, 0]), (2, [0, 0.5, 0, 0.5]), (4, [0, 0, 0, 0])],
+    ids=["apart", "together", "at rest"],
+)
+def test_stacked_blocks_slide_on_two_surfaces(a, until, slopes, compiled):
+    u, v, k = a.state("u", 3), a.state("v", 0), a.parameter("k", 2)
+    a.flow({u: -k * sign(u - v), v: k * sign(u - v) - sign(v)})
+    final = ha.sensitivity(a, until, ["k", "u"], compiled=compiled).final
+    assert final.to_numpy().ravel() == approx(slopes, abs=1e-9)
+
+
 @pytest.mark.parametrize("by_jump", [False, True])
 def test_blocks_that_stick_at_once_share_their_momentum(a, by_jump, compiled):
     u, v, p = a.state("u", 0), a.state("v", 0), a.parameter("p", 0)

@@ -92,7 +92,7 @@ def add_sensitivities(
 
 
 class _Original:
-    """The form as it was before any derivative, and the rule that follows each settling."""
+    """The form as it was before any derivative, and the rules that follow each settling."""
 
     def __init__(self, form: Form) -> None:
         self.rates = dict(form.rates)
@@ -118,9 +118,12 @@ class _Original:
         """Those that may be steep at 0, each with the upper side of the switches in its base."""
         self.is_unsettled = form.cell(1)
         self.settled = Rule("", condition=self.is_unsettled > 0, priority=FIRST)
-        self.settled.jump[self.is_unsettled] = sympy.S.Zero
+        self.settled.jump[self.is_unsettled] = sympy.S.NegativeOne
+        # Late, since the events of an instant find a neighbouring run still beside the surface.
+        self.drawn = Rule("", condition=self.is_unsettled < 0, priority=-FIRST, late=True)
+        self.drawn.jump[self.is_unsettled] = sympy.S.Zero
         if self.switched or self.roots:
-            form.rules.insert(0, self.settled)
+            form.rules[:] = [self.settled, *form.rules, self.drawn]
 
 
 def _is_zero(value: sympy.Expr) -> Boolean:
@@ -283,7 +286,7 @@ class _Direction:
         self._draw_in(base, steps, rests)
         felt = Whole(self.fixed(base) * sum(abs(Whole(step)) for step in steps.values()))
         left = Either(rests & _is_zero(NOW) & _is_zero(excess), felt, 0)
-        self.original.settled.actions.append(Fail("STEEP_ROOT", condition=~_is_zero(left)))
+        self.original.drawn.actions.append(Fail("STEEP_ROOT", condition=~_is_zero(left)))
 
     def _draw_in(
         self, residual: sympy.Expr, steps: dict[ModelSymbol, sympy.Expr], rests: Boolean
@@ -295,7 +298,7 @@ class _Direction:
         changes = {self.excess: away}
         for state, step in steps.items() if pull != 0 else ():
             changes[self.companions[state]] = self.companions[state] - step * self.excess
-        self.original.settled.actions += [
+        self.original.drawn.actions += [
             Assign(cell, value, condition=rests) for cell, value in changes.items()
         ]
 
