@@ -90,7 +90,7 @@ class Inquiry:
     def _of_flow(self) -> Iterator[Candidate]:
         yield from map(self._rate, self.form.rates)
         for rule in self.form.rules:
-            place = f"the condition of {rule.label!r}" if rule.label else "a switch in the flow"
+            place = _condition_of(rule)
             if self._value(self.form.split(_plain(rule.urgent))[0], self.here):
                 residuals = [side.args[0] for side in rule.urgent.atoms(Side)]
                 residuals += [rule.crossing[0]] if rule.crossing else []
@@ -102,9 +102,9 @@ class Inquiry:
             if cell.role != "internal" and math.isnan(self._value(cell, self.here)):
                 yield Candidate(f"the initial value of {_name(cell)}", initial, _member(cell))
         for rule in self.form.rules:
-            yield Candidate(f"the condition of {rule.label!r}", rule.condition, rule.member)
+            yield Candidate(_condition_of(rule), rule.condition, rule.member)
             if not (self.form.moves(rule.urgent) or rule.urgent.has(Side)):
-                yield Candidate(f"the condition of {rule.label!r}", rule.urgent, rule.member)
+                yield Candidate(_condition_of(rule), rule.urgent, rule.member)
         for action in self.form.start:
             for formula in action.formulas if self._value(action.condition, self.here) else ():
                 yield Candidate("a time or a rate of an event", formula, 0)
@@ -183,6 +183,10 @@ class Inquiry:
         with sympy.evaluate(False):
             text = sympy.sstr(part.xreplace(names), full_prec=False)
         return f"{text[:200]}{' at ' * bool(values)}{', '.join(values[:8])}"
+
+
+def _condition_of(rule: Rule) -> str:
+    return f"the condition of {rule.label!r}" if rule.label else "a switch in the flow"
 
 
 def _plain(condition: sympy.Basic) -> sympy.Basic:

@@ -11,6 +11,7 @@ from scipy.integrate import DOP853
 from scipy.optimize import brentq
 
 import hybridagg as ha
+from tests.generators import equivalence
 
 
 def test_flow_starts_from_an_integrable_pole(simulate):
@@ -130,3 +131,16 @@ def test_state_leaves_its_boundary_at_a_pole(simulate):
     a.flow({q: 1 / sympy.sqrt(ha.t)})
     a.when((q < 0) | (q >= 1), stop=True)
     assert simulate(a, until=1).t_end == approx(0.25)
+
+
+def test_extreme_of_a_state_that_starts_from_a_pole(simulate):
+    a = ha.Aggregate("a")
+    q = a.state("q", 0)
+    a.flow({q: 1 / sympy.sqrt(ha.t) - 1})
+    a.measure("top", q, "max")
+    assert simulate(a, until=3).measures["top"] == approx(1)
+
+
+@pytest.mark.parametrize("seed", [62, 123, 162, 164, 239])
+def test_measures_and_switches_beside_poles_and_states_at_zero(seed):
+    equivalence.check(seed)

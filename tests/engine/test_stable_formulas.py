@@ -34,6 +34,7 @@ FORMULAS = {
     "einstein": (lambda x, p: (p * x) ** 2 * exp(p * x) / (exp(p * x) - 1) ** 2, 0),
     "sines": (lambda x, p: sin(p * x) / sin(x), 0),
     "cosine": (lambda x, p: (1 - cos(p * x)) / x**2, 0),
+    "sum with a pole": (lambda x, p: x * (1 + coth(p * x)), 0),
     "thiele": (lambda x, p: tanh(p * x) / x, 0),
     "mean difference": (lambda x, p: (x - p) / log(x / p), 2),
     "langevin": (lambda x, p: coth(x / p) - p / x, 0),

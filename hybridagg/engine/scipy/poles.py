@@ -18,8 +18,8 @@ LEADS = [10.0**-k for k in range(9, 300, 6)]
 """The first only tells how large a state that starts from 0 gets."""
 
 
-def leave_pole(system: OdeSystem, rtol: float) -> tuple[float, Vector] | None:
-    """A time so short that what happens in it is negligible, and the state after it.
+def leave_pole(system: OdeSystem, rtol: float) -> tuple[float, Vector, Vector] | None:
+    """A time in which each state changes negligibly, the state then, and the negligible amounts.
 
     None if there is none, as when the integral diverges.
     """
@@ -33,9 +33,9 @@ def leave_pole(system: OdeSystem, rtol: float) -> tuple[float, Vector] | None:
         if not np.isfinite(moved).all():
             return None
         if allowed is None:
-            allowed = 1e-3 * rtol * np.where(start == 0.0, moved, abs(start))
+            allowed = 1e-3 * rtol * np.maximum(moved, abs(start))
         elif (moved <= allowed).all():
-            return lead, y
+            return lead, y, allowed
     return None
 
 

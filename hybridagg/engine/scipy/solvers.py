@@ -15,11 +15,13 @@ from scipy.integrate import DenseOutput, OdeSolver
 from ..core.clock import EPSILON
 from ..recording import Vector
 from . import internals
-from .poles import leave_pole
+from .poles import LEADS, leave_pole
 from .probes import SPACING, defects, first_defect
 from .system import OdeSystem
 
 _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
+FLOOR_REVIEW = 64
+"""Every so many steps, the states that are still at zero get their floor anew."""
 
 
 class Stall(Exception):
@@ -56,17 +58,18 @@ class Integration:
         self.is_affine = self.cls is scipy.integrate.DOP853 and bool(system.code.curve_lines)
         self.is_multistep = issubclass(self.cls, (scipy.integrate.BDF, scipy.integrate.LSODA))
         """If so, it oscillates about an asymptote unless its steps are far shorter than others'."""
-        self._proposed = 0.0
+        self._proposed, self._steps = 0.0, 0
         self._dense: DenseOutput | None = None
         self.sparse = (
             self.implicit and system.is_sparse() and not issubclass(self.cls, scipy.integrate.LSODA)
         )
+        self._pole_floor: Vector | float = 0.0
         y = system.state()
         rates = system.rates(0.0, y)
         if not math.isfinite(sum(rates)):
             if (beyond := leave_pole(system, tolerances.rtol)) is None:
                 raise Stall(system)
-            step, y = beyond
+            step, y, self._pole_floor = beyond
             system.t += step
             rates = system.rates(0.0, y)
         if step is None:
@@ -80,7 +83,7 @@ class Integration:
             short *= 0.01 * math.sqrt(tolerances.rtol)
         for tries_left in reversed(range(20)):
             step = min(step, self._longest(0.0), 1e100)
-            self.start_floor: Vector = self._start_floor(y, rates, step)
+            self.start_floor: Vector = self._start_floor(0.0, y, step)
             self._open(0.0, y, step)
             if not self._try_step():
                 step *= 1e-4
@@ -136,25 +139,30 @@ class Integration:
             return sizes / (1.0 + step * abs(self.system.jacobian(time, y, self.sparse).diagonal()))
         return sizes
 
-    def _start_floor(self, y: Vector, rates: list[float], step: float) -> Vector:
+    def _start_floor(self, time: float, y: Vector, step: float) -> Vector:
         """A state at zero has no size of its own, so it borrows the one that it is about to get."""
         if 0.0 not in y.tolist():
             return 0.0 * y
-        guess = y
+        is_zero = y == 0.0
+        guess = np.where(is_zero, 0.0, y + step * np.array(self.system.rates(time, y)))
         while not guess.all():
-            reach = self._reach(step, guess, step)
+            reach = self._reach(time + step, guess, step)
             filled = np.where((guess == 0.0) & np.isfinite(reach), reach, guess)
             if np.count_nonzero(filled) == np.count_nonzero(guess):
                 break
             guess = filled
         # A square that starts at 0 understates its terms, and a root overstates them.
-        later = self._reach(step, np.where(y == 0.0, guess, y + step * np.array(rates)), step)
-        is_telling = (y == 0.0) & (later > 0.0) & np.isfinite(later)
-        return 0.01 * self.tolerances.rtol * np.where(is_telling, later, guess - y)
+        later = self._reach(time + step, guess, step)
+        is_telling = (later > 0.0) & np.isfinite(later)
+        return (
+            0.01 * self.tolerances.rtol * np.where(is_zero, np.where(is_telling, later, guess), 0)
+        )
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
-        rounding = 10 * EPSILON * self._reach(time, y, step)
-        return rounding + (self.start_floor + max(self.tolerances.atol, 1e-280))
+        floor = self.start_floor + (self._pole_floor if time < LEADS[0] else 0.0)
+        return 10 * EPSILON * self._reach(time, y, step) + (
+            floor + max(self.tolerances.atol, 1e-280)
+        )
 
     def step(self, longest: float) -> None:
         solver = self.solver
@@ -166,6 +174,11 @@ class Integration:
             if self._proposed < last:
                 internals.propose_step(solver, self._proposed * max(self._proposed / last, 0.5))
         self.start_floor *= 0.9
+        self._steps += 1
+        if self._steps % FLOOR_REVIEW == 0:
+            # The steps may be held back by a rate of 0, which jumps as its argument is rounded.
+            ahead = self._start_floor(solver.t, solver.y, 10.0 * solver.step_size)
+            self.start_floor = np.maximum(self.start_floor, ahead)
         atol = self._floor(solver.t, solver.y, solver.step_size)
         if not isinstance(solver, scipy.integrate.LSODA):
             self._atol = atol

@@ -13,8 +13,8 @@ from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
 from ..form.cells import Cells, Regime
 from ..form.conditions import GuardSpec
+from ..form.stable import off_poles
 from ..form.translate import Translator
-from ..passes.poles import off_poles
 
 BUDGET = 60
 """Derivatives past the second count only if they take no more operations than this."""

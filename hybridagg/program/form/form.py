@@ -13,6 +13,7 @@ import sympy
 from ...model.symbols import ModelSymbol, Owner, t
 from ...model.sympy_internals import Boolean
 from .actions import Action
+from .stable import off_poles
 
 
 @dataclass(eq=False)
@@ -192,4 +193,5 @@ class Form:
     ) -> sympy.Expr:
         """In time, along the flow."""
         rates = (self.rates if rates is None else rates) | {t: sympy.S.One}
-        return sympy.Add(*(expr.diff(x) * rates[x] for x in expr.free_symbols if x in rates))
+        moving = [x for x in expr.free_symbols if x in rates]
+        return sympy.Add(*(expr.diff(x) * off_poles(rates[x]) for x in moving))

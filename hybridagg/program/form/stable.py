@@ -13,6 +13,7 @@ import sympy
 from . import exponentials
 from .exponentials import Pair
 from .leaves import GuardOf, Side
+from .operations import is_root
 from .primitives import Expm1, Fade, Gap, Log1p, Logistic, LogSum, Nudged, Scale, Sinc
 from .zeros import multiple, varying, with_langevin, without_zeros
 
@@ -48,10 +49,25 @@ def stable_form(formula: sympy.Basic) -> sympy.Expr | None:
     return None
 
 
+def off_poles(rate: sympy.Expr) -> sympy.Expr:
+    """Huge where `rate` is infinite, so that it still tells which way a state goes."""
+    return rate.replace(may_be_pole, lambda part: part.func(Nudged(part.args[0]), *part.args[1:]))
+
+
+def may_be_pole(part: sympy.Basic) -> bool:
+    if isinstance(part, sympy.log):
+        return part.args[0].as_coeff_Add()[0] != 1
+    return is_root(part) and not part.exp.is_nonnegative
+
+
 def _sum(total: sympy.Expr) -> sympy.Expr | None:
     pair = Pair.of(total) if len(total.args) == 2 else None
     if pair and pair.level == 0 and pair.vanishes:
         return pair.size * pair.high * Expm1(pair.gap)
+    number, rest = total.as_coeff_Add()
+    weight, wave = rest.as_coeff_Mul()
+    if isinstance(wave, sympy.cos) and (number + weight).is_zero:
+        return 2 * number * sympy.sin(wave.args[0] / 2) ** 2
     return with_langevin(total)
 
 
@@ -90,6 +106,10 @@ def _product(product: sympy.Expr) -> sympy.Expr | None:
             found = sympy.Mul(*rest) * sympy.sech(base.args[0]) ** -power
             if sympy.sinh(*base.args) in rest:
                 found *= sympy.tanh(*base.args) / (sympy.sinh(*base.args) * sympy.sech(*base.args))
+        elif base.is_Add and power == 1 and base.has(sympy.tanh, sympy.coth, sympy.exp):
+            terms = [sympy.Mul(*rest, term) for term in base.args]  # as in u (1 + coth(u))
+            if any(term.is_Mul and without_zeros(term) is not None for term in terms):
+                found = sympy.Add(*terms)
         elif base.is_Add and power < 0:
             found = exponentials.quotient(sympy.Mul(*rest), base, -power)
             found = _without_inner_pole(rest, base, power) if found is None else found
@@ -103,7 +123,8 @@ def _with_gaps(u: sympy.Expr) -> sympy.Expr:
         return sympy.Mul(*map(_with_gaps, u.args))
     terms = sympy.Add.make_args(u)
     less, more = sympy.sift(terms, lambda term: term.could_extract_minus_sign(), binary=True)
-    return Gap(sympy.Add(*more), -sympy.Add(*less)) if more and less and varying(u) else u
+    may_cancel = more and less and varying(u) and stable_form(u) is None
+    return Gap(sympy.Add(*more), -sympy.Add(*less)) if may_cancel else u
 
 
 def _vanishing_logarithm(

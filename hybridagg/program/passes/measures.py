@@ -129,7 +129,7 @@ class _MeasureCells:
         else:
             form.upkeep.append(Assign(first, expr))
             self.reset.actions.append(Assign(first, expr))
-        if slope.find(is_root):  # only its sign matters, and a norm's slope is 0 / 0 at zero
+        if expr.find(is_root):  # only its sign matters, and a norm's slope is 0 / 0 at zero
             factors = sympy.Mul.make_args(sympy.together(slope))
             slope = sympy.Mul(*(factor for factor in factors if not is_root(factor)))
         if form.moves(slope):

@@ -10,16 +10,17 @@ import sympy
 
 from ..form.actions import Assign
 from ..form.form import Form
-from ..form.operations import Clip, is_root
+from ..form.operations import Clip
 from ..form.primitives import Nudged, Snapped
+from ..form.stable import may_be_pole
 
 
 def track_poles(form: Form) -> None:
-    bases = {part.args[0] for rate in form.rates.values() for part in rate.find(_may_be_pole)}
+    bases = {part.args[0] for rate in form.rates.values() for part in rate.find(may_be_pole)}
     sums = {
         factor
         for base in bases
-        for factor in sympy.Mul.make_args(base.replace(Clip, lambda u: u))
+        for factor in sympy.Mul.make_args(base.replace(Clip, sympy.Id).replace(Nudged, sympy.Id))
         if factor.has(sympy.Add) and _moves_steadily(form, factor)
     }
     turning = set().union(*(rate.free_symbols for rate in form.rates.values()))
@@ -32,17 +33,6 @@ def track_poles(form: Form) -> None:
             if not turning.isdisjoint(rule.writes):
                 rule.touches.add(cell)
                 rule.actions.append(Assign(cell, Snapped(distance)))
-
-
-def off_poles(rate: sympy.Expr) -> sympy.Expr:
-    """Huge where `rate` is infinite, so that it still tells which way a state goes."""
-    return rate.replace(_may_be_pole, lambda part: part.func(Nudged(part.args[0]), *part.args[1:]))
-
-
-def _may_be_pole(part: sympy.Basic) -> bool:
-    if isinstance(part, sympy.log):
-        return part.args[0].as_coeff_Add()[0] != 1
-    return is_root(part) and not part.exp.is_nonnegative
 
 
 def _moves_steadily(form: Form, distance: sympy.Expr) -> bool:
