@@ -12,6 +12,21 @@ UNRESOLVED = 10.0
 EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
 """What generated code answers when asked for a segment."""
 
+FORMULAS, SUM, CLOCK, SLOPE, SCALE, CHAIN, PRODUCT = range(7)
+"""The operations on the lanes of a group. They give term k of their target as:
+
+- FORMULAS: for k = 0 only, the generated stage `right` of the batch `left`;
+- SUM: the weighted links, from the sum number `left` on;
+- CLOCK and SLOPE: that of time, and of the derivative of `right`;
+- SCALE, CHAIN and PRODUCT: for k > 0, that of a constant `left` times `right`, of a function of
+  `right` whose derivative is `left`, and of their product.
+"""
+TURNS, INFORMS, ALARMS = range(1, 4)
+"""How far a firing in a group reaches: it changes the flow, or also an input that some rule reads,
+or even one whose jump must be noticed at once."""
+START, WAKE, PLAN, STEP, LOOK, FIRE, FIRE_LATE = range(-7, 0)
+"""What the loop asks of `World.link` for a member of a group. A number from 0 on is an input."""
+
 FEW_TIMERS = 6
 """So many are looked at one by one. More are compared all at once, ..."""
 TIMER_BLOCK, MOST_AT_ONCE = 64, 512

@@ -13,7 +13,7 @@ from ..program.program import Program
 from ..structure.levels import Indices
 from ..structure.message import Arrival
 from .compiled.memory import NativeMemory
-from .core import clock, journal, loop, signals
+from .core import clock, journal, linked, loop, signals
 from .core.records import Kind, World
 from .initial import has_drawn_overrides, initial_cells
 from .interpreted.memory import Memory
@@ -64,6 +64,8 @@ class Driver:
         self.memory.bind(self.world, {"run": loop.run, "emit": signals.emit})
         for reference, kind in zip(self.parts.kinds, self.program.kinds, strict=True):
             self.memory.bind(self.memory.view(Kind, reference), routines(kind.source))
+        if self.program.groups:
+            self.memory.bind(self.world, {"link": linked.serve})
         self.services.bind(self.world)
         self._bind_as_one()
 
@@ -207,7 +209,7 @@ class Driver:
     def stiff(self) -> list[int]:
         """The aggregates that have gone over to an implicit method at some time."""
         services = self.services
-        if services.segments is None and not services.stiff_kinds:
+        if services.segments is services.groups is None and not services.stiff_kinds:
             return []
         return [
             number for number in range(self.world.size) if self.world.aggregates[number].was_stiff

@@ -17,6 +17,7 @@ from .settings import Settings
 from .zeno import Inspector
 
 if TYPE_CHECKING:
+    from .scipy.groups import GroupSegments
     from .scipy.segments import SolverSegments
 
 SOLVER_STEP = 100
@@ -35,6 +36,7 @@ class Services:
         self.scripts = ScriptRunner(program)
         self.inspector = Inspector(program, settings.max_firings)
         self.segments: SolverSegments | None = None
+        self.groups: GroupSegments | None = None
         self.room = int(settings.max_record) // 8
         """How many more numbers may be recorded."""
         self.stiff_kinds: set[int] = set()
@@ -49,7 +51,7 @@ class Services:
         """Forget the run, for another in the same memory."""
         if self.scripts.is_used:
             self.scripts = ScriptRunner(self.program)
-        self.segments = self.inspector.window = self.inspector.called = None
+        self.segments = self.groups = self.inspector.window = self.inspector.called = None
         self.stiff_kinds.clear()
 
     def bind(self, world: World) -> None:
@@ -92,7 +94,13 @@ class Services:
         self.segments.fill_in(world, a, self._kind(a))
         return 0
 
-    def solve(self, world: World, a: Aggregate, _: int) -> int:
+    def solve(self, world: World, a: Aggregate, task: int) -> int:
+        if a.lane >= 0:
+            from .scipy.groups import GroupSegments
+
+            self.groups = self.groups or GroupSegments()
+            world.budget -= SOLVER_STEP
+            return self.groups.solve(self.memory, world, a, self.program.groups, task)
         if self.segments is None:
             from .scipy.segments import SolverSegments  # SciPy takes a third of a second to import
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..conventions import ORDER, STAGES, TAYLOR, timer_layout
 from ..program.form.form import Form
 from ..program.kind import Kind as KindCode
+from ..program.lanes.template import Template
 from ..program.program import Program
 from .compiled.memory import NativeMemory
 from .core import implicit
@@ -29,6 +30,7 @@ from .core.records import (
 )
 from .initial import initial_cells
 from .interpreted.memory import Memory, Reference, References
+from .lanes import group_records, lane_numbers
 from .recording import Kept, Matrix
 from .sensitivities import seed_derivatives
 from .settings import Settings
@@ -46,6 +48,7 @@ def kind_fields(kind: KindCode) -> dict[str, int]:
     return {
         "reviewed": kind.method == "auto" and any(flow.method == TAYLOR for flow in kind.flows),
         "first_late": kind.first_late,
+        "linked": isinstance(kind, Template),
         "has_curved": any(kind.curved),
         "n_flowing": len(form.rates),
         "n_traced": kind.cells.n_traced,
@@ -93,6 +96,7 @@ class WorldParts:
         self.world = memory.record(
             World,
             aggregates=aggregates,
+            **group_records(memory, program, kept.traced),
             agenda=memory.records(AgendaEntry, 1, size + 1, due=due, aggregate=np.arange(size + 1))[
                 0
             ],
@@ -202,6 +206,7 @@ class WorldParts:
             pace=memory.singles(Pace, size),
             number=order,
             place=order,
+            lane=lane_numbers(program) if program.groups else -1,
             first_port=program.first_ports,
             traced=kept.traced,
             logged=kept.logged,

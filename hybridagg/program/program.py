@@ -74,11 +74,15 @@ class Program:
         self.paces: list[tuple[int, str, Value]] = []
         """Of each event that fires at a steady pace: its kind, its name and that pace."""
         self.can_stop = any(x.stop for each in wiring.aggregates for x in each.events.values())
-        for recipe, leaves in find_recipes(wiring, method):
+        recipes, (templates, self.groups) = find_recipes(wiring, method, compiled, bool(wrt))
+        made: list[tuple[Kind, list[Participant], Indices]] = []
+        for recipe, leaves in recipes:
             form, members = lower(
                 recipe, [flat.level.leaf_path(leaf) for leaf in leaves[0].tolist()], differentiation
             )
-            kind = Kind(form, recipe.method, compiled)
+            made.append((Kind(form, recipe.method, compiled), members, leaves))
+        made += [(kind, [member], leaves[:, None]) for kind, member, leaves in templates]
+        for kind, members, leaves in made:
             self.layouts.append([_layout(member, kind, len(self.kinds)) for member in members])
             self.paces += [
                 (len(self.kinds), event, kind.cells.value(pace.xreplace(member.own)))

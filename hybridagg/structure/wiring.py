@@ -86,6 +86,7 @@ class Wiring:
             & self._by_port("is_output")[arriving.origins]
         )
         self.links, self.channels = arriving.taken(linked), arriving.taken(~linked)
+        self.sum_ports = [port for _, ports in self._sums() for port in ports.tolist()]
         self._check_links()
         self._count_sums(arriving.targets)
         self.passed, self.passed_of = self._infer_fields()
@@ -119,7 +120,7 @@ class Wiring:
         for origin in signals.origins[~np.isnan(signals.field(WEIGHT))]:
             raise unweighted(path(origin))
         targets = np.concatenate([links.targets, signals.targets])
-        is_sum = np.isin(targets, [port for _, ports in self._sums() for port in ports])
+        is_sum = np.isin(targets, self.sum_ports)
         is_shared = np.bincount(targets)[targets] > 1
         is_link = np.arange(len(targets)) < len(links.targets)
         for target in targets[is_shared & is_link & ~is_sum]:

@@ -114,6 +114,9 @@ class NativeMemory(Memory):
         # Rows of a log never change, even when it moves on to a larger block.
         return self._blocks[_address(buffer)][0][: buffer.size]
 
+    def array(self, buffer: Any) -> NDArray[np.float64]:
+        return self._blocks[_address(buffer)][0]
+
     def bind(self, record: object, routines: Routines, constants: machine.Constants = ()) -> None:
         addresses = machine.routines(tuple(routines.values()), self.may_fuse, constants)
         for name, address in zip(routines, addresses, strict=True):
@@ -152,9 +155,8 @@ class NativeMemory(Memory):
             now[:] = before
         return True
 
-    def run(self, world: Any, task: int) -> int:
-        address = ctypes.addressof(world)
-        result = self._enter(world.run, address, address, task)
+    def call(self, routine: Any, world: Any, record: Any, number: int) -> int:
+        result = self._enter(routine, ctypes.addressof(world), ctypes.addressof(record), number)
         if result <= RAISED:  # and Python has no exception of its own pending
             raise Fault
         return result

@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from ...program.algebra import functions
-from ..core import implicit, loop, runtime  # noqa: F401 (they import the rest of the core)
+from ..core import implicit, linked, loop, runtime  # noqa: F401 (they import the rest of the core)
 from ..interpreted import namespace
 
 _CORE = loop.__package__ or ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
-from ...conventions import FEW_TIMERS
+from ...conventions import FEW_TIMERS, FIRE, FIRE_LATE, LOOK, PLAN, START, STEP, WAKE
 from ...hardware import per_kind
 from .agenda import LARGE, list_due, look_ahead
 from .clock import NEAR, present, residue
@@ -50,16 +50,21 @@ def begin(world: World) -> None:
         for k in range(a.kind.n_streams):
             a.streams[k] = scramble(a.streams[k] ^ world.key)
         a.kind.start(world, a, 0)
-        if a.traced:
+        if a.traced and not a.kind.linked:
             trace(world, a)
             a.traced = a.kind.n_traced > 0  # without a state, that row says it all
+    for number in range(world.size):
+        if world.aggregates[number].kind.linked:
+            world.link(world, world.aggregates[number], START)
 
 
 def observe(world: World) -> None:
     """Put the state at `until` in the cells. The segments, and so the run, stay as they are."""
     for number in range(world.size):
         a = world.aggregates[number]
-        if a.time < world.until:
+        if a.kind.linked:
+            world.link(world, a, LOOK)
+        elif a.time < world.until:
             read_inside(world, a, world.until, 0.0)
 
 
@@ -76,12 +81,19 @@ def advance(world: World) -> int:
         if a.edge == time and not a.at_root:
             if world.now >= world.until and a.time >= world.until:
                 return 1  # a transient that the last instant has begun belongs to the time after
-            take_step(world, a)
+            step(world, a)
         elif not open_instant(world, time):
             return 1
         elif world.n_active > 0 or world.signals.size > 0:
             run_instant(world)
     return 0
+
+
+def step(world: World, a: Aggregate) -> None:
+    if a.kind.linked:
+        world.link(world, a, STEP)
+    else:
+        take_step(world, a)
 
 
 def open_instant(world: World, time: float) -> bool:
@@ -94,7 +106,7 @@ def open_instant(world: World, time: float) -> bool:
     for i in range(count):
         a = world.aggregates[world.active[i]]
         if a.edge <= limit and not a.at_root:
-            take_step(world, a)  # the next segment may begin with a root
+            step(world, a)  # the next segment may begin with a root
             return True
         if a.alarm < scheduled:
             scheduled, low = a.alarm, a.alarm_low
@@ -120,7 +132,11 @@ def wake(world: World, a: Aggregate, low: float) -> None:
     a.active = True
     world.active[world.n_active] = world.culprit = a.number
     world.n_active += 1
-    flow_to(world, a, world.now, low)
+    if a.kind.linked:
+        world.low = low
+        world.link(world, a, WAKE)
+    else:
+        flow_to(world, a, world.now, low)
 
 
 def run_instant(world: World) -> None:
@@ -151,13 +167,19 @@ def retire(world: World, a: Aggregate) -> None:
         note_instant(world, a)
     a.active = False
     set_alarm(a)
-    plan(world, a)
+    if a.kind.linked:
+        world.link(world, a, PLAN)
+    else:
+        plan(world, a)
 
 
 @per_kind
 def fire_due(world: World, a: Aggregate, late: bool) -> None:
     """W: fire the aggregate's events one at a time, checking its triggers anew after each."""
     world.culprit = a.number
+    if a.kind.linked:
+        world.link(world, a, FIRE_LATE if late else FIRE)
+        return
     while True:
         world.rule = -1
         rule = a.kind.choose(world, a, 0)
@@ -165,14 +187,17 @@ def fire_due(world: World, a: Aggregate, late: bool) -> None:
         if rule < 0 or a.deferred:
             world.n_deferred += a.deferred
             return
-        a.firings += 1
-        if a.firings >= a.kind.patience and (
-            a.firings == a.kind.patience or a.firings >= a.checkpoint
-        ):
-            world.rule = rule
-            world.inspect(world, a, rule)
-            rule = a.kind.choose(world, a, 0)  # it may now be on_zeno
-        fire(world, a, rule)
+        fire(world, a, checked(world, a, rule))
+
+
+def checked(world: World, a: Aggregate, rule: int) -> int:
+    """Count a firing of the aggregate's own, and now and then have Python look for a cycle."""
+    a.firings += 1
+    if a.firings >= a.kind.patience and (a.firings == a.kind.patience or a.firings >= a.checkpoint):
+        world.rule = rule
+        world.inspect(world, a, rule)
+        return a.kind.choose(world, a, 0)  # it may now be on_zeno
+    return rule
 
 
 def deliver(world: World) -> None:
@@ -201,6 +226,9 @@ def receive(world: World, a: Aggregate, contact: int, low: float) -> None:
     if not a.active:
         wake(world, a, low)
     world.culprit = a.number
+    if a.kind.linked:
+        world.link(world, a, contact)
+        return
     rule = a.kind.accept(world, a, contact)
     if rule < 0:
         world.dropped += 1

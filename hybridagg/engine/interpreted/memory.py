@@ -69,6 +69,10 @@ class Memory:
     def contents(self, buffer: Buffer) -> NDArray[np.float64]:
         return np.array(buffer.data[: buffer.size] if buffer.size else [], float)
 
+    def array(self, buffer: Buffer) -> NDArray[np.float64]:
+        """Its numbers themselves, to read and write. It must not grow meanwhile."""
+        return np.frombuffer(buffer.data)  # type: ignore[call-overload]
+
     def bind(self, record: object, routines: Routines) -> None:
         """Give a record these functions of the core, or of generated code."""
         for name, routine in routines.items():
@@ -88,4 +92,7 @@ class Memory:
         return False
 
     def run(self, world: World, task: int) -> int:
-        return world.run(world, world, task)
+        return self.call(world.run, world, world, task)
+
+    def call(self, routine: Any, world: World, record: object, number: int) -> int:
+        return routine(world, record, number)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import graphlib
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import sympy
 
 from ...errors import ModelError
 from .member import Participant
+
+Port = TypeVar("Port")
 
 
 class Link(NamedTuple):
@@ -19,6 +22,19 @@ class Link(NamedTuple):
     sender: int
     output: str
     weight: float
+
+
+def in_order(needs: dict[Port, list[Port]], path: Callable[[Port], str]) -> list[Port]:
+    """The inputs, each after those that the outputs which feed it read."""
+    try:
+        return list(graphlib.TopologicalSorter(needs).static_order())
+    except graphlib.CycleError as error:
+        names = [*map(path, error.args[1])]
+        loop = " → ".join(names if len(names) < 9 else [*names[:4], "…", *names[-2:]])
+        raise ModelError(
+            f"the continuous inputs {loop} form an algebraic loop: each is fed by an output that "
+            "depends directly on the one before. Put a state in it, such as a lag."
+        ) from None
 
 
 def resolve_links(links: tuple[Link, ...], members: list[Participant], paths: list[str]) -> None:
@@ -35,15 +51,7 @@ def resolve_links(links: tuple[Link, ...], members: list[Participant], paths: li
         return [each for each in read if each in feeding]
 
     needs = {key: [each for link in own for each in reads(link)] for key, own in feeding.items()}
-    try:
-        order = list(graphlib.TopologicalSorter(needs).static_order())
-    except graphlib.CycleError as error:
-        loop = " → ".join(f"{paths[number]}.{name}" for number, name in error.args[1])
-        raise ModelError(
-            f"the continuous inputs {loop} form an algebraic loop: each is fed by an output that "
-            "depends directly on the one before. Put a state in it, such as a lag."
-        ) from None
-    for number, name in order:
+    for number, name in in_order(needs, lambda key: f"{paths[key[0]]}.{key[1]}"):
         terms = [
             (1 if link.weight == 1 else link.weight) * members[link.sender].formula(shown(link))
             for link in feeding[number, name]

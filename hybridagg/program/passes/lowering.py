@@ -10,6 +10,7 @@ from ..form.conditions import in_normal_form
 from ..form.flows import Method
 from ..form.form import Form
 from .counting import tidy_counts
+from .ends import Ends
 from .events import Events
 from .links import Link, resolve_links
 from .measures import add_measures
@@ -33,14 +34,19 @@ class Recipe(NamedTuple):
 
 
 def lower(
-    recipe: Recipe, paths: list[str], differentiation: Differentiation
+    recipe: Recipe, paths: list[str], differentiation: Differentiation, ends: Ends | None = None
 ) -> tuple[Form, list[Participant]]:
-    """Each step is a pass. `paths` are those of one instance of the members, for messages."""
+    """Each step is a pass. `paths` are those of one instance of the members, for messages.
+
+    With `ends`, the one member becomes a template.
+    """
     form = Form()
     members = [
         Participant(form, each, k, passed) for k, (each, passed) in enumerate(recipe.members)
     ]
     resolve_links(recipe.links, members, paths)
+    if ends:
+        ends.open(members[0])
     for member in members:
         member.declare_cells()
         member.declare_flows(may_share=not differentiation.directions)
@@ -51,6 +57,8 @@ def lower(
     lower_noise(form)
     switches = Switches(form)
     smooth_flows_and_guards(form, switches)
+    if ends:
+        ends.show(switches)
     for member in members:
         add_measures(member, switches)
     surfaces = switches.surfaces
@@ -60,7 +68,9 @@ def lower(
     surfaces.settle_leaps_first()
     for each in events:
         mirror_fronts(each.member, each.rules)
-    if not differentiation.directions:  # its cells would hide what they depend on
+    if ends:
+        ends.heed(switches)
+    elif not differentiation.directions:  # its cells would hide what they depend on
         track_poles(form)
     add_sensitivities(form, members, list(surfaces.all.values()), differentiation)
     _join_jumps(form)

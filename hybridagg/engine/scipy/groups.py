@@ -1,0 +1,215 @@
+"""Segments from SciPy for a large group, whose rates and guards come from its registers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...program.lanes.groups import GroupPlan
+from ..core import linked
+from ..core.clock import EPSILON, NEAR
+from ..core.groups import REVIEW
+from ..core.implicit import STIFF
+from ..core.records import Aggregate, Group, World
+from ..core.roots import UNDERFLOW
+from ..interpreted.memory import Memory
+from ..recording import Matrix, Vector
+from .affine import CREEP
+from .group_system import GroupSystem
+from .pieces import DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS
+from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, STANDSTILL
+from .solvers import Integration, Stall, Tolerances
+
+
+@dataclass
+class GroupProgress:
+    """How far the loop has got in one group's integration. It outlasts restarts."""
+
+    system: GroupSystem
+    integration: Any = None
+    began: tuple[float, float] = (0.0, 0.0)
+    piece_length: float = math.inf
+    longest: float = math.inf
+    steps: int = 0
+    review: int = FIRST_REVIEW
+    standstills: int = 0
+
+
+class GroupSegments:
+    def __init__(self) -> None:
+        self.progress: dict[int, GroupProgress] = {}
+
+    def solve(
+        self, memory: Memory, world: World, a: Aggregate, plans: list[GroupPlan], task: int
+    ) -> int:
+        """Returns 1 if the flow ends here, with an event."""
+        number = world.batches[world.lanes[a.lane].batch].group
+        group = world.groups[number]
+        if number not in self.progress:
+            self.progress[number] = GroupProgress(GroupSystem(plans[number]))
+        progress = self.progress[number]
+        system = progress.system
+        if progress.integration:  # in a copy of the run, that has a system of its own
+            progress.integration.system = system
+        with system.attached(memory, world, group):
+            if task == REVIEW:
+                _review(world, group, system, group.unit * group.span)
+                return 0
+            try:
+                _segment(world, group, progress)
+            except Stall as stall:
+                progress.integration = None
+                if _reach_edge(world, group, system):
+                    return 1
+                if stall.refusal:
+                    raise stall.refusal from stall.refusal.__cause__
+                raise
+        return 0
+
+
+def _review(world: World, group: Group, system: GroupSystem, step: float) -> bool:
+    """Whether the method changes, as the step compares with the time of the fastest decay."""
+    if system.plan.method != "auto":
+        return False
+    stiffness = step * system.decay_rate(system.origin, system.state())
+    was, group.stiff = group.stiff, bool(stiffness > (0.3 if group.stiff else STIFF))
+    for number in system.members() if group.stiff and not was else ():
+        world.aggregates[number].was_stiff = True
+    return group.stiff != was
+
+
+def _restart(world: World, group: Group, progress: GroupProgress, step: float | None) -> None:
+    system, last = progress.system, progress.integration
+    method = system.plan.method
+    if method in ("auto", "taylor"):
+        method = "Radau" if group.stiff else "DOP853"
+    tolerances = Tolerances(world.rtol, world.atol, world.max_step)
+    system.origin, system.t = 0.0, world.t0 + group.start
+    progress.began, group.restart = (group.start, group.start_low), False
+    spare = last and last.solver
+    progress.integration = Integration(system, method, tolerances, step, group.start, spare)
+
+
+def _cover(world: World, group: Group, progress: GroupProgress) -> None:
+    """Have the last step of the integration reach past the present."""
+    system, integration = progress.system, progress.integration
+    if integration is None:
+        return _restart(world, group, progress, None)
+    solver = integration.solver
+    system.origin = (group.start - progress.began[0]) + (group.start_low - progress.began[1])
+    if not group.restart and system.origin * NEAR < solver.t:
+        return None
+    progress.steps += 1
+    if progress.steps >= progress.review:
+        progress.review += 10 if group.stiff else min(progress.review // 2, 500)
+        group.restart |= _review(world, group, system, solver.step_size)
+    if group.restart:
+        step = integration.next_step(system.origin if group.by_series else math.inf)
+        step = min(step, progress.longest)
+        return _restart(world, group, progress, max(step, EPSILON * group.start))
+    system.origin = solver.t
+    return integration.step(progress.longest)
+
+
+def _segment(world: World, group: Group, progress: GroupProgress) -> None:
+    _cover(world, group, progress)
+    system = progress.system
+    for _ in range(50):
+        whole = progress.integration.solver.t - system.origin
+        length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
+        length, values, terms = _sample(world, system, progress.integration, length)
+        excess = _pulse_excess(system, terms)
+        if excess <= 1.0:
+            break
+        # The solver may have stepped over a pulse, so it is sent there by a shorter step.
+        _restart(world, group, progress, 0.8 * length / min(excess, 1e6))
+    else:
+        raise Stall(system)
+    progress.standstills = (progress.standstills + 1) * (length <= STANDSTILL * group.start)
+    if progress.standstills > MOST_STANDSTILLS:
+        raise Stall(system)
+    progress.piece_length = 2.0 * length if length < whole else math.inf
+    planes = system.w[: (DEGREE + 1) * group.plane].reshape(DEGREE + 1, -1)
+    np.matmul(TO_POWERS.T[1:], terms, out=planes[1:])
+    system.start = values[0, : group.n_states]
+    group.unit, group.span, group.degree = length, 1.0, DEGREE
+    creep = _slow_approaches(system, planes, values[-1], world.rtol)
+    progress.longest = length * min(0.8 / excess if excess else math.inf, creep)
+
+
+def _sample(
+    world: World, system: GroupSystem, integration: Integration, length: float
+) -> tuple[float, Matrix, Matrix]:
+    """A length over which the curves are resolved, all that moves at the nodes, and its fit."""
+    time, curves = system.origin, system.curves
+    shortest = max(4.0 * EPSILON * time, 1e-30 * length)
+    values = np.empty((len(NODES), system.plan.plane))
+    while True:
+        times = time + length * NODES
+        states = integration.dense()(times).T
+        for k in reversed(range(len(NODES))):  # so that the registers are left at the start
+            values[k] = system.values(times[k], states[k])
+        # Less the first value, so that a small change on a large value keeps its digits.
+        terms = TO_CHEBYSHEV.T @ (values - values[0])
+        sizes = np.abs(terms[:, curves["terms"]] * curves["factor"])
+        jitter = 8.0 * EPSILON * (abs(system.t) + time + length) / length
+        allowed = (np.where(curves["is_pulse"], 1e-4, world.rtol) + jitter) * sizes[1:].sum(axis=0)
+        allowed += 50.0 * EPSILON * system.w[curves["size"]] + UNDERFLOW
+        # What has only begun to grow from 0 is held to the size of its like in other lanes.
+        allowed += EPSILON * system.mean_by_curve(sizes[1:].sum(axis=0))
+        is_finite = np.isfinite(terms[:, system.shown]).all() and np.isfinite(sizes).all()
+        if is_finite and (length < shortest or (sizes[-1] + sizes[-2] <= allowed).all()):
+            return length, values, terms
+        if length < shortest:
+            raise Stall(system)
+        length /= 2.0
+
+
+def _pulse_excess(system: GroupSystem, terms: Matrix) -> float:
+    """How many times as far as it may in one step an exponent or a denominator may move."""
+    pulses = system.curves[system.curves["is_pulse"] & ~system.curves["is_root"]]
+    moves = 2.0 * np.abs(terms[1:, pulses["terms"]] * pulses["factor"]).sum(axis=0)
+    return float(np.nan_to_num(moves / system.w[pulses["size"]]).max(initial=0.0))
+
+
+def _slow_approaches(system: GroupSystem, planes: Matrix, last: Vector, rtol: float) -> float:
+    """The longest next step, in pieces, that still shows how guards creep up to their boundaries.
+
+    A longer one would overshoot an asymptote. A guard that only rounding moves is held still.
+    """
+    w, guards = system.w, system.curves[system.curves["is_guard"]]
+    side, level, size = w[guards["side"]], w[guards["level"]], w[guards["size"]]
+    gap = side * (level + guards["factor"] * (last[guards["terms"]] - planes[0, guards["terms"]]))
+    near = (np.abs(gap) < CREEP * rtol * size) & (side != 0.0)
+    if not near.any():
+        return math.inf
+    guards, side, level, size, gap = (x[near] for x in (guards, side, level, size, gap))
+    speed = -side * guards["factor"] * (np.arange(DEGREE + 1) @ planes[:, guards["terms"]])
+    is_still = np.abs([gap, level, speed]).max(axis=0) <= DENSE_ROUNDING * size
+    w[guards["level"][is_still]] = (4.0 * DENSE_ROUNDING * size * side)[is_still]
+    closing = ~is_still & (gap > 0.0) & (speed > 0.0)
+    return 1.0 if is_still.any() else max(1.5 * (gap / speed)[closing].min(initial=math.inf), 0.1)
+
+
+def _reach_edge(world: World, group: Group, system: GroupSystem) -> bool:
+    """Where the flow ends, give a root to each guard that was about to have one."""
+    y, back = system.state(), -1e-9 * group.start
+    guards, time = system.curves[system.curves["is_guard"]], system.origin
+    system.values(time + back, y + back * system.rates(time, y))
+    before = system.w[guards["level"]]
+    system.values(time, y)
+    now, side = system.w[guards["level"]], system.w[guards["side"]]
+    ending = guards[(np.abs(now) <= side * (before - now)) & (side != 0.0)]
+    for lane in np.unique(ending["lane"]).tolist():
+        a = world.aggregates[system.members()[lane]]
+        system.call(a, linked.LOAD)
+        for k in range(a.kind.n_guards):
+            is_ending = k in ending["number"][ending["lane"] == lane]
+            a.guards[k].root, a.guards[k].beyond = 0.0 if is_ending else math.inf, -a.guards[k].side
+        system.call(a, linked.END)
+    if not len(ending):
+        system.blame()
+    return len(ending) > 0

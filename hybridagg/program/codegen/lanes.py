@@ -1,0 +1,67 @@
+"""The generated function that evaluates a template's formulas in all its lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..algebra.graph import Node, Value, read, walk
+from ..algebra.recurrences import Register
+from .writer import Writer
+
+
+def write_stages(
+    out: Writer,
+    numbers: Mapping[Register, int],
+    stages: list[tuple[list[Register], Mapping[Node, Register]]],
+) -> None:
+    """Each stage has the registers that it fills, and the values that it can read from others."""
+    filling = [number for number, (targets, _) in enumerate(stages) if targets]
+    for number in filling:
+        _write_stage(out, number, numbers, *stages[number])
+    with out.function("expand(world, a, stage)", "U: one stage, in all lanes of a's batch."):
+        out.line("batch = world.batches[world.lanes[a.lane].batch]")
+        out.line("w = world.groups[batch.group].registers.data")
+        for number in filling:
+            with out.block(f"if stage == {number}"):
+                out.line(f"stage_{number}(world, a, w, batch.places, batch.count)")
+        out.line("return 0")
+
+
+def _write_stage(
+    out: Writer,
+    number: int,
+    numbers: Mapping[Register, int],
+    targets: list[Register],
+    given: Mapping[Node, Register],
+) -> None:
+    used = dict.fromkeys(targets)
+    made: dict[Value, Value] = {}
+    for node in walk([target.value for target in targets], given.__contains__):
+        used |= {given[arg]: None for arg in node.args if arg in given}
+        args = tuple(_in_lane(arg, numbers, given, made) for arg in node.args)
+        # A slope that has no value must not cost the lane its other values.
+        made[node] = Node("divide" if node.op == "/" else node.op, args, node.detail)
+    used |= {given[target.value]: None for target in targets if target.value in given}
+    values = [_in_lane(target.value, numbers, given, made) for target in targets]
+    straight = all(node.op != "python" for node in made)
+    signature = f"stage_{number}(world, a, w, places, count)"
+    with out.function(signature, "Term 0 of some registers, or NaN if it has no value.", straight):
+        for register in used:
+            out.line(f"r{numbers[register]} = places[{numbers[register]}]")
+        with out.block("for i in range(count)"):
+            with out.block("try"):
+                for target, value in zip(targets, out.hold(values), strict=True):
+                    out.statement(f"w[r{numbers[target]} + i] = {{}}", value)
+            with out.block("except (ArithmeticError, ValueError)"):
+                out.line("".join(f"w[r{numbers[target]} + i] = " for target in targets) + "nan")
+
+
+def _in_lane(
+    value: Value,
+    numbers: Mapping[Register, int],
+    given: Mapping[Node, Register],
+    made: Mapping[Value, Value],
+) -> Value:
+    if value in given:
+        return read("name", field=f"w[r{numbers[given[value]]} + i]")
+    return made.get(value, value)

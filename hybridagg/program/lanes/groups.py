@@ -1,0 +1,247 @@
+"""The registers, links and order of work of each large group, as columns for the engine's records.
+
+A batch is the lanes of one template whose inputs are equally deep, an input's depth being the
+number of outputs that pass it on directly. A group's registers are `ORDER + 2` planes, one for
+each term, and after those the values that stand still. A plane begins with the states and rates.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...conventions import CLOCK, FORMULAS, ORDER, SLOPE, SUM
+from ...structure.levels import Indices
+from ..algebra.graph import TIME, slot_of
+from ..algebra.recurrences import ONES, Register
+from ..passes.links import in_order
+from .sorts import Sorts
+from .template import ZEROS, Template, Watch
+
+Rows = list[dict[str, Any]]
+"""The fields of some records."""
+UNRANKED = -1e9
+"""Plus its depth, when a member whose outputs hold switches is looked at. Others come at -1."""
+
+
+class BatchPlan(NamedTuple):
+    sort: int
+    template: Template
+    leaves: Indices
+    depths: dict[str, int]
+    """By input."""
+    places: dict[Register, int]
+
+
+def input_depths(sorts: Sorts) -> Indices:
+    """By port. Raises for an algebraic loop."""
+    wiring, reads = sorts.wiring, {}
+    for sort in sorts.sorts:
+        model, linked = sort.member.aggregate, sort.ends.linked
+        names, firsts = [*model.outputs, *model.inputs], wiring.flat.first_ports[sort.leaves]
+        for name in linked.outputs:
+            symbols = {symbol.name for symbol in model.outputs[name].value.free_symbols}
+            read = [names.index(x, len(model.outputs)) for x in linked.inputs if x in symbols]
+            for first in firsts.tolist() if read else ():
+                reads[first + names.index(name)] = [first + number for number in read]
+    passing = sorts.links.taken(np.isin(sorts.links.origins, list(reads)))
+    needs: dict[int, list[int]] = {}
+    for origin, target in zip(passing.origins.tolist(), passing.targets.tolist(), strict=True):
+        needs.setdefault(target, []).extend(reads[origin])
+    depths = [0] * len(wiring.leaf_of)
+    for port in in_order(needs, wiring.flat.level.port_path):
+        depths[port] = 1 + max((depths[each] for each in needs.get(port, ())), default=-1)
+    return np.array(depths)
+
+
+def plan_groups(
+    sorts: Sorts, templates: dict[int, Template], heads: Indices, compiled: bool
+) -> list[GroupPlan]:
+    """`templates` are by sort, and `heads` give each leaf's group, or -1 if it is not in lanes."""
+    wiring, depths = sorts.wiring, input_depths(sorts)
+    batches: dict[int, list[BatchPlan]] = {}
+    for k, template in templates.items():
+        leaves, model = sorts.sorts[k].leaves, sorts.sorts[k].member.aggregate
+        leaves = leaves[heads[leaves] >= 0]
+        contacts = [len(model.outputs) + [*model.inputs].index(x) for x in template.inputs]
+        ports = np.add.outer(wiring.flat.first_ports[leaves], np.array(contacts, np.int64))
+        keys = np.column_stack([heads[leaves], depths[ports]])
+        order = np.lexsort(keys.T)
+        for rows in np.split(order, np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1):
+            head, *own = keys[rows[0]].tolist()
+            deep = dict(zip(template.inputs, own, strict=True))
+            batches.setdefault(head, []).append(BatchPlan(k, template, leaves[rows], deep, {}))
+    shared = _Shared(sorts, templates, compiled)
+    return [GroupPlan(shared, own) for _, own in sorted(batches.items())]
+
+
+class _Shared:
+    """What is the same for all groups."""
+
+    def __init__(self, sorts: Sorts, templates: dict[int, Template], compiled: bool) -> None:
+        self.sorts, self.wiring = sorts, sorts.wiring
+        self.links = sorts.links.taken(np.lexsort((sorts.links.origins, sorts.links.targets)))
+        self.weights = self.links.weights
+        self.starts = self.links.targets.searchsorted(np.arange(len(self.wiring.leaf_of) + 1))
+        self.places = np.zeros(len(self.wiring.leaf_of), np.int64)
+        """By port of an output: its register."""
+        is_exact = all(x.is_polynomial for x in templates.values()) and not sorts.has_feedback()
+        self.prefers_series = compiled or is_exact
+        rules = {k: template.form.rules for k, template in templates.items()}
+        turns = sorted({(x.late, -x.priority) for own in rules.values() for x in own})
+        self.first_late = 1 + sum(not late for late, _ in turns)
+        self.ranks = {
+            k: [0 if x.settles else 1 + turns.index((x.late, -x.priority)) for x in own]
+            for k, own in rules.items()
+        }
+        self.spreads = {k: [sorts.spread(k, rule) for rule in own] for k, own in rules.items()}
+
+
+class GroupPlan:
+    def __init__(self, shared: _Shared, batches: list[BatchPlan]) -> None:
+        self.batches, templates = batches, list(dict.fromkeys(x.template for x in batches))
+        self.method, self.first_late = templates[0].method, shared.first_late
+        self.by_series = self.method == "taylor" or (
+            self.method == "auto" and shared.prefers_series and all(x.is_smooth for x in templates)
+        )
+        for template in templates:
+            template.by_series &= self.by_series
+        self.least = max(template.least for template in templates)
+        self.is_opaque = any(template.is_opaque for template in templates)
+        self._allot()
+        self.sources: list[Indices] = []
+        self.weights: list[Any] = []
+        self.counts: list[Indices] = []
+        """Of the links into each input, in each lane."""
+        self._n_sums = 0
+        self.flows, self.watches = self._schedule(shared)
+        self.curves: Rows = []
+        self.batch_rows = [self._batch(shared, batch) for batch in batches]
+
+    def _allot(self) -> None:
+        self.size = 0
+
+        def allot(chosen: Any) -> int:
+            for batch in self.batches:
+                for register in chosen(batch.template):
+                    if register not in batch.places:
+                        batch.places[register] = self.size
+                        self.size += len(batch.leaves)
+            return self.size
+
+        self.n_states = allot(lambda template: template.states)
+        allot(lambda template: template.rates)
+        self.plane = allot(lambda template: [x for x in template.numbers if x.moves])
+        self.size *= ORDER + 2
+        self.rate_sizes = self.size
+        allot(lambda template: template.sizes)
+        self.widest = max(len(batch.leaves) for batch in self.batches)
+        self.ones, zeros, self.scratch, self.size = (self.size + k * self.widest for k in range(4))
+        for batch in self.batches:
+            batch.places.update({ONES: self.ones, ZEROS: zeros})
+        allot(lambda template: template.numbers)
+
+    def _schedule(self, shared: _Shared) -> tuple[Rows, Rows]:
+        """The operations that give the outputs, inputs and rates, and those for the guards."""
+        wiring, turns, watches = shared.wiring, [], []
+        for batch in self.batches:
+            model = shared.sorts.sorts[batch.sort].member.aggregate
+            for name, register in batch.template.outputs.items():
+                ports = wiring.flat.first_ports[batch.leaves] + [*model.outputs].index(name)
+                shared.places[ports] = batch.places[register] + np.arange(len(ports))
+        for number, batch in enumerate(self.batches):
+            template, places, count = batch.template, batch.places, len(batch.leaves)
+            if (clock := places.get(Register(TIME, True))) is not None:
+                turns.append(((-1, 0), [_operation(CLOCK, count, clock)]))
+            for name, (leaf, *slopes) in template.inputs.items():
+                turns.append(((batch.depths[name], 1), [self._sum(shared, batch, name)]))
+                if slopes and (slope := places.get(Register(slopes[0], True))) is not None:
+                    watches.append(_operation(SLOPE, count, slope, 0, places[Register(leaf, True)]))
+            for k, stage in enumerate(template.stages[:-2]):
+                depth = 1 + max((batch.depths[name] for name in stage.inputs), default=-1)
+                turns.append(((depth, 0), self._stage(number, k)))
+            watches += self._stage(number, len(template.stages) - 2)
+        return [row for _, rows in sorted(turns, key=lambda x: x[0]) for row in rows], watches
+
+    def _sum(self, shared: _Shared, batch: BatchPlan, name: str) -> dict[str, Any]:
+        model = shared.sorts.sorts[batch.sort].member.aggregate
+        ports = shared.wiring.flat.first_ports[batch.leaves] + len(model.outputs)
+        ports += [*model.inputs].index(name)
+        firsts, counts = shared.starts[ports], shared.starts[ports + 1] - shared.starts[ports]
+        rows = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+        self.sources.append(shared.places[shared.links.origins[rows]])
+        self.weights.append(shared.weights[rows])
+        self.counts.append(counts)
+        register = batch.template.register(batch.template.inputs[name][0])
+        self._n_sums += len(ports)
+        return _operation(SUM, len(ports), batch.places[register], self._n_sums - len(ports))
+
+    def _stage(self, number: int, k: int) -> Rows:
+        batch = self.batches[number]
+        places, count, steps = batch.places, len(batch.leaves), batch.template.stages[k].steps
+        return [_operation(FORMULAS, count, 0, number, k)] * bool(steps) + [
+            _operation(x.sort, count, places[target], places[x.left], places[x.right])
+            | {"factor": x.factor, "adds": j > 0}
+            for target, own in steps.items()
+            for j, x in enumerate(own)
+        ]
+
+    def _curve(self, batch: BatchPlan, watch: Watch, **more: object) -> None:
+        fields = {k: batch.places.get(x, x) for k, x in watch._asdict().items()}
+        flags = dict.fromkeys(("is_state", "is_guard", "is_pulse", "is_root"), False)
+        self.curves.append(fields | flags | {"count": len(batch.leaves), "flag": 0} | more)
+
+    def _batch(self, shared: _Shared, batch: BatchPlan) -> dict[str, Any]:
+        template, places, ends = batch.template, batch.places, shared.sorts.sorts[batch.sort].ends
+        first_guard, slots = len(self.curves), template.cells.slots
+        for watch, flag in zip(template.guards, template.flags, strict=True):
+            self._curve(batch, watch, is_guard=True, flag=places[flag])
+        for state in template.states:
+            self._curve(batch, Watch(state, state), is_state=True)
+        for watch in template.shapes:
+            self._curve(batch, watch)
+        for is_root, watch in template.pulses:
+            self._curve(batch, watch, is_pulse=True, is_root=is_root)
+        feeds = []
+        for name, cells in ends.inputs.items():
+            register = template.register(template.inputs[name][0])
+            for term, cell in enumerate(cells):
+                feed = {"cell": slots[cell], "at": places[register], "term": term}
+                feed |= {"moves": register.moves, "rule": -1, "incoming": 0, "seen": 0}
+                if cell in ends.notices:
+                    rule, incoming = ends.notices[cell]
+                    feed["rule"] = template.form.rules.index(rule)
+                    feed |= {"incoming": slots[incoming], "seen": self.size}
+                    self.size += len(batch.leaves)
+                feeds.append(feed)
+        cells = np.full(len(slots), -1)
+        for register in template.given:
+            if register not in (ONES, ZEROS) and (slot := slot_of(register.value)) is not None:
+                cells[slot] = places[register]
+        cells[[feed["cell"] for feed in feeds]] = -1
+        selectors = [surface.selector for surface in ends.surfaces]
+        switching = [
+            1 + max((batch.depths.get(symbol.name, -1) for symbol in declared), default=-1)
+            for name, value in ends.shown.items()
+            for declared in [ends.member.aggregate.outputs[name].value.free_symbols]
+            if value.has(*selectors)
+        ]
+        return {
+            "count": len(batch.leaves),
+            "places": [places[register] for register in template.numbers],
+            "cells": cells,
+            "n_cells": len(cells),
+            "feeds": feeds,
+            "n_feeds": len(feeds),
+            "ranks": shared.ranks[batch.sort],
+            "spreads": shared.spreads[batch.sort],
+            "first_guard": first_guard,
+            "sizes_stage": len(template.stages) - 1,
+            "turn": UNRANKED + min(switching) if switching else -1.0,
+        }
+
+
+def _operation(sort: int, count: int, target: int, left: int = 0, right: int = 0) -> dict[str, Any]:
+    places = {"target": target, "left": left, "right": right}
+    return {"sort": sort, "count": count, **places, "factor": 1.0, "adds": False}

@@ -1,0 +1,145 @@
+"""A kind whose instances are lanes: its flow is a list of stages over registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from math import inf
+from typing import NamedTuple
+
+from ...conventions import CHAIN, ORDER, SCALE
+from ..algebra.graph import TIME, Node, Value, compare, select, walk
+from ..algebra.pulses import EXPONENT, ROOT, STRIDE, ZONE, Pulse, find_pulses
+from ..algebra.recurrences import ONES, Recurrences, Register, Step
+from ..algebra.rounding import magnitude
+from ..algebra.series import Expansion
+from ..algebra.step_rule import may_have_long_gaps
+from ..codegen.lanes import write_stages
+from ..codegen.writer import Writer
+from ..form.cells import Regime
+from ..form.flows import Flow, Method
+from ..form.form import Form
+from ..kind import Kind
+from ..passes.ends import Ends
+
+ZEROS = Register(0.0, False)
+FEWEST_TERMS, FEWEST_IF_CURVED = 4, 7
+"""The least order. The step rule looks at the last two terms, or else at the last four."""
+
+
+class Stage(NamedTuple):
+    inputs: frozenset[str]
+    """Those that it must wait for."""
+    steps: dict[Register, list[Step]]
+
+
+class Watch(NamedTuple):
+    """A value whose series limits the step. `factor` times `terms` are its later terms."""
+
+    level: Register
+    terms: Register
+    factor: float = 1.0
+    size: Register = ZEROS
+    """Of its rounding error, or for a pulse how far it may move in a step."""
+    side: Register = ZEROS
+    """For a guard: 0 on its boundary, and NaN while it is not watched."""
+
+
+class Template(Kind):
+    """Its stages are the outputs, then the rates, then the guards, and last the rates' sizes."""
+
+    def __init__(self, form: Form, ends: Ends, method: Method) -> None:
+        super().__init__(form, "DOP853", compiled=False)  # which generates no series of its own
+        self.method, self.terms, self.by_series = method, ORDER + 1, True
+        cells, guards = self.cells, list(self.conditions.guards.values())
+        self.flow = flow = Flow(cells, self.conditions, Regime(True, {}), method, compiled=False)
+        self.inputs = {name: [cells.leaves[x] for x in own] for name, own in ends.inputs.items()}
+        fed = {leaf for leaves in self.inputs.values() for leaf in leaves}
+        self.recurrences = series = Recurrences(flow.rates)
+        self.states = [Register(leaf, True) for leaf in flow.states if leaf not in fed]
+        self.rates = [Register(flow.rates[x.value], True, x) for x in self.states]
+        self.sizes = [Register(magnitude(rate.value), False, rate) for rate in self.rates]
+        shown = {name: cells.translator(eager=True)(x) for name, x in ends.shown.items()}
+        self.outputs = {name: Register(value, True) for name, value in shown.items()}
+        for name, value in shown.items():
+            if not series.moves(value):
+                self.outputs[name] = Register(value, True, "output")
+        moving = fed & flow.rates.keys()
+        for k, residual in enumerate(flow.residuals):
+            self.curved[k] |= not moving.isdisjoint(walk([residual]))
+
+        self.sides = [Register(guard.field("side"), False) for guard in guards]
+        self.flags = [Register(guard.field("watched"), False) for guard in guards]
+        self.guards = list(map(self._guard, flow.residuals, flow.watched, self.sides))
+        curved = [value for value in shown.values() if not flow.is_affine(value)]
+        self.shapes = [self._watch(value, magnitude(value)) for value in curved]
+        more = find_pulses(((value, True) for value in shown.values()), Expansion(flow.rates))
+        pulses = dict.fromkeys([*flow.pulses, *more])
+        self.pulses = [(each.sort == ROOT, self._watch(each.value, _room(each))) for each in pulses]
+        self.stages: list[Stage] = []
+        self._stage(ends)
+        self._write()
+
+        formulas = [*flow.formulas, *shown.values()]
+        endless = Expansion({leaf: 1.0 if leaf is TIME else leaf for leaf in flow.rates})
+        sorts = {x.sort for stage in self.stages for steps in stage.steps.values() for x in steps}
+        self.is_opaque = flow.is_opaque(formulas)
+        self.is_smooth = flow.is_smooth and not any(endless.rough_nodes(shown.values()))
+        self.is_polynomial = CHAIN not in sorts and self.is_smooth
+        self.least = FEWEST_TERMS if sorts <= {SCALE} else FEWEST_IF_CURVED
+        self.least = ORDER if may_have_long_gaps(formulas, endless) else self.least
+
+    @property
+    def method_name(self) -> str:
+        named = "DOP853" if self.method == "auto" else getattr(self.method, "__name__", self.method)
+        return "taylor" if self.by_series else str(named)
+
+    def _watch(self, value: Value, size: Value) -> Watch:
+        return Watch(Register(value, False), *self.recurrences.curve(value), Register(size, False))
+
+    def _guard(self, residual: Value, watched: Value, side: Register) -> Watch:
+        return self._watch(residual, select(watched, magnitude(residual), inf))._replace(side=side)
+
+    def _stage(self, ends: Ends) -> None:
+        everything = frozenset(self.inputs)
+        by_inputs: dict[frozenset[str], list[Register]] = {}
+        for name, register in self.outputs.items():
+            symbols = ends.member.aggregate.outputs[name].value.free_symbols
+            by_inputs.setdefault(everything & {x.name for x in symbols}, []).append(register)
+        watches = [*self.guards, *self.shapes, *(watch for _, watch in self.pulses)]
+        watched = [x for watch in watches for x in (watch.level, watch.terms, watch.size)]
+        last = [(everything, wanted) for wanted in (self.rates, watched, self.sizes)]
+        roots = [x.value for x in (*self.outputs.values(), *self.rates, *watched, *self.sizes)]
+        leaves = [node for node in walk(roots) if node.op == "read"]
+        self.given = dict.fromkeys([ONES, ZEROS, *self.states, *self.sides, *self.flags])
+        """The registers that no stage fills."""
+        self.given |= {self.register(x): None for x in leaves if x.detail.store in ("cell", "time")}
+        self.given |= {self.register(leaves[0]): None for leaves in self.inputs.values()}
+        for inputs, wanted in [*sorted(by_inputs.items(), key=lambda x: len(x[0])), *last]:
+            known = {*self.given, *self._before(inputs)}
+            self.stages.append(Stage(inputs, self.recurrences.steps(wanted, known)))
+
+    def register(self, leaf: Node) -> Register:
+        return Register(leaf, self.recurrences.moves(leaf))
+
+    def _before(self, inputs: frozenset[str], count: int | None = None) -> Iterable[Register]:
+        """What the first stages have surely filled, when one with these inputs has its turn."""
+        return [x for stage in self.stages[:count] if stage.inputs <= inputs for x in stage.steps]
+
+    def _write(self) -> None:
+        registers = [*self.given, *(x for stage in self.stages for x in stage.steps)]
+        self.numbers = {register: k for k, register in enumerate(dict.fromkeys(registers))}
+        stages = []
+        for number, stage in enumerate(self.stages):
+            known = [*self.given, *self._before(stage.inputs, number)]
+            given = {x.value: x for x in known if isinstance(x.value, Node)}
+            stages.append((list(stage.steps), given))
+        out = Writer()
+        write_stages(out, self.numbers, stages)
+        self.source += "\n\n" + out.source()
+
+
+def _room(pulse: Pulse) -> Value:
+    room = abs(pulse.value)
+    if pulse.sort != EXPONENT:
+        return 0.9 * room
+    return select(compare(ZONE, "<", room), room - ZONE, 0.0) + STRIDE
