@@ -99,13 +99,13 @@ class Services:
             from .scipy.groups import GroupSegments
 
             self.groups = self.groups or GroupSegments()
-            world.budget -= SOLVER_STEP
+            world.budget -= SOLVER_STEP + a.kind.n_flowing
             return self.groups.solve(self.memory, world, a, self.program.groups, task)
         if self.segments is None:
             from .scipy.segments import SolverSegments  # SciPy takes a third of a second to import
 
             self.segments = SolverSegments(self.memory)
-        world.budget -= SOLVER_STEP
+        world.budget -= SOLVER_STEP + a.kind.n_flowing
         self.solver_steps += 1
         made = self.segments.solve(world, a, self._kind(a))
         if a.stiff and not a.kind.has_implicit:

@@ -12,6 +12,7 @@ import sympy
 import hybridagg as ha
 from hybridagg.engine import tiers
 from hybridagg.engine.compiled.memory import NativeMemory
+from hybridagg.engine.scipy import native
 
 
 def plant():
@@ -64,6 +65,21 @@ def test_loop_that_is_compiled_for_one_program_changes_no_bit(monkeypatch, compi
     assert simulation._driver.tier is tiers.Tier.AS_ONE
     assert simulation.result().events.equals(expected.events)
     assert dict(simulation.state) == dict(expected.final)
+
+
+@pytest.mark.parametrize("method", ["auto", "BDF"])
+def test_scipy_takes_the_same_steps_on_rates_that_are_machine_code(monkeypatch, method):
+    chain = ha.Aggregate("chain")
+    x = [chain.state(f"x{i}", 1 + i) for i in range(20)]
+    chain.flow({x[i]: sympy.sqrt(x[i - 1]) - x[i] * sympy.cos(ha.t) ** 2 for i in range(20)})
+    chain.when(x[0] >= 3, jump={x[0]: 1, x[7]: x[7] / 2})
+    expected = ha.simulate(chain, until=9, method=method, compiled=False)
+    monkeypatch.setattr(tiers, "LONG", 0)
+    before = native._compiled.cache_info().hits
+    run = ha.simulate(chain, until=9, method=method)
+    assert native._compiled.cache_info().hits > before + 100
+    assert run.events.equals(expected.events) and run.n_events > 2
+    assert dict(run.final) == dict(expected.final)
 
 
 def test_short_run_stays_in_cpython_and_many_short_ones_do_not(clock):

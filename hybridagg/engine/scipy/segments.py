@@ -220,7 +220,8 @@ class SolverSegments:
 
 
 def _system(world: World, a: Aggregate, kind: Kind) -> OdeSystem:
-    return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a))
+    is_native = not isinstance(a, Aggregate)  # machine code shows it through ctypes
+    return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a), is_native)
 
 
 def _is_stuck(integration: Integration, time: float) -> bool:

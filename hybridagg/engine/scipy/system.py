@@ -10,12 +10,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...program.algebra.pulses import ROOT
-from ...program.codegen.solvers import jacobian_source, regime_source, solver_source
+from ...program.codegen.solvers import (
+    jacobian_source,
+    rates_of,
+    regime_source,
+    sizes_of,
+    solver_source,
+)
 from ...program.kind import Kind
 from ..core.faults import Fault
 from ..core.records import Guard
 from ..interpreted.namespace import UserError, load_with_python
 from ..recording import Vector
+from . import native
 
 Result = TypeVar("Result")
 
@@ -26,9 +33,10 @@ class RegimeCode:
     """The generated code of one regime. Every instance of the kind shares it."""
 
     def __init__(self, kind: Kind, regime: int) -> None:
-        self.flow = kind.flows[regime]
+        self.flow, self.cells = kind.flows[regime], kind.cells
         source = solver_source(kind.cells, kind.conditions, self.flow)
         self.callables = kind.callables
+        self._native: dict[str, tuple[str | None, int]] = {}
         loaded = load_with_python(source, self.callables)
         self.n, self.pulses = len(self.flow.states), loaded["PULSES"]
         self.rates, self.rate_sizes = loaded["rates"], loaded["rate_sizes"]
@@ -45,6 +53,15 @@ class RegimeCode:
         loaded = load_with_python(jacobian_source(self.flow), self.callables)
         return loaded["ROWS"], loaded["COLUMNS"], loaded["jacobian"]
 
+    def native(self, name: str) -> tuple[str | None, int]:
+        """The source for machine code of "rates", "rate_sizes" or "jacobian", and their number."""
+        if name not in self._native:
+            rates = rates_of(self.cells, self.flow)
+            values = [*self.flow.jacobian().values()] if name == "jacobian" else rates
+            values = sizes_of(values) if name == "rate_sizes" else values
+            self._native[name] = native.source_of(values), len(values)
+        return self._native[name]
+
 
 class OdeSystem:
     """The flow of one instance from the time `t`, with its other cells fixed at `z`.
@@ -52,7 +69,7 @@ class OdeSystem:
     It has at least one state, which stands still if the aggregate has none that flows.
     """
 
-    def __init__(self, kind: Kind, z: list[float], t: float) -> None:
+    def __init__(self, kind: Kind, z: list[float], t: float, is_native: bool = False) -> None:
         if "regime" not in kind.loaded:
             kind.loaded["regime"] = load_with_python(regime_source(kind.flows), [])["regime"]
         regime = kind.loaded["regime"](z)
@@ -65,6 +82,8 @@ class OdeSystem:
         """A user's function may refuse a trial point. That is its fault only if no step is left."""
         self.refusals = 0
         """How many points had no value."""
+        self.is_native = is_native and self.code.native("rates")[0] is not None
+        self._cells = native.NativeCells([], 0)
 
     def state(self) -> Vector:
         return np.array(self.z[: self.n] or [0.0])
@@ -81,15 +100,29 @@ class OdeSystem:
             self.refusal = error if isinstance(error, UserError) else None
             return None
 
+    def _values(self, name: str, plain: Callable[..., list[float]], time: float, y: Vector) -> Any:
+        """As `_at`, by machine code if the run has moved there."""
+        source, count = self.code.native(name) if self.is_native else (None, 0)
+        if source is None:
+            return self._at(plain, time, y)
+        if self._cells.z is not self.z or self._cells.room < count:
+            self._cells = native.NativeCells(self.z, count)
+        values = self._cells.values(source, count, self.t + float(time), y)
+        if values is None:
+            self.refusals, self.refusal = self.refusals + 1, None
+        return values
+
     def rates(self, time: float, y: Vector) -> list[float]:
         """NaN outside the domain, which makes a solver try a shorter step."""
-        return self._at(self.code.rates, time, y) or [math.nan] * len(y)
+        rates = self._values("rates", self.code.rates, time, y)
+        return [math.nan] * len(y) if rates is None else rates
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
-        sizes = self._at(self.code.rate_sizes, time, y) or [0.0] * len(y)
-        if not math.isfinite(sum(sizes)):  # an infinite part need not make a rate so
+        sizes = self._values("rate_sizes", self.code.rate_sizes, time, y)
+        sizes = np.zeros(len(y)) if sizes is None else np.asarray(sizes)
+        if not math.isfinite(sizes.sum()):  # an infinite part need not make a rate so
             return np.where(np.isfinite(sizes), sizes, np.abs(self.rates(time, y)))
-        return np.array(sizes)
+        return sizes
 
     def curves(self, time: float, y: Vector, guards: list[Guard]) -> list[float] | None:
         return self._at(self.code.curves, time, y, *guards)
@@ -104,7 +137,8 @@ class OdeSystem:
 
     def jacobian(self, time: float, y: Vector, sparse: bool = False) -> Any:
         rows, columns, entries = self.code.jacobian
-        values = np.array(self._at(entries, time, y) or [0.0] * len(rows))
+        values = self._values("jacobian", entries, time, y)
+        values = np.zeros(len(rows)) if values is None else np.asarray(values, float)
         values[~np.isfinite(values)] = 0.0
         if sparse:
             import scipy.sparse

@@ -11,6 +11,9 @@ from ..form.conditions import Conditions
 from ..form.flows import Flow
 from .writer import Writer
 
+MOST_SLOPES = 10_000
+"""Of guards by states. With more, the guards are sampled as curved ones are."""
+
 
 def regime_source(flows: list[Flow]) -> str:
     out = Writer()
@@ -20,9 +23,21 @@ def regime_source(flows: list[Flow]) -> str:
     return out.source()
 
 
+def rates_of(cells: Cells, flow: Flow) -> list[Value]:
+    """Unlike `Flow.rates`, they evaluate no branch that is not taken."""
+    return list(flow.regime.rates(cells, cells.translator(flow.regime.known)).values())[:-1]
+
+
+def stored_source(values: list[Value]) -> str:
+    out = Writer()
+    with out.function("store(t, z, values)", "For machine code, which returns no list."):
+        for k, text in enumerate(out.texts(values)):
+            out.line(f"values[{k}] = {text}")
+    return out.source()
+
+
 def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
-    translate = cells.translator(flow.regime.known)
-    rates = list(flow.regime.rates(cells, translate).values())[:-1]
+    translate, rates = cells.translator(flow.regime.known), rates_of(cells, flow)
     guards = conditions.guards.values()
     pulses = [pulse for pulse in flow.pulses if pulse.sort != ROOT]
     curves = [select(guard.field("watched"), translate(guard.residual), 0.0) for guard in guards]
@@ -32,17 +47,18 @@ def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
     out.line(f"PULSES = {[pulse.sort for pulse in pulses]}")
     rates = rates or [0.0]  # a solver needs a state, so one that stands still is made up
     _write_list(out, "rates(t, z)", "U.", rates)
-    _write_list(out, "rate_sizes(t, z)", "The sizes of its terms.", _sizes(rates))
+    _write_list(out, "rate_sizes(t, z)", "The sizes of its terms.", sizes_of(rates))
     _write_list(out, f"curves(t, z{names})", "The guards, and then the pulses.", curves)
-    _write_list(out, f"curve_sizes(t, z{names})", "The sizes of their terms.", _sizes(curves))
-    if flow.states and not pulses and all(map(flow.is_affine, curves)):
+    _write_list(out, f"curve_sizes(t, z{names})", "The sizes of their terms.", sizes_of(curves))
+    is_small = len(flow.states) * len(curves) <= MOST_SLOPES
+    if flow.states and is_small and not pulses and all(map(flow.is_affine, curves)):
         *by_state, by_time = (Expansion({leaf: 1.0}) for leaf in flow.rates)
         _write_list(
             out,
             f"curve_lines(t, z{names})",
             "The guards, their sizes, and their slopes by time and by each state.",
             curves,
-            _sizes(curves),
+            sizes_of(curves),
             [by_time.term(curve, 1) for curve in curves],
             [by.term(curve, 1) for curve in curves for by in by_state],
         )
@@ -58,7 +74,7 @@ def jacobian_source(flow: Flow) -> str:
     return out.source()
 
 
-def _sizes(values: list[Value]) -> list[Value]:
+def sizes_of(values: list[Value]) -> list[Value]:
     known: dict[Node, Value] = {}
     return [magnitude(value, known) for value in values]
 
