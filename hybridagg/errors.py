@@ -51,10 +51,11 @@ class NotSolvable(Exception):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a run. `run` holds everything computed so far, or in a study `ensembles`."""
+    """Ctrl-C. What was computed so far is in `run`; of a study, `ensembles`; of a fit, `values`."""
 
     run: Run
     ensembles: list[Ensemble]
+    values: dict[str, float]
 
 
 def unknown(what: str, name: object, known: Iterable[str], where: str) -> ModelError:

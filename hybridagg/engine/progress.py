@@ -48,8 +48,9 @@ class Bar:
                 return
             from tqdm.auto import tqdm
 
-            pauses = {} if is_watched else {"mininterval": 60, "maxinterval": math.inf}
-            self.drawn = tqdm(initial=done, **pauses, **self.style)
+            if not is_watched:
+                self.style |= {"mininterval": 60, "maxinterval": math.inf}
+            self.drawn = tqdm(initial=done, **self.style)
         self.drawn.update(done - self.drawn.n)
 
 

@@ -12,10 +12,11 @@ import numpy as np
 from ..engine.options import RunOptions
 from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
-from ..errors import ModelError, NotSolvable, SimulationError, unknown
+from ..errors import Interrupted, ModelError, NotSolvable, SimulationError, unknown
 from ..model.aggregate import Aggregate
 from ..model.numbers import as_finite
 from ..model.scheme import Scheme
+from ..model.values import by_path
 from ..program.program import program_for
 from ..results.run import Run
 from ..simulation import run_with
@@ -103,6 +104,8 @@ def fit(
     """
     import pandas as pd
 
+    if isinstance(parameters, pd.Series):
+        parameters = by_path(parameters, "parameters")
     if not isinstance(parameters, Mapping) or not parameters:
         raise ModelError("fit needs a first guess for each value. Give parameters={path: guess}.")
     if side not in ("left", "right"):
@@ -170,16 +173,24 @@ def fit(
             return np.full(len(weights), np.nan)  # the search then takes a shorter step
 
     def jacobian(values: Vector) -> Matrix:
-        run = run_at(tuple(values))
+        nonlocal best
+        run, best = run_at(tuple(values)), values  # the search asks only where it has improved
         slopes = Sensitivity(run, paths).held(columns, _at_events(times, run), side)
         check(slopes.sum(axis=-1), "derivative", values)
         return slopes[known] * weights[:, None]
 
-    guess = np.array([as_finite(parameters[path], f"the guess for {path!r}") for path in paths])
+    best = guess = np.array(
+        [as_finite(parameters[path], f"the guess for {path!r}") for path in paths]
+    )
     limits = _limits(model, paths, guess, bounds or {})
     with np.errstate(all="ignore"):  # a step that overflows is refused by residuals
         check(misses(run_at(tuple(guess))), "value", guess)  # a fault there is the user's to see
-        best, settled = Squares(residuals, jacobian, *limits).minimise(guess)
+        try:
+            best, settled = Squares(residuals, jacobian, *limits).minimise(guess)
+        except KeyboardInterrupt:
+            interrupted = Interrupted("`.values` of this exception holds the best values so far")
+            interrupted.values = dict(zip(paths, best.tolist(), strict=True))
+            raise interrupted from None
     if not settled:
         reached = dict(zip(paths, best.tolist(), strict=True))
         raise gave_up(f"the fit did not settle, and stopped at {reached}")

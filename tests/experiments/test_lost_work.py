@@ -1,5 +1,6 @@
 """A study keeps its runs when it is interrupted, or when a worker dies."""
 
+import math
 import os
 import signal
 
@@ -8,6 +9,8 @@ import pandas as pd
 import pytest
 
 import hybridagg as ha
+from hybridagg import simulation
+from hybridagg.experiments import fitting
 
 
 def lottery(do):
@@ -80,3 +83,18 @@ def test_backend_multiprocessing_gives_the_same_runs(geiger):
     with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
         shared = ha.replicate(geiger, 4, until=3, seed=1)
     assert shared.firsts.equals(ha.replicate(geiger, 4, until=3, seed=1).firsts)
+
+
+def test_ctrl_c_keeps_the_best_values_of_a_fit(compiled, decay, monkeypatch):
+    data, runs = {"t": [1, 2, 3], "x": [1, 0.5, 0.25]}, []
+
+    def run_with(*arguments):
+        runs.append(give_up() if len(runs) == 4 else simulation.run_with(*arguments))
+        return runs[-1]
+
+    with monkeypatch.context() as patch, pytest.raises(ha.Interrupted) as caught:
+        patch.setattr(fitting, "run_with", run_with)
+        ha.fit(decay, data, {"k": 0.1}, compiled=compiled)
+    assert abs(caught.value.values["k"] - math.log(2)) < 0.4
+    again = ha.fit(decay, data, pd.Series(caught.value.values), compiled=compiled)
+    assert again.values["k"] == pytest.approx(math.log(2))
