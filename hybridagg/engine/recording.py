@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..program.catalog import Catalog
+from ..structure.levels import Indices
 from .options import Record
 
 Flags = NDArray[np.bool_]
@@ -19,11 +21,29 @@ Matrix = NDArray[np.float64]
 class Kept(NamedTuple):
     traced: Flags
     logged: Flags
-    """By aggregate: whether its states are kept, and its events."""
+    """By aggregate: whether its states are kept, and any of its events."""
     ports: Flags
     """By port of the engine: whether its signals are."""
     paths: list[str] | None
     """The states and definitions that were asked for, if any were."""
+    named: Sequence[tuple[int, int, Indices]] = ()
+    """Of each event that was asked for: its kind, its number, and its aggregates."""
+
+    def events_of(self, kind: int, aggregates: Indices, n_events: int) -> Indices:
+        """Whether each event is kept: a row for each aggregate of a kind, or one for them all."""
+        logged = self.logged[aggregates[:1] if self.paths is None else aggregates]
+        rows = np.repeat(logged[:, None], n_events, axis=1).astype(np.int64)
+        order = np.argsort(aggregates)
+        own = [
+            (event, order[aggregates.searchsorted(some, sorter=order)])
+            for k, event, some in self.named
+            if k == kind
+        ]
+        for _, places in own:
+            rows[places] = 0
+        for event, places in own:
+            rows[places, event] = 1
+        return rows
 
 
 @dataclass
@@ -46,15 +66,15 @@ def what_to_keep(catalog: Catalog, record: Record) -> Kept:
         anything = bool(record)
         flags = np.full(size, anything and record != "events"), np.full(size, anything)
         return Kept(*flags, np.full(n_ports, anything), None)
-    traced, logged = np.zeros((2, size), bool)
+    traced, logged, whole = np.zeros((3, size), bool)
     wanted = np.zeros(catalog.level.n_ports, bool)
     wanted[: len(catalog.level.sockets)] = True
-    paths = []
+    paths, events = [], []
     for path in record:
         found = catalog.level.locate(path)
         if found.last is None:
             aggregates = catalog.aggregate_of[found.all_leaves()]
-            traced[aggregates] = logged[aggregates] = True
+            traced[aggregates] = logged[aggregates] = whole[aggregates] = True
             paths.append(path)
             continue
         name, layouts = found.last, [layout for layout, _ in catalog.by_layout(found.leaves)]
@@ -65,7 +85,13 @@ def what_to_keep(catalog: Catalog, record: Record) -> Kept:
             catalog.select(path, "variable")
             traced[catalog.aggregate_of[found.leaves]] = True
             paths.append(path)
+        else:
+            events += catalog.select(path, "event")[0]
         if found.level.is_leaf:
             logged[catalog.aggregate_of[found.leaves]] = True
     wanted[catalog.routes.origins[wanted[catalog.routes.targets]]] = True
-    return Kept(traced, logged, wanted[catalog.senders], paths)
+    named = []
+    for layout, name, leaves in events:
+        aggregates = catalog.aggregate_of[leaves]
+        named.append((layout.kind, layout.events[name], aggregates[~whole[aggregates]]))
+    return Kept(traced, logged, wanted[catalog.senders], paths, named)

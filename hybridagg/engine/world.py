@@ -156,6 +156,7 @@ class WorldParts:
             "streams",
             "counts",
             "firsts",
+            "logged",
         )
         codes = distinct_kinds(program)[1]
         columns = {name: memory.references(size) for name in names}
@@ -193,6 +194,7 @@ class WorldParts:
                 "streams": memory.numbers(program.streams[number].copy()),
                 "counts": self.counts[-1],
                 "firsts": self.firsts[-1],
+                "logged": memory.numbers(kept.events_of(number, instances, len(form.events))),
             }
             while parts:  # each is let go at once, since with a million instances they are large
                 name, part = parts.popitem()
@@ -209,7 +211,6 @@ class WorldParts:
             lane=lane_numbers(program) if program.groups else -1,
             first_port=program.first_ports,
             traced=kept.traced,
-            logged=kept.logged,
         )[0]
 
     def follow(self, memory: NativeMemory) -> None:

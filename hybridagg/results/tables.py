@@ -25,13 +25,25 @@ def _not_recorded(what: str) -> ModelError:
     return ModelError(f"{what} were not recorded. Run with record=True or record='events'.")
 
 
+def is_logged(catalog: Catalog, recording: Recording, selection: Selection) -> bool:
+    """A file does not say which events `record` named, but each that it left out has no row."""
+    layout, name, leaves = selection
+    aggregates, event = catalog.aggregate_of[leaves], layout.events[name]
+    if recording.kept.paths is not None:
+        fired = aggregates[recording.counts[layout.kind][catalog.rows(leaves), event] > 0]
+        if not np.isin(fired, recording.events[recording.events[:, 3] == event, 2]).all():
+            return False
+    return bool(recording.kept.logged[aggregates].all())
+
+
 def event_times(
     catalog: Catalog, recording: Recording, selections: list[Selection]
 ) -> NDArray[np.float64]:
     t, _, aggregates, events = recording.events.T
     wanted = np.zeros(len(t), bool)
-    for layout, name, leaves in selections:
-        if not recording.kept.logged[catalog.aggregate_of[leaves]].all():
+    for selection in selections:
+        layout, name, leaves = selection
+        if not is_logged(catalog, recording, selection):
             raise _not_recorded(f"the times of {name!r}")
         wanted |= (events == layout.events[name]) & np.isin(
             aggregates, catalog.aggregate_of[leaves]
@@ -44,7 +56,7 @@ def firings(
 ) -> tuple[NDArray[np.float64], Indices]:
     """The time of each firing, and the position of its leaf in the selection."""
     layout, name, leaves = selection
-    if not recording.kept.logged[catalog.aggregate_of[leaves]].all():
+    if not is_logged(catalog, recording, selection):
         raise _not_recorded(f"the times of {name!r}")
     t, _, aggregates, events = recording.events.T
     position_of = np.full(len(catalog.kind_of), -1)

@@ -169,3 +169,37 @@ def test_recording_some_paths_keeps_those_alone(simulate, room):
     assert run.at(1.5)["ball.h"] == approx(1.25)
     with pytest.raises(Exception, match="record"):
         run.trajectory("heater.T")
+
+
+@pytest.mark.parametrize(
+    ("record", "kept"),
+    [
+        (["cell[*].fire"], ["0 fire", "1 fire"]),
+        (["cell[0].fire", "cell[1].tick", "cell[0].x"], ["0 fire", "1 tick"]),
+        (["cell[*].fire", "cell[1]"], ["0 fire", "1 fire", "1 tick"]),
+        (["cell[0].x"], ["0 fire", "0 tick"]),
+    ],
+)
+def test_record_keeps_only_the_events_that_it_names(simulate, record, kept, tmp_path):
+    cell, pair = ha.Aggregate("cell"), ha.Scheme("pair")
+    cell.state("x", 0)
+    cell.every(0.25, name="tick")
+    cell.every(1, name="fire")
+    pair.add_many(cell, 2)
+    run = simulate(pair, until=2, record=record)
+    run.save(tmp_path / "run")
+    for each in (run, ha.load(tmp_path / "run")):
+        assert sorted({*each.events["aggregate"].str[-2] + " " + each.events["event"]}) == kept
+        assert each.event_times("cell[0].fire").tolist() == [1, 2]
+        assert each.counts["cell[0].tick"] == 8
+        if "0 tick" not in kept:
+            with pytest.raises(ha.ModelError, match="'tick' were not recorded"):
+                each.event_times("cell[0].tick")
+
+
+def test_events_that_record_leaves_out_take_no_memory(simulate):
+    clock = ha.Aggregate("clock")
+    clock.every(1, name="tick")
+    clock.every(5000, name="rare")
+    run = simulate(clock, until=10_000, record=["rare"], max_record=1e5)
+    assert [label.get_text() for label in run.plot_events().get_yticklabels()] == ["rare"]

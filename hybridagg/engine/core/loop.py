@@ -248,7 +248,7 @@ def fire(world: World, a: Aggregate, rule: int) -> int:
             a.firsts[event] = present(world, a)
         a.counts[event] += 1
         world.firings += 1
-        if a.logged:
+        if a.logged[event]:
             log_event(world, a, event)
     return recheck
 

@@ -173,6 +173,8 @@ class Aggregate:
     counts: list[int] = UNSET
     firsts: list[float] = UNSET
     """When each event first fired."""
+    logged: list[int] = UNSET
+    """By event, 1 if it is recorded. Aggregates may share the list."""
     pace: Pace = UNSET
     time: float = 0.0
     time_low: float = 0.0
@@ -224,7 +226,6 @@ class Aggregate:
     was_stiff: bool = False
     changed: bool = False
     traced: bool = False
-    logged: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)

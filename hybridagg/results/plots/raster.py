@@ -13,7 +13,7 @@ from ...errors import ModelError
 from ...program.catalog import Selection
 from ...structure.levels import Indices
 from ..dense import Dense
-from ..tables import firings
+from ..tables import firings, is_logged
 from .axes import (
     MOST_CURVES,
     MOST_LABELS,
@@ -77,6 +77,7 @@ def _chosen(dense: Dense, paths: list[str]) -> list[Selection]:
 
     def that_fired(leaves: Indices | None) -> list[Selection]:
         every = catalog.everything("event", leaves)
+        every = [each for each in every if is_logged(catalog, recording, each)] or every
         return [
             Selection(layout, name, some)
             for layout, name, some in every
