@@ -26,9 +26,9 @@ _CAUSES = {
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
     faults.EMPTY_POP: "pop() is taken of an empty queue. Add only_if=q.length > 0.",
     faults.EMPTY_FRONT: "the front of an empty queue is read. Add only_if=q.length > 0.",
-    faults.COUPLED_SLIDING: "the state would slide along two switching surfaces that act on each "
-    "other, or on one of over three inside another switch, where its motion is not defined. "
-    "Give that case a mode, or smooth one switch.",
+    faults.COUPLED_SLIDING: "the state would slide where its motion is not unique: along two "
+    "switching surfaces whose switches multiply or overpower each other, or on one of over three "
+    "inside another switch. Give that case a mode, or smooth one switch.",
     faults.GRAZING: "the state only grazes the boundary, so the time of the event has no "
     "derivative. Move a parameter slightly.",
     faults.STEEP_ROOT: "a state starts at rest at the zero of a root, where the slope is infinite, "

@@ -12,7 +12,7 @@ from .guards import arrive, depart
 from .journal import trace
 from .polynomials import evaluate
 from .records import Aggregate, World
-from .roots import look_closer, seek_roots
+from .roots import is_blurred, look_closer, seek_roots
 from .zeno import note_crowding
 
 CURVES, CLEAR, AT_EDGE = range(3)
@@ -21,6 +21,8 @@ where the flow ends, roots at its very start."""
 
 REVIEW, FIRST_REVIEW = 32, 256
 MOST_STANDSTILLS = 8
+SHARPENING = 16.0
+"""A step so many times shorter has some 1e-5 of the error."""
 
 
 def position(a: Aggregate, time: float, low: float) -> float:
@@ -97,6 +99,8 @@ def begin_segment(world: World, a: Aggregate) -> None:
         first_root = _meet_lines(world, a)
     else:
         first_root = seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
+        if a.stiff and 0.0 < first_root < inf and is_blurred(world, a, first_root):
+            first_root = _sharpen(world, a)
     if a.kind.has_curved and first_root < inf:
         first_root = look_closer(world, a, first_root)
     a.at_root = first_root < inf
@@ -105,6 +109,18 @@ def begin_segment(world: World, a: Aggregate) -> None:
         a.edge, a.edge_low = add(a.start, a.start_low, a.reach * a.unit, 0.0)
     else:
         a.edge = inf
+
+
+def _sharpen(world: World, a: Aggregate) -> float:
+    """Take a shorter step instead, and return its first root.
+
+    A stiff branch, such as a diode's, holds the state near its kink even past the root.
+    """
+    longest, world.max_step = world.max_step, a.span * a.unit / SHARPENING
+    a.restart = True
+    made = expand(world, a)
+    a.restart, world.max_step = True, longest
+    return seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
 
 
 def _meet_lines(world: World, a: Aggregate) -> float:

@@ -98,9 +98,9 @@ def fit_piece(
 def _noisy_sizes(
     system: OdeSystem, dense: DenseOutput, time: float, guards: list[Guard], sizes: list[float]
 ) -> list[float]:
-    """At the very start of a step, a state that grows from 0 has the rounding of its later size."""
+    """Early in a step, a state that grows from 0 has the rounding of its later size."""
     share = (time - dense.t_min) / (dense.t_max - dense.t_min)
-    later = share < 1e-3 and system.curve_sizes(dense.t_max, dense(dense.t_max), guards)
+    later = share < 0.5 and system.curve_sizes(dense.t_max, dense(dense.t_max), guards)
     return np.fmax(sizes, share * np.nan_to_num(later, posinf=0.0)).tolist() if later else sizes
 
 

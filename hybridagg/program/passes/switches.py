@@ -114,7 +114,8 @@ class Switches:
 
         Where the argument jumps, the switch needs a selector for each side, since sliding uses both
         at once. Where it saturates, the switch may in truth lie at that kink, as `Ne(u, clip(u))`
-        does. `jumps` says whether the switch is discontinuous.
+        does, and a surface that is known already must not get a second selector. `jumps` says
+        whether the switch is discontinuous.
         """
         if self._literal:
             return []
@@ -124,12 +125,13 @@ class Switches:
                 surface.may_blend = False
             return []
         kinks = [] if jumping else self._slidable(self.surfaces.read_by(residual, literally=True))
-        flats = self._flats(residual, kinks) if 0 < len(kinks) <= MOST_CASES else []
-        if not jumping and not any(not jumps or not each.is_nonzero for each in flats):
+        faces = _faces(residual, kinks) if 0 < len(kinks) <= MOST_CASES else []
+        is_flat = any(not self.form.moves(x) and not (jumps and x.is_nonzero) for x in faces)
+        if not (jumping or is_flat or any(canonical(x)[0] in self.surfaces.all for x in faces)):
             return []
         surface = (jumping or kinks)[0]
-        surface.jumps |= jumps and not jumping
-        cell = surface.selector if jumping or jumps else surface.literal
+        surface.jumps |= jumps and is_flat
+        cell = surface.selector if jumping or (jumps and is_flat) else surface.literal
         return [
             (formula.xreplace(surface.taking(k)), _is(cell, k), _is(surface.selector, k))
             for k in (-1, 1, 0)
@@ -138,13 +140,6 @@ class Switches:
     def _slidable(self, surfaces: list[Surface]) -> list[Surface]:
         rates = self.form.rates
         return [each for each in surfaces if any(x in rates for x in each.residual.free_symbols)]
-
-    def _flats(self, formula: sympy.Expr, kinks: list[Surface]) -> list[sympy.Expr]:
-        """The values at which it stands still, on some side of each kink."""
-        if not kinks:
-            return [] if self.form.moves(formula) else [formula]
-        sides = [formula.xreplace(kinks[0].taking(k)) for k in (-1, 1)]
-        return [flat for side in sides for flat in self._flats(side, kinks[1:])]
 
     def _keeps_sign(self, base: sympy.Expr) -> bool:
         """Whether a switch ends the branch just where `base` would turn negative."""
@@ -194,9 +189,19 @@ class Switches:
     ) -> sympy.Expr:
         if not self.form.moves(residual):
             return sympy.sign(residual)
-        factor, power = residual.as_coeff_Mul()
-        if power.is_Pow and power.exp.is_Integer and power.exp > 1:  # a multiple zero is blurred
-            return sympy.sign(factor) * self._side(power.base, when, jumps, literal) ** power.exp
+        terms, level = sympy.sift(sympy.Add.make_args(residual), self.form.moves, binary=True)
+        slope, term = terms[0].as_coeff_Mul()
+        if len(terms) == 1 and isinstance(term, sympy.log) and self._keeps_sign(term.args[0]):
+            # The same surface, by a residual that has a value at the edge of the branch.
+            residual = slope * (term.args[0] - sympy.exp(-sympy.Add(*level) / slope))
+        for factor in sympy.Mul.make_args(residual):  # the zero of a power has no slope to go by
+            base, power = factor.as_base_exp()
+            if isinstance(base, Clip) and power.is_positive:
+                side = self._side(base.args[0], when, jumps, literal)
+                return side * (side + 1) / 2 * self._side(residual / factor, when, jumps, literal)
+            if power.is_Integer and power > 1 and self.form.moves(base):
+                side = self._side(base, when, jumps, literal)
+                return side**power * self._side(residual / factor, when, jumps, literal)
         residual = self.surfaces.plain(residual)
         key, sign = canonical(residual)
         if surface := self.surfaces.all.get(key):
@@ -251,6 +256,14 @@ class Switches:
         if held.value.kind == "step":
             return self._choose(u - knot, after, before, when, True)
         return after + (u - knot) * self._choose(u - knot, slope_after, slope_before, when, False)
+
+
+def _faces(formula: sympy.Expr, kinks: list[Surface]) -> list[sympy.Expr]:
+    """What it is on each side of each kink."""
+    faces = [formula]
+    for kink in kinks:
+        faces = [face.xreplace(kink.taking(k)) for face in faces for k in (-1, 1)]
+    return faces
 
 
 def _is(cell: ModelSymbol, side: int) -> Boolean:

@@ -1,0 +1,86 @@
+"""Rounding decides neither a release from contact nor a count."""
+
+import math
+
+import pytest
+import sympy
+from pytest import approx
+from sympy import cos, sin
+
+import hybridagg as ha
+
+
+@pytest.mark.parametrize("release", ["crossing", "when"])
+def test_stuck_body_leaves_the_wall_when_the_force_turns(simulate, release):
+    body = ha.Aggregate("body")
+    x, v, force = body.state("x", 0), body.state("v", 0), -sin(ha.t / 2)
+    body.modes("stuck", "fly")
+    body.flow({x: v, v: force - x}, mode="fly")
+    body.when(x <= 0, mode="fly", jump={v: -v / 2})
+    body.on_zeno(jump={x: 0, v: 0}, goto="stuck")
+    if release == "when":
+        body.when(force > 0, mode="stuck", goto="fly")
+    else:
+        body.crossing(force, +1, mode="stuck", goto="fly")
+    exact = (4 * math.sin(0.25) - 2 * math.sin(0.5)) / 3
+    assert simulate(body, until=2 * math.pi + 0.5).final["x"] == approx(exact, rel=1e-7)
+
+
+@pytest.mark.parametrize("amplitude", [1.3, 2, 3.7])
+def test_ball_that_rides_a_table_takes_off_despite_the_drift(simulate, amplitude):
+    ball = ha.Aggregate("ball")
+    size = ball.parameter("size", amplitude)
+    table, speed = 2 * size - size * cos(ha.t), size * sin(ha.t)
+    x, v = ball.state("x", amplitude), ball.state("v", 0)
+    ball.modes("riding", "flying")
+    ball.flow({x: v, v: size * cos(ha.t)}, mode="riding")
+    ball.flow({x: v, v: -1}, mode="flying")
+    ball.when(size * cos(ha.t) < -1, mode="riding", goto="flying")
+    ball.when(x <= table, mode="flying", jump={v: speed - (v - speed) / 2}, name="bounce")
+    start = math.acos(-1 / amplitude)
+    run = simulate(ball, until=start + 0.5)
+    assert run.counts["bounce"] == 0
+    assert run.final["x"] == approx(2 * amplitude + 1 + amplitude * math.sin(start) / 2 - 1 / 8)
+
+
+@pytest.mark.parametrize("leak", [None, 0], ids=["still", "flowing"])
+@pytest.mark.parametrize(
+    ("start", "step", "goal", "ticks"),
+    [
+        (0, 0.1, 1, 10),
+        (0, 0.1, 100, 1000),
+        (0, 1 / 3, 2, 6),
+        (-1, 0.1, 0, 10),
+        (-2, 1 / 7, 0, 14),
+        (0, 1e-7, 7e-6, 70),
+        (1e6, 0.01, 1e6 + 1, 100),
+        (0, 0.1, 1 + 1e-12, 11),
+    ],
+)
+def test_count_reaches_its_goal_at_the_exact_tick(simulate, start, step, goal, ticks, leak):
+    counter = ha.Aggregate("counter")
+    x = counter.state("x", 0)
+    if leak is not None:
+        counter.flow({x: counter.parameter("leak", leak)})
+    counter.every(1, jump={x: x + counter.parameter("step", 1)})
+    counter.when(x >= counter.parameter("goal", 1), stop=True)
+    run = simulate(counter, 2000, initial={"x": start}, parameters={"step": step, "goal": goal})
+    assert run.t_end == ticks
+
+
+@pytest.mark.parametrize(
+    ("condition", "ticks"),
+    [
+        (lambda n, x: x > 0.3, 4),
+        (lambda n, x: sympy.Eq(x, 0.8), 8),
+        (lambda n, x: n * 0.1 > 0.3, 4),
+        (lambda n, x: x + 0.7 >= 0.8, 1),
+        (lambda n, x: sympy.floor(x * 100) >= 230, 23),
+    ],
+)
+def test_conditions_on_tenths_hold_as_they_do_in_fractions(simulate, condition, ticks):
+    counter = ha.Aggregate("counter")
+    n, x = counter.state("n", 0), counter.state("x", 0)
+    counter.every(1, jump={n: n + 1, x: x + 0.1})
+    counter.when(condition(n, x), stop=True)
+    assert simulate(counter, until=50).t_end == ticks
