@@ -50,13 +50,15 @@ def _outcome(run):
 
 
 def _slopes(model, path, value, step, middle):
-    """Differences to one side. None if the events there are not the same."""
+    """Differences to one side. None if the events there are not the same, or a result jumps."""
     keyword = "initial" if path[-1] in "xy" else "parameters"
     try:
         moved = _outcome(ha.simulate(model, UNTIL, rtol=TIGHT, **{keyword: {path: value + step}}))
     except ha.SimulationError:
         return None
     if any(np.shape(moved[key]) != np.shape(middle[key]) for key in middle):
+        return None
+    if any(np.any(abs(moved[key] - middle[key]) > 1e-2) for key in middle):
         return None
     return {key: (moved[key] - middle[key]) / step for key in middle}
 

@@ -60,8 +60,9 @@ class Shifts:
         for residual in moving:
             shift = Either(_is_on(residual), self.last.now(), shift)
         # A start on the boundary counts as an arrival from outside. A switch takes no such turn:
-        # until it has settled, there is no flow to arrive with.
-        for residual in [] if rule.settles else moving:
+        # until it has settled, there is no flow to arrive with. At a kink there may be no outside.
+        smooth = [g for g in moving if all(x.role != "internal" for x in g.free_symbols)]
+        for residual in [] if rule.settles else smooth:
             speed = self.speed(residual)
             crosses = Either(Located(GuardOf(residual), 0), Side(residual) * speed, 0)
             found = -Ratio(self.fixed(residual), speed)
