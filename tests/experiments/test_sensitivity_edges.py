@@ -50,6 +50,14 @@ def test_stacked_blocks_slide_on_two_surfaces(a, until, slopes, compiled):
     assert final.to_numpy().ravel() == approx(slopes, abs=1e-9)
 
 
+def test_derivative_that_is_all_rounding_does_not_slow_the_run(a, compiled):
+    x, y, z = a.state("x", 0.191), a.state("y", 0.382), a.state("z", 0)
+    a.flow({x: y - a.parameter("k", 3.697) * sign(x + y / 2 - 0.382), y: -x})
+    a.flow({z: sign(abs(x - 0.145) - 0.191)})
+    found = ha.sensitivity(a, 2.3, "k", compiled=compiled, max_record=3e5)
+    assert found.final["k"].tolist() == approx([0, 0, 0], abs=1e-9)
+
+
 @pytest.mark.parametrize("by_jump", [False, True])
 def test_blocks_that_stick_at_once_share_their_momentum(a, by_jump, compiled):
     u, v, p = a.state("u", 0), a.state("v", 0), a.parameter("p", 0)

@@ -160,9 +160,13 @@ class Integration:
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
         floor = self.start_floor + (self._pole_floor if time < LEADS[0] else 0.0)
-        return 10 * EPSILON * self._reach(time, y, step) + (
-            floor + max(self.tolerances.atol, 1e-280)
-        )
+        reach = self._reach(time, y, step)
+        rounding = 10 * EPSILON * reach
+        if (rounding > 1e-9 * abs(y)).any():
+            # A state that is all rounding passes its error on to those whose rates read it.
+            passed = abs(self._reach(time, y + np.copysign(rounding, y), step) - reach)
+            rounding += np.where(passed < math.inf, passed, 0.0)
+        return rounding + (floor + max(self.tolerances.atol, 1e-280))
 
     def step(self, longest: float) -> None:
         solver = self.solver
