@@ -50,7 +50,7 @@ FORMULAS = {
     "weighted softplus": (lambda x, p: log(p + exp(1000 * x)) / 1000, 0),
     "richards": (lambda x, p: (1 + exp(-1000 * p * x)) ** -0.5, 0),
     "gumbel": (lambda x, p: 400 * exp(-400 * p * x) * exp(-exp(-400 * p * x)), 0),
-    "log cosh": (lambda x, p: log(cosh(1000 * p * x)) / 1000, 0),
+    "log cosh": (lambda x, p: log(2 * cosh(1000 * p * x)) / 1000, 0),
     "bell": (lambda x, p: 1000 / cosh(1000 * p * x) ** 2, 0),
 }
 FROM_ZERO = {
@@ -89,6 +89,23 @@ def test_formula_has_its_value_at_and_across_the_place_where_its_parts_fail(simu
     assert simulate(a, until=high - low).final["q"] == approx(integral, rel=1e-7, abs=1e-9)
     held = simulate(a, until=1, initial={"x": at}, parameters={"speed": 0}).final
     assert [held["q"], held["seen"], held["f"]] == approx([limit] * 3, rel=1e-7, abs=2e-8)
+
+
+@pytest.mark.parametrize("name", ["sum with a pole", "einstein"])
+def test_flow_starts_exactly_at_a_removable_point(simulate, name):
+    shape, at = FORMULAS[name]
+    a = ha.Aggregate("a")
+    x = a.state("x", at)
+    a.flow({x: 1, a.state("q", 0): shape(x, a.parameter("p", 2))})
+    integral, _ = exactly(shape, at, at, at + 1)
+    assert simulate(a, until=1).final["q"] == approx(integral, rel=1e-8)
+
+
+def test_logarithm_of_a_huge_state(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", 1e200)
+    a.flow({x: x, a.state("q", 0): log(x) - 200 * log(10)})
+    assert simulate(a, until=10).final["q"] == approx(50, rel=1e-8)
 
 
 def test_high_power_may_underflow_and_overflow(simulate):

@@ -42,6 +42,7 @@ def leave_pole(system: OdeSystem, rtol: float) -> tuple[float, Vector, Vector] |
 def _rates(system: OdeSystem, time: float, y: Vector) -> list[float]:
     """Each by itself, so that those which have a value give it."""
     cells = [*y[: system.n], *system.z[system.n :]]
+    callables: list[Callable[..., float]]
     callables = [functools.partial(_call, each) for each in system.code.callables]
     flow = system.code.flow
     rates = [flow.rates[state] for state in flow.states] or [0.0]

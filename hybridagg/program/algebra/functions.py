@@ -95,8 +95,8 @@ def tidy(value: float, size: float) -> float:
     return nearest if abs(nearest - value) <= 0.25 * ROUNDING * size else value
 
 
-def fade(u: float) -> float:
-    return hardware.exp(-u) if u > 0.0 else 1.0
+def fade(u: float, k: float) -> float:
+    return hardware.exp((k - step(u)) * u)
 
 
 def logistic(u: float) -> float:
@@ -177,7 +177,9 @@ FUNCTIONS = {
         softplus, _each(softplus), [lambda f, u, over: call("logistic", u)], pulse=1.0
     ),
     "sech": Function(sech, _each(sech), [lambda f, u, over: -f * call("tanh", u)], pulse=1.0),
-    "fade": Function(fade, _each(fade), [lambda f, u, over: -f * call("step", u)], pulse=1.0),
+    "fade": Function(
+        fade, _each(fade), [lambda f, u, k, over: f * (k - call("step", u))], pulse=1.0
+    ),
     "gap": Function(
         gap, _each(gap), [lambda f, u, v, over: 1.0, lambda f, u, v, over: -1.0], cancels=True
     ),

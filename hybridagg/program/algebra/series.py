@@ -156,6 +156,9 @@ class Expansion:
                 return _fold([term(f, j) * term(v, k - j) for j in earlier]) * -self.divide(1.0, v)
             case "/" | "share":
                 return 0.0
+            case "log" | "log1p":  # the chain rule would square 1 / u, which can underflow
+                parts = [term(f, j) * (-j / k) * term(u, k - j) for j in earlier]
+                return _fold(parts) * partial_derivative(f, 0, self.divide)
             case "sqrt":
                 return self._square(f, k) * -self.divide(0.5, f)
             case "pow" if self.degree(v) == 0:

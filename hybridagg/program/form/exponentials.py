@@ -87,7 +87,7 @@ class Pair(NamedTuple):
 
 
 def falling_exprel(u: sympy.Expr, order: int = 0) -> sympy.Expr:
-    """`Exprel` of -|u|. (exp(u) - 1) / u is this over `Fade(u)`, and neither can overflow."""
+    """`Exprel` of -|u|. (exp(u) - 1) / u is this over `Fade(u, 0)`, and neither can overflow."""
     return Exprel((1 - 2 * Step(u)) * u, order)
 
 
@@ -104,7 +104,7 @@ def damped(numerator: sympy.Expr, pair: Pair, power: int, by: type[Logistic | Fa
         return weight * sympy.Add(*(damped(part, pair, power, by) for part in parts))
     weight, exponent = Term.of(numerator)
     gap, exponent = pair.gap, exponent - power * pair.level
-    falling, rising = (by(-gap), by(gap)) if by is Logistic else (by(gap), by(-gap))
+    falling, rising = (by(-gap), by(gap)) if by is Logistic else (by(gap, 0), by(gap, 1))
     for taken in range(1, power + 1):
         if (left := sympy.expand_mul(exponent - taken * gap)).is_number:
             return weight * sympy.exp(left) * rising**taken * falling ** (power - taken)

@@ -67,10 +67,13 @@ class LogSum(Primitive):
 
 
 class Fade(Primitive):
-    """exp(-max(u, 0)), whose kink cancels against that of a `Step`."""
+    """Given u and k, which is 0 or 1, exp(k u - max(u, 0)). Its kink cancels against a `Step`.
+
+    With k = 1 it equals that of -u and 0, but for the side that its slope takes at u = 0.
+    """
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return -self * Step(self.args[0])
+        return self * (self.args[1] - Step(self.args[0]))
 
 
 class Expm1(Primitive):

@@ -45,7 +45,7 @@ def stable_form(formula: sympy.Basic) -> sympy.Expr | None:
     if isinstance(formula, sympy.sinc):
         return Sinc(formula.args[0], 0)
     if isinstance(formula, _SATURATING) and (u := _nudged(formula.args[0])) != formula.args[0]:
-        return formula.func(u)
+        return formula.func(u, *formula.args[1:])
     return None
 
 
@@ -72,8 +72,9 @@ def _sum(total: sympy.Expr) -> sympy.Expr | None:
 
 
 def _logarithm(u: sympy.Expr) -> sympy.Expr | None:
-    if isinstance(u, sympy.cosh):
-        u = (sympy.exp(u.args[0]) + sympy.exp(-u.args[0])) / 2
+    weight, wave = u.as_coeff_Mul()
+    if isinstance(wave, sympy.cosh):
+        u = weight / 2 * (sympy.exp(wave.args[0]) + sympy.exp(-wave.args[0]))
     if (found := exponentials.logarithm(u)) is not None:
         return found
     number, rest = u.as_coeff_Add()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import defaultdict
 from typing import NamedTuple
 
 import sympy
@@ -42,7 +42,9 @@ def varying(formula: sympy.Expr) -> set[sympy.Basic]:
 def _over_argument(function: type, u: sympy.Expr) -> sympy.Expr:
     if function in (sympy.sin, sympy.tan):
         return Sinc(u, 0) / (sympy.cos(u) if function is sympy.tan else 1)
-    below = Fade(2 * u) + Fade(-2 * u) if function is sympy.tanh else 2 * Fade(u) * Fade(-u)
+    below = (
+        Fade(2 * u, 0) + Fade(2 * u, 1) if function is sympy.tanh else 2 * Fade(u, 0) * Fade(u, 1)
+    )
     return 2 * falling_exprel(2 * u) / below
 
 
@@ -84,7 +86,7 @@ def _factors(formula: sympy.Expr) -> list[tuple[sympy.Expr, sympy.Expr]]:
 
 def _cancelled(u: sympy.Expr, power: int, others: sympy.Expr) -> sympy.Expr | None:
     """`u**power * others`, if a factor that makes u vanish stands on the other side in `others`."""
-    powers: Counter[sympy.Expr] = Counter()
+    powers: dict[sympy.Expr, sympy.Expr] = defaultdict(lambda: sympy.S.Zero)
     for factor in sympy.Mul.make_args(others):
         whole, outer = factor.as_base_exp()
         is_open = outer.is_Integer and whole.is_Add and not whole.has(sympy.Function)
