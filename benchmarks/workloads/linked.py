@@ -4,9 +4,8 @@ import math
 from functools import partial
 
 import numpy as np
+import scipy
 import sympy
-from scipy.integrate import solve_ivp
-from scipy.optimize import brentq
 
 import hybridagg as ha
 
@@ -81,7 +80,7 @@ def wall_answer(n):
         powers, limit = np.array(terms[::-1]), np.where(h, HIGH, LOW)
         excess = np.where(h, 1, -1) * np.vstack([powers[:-1], T - limit])
         roots = {
-            i: brentq(partial(np.polyval, excess[:, i]), 0, step, xtol=1e-16)
+            i: scipy.optimize.brentq(partial(np.polyval, excess[:, i]), 0, step, xtol=1e-16)
             for i in np.flatnonzero(np.polyval(excess, step) > 0)
         }
         if roots:
@@ -153,9 +152,11 @@ def kuramoto_answer(n):
         return w + COUPLING * (sin.mean() * cos - cos.mean() * sin)
 
     options = {"method": "DOP853", "rtol": 1e-13, "atol": 1e-13, "dense_output": True}
-    phases = solve_ivp(rates, (0, KURAMOTO_UNTIL), start, **options).sol
+    phases = scipy.integrate.solve_ivp(rates, (0, KURAMOTO_UNTIL), start, **options).sol
     turns = phases(KURAMOTO_UNTIL) // TURN
-    last = brentq(lambda t: (phases(t) - TURN * turns).min(), 0, KURAMOTO_UNTIL, xtol=1e-14)
+    last = scipy.optimize.brentq(
+        lambda t: (phases(t) - TURN * turns).min(), 0, KURAMOTO_UNTIL, xtol=1e-14
+    )
     return Exact(int(turns.sum()), last)
 
 

@@ -12,6 +12,7 @@ import sympy
 
 import hybridagg as ha
 
+from . import linked
 from .growth import clock
 from .reactions import events_per_time, network
 from .reactions import model as reacting
@@ -118,6 +119,15 @@ def links(n):
     for step in -1, 1:
         ring.connect_many(cells["shown"], cells["beside"], i, (i + step) % size)
     return ring, 1, lambda run: close(run.final["cell[*].x"], wave * math.exp(-2))
+
+
+def wall(n):
+    return linked.wall(n), linked.WALL_UNTIL, lambda x: x.n_events == linked.wall_answer(n).events
+
+
+def kuramoto(n):
+    model, answer = linked.kuramoto(n), linked.kuramoto_answer
+    return model, linked.KURAMOTO_UNTIL, lambda run: run.n_events == answer(n).events
 
 
 def instances(n):

@@ -92,7 +92,7 @@ class _Builder:
         for rows in (part for run in runs for part in self._whole_or_each(override, run)):
             first, key = override.targets[rows[0]], override.name
             member = self.members[self.member_of[first]]
-            if len(rows) < member.size:  # a path names all instances of a member, or one of them
+            if len(rows) < member.size:
                 key = for_instance(self.position_of[first], key)
             value = self._value(override, rows, (member.name, key))
             member.overrides.pop(key, None)

@@ -14,6 +14,9 @@ from .core.records import Batch, Buffer, Curve, Feed, Group, Lane, Operation
 from .interpreted.memory import Memory, Reference
 from .recording import Flags
 
+_LISTS = ("places", "cells", "polynomials", "ranks", "spreads")
+_AS_PLANNED = ("plane", "scratch", "n_states", "first_late", "least", "by_series")
+
 
 def lane_numbers(program: Program) -> Indices:
     """By aggregate, or -1. Lanes are numbered batch by batch."""
@@ -58,7 +61,7 @@ def group_records(memory: Memory, program: Program, traced: Flags) -> dict[str, 
         size, first_batch = sum(row["count"] for row in plan.batch_rows), len(batches)
         head = int(members[first_lane : first_lane + size].min())
         for row in plan.batch_rows:
-            own = {name: numbers(row[name]) for name in ("places", "cells", "ranks", "spreads")}
+            own = {name: numbers(row[name]) for name in _LISTS}
             own |= {"feeds": table(Feed, row["feeds"]), "group": len(groups)}
             is_traced = bool(traced[members[first_lane : first_lane + row["count"]]].any())
             batches.append(row | own | {"first_lane": first_lane, "is_traced": is_traced})
@@ -92,6 +95,3 @@ def group_records(memory: Memory, program: Program, traced: Flags) -> dict[str, 
     places = np.arange(len(members)) - (np.cumsum(counts) - counts)[batch_of]
     lanes = memory.records(Lane, 1, len(members), aggregate=members, batch=batch_of, place=places)
     return {"groups": table(Group, groups), "batches": table(Batch, batches), "lanes": lanes[0]}
-
-
-_AS_PLANNED = ("plane", "scratch", "n_states", "first_late", "least", "by_series")

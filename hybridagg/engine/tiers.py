@@ -40,6 +40,8 @@ def tier_of(program: Program, settings: Settings) -> tuple[Tier, float]:
     compiled, work = settings.compiled, program.work
     if compiled is False or (compiled == "auto" and work < LONG):
         return Tier.INTERPRETED, LONG - work if compiled else math.inf
+    if program.groups:  # whose time goes into loops over lanes, which would gain nothing
+        return Tier.APART, math.inf
     if work < VERY_LONG[compiled]:
         return Tier.APART, VERY_LONG[compiled] - work
     if sum(kind.event_lines for kind in distinct_kinds(program)[0]) > LARGEST:

@@ -123,9 +123,7 @@ class Scheme(Model):
             or delay
             or not self.channels.add_simple(source, target)
         ):
-            self.channels.add(
-                source, target, [source.position], [target.position], delay, attach or {}
-            )
+            self.channels.add(source, target, [source.position], [target.position], delay, attach)
         self.revision += 1
 
     def connect_many(

@@ -46,12 +46,15 @@ class Kind:
         EventSource(tables, cells, self.conditions, self.regimes).write()
         self.table, self.event_lines = tables.words, len(out.lines)
         self.tape = Tape()
-        write_series(out, self.flows, self.terms, self.tape)
+        self._write_flow(out)
         self.source, self.series_lines = out.source(), len(out.lines) - self.event_lines
         self.memories: list[dict[str, Any]] = []
         """By member, the factory of each memory."""
         self.loaded: dict[str | int, Any] = {}
         """The engine keeps the functions for SciPy here, once it has needed them."""
+
+    def _write_flow(self, out: Writer) -> None:
+        write_series(out, self.flows, self.terms, self.tape)
 
     @property
     def legend(self) -> str:

@@ -239,3 +239,25 @@ def test_many_small_groups_of_many_shapes_share_one_template(lag):
     simulation.advance(1)
     assert len(simulation.program.kinds) == 1
     assert simulation.state["second[*].x"].tolist() == approx(weights / math.e)
+
+
+def test_bounces_accumulate_in_each_member_by_itself(simulate):
+    model, x, u = unit()
+    v = model.state("v", 0)
+    model.modes("flying", "resting")
+    model.flow({x: v, v: -u}, mode="flying")
+    model.output("y", value=10)
+    model.when(x <= 0, mode="flying", jump={v: -v / 2})
+    model.on_zeno(jump={v: 0}, goto="resting", name="rest")
+    run = simulate(ring(model, 10, x=START[:10]), until=3, rtol=1e-4, record="events")
+    assert run.event_times("unit[*].rest") == approx(3 * np.sqrt(START[:10] / 5), rel=1e-5)
+
+
+def test_trace_grows_with_the_events_and_not_with_events_times_members():
+    model, x, u = unit()
+    model.flow({x: 1 + 0.01 * sympy.sin(u - x)})
+    model.output("y", value=x)
+    model.when(x >= 2, jump={x: 0})
+    scheme = ring(model, 500, x=np.linspace(1, 1.999, 500))
+    run = ha.simulate(scheme, until=1.1, compiled=True, max_record=1e7)  # all rows would take 1e8
+    assert run.n_events == 500

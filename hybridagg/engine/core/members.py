@@ -11,7 +11,7 @@ from .records import Aggregate, Feed, Group, World
 from .runtime import turn_flow
 from .segments import position, read_state
 
-FAITHFUL = 0.1
+FAITHFUL = 0.5
 """A recorded polynomial is kept for as long as it is right to this share of `rtol`."""
 
 
@@ -22,22 +22,10 @@ def fetch(world: World, group: Group, a: Aggregate) -> None:
     a.start, a.start_low, a.unit = group.start, group.start_low, group.unit
     a.degree = 0 if group.is_cut else group.degree
     for slot in range(kind.n_flowing):
-        at = _register(world, a, slot)
+        at = batch.polynomials[slot]
         for k in range(a.degree + 1):
-            a.series[slot * kind.terms + k] = w[at + k * group.plane] if at >= 0 else 0.0
-    for number in range(batch.n_feeds):  # those are for `inform` to set
-        if batch.feeds[number].term > 0 and batch.feeds[number].cell < kind.n_flowing:
-            a.series[batch.feeds[number].cell * kind.terms] = a.z[batch.feeds[number].cell]
-
-
-def _register(world: World, a: Aggregate, slot: int) -> int:
-    """Where the lane of a state or an input is, or -1."""
-    lane = world.lanes[a.lane]
-    batch = world.batches[lane.batch]
-    for number in range(batch.n_feeds):
-        if batch.feeds[number].cell == slot and batch.feeds[number].term == 0:
-            return batch.feeds[number].at + lane.place
-    return batch.cells[slot] + lane.place if batch.cells[slot] >= 0 else -1
+            term = w[at + lane.place + k * group.plane] if at >= 0 else 0.0
+            a.series[slot * kind.terms + k] = term
 
 
 def store(world: World, group: Group, a: Aggregate) -> None:
@@ -138,13 +126,13 @@ def is_recorded(world: World, group: Group, a: Aggregate, reach: float) -> bool:
             return False
     since, unit = (group.start - data[lane.row + 3]) + group.start_low, data[lane.row + 4]
     for slot in range(kind.n_flowing):
-        at, first = _register(world, a, slot), cells + kind.n_traced + slot * kind.terms
+        at, first = batch.polynomials[slot], cells + kind.n_traced + slot * kind.terms
         for point in range(3 if at >= 0 else 0):
             s = reach * (1.0 if point == 0 else 0.618 if point == 1 else 0.0)
             then, old = (since + s * group.unit) / unit, 0.0
             for k in range(int(data[lane.row + 5]), -1, -1):
                 old = old * then + data[first + k]
-            new = derivative(group, at, group.degree, s, 0)
+            new = derivative(group, at + lane.place, group.degree, s, 0)
             if not abs(old - new) <= FAITHFUL * world.rtol * abs(new):
                 return False
     return True

@@ -316,7 +316,9 @@ class Batch:
     places: list[int] = UNSET
     """Of the registers that generated code numbers."""
     cells: list[int] = UNSET
-    """By cell: its register, or -1."""
+    """By cell: its register, or -1; ..."""
+    polynomials: list[int] = UNSET
+    """... and the same, but also for the inputs, which a member only reads."""
     feeds: list[Feed] = UNSET
     ranks: list[int] = UNSET
     """By rule: its turn among those of all members, or 0 if it settles a switch; ..."""

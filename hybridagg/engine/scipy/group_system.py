@@ -13,6 +13,7 @@ import scipy.sparse
 
 from ...conventions import CHAIN, PRODUCT, SCALE, SUM
 from ...program.lanes.groups import GroupPlan
+from ...structure.levels import Indices
 from ..core import linked
 from ..core.records import Aggregate, Group, World
 from ..interpreted.memory import Memory
@@ -31,6 +32,11 @@ _CURVE += [
 ]
 
 
+def mean_by_label(values: Vector, labels: Indices) -> Vector:
+    """For each value, the mean of all that have its label."""
+    return np.bincount(labels, values)[labels] / np.bincount(labels)[labels]
+
+
 class GroupSystem:
     """Its time counts from where the integration began, and `origin` is the present in that."""
 
@@ -43,6 +49,8 @@ class GroupSystem:
         self.code = SimpleNamespace(
             curve_lines=None, is_opaque=plan.is_opaque, may_kink=plan.is_opaque or has_root
         )
+        counts = [row["count"] for row in plan.curves if row["is_state"]] or [1]
+        self.state_labels = np.repeat(np.arange(len(counts)), counts)
         self.curves = _lanes_of_curves(plan)
         sums = [row for row in plan.flows if row["sort"] == SUM]
         self._inputs = np.concatenate([row["target"] + np.arange(row["count"]) for row in sums])
@@ -103,11 +111,6 @@ class GroupSystem:
         is_known = self._evaluate(linked.VALUES, time, y)
         return self.w[: self.plan.plane] if is_known else np.full(self.plan.plane, math.nan)
 
-    def mean_by_curve(self, values: Vector) -> Vector:
-        """For each lane of `curves`, the mean over all lanes of its curve."""
-        labels = self.curves["curve"]
-        return np.bincount(labels, values)[labels] / np.bincount(labels)[labels]
-
     def is_sparse(self) -> bool:
         return self.n > 50
 
@@ -149,10 +152,16 @@ class GroupSystem:
 
     def decay_rate(self, time: float, y: Vector) -> float:
         """Of the fastest mode that decays. A step of several times its inverse is stiff."""
-        matrix, vector = self.jacobian(time, y, True), np.cos(np.arange(len(y)) ** 2)
-        for _ in range(30):
-            vector = matrix @ (vector / (np.linalg.norm(vector) or 1.0))
-        return max(-(vector @ (matrix @ vector)) / (vector @ vector or 1.0), 0.0)
+        self._evaluate(linked.RATES, time, y)
+        onward, n = self._linearised(), self.n
+        vector = last = np.cos(np.arange(n) ** 2)
+        for _ in range(30):  # without the Jacobian itself, which a mean makes dense
+            last = vector / (np.linalg.norm(vector) or 1.0)
+            reached, vector = np.pad(last, (0, self.plan.plane - n)), np.zeros(n)
+            while reached.any() and np.isfinite(reached).all():
+                reached = onward @ reached
+                vector += reached[n : 2 * n]
+        return max(-float(last @ vector), 0.0)
 
     def blame(self) -> None:
         """Make the culprit the member whose state changes fastest, or has no rate."""

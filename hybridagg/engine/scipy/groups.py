@@ -11,6 +11,7 @@ import numpy as np
 from ...program.lanes.groups import GroupPlan
 from ..core import linked
 from ..core.clock import EPSILON, NEAR
+from ..core.expansion import FAINT
 from ..core.groups import REVIEW
 from ..core.implicit import STIFF
 from ..core.records import Aggregate, Group, World
@@ -18,10 +19,23 @@ from ..core.roots import UNDERFLOW
 from ..interpreted.memory import Memory
 from ..recording import Matrix, Vector
 from .affine import CREEP
-from .group_system import GroupSystem
+from .group_system import GroupSystem, mean_by_label
 from .pieces import DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS
 from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, STANDSTILL
 from .solvers import Integration, Stall, Tolerances
+
+ROOMY = 16.0
+"""Steps reach so much further past the next event than a lone aggregate's do. That costs a digit or
+two, and lets the recorded polynomials of all other members last."""
+
+
+class _Integration(Integration):
+    """As in the series, what is faint beside the same state in other lanes is not resolved."""
+
+    def _floor(self, time: float, y: Vector, step: float) -> Vector:
+        system: Any = self.system
+        faint = FAINT * self.tolerances.rtol * mean_by_label(np.abs(y), system.state_labels)
+        return super()._floor(time, y, step) + faint
 
 
 @dataclass
@@ -90,7 +104,7 @@ def _restart(world: World, group: Group, progress: GroupProgress, step: float | 
     system.origin, system.t = 0.0, world.t0 + group.start
     progress.began, group.restart = (group.start, group.start_low), False
     spare = last and last.solver
-    progress.integration = Integration(system, method, tolerances, step, group.start, spare)
+    progress.integration = _Integration(system, method, tolerances, step, group.start, spare)
 
 
 def _cover(world: World, group: Group, progress: GroupProgress) -> None:
@@ -107,7 +121,7 @@ def _cover(world: World, group: Group, progress: GroupProgress) -> None:
         progress.review += 10 if group.stiff else min(progress.review // 2, 500)
         group.restart |= _review(world, group, system, solver.step_size)
     if group.restart:
-        step = integration.next_step(system.origin if group.by_series else math.inf)
+        step = integration.next_step(ROOMY * system.origin)
         step = min(step, progress.longest)
         return _restart(world, group, progress, max(step, EPSILON * group.start))
     system.origin = solver.t
@@ -159,7 +173,7 @@ def _sample(
         allowed = (np.where(curves["is_pulse"], 1e-4, world.rtol) + jitter) * sizes[1:].sum(axis=0)
         allowed += 50.0 * EPSILON * system.w[curves["size"]] + UNDERFLOW
         # What has only begun to grow from 0 is held to the size of its like in other lanes.
-        allowed += EPSILON * system.mean_by_curve(sizes[1:].sum(axis=0))
+        allowed += EPSILON * mean_by_label(sizes[1:].sum(axis=0), curves["curve"])
         is_finite = np.isfinite(terms[:, system.shown]).all() and np.isfinite(sizes).all()
         if is_finite and (length < shortest or (sizes[-1] + sizes[-2] <= allowed).all()):
             return length, values, terms

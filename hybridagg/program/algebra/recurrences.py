@@ -84,15 +84,14 @@ class Recurrences:
         if f not in parts or register.use is not None:
             return [_scaled(factor, part) for part, factor in parts.items()]
         if f.op == "*":
-            return [Step(PRODUCT, *(Register(arg, True) for arg in f.args))]
+            (left, x), (right, y) = map(_multiple, f.args)
+            return [Step(PRODUCT, left, right, x * y)]
         steps = []
         for i, arg in enumerate(f.args):
             if self.moves(arg):
                 slope, (right, factor) = _slope(f, i), self.curve(arg)
                 if self.moves(slope) and f.op != "python":
-                    left, more = Register(slope, True), 1.0
-                    if slope.op == "neg":
-                        left, more = Register(slope.args[0], True), -1.0
+                    left, more = _multiple(slope)
                     steps.append(Step(CHAIN, left, right, factor * more))
                 else:
                     steps.append(_scaled(slope * factor, right.value))
@@ -123,6 +122,13 @@ class Recurrences:
             still, moving = sorted(f.args, key=self.moves)
             return {part: factor * still for part, factor in self._linear(moving).items()}
         return {f: 1.0}
+
+
+def _multiple(value: Node) -> tuple[Register, float]:
+    """A register, and a factor that makes all its terms those of `value`."""
+    if value.op == "neg" or (value.op == "*" and not isinstance(value.args[0], Node)):
+        return Register(value.args[-1], True), -1.0 if value.op == "neg" else value.args[0]
+    return Register(value, True), 1.0
 
 
 def _scaled(factor: Value, part: Node) -> Step:

@@ -15,7 +15,9 @@ from .sorts import Sorts
 from .template import Template
 
 FEWEST = 10
-"""Members. A smaller group runs faster fused, and is still quick to compile."""
+"""Like members. Fewer run faster fused, and are still quick to compile."""
+MOST_FUSED = 40
+"""Members, however unlike they are."""
 MOST_SHAPES = 8
 """Each shape of a fused group has its own code, so small groups of more shapes are lanes too."""
 
@@ -31,7 +33,9 @@ def find_lanes(
 ) -> Lanes:
     """`heads` are each leaf's group, and `labels` are as `Sorts` takes them."""
     is_linked = np.isin(heads, heads[wiring.leaf_of[wiring.links.origins]])
-    is_small = is_linked & (np.bincount(heads)[heads] < FEWEST)
+    sizes, span = np.bincount(heads)[heads], labels.max() + 1
+    variety = np.bincount(np.unique(heads * span + labels) // span)[heads]
+    is_small = is_linked & (sizes - variety + 1 < FEWEST) & (sizes <= MOST_FUSED)
     if _shapes(wiring, heads, is_small) <= MOST_SHAPES + len(np.unique(labels[is_small])):
         is_linked &= ~is_small
     if not is_linked.any():

@@ -219,6 +219,8 @@ class GroupPlan:
         for register in template.given:
             if register not in (ONES, ZEROS) and (slot := slot_of(register.value)) is not None:
                 cells[slot] = places[register]
+        polynomials = cells.copy()
+        polynomials[[feed["cell"] for feed in feeds if feed["term"]]] = -1
         cells[[feed["cell"] for feed in feeds]] = -1
         selectors = [surface.selector for surface in ends.surfaces]
         switching = [
@@ -231,6 +233,7 @@ class GroupPlan:
             "count": len(batch.leaves),
             "places": [places[register] for register in template.numbers],
             "cells": cells,
+            "polynomials": polynomials,
             "n_cells": len(cells),
             "feeds": feeds,
             "n_feeds": len(feeds),

@@ -22,7 +22,7 @@ from ..kind import Kind
 from ..passes.ends import Ends
 
 ZEROS = Register(0.0, False)
-FEWEST_TERMS, FEWEST_IF_CURVED = 4, 7
+FEWEST_TERMS, FEWEST_IF_CURVED = 4, 5
 """The least order. The step rule looks at the last two terms, or else at the last four."""
 
 
@@ -48,8 +48,11 @@ class Template(Kind):
     """Its stages are the outputs, then the rates, then the guards, and last the rates' sizes."""
 
     def __init__(self, form: Form, ends: Ends, method: Method) -> None:
-        super().__init__(form, "DOP853", compiled=False)  # which generates no series of its own
-        self.method, self.terms, self.by_series = method, ORDER + 1, True
+        self.ends, self.by_series = ends, True
+        super().__init__(form, method, compiled=False)
+
+    def _write_flow(self, out: Writer) -> None:
+        self.terms, ends, method = ORDER + 1, self.ends, self.method
         cells, guards = self.cells, list(self.conditions.guards.values())
         self.flow = flow = Flow(cells, self.conditions, Regime(True, {}), method, compiled=False)
         self.inputs = {name: [cells.leaves[x] for x in own] for name, own in ends.inputs.items()}
@@ -77,7 +80,7 @@ class Template(Kind):
         self.pulses = [(each.sort == ROOT, self._watch(each.value, _room(each))) for each in pulses]
         self.stages: list[Stage] = []
         self._stage(ends)
-        self._write()
+        self._write(out)
 
         formulas = [*flow.formulas, *shown.values()]
         endless = Expansion({leaf: 1.0 if leaf is TIME else leaf for leaf in flow.rates})
@@ -125,7 +128,7 @@ class Template(Kind):
         """What the first stages have surely filled, when one with these inputs has its turn."""
         return [x for stage in self.stages[:count] if stage.inputs <= inputs for x in stage.steps]
 
-    def _write(self) -> None:
+    def _write(self, out: Writer) -> None:
         registers = [*self.given, *(x for stage in self.stages for x in stage.steps)]
         self.numbers = {register: k for k, register in enumerate(dict.fromkeys(registers))}
         stages = []
@@ -133,9 +136,7 @@ class Template(Kind):
             known = [*self.given, *self._before(stage.inputs, number)]
             given = {x.value: x for x in known if isinstance(x.value, Node)}
             stages.append((list(stage.steps), given))
-        out = Writer()
         write_stages(out, self.numbers, stages)
-        self.source += "\n\n" + out.source()
 
 
 def _room(pulse: Pulse) -> Value:
