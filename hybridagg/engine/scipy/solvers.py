@@ -191,7 +191,7 @@ class Integration:
             not self._max_step <= longest <= 4.0 * self._max_step
         ):
             # It reads these only when it is built.
-            first = min(solver.step_size, longest) * math.sqrt(self.tolerances.rtol)
+            first = min(self.solver.step_size, longest) * math.sqrt(self.tolerances.rtol)
             self._construct(solver.t, solver.y, first, 0.5 * longest)
         if not self._try_step():
             raise Stall(self.system)
