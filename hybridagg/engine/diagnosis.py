@@ -26,7 +26,7 @@ _CAUSES = {
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
     faults.EMPTY_POP: "pop() is taken of an empty queue. Add only_if=q.length > 0.",
     faults.EMPTY_FRONT: "the front of an empty queue is read. Add only_if=q.length > 0.",
-    faults.COUPLED_SLIDING: "the state would slide where its motion is not unique: along two "
+    faults.COUPLED_SLIDING: "the state would slide where its motion may not be unique: along two "
     "switching surfaces whose switches multiply or overpower each other, or on one of over three "
     "inside another switch. Give that case a mode, or smooth one switch.",
     faults.GRAZING: "the state only grazes the boundary, so the time of the event has no "

@@ -70,6 +70,6 @@ def test_sliding_that_is_not_unique_is_an_error(simulate):
     x, y, z = a.state("x", 1), a.state("y", 1), a.state("z", 0)
     both = sign(x) * sign(y)
     a.flow({x: both / 2 - 2 * sign(x), y: both / 2 - 2 * sign(y), z: both})
-    with pytest.raises(ha.SimulationError, match="not unique") as caught:
+    with pytest.raises(ha.SimulationError, match="not be unique") as caught:
         simulate(a, until=3)
     assert caught.value.time == approx(2 / 3)

@@ -32,6 +32,11 @@ def apply(symbolic, plain, *parts):
     )
 
 
+def bounded(part):
+    """So that no state blows up."""
+    return apply(lambda u: 3 * sympy.atan(u / 3), lambda u: 3 * math.atan(u / 3), part)
+
+
 def clip(u, a):
     return Max(-a, Min(a, u))
 
@@ -108,14 +113,14 @@ def check(seed, compiled=False):
     states = [model.state(name, value) for name, value in zip("xyz", start, strict=True)]
     x, y, z = (Formula(state, operator.itemgetter(i)) for i, state in enumerate(states))
     wave = Formula(2 * sympy.sin(pace * ha.t), lambda values: 2 * math.sin(pace * values[3]))
-    pull = formula(rng, [x, y, wave], rng.randint(1, 2))
+    pull = bounded(formula(rng, [x, y, wave], rng.randint(1, 2)))
     # The wave keeps the argument of a jump from lying on that jump, where rounding would decide.
     argument = apply(operator.add, operator.add, wave, formula(rng, [x, y], rng.randint(0, 1)))
     step = apply(*rng.choice(jumps(rng.choice([0.45, 1.1, 0.7]))), argument)
     rates = [
         apply(operator.sub, operator.sub, y, x),
         apply(*[lambda w, p, x, y: w - p / 2 - x - y] * 2, wave, pull, x, y),
-        apply(operator.sub, operator.sub, step, formula(rng, [z], rng.randint(0, 1))),
+        apply(operator.sub, operator.sub, step, bounded(formula(rng, [z], rng.randint(0, 1)))),
     ]
     model.flow({state: rate.symbolic for state, rate in zip(states, rates, strict=True)})
     leap = {i: rng.choice([0, 0, 1, -1, 0.5]) for i in rng.sample(range(3), rng.randint(1, 2))}

@@ -58,13 +58,21 @@ def test_hertz_contact_with_backlash_keeps_its_energy(simulate):
 
 
 @pytest.mark.parametrize(
-    "saturated", [Ne, lambda u, s: Abs(s) >= 1, lambda u, s: Abs(u - s) > 0], ids=["ne", "at", "by"]
+    "saturated",
+    [lambda u, s, m: Ne(u, s), lambda u, s, m: Abs(s) >= m, lambda u, s, m: Abs(u - s) > 0],
+    ids=["ne", "at", "by"],
 )
-def test_anti_windup_slides_along_the_limit(simulate, saturated):
+@pytest.mark.parametrize("spelling", ["numbers", "parameter", "pieces"])
+def test_anti_windup_slides_along_the_limit(simulate, saturated, spelling):
     a, x, i = model(x=0, i=0)
     e = 10 - x
-    s = Max(-1, Min(1, e + i))
-    a.flow({x: s, i: Piecewise((0, saturated(e + i, s)), (4 * e, True))})
+    u, m = e + i, a.parameter("limit", 1) if spelling == "parameter" else 1
+    s = (
+        Piecewise((m, u > m), (-m, u < -m), (u, True))
+        if spelling == "pieces"
+        else Max(-m, Min(m, u))
+    )
+    a.flow({x: s, i: Piecewise((0, saturated(u, s, m)), (4 * e, True))})
     # It slides until 4e = 1, at t = 9.75, and then e'' + e' + 4e = 0 from e = 1/4 and e' = -1.
     w, t = math.sqrt(15) / 2, 2.25
     error = math.exp(-t / 2) * (math.cos(w * t) / 4 - 7 / 8 * math.sin(w * t) / w)
@@ -134,6 +142,25 @@ def test_state_climbs_ten_pieces_and_slides_at_the_last(simulate, width):
 
 def test_code_grows_no_faster_than_the_pieces():
     assert len(ha.source(staircase(40, 1))) < 4 * len(ha.source(staircase(10, 1)))
+
+
+def hub(count):
+    """Each cell discharges into a common one through a diode."""
+    a, common, *cells = model(common=0, **{f"x{k}": 1 for k in range(count)})
+    currents = [Piecewise((x - common, x > common), (0, True)) for x in cells]
+    a.flow({common: sum(currents) / count} | {x: -i for x, i in zip(cells, currents, strict=True)})
+    return a
+
+
+def test_code_grows_no_faster_than_the_switches_that_share_a_state():
+    assert len(ha.source(hub(60))) < 3 * len(ha.source(hub(20)))
+
+
+def test_switches_that_share_a_state_start_from_their_surfaces(simulate):
+    a = hub(30)
+    a.at(0, jump={state: 0 for state in a.states})
+    a.at(1, jump={state: -1 for state in a.states if state.name == "common"})
+    assert simulate(a, until=2).final["common"] == approx(-(1 + math.exp(-2)) / 2)
 
 
 def test_derivative_sees_the_levels_of_many_pieces_move():

@@ -19,12 +19,15 @@ class Triggers:
         self, tables: Tables, cells: Cells, conditions: Conditions, regimes: list[Regime]
     ) -> None:
         self.tables, self.out, self.cells, self.conditions = tables, tables.out, cells, conditions
-        self.form, self.motions = cells.form, Motions(cells, regimes)
+        self.form, self.motions = cells.form, Motions(cells, regimes, conditions.guards.values())
         self.has_many_timers = self.form.n_timers > FEW_TIMERS
         """Then the first that is due is found among their times, and only its rules are asked."""
 
     def write(self) -> None:
         out, blocks = self.out, self._blocks()
+        for value, name in self.motions.routines.items():
+            with out.routine(f"{name}(world, a)", "A part of many motions."), out.eagerly(True):
+                out.statement("return {}", value)
         refusable = self.has_many_timers and self._write_timed()
         with out.routine("choose(world, a, _)", "Z^Y: the first rule that is due."):
             if self.has_many_timers:

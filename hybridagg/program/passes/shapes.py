@@ -18,6 +18,7 @@ Substitution = Callable[[sympy.Expr], sympy.Expr]
 
 MOST_TRIES = 3
 """Of the terms of a residual that are solved for, and of the kinks that are looked into."""
+MOST_FACES = 60
 MOST_EXPANDED = 60
 """Operations in a formula. Expanding a longer one can take very long."""
 
@@ -50,6 +51,20 @@ def linear_parts(formula: sympy.Expr, cells: Container[sympy.Basic]) -> Iterator
         return
     for part in parts:
         yield from linear_parts(part, cells)
+
+
+def faces_of(formula: sympy.Expr) -> list[sympy.Expr]:
+    """What a formula with `Piecewise`s can be, branch by branch. Nothing if that is too much."""
+    faces, found = [formula], []
+    for face in faces:
+        parts = sympy.preorder_traversal(face)
+        if (choice := next((part for part in parts if part.is_Piecewise), None)) is None:
+            found.append(face)
+        elif len(faces) > MOST_FACES:
+            return []
+        else:
+            faces += [face.xreplace({choice: value}) for value, _ in choice.args]
+    return found if len(faces) > 1 else []
 
 
 def on_surface(form: Form, residual: sympy.Expr) -> Iterator[Substitution]:

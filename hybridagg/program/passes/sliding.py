@@ -63,11 +63,9 @@ def _sticky_speeds(form: Form, surfaces: Surfaces) -> dict[Surface, sympy.Expr]:
                 parts[surface].append(part)
     speeds = {}
     for each in surfaces.all.values():
-        speed = form.derivative(each.residual) if each.jumps else sympy.S.Zero
-        is_fed_back = each.selector in speed.free_symbols
-        if not each.jumps or (is_fed_back and _is_kink(form, surfaces, each, parts[each])):
+        if not each.jumps or _is_kink(form, surfaces, each, parts[each]):
             each.rule.actions.append(KeepSide(GuardOf(each.residual)))
-        elif is_fed_back:
+        elif each.selector in (speed := form.derivative(each.residual)).free_symbols:
             speeds[each] = speed
     return speeds
 

@@ -16,7 +16,7 @@ from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import Side
 from ..form.operations import Clip, is_root
-from .shapes import as_switch, is_partial, is_triangle, triangle, vanishes_with
+from .shapes import as_switch, faces_of, is_partial, is_triangle, triangle, vanishes_with
 from .surfaces import REACH, Surface, Surfaces
 
 STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod)
@@ -124,18 +124,31 @@ class Switches:
             for surface in jumping:
                 surface.may_blend = False
             return []
-        kinks = [] if jumping else self._slidable(self.surfaces.read_by(residual, literally=True))
-        faces = _faces(residual, kinks) if 0 < len(kinks) <= MOST_CASES else []
-        is_flat = any(not self.form.moves(x) and not (jumps and x.is_nonzero) for x in faces)
-        if not (jumping or is_flat or any(canonical(x)[0] in self.surfaces.all for x in faces)):
-            return []
-        surface = (jumping or kinks)[0]
-        surface.jumps |= jumps and is_flat
-        cell = surface.selector if jumping or (jumps and is_flat) else surface.literal
+        surface, is_blended = next(iter(jumping), None), True
+        if surface is None:
+            kinks = self._slidable(self.surfaces.read_by(residual, literally=True))
+            faces = faces_of(residual) if len(kinks) <= MOST_CASES else []
+            is_flat = any(not self.form.moves(x) and not (jumps and x.is_nonzero) for x in faces)
+            if not (is_flat or any(canonical(x)[0] in self.surfaces.all for x in faces)):
+                return []
+            if (steady := self._steady_cases(formula, residual)) or not kinks:
+                return steady
+            surface, is_blended = kinks[0], jumps and is_flat
+            surface.jumps |= is_blended
+        cell = surface.selector if is_blended else surface.literal
         return [
             (formula.xreplace(surface.taking(k)), _is(cell, k), _is(surface.selector, k))
             for k in (-1, 1, 0)
         ]
+
+    def _steady_cases(self, formula: sympy.Basic, residual: sympy.Expr) -> Cases:
+        """Those of a choice that is made without any surface, as in `Max(-m, m)`."""
+        conditions = {each.args[0].cond for each in residual.atoms(sympy.Piecewise)}
+        for holds in sorted(conditions, key=str):
+            if self.form.moves(residual) and not self.surfaces.read_by(holds, literally=True):
+                sides = {sympy.true: holds, sympy.false: ~holds}
+                return [(formula.xreplace({holds: k}), case, case) for k, case in sides.items()]
+        return []
 
     def _slidable(self, surfaces: list[Surface]) -> list[Surface]:
         rates = self.form.rates
@@ -158,12 +171,15 @@ class Switches:
             return self._compare(condition, self._smooth(condition.lhs - condition.rhs, when), when)
         condition = in_normal_form(condition)
         when &= self.form.split(condition)[0]
-        # A part that can fail is read only if the others leave the outcome open.
-        risky, safe = sympy.sift(condition.args, lambda part: bool(part.find(is_partial)), True)
-        decided = condition.func(*(self._decide(part, when) for part in safe))
-        if risky:
-            when &= self.surfaces.plain(decided if isinstance(condition, sympy.And) else ~decided)
-        return condition.func(decided, *(self._decide(part, when) for part in risky))
+        # A part that can fail, or that may hold only on a surface, counts where those before it
+        # leave the outcome open.
+        late, early = sympy.sift(condition.args, _needs_context, binary=True)
+        decided = condition.func(*(self._decide(part, when) for part in early))
+        for part in sorted(late, key=lambda part: len(part.find(is_partial))):
+            is_open = decided if isinstance(condition, sympy.And) else ~decided
+            context = when & self.surfaces.plain(in_normal_form(is_open))
+            decided = condition.func(decided, self._decide(part, context))
+        return decided
 
     def _compare(self, relation: sympy.Rel, residual: sympy.Expr, when: Boolean) -> Boolean:
         if cases := self._cases(residual, residual, True):
@@ -258,12 +274,8 @@ class Switches:
         return after + (u - knot) * self._choose(u - knot, slope_after, slope_before, when, False)
 
 
-def _faces(formula: sympy.Expr, kinks: list[Surface]) -> list[sympy.Expr]:
-    """What it is on each side of each kink."""
-    faces = [formula]
-    for kink in kinks:
-        faces = [face.xreplace(kink.taking(k)) for face in faces for k in (-1, 1)]
-    return faces
+def _needs_context(condition: Boolean) -> bool:
+    return condition.has(sympy.Eq, sympy.Ne, *KINKS) or bool(condition.find(is_partial))
 
 
 def _is(cell: ModelSymbol, side: int) -> Boolean:
