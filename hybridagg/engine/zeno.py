@@ -57,6 +57,10 @@ class Inspector:
         elif reason == zeno.LONG_ROUNDS:
             active = [world.active[i] for i in range(world.n_active)]
             world.checkpoint = self._watch(world, active, world.round, in_rounds=True)
+        elif a.lane >= 0:
+            group = world.groups[world.batches[world.lanes[a.lane].batch].group]
+            awake = [group.awake[i] for i in range(group.n_awake)]
+            group.checkpoint = self._watch(world, awake, group.firings, in_rounds=False)
         else:
             a.checkpoint = self._watch(world, [a.number], a.firings, in_rounds=False)
         return 0

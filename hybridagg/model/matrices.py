@@ -54,7 +54,7 @@ class ModelMatrix(sympy.ImmutableMatrix):
 
     def _check_sum(self, other: object) -> None:
         if np.isscalar(other) or (isinstance(other, sympy.Expr) and not other.is_Matrix):
-            self._refuse(f"a sum with the single value {other}")
+            self._refuse(f"a sum with the single value {other!s}")
 
     def __add__(self, other: Any) -> Any:
         self._check_sum(other)

@@ -73,7 +73,7 @@ def _shared_methods(wiring: Wiring, heads: Indices, methods: list[Any], own: Ind
     """A method that is named for one leaf holds for all that are linked to it. "auto" is 0."""
     named = np.zeros(len(heads), np.int64)
     np.maximum.at(named, heads, own)
-    for leaf in np.flatnonzero((own > 0) & (own != named[heads])):
+    for leaf in np.flatnonzero((own > 0) & (own != named[heads])).tolist():
         raise ModelError(
             f"continuous links join {wiring.flat.level.leaf_path(leaf)!r} to others, so they share "
             f"one method, not {[methods[own[leaf]], methods[named[heads[leaf]]]]}."

@@ -261,3 +261,12 @@ def test_trace_grows_with_the_events_and_not_with_events_times_members():
     scheme = ring(model, 500, x=np.linspace(1, 1.999, 500))
     run = ha.simulate(scheme, until=1.1, compiled=True, max_record=1e7)  # all rows would take 1e8
     assert run.n_events == 500
+
+
+def test_members_that_keep_each_other_firing_are_named(simulate):
+    """An odd ring cannot alternate."""
+    model, x, u = unit()
+    model.output("y", value=x)
+    model.when(sympy.Eq(x, u), jump={x: 1 - x}, name="flip")
+    with pytest.raises(ha.ZenoError, match=r"flip.*for ever"):
+        simulate(ring(model, 11), until=1)

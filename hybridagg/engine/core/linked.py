@@ -11,7 +11,7 @@ from .agenda import reschedule
 from .buffers import heap_insert, heap_remove
 from .expansion import derivative, expand_all, expand_flows, run_stage
 from .groups import begin_segment, cut, end_flow
-from .loop import checked, fire, wake
+from .loop import fire, wake
 from .members import (
     fetch,
     inform,
@@ -27,6 +27,8 @@ from .members import (
 from .records import Aggregate, Group, World
 from .segments import flow_to, position, read_state
 
+ORDINARY = 8
+"""A member's firings at one time count toward an endless instant only from this one on."""
 RECEIVE = 0
 """Tasks from this on are signals, by the number of their input."""
 RATES, SIZES, VALUES, LOAD, END = range(-20, -15)
@@ -154,7 +156,22 @@ def _fire_due(world: World, group: Group, caller: Aggregate, late: bool) -> None
             heap_insert(world, due, 2, rank, a.number)
         elif rule >= 0:
             settling = turn if rank == 0 and turn < 0.0 else 0.0
-            _fire(world, group, a, checked(world, a, rule))
+            _fire(world, group, a, _checked(world, group, a, rule))
+
+
+def _checked(world: World, group: Group, a: Aggregate, rule: int) -> int:
+    """Now and then have Python look for a cycle, in which members may keep each other firing."""
+    a.firings += 1
+    if a.firings >= min(a.kind.patience, ORDINARY):
+        if group.fired != a.time:
+            group.fired, group.firings = a.time, a.firings - 1
+            group.checkpoint = a.kind.patience
+        group.firings += 1
+        if group.firings >= group.checkpoint:
+            world.rule = rule
+            world.inspect(world, a, rule)
+            return a.kind.choose(world, a, 0)  # it may now be on_zeno
+    return rule
 
 
 def _fire(world: World, group: Group, a: Aggregate, rule: int) -> None:

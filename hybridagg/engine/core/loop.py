@@ -187,17 +187,14 @@ def fire_due(world: World, a: Aggregate, late: bool) -> None:
         if rule < 0 or a.deferred:
             world.n_deferred += a.deferred
             return
-        fire(world, a, checked(world, a, rule))
-
-
-def checked(world: World, a: Aggregate, rule: int) -> int:
-    """Count a firing of the aggregate's own, and now and then have Python look for a cycle."""
-    a.firings += 1
-    if a.firings >= a.kind.patience and (a.firings == a.kind.patience or a.firings >= a.checkpoint):
-        world.rule = rule
-        world.inspect(world, a, rule)
-        return a.kind.choose(world, a, 0)  # it may now be on_zeno
-    return rule
+        a.firings += 1
+        if a.firings >= a.kind.patience and (
+            a.firings == a.kind.patience or a.firings >= a.checkpoint
+        ):
+            world.rule = rule
+            world.inspect(world, a, rule)
+            rule = a.kind.choose(world, a, 0)  # it may now be on_zeno
+        fire(world, a, rule)
 
 
 def deliver(world: World) -> None:

@@ -415,6 +415,10 @@ class Group:
     """How many terms the two sorts of operations have made since the state last changed."""
     version: int = 0
     """Counts the jumps that have changed the flow."""
+    firings: int = 0
+    """At the time `fired`, beyond a few for each member."""
+    checkpoint: int = 0
+    fired: float = -1.0
     strained: int = 0
     """Counts the steps that the highest order has limited."""
     standstills: int = 0

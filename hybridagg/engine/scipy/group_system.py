@@ -23,7 +23,7 @@ from ..recording import Vector
 DENSEST = 2e6
 """A value that would put more entries in the Jacobian, as a mean of very many does, is left out.
 Newton's method then converges more slowly, but to the same result."""
-_CURVE = [
+_CURVE: list[tuple[str, type]] = [
     (name, np.int64) for name in ("level", "terms", "size", "side", "lane", "number", "curve")
 ]
 _CURVE += [

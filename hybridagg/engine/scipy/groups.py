@@ -42,7 +42,8 @@ class _Integration(Integration):
 class GroupProgress:
     """How far the loop has got in one group's integration. It outlasts restarts."""
 
-    system: GroupSystem
+    system: Any
+    """A `GroupSystem`, which stands in for an `OdeSystem`."""
     integration: Any = None
     began: tuple[float, float] = (0.0, 0.0)
     piece_length: float = math.inf
@@ -155,7 +156,7 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
 
 
 def _sample(
-    world: World, system: GroupSystem, integration: Integration, length: float
+    world: World, system: Any, integration: Integration, length: float
 ) -> tuple[float, Matrix, Matrix]:
     """A length over which the curves are resolved, all that moves at the nodes, and its fit."""
     time, curves = system.origin, system.curves

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..algebra.graph import Node, Value, read, walk
 from ..algebra.recurrences import Register
@@ -12,7 +12,7 @@ from .writer import Writer
 def write_stages(
     out: Writer,
     numbers: Mapping[Register, int],
-    stages: list[tuple[list[Register], Mapping[Node, Register]]],
+    stages: Sequence[tuple[list[Register], Mapping[Node, Register]]],
 ) -> None:
     """Each stage has the registers that it fills, and the values that it can read from others."""
     filling = [number for number, (targets, _) in enumerate(stages) if targets]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import sympy
@@ -20,13 +21,15 @@ class Relevant(NamedTuple):
 
 
 class Relevance:
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: Cells, shown: Iterable[sympy.Expr] = ()) -> None:
+        """`shown` are outputs that the triggers of others may read."""
         self.cells, rules = cells, cells.form.rules
         triggers = [
             formula
             for rule in rules
             for formula in (rule.urgent, rule.condition, *(rule.crossing or ())[:1], *_timing(rule))
         ]
+        triggers += shown
         self.own = self._closure(triggers)
         sent = [value for rule in rules for values in rule.emit.values() for value in values]
         self.with_signals = self._closure(triggers + sent)

@@ -41,8 +41,7 @@ def input_depths(sorts: Sorts) -> Indices:
         model, linked = sort.member.aggregate, sort.ends.linked
         names, firsts = [*model.outputs, *model.inputs], wiring.flat.first_ports[sort.leaves]
         for name in linked.outputs:
-            symbols = {symbol.name for symbol in model.outputs[name].value.free_symbols}
-            read = [names.index(x, len(model.outputs)) for x in linked.inputs if x in symbols]
+            read = [names.index(x, len(model.outputs)) for x in sort.ends.passed_on(name)]
             for first in firsts.tolist() if read else ():
                 reads[first + names.index(name)] = [first + number for number in read]
     passing = sorts.links.taken(np.isin(sorts.links.origins, list(reads)))
@@ -204,9 +203,9 @@ class GroupPlan:
         for is_root, watch in template.pulses:
             self._curve(batch, watch, is_pulse=True, is_root=is_root)
         feeds = []
-        for name, cells in ends.inputs.items():
+        for name, own in ends.inputs.items():
             register = template.register(template.inputs[name][0])
-            for term, cell in enumerate(cells):
+            for term, cell in enumerate(own):
                 feed = {"cell": slots[cell], "at": places[register], "term": term}
                 feed |= {"moves": register.moves, "rule": -1, "incoming": 0, "seen": 0}
                 if cell in ends.notices:
@@ -224,9 +223,8 @@ class GroupPlan:
         cells[[feed["cell"] for feed in feeds]] = -1
         selectors = [surface.selector for surface in ends.surfaces]
         switching = [
-            1 + max((batch.depths.get(symbol.name, -1) for symbol in declared), default=-1)
+            1 + max((batch.depths[each] for each in ends.passed_on(name)), default=-1)
             for name, value in ends.shown.items()
-            for declared in [ends.member.aggregate.outputs[name].value.free_symbols]
             if value.has(*selectors)
         ]
         return {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import graphlib
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -20,7 +20,7 @@ from ..passes.lowering import Recipe, lower
 from ..passes.member import Participant
 from ..passes.sensitivities import Differentiation
 
-Graph = dict[Hashable, list[Hashable]]
+Graph = dict[Any, list[Any]]
 
 
 class Sort(NamedTuple):
@@ -33,7 +33,7 @@ class Sort(NamedTuple):
     ends: Ends
 
 
-def _reach(graph: Graph, start: Iterable[Hashable]) -> set[Hashable]:
+def _reach(graph: Graph, start: Iterable[Hashable]) -> set[Any]:
     found = list(start)
     seen = set(found)
     for node in found:
@@ -124,7 +124,7 @@ class Sorts:
     def spread(self, k: int, rule: Rule) -> int:
         """How far a firing reaches, as one of the levels in `conventions`."""
         sort, reached = self.sorts[k], _reach(self._affects, [(k, x) for x in rule.writes])
-        cells = [node for node in reached if len(node) == 2]  # type: ignore[arg-type]
+        cells = [node for node in reached if len(node) == 2]
         if any(cell in self.sorts[j].ends.notices for j, cell in cells):
             return ALARMS
         if any(cell in self._read[j] for j, cell in cells):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from ..codegen.writer import Writer
 from ..form.cells import Regime
 from ..form.flows import Flow, Method
 from ..form.form import Form
+from ..form.relevance import Relevance
 from ..kind import Kind
 from ..passes.ends import Ends
 
@@ -91,6 +93,10 @@ class Template(Kind):
         self.least = FEWEST_TERMS if sorts <= {SCALE} else FEWEST_IF_CURVED
         self.least = ORDER if may_have_long_gaps(formulas, endless) else self.least
 
+    @functools.cached_property
+    def relevance(self) -> Relevance:
+        return Relevance(self.cells, self.ends.shown.values())
+
     @property
     def method_name(self) -> str:
         named = "DOP853" if self.method == "auto" else getattr(self.method, "__name__", self.method)
@@ -106,8 +112,7 @@ class Template(Kind):
         everything = frozenset(self.inputs)
         by_inputs: dict[frozenset[str], list[Register]] = {}
         for name, register in self.outputs.items():
-            symbols = ends.member.aggregate.outputs[name].value.free_symbols
-            by_inputs.setdefault(everything & {x.name for x in symbols}, []).append(register)
+            by_inputs.setdefault(frozenset(ends.passed_on(name)), []).append(register)
         watches = [*self.guards, *self.shapes, *(watch for _, watch in self.pulses)]
         watched = [x for watch in watches for x in (watch.level, watch.terms, watch.size)]
         last = [(everything, wanted) for wanted in (self.rates, watched, self.sizes)]

@@ -49,6 +49,12 @@ class Ends:
             self.form.rates |= dict(itertools.pairwise(cells))
             self.form.flowing |= dict.fromkeys(cells[:-1], sympy.true)
 
+    def passed_on(self, output: str) -> list[str]:
+        """The linked inputs that an output reads."""
+        value = sympy.S(self.member.aggregate.outputs[output].value)
+        names = {symbol.name for symbol in value.free_symbols}
+        return [name for name in self.linked.inputs if name in names]
+
     def show(self, switches: Switches) -> None:
         for name in self.linked.outputs:
             value = self.member.formula(self.member.aggregate.outputs[name].value)
