@@ -79,9 +79,11 @@ def what_to_keep(catalog: Catalog, record: Record) -> Kept:
             continue
         name, layouts = found.last, [layout for layout, _ in catalog.by_layout(found.leaves)]
         is_event = found.level.is_leaf and all(name in layout.events for layout in layouts)
-        if name in found.level.sockets:
+        is_contact = name in found.level.sockets
+        if is_contact:
             wanted[found.ports + found.socket().number] = True
-        elif not is_event or any(name in layout.names("variable") for layout in layouts):
+        is_value = found.level.is_leaf and any(name in each.names("variable") for each in layouts)
+        if is_value or not (is_event or is_contact):
             catalog.select(path, "variable")
             traced[catalog.aggregate_of[found.leaves]] = True
             paths.append(path)

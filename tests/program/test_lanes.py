@@ -270,3 +270,21 @@ def test_members_that_keep_each_other_firing_are_named(simulate):
     model.when(sympy.Eq(x, u), jump={x: 1 - x}, name="flip")
     with pytest.raises(ha.ZenoError, match=r"flip.*for ever"):
         simulate(ring(model, 11), until=1)
+
+
+def test_switch_that_acts_only_on_others_runs_as_lanes(compiled):
+    """Each starts to rise when the one before it passes a half, which takes ln 2."""
+    model, x, u = unit()
+    model.flow({x: u - x})
+    model.output("y", value=sympy.Heaviside(x - 0.5) + model.parameter("source", 0))
+    chain = ring(model, closed=False, x=0, source=np.eye(N)[0])
+    simulation = ha.Simulation(chain, compiled=compiled)
+    simulation.advance(3)
+    assert simulation.program.groups
+    exact = 1 - np.exp(-np.maximum(3 - math.log(2) * np.arange(N - 1), 0))
+    assert simulation.state["unit[1:].x"].tolist() == approx(exact, abs=1e-7)
+
+
+def test_listed_member_is_recorded_alone(lag):
+    run = ha.simulate(ring(lag), until=1, record=["unit[2].y", "unit[2].u"])
+    assert run.at(0.5).to_dict() == approx({"unit[2].y": 1, "unit[2].u": 1})

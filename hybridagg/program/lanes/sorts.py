@@ -76,6 +76,7 @@ class Sorts:
             for i, output, j, contact in np.unique(np.column_stack(columns), axis=0).tolist()
         ]
         """A sender's sort and output, and a receiver's sort and input."""
+        self._self_linked = set(self.sort_of[senders[senders == receivers]].tolist())
         moving, shown = self._moving(), {join[:2] for join in self.joins}
         self.sorts: list[Sort] = []
         for k, (own, key, model) in enumerate(zip(groups, keys, self._models, strict=True)):
@@ -132,12 +133,24 @@ class Sorts:
         turns = len(reached) > len(rule.writes) or not rule.writes.isdisjoint(sort.form.rates)
         return TURNS * turns
 
+    def _comes_back(self, k: int, cell: sympy.Symbol) -> set[Any]:
+        """What a jump of a cell may change in the same instance, by way of links.
+
+        That takes two links, or one that leads from an instance to itself.
+        """
+        reached = [(k, cell)]
+        for _ in range(1 if k in self._self_linked else 2):
+            own = [node for each in reached for node in self._affects.get(each, ()) if node[2:]]
+            onward = [node for each in reached + own for node in self._affects.get(each, ())]
+            reached = list({node for node in onward if not node[2:]})
+        return _reach(self._affects, reached)
+
     def needs_one_form(self, k: int) -> bool:
         """Noise does, and so does sliding that involves a link."""
         form, ends = self.sorts[k].form, self.sorts[k].ends
         fed = {cell for cells in ends.inputs.values() for cell in cells}
         for surface in [each for each in ends.surfaces if each.jumps]:
-            reached = _reach(self._affects, [(k, surface.selector)])
+            reached = self._comes_back(k, surface.selector)
             read = surface.residual.free_symbols
             rates = sympy.Tuple(*(form.rates[x] for x in read & form.rates.keys()))
             if any((k, cell) in reached for cell in fed & (read | rates.free_symbols)):
