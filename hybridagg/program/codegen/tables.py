@@ -17,7 +17,7 @@ FEW = 24
 
 
 class Shape:
-    """Blocks with the same lines. A row has a column for each hole in which they differ."""
+    """Blocks of the same `shape`. A row has a column for each hole in which they differ."""
 
     def __init__(self, number: int, blocks: list[Block]) -> None:
         self.number, self.first = number, blocks[0]
@@ -61,7 +61,7 @@ class Tables:
             if not is_shared:
                 out.line(f"return {name.upper()}[{argument}](world, a, 0)")
                 return
-            chosen = [shapes[block.lines] for block in blocks]
+            chosen = [shapes[block.shape] for block in blocks]
             rows = map(self._rows, chosen, ([block] for block in blocks))
             pairs = [
                 word
@@ -74,7 +74,7 @@ class Tables:
     def sequence(self, blocks: Sequence[Block], in_order: bool = True) -> Node:
         """A call that runs the blocks, until one returns a rule. Its value is that, or -1."""
         if not in_order:
-            blocks = sorted(blocks, key=lambda block: block.lines)
+            blocks = sorted(blocks, key=lambda block: block.shape)
         number = self._sequences.setdefault(tuple(blocks), len(self._sequences))
         return invoke("run_sequence", WORLD, AGGREGATE, integer(number))
 
@@ -91,7 +91,7 @@ class Tables:
         self._list("step", len(shapes))
         stretches, starts = [], [0]
         for blocks in self._sequences:
-            for lines, alike in itertools.groupby(blocks, lambda block: block.lines):
+            for lines, alike in itertools.groupby(blocks, lambda block: block.shape):
                 shape = shapes[lines]
                 stretches += [shape.number, self._rows(shape, [*alike]), len(self.words)]
             starts.append(len(stretches))
@@ -141,5 +141,5 @@ class Tables:
 def _shapes(blocks: list[Block]) -> dict[tuple[str, ...], Shape]:
     alike: dict[tuple[str, ...], list[Block]] = {}
     for block in blocks:
-        alike.setdefault(block.lines, []).append(block)
+        alike.setdefault(block.shape, []).append(block)
     return {lines: Shape(k, each) for k, (lines, each) in enumerate(alike.items())}

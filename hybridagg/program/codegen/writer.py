@@ -47,6 +47,12 @@ class Block:
     holes: tuple[Hole, ...]
     temporaries: int
 
+    @property
+    def shape(self) -> tuple[str, ...]:
+        """Equal for blocks that differ only in numbers: not in a cell for a constant, say."""
+        sorts = (x.store if isinstance(x, Place) else type(x).__name__ for x in self.holes)
+        return (*self.lines, *sorts)
+
 
 class Writer:
     """Source in the making.
