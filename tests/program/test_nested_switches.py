@@ -112,6 +112,12 @@ def test_formula_that_only_touches_a_jump_does_not_take_its_other_value(simulate
     assert dict(simulate(a, until=1.5).measures) == {"wave": 0, "square": 0}
 
 
+def test_state_leaves_a_switch_by_a_derivative_of_high_order(simulate):
+    a, x, y = model(x=0, y=0)
+    a.flow({x: sin(ha.t) ** 5, y: sign(x)})
+    assert simulate(a, until=1).final["y"] == approx(1)
+
+
 def test_continuous_piecewise_takes_no_more_code_than_max():
     def size(positive_part):
         a, *states = model(**{f"x{k}": 2 for k in range(16)})

@@ -13,6 +13,8 @@ from .faults import GRAZING, fail, finite
 from .records import Aggregate, Guard, World
 
 JUST_FIRED = -1.0
+STRAYED = -1.0
+"""The `order` of a switch that has left its rest in a way that only a whole step could show."""
 
 
 def sign(value: float) -> float:
@@ -24,10 +26,12 @@ def heading(world: World, guard: Guard, slope: float, noise: float) -> float:
 
     A state that comes from rest leaves along a tangent, at a time that has the error of a root.
     """
-    guard.order = 1.0
     if guard.rested:
         noise *= UNRESOLVED * world.rtol / ROUNDING
-    return sign(slope) if abs(slope) > noise + guard.slack else 0.0
+    if not abs(slope) > noise + guard.slack:
+        return 0.0
+    guard.order = 1.0
+    return sign(slope)
 
 
 def bearing(guard: Guard, slope: float, noise: float, way: float) -> float:
@@ -36,8 +40,13 @@ def bearing(guard: Guard, slope: float, noise: float, way: float) -> float:
     `way` has the sign and the order of the first higher derivative that is resolved. Failing one,
     it is a half with the sign of the first that exceeds its rounding.
     """
-    guard.drift, guard.order = noise, abs(way)
-    return sign(slope if abs(way) < 1.0 and abs(slope) > noise + guard.slack else way)
+    guard.drift = noise
+    if abs(way) < 1.0 and abs(slope) > noise + guard.slack:
+        way = sign(slope)
+    if way == 0.0 and guard.order == STRAYED:
+        return guard.beyond
+    guard.order = abs(way)
+    return sign(way)
 
 
 def disturb(guard: Guard, residual: float) -> None:
@@ -45,7 +54,7 @@ def disturb(guard: Guard, residual: float) -> None:
     if not guard.moved:
         guard.before = residual
     guard.moved = guard.stale = True
-    guard.parked = False
+    guard.parked, guard.order = False, 0.0
 
 
 def leapt(guard: Guard, residual: float, scale: float, default: float) -> float:
@@ -93,17 +102,19 @@ def arrive(guard: Guard) -> None:
     guard.visits += 1.0
     touch = guard.beyond == guard.side
     guard.came, guard.slack = (guard.side, guard.touch_slack) if touch else (0.0, 0.0)
-    guard.order = 2.0 if touch else 1.0
+    guard.order = 2.0 if touch else abs(guard.side)
     guard.side = guard.beyond
 
 
-def keep_side(a: Aggregate, guard: Guard) -> None:
-    """Both sides of a kink move alike, while in a stiff one the slope at a root is all error.
-
-    The errors of an explicit method would cross it at every step, and so never show it stiff.
-    """
-    guard.stale, guard.is_kink = False, True
-    a.stiff = a.was_stiff
+def switched(a: Aggregate, guard: Guard, is_kink: bool) -> None:
+    """A selector has followed this guard, and the flow has turned."""
+    if guard.on_boundary and guard.order == 0.0 and guard.side != 0.0:
+        guard.order = STRAYED
+    if is_kink:
+        # Both sides move alike, while on a stiff one the slope at a root is all error. The errors
+        # of an explicit method would cross back at every step, and so never show it stiff.
+        guard.stale, guard.is_kink = False, True
+        a.stiff = a.was_stiff
 
 
 def release(guard: Guard, side: float) -> None:
@@ -115,7 +126,7 @@ def depart(a: Aggregate) -> None:
     """Time has moved on: only a guard that is known to rest stays on its boundary."""
     for k in range(a.kind.n_guards):
         guard = a.guards[k]
-        guard.came = guard.slack = 0.0
+        guard.came = guard.slack = guard.order = 0.0
         guard.moved = guard.rested = False
         if guard.side != 0.0 or not guard.watched:
             guard.on_boundary = False

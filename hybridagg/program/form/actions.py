@@ -166,13 +166,14 @@ class Release(Action):
 
 
 @dataclass(frozen=True)
-class KeepSide(Action):
-    """Follows the switch at a kink of the flow, whose `GuardOf` it is given."""
+class Switched(Action):
+    """Tells a `GuardOf` that a selector has followed it, and if the flow is continuous there."""
 
     guard: sympy.Expr
+    is_kink: bool
 
     def effects(self, value: Translate) -> list[Effect]:
-        return [Effect(invoke("keep_side", AGGREGATE, value(self.guard)))]
+        return [Effect(invoke("switched", AGGREGATE, value(self.guard), self.is_kink))]
 
 
 @dataclass(frozen=True)

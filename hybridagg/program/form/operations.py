@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sympy
 
+from ...model.sympy_internals import Boolean
+
 
 class Whole(sympy.Function):
     """Its argument, which SymPy is to leave in one piece."""
@@ -13,6 +15,14 @@ class Whole(sympy.Function):
     @classmethod
     def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
         return value if value.is_Atom or value.is_number else None
+
+
+class Holds(Whole):
+    """1 if its condition does, else 0. In a `Piecewise`, SymPy would multiply that out."""
+
+    @classmethod
+    def eval(cls, condition: Boolean) -> sympy.Expr | None:
+        return sympy.Integer(bool(condition)) if condition in (sympy.true, sympy.false) else None
 
 
 class Clip(sympy.Function):

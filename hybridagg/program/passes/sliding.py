@@ -15,7 +15,7 @@ from sympy.utilities.iterables import strongly_connected_components
 
 from ...model.symbols import ModelSymbol, t
 from ...model.sympy_internals import Boolean
-from ..form.actions import Fail, KeepSide, Release
+from ..form.actions import Fail, Release, Switched
 from ..form.conditions import canonical
 from ..form.form import FIRST, Form, Rule
 from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
@@ -63,10 +63,12 @@ def _sticky_speeds(form: Form, surfaces: Surfaces) -> dict[Surface, sympy.Expr]:
                 parts[surface].append(part)
     speeds = {}
     for each in surfaces.all.values():
-        if not each.jumps or _is_kink(form, surfaces, each, parts[each]):
-            each.rule.actions.append(KeepSide(GuardOf(each.residual)))
-        elif each.selector in (speed := form.derivative(each.residual)).free_symbols:
+        is_kink = not each.jumps or _is_kink(form, surfaces, each, parts[each])
+        speed = sympy.S.Zero if is_kink else form.derivative(each.residual)
+        if each.selector in speed.free_symbols:
             speeds[each] = speed
+        else:
+            each.rule.actions.append(Switched(GuardOf(each.residual), is_kink))
     return speeds
 
 

@@ -15,7 +15,7 @@ from ...model.sympy_internals import Boolean
 from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import Side
-from ..form.operations import Clip, is_root
+from ..form.operations import Clip, Holds, is_root
 from .shapes import as_switch, faces_of, is_partial, is_triangle, triangle, vanishes_with
 from .surfaces import REACH, Surface, Surfaces
 
@@ -25,6 +25,8 @@ ROUGH = (*STEPS, *KINKS, sympy.Piecewise, sympy.atan2, Call)
 
 MOST_CASES = 3
 """Of the surfaces at which the argument of one switch is taken apart. Each trebles the work."""
+MOST_COMPARISONS = 5
+"""In a condition that SymPy may see. Its work on that grows exponentially."""
 
 Cases = list[tuple[sympy.Basic, Boolean, Boolean]]
 """A formula in each case, the condition that chooses it, and what is known then."""
@@ -66,6 +68,8 @@ class Switches:
                 self._edges = self._edges + comparisons(condition)
                 decided = self._decide(condition, when)
                 holds = self.surfaces.plain(decided)
+                if len(comparisons(decided)) > MOST_COMPARISONS:
+                    decided = sympy.Ne(Holds(decided), 0)
                 pieces.append((self._smooth(value, when & holds), decided))
                 when &= ~holds
             self._edges = outer
@@ -169,7 +173,12 @@ class Switches:
             return condition
         if isinstance(condition, sympy.Rel):
             return self._compare(condition, self._smooth(condition.lhs - condition.rhs, when), when)
-        condition = in_normal_form(condition)
+        if isinstance(condition, sympy.ITE):  # SymPy makes it of a `Piecewise` in a comparison
+            first = self._decide(condition.args[0], when)
+            sides = zip((first, in_normal_form(~first)), condition.args[1:], strict=True)
+            return sympy.Or(*(x & self._decide(y, when & self.surfaces.plain(x)) for x, y in sides))
+        if not isinstance(condition, sympy.And | sympy.Or):
+            return self._decide(in_normal_form(condition), when)
         when &= self.form.split(condition)[0]
         # A part that can fail, or that may hold only on a surface, counts where those before it
         # leave the outcome open.
