@@ -106,3 +106,14 @@ def test_formula_by_element_is_told_what_to_write(habit):
     u = rod.state("u", START)
     with pytest.raises(ha.ModelError, match="applyfunc"):
         rod.flow({u: habit(u)})
+
+
+def test_sensitivity_of_a_large_mean_field_is_refused_by_name(node):
+    mean = ha.Aggregate("mean")
+    mean.output("value", value=mean.input("total", continuous=True, many=True))
+    crowd = ha.Scheme("crowd")
+    nodes, hub = crowd.add_many(node, 200), crowd.add(mean)
+    crowd.connect_many(nodes["x"], hub["total"])
+    crowd.connect_many(hub["value"], nodes["u"])
+    with pytest.raises(ha.ModelError, match="sensitivities"):
+        ha.sensitivity(crowd, until=1, wrt=["node[0].x"])

@@ -12,6 +12,8 @@ from ...errors import ModelError
 from .member import Participant
 
 Port = TypeVar("Port")
+MOST_TERMS = 20_000
+"""In all inputs of a fused group. So many take minutes to lower, and a mean field has N²."""
 
 
 class Link(NamedTuple):
@@ -51,7 +53,17 @@ def resolve_links(links: tuple[Link, ...], members: list[Participant], paths: li
         return [each for each in read if each in feeding]
 
     needs = {key: [each for link in own for each in reads(link)] for key, own in feeding.items()}
-    for number, name in in_order(needs, lambda key: f"{paths[key[0]]}.{key[1]}"):
+    order = in_order(needs, lambda key: f"{paths[key[0]]}.{key[1]}")
+    sizes: dict[tuple[int, str], int] = {}
+    for key in order:
+        sizes[key] = len(feeding[key]) + sum(sizes[each] for each in needs[key])
+    if sum(sizes.values()) > MOST_TERMS:
+        raise ModelError(
+            f"the {len(members):,} aggregates linked with {paths[0]!r} must be written out as one, "
+            "since they have noise, sensitivities, or a switch that could slide across a link. "
+            f"That takes more than {MOST_TERMS:,} terms. Link fewer, or give the switch modes."
+        )
+    for number, name in order:
         terms = [
             (1 if link.weight == 1 else link.weight) * members[link.sender].formula(shown(link))
             for link in feeding[number, name]
