@@ -76,8 +76,10 @@ def test_warmup_forgets_what_came_before(simulate, gauge):
     assert run.counts["on_set"] == 3
 
 
-def test_measures_have_no_value_during_the_warmup(simulate, gauge):
-    run = simulate(gauge, until=2, inputs=STEPS, warmup=3)
+def test_measures_have_no_value_during_the_warmup(compiled, gauge):
+    simulation = ha.Simulation(gauge, inputs=STEPS, warmup=3, compiled=compiled)
+    simulation.advance(2)
+    run = simulation.result()
     assert np.isnan(list(run.measures.values())).all()
 
 
