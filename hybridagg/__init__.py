@@ -9,6 +9,7 @@ from .experiments.orbits import Orbit, periodic_orbit
 from .experiments.replication import replicate, sweep
 from .experiments.sensitivities import Sensitivity, sensitivity
 from .experiments.verification import verify
+from .formats.sbml import read_sbml
 from .model.aggregate import Aggregate
 from .model.draws import (
     bernoulli,
@@ -26,7 +27,7 @@ from .model.draws import (
 from .model.events import EventOptions
 from .model.python import function, table
 from .model.scheme import Scheme
-from .model.symbols import duration, new, t
+from .model.symbols import at_trigger, duration, new, t
 from .results.ensemble import Ensemble, Sweep
 from .results.files import load
 from .results.report import Report
@@ -55,6 +56,7 @@ __all__ = [
     "Sweep",
     "ZenoError",
     "analytic",
+    "at_trigger",
     "bernoulli",
     "choice",
     "draw",
@@ -70,6 +72,7 @@ __all__ = [
     "parts",
     "periodic_orbit",
     "poisson",
+    "read_sbml",
     "replicate",
     "sensitivity",
     "simulate",

@@ -91,6 +91,12 @@ class System:
         flat = wiring.flat
         if flat.level.n_leaves > MOST_INSTANCES:
             raise NotSolvable(f"the analysis takes at most {MOST_INSTANCES} aggregates.")
+        for event in (x for aggregate in wiring.aggregates for x in aggregate.events.values()):
+            if event.waits or event.rank:
+                raise NotSolvable(
+                    f"{event.name!r} uses becomes, delay=, ha.at_trigger or a priority that is a "
+                    "formula, which the analysis does not take. Simulate it."
+                )
         self.model, self.level = model, flat.level
         self.instances = [
             Instance(path, wiring.aggregates[number])

@@ -11,7 +11,7 @@ from ..model.aggregate import Aggregate
 from ..model.base import Model
 from ..model.contacts import PLAIN, REST, Fields, Item, OutputField
 from ..model.draws import Draw
-from ..model.events import After, At, AtRate, Crossing, Event, Every, On, When
+from ..model.events import After, At, AtRate, Becomes, Crossing, Event, Every, On, When
 from ..model.queues import Change
 from ..model.symbols import Duration, t
 from .document import Block, Description
@@ -160,7 +160,7 @@ class _TupleWriter:
         ]
 
     def equations(self, mode: int) -> list[Phrase]:
-        rates, noise = self.aggregate.rates(mode), self.aggregate.noise(mode)
+        rates, noise = self.aggregate.rates(mode, by_name=True), self.aggregate.noise(mode)
         lines = []
         for state in [each for each in self.aggregate.states if each in rates or each in noise]:
             name, rate = phrase(state), self.shown(rates.get(state, sympy.S.Zero))
@@ -184,6 +184,13 @@ class _TupleWriter:
         match event.trigger:
             case When(condition):
                 return phrase(self.shown(condition))
+            case Becomes(condition, at_start, persistent):
+                words = (
+                    " turns true",
+                    " or begins so" * at_start,
+                    " and stays so" * (not persistent),
+                )
+                return phrase(self.shown(condition), "".join(words))
             case Crossing(expr, direction):
                 verb = {0: "crosses", 1: "rises through", -1: "falls through"}[direction]
                 return phrase(self.shown(expr), f" {verb} 0")
@@ -207,7 +214,11 @@ class _TupleWriter:
             parts += [phrase("in ", joined([self.modes[k] for k in event.modes], " or "))]
         if event.only_if is not sympy.true:
             parts += [phrase("only if ", self.shown(event.only_if))]
+        if event.delay is not None:
+            parts += [phrase("with the delay ", self.shown(event.delay))]
         parts += [phrase("priority ", event.priority)] * bool(event.priority)
+        for word, formula in zip(("priority ", "ties by "), event.rank or (), strict=False):
+            parts += [phrase(word, self.shown(formula))] * (formula is not sympy.S.Zero)
         return joined(parts + ["late"] * event.late)
 
     def jump(self, event: Event) -> Phrase:

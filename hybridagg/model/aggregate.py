@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, get_args
 
 import sympy
 
@@ -18,6 +18,7 @@ from .events import (
     After,
     At,
     AtRate,
+    Becomes,
     Crossing,
     Event,
     EventOptions,
@@ -30,6 +31,7 @@ from .events import (
 from .numbers import Formula
 from .paths import check_name
 from .queues import Change, Insertion, Queue
+from .reactions import Reaction, ReactionKind, as_side, mass_action
 from .scopes import Scope
 from .sizes import ENTRIES
 from .sympy_internals import Str
@@ -42,7 +44,7 @@ class Aggregate(Declarations):
     """A system with a state that flows (U) and jumps (W, V), and that sends signals (G).
 
     Every trigger takes the keywords of `EventOptions`: `jump`, `emit`, `mode`, `goto`, `only_if`,
-    `priority`, `late`, `name`, `stop` and `do`.
+    `delay`, `priority`, `late`, `name`, `stop` and `do`.
 
     >>> import hybridagg as ha
     >>> ball = ha.Aggregate("ball")
@@ -64,6 +66,28 @@ class Aggregate(Declarations):
         """Fire as soon as `condition` holds, and again for as long as it does."""
         checked = self._scope().condition(condition, "the condition of when")
         self._declare(When(checked), "when", options)
+
+    def becomes(
+        self,
+        condition: Formula,
+        *,
+        at_start: bool = False,
+        persistent: bool = True,
+        **options: Unpack[EventOptions],
+    ) -> None:
+        """Fire once each time `condition` turns true; with `at_start`, also if it begins so.
+
+        Unless `persistent`, an effect that waits for its `delay` or its turn is dropped if the
+        condition turns false.
+
+        >>> import hybridagg as ha
+        >>> alarm = ha.Aggregate("alarm")
+        >>> alarm.becomes(ha.t % 4 >= 3, delay=2, name="ring")
+        >>> ha.simulate(alarm, until=10).event_times("ring").tolist()
+        [5.0, 9.0]
+        """
+        checked = self._scope().condition(condition, "the condition of becomes")
+        self._declare(Becomes(checked, bool(at_start), bool(persistent)), "becomes", options)
 
     def crossing(self, expr: Formula, direction: int = 0, **options: Unpack[EventOptions]) -> None:
         """Fire once each time `expr` changes sign: rising (+1), falling (-1) or either way (0)."""
@@ -118,10 +142,15 @@ class Aggregate(Declarations):
             raise ModelError(
                 f"on takes an input of {self.name!r}, as input() returned it, not {input!r}."
             )
-        if options.get("late"):
+        is_delayed = options.get("delay") is not None
+        if options.get("late") and not is_delayed:
             raise ModelError(
                 "on cannot be late, since a signal does not wait. "
                 "Store the signal in a state, and act on it in a when(..., late=True)."
+            )
+        if options.get("do") is not None and is_delayed:
+            raise ModelError(
+                "on cannot have both do= and delay=. Delay its channel, with connect(..., delay=)."
             )
         self._declare(On(input), f"on_{input.name}", options)
 
@@ -140,9 +169,62 @@ class Aggregate(Declarations):
         >>> ha.simulate(ball, until=4).event_times("rest").round(8)
         array([3.])
         """
-        if options.get("late"):
-            raise ModelError("on_zeno cannot be late, since the events before it never end.")
+        if options.get("late") or options.get("delay") is not None:
+            raise ModelError(
+                "on_zeno cannot be late or delayed, since the events before it never end."
+            )
         self._declare(OnZeno(), "on_zeno", options)
+
+    def reaction(
+        self,
+        reactants: Formula,
+        products: Formula,
+        k: Formula = None,
+        *,
+        rate: Formula = None,
+        kind: ReactionKind = "flow",
+        name: str | None = None,
+    ) -> None:
+        """Turn `reactants` into `products`: sums such as `2 * A + B`, 0, or dicts by state.
+
+        A "flow" adds to the rates, at the speed k A² B. A "jump" is an event, with the hazard
+        k A (A - 1) B / 2, and "noise" is the Langevin form of that. `rate` gives the speed or the
+        hazard in place of `k`. With a `name`, a run reports it under that path.
+
+        >>> import hybridagg as ha
+        >>> flask = ha.Aggregate("flask")
+        >>> A, B = flask.state("A", 5), flask.state("B", 0)
+        >>> flask.reaction(2 * A, B, 1, kind="jump", name="pairing")
+        >>> ha.simulate(flask, until=100, seed=1).counts["pairing"]
+        2
+        """
+        if kind not in get_args(ReactionKind):
+            raise unknown("kind", kind, get_args(ReactionKind), "reaction")
+        if (k is None) == (rate is None):
+            raise ModelError("a reaction needs either k, for mass action, or rate=, but not both.")
+        scope, label = (
+            self._scope(),
+            f"reaction_{len(self.reactions) + 1}" if name is None else name,
+        )
+        taken, given = (
+            self._assignments(as_side(side, self.states), scope, "stoichiometry")
+            for side in (reactants, products)
+        )
+        speed = scope.expression(rate if k is None else k, f"the rate of {name or 'a reaction'!r}")
+        if k is not None:
+            speed *= mass_action(taken, kind)
+        net = {x: given.get(x, 0) - taken.get(x, 0) for x in taken | given}
+        changes = {x: change for x, change in net.items() if change is not sympy.S.Zero}
+        if name is not None:
+            self._claim(name, "reaction")
+            self.definitions[name] = speed
+        if kind == "jump":
+            options = EventOptions(jump={x: x + change for x, change in changes.items()})
+            options["name"] = self._event_name(name, "reaction")
+            self._declare(AtRate(speed), "reaction", options)
+        else:
+            self.reactions.append(Reaction(label, changes, speed, kind == "noise"))
+            self.revision += 1
 
     def describe(self) -> Description:
         """The tuple ⟨T, X, Y, Z, Z^Y, H; V, U, W, G⟩, as text, and as LaTeX in a notebook.
@@ -167,9 +249,18 @@ class Aggregate(Declarations):
             only_if = replace(scope, draws=not isinstance(trigger, When)).condition(
                 options["only_if"], f"only_if of {name!r}"
             )
-        priority = options.get("priority", 0)
-        if not isinstance(priority, numbers.Real) or math.isnan(priority):
-            raise ModelError(f"the priority of {name!r} must be a number, not {priority!r}.")
+        delay = options.get("delay")
+        if delay is not None:
+            delay = scope.expression(delay, f"the delay of {name!r}")
+            if delay.is_negative:
+                raise ModelError(f"the delay of {name!r} is {delay}; it cannot be negative.")
+        priority, rank = self._priority(options.get("priority", 0), name)
+        if rank and delay is None and isinstance(trigger, On | OnZeno):
+            raise ModelError(
+                f"the priority of {name!r} must be a number, since its trigger does not wait for "
+                "a turn. Choose among such events with only_if."
+            )
+        scope = replace(scope, is_effect=True)
         if options.get("do") is not None and not callable(options["do"]):
             raise ModelError(f"do= of {name!r} takes a function f(z), not {options['do']!r}.")
         jump = {} if options.get("jump") is None else options["jump"]
@@ -186,12 +277,25 @@ class Aggregate(Declarations):
             modes=None if options.get("mode") is None else self._mode_numbers(options["mode"]),
             goto=None if options.get("goto") is None else self._target(options["goto"], scope),
             only_if=only_if,
-            priority=float(priority),
+            priority=priority,
             late=bool(options.get("late")),
             stop=bool(options.get("stop")),
             do=options.get("do"),
+            delay=delay,
+            rank=rank,
         )
         self.revision += 1
+
+    def _priority(
+        self, given: Formula, name: str
+    ) -> tuple[float, tuple[sympy.Expr, sympy.Expr] | None]:
+        """As `Event.priority` and `Event.rank`."""
+        if isinstance(given, numbers.Real) and not math.isnan(given):
+            return float(given), None
+        pair = given if isinstance(given, tuple) and len(given) == 2 else (given, 0)
+        scope = self._scope(draws=True)
+        first, second = (scope.expression(each, f"the priority of {name!r}") for each in pair)
+        return (float(first), None) if first.is_number and second.is_zero else (0, (first, second))
 
     def _event_name(self, name: str | None, stem: str) -> str:
         """The name given, or else the first of `when`, `when_2`, ... that is free."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
@@ -14,6 +15,7 @@ from .contacts import PLAIN, FieldNames, Fields, Input, Output, OutputField
 from .numbers import Formula, as_array
 from .paths import check_name
 from .queues import Queue
+from .reactions import Reaction
 from .scopes import Scope
 from .symbols import ModelSymbol
 from .sympy_internals import Boolean
@@ -46,6 +48,7 @@ class Declarations(Model):
         """The rates declared for each mode by number, and under None for all modes."""
         self.noises: dict[int | None, dict[ModelSymbol, dict[str, sympy.Expr]]] = {None: {}}
         """Likewise the Itô terms, by source. A state's own source has a name ending in `*`."""
+        self.reactions: list[Reaction] = []
 
     def state(self, name: str, initial: Formula) -> Any:
         """Declare a coordinate of the state Z, and return its symbol. An array gives a vector.
@@ -66,6 +69,8 @@ class Declarations(Model):
         """Name an expression, so that a run can report it by path, and return the expression."""
 
         def check(each: Formula) -> sympy.Expr:
+            if isinstance(each, float | sympy.Number) and not math.isfinite(each):
+                return sympy.S(each)  # a result may be infinite or NaN, though no state can
             return self._scope().expression(each, f"the definition of {name!r}")
 
         return self._declare_values(name, "definition", expr, check, self.definitions.setdefault)
@@ -200,15 +205,27 @@ class Declarations(Model):
             self.noises.setdefault(number, {}).update(terms)
         self.revision += 1
 
-    def rates(self, mode: int) -> dict[ModelSymbol, sympy.Expr]:
-        """The rate of each state that flows in the mode with this number."""
-        return self.flows[None] | self.flows.get(mode, {})
+    def rates(self, mode: int, by_name: bool = False) -> dict[ModelSymbol, sympy.Expr]:
+        """The rate of each state that flows in the mode with this number.
+
+        `by_name` shows the rate of a reaction that has a name as that name.
+        """
+        terms = {x: [rate] for x, rate in (self.flows[None] | self.flows.get(mode, {})).items()}
+        for name, changes, rate, _ in self.reactions:
+            shown = sympy.Symbol(name) if by_name and name in self.definitions else rate
+            for state, change in changes.items():
+                terms.setdefault(state, []).append(change * shown)
+        return {state: sympy.Add(*each) for state, each in terms.items()}
 
     def noise(self, mode: int) -> dict[ModelSymbol, dict[str, sympy.Expr]]:
         """The Itô terms in that mode. A rate of the mode's own replaces the general noise too."""
         own = self.flows.get(mode, {})
         general = {state: terms for state, terms in self.noises[None].items() if state not in own}
-        return general | self.noises.get(mode, {})
+        noise = general | self.noises.get(mode, {})
+        for name, changes, rate, is_noisy in self.reactions:
+            for state, change in changes.items() if is_noisy else ():
+                noise[state] = noise.get(state, {}) | {f"{name}*": change * sympy.sqrt(rate)}
+        return noise
 
     def measure(self, name: str, what: Formula, stat: Statistic = "mean") -> None:
         """Keep a statistic during the run, for `Run.measures`.

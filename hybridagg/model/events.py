@@ -12,13 +12,20 @@ from .contacts import Input, Item, Output
 from .draws import Draw
 from .numbers import Formula
 from .queues import Change
-from .symbols import ModelSymbol
+from .symbols import AtTrigger, ModelSymbol
 from .sympy_internals import Boolean
 
 
 @dataclass(frozen=True)
 class When:
     condition: Boolean
+
+
+@dataclass(frozen=True)
+class Becomes:
+    condition: Boolean
+    at_start: bool
+    persistent: bool
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class OnZeno:
     pass
 
 
-Trigger = When | Crossing | At | Every | After | AtRate | On | OnZeno
+Trigger = When | Becomes | Crossing | At | Every | After | AtRate | On | OnZeno
 
 
 class EventOptions(TypedDict, total=False):
@@ -74,8 +81,12 @@ class EventOptions(TypedDict, total=False):
     """The mode to enter, or `ha.choice` of modes."""
     only_if: Formula
     """A further condition."""
-    priority: float
-    """Of an aggregate's events due together, the higher fires first. The default is 0."""
+    delay: Formula
+    """The effect comes that much later, and reads the state then. `mode`, `only_if`, the delay, a
+    signal and `ha.at_trigger` are read at the trigger."""
+    priority: Formula | tuple[Formula, Formula]
+    """Of an aggregate's events due together, the higher fires first. The default is 0. A formula
+    is read anew after each firing, and the second of a pair breaks ties."""
     late: bool
     """Wait until nothing else is due at this instant."""
     name: str
@@ -102,11 +113,20 @@ class Event:
     late: bool
     stop: bool
     do: Callable[[Any], object] | None
+    delay: sympy.Expr | None
+    rank: tuple[sympy.Expr, sympy.Expr] | None
+    """In place of a constant `priority`: a formula, and another that breaks ties."""
+
+    @property
+    def waits(self) -> bool:
+        """Whether other events can fire between its trigger and its effect."""
+        is_split = self.delay is not None or isinstance(self.trigger, Becomes)
+        return is_split or any(formula.has(AtTrigger) for formula in self.formulas())
 
     def formulas(self) -> list[sympy.Basic]:
         """All that a firing evaluates."""
         pushes = [step for change in self.changes for step in change.steps if step]
         items = [*self.emit.values(), *(push.item for push in pushes)]
-        optional = [self.goto, *(push.key for push in pushes)]
+        optional = [self.goto, self.delay, *(self.rank or ()), *(push.key for push in pushes)]
         values = [*self.jump.values(), *(value for item in items for value in item.values())]
         return [self.only_if, *values, *(each for each in optional if each is not None)]

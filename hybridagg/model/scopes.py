@@ -10,7 +10,7 @@ from ..errors import ModelError
 from .contacts import Input
 from .draws import Draw
 from .numbers import NOT_FINITE, Formula, as_expression
-from .symbols import USE_EQ, ModelSymbol, New, Owner, Sameness
+from .symbols import USE_EQ, AtTrigger, ModelSymbol, New, Owner, Sameness
 from .sympy_internals import AppliedUndef, Boolean, BooleanAtom, BooleanFunction, Str
 
 _UNEVALUATED = (
@@ -34,6 +34,7 @@ class Scope:
     """In an aggregate, collects the parameters of schemes that its formulas use."""
     states: bool = True
     draws: bool = False
+    is_effect: bool = False
     after_jump: bool = False
     signal: Input | None = None
 
@@ -68,6 +69,12 @@ class Scope:
                 raise ModelError(f"{what} is a choice of names, which only goto= takes.")
         if formula.has(New) and not self.after_jump:
             raise ModelError(f"{what} uses ha.new, which only emit= can read.")
+        for early in formula.atoms(AtTrigger):
+            if not self.is_effect or early.has(New):
+                raise ModelError(
+                    f"{what} uses ha.at_trigger, which only jump= and emit= can read, "
+                    "and not of ha.new."
+                )
         for call in filter(_has_no_value, formula.atoms(sympy.Function, *_UNEVALUATED)):
             raise ModelError(f"{what} holds {call}, which has no value. Write out its formula.")
 

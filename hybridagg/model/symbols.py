@@ -137,6 +137,38 @@ def new(expr: sympy.Expr) -> sympy.Expr:
     return New(expr)
 
 
+class AtTrigger(sympy.Function):
+    """The value that its argument had when the event was triggered."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        roles = {getattr(symbol, "role", None) for symbol in value.free_symbols}
+        return value if roles <= {"parameter", "shared"} else None
+
+    def _sympystr(self, printer: StrPrinter) -> str:
+        return f"at_trigger({printer.doprint(self.args[0])})"
+
+    def _latex(self, printer: LatexPrinter) -> str:
+        return rf"\left.{printer._print(self.args[0])}\right|_{{\text{{trigger}}}}"
+
+
+def at_trigger(expr: sympy.Expr) -> sympy.Expr:
+    """In a jump or a signal, the value that `expr` had when the event was triggered.
+
+    That is before its `delay`, and before any event that goes first at that instant.
+
+    >>> import hybridagg as ha
+    >>> post = ha.Aggregate("post")
+    >>> sent = post.state("sent", 0)
+    >>> post.at(1, delay=2, jump={sent: ha.at_trigger(ha.t)})
+    >>> ha.simulate(post, until=3).final["sent"]
+    1.0
+    """
+    return AtTrigger(expr)
+
+
 class Duration(sympy.Function):
     """Its argument, which the engine checks."""
 

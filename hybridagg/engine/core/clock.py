@@ -115,6 +115,18 @@ def set_delay(world: World, a: Aggregate, timer: int, delay: float, low: float) 
     set_due(world, a, timer, due)
 
 
+def due_after(world: World, a: Aggregate, delay: float) -> float:
+    if duration(world, delay) == 0.0:
+        return a.time
+    return add(a.time, a.time_low, delay, residue(delay))[0]
+
+
+def set_exactly(world: World, a: Aggregate, timer: int, due: float) -> None:
+    """Make `timer` due at the fraction that an elapsed time stands for; never, for NaN."""
+    a.timers[timer].low = residue(due)
+    set_due(world, a, timer, due if due == due else inf)
+
+
 def set_phase(world: World, a: Aggregate, timer: int, start: float, period: float) -> None:
     """Make `timer` due at the first of `start`, `start + period`, ... that is within the run."""
     high, low = elapsed(world, start)

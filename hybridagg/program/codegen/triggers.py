@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from ...conventions import FEW_TIMERS, timer_layout
-from ..algebra.graph import AGGREGATE, WORLD, Value, all_of, compare, integer, invoke, read, select
+from ..algebra.graph import (
+    AGGREGATE,
+    WORLD,
+    Value,
+    all_of,
+    any_of,
+    compare,
+    integer,
+    invoke,
+    read,
+    select,
+)
 from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec, visits
 from .motion import Motions
@@ -60,11 +71,38 @@ class Triggers:
         crossings = {latch.cell: number for number, latch in self.conditions.crossings.items()}
         blocks += [capture(self._remember_side, number) for number in crossings.values()]
         blocks += [capture(self._remember_visit, number) for number in self.conditions.spent]
+        rivals: dict[tuple[int, bool], list[int]] = {}
+        for number in [n for n, rule in enumerate(rules) if rule.rank]:
+            rivals.setdefault((rules[number].member, rules[number].late), []).append(number)
+        ballots = {numbers[0]: numbers for numbers in rivals.values()}
         for number, rule in enumerate(rules):
             is_found_by_timer = self.has_many_timers and rule.timer is not None
-            if not rule.settles and rule.input is None and not is_found_by_timer:
+            if number in ballots:
+                blocks += self._ballot(ballots[number])
+            elif not (rule.settles or rule.rank or is_found_by_timer) and rule.input is None:
                 blocks.append(capture(self._offer, number))
         return [block for block in blocks if block.lines]
+
+    def _ballot(self, numbers: list[int]) -> list[Block]:
+        """Of these rules, the one that is due with the highest rank, and the first of equals."""
+        out, (winner, *best) = self.out, (self.cells.leaves[x] for x in self.form.ballot)
+
+        def vie(number: int) -> None:
+            with out.branch(self.conditions.is_due(self.cells, number)):
+                rank = out.hold(map(self.cells.value, self.form.rules[number].rank))
+                above, ahead = map(compare, best, "<<", rank)
+                breaks_tie = all_of([compare(best[0], "==", rank[0]), ahead])
+                with out.branch(any_of([compare(winner, "<", 0.0), above, breaks_tie])):
+                    for value, cell in zip([float(number), *rank], [winner, *best], strict=True):
+                        out.do(value, cell)
+
+        def announce() -> None:
+            in_turn = not self.has_many_timers or compare(integer(numbers[0]), "<=", RUNG)
+            with out.branch(all_of([compare(0.0, "<=", winner), in_turn])):
+                out.statement("return int({})", winner)
+
+        votes = [out.capture(vie, number) for number in numbers]
+        return [out.capture(out.do, -1.0, winner), *votes, out.capture(announce)]
 
     def _offer(self, number: int) -> None:
         due = self.conditions.is_due(self.cells, number)

@@ -125,6 +125,14 @@ class SetDue(SetTimer):
 
 
 @dataclass(frozen=True)
+class SetExactly(SetTimer):
+    """Due at the fraction that an elapsed time stands for; never, if that is NaN."""
+
+    due: sympy.Expr
+    routine = "set_exactly"
+
+
+@dataclass(frozen=True)
 class Turn(Action):
     """Steps a random stream, so that its words are new."""
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from ...model.symbols import ModelSymbol, Owner, t
+from ...model.symbols import ModelSymbol, Owner, Role, t
 from ...model.sympy_internals import Boolean
 from .actions import Action
 from .stable import off_poles
@@ -44,6 +44,8 @@ class Rule:
     touches: set[ModelSymbol] = field(default_factory=set)
     """The cells that calls and actions may change."""
     priority: float = 0.0
+    rank: tuple[sympy.Expr, ...] = ()
+    """A priority that is a formula, and its tie-break. Such rules of a member vie for one turn."""
     late: bool = False
     member: int = 0
     """Which of the fused aggregates it belongs to."""
@@ -60,7 +62,8 @@ class Rule:
 
     @property
     def trigger_reads(self) -> set[sympy.Basic]:
-        return sympy.Tuple(self.urgent, self.condition, *(self.crossing or ())).free_symbols
+        formulas = self.urgent, self.condition, *(self.crossing or ()), *self.rank
+        return sympy.Tuple(*formulas).free_symbols
 
     def copy(self, **changes: Any) -> Rule:
         """A changed copy that shares nothing mutable."""
@@ -124,6 +127,8 @@ class Form:
     selectors: dict[ModelSymbol, tuple[int, ...]] = field(default_factory=dict)
     """States that choose between formulas, as a mode does, with their values."""
     rules: list[Rule] = field(default_factory=list)
+    ballot: list[ModelSymbol] = field(default_factory=list)
+    """Where rules with a `rank` vie: cells for the best rule so far, and for its rank."""
     start: list[Action] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
     streams: list[tuple[int, str]] = field(default_factory=list)
@@ -159,9 +164,11 @@ class Form:
     """The most values in a signal or in an entry of a queue."""
     owner: Owner = field(default_factory=lambda: Owner.new(""))
 
-    def cell(self, initial: sympy.Expr | float = 0, **assumptions: bool) -> ModelSymbol:
-        """A new internal state."""
-        symbol = ModelSymbol(f"cell {len(self.states):05}", self.owner, "internal", **assumptions)
+    def cell(
+        self, initial: sympy.Expr | float = 0, role: Role = "internal", **assumptions: bool
+    ) -> ModelSymbol:
+        """A new state, which no path names."""
+        symbol = ModelSymbol(f"cell {len(self.states):05}", self.owner, role, **assumptions)
         self.states[symbol] = sympy.S(initial)
         return symbol
 

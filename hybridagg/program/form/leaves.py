@@ -82,6 +82,13 @@ class Residue(Leaf):
     routine = "residue"
 
 
+class DueAfter(Leaf):
+    """The elapsed time at which a delay that begins now will end."""
+
+    def value(self, translate: Translate) -> Value:
+        return invoke("due_after", WORLD, graph.AGGREGATE, translate(self.args[0]))
+
+
 class Listed(Leaf):
     """The entry of `Form.constants` at its argument."""
 

@@ -29,6 +29,7 @@ class Relevance:
             for rule in rules
             for formula in (rule.urgent, rule.condition, *(rule.crossing or ())[:1], *_timing(rule))
         ]
+        triggers += [formula for rule in rules for formula in rule.rank]
         triggers += shown
         self.own = self._closure(triggers)
         sent = [value for rule in rules for values in rule.emit.values() for value in values]

@@ -99,8 +99,8 @@ class Sorts:
         flowing = [
             (k, state.name)
             for k, model in enumerate(self._models)
-            for rates in model.flows.values()
-            for state in rates
+            for mode in range(len(model.mode_names) or 1)
+            for state in model.rates(mode)
         ]
         return _reach(graph, [t, *flowing])
 

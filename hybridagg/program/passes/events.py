@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import sympy
 
 from ...model.contacts import Input
-from ...model.events import After, At, AtRate, Crossing, Event, Every, On, OnZeno, When
+from ...model.events import After, At, AtRate, Becomes, Crossing, Event, Every, On, OnZeno, When
+from ...model.symbols import t
 from ...model.sympy_internals import Boolean
 from ..form.actions import (
     Action,
@@ -24,8 +26,10 @@ from ..form.leaves import (
 from .hazards import lower_hazard
 from .member import Participant
 from .queues import change_queue
+from .ranks import rank_rules
 from .scripts import Scripts
 from .timers import arm, lower_at, lower_every, timed
+from .waiting import Waiting
 
 
 class Events:
@@ -38,9 +42,15 @@ class Events:
         self.ticks: list[tuple[Event, list[Rule]]] = []
         self.delays: dict[int, list[tuple[Boolean, list[Action], Action]]] = {}
         """By mode, for each `after`: when it runs, how it starts and how it is cancelled."""
-        self.rules = [
-            rule for event in self.aggregate.events.values() for rule in self._rules(event)
-        ]
+        events = self.aggregate.events.values()
+        self.writers = Counter(
+            member.own[x]
+            for each in events
+            for x in (self.aggregate.states if each.do else each.jump)
+        )
+        """By state, the number of events that may change it."""
+        self.rules = [rule for event in events for rule in self._rules(event)]
+        rank_rules(member, self.rules)
         self._await_zeno()
         self._hold_inputs()
         self._lose_ticks_on_entry()
@@ -56,9 +66,27 @@ class Events:
         self.form.rules += self.scripts.senders + self.rules
 
     def _rules(self, event: Event) -> list[Rule]:
-        form, member = self.form, self.member
-        stream = Stream(form, member.number, event.name)
+        member = self.member
+        stream = Stream(self.form, member.number, event.name)
         rule = self._effects(event, stream)
+        if not event.waits or isinstance(event.trigger, OnZeno):
+            return self._triggered(event, rule, stream)
+        own = {member.own[state] for state in event.jump}
+
+        def is_exposed(formula: sympy.Basic) -> bool:
+            cells = formula.free_symbols - self.form.parameters.keys() - {t}
+            return any(
+                x not in self.aggregate.states or self.writers[x] > (x in own) for x in cells
+            )
+
+        waiting = Waiting(member, event, rule, stream, is_exposed)
+        if isinstance(event.trigger, Becomes):
+            return [*waiting.on_rise(event.trigger), rule]
+        return [*self._triggered(event, waiting.note, stream), rule]
+
+    def _triggered(self, event: Event, rule: Rule, stream: Stream) -> list[Rule]:
+        """The rules by which the event's trigger fires `rule`."""
+        form, member = self.form, self.member
         in_mode = member.in_modes(event.modes)
         allowed = rule.copy(condition=in_mode & rule.condition)
         match event.trigger:
@@ -170,7 +198,8 @@ class Events:
                         rule.jump[self.member.own[contact]] = Signal(0)
 
     def _modes_of(self, rule: Rule) -> tuple[int, ...] | None:
-        return self.aggregate.events[rule.label].modes if rule.event >= 0 else None
+        event = self.aggregate.events[rule.label] if rule.event >= 0 else None
+        return None if event is None or event.waits else event.modes
 
     def _on_entry(self, target: sympy.Expr, sources: tuple[int, ...] | None) -> list[Action]:
         """Entering a mode starts its delays, and cancels those of the mode that is left."""

@@ -1,0 +1,157 @@
+"""From SBML's formulas to SymPy's. A truth value may stand for 1 or 0, and a number for one."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Mapping
+
+import libsbml
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ...errors import ModelError
+
+Names = Mapping[str, sympy.Basic]
+AVOGADRO = 6.02214179e23
+"""As the specification fixes it."""
+
+
+def number(value: float) -> sympy.Expr:
+    """A whole number is exact, so that a negative base can have it as a power."""
+    return sympy.Integer(int(value)) if value % 1 == 0 and abs(value) < 1e15 else sympy.S(value)
+
+
+def as_number(value: sympy.Basic) -> sympy.Expr:
+    return value if isinstance(value, sympy.Expr) else sympy.Piecewise((1, value), (0, True))
+
+
+def as_truth(value: sympy.Basic) -> Boolean:
+    return _compare(sympy.Ne, value, sympy.S.Zero) if isinstance(value, sympy.Expr) else value
+
+
+def _compare(relation: type, *sides: sympy.Expr) -> Boolean:
+    if sympy.nan in sides:
+        return sympy.S(relation is sympy.Ne)
+    return sympy.And(*itertools.starmap(relation, itertools.pairwise(sides)))
+
+
+def _divide(above: sympy.Expr, below: sympy.Expr) -> sympy.Expr:
+    return above * sympy.oo if below is sympy.S.Zero else above / below
+
+
+def _quotient(above: sympy.Expr, below: sympy.Expr) -> sympy.Expr:
+    """Rounded toward zero."""
+    ratio = _divide(above, below)
+    return sympy.Piecewise((sympy.floor(ratio), ratio >= 0), (sympy.ceiling(ratio), True))
+
+
+def _by_type(table: dict[str, Callable[..., sympy.Basic]]) -> dict[int, Callable[..., sympy.Basic]]:
+    return {getattr(libsbml, f"AST_{name}"): function for name, function in table.items()}
+
+
+CIRCULAR = [name + h for name in ("sin", "cos", "tan", "sec", "csc", "cot") for h in ("", "h")]
+RELATIONS = {"EQ": "Eq", "NEQ": "Ne", "LT": "Lt", "LEQ": "Le", "GT": "Gt", "GEQ": "Ge"}
+OF_NUMBERS = _by_type(
+    {
+        "CONSTANT_E": lambda: sympy.E,
+        "CONSTANT_PI": lambda: sympy.pi,
+        "CONSTANT_TRUE": lambda: sympy.true,
+        "CONSTANT_FALSE": lambda: sympy.false,
+        "NAME_AVOGADRO": lambda: sympy.Float(AVOGADRO),
+        "PLUS": sympy.Add,
+        "MINUS": lambda first, *rest: first - sympy.Add(*rest) if rest else -first,
+        "TIMES": sympy.Mul,
+        "DIVIDE": _divide,
+        "POWER": sympy.Pow,
+        "FUNCTION_POWER": sympy.Pow,
+        "FUNCTION_ROOT": lambda *args: sympy.root(args[-1], args[0] if args[1:] else 2),
+        "FUNCTION_LOG": lambda *args: sympy.log(args[-1], args[0] if args[1:] else 10),
+        "FUNCTION_LN": sympy.log,
+        "FUNCTION_EXP": sympy.exp,
+        "FUNCTION_ABS": sympy.Abs,
+        "FUNCTION_FLOOR": sympy.floor,
+        "FUNCTION_CEILING": sympy.ceiling,
+        "FUNCTION_FACTORIAL": sympy.factorial,
+        "FUNCTION_MIN": sympy.Min,
+        "FUNCTION_MAX": sympy.Max,
+        "FUNCTION_QUOTIENT": _quotient,
+        "FUNCTION_REM": lambda above, below: above - below * _quotient(above, below),
+        **{f"FUNCTION_{name.upper()}": getattr(sympy, name) for name in CIRCULAR},
+        **{f"FUNCTION_ARC{name.upper()}": getattr(sympy, f"a{name}") for name in CIRCULAR},
+        **{
+            f"RELATIONAL_{name}": functools.partial(_compare, getattr(sympy, relation))
+            for name, relation in RELATIONS.items()
+        },
+    }
+)
+OF_TRUTHS = _by_type(
+    {
+        f"LOGICAL_{name.upper()}": getattr(sympy, name)
+        for name in ("And", "Or", "Xor", "Not", "Implies")
+    }
+)
+
+
+class Reader:
+    """Reads formulas, given the time, and the `value` and the `rate` of change of each id."""
+
+    def __init__(
+        self,
+        model: libsbml.Model,
+        time: sympy.Expr,
+        value: Callable[[str], sympy.Expr],
+        rate: Callable[[str], sympy.Expr],
+    ) -> None:
+        self.functions = {each.getId(): each for each in model.getListOfFunctionDefinitions()}
+        self.time, self.value, self.rate = time, value, rate
+
+    def number(self, node: libsbml.ASTNode, local: Names | None = None) -> sympy.Expr:
+        """`local` are the names that hide the model's own."""
+        return as_number(self._read(node, local or {}))
+
+    def truth(self, node: libsbml.ASTNode) -> Boolean:
+        return as_truth(self._read(node, {}))
+
+    def _read(self, node: libsbml.ASTNode, local: Names) -> sympy.Basic:
+        kind = node.getType()
+        if kind == libsbml.AST_NAME:
+            name = node.getName()
+            return local[name] if name in local else self.value(name)
+        if kind == libsbml.AST_NAME_TIME:
+            return self.time
+        if kind == libsbml.AST_RATIONAL:
+            return _divide(number(node.getNumerator()), number(node.getDenominator()))
+        if node.isNumber():
+            return number(node.getValue())
+        if kind == libsbml.AST_FUNCTION_RATE_OF:
+            name = node.getChild(0).getName()
+            return sympy.S.Zero if name in local else self.rate(name)
+        args = [self._read(child, local) for child in _operands(node)]
+        if kind in OF_NUMBERS:
+            return OF_NUMBERS[kind](*map(as_number, args))
+        if kind in OF_TRUTHS:
+            return OF_TRUTHS[kind](*map(as_truth, args))
+        if kind == libsbml.AST_FUNCTION_PIECEWISE:
+            conditions = [*map(as_truth, args[1::2]), sympy.true]
+            return sympy.Piecewise(*zip(map(as_number, args[::2]), conditions, strict=False))
+        if kind == libsbml.AST_FUNCTION_DELAY:
+            raise ModelError("it uses the delay function, which is not supported.")
+        function = self.functions.get(node.getName()) if kind == libsbml.AST_FUNCTION else None
+        if function is None or function.getBody() is None:
+            raise ModelError(f"it calls the function {node.getName()!r}, but gives no formula.")
+        names = [function.getArgument(k).getName() for k in range(function.getNumArguments())]
+        return self._read(function.getBody(), dict(zip(names, args, strict=True)))
+
+
+def _operands(node: libsbml.ASTNode) -> list[libsbml.ASTNode]:
+    """libSBML nests a long sum or product in pairs, which may be deeper than Python's stack."""
+    nested = node.getType() if node.getType() in (libsbml.AST_PLUS, libsbml.AST_TIMES) else None
+    found, ahead = [], [node]
+    while ahead:
+        each = ahead.pop()
+        if each is node or each.getType() == nested:
+            ahead += map(each.getChild, reversed(range(each.getNumChildren())))
+        else:
+            found.append(each)
+    return found
