@@ -41,12 +41,21 @@ def test_motion_on_a_boundary_does_not_read_a_branch_that_a_jump_has_left(simula
         (lambda u: Heaviside(u - 1) * log(u), 2 * math.log(2) - 1),
         (lambda u: Piecewise((1, (u > 0) & (log(u) < 0)), (0, True)), 1),
         (lambda u: Piecewise((sympy.sqrt(1 - u**2), Abs(u) < 1), (0, True)), math.pi / 2),
+        (lambda u: Piecewise((sympy.sqrt(1 - u**2), u**4 < 1), (0, True)), math.pi / 2),
     ],
 )
 def test_branch_is_evaluated_only_where_its_guard_holds(simulate, rate, total):
     a, u, x = model(u=-2, x=0)
     a.flow({u: 1, x: rate(u)})
     assert simulate(a, until=4).final["x"] == approx(total, rel=1e-6)
+
+
+def test_root_that_turns_negative_inside_its_branch_is_a_fault(simulate):
+    a, u, x = model(u=0, x=0)
+    a.flow({u: 1, x: Piecewise((sympy.sqrt(1 - u**2), u < 2), (0, True))})
+    with pytest.raises(ha.SimulationError) as caught:
+        simulate(a, until=3)
+    assert caught.value.time == approx(1, rel=1e-5)
 
 
 def test_hertz_contact_with_backlash_keeps_its_energy(simulate):

@@ -82,6 +82,10 @@ def gap(u: float, v: float) -> float:
     return 0.0 if abs(u - v) < ROUNDING * abs(v) else u - v
 
 
+def brink(value: float, term: float) -> float:
+    return 0.0 if -1e-6 * abs(term) < value < 0.0 else value
+
+
 def tidy(value: float, size: float) -> float:
     """The fractions are those of about eleven decimals of `size`, and their ninths and sevenths."""
     if value == value // 1.0 or not 1e-100 < size < 1e10:
@@ -183,6 +187,7 @@ FUNCTIONS = {
     "gap": Function(
         gap, _each(gap), [lambda f, u, v, over: 1.0, lambda f, u, v, over: -1.0], cancels=True
     ),
+    "brink": Function(brink, _each(brink), [lambda f, u, v, over: 1.0, lambda f, u, v, over: 0.0]),
     "tidy": Function(tidy, _each(tidy), [lambda f, u, v, over: 1.0, lambda f, u, v, over: 0.0]),
     "step": Function(step, _each(step), [lambda f, u, over: 0.0]),
     "scale": Function(scale, _each(scale), [lambda f, u, over: 0.0]),

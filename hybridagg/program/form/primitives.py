@@ -45,11 +45,17 @@ class Gap(Primitive):
         return sympy.S.One if argindex == 1 else sympy.S.NegativeOne
 
 
-class Tidy(Primitive):
-    """A sum, given the size of its terms, or the simple fraction that is within its rounding."""
+class Brink(Primitive):
+    """A sum, given one of its terms, or 0 if it is barely negative. A step can pass its zero."""
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return sympy.S.One if argindex == 1 else sympy.S.Zero
+
+
+class Tidy(Primitive):
+    """A sum, given the size of its terms, or the simple fraction that is within its rounding."""
+
+    fdiff = Brink.fdiff
 
 
 class Logistic(Primitive):

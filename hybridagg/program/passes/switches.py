@@ -16,6 +16,7 @@ from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import Side
 from ..form.operations import Clip, Holds, is_root
+from ..form.primitives import Brink
 from .shapes import as_switch, faces_of, is_partial, is_triangle, triangle, vanishes_with
 from .surfaces import REACH, Surface, Surfaces
 
@@ -65,7 +66,7 @@ class Switches:
         if isinstance(formula, sympy.Piecewise):
             pieces, outer = [], self._edges
             for value, condition in formula.args:
-                self._edges = self._edges + comparisons(condition)
+                self._edges = [*self._edges, *filter(self.form.moves, comparisons(condition))]
                 decided = self._decide(condition, when)
                 holds = self.surfaces.plain(decided)
                 if len(comparisons(decided)) > MOST_COMPARISONS:
@@ -93,6 +94,8 @@ class Switches:
             return self._choose(sign * (u - args[1]), u, args[1], when, False)
         if is_root(formula) and self._keeps_sign(formula.base):
             return Clip(u) ** args[1]
+        if is_root(formula) and u.is_Add and self._edges:  # one of which may yet be its zero
+            return Brink(u, u.args[0]) ** args[1]
         if isinstance(formula, sympy.Abs):
             return self._choose(u, u, -u, when, False)
         if isinstance(formula, sympy.sign):
