@@ -75,7 +75,11 @@ def on_surface(form: Form, residual: sympy.Expr) -> Iterator[Substitution]:
         factors, steady = sympy.sift(sympy.Mul.make_args(term), form.moves, binary=True)
         change = {sympy.Mul(*factors): (term - residual) / sympy.Mul(*steady)}
         replace = operator.methodcaller("subs" if len(factors) > 1 else "xreplace", change)
-        yield lambda formula, replace=replace: replace(_in_fractions(formula))
+        yield functools.partial(_substituted, replace)
+
+
+def _substituted(replace: Substitution, formula: sympy.Expr) -> sympy.Expr:
+    return replace(_in_fractions(formula))
 
 
 def are_equal(first: sympy.Expr, second: sympy.Expr) -> bool:

@@ -105,7 +105,7 @@ class _Sliding:
 
     def _weighted(self, expr: sympy.Expr) -> sympy.Expr:
         """Weights go in last, so that taking one side of a surface does not alter another's."""
-        values = {}
+        values: dict[ModelSymbol, sympy.Expr] = {}
         for each in self.surfaces.read_by(expr):
             if each in self.weights:
                 weight, idle = _stand_ins(each)

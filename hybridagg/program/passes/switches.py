@@ -131,8 +131,9 @@ class Switches:
             for surface in jumping:
                 surface.may_blend = False
             return []
-        surface, is_blended = next(iter(jumping), None), True
-        if surface is None:
+        if jumping:
+            surface, is_blended = jumping[0], True
+        else:
             kinks = self._slidable(self.surfaces.read_by(residual, literally=True))
             faces = faces_of(residual) if len(kinks) <= MOST_CASES else []
             is_flat = any(not self.form.moves(x) and not (jumps and x.is_nonzero) for x in faces)
