@@ -12,8 +12,8 @@ import libsbml
 
 from ...errors import ModelError
 
-HARMLESS = (range(10400, 10600), range(10700, 10900))
-"""The numbers of SBML's rules on annotations, units, ontology terms and notes."""
+HARMLESS = re.compile(r"unit|annotation|notes|xhtml|rdf|sbo|metaid", re.I)
+"""Published files often break SBML's rules on these, none of which changes a number."""
 READ = ("core", "comp", "fbc", "l3v2extendedmath")
 """The packages whose mathematics is either read, or refused by what it holds."""
 
@@ -57,15 +57,12 @@ def _text(data: bytes) -> str:
 
 def _refuse_errors(document: libsbml.SBMLDocument) -> None:
     for error in map(document.getError, range(document.getNumErrors())):
-        matters = error.getPackage() in ("", *READ) and not any(
-            error.getErrorId() in rules for rules in HARMLESS
-        )
+        summary = error.getShortMessage().rstrip(".")
+        matters = error.getPackage() in ("", *READ) and not HARMLESS.search(summary)
         if matters and error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR:
             what = "truncated or broken XML" if error.isXML() else "not valid SBML"
             detail = " ".join(error.getMessage().strip().rpartition("\n")[2].split())
-            raise ModelError(
-                f"it is {what}. Line {error.getLine()}: {error.getShortMessage()}. {detail}"
-            )
+            raise ModelError(f"it is {what}. Line {error.getLine()}: {summary}. {detail}")
 
 
 def _refuse_packages(document: libsbml.SBMLDocument) -> None:
