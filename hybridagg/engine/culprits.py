@@ -14,6 +14,7 @@ from ..program.form.conditions import comparisons
 from ..program.form.form import Rule
 from ..program.form.leaves import GuardOf, Leaf, Side, Signal
 from ..program.form.operations import Clip, Whole
+from ..program.form.primitives import Brink, Tidy
 from ..program.kind import Kind
 from .core.records import World
 
@@ -168,6 +169,7 @@ class Inquiry:
     def _shown(self, part: sympy.Basic) -> str:
         """In the user's symbols, with their values."""
         part = part.xreplace(self.form.meanings)
+        part = part.replace(lambda each: isinstance(each, Brink | Tidy), lambda each: each.args[0])
         part = part.replace(
             lambda each: isinstance(each, Clip | Whole | sympy.Piecewise),
             lambda each: (self._live(each, self.here) or [each])[-1],

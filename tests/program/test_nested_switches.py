@@ -42,6 +42,7 @@ def test_motion_on_a_boundary_does_not_read_a_branch_that_a_jump_has_left(simula
         (lambda u: Piecewise((1, (u > 0) & (log(u) < 0)), (0, True)), 1),
         (lambda u: Piecewise((sympy.sqrt(1 - u**2), Abs(u) < 1), (0, True)), math.pi / 2),
         (lambda u: Piecewise((sympy.sqrt(1 - u**2), u**4 < 1), (0, True)), math.pi / 2),
+        (lambda u: 1 / Max(1, u * Heaviside(u)), 3 + math.log(2)),
     ],
 )
 def test_branch_is_evaluated_only_where_its_guard_holds(simulate, rate, total):

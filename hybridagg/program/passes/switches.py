@@ -114,7 +114,10 @@ class Switches:
             return self._angle(u, args[1], when)
         if isinstance(formula, Call) and isinstance(u.value, Table):
             return self._table(u, args[1], when)
-        return formula.func(*args)
+        # SymPy takes a power of each piece, and so may divide by a 0 that is never chosen.
+        return formula.func(*args).xreplace(
+            {} if formula.has(sympy.zoo) else {sympy.zoo: sympy.nan}
+        )
 
     def _cases(self, formula: sympy.Basic, residual: sympy.Expr, jumps: bool) -> Cases:
         """The argument of a switch, on each side of one surface inside it and on that, or nothing.
@@ -170,7 +173,9 @@ class Switches:
 
     def _in_use(self, when: Boolean, formula: sympy.Expr) -> Boolean:
         """A branch is in use where it holds, and also wherever sliding may blend it in."""
-        return when if self._literal or formula.find(is_partial) else self.surfaces.blended_in(when)
+        parts = (part.as_base_exp() for part in formula.find(is_partial))
+        can_fail = any(not (isinstance(base, Clip) and power.is_positive) for base, power in parts)
+        return when if self._literal or can_fail else self.surfaces.blended_in(when)
 
     def _decide(self, condition: Boolean, when: Boolean) -> Boolean:
         if not self.form.moves(condition):
