@@ -12,6 +12,12 @@ UNRESOLVED = 10.0
 EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
 """What generated code answers when asked for a segment."""
 
+WORDS = 5
+QUOTIENT, ABSOLUTE, CELL, CHOICE, LESS, EQUAL, POWER, FUNCTION = range(-8, 0)
+"""An instruction of the implicit method's tape is a code, a target, and the operands p, q and r.
+A code from 0 on is itself a register, and gives code * p * q + r. For CELL, r is a cell's number,
+and for POWER and FUNCTION it says what `Kind.function` is to compute."""
+
 FORMULAS, SUM, CLOCK, SLOPE, SCALE, CHAIN, PRODUCT = range(7)
 """The operations on the lanes of a group. They give term k of their target as:
 

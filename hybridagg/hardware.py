@@ -8,9 +8,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+LANES = 8
+Lanes = Annotated[NDArray[Any], "lanes"]
+"""So many floats, which machine code holds in one register. They are never changed in place.
+
+They take arithmetic, comparisons, `abs`, `np.where` and an index or a constant array of indices,
+with NumPy's meaning: a division by zero does not raise.
+"""
 
 
 def fusing(function: Function) -> Function:
@@ -70,6 +81,23 @@ def rough_exp2(value: float) -> float:
     """The inverse of that, which is up to 6% too large, so it is taken of a little less."""
     whole, part = divmod(min(1000.0, max(-1000.0, value)) + 1022.95, 1.0)
     return math.ldexp(1.0 + part, int(whole) - 1023)
+
+
+def spread(value: float) -> Lanes:
+    lanes = np.empty(LANES)
+    lanes.fill(value)
+    return lanes
+
+
+def with_lane(lanes: Lanes, number: int, value: float) -> Lanes:
+    changed = lanes.copy()
+    changed[number] = value
+    return changed
+
+
+def mix(columns: NDArray[Any], lanes: Lanes) -> Lanes:
+    """The sum, in order, of each of the constant `columns` times the lane of its number."""
+    return np.add.accumulate(columns * lanes[: len(columns), None])[-1]
 
 
 def prefetch(items: Sequence[object], index: int) -> None:

@@ -15,6 +15,7 @@ from ..structure.message import Arrival
 from .compiled.memory import NativeMemory
 from .core import clock, journal, linked, loop, signals
 from .core.records import Kind, World
+from .equipment import bind_equipment
 from .initial import has_drawn_overrides, initial_cells
 from .interpreted.memory import Memory
 from .interpreted.namespace import routines
@@ -63,7 +64,9 @@ class Driver:
         self.world: World = self.memory.view(World, self.parts.world)
         self.memory.bind(self.world, {"run": loop.run, "emit": signals.emit})
         for reference, kind in zip(self.parts.kinds, self.program.kinds, strict=True):
-            self.memory.bind(self.memory.view(Kind, reference), routines(kind.source))
+            record = self.memory.view(Kind, reference)
+            self.memory.bind(record, routines(kind.source))
+            bind_equipment(self.memory, self.world, record, kind)
         if self.program.groups:
             self.memory.bind(self.world, {"link": linked.serve})
         self.services.bind(self.world)
@@ -208,8 +211,9 @@ class Driver:
 
     def stiff(self) -> list[int]:
         """The aggregates that have gone over to an implicit method at some time."""
-        services = self.services
-        if services.segments is services.groups is None and not services.stiff_kinds:
+        services, kinds = self.services, (self.memory.view(Kind, x) for x in self.parts.kinds)
+        is_tested = any(kind.has_tape or kind.reviewed > kind.collocates for kind in kinds)
+        if services.segments is services.groups is None and not is_tested:
             return []
         return [
             number for number in range(self.world.size) if self.world.aggregates[number].was_stiff

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 from ..program.kind import Kind
 from ..program.program import Program
-from .core import implicit
 from .core.clock import present
+from .core.implicit.stiffness import is_stiff
 from .core.records import Aggregate, Buffer, World
+from .core.segments import TAPE
+from .equipment import bind_equipment, give_collocation, give_tape
 from .handle import ScriptRunner
 from .interpreted.memory import Memory
-from .interpreted.namespace import IMPLICIT_ROUTINES, UserError, call_user, routines
+from .interpreted.namespace import UserError, call_user
 from .scipy.system import OdeSystem
 from .settings import Settings
 from .zeno import Inspector
@@ -39,7 +41,6 @@ class Services:
         self.groups: GroupSegments | None = None
         self.room = int(settings.max_record) // 8
         """How many more numbers may be recorded."""
-        self.stiff_kinds: set[int] = set()
         self.solver_steps = 0
 
     def move_to(self, memory: Memory) -> None:
@@ -52,14 +53,11 @@ class Services:
         if self.scripts.is_used:
             self.scripts = ScriptRunner(self.program)
         self.segments = self.groups = self.inspector.window = self.inspector.called = None
-        self.stiff_kinds.clear()
 
     def bind(self, world: World) -> None:
-        names = ("grow", "solve", "fill_in", "review", "call", "perform")
+        names = ("grow", "solve", "fill_in", "equip", "call", "perform")
         services = {name: getattr(self, name) for name in names}
         self.memory.serve(world, services | {"inspect": self.inspector.inspect})
-        for number in self.stiff_kinds:
-            self._bind_implicit(world, world.aggregates[int(self.program.instances[number][0])])
 
     def _kind(self, a: Aggregate) -> Kind:
         return self.program.kinds[self.program.catalog.kind_of[a.number]]
@@ -108,30 +106,17 @@ class Services:
         world.budget -= SOLVER_STEP + a.kind.n_flowing
         self.solver_steps += 1
         made = self.segments.solve(world, a, self._kind(a))
-        if a.stiff and not a.kind.has_implicit:
-            self._offer_implicit(world, a)
         a.stride = a.unit
         return made
 
-    def review(self, world: World, a: Aggregate, _: int) -> int:
-        """See whether stability holds back the Taylor steps, and if so get an implicit method."""
+    def equip(self, world: World, a: Aggregate, part: int) -> int:
         kind = self._kind(a)
-        system = OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a))
-        if a.unit * a.span * system.decay_rate(0.0, system.state()) > implicit.STIFF:
-            a.was_stiff = a.restart = True
-            self._offer_implicit(world, a)
-            a.stiff = not a.kind.has_implicit
+        if not kind.collocates:  # its Taylor steps can give way only to SciPy's Radau
+            system = OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a))
+            a.stiff = is_stiff(a.unit * a.span, system.decay_rate(0.0, system.state()), False)
+            a.was_stiff |= a.stiff
+            return 0
+        (give_tape if part == TAPE else give_collocation)(self.memory, a.kind, kind)
+        bind_equipment(self.memory, world, a.kind, kind)
+        self.memory.forget_state()
         return 0
-
-    def _offer_implicit(self, world: World, a: Aggregate) -> None:
-        """Our own is the quicker for few states. Otherwise SciPy's Radau takes the flow."""
-        kind = self._kind(a)
-        most = implicit.MOST_STATES if self.program.compiled else implicit.MOST_INTERPRETED
-        if len(kind.form.rates) <= most and all(flow.is_smooth for flow in kind.flows):
-            self.stiff_kinds.add(int(self.program.catalog.kind_of[a.number]))
-            self._bind_implicit(world, a)
-
-    def _bind_implicit(self, world: World, a: Aggregate) -> None:
-        self.memory.bind(world, {"collocate": implicit.implicit_segment})
-        self.memory.bind(a.kind, routines(self._kind(a).implicit_source, IMPLICIT_ROUTINES))
-        a.kind.has_implicit = True

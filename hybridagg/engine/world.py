@@ -7,20 +7,18 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..conventions import ORDER, STAGES, TAYLOR, timer_layout
+from ..conventions import ORDER, TAYLOR, timer_layout
 from ..program.form.form import Form
 from ..program.kind import Kind as KindCode
 from ..program.lanes.template import Template
 from ..program.program import Program
 from .compiled.memory import NativeMemory
-from .core import implicit
 from .core.clock import EPSILON, residue
 from .core.records import (
     AgendaEntry,
     Aggregate,
     Buffer,
     Channel,
-    Collocation,
     Fanout,
     Guard,
     Kind,
@@ -28,6 +26,7 @@ from .core.records import (
     Timer,
     World,
 )
+from .equipment import equip_as_before
 from .initial import initial_cells
 from .interpreted.memory import Memory, Reference, References
 from .lanes import group_records, lane_numbers
@@ -47,6 +46,7 @@ def kind_fields(kind: KindCode) -> dict[str, int]:
     n_dues, n_bounds = timer_layout(form.n_timers)
     return {
         "reviewed": kind.method == "auto" and any(flow.method == TAYLOR for flow in kind.flows),
+        "collocates": kind.collocates,
         "first_late": kind.first_late,
         "linked": isinstance(kind, Template),
         "has_curved": any(kind.curved),
@@ -90,8 +90,6 @@ class WorldParts:
         due = np.zeros(size + 1)
         due[size] = math.inf
         buffers = ("signals", "values", "delayed", "arrivals", "event_log", "signal_log")
-        n = min(max(len(kind.form.rates) for kind in program.kinds), implicit.MOST_STATES)
-        vectors = ("start", "allowed", "stages", "residuals", "corrections")
         stores_times = any(kind.stores_times for kind in program.kinds)
         self.world = memory.record(
             World,
@@ -114,14 +112,6 @@ class WorldParts:
             signal=room(program.width),
             outgoing=room(program.width),
             arguments=room(max(max(kind.arities, default=1) for kind in program.kinds) + 1),
-            implicit=room(2 * n + n * n),
-            collocation=memory.record(
-                Collocation,
-                **dict(
-                    zip(vectors, memory.numbers(np.zeros((len(vectors), STAGES * n))), strict=True)
-                ),
-                factors=room(implicit.block_start(n, implicit.BLOCK_COUNT)),
-            ),
             **{name: memory.record(Buffer, is_log=name.endswith("log")) for name in buffers},
             patience=min(
                 *(_patience(kind.form) for kind in program.kinds), settings.max_firings + 1
@@ -149,6 +139,7 @@ class WorldParts:
             "kind",
             "z",
             "series",
+            "scales",
             "guards",
             "dues",
             "timers",
@@ -176,6 +167,7 @@ class WorldParts:
                 patience=min(_patience(form), settings.max_firings + 1),
                 **kind_fields(kind),
             )
+            equip_as_before(memory, memory.view(Kind, self.kinds[number]), kind)
             self.cells.append(memory.numbers(cells[number]))
             self.counts.append(memory.numbers(np.zeros((count, len(form.events)), np.int64)))
             self.firsts.append(memory.numbers(np.full((count, len(form.events)), np.nan)))
@@ -183,6 +175,7 @@ class WorldParts:
                 "kind": self.kinds[number],
                 "z": self.cells[-1],
                 "series": memory.numbers(np.zeros((count, len(form.rates) * kind.terms))),
+                "scales": memory.numbers(np.zeros((count, 2 * len(form.rates) * kind.collocates))),
                 "guards": memory.records(
                     Guard, count, len(kind.curved), curved=np.tile(kind.curved, count)
                 ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,15 +12,19 @@ import numpy as np
 from ..conventions import EXACT, TAYLOR
 from .codegen.events import EventSource
 from .codegen.legend import legend
-from .codegen.series import implicit_source, write_series
+from .codegen.series import write_series
+from .codegen.stages import StageCode
 from .codegen.tables import Tables
 from .codegen.tape import Tape
 from .codegen.writer import Writer
-from .form.cells import Cells, regimes
+from .form.cells import Cells, Regime, regimes
 from .form.conditions import Conditions
 from .form.flows import Flow, Method
 from .form.form import Form
 from .form.relevance import Relevance
+
+TINY = 3
+"""With no more flowing states, our implicit method is quicker than SciPy's even in CPython."""
 
 
 class Kind:
@@ -31,6 +36,13 @@ class Kind:
         self.cells = cells = Cells(form, self.conditions.leaves)
         self.regimes = regimes(cells, list(self.conditions.guards))
         self.flows = [Flow(cells, self.conditions, each, method, compiled) for each in self.regimes]
+        self.collocates = (
+            method == "auto"
+            and all(flow.is_smooth for flow in self.flows)
+            and any(flow.method != EXACT for flow in self.flows)
+            and 0 < len(form.rates) <= (math.inf if compiled else TINY)
+        )
+        """Whether our own implicit method takes a stiff flow. Otherwise SciPy's Radau does."""
         straight = [[*map(flow.is_affine, flow.residuals)] for flow in self.flows]
         self.curved = [not all(regimes) for regimes in zip(*straight, strict=True)]
         """By guard."""
@@ -61,8 +73,12 @@ class Kind:
         return legend(self.cells, self.conditions)
 
     @functools.cached_property
-    def implicit_source(self) -> str:
-        return implicit_source(self.flows, self.terms)
+    def stages(self) -> StageCode:
+        """For the implicit method and its test, once a run has needed them."""
+        whole, *others = self.flows
+        if others:
+            whole = Flow(self.cells, self.conditions, Regime(True, {}), "auto", compiled=False)
+        return StageCode(whole, self.flows, self.terms)
 
     @functools.cached_property
     def relevance(self) -> Relevance:

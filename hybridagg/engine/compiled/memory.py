@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...hardware import LANES
 from ..core.faults import Fault
 from ..core.records import Aggregate, Buffer, Routine
 from ..interpreted.memory import Memory, Record, Reference, References, Routines
@@ -69,6 +70,14 @@ class NativeMemory(Memory):
     def numbers(self, rows: NDArray[Any]) -> References:
         return self._rows(np.ascontiguousarray(rows), None, len(rows))
 
+    def lanes(self, values: NDArray[np.float64]) -> Reference:
+        """Each lies in one line of the cache."""
+        room = np.empty(LANES * (len(values) + 1))
+        first = -room.ctypes.data // room.itemsize % LANES
+        block = room[first : first + LANES * len(values)].reshape(-1, LANES)
+        block[:] = values[:, None]
+        return np.uint64(self._keep(block))
+
     def records(self, cls: type, rows: int, width: int, **columns: object) -> References:
         return self._rows(self._table(cls, rows * width, columns), cls, rows)
 
@@ -89,6 +98,10 @@ class NativeMemory(Memory):
 
     def view(self, cls: type[Record], reference: Reference) -> Record:
         return structs.structure(cls).from_address(int(reference))  # type: ignore[arg-type]
+
+    def attach(self, record: Any, name: str, reference: Reference) -> None:
+        field = ctypes.addressof(record) + getattr(type(record), f"_{name}").offset
+        ctypes.c_uint64.from_address(field).value = int(reference)
 
     def read(self, rows: References) -> NDArray[Any]:
         return self._blocks[int(rows[0])][0].copy()
@@ -173,7 +186,8 @@ class NativeMemory(Memory):
             elif hint is Routine or not given:
                 continue
             elif item in structs.SCALARS:
-                self.write(getattr(record, name), np.array(given, structs.SCALARS[item]))
+                numbers = np.array(given, np.dtype(structs.SCALARS[item]).base)
+                self.write(getattr(record, name), numbers)
             elif item is not hint:
                 for k, each in enumerate(given):
                     self.adopt(getattr(record, name)[k], each, seen)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ...hardware import LANES, Lanes
 from ..core.records import Routine, Word
 
 SCALARS: dict[Any, Any] = {
@@ -18,6 +19,7 @@ SCALARS: dict[Any, Any] = {
     int: ctypes.c_int64,
     Word: ctypes.c_uint64,
     bool: ctypes.c_bool,
+    Lanes: ctypes.c_double * LANES,
 }
 
 

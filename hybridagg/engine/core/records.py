@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from math import inf
 from typing import Annotated, Any
 
+from .implicit.records import UNSET, Collocation, StageTape
+
 Word = Annotated[int, "unsigned"]
 
 Routine = Callable[["World", Any, int], int]
 """Generated code, or a service of Python, called as `routine(world, record, number)`."""
-
-
-UNSET: Any = None
-"""The default of a reference, which is set once its target exists."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -122,10 +120,14 @@ class Kind:
     """Puts the state exactly on the given guard's boundary, where one assignment can."""
     expand: Routine = UNSET
     """U: writes the series of the states and guards, and returns how they were made."""
-    rates: Routine = UNSET
-    jacobian: Routine = UNSET
+    function: Routine = UNSET
+    """Replaces `World.arguments` by the value of a function that the tape lacks, ..."""
+    stage_tape: StageTape = UNSET
+    """... if `has_tape`."""
     along: Routine = UNSET
-    """These three are for the implicit method, and are there only if `has_implicit`."""
+    """Writes the series of the guards along those of the states, ..."""
+    collocation: Collocation = UNSET
+    """... if `has_collocation`."""
     events: list[int] = UNSET
     """For each rule, the event it counts as, or -1."""
     constants: list[float] = UNSET
@@ -149,7 +151,10 @@ class Kind:
     """The room that each polynomial has in `Aggregate.series` and `World.curves`."""
     reviewed: bool = False
     """Whether the Taylor method may give way to an implicit one."""
-    has_implicit: bool = False
+    collocates: bool = False
+    """Whether that is ours, and not SciPy's."""
+    has_tape: bool = False
+    has_collocation: bool = False
     has_curved: bool = False
     linked: bool = False
     """Whether its instances are lanes of a `Group`."""
@@ -164,6 +169,8 @@ class Aggregate:
     """The cells: flowing states, then other states, then parameters. They hold at `time`."""
     series: list[float] = UNSET
     """The segment: a polynomial in s = (t - start) / unit for each flowing state."""
+    scales: list[float] = UNSET
+    """See `implicit.floors`."""
     guards: list[Guard] = UNSET
     dues: list[float] = UNSET
     """When each timer is due."""
@@ -192,14 +199,17 @@ class Aggregate:
     """The time of the first timer."""
     alarm_low: float = 0.0
     stride: float = 0.0
-    """The next step of the implicit method."""
+    """The next step of the implicit method, ..."""
+    opening: float = 0.0
+    """... and its first after a jump."""
+    foreseen: float = 0.0
+    """The time up to which `scales` hold."""
     soonest: int = -1
     """Of many timers: the first to be due, or -1 until that has been found again, ..."""
     rung: int = 0
     """... and its first rule if it is due now."""
     degree: int = 0
     steps: int = 0
-    """Taylor steps since the flow last changed."""
     standstills: int = 0
     """Taylor steps in a row that were too short for the clock to show."""
     number: int = 0
@@ -222,6 +232,10 @@ class Aggregate:
     """No Taylor step has been taken since the flow changed."""
     sketched: bool = False
     """The segment holds no root, and so far gives the states only at its end."""
+    collocated: bool = False
+    """The segment is from the implicit method, and the flow has not changed since."""
+    rising: bool = False
+    """A state is still far below its scale."""
     stiff: bool = False
     was_stiff: bool = False
     changed: bool = False
@@ -261,22 +275,6 @@ class Channel:
     attached: int = 0
     delay: float = 0.0
     delay_low: float = 0.0
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Collocation:
-    """The implicit method's arrays. Those by stage hold state i of stage k at `k * n + i`."""
-
-    start: list[float] = UNSET
-    allowed: list[float] = UNSET
-    """By state: its value where the step starts, and the error that it may have."""
-    stages: list[float] = UNSET
-    """By stage: the change from `start`, ..."""
-    residuals: list[float] = UNSET
-    corrections: list[float] = UNSET
-    """... and the two sides of Newton's equations."""
-    factors: list[float] = UNSET
-    """The LU factors of those equations, block by block."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -459,9 +457,6 @@ class World:
     curves: list[float] = UNSET
     """The polynomials of the guards, for the segment being planned."""
     work: list[float] = UNSET
-    implicit: list[float] = UNSET
-    """What generated code tells the implicit method."""
-    collocation: Collocation = UNSET
     signal: list[float] = UNSET
     """The values being delivered."""
     outgoing: list[float] = UNSET
@@ -484,10 +479,10 @@ class World:
     """Makes a segment with SciPy."""
     fill_in: Routine = UNSET
     """Gives a sketched segment its polynomials."""
+    equip: Routine = UNSET
+    """Gives a kind its tape, or its collocation, and the world the two routines that use them."""
     review: Routine = UNSET
-    """Sees whether a flow has become stiff."""
     collocate: Routine = UNSET
-    """Makes a segment by the implicit method."""
     call: Routine = UNSET
     """Calls a user's Python function."""
     perform: Routine = UNSET

@@ -9,7 +9,7 @@ from .records import Aggregate, World
 def turn_flow(a: Aggregate) -> None:
     """A jump has changed the flow, and so perhaps the motion on each boundary."""
     a.replan = a.restart = a.fresh = True
-    a.steps, a.stiff = 0, False
+    a.collocated = False
     for k in range(a.kind.n_guards):
         guard = a.guards[k]
         if guard.on_boundary:

@@ -19,7 +19,12 @@ CURVES, CLEAR, AT_EDGE = range(3)
 """What a segment comes with: the guards' polynomials, or word that it has no root, or else,
 where the flow ends, roots at its very start."""
 
-REVIEW, FIRST_REVIEW = 32, 256
+TAPE, COLLOCATION = range(2)
+"""What `World.equip` is asked for."""
+
+REVIEW, RARE_REVIEW = 16, 512
+"""Steps between tests for stiffness, once a flow has been stiff and otherwise. Before the first
+rare one they come at powers of two, and the sooner the more states there are."""
 MOST_STANDSTILLS = 8
 SHARPENING = 16.0
 """A step so many times shorter has some 1e-5 of the error."""
@@ -145,11 +150,15 @@ def expand(world: World, a: Aggregate) -> int:
         a.unit, a.span = 1.0, inf
         return CURVES if kind.expand(world, a, 0) == EXACT else world.solve(world, a, 0)
     a.steps += 1
-    if a.stiff or (a.steps & (REVIEW - 1) == 0 and kind.reviewed and a.span < inf):
-        if expand_stiff(world, a):
+    if (kind.reviewed or kind.collocates) and _is_review_due(a):
+        _review(world, a)
+    if a.stiff and kind.collocates:
+        if not kind.has_collocation:
+            world.equip(world, a, COLLOCATION)
+        if world.collocate(world, a, 0):
             return CURVES
-        if a.stiff:
-            return world.solve(world, a, 0)
+        a.stiff = False
+    a.collocated = False
     if not 0.01 < a.span < 100.0 and a.span < inf:
         # The unit follows the steps that are used, which keeps the powers of s from overflowing.
         a.unit *= min(a.span, max(100.0 * position(a, a.time, a.time_low), 1.0))
@@ -159,7 +168,7 @@ def expand(world: World, a: Aggregate) -> int:
         if method == EXACT:
             a.unit, a.span = 1.0, inf
             return CURVES
-        if method == SOLVER:
+        if method == SOLVER or a.stiff:
             break
         if method == TAYLOR:
             if a.span * a.unit > world.max_step:
@@ -173,16 +182,20 @@ def expand(world: World, a: Aggregate) -> int:
     return world.solve(world, a, 0)
 
 
-def expand_stiff(world: World, a: Aggregate) -> bool:
-    """Until a kind has proved stiff, only Python can tell, so it is asked ever more rarely."""
-    kind = a.kind
-    if (
-        not (kind.has_implicit or a.stiff)
-        and a.steps >= FIRST_REVIEW
-        and a.steps & (a.steps - 1) == 0
-    ):
-        world.review(world, a, 0)
-    if kind.has_implicit and world.collocate(world, a, 0 if a.stiff else 1) == 1:
-        a.was_stiff = a.restart = True
-        return True
-    return False
+def _is_review_due(a: Aggregate) -> bool:
+    kind, steps = a.kind, a.steps
+    if a.stiff:
+        return kind.collocates and (steps % REVIEW == 0 or not a.collocated)
+    if steps % 4 or not (kind.reviewed and a.span < inf):
+        return False
+    is_early = steps & (steps - 1) == 0 and steps * kind.n_flowing >= RARE_REVIEW // 4
+    return is_early or steps % (REVIEW if a.was_stiff and kind.collocates else RARE_REVIEW) == 0
+
+
+def _review(world: World, a: Aggregate) -> None:
+    """For a kind that can have no tape, `equip` makes the test itself."""
+    if not a.kind.has_tape:
+        world.equip(world, a, TAPE)
+    if a.kind.has_tape:
+        a.stride = a.stride if a.stiff else a.unit * a.span
+        a.stiff = world.review(world, a, 0) == 1

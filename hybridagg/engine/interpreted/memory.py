@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ...hardware import spread
 from ..core.records import Buffer, World
 
 Reference = Any
@@ -29,6 +30,10 @@ class Memory:
     def numbers(self, rows: NDArray[Any]) -> References:
         """A reference to each row."""
         return _references(rows.tolist())
+
+    def lanes(self, values: NDArray[np.float64]) -> Reference:
+        """A list of `Lanes`, each filled with one of the values."""
+        return [*map(spread, values.tolist())]
 
     def records(self, cls: type, rows: int, width: int, **columns: object) -> References:
         """`rows` lists of `width` records. A column is one value, or an array of one each."""
@@ -52,6 +57,10 @@ class Memory:
     def view(self, cls: type[Record], reference: Reference) -> Record:
         """The record, for Python to read and write."""
         return reference
+
+    def attach(self, record: object, name: str, reference: Reference) -> None:
+        """Have a field refer to another record."""
+        setattr(record, name, reference)
 
     def read(self, rows: References) -> NDArray[Any]:
         """What the rows that `numbers` made hold now."""

@@ -19,7 +19,6 @@ class UserError(Exception):
 
 
 ROUTINES = ("start", "choose", "accept", "fire", "land", "expand")
-IMPLICIT_ROUTINES = ("rates", "jacobian", "along")
 
 SOURCE = "__source__"
 """The name under which loaded code keeps its text, for the translator."""

@@ -13,7 +13,7 @@ from ..core import linked
 from ..core.clock import EPSILON, NEAR
 from ..core.expansion import FAINT
 from ..core.groups import REVIEW
-from ..core.implicit import STIFF
+from ..core.implicit.stiffness import is_stiff
 from ..core.records import Aggregate, Group, World
 from ..core.roots import UNDERFLOW
 from ..interpreted.memory import Memory
@@ -89,8 +89,8 @@ def _review(world: World, group: Group, system: GroupSystem, step: float) -> boo
     """Whether the method changes, as the step compares with the time of the fastest decay."""
     if system.plan.method != "auto":
         return False
-    stiffness = step * system.decay_rate(system.origin, system.state())
-    was, group.stiff = group.stiff, bool(stiffness > (0.3 if group.stiff else STIFF))
+    decay = system.decay_rate(system.origin, system.state())
+    was, group.stiff = group.stiff, bool(is_stiff(step, decay, group.stiff))
     for number in system.members() if group.stiff and not was else ():
         world.aggregates[number].was_stiff = True
     return group.stiff != was

@@ -11,7 +11,7 @@ import numpy as np
 from ...program.kind import Kind
 from ..core.clock import EPSILON, NEAR, present
 from ..core.faults import Fault
-from ..core.implicit import STIFF
+from ..core.implicit.stiffness import is_stiff
 from ..core.records import Aggregate, Guard, World
 from ..core.roots import IMMINENT
 from ..core.segments import AT_EDGE, CLEAR, CURVES
@@ -213,8 +213,8 @@ class SolverSegments:
             return False
         progress.review += 10 if a.stiff else min(progress.review // 2, 500)
         solver = progress.integration.solver
-        stiffness = solver.step_size * progress.integration.system.decay_rate(solver.t, solver.y)
-        was, a.stiff = a.stiff, bool(stiffness > (0.3 if a.stiff else STIFF))
+        decay = progress.integration.system.decay_rate(solver.t, solver.y)
+        was, a.stiff = a.stiff, is_stiff(float(solver.step_size), decay, a.stiff)
         a.was_stiff |= a.stiff
         return a.stiff != was
 

@@ -19,6 +19,7 @@ from ...program.codegen.solvers import (
 )
 from ...program.kind import Kind
 from ..core.faults import Fault
+from ..core.implicit.stiffness import fastest_rates
 from ..core.records import Guard
 from ..interpreted.namespace import UserError, load_with_python
 from ..recording import Vector
@@ -135,11 +136,14 @@ class OdeSystem:
     def curve_sizes(self, time: float, y: Vector, guards: list[Guard]) -> list[float] | None:
         return self._at(self.code.curve_sizes, time, y, *guards)
 
-    def jacobian(self, time: float, y: Vector, sparse: bool = False) -> Any:
-        rows, columns, entries = self.code.jacobian
+    def _entries(self, time: float, y: Vector) -> Vector:
+        rows, _, entries = self.code.jacobian
         values = self._values("jacobian", entries, time, y)
         values = np.zeros(len(rows)) if values is None else np.asarray(values, float)
-        values[~np.isfinite(values)] = 0.0
+        return np.where(np.isfinite(values), values, 0.0)
+
+    def jacobian(self, time: float, y: Vector, sparse: bool = False) -> Any:
+        (rows, columns, _), values = self.code.jacobian, self._entries(time, y)
         if sparse:
             import scipy.sparse
 
@@ -152,10 +156,6 @@ class OdeSystem:
         return self.n > 50 and len(self.code.jacobian[0]) < 0.1 * self.n**2
 
     def decay_rate(self, time: float, y: Vector) -> float:
-        """Of the fastest mode that decays. A step of several times its inverse is stiff."""
-        if self.n <= 50:
-            return max(-np.linalg.eigvals(self.jacobian(time, y)).real.min(), 0.0)
-        matrix, vector = self.jacobian(time, y, True), np.cos(np.arange(self.n) ** 2)
-        for _ in range(30):
-            vector = matrix @ (vector / (np.linalg.norm(vector) or 1.0))
-        return max(-(vector @ (matrix @ vector)) / (vector @ vector or 1.0), 0.0)
+        rows, columns, _ = self.code.jacobian
+        entries, room = self._entries(time, y).tolist(), [0.0] * (2 * self.n)
+        return fastest_rates(rows, columns, entries, len(rows), self.n, room)[0]

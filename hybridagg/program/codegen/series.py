@@ -9,7 +9,19 @@ from typing import NamedTuple
 from ...conventions import EXACT, ORDER, SOLVER, STAGES
 from ..algebra import step_rule
 from ..algebra.bundles import BundledExpansion
-from ..algebra.graph import AGGREGATE, WORLD, Node, Value, integer, invoke, read, select, total
+from ..algebra.graph import (
+    AGGREGATE,
+    WORLD,
+    Node,
+    Value,
+    integer,
+    invoke,
+    read,
+    select,
+    total,
+    walk,
+)
+from ..algebra.pulses import Pulse, find_pulses
 from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
 from ..form.actions import Effect
@@ -18,6 +30,8 @@ from .tape import LONGEST_UNROLLED, Tape, write_looped
 from .writer import Writer
 
 UNIT, SPAN = read("aggregate", field="unit"), read("aggregate", field="span")
+LONGEST_ALONG = 1500
+"""Operations. Beside an implicit step, loops over more cost little, and compile at once."""
 Targets = dict[Node, Value]
 """Values, by the place that each goes to."""
 
@@ -70,7 +84,13 @@ def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape) ->
     if flow.series_size <= LONGEST_UNROLLED:
         return _write_kernel(out, name, *_series(flow, Expansion(flow.rates, unit), terms))
     formulas = [*flow.residuals, *(pulse.value for pulse in flow.pulses)]
-    summary, targets, result = _series(flow, BundledExpansion(flow.rates, unit, formulas), terms)
+    expansion = BundledExpansion(flow.rates, unit, formulas)
+    return _write_looped(out, tape, name, *_series(flow, expansion, terms))
+
+
+def _write_looped(
+    out: Writer, tape: Tape, name: str, summary: str, targets: Targets, result: Value
+) -> Node:
     write_looped(out, f"looped_{name}", summary, tape, targets, result)
     return invoke(f"looped_{name}", WORLD, AGGREGATE, out.time())
 
@@ -95,7 +115,7 @@ def _series(flow: Flow, expansion: Expansion, terms: int) -> tuple[str, Targets,
         return "Returns a number that is finite if the series are.", targets, check
     count = 2 if all(map(flow.is_affine, flow.rates.values())) else 4
     limits = [step_rule.by_last_terms(row, count=count) for row in states]
-    limits += _limits(flow, expansion, guards)
+    limits += _limits(flow, expansion, guards, flow.pulses)
     if step_rule.may_have_long_gaps(flow.formulas, expansion):
         limits += map(step_rule.by_growth, states)
     return "Returns the step, in units.", targets, _step(limits, check)
@@ -129,7 +149,9 @@ def _check(rows: list[list[Value]], used: list[Value]) -> Value:
     return total(list(dict.fromkeys(map(select, used, newest, [0.0] * len(rows)))))
 
 
-def _limits(flow: Flow, expansion: Expansion, guards: list[list[Value]]) -> Iterable[Value]:
+def _limits(
+    flow: Flow, expansion: Expansion, guards: list[list[Value]], pulses: list[Pulse]
+) -> Iterable[Value]:
     """A guard is held to its own size, so a root is sharp even on top of a large state."""
     gaps = step_rule.may_have_long_gaps(flow.residuals, expansion)
     for residual, watched, row in zip(flow.residuals, flow.watched, guards, strict=True):
@@ -137,7 +159,7 @@ def _limits(flow: Flow, expansion: Expansion, guards: list[list[Value]]) -> Iter
         own = [step_rule.by_last_terms(row, 2e-15 * magnitude(residual), count)]
         own += [step_rule.by_growth(row)] * gaps
         yield select(watched, step_rule.least(own), step_rule.LONGEST)
-    for pulse in flow.pulses:
+    for pulse in pulses:
         yield step_rule.by_pulse(pulse, expansion.series([pulse.value], ORDER)[0])
 
 
@@ -147,45 +169,26 @@ def _step(limits: list[Value], check: Value) -> Value:
     return Node("exp2", (step_rule.least([*limits, step_rule.LONGEST]),)) + spoilt
 
 
-def implicit_source(flows: list[Flow], terms: int) -> str:
-    """What the implicit method calls. It is generated only once a flow has proved stiff."""
+def along_source(flows: list[Flow], terms: int, tape: Tape) -> str:
+    """The guards along the polynomials that the implicit method gives the states."""
     out = Writer()
-    routines: dict[str, list[tuple[Value, Case]]] = {
-        "rates": [],
-        "jacobian": [],
-        "along": [],
-    }
+    cases: list[tuple[Value, Case]] = []
     for number, flow in enumerate(flows):
-        n, entries = len(flow.states), flow.jacobian()
-        rates = [flow.rates[state] for state in flow.states]
-        sizes = {read("implicit", n + i): magnitude(rate) for i, rate in enumerate(rates)}
-        matrix = {
-            read("implicit", 2 * n + i * n + j): entries.get((i, j), 0.0)
-            for i in range(n)
-            for j in range(n)
-        }
+        read_by_guards = set(walk(flow.residuals))
         given = {
             state: [read("series", i * terms + k) for k in range(STAGES + 1)]
             for i, state in enumerate(flow.states)
+            if state in read_by_guards
         }
         expansion = Expansion(flow.rates, UNIT, given=given)
         guards = expansion.series(flow.residuals, ORDER)
-        step = _step(list(_limits(flow, expansion, guards)), _check(guards, flow.watched))
-        kernels = {
-            "rates": ("U.", {read("implicit", i): rate for i, rate in enumerate(rates)}, 0.0),
-            "jacobian": ("The sizes of its terms, and its derivatives.", sizes | matrix, 0.0),
-            "along": (
-                "The guards along the states' polynomials.",
-                _guards(flow, guards, terms),
-                step,
-            ),
-        }
-        for name, kernel in kernels.items():
-            call = _write_kernel(out, f"{name}_{number}", *kernel)
-            effect = Effect(call, SPAN if name == "along" else None)
-            routines[name].append((flow.regime.condition, Case(integer(0), effect)))
-    spoilt = {"rates": read("implicit", 0), "jacobian": read("implicit", 2 * n), "along": SPAN}
-    for name, cases in routines.items():
-        failure = Case(integer(0), Effect(math.nan, spoilt[name]))
-        _write_choice(out, f"{name}(world, a, _)", "For the flow that holds.", cases, failure)
+        pulses = find_pulses(zip(flow.residuals, flow.watched, strict=True), expansion)
+        step = _step([*_limits(flow, expansion, guards, pulses)], _check(guards, flow.watched))
+        targets = _guards(flow, guards, terms)
+        is_long = len([*walk([*targets.values(), step])]) > LONGEST_ALONG
+        kernel = str(number), "Returns how far they hold, in units.", targets, step
+        call = _write_looped(out, tape, *kernel) if is_long else _write_kernel(out, *kernel)
+        cases.append((flow.regime.condition, Case(integer(0), Effect(call, SPAN))))
+    failure = Case(integer(0), Effect(math.nan, SPAN))
+    _write_choice(out, "along(world, a, _)", "For the flow that holds.", cases, failure)
     return out.source()

@@ -54,6 +54,8 @@ class Tape:
 
     words: list[int] = field(default_factory=list)
     registers: list[float] = field(default_factory=list)
+    holder: str = "a.kind"
+    """The record that has them as `tape` and `registers`."""
 
     def add(self, words: list[int]) -> int:
         """Returns where they start."""
@@ -138,7 +140,7 @@ def write_looped(
         _write_passes(out, tape, passes.passes)
     with out.routine(f"{name}(world, a, t)", summary, straight=True):
         out.line("states, guards = a.series, world.curves")
-        out.line("tape, w = a.kind.tape, a.kind.registers")
+        out.line(f"tape, w = {tape.holder}.tape, {tape.holder}.registers")
         _write_moves(out, tape, "w[tape[i]] = {}", passes.loads)
         out.line(f"{name}_passes(tape, w)")
         stores = dict(zip((node.detail for node in targets), map(passes.slot, values), strict=True))

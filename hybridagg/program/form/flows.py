@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
 from ...errors import ModelError
 from ..algebra.functions import can_fail
-from ..algebra.graph import Node, Value, ratio, walk
+from ..algebra.graph import Value, walk
 from ..algebra.pulses import find_pulses
 from ..algebra.series import Expansion
+from ..algebra.sparsity import jacobian
 from .cells import Cells, Regime
 from .conditions import Conditions
 
@@ -95,11 +96,4 @@ class Flow:
 
     def jacobian(self) -> dict[tuple[int, int], Value]:
         """The derivatives of the rates by the states, where they are not zero."""
-        columns: dict[Node, int] = {leaf: j for j, leaf in enumerate(self.states)}
-        by_column = {leaf: Expansion({leaf: 1.0}, divide=ratio) for leaf in columns}
-        return {
-            (i, columns[leaf]): by_column[leaf].term(rate, 1)
-            for i, rate in enumerate(self.rates.values())
-            for leaf in walk([rate])
-            if leaf in columns
-        }
+        return jacobian([*self.rates.values()], self.states)

@@ -8,6 +8,9 @@ import typing
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from ....hardware import LANES, Lanes
 from ...core.records import Routine, Word
 from .. import structs
 
@@ -18,10 +21,12 @@ Value: TypeAlias = Any
 
 Unmasked = typing.Annotated[int, "wider than a word"]
 """A sum or a product of words. Only its low 64 bits are there, so it must be masked."""
+Mask = typing.Annotated[bool, "for each lane"]
 
 ARITHMETIC, RAISED = -(2**63), 1 - 2**63
 """Statuses other than 0: an `ArithmeticError` or a `ValueError`, and any other exception."""
 _LLVM = {float: "double", int: "i64", Word: "i64", Unmasked: "i64", bool: "i1"}
+_VECTORS = {Lanes: f"<{LANES} x double>", Mask: f"<{LANES} x i1>"}
 
 
 class Untranslatable(Exception):
@@ -37,12 +42,14 @@ class Register:
 
 
 def llvm_type(hint: Type) -> str:
-    return _LLVM.get(hint, "ptr")
+    return _LLVM.get(hint) or _VECTORS.get(hint, "ptr")
 
 
 def type_of(value: Value) -> Type:
     if isinstance(value, Register):
         return value.type
+    if isinstance(value, np.ndarray):
+        return Mask if value.dtype == bool else Lanes
     if type(value) not in (float, int, bool):
         raise Untranslatable(f"{value!r} is no number")
     return Word if type(value) is int and 2**63 <= value < 2**64 else type(value)
@@ -101,6 +108,8 @@ class Assembly:
     def operand(self, value: Value, hint: Type) -> str:
         """`value` as a `hint`. A bool becomes an integer and that a float, never the reverse."""
         given = type_of(value)
+        if hint in _VECTORS and not (given == hint and isinstance(value, Register)):
+            return self._vector(value, hint)
         widens = hint in (float, int) and given in (bool, int)
         if not isinstance(value, Register) and (given == hint or widens or given is not float):
             if hint in _LLVM and (hint is not bool or given is bool):
@@ -112,6 +121,20 @@ class Assembly:
             return self.emit(hint, f"{cast} {self.typed(value, given)} to {llvm_type(hint)}").name
         raise Untranslatable(f"{given} is used as {hint}")
 
+    def _vector(self, value: Value, hint: Type) -> str:
+        """A number fills all lanes."""
+        item = float if hint is Lanes else bool
+        if not isinstance(value, Register):
+            lanes = np.broadcast_to(value, LANES).tolist()
+            return f"<{', '.join(self.typed(each, item) for each in lanes)}>"
+        given = f"{llvm_type(hint)} poison, {self.typed(value, item)}, i32 0"
+        return self.shuffled(self.emit(hint, f"insertelement {given}"), [0] * LANES).name
+
+    def shuffled(self, lanes: Register, numbers: typing.Iterable[int]) -> Register:
+        picks = f"<{LANES} x i32> <{', '.join(f'i32 {k}' for k in numbers)}>"
+        given = f"{self.typed(lanes, lanes.type)}, {llvm_type(lanes.type)} poison, {picks}"
+        return self.emit(lanes.type, f"shufflevector {given}")
+
     def typed(self, value: Value, hint: Type) -> str:
         return f"{llvm_type(hint)} {self.operand(value, hint)}"
 
@@ -121,7 +144,8 @@ class Assembly:
         return Register(hint, self.operand(value, hint))
 
     def choose(self, condition: Value, chosen: Value, otherwise: Value, hint: Type) -> Register:
-        parts = self.typed(condition, bool), self.typed(chosen, hint), self.typed(otherwise, hint)
+        test = self.typed(condition, Mask if type_of(condition) is Mask else bool)
+        parts = test, self.typed(chosen, hint), self.typed(otherwise, hint)
         return self.emit(hint, f"select {', '.join(parts)}")
 
     def call(self, name: str, result: Type, *args: Register, attributes: str = "") -> Register:
@@ -177,7 +201,8 @@ class Assembly:
         self.lines.append(f"store {stored}, ptr {address.pointer}{self._tag(address)}")
 
     def _tag(self, address: Address) -> str:
-        return f", !tbaa !{self.tags.setdefault(address.sort, 2 * len(self.tags) + 4)}"
+        tag = self.tags.setdefault(address.sort, 2 * len(self.tags) + 4)
+        return ", align 8" * (address.type is Lanes) + f", !tbaa !{tag}"
 
 
 class Address(typing.NamedTuple):

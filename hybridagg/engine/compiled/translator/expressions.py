@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
+from ....hardware import Lanes
 from ...core.records import Routine
 from . import operators
 from .assembly import RAISED, Address, Assembly, Register, Untranslatable, Value, llvm_type, type_of
 from .operators import binary, common_type, compare, is_known, truth
-from .primitives import PRIMITIVES
+from .primitives import PRIMITIVES, lane
 
 if TYPE_CHECKING:
     from .module import Module
@@ -106,6 +107,10 @@ class Expressions:
     def _item(self, items: Value, index: Value) -> Value:
         if is_known(items, index):
             return items[index]
+        if isinstance(items, Register) and items.type is Lanes:
+            if type_of(index) is Lanes:
+                return self.code.shuffled(items, index)
+            return lane(self.code, items, index)
         if isinstance(items, tuple) and isinstance(items[0], FunctionType):
             return Choice(items, index)
         address = self.code.item(self.module.listed(items), index)

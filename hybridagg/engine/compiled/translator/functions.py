@@ -116,7 +116,7 @@ class Body(Expressions):
             self.code.store(self.address(target), value)
         elif self._depth == 0 and self._bindings[target.id] == 1:
             is_product = isinstance(value, Register) and value.factors  # with a name, it is rounded
-            self.fixed[target.id] = Register(float, value.name) if is_product else value
+            self.fixed[target.id] = Register(value.type, value.name) if is_product else value
         elif target.id in self.fixed:
             raise Untranslatable(f"{target.id!r} is changed within its own loop")
         elif target.id != "_":

@@ -7,8 +7,19 @@ import operator
 from math import inf
 from typing import Any
 
+from ....hardware import LANES, Lanes
 from ...core.records import Word
-from .assembly import Assembly, Register, Type, Unmasked, Untranslatable, Value, type_of
+from .assembly import (
+    Assembly,
+    Mask,
+    Register,
+    Type,
+    Unmasked,
+    Untranslatable,
+    Value,
+    llvm_type,
+    type_of,
+)
 
 _BINARY: dict[type, tuple[Any, str, str]] = {
     ast.Add: (operator.add, "fadd", "add nsw"),
@@ -43,7 +54,7 @@ def is_known(*values: Value) -> bool:
 
 def common_type(*values: Value) -> Type:
     hints = set(map(type_of, values))
-    wider = [hint for hint in (float, Unmasked, Word, int) if hint in hints]
+    wider = [hint for hint in (Lanes, float, Unmasked, Word, int) if hint in hints]
     return wider[0] if wider else hints.pop()
 
 
@@ -54,6 +65,8 @@ def binary(code: Assembly, op: type, left: Value, right: Value) -> Value:
     if is_known(left, right) and not (op in (ast.Div, ast.FloorDiv, ast.Mod) and right == 0):
         return fold(left, right)
     hint = common_type(left, right)
+    if hint is Lanes and on_floats:
+        return _arithmetic(code, on_floats, code.converted(left, hint), code.converted(right, hint))
     if hint is float or op is ast.Div:
         return _on_floats(code, op, code.converted(left, float), right, on_floats)
     if hint in (Word, Unmasked):
@@ -84,18 +97,23 @@ def _on_floats(code: Assembly, op: type, left: Register, right: Value, instructi
 
 def _arithmetic(code: Assembly, instruction: str, left: Register, right: Register) -> Register:
     """What is fused follows from the source alone, so inlining and the like change no bit."""
+    hint = left.type
     if instruction in ("fadd", "fsub") and (left.factors or right.factors):
         product, other = (right, left) if right.factors else (left, right)
-        first, second = (Register(float, name) for name in product.factors or ())
+        first, second = (Register(hint, name) for name in product.factors or ())
         if instruction == "fsub" and product is right:
             first = negative(code, first)
         elif instruction == "fsub":
             other = negative(code, other)
-        return code.call("llvm.fmuladd.f64", float, first, second, other)
-    result = code.emit(float, f"{instruction} double {left.name}, {right.name}")
+        return code.call(_intrinsic("fmuladd", hint), hint, first, second, other)
+    result = code.emit(hint, f"{instruction} {llvm_type(hint)} {left.name}, {right.name}")
     if instruction == "fmul" and code.fusing:
-        return Register(float, result.name, (left.name, right.name))
+        return Register(hint, result.name, (left.name, right.name))
     return result
+
+
+def _intrinsic(name: str, hint: Type) -> str:
+    return f"llvm.{name}.{f'v{LANES}' * (hint is Lanes)}f64"
 
 
 def _on_words(code: Assembly, op: type, left: Value, right: Value) -> Register:
@@ -157,9 +175,11 @@ def compare(code: Assembly, op: type, left: Value, right: Value) -> Value:
     fold, on_floats, on_integers = _COMPARISONS[op]
     if is_known(left, right):
         return fold(left, right)
-    hint = float if common_type(left, right) is float else int
-    test = f"fcmp {on_floats}" if hint is float else f"icmp {on_integers}"
-    return code.emit(bool, f"{test} {code.typed(left, hint)}, {code.operand(right, hint)}")
+    hint = common_type(left, right)
+    hint = hint if hint in (float, Lanes) else int
+    test = f"icmp {on_integers}" if hint is int else f"fcmp {on_floats}"
+    operands = f"{code.typed(left, hint)}, {code.operand(right, hint)}"
+    return code.emit(Mask if hint is Lanes else bool, f"{test} {operands}")
 
 
 def truth(code: Assembly, value: Value) -> Value:
@@ -169,14 +189,14 @@ def truth(code: Assembly, value: Value) -> Value:
 def negative(code: Assembly, value: Value) -> Value:
     if is_known(value):
         return -value
-    if value.type is float:
-        return code.emit(float, f"fneg double {value.name}")
+    if value.type in (float, Lanes):
+        return code.emit(value.type, f"fneg {code.typed(value, value.type)}")
     return binary(code, ast.Sub, 0, value)
 
 
 def absolute(code: Assembly, value: Value) -> Value:
-    if type_of(value) is float:
-        return code.call("llvm.fabs.f64", float, code.converted(value, float))
+    if (hint := type_of(value)) in (float, Lanes):
+        return code.call(_intrinsic("fabs", hint), hint, code.converted(value, hint))
     return code.choose(compare(code, ast.Lt, value, 0), negative(code, value), value, int)
 
 

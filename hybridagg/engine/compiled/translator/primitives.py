@@ -7,7 +7,10 @@ import functools
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from .... import hardware
+from ....hardware import Lanes
 from .. import structs
 from .assembly import Assembly, Register, Value, type_of
 from .operators import absolute, binary, common_type, compare, library, truth, unchecked
@@ -90,6 +93,20 @@ def _first_least(code: Assembly, values: Register, first: Value, count: int) -> 
     return binary(code, ast.Add, first, offset)
 
 
+def lane(code: Assembly, lanes: Register, number: Value) -> Register:
+    return code.emit(float, f"extractelement {code.typed(lanes, Lanes)}, {code.typed(number, int)}")
+
+
+def _with_lane(code: Assembly, lanes: Value, number: Value, value: Value) -> Register:
+    parts = code.typed(lanes, Lanes), code.typed(value, float), code.typed(number, int)
+    return code.emit(Lanes, f"insertelement {', '.join(parts)}")
+
+
+def _mix(code: Assembly, columns: Value, lanes: Register) -> Value:
+    terms = (binary(code, ast.Mult, x, lane(code, lanes, k)) for k, x in enumerate(columns))
+    return functools.reduce(functools.partial(binary, code, ast.Add), terms)
+
+
 def _named(write: Callable[..., Value], name: str) -> Callable[..., Value]:
     return lambda code, *args: write(code, name, *args)
 
@@ -106,6 +123,10 @@ PRIMITIVES: dict[Callable[..., object], Callable[..., Value]] = {
     hardware.divide: _divide,
     hardware.rough_log2: _rough_log2,
     hardware.rough_exp2: _rough_exp2,
+    hardware.spread: lambda code, value: code.converted(value, Lanes),
+    hardware.with_lane: _with_lane,
+    hardware.mix: _mix,
+    np.where: lambda code, *args: code.choose(*args, Lanes),
     hardware.prefetch: _prefetch,
     hardware.first_least: _first_least,
 }

@@ -1,0 +1,80 @@
+"""Runs a `StageTape`. Where a formula has no value, it gives NaN."""
+
+from __future__ import annotations
+
+from math import inf
+
+import numpy as np
+
+from ....conventions import ABSOLUTE, CELL, CHOICE, EQUAL, LESS, POWER, QUOTIENT, WORDS
+from ....hardware import LANES, Lanes, spread, with_lane
+from ..records import Aggregate, World
+
+FUSING = True
+
+MIDDLE = 6
+"""The lane whose Jacobian is used. It is that of a point near the middle of the step."""
+HIGHEST_PRODUCT = 16.0
+"""A whole power up to this is quicker as a product of all lanes."""
+
+
+def load_constants(world: World, a: Aggregate) -> None:
+    _run(world, a, 0, a.kind.stage_tape.first_rate)
+
+
+def find_rates(world: World, a: Aggregate) -> None:
+    """At the states and the time that the first registers hold."""
+    _run(world, a, a.kind.stage_tape.first_rate, a.kind.stage_tape.first_entry)
+
+
+def find_jacobian(world: World, a: Aggregate) -> None:
+    """With the sizes, where the rates have just been found."""
+    tape = a.kind.stage_tape
+    _run(world, a, tape.first_entry, tape.end)
+    for e in range(tape.n_entries):
+        entry = tape.registers[tape.entries[e]][MIDDLE]
+        tape.jacobian[e] = entry if abs(entry) < inf else 0.0
+
+
+def _run(world: World, a: Aggregate, first: int, end: int) -> None:
+    words, w = a.kind.stage_tape.words, a.kind.stage_tape.registers
+    for at in range(first, end, WORDS):
+        code, to, p, q, r = words[at], words[at + 1], words[at + 2], words[at + 3], words[at + 4]
+        if code >= 0:
+            w[to] = w[code] * w[p] * w[q] + w[r]
+        elif code == QUOTIENT:
+            w[to] = w[p] / w[q]
+        elif code == ABSOLUTE:
+            w[to] = abs(w[p])
+        elif code == CELL:
+            w[to] = spread(a.z[r])
+        elif code == CHOICE:
+            w[to] = np.where(w[p] != 0.0, w[q], w[r])
+        elif code == LESS:
+            w[to] = np.where(w[p] < w[q], 1.0, 0.0)
+        elif code == EQUAL:
+            w[to] = np.where(w[p] == w[q], 1.0, 0.0)
+        elif code == POWER and 1.0 <= w[q][0] <= HIGHEST_PRODUCT and w[q][0] == int(w[q][0]):
+            w[to] = _whole_power(w[p], int(w[q][0]))
+        else:
+            w[to] = _by_lane(world, a, r, w[p], w[q])
+
+
+def _whole_power(base: Lanes, exponent: int) -> Lanes:
+    product = base
+    for _ in range(1, exponent):
+        product = product * base
+    return product
+
+
+def _by_lane(world: World, a: Aggregate, function: int, x: Lanes, y: Lanes) -> Lanes:
+    values, value = x, 0.0
+    for k in range(LANES):
+        if k == 0 or x[k] != x[0] or y[k] != y[0]:
+            world.arguments[0], world.arguments[1] = float(x[k]), float(y[k])
+            a.kind.function(world, a, function)
+            value = world.arguments[0]
+        else:
+            value = values[0]
+        values = with_lane(values, k, value)
+    return values

@@ -1,0 +1,51 @@
+"""Gives a kind what the implicit method needs, once a run has asked for that."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..program.kind import Kind as KindCode
+from .core.implicit import radau, stiffness
+from .core.implicit.records import Collocation, StageTape
+from .core.records import Kind, World
+from .interpreted.memory import Memory
+from .interpreted.namespace import routines
+
+
+def give_tape(memory: Memory, kind: Kind, code: KindCode) -> None:
+    stages = code.stages
+    lists = stages.lists | {
+        "jacobian": np.zeros(len(stages.pattern) + 1),
+        "vectors": np.zeros(2 * stages.n),
+    }
+    fields = {name: memory.numbers(each[None])[0] for name, each in lists.items()}
+    fields |= stages.numbers | {"registers": memory.lanes(stages.constants)}
+    memory.attach(kind, "stage_tape", memory.record(StageTape, **fields))
+    kind.has_tape = True
+
+
+def give_collocation(memory: Memory, kind: Kind, code: KindCode) -> None:
+    lists, n = code.stages.collocation[0], code.stages.n
+    lists = lists | {"floors": np.zeros(n), "registers": lists["registers"].copy()}
+    fields = {name: memory.numbers(each[None])[0] for name, each in lists.items()}
+    counts = {"factors": len(lists["columns"]), "stages": n, "unknowns": n}
+    fields |= {name: memory.lanes(np.zeros(count)) for name, count in counts.items()}
+    memory.attach(kind, "collocation", memory.record(Collocation, **fields))
+    kind.has_collocation = True
+
+
+def equip_as_before(memory: Memory, kind: Kind, code: KindCode) -> None:
+    """With all that earlier runs have needed. Having it changes no step."""
+    if "stages" in vars(code):
+        give_tape(memory, kind, code)
+        if "collocation" in vars(code.stages):
+            give_collocation(memory, kind, code)
+
+
+def bind_equipment(memory: Memory, world: World, kind: Kind, code: KindCode) -> None:
+    if kind.has_tape:
+        memory.bind(world, {"review": stiffness.review})
+        memory.bind(kind, routines(code.stages.source, ("function",)))
+    if kind.has_collocation:
+        memory.bind(world, {"collocate": radau.collocate})
+        memory.bind(kind, routines(code.stages.collocation[1], ("along",)))

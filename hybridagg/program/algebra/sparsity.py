@@ -1,0 +1,72 @@
+"""Sparse Jacobians: their entries, and an order in which to factor them."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Sequence
+
+from .functions import partial_derivative
+from .graph import Node, Value, ratio, select, walk
+
+_STEPPED = ("<", "<=", "==", "!=", "and", "or", "not", "call")
+
+
+def jacobian(rates: Sequence[Value], states: Sequence[Node]) -> dict[tuple[int, int], Value]:
+    """The derivatives of the rates by the states, where they are not zero."""
+    slopes: dict[Value, dict[int, Value]] = {state: {j: 1.0} for j, state in enumerate(states)}
+    for f in walk(rates):
+        if f.op == "select":
+            yes, no = (slopes.get(arg, {}) for arg in f.args[1:])
+            slopes[f] = {j: select(f.args[0], yes.get(j, 0.0), no.get(j, 0.0)) for j in yes | no}
+        elif f.args and f.op not in _STEPPED:
+            own = slopes[f] = {}
+            for i, arg in enumerate(f.args):
+                factor = _partial(f, i) if slopes.get(arg) else 0.0
+                for j, slope in slopes.get(arg, {}).items():
+                    own[j] = own.get(j, 0.0) + factor * slope
+    rows = (slopes.get(rate, {}) for rate in rates)
+    return {(i, j): x for i, row in enumerate(rows) for j, x in row.items() if x != 0.0}
+
+
+def _partial(f: Node, i: int) -> Value:
+    match f.op:
+        case "+" | "check":
+            return 1.0 if f.op == "+" or i == len(f.args) - 1 else 0.0
+        case "-" | "neg":
+            return -1.0 if i == len(f.args) - 1 else 1.0
+        case "*":
+            return f.args[1 - i]
+        case "/":
+            return (-f if i else 1.0) * ratio(1.0, f.args[1])
+    return partial_derivative(f, i, ratio)
+
+
+def eliminate(n: int, entries: Sequence[tuple[int, int]]) -> tuple[list[int], list[list[int]]]:
+    """An order of the diagonal pivots, and in that order the columns of each row of the factors.
+
+    By Markowitz's rule, each pivot is one that can fill in least. Of equals, the one that has
+    waited longest goes first, so that one pivot's arithmetic need not wait for the last one's.
+    """
+    rows: list[set[int]] = [set() for _ in range(n)]
+    columns: list[set[int]] = [set() for _ in range(n)]
+    for i, j in entries:
+        if i != j:
+            rows[i].add(j)
+            columns[j].add(i)
+    heap = sorted((len(rows[k]) * len(columns[k]), 0, k) for k in range(n))
+    lower: list[list[int]] = [[] for _ in range(n)]
+    turns: dict[int, int] = {}
+    while heap:
+        cost, _, k = heapq.heappop(heap)
+        if k in turns or cost != len(rows[k]) * len(columns[k]):
+            continue
+        turns[k] = len(turns)
+        for i in columns[k]:
+            lower[i].append(k)
+        for own, others in (rows, columns), (columns, rows):
+            for i in others[k]:
+                own[i] |= own[k]
+                own[i] -= {i, k}
+        for i in rows[k] | columns[k]:
+            heapq.heappush(heap, (len(rows[i]) * len(columns[i]), len(turns), i))
+    return [*turns], [[*lower[i], i, *sorted(rows[i], key=turns.__getitem__)] for i in range(n)]
