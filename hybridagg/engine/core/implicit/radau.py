@@ -18,7 +18,7 @@ from ..records import Aggregate, World
 from .floors import SMALL, foresee, note_sizes
 from .sparse import factor, solve
 from .tableau import END, FROM_EIGEN, IS_NODE, POINTS, TO_EIGEN, TO_POWERS, TO_SLOPES
-from .tape import MIDDLE, find_jacobian, find_rates, load_constants
+from .tape import MIDDLE, find_jacobian, find_rates, is_finite, largest, load_constants
 
 FUSING = True
 
@@ -138,11 +138,7 @@ def _evaluate(world: World, a: Aggregate, mends: bool) -> bool:
     for i in range(n if mends else 0):
         lowest = -(world.rtol * a.scales[i] + max(world.atol, FLOOR) / SMALL)
         w[i] = np.where(w[i] < lowest, w[i], _larger(w[i], spread(0.0)))
-    find_rates(world, a)
-    check = spread(0.0)
-    for i in range(n):
-        check = check + 0.0 * w[tape.rates[i]]
-    return _is_finite(check)
+    return find_rates(world, a)
 
 
 def _linearise(world: World, a: Aggregate, step: float) -> bool:
@@ -168,9 +164,9 @@ def _correct(world: World, a: Aggregate) -> tuple[float, float]:
         allowed = rtol * size + work.floors[i] + min(tail * size, rtol * SMALL * a.scales[n + i])
         ratios = abs(np.where(IS_NODE > 0.0, correction, work.unknowns[i])) / allowed
         worst, check = _larger(worst, ratios), check + ratios
-    if not _is_finite(check):
+    if not is_finite(check):
         return inf, inf
-    return _largest(worst * IS_NODE), _largest(worst - worst * IS_NODE)
+    return largest(worst * IS_NODE), largest(worst - worst * IS_NODE)
 
 
 def _pulse_error(a: Aggregate) -> float:
@@ -178,7 +174,7 @@ def _pulse_error(a: Aggregate) -> float:
     tape, most = a.kind.stage_tape, 0.0
     for k in range(tape.n_pulses):
         value, room = tape.registers[tape.pulses[2 * k]], tape.registers[tape.pulses[2 * k + 1]]
-        moved, least = _largest(value) + _largest(-value), -_largest(-room)
+        moved, least = largest(value) + largest(-value), -largest(-room)
         if most * least < moved < inf:
             most = moved / least if moved < 10.0 * least else 10.0
     return most * most * most
@@ -205,14 +201,3 @@ def _accept(world: World, a: Aggregate, step: float, error: float, growth: float
 
 def _larger(x: Lanes, y: Lanes) -> Lanes:
     return np.where(y > x, y, x)
-
-
-def _largest(x: Lanes) -> float:
-    most = float(x[0])
-    for k in (1, 2, 3, 4, 5, 6, 7):
-        most = max(most, float(x[k]))
-    return most
-
-
-def _is_finite(x: Lanes) -> bool:
-    return _largest(np.where(abs(x) < inf, 0.0, 1.0)) == 0.0

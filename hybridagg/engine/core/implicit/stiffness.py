@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import sqrt
 
+from ....conventions import ORDER
 from ....hardware import spread
 from ..clock import present
 from ..records import Aggregate, World
@@ -55,7 +56,8 @@ def review(world: World, a: Aggregate, _: int) -> int:
         tape.registers[i] = spread(a.z[i])
     tape.registers[n] = spread(present(world, a))
     load_constants(world, a)
-    find_rates(world, a)
+    if not find_rates(world, a):
+        return 0  # at a pole, which only SciPy can leave
     find_jacobian(world, a)
     decay, radius = fastest_rates(
         tape.rows, tape.columns, tape.jacobian, tape.n_entries, n, tape.vectors
@@ -66,7 +68,8 @@ def review(world: World, a: Aggregate, _: int) -> int:
         return 1
     if a.stiff:
         return a.rising
-    return world.atol == 0.0 and step * radius < CRAWLING and _has_steep_power(a)
+    crawls = world.atol == 0.0 and step * radius < CRAWLING and a.degree == ORDER
+    return crawls and _has_steep_power(a)
 
 
 def _has_steep_power(a: Aggregate) -> bool:

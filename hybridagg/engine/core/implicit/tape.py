@@ -22,9 +22,13 @@ def load_constants(world: World, a: Aggregate) -> None:
     _run(world, a, 0, a.kind.stage_tape.first_rate)
 
 
-def find_rates(world: World, a: Aggregate) -> None:
-    """At the states and the time that the first registers hold."""
-    _run(world, a, a.kind.stage_tape.first_rate, a.kind.stage_tape.first_entry)
+def find_rates(world: World, a: Aggregate) -> bool:
+    """At the states and the time that the first registers hold. False if one has no value."""
+    tape, check = a.kind.stage_tape, spread(0.0)
+    _run(world, a, tape.first_rate, tape.first_entry)
+    for i in range(a.kind.n_flowing):
+        check = check + 0.0 * tape.registers[tape.rates[i]]
+    return is_finite(check)
 
 
 def find_jacobian(world: World, a: Aggregate) -> None:
@@ -34,6 +38,17 @@ def find_jacobian(world: World, a: Aggregate) -> None:
     for e in range(tape.n_entries):
         entry = tape.registers[tape.entries[e]][MIDDLE]
         tape.jacobian[e] = entry if abs(entry) < inf else 0.0
+
+
+def largest(x: Lanes) -> float:
+    most = float(x[0])
+    for k in (1, 2, 3, 4, 5, 6, 7):
+        most = max(most, float(x[k]))
+    return most
+
+
+def is_finite(x: Lanes) -> bool:
+    return largest(np.where(abs(x) < inf, 0.0, 1.0)) == 0.0
 
 
 def _run(world: World, a: Aggregate, first: int, end: int) -> None:
