@@ -28,10 +28,11 @@ from .model.events import EventOptions
 from .model.python import function, table
 from .model.scheme import Scheme
 from .model.symbols import at_trigger, duration, new, t
-from .results.ensemble import Ensemble, Sweep
+from .results.ensemble import Ensemble
 from .results.files import load
 from .results.report import Report
 from .results.run import Run
+from .results.sweeps import Sweep
 from .simulation import Simulation, simulate, source
 
 __version__ = "0.1.0"

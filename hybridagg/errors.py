@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class SimulationError(RuntimeError):
     time: float
     aggregate: str
     run: Run
-    ensembles: list[Ensemble]
+    ensembles: Sequence[Ensemble]
 
 
 class ZenoError(SimulationError):
@@ -54,7 +54,7 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C. What was computed so far is in `run`; of a study, `ensembles`; of a fit, `values`."""
 
     run: Run
-    ensembles: list[Ensemble]
+    ensembles: Sequence[Ensemble]
     values: dict[str, float]
 
 

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import copy
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any, Unpack
+import weakref
+from collections.abc import Callable
+from typing import Any, NoReturn, Unpack
 
 from .engine.core.clock import add
 from .engine.diagnosis import diagnose
 from .engine.driver import Driver
 from .engine.options import Options
 from .engine.progress import Progress
+from .engine.reuse import driver_for_run, release
 from .engine.settings import Settings
 from .engine.workload import Workload
 from .errors import Interrupted, ModelError
 from .model.aggregate import Aggregate
 from .model.numbers import as_finite
 from .model.scheme import Scheme
-from .program.program import program_for
-from .results.changes import changes_of
+from .program.program import Program, program_for
+from .results.changes import Changes, changes_of
 from .results.options import options_of
 from .results.run import Run
 from .results.values import Counts, Moment, States
 from .structure.message import read_message, read_signal
+
+_described = weakref.WeakKeyDictionary[Program, tuple[list[str], list[Changes]]]()
+"""What all runs of a program say of its kinds."""
 
 
 def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]) -> Run:
@@ -56,10 +59,11 @@ def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]
 
 
 def run_with(model: Aggregate | Scheme, until: float, settings: Settings) -> Run:
-    horizon = check_until(until, settings.t0) - settings.t0
-    simulation = Simulation.of(model, replace(settings, horizon=horizon))
-    simulation.advance(until)
-    return simulation.result()
+    until = check_until(until, settings.t0)
+    simulation = Simulation.of(model, settings.lasting(until))
+    simulation._workload.check(until - settings.t0)
+    simulation._run(until, one_instant=False, is_last=True)
+    return simulation.close()
 
 
 def source(model: Aggregate | Scheme, method: Any = "auto", compiled: bool = False) -> str:
@@ -94,26 +98,43 @@ class Simulation:
     """
 
     def __init__(self, model: Aggregate | Scheme, **options: Unpack[Options]) -> None:
-        self._start(model, Settings.of(options))
+        self._start(model, Settings.of(options), Driver)
 
     @classmethod
     def of(cls, model: Aggregate | Scheme, settings: Settings) -> Simulation:
+        """For the package's own runs, which `close` can hand their memory on to the next."""
         simulation = cls.__new__(cls)
-        simulation._start(model, settings)
+        simulation._start(model, settings, driver_for_run)
         return simulation
 
-    def _start(self, model: Aggregate | Scheme, settings: Settings) -> None:
+    def close(self) -> Run:
+        """The result, after which nothing more can be asked.
+
+        :meta private:
+        """
+        run = self.result()
+        release(vars(self).pop("_driver"))
+        return run
+
+    def _start(
+        self,
+        model: Aggregate | Scheme,
+        settings: Settings,
+        driver_for: Callable[[Program, Settings], Driver],
+    ) -> None:
         self._settings = settings
         self.program = program_for(model, settings.method, settings.compiled, settings.wrt)
         self.catalog = self.program.catalog
         message = list(read_message(self.catalog.level, settings.inputs, settings.t0))
-        self._driver = Driver(self.program, settings)
+        self._driver = driver_for(self.program, settings)
         self._options = options_of(settings, self.catalog, message)
         self._t, self._elapsed = settings.t0, 0.0
         self._status = "finished"
         self._broken = False
-        with self._keeping_results():
+        try:
             self._driver.begin(message)
+        except (Exception, KeyboardInterrupt) as error:
+            self._end_with(error)
         self._workload = Workload(self._driver)
 
     def __repr__(self) -> str:
@@ -145,7 +166,7 @@ class Simulation:
     def _moment(self) -> Moment:
         driver = self._driver
         driver.observe(self._elapsed)
-        shared, memories = driver.parts.shared, driver.services.scripts.memories
+        shared, memories = driver.shared, driver.services.scripts.memories
         return Moment(
             self.catalog,
             driver.cells(),
@@ -174,14 +195,19 @@ class Simulation:
 
     def result(self) -> Run:
         """Everything up to `t`."""
-        driver = self._driver
-        methods = [kind.method_name for kind in driver.program.kinds]
-        settings = self._settings
+        driver, settings = self._driver, self._settings
+        if (known := _described.get(self.program)) is None:
+            kinds = self.program.kinds
+            known = _described[self.program] = (
+                [x.method_name for x in kinds],
+                [*map(changes_of, kinds)],
+            )
+        methods, changes = known
         return Run(
             self._moment(),
             driver.recording(),
             methods,
-            changes=[changes_of(kind) for kind in driver.program.kinds],
+            changes=changes,
             t0=settings.t0,
             dt=driver.dt,
             status=self._status,
@@ -189,17 +215,20 @@ class Simulation:
             options=self._options | {"dt": driver.dt or settings.dt},
         )
 
-    def _run(self, until: float | None, one_instant: bool) -> None:
+    def _run(self, until: float | None, one_instant: bool, is_last: bool = False) -> None:
         if self._broken:
             raise ModelError("this simulation has failed, and cannot go on. Start a new one.")
         driver = self._driver
         elapsed = sys.float_info.max / 2 if until is None else driver.elapsed(until)
-        elapsed = max(
-            elapsed, self._elapsed, *(row[0] for row in driver.sent[-1:] if until == self._t)
-        )
+        sent = driver.sent[-1][0] if driver.sent and until == self._t else 0.0
+        elapsed = max(elapsed, self._elapsed, sent)
         show = False if one_instant else self._settings.progress
-        with self._keeping_results(), Progress(driver, elapsed, show) as progress:
-            arrived = driver.advance(elapsed, progress, one_instant)
+        try:
+            if not (arrived := is_last and show is not True and driver.dash(elapsed)):
+                with Progress(driver, elapsed, show) as progress:
+                    arrived = driver.advance(elapsed, progress, one_instant)
+        except (Exception, KeyboardInterrupt) as error:
+            self._end_with(error)
         self._status = "stopped" if driver.world.stopped else "finished"
         if driver.world.stopped or not arrived:
             self._stand_at(driver.world.now)
@@ -212,12 +241,10 @@ class Simulation:
         low = a.time_low if a.time == elapsed else 0.0
         self._t, self._elapsed = add(elapsed, low, world.t0, world.t0_low)[0], elapsed
 
-    @contextmanager
-    def _keeping_results(self) -> Iterator[None]:
+    def _end_with(self, error: Exception | KeyboardInterrupt) -> NoReturn:
+        """Raise what the user is to see, with the run so far."""
         driver = self._driver
-        try:
-            yield
-        except KeyboardInterrupt:
+        if isinstance(error, KeyboardInterrupt):
             self._status = "interrupted"
             self._broken = driver.midway
             self._stand_at(driver.reached())
@@ -226,12 +253,11 @@ class Simulation:
             )
             interrupted.run = self.result()
             raise interrupted from None
-        except Exception as error:
-            if not driver.midway:
-                raise
-            self._status, self._broken = "failed", True
-            self._stand_at(driver.world.aggregates[driver.world.culprit].time)
-            failure = diagnose(driver, error, self._t)
-            failure.run = self.result()
-            own = type(error).__module__.startswith(__package__)
-            raise failure from (error.__cause__ if own else error)
+        if not driver.midway:
+            raise error
+        self._status, self._broken = "failed", True
+        self._stand_at(driver.world.aggregates[driver.world.culprit].time)
+        failure = diagnose(driver, error, self._t)
+        failure.run = self.result()
+        own = type(error).__module__.startswith(__package__)
+        raise failure from (error.__cause__ if own else error)

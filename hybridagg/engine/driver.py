@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
 from ..program.program import Program
 from ..structure.levels import Indices
 from ..structure.message import Arrival
+from ..structure.overrides import has_draws
 from .compiled.memory import NativeMemory
 from .core import clock, journal, linked, loop, signals
-from .core.records import Kind, World
+from .core.records import Kind, Routine, World
 from .equipment import bind_equipment
-from .initial import has_drawn_overrides, initial_cells
+from .initial import Starts
 from .interpreted.memory import Memory
 from .interpreted.namespace import routines
 from .interrupts import Interrupts
@@ -31,31 +31,70 @@ BATCH_SECONDS = 0.05
 
 
 class Driver:
-    def __init__(self, program: Program, settings: Settings) -> None:
-        self.program, self.settings = program, settings
-        self.kept = what_to_keep(program.catalog, settings.record)
-        program.work += building_work(program)
-        self.tier, self._left = tier_of(program, settings)
+    def __init__(self, program: Program, settings: Settings, starts: Starts | None = None) -> None:
+        """With `starts` it is for a batch, whose runs bring their own cells."""
+        self.program, self.kept = program, what_to_keep(program.catalog, settings.record)
+        self.is_noisy = any(kind.form.noise for kind in program.kinds)
+        self._budget, self._cost = 1000, building_work(program)
+        self.adopt_settings(settings)
+        self.tier, left = tier_of(program, settings)
+        self._next_tier = program.work + left
+        self._starts = plan = starts or Starts(program, settings, bool(self.tier))
+        row = plan.base if starts else plan.row(settings, {})
+        self.shared = row[: plan.bounds[0]].copy()
+        """The parameters of the schemes."""
         self.memory = NativeMemory(program.compiled) if self.tier else Memory()
-        self.parts = WorldParts(self.memory, program, settings, self.kept)
+        self.parts = WorldParts(self.memory, program, settings, self.kept, plan.by_kind(row))
         self.services = Services(program, self.memory, settings)
+        self.shape: Hashable = None
+        """If it may serve another run: what that must have in common with this one."""
+        self._bind()
+
+    def adopt_settings(self, settings: Settings) -> None:
+        self.settings, self.work = settings, 0
+        self.program.work += self._cost
         self.sent: list[list[float]] = []
         """The x-message, as rows of the signal log."""
         self.midway = False
         """Whether the loop was left by an exception, and so cannot be resumed."""
-        self.is_noisy = any(kind.form.noise for kind in program.kinds)
         self.dt: float | None = settings.dt if self.is_noisy else None
-        self._budget, self._is_new, self.work = 1000, True, 0
-        self._random_start = has_drawn_overrides(program)
-        self._bind()
+
+    def keep_image(self, shape: Hashable) -> None:
+        """It must not have begun."""
+        self.memory.keep_image(self.world)
+        self.shape = shape
+
+    def restart(self, settings: Settings) -> None:
+        """Go back to before `begin`, with other values for the same paths, and another key."""
+        self.adopt_settings(settings)
+        starts, memory = self._starts, self.memory
+        given = {**settings.parameters, **settings.initial}
+        if starts.draws or any(map(has_draws, given.values())):
+            self._starts = starts = Starts(self.program, settings, bool(self.tier))
+            given = {}
+        row = starts.row(settings, {path: starts.read(path, x) for path, x in given.items()})
+        self.shared = row[: starts.bounds[0]]
+        self.forget_run()
+        memory.rewind(self.world)
+        if self.program.is_random:
+            self.world.key = settings.key
+        for rows, cells in zip(self.parts.cells, starts.by_kind(row), strict=True):
+            memory.fill(rows, cells)
+
+    def forget_run(self) -> None:
+        """Clear what Python holds of the last run."""
+        if self.memory.image.served or self.services.scripts.memories:
+            self.services.reset()
 
     def _move_to_machine_code(self) -> None:
         """The run goes on in native memory, to the very numbers that CPython would reach."""
         memory = NativeMemory(may_fuse=False)
-        parts = WorldParts(memory, self.program, self.settings, self.kept)
-        memory.adopt(memory.view(World, parts.world), self.world, set())
-        parts.shared, self.midway = self.parts.shared, True
-        self.memory, self.parts = memory, parts
+        parts = WorldParts(memory, self.program, self.settings, self.kept, self.cells())
+        world = memory.view(World, parts.world)
+        if self.memory.image is not None:
+            memory.keep_image(world)
+        memory.adopt(world, self.world, set())
+        self.memory, self.parts, self.midway = memory, parts, True
         self.services.move_to(memory)
         self._bind()
         self.midway = False
@@ -63,13 +102,17 @@ class Driver:
     def _bind(self) -> None:
         self.world: World = self.memory.view(World, self.parts.world)
         self.memory.bind(self.world, {"run": loop.run, "emit": signals.emit})
-        for reference, kind in zip(self.parts.kinds, self.program.kinds, strict=True):
-            record = self.memory.view(Kind, reference)
+        self._kinds = [self.memory.view(Kind, reference) for reference in self.parts.kinds]
+        for record, kind in zip(self._kinds, self.program.kinds, strict=True):
             self.memory.bind(record, routines(kind.source))
             bind_equipment(self.memory, self.world, record, kind)
         if self.program.groups:
             self.memory.bind(self.world, {"link": linked.serve})
         self.services.bind(self.world)
+        self._traces = [
+            (x.trace, len(journal.TRACE_COLUMNS) + x.n_traced + x.n_flowing * x.terms)
+            for x in self._kinds
+        ]
         self._bind_as_one()
 
     def _bind_as_one(self) -> None:
@@ -77,16 +120,16 @@ class Driver:
             self.memory.bind(self.world, {"run": loop.run}, constants_of(self.program))
 
     def _move_up(self) -> None:
-        tier, self._left = tier_of(self.program, self.settings)
-        before, self.tier = self.tier, tier
+        tier, left = tier_of(self.program, self.settings)
+        before, self.tier, self._next_tier = self.tier, tier, self.program.work + left
         if before is Tier.INTERPRETED and tier:
             self._move_to_machine_code()
         elif tier > before:
             self._bind_as_one()
-            self.memory.forget_state()
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "world"}
+        """A copy has no image, and so serves no other run."""
+        return vars(self) | dict.fromkeys(("world", "_kinds", "_traces", "_starts", "shape"))
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
@@ -94,42 +137,30 @@ class Driver:
             self.parts.follow(self.memory)
         self._bind()
 
-    def rewind(self, replication: int) -> None:
-        """Go back to before `begin`, for another replication. The first call must precede that."""
-        if not self._is_new and self.memory.restore_state():
-            self.services.reset()
-            self.sent, self.midway = [], False
-            self.world.key = key = self.settings.key_of(replication)
-            if self._random_start:
-                cells = initial_cells(self.program, self.settings, key)[0]
-                for instances, matrix in zip(self.program.instances, cells, strict=True):
-                    self.memory.write(self.world.aggregates[instances[0]].z, matrix)
-        else:
-            if not self._is_new:
-                Driver.__init__(self, self.program, replace(self.settings, replication=replication))
-            self.memory.keep_state()
-        self._is_new = False
-
     def begin(self, message: list[Arrival]) -> None:
-        world = self.world
-        self._run(loop.BEGIN)
+        self.call(self.world.run, self.world, loop.BEGIN)
+        self.choose_step()
+        for signal in message:
+            self.send(signal)
+
+    def choose_step(self) -> None:
+        """Of the noise, once the run has begun."""
         if self.is_noisy:
+            world = self.world
             with np.errstate(all="ignore"):
                 self.dt = self.dt or default_dt(
                     self.program, self.cells(), world.t0, self.settings.horizon or math.inf
                 )
             world.dt, world.dt_low = self.dt, clock.residue(self.dt)
-        for signal in message:
-            self.send(signal)
 
-    def _run(self, task: int) -> int:
+    def call(self, routine: Routine, record: object, number: int) -> int:
         self.midway = True
-        done = self.memory.run(self.world, task)
+        done = self.memory.call(routine, self.world, record, number)
         self.midway = False
         return done
 
     def elapsed(self, t: float) -> float:
-        return clock.elapsed(self.world, t)[0]
+        return clock.elapsed(self.world, t)[0] if self.settings.t0 else t
 
     def reached(self) -> float:
         """The elapsed time up to which the state is known."""
@@ -137,60 +168,65 @@ class Driver:
         latest = min(world.agenda[0].due, signals.next_arrival(world), world.until)
         return world.now if world.stopped or world.n_active else max(world.now, latest)
 
-    def send(self, arrival: Arrival) -> None:
-        """Have A0 emit a signal."""
+    def row_of(self, arrival: Arrival) -> list[float]:
+        """As the signal log has it."""
         world, port = self.world, self.program.catalog.entry_port(arrival.contact)
         values = [float(each) for each in arrival.values.values()]
         high, low = clock.elapsed(world, float(arrival.time))
-        self.sent.append([high, low, port, *values, *[0.0] * (world.width - len(values))])
-        channels = world.ports[port]
-        if channels.first < channels.end:
-            for buffer in (world.delayed, world.arrivals):  # Python cannot call `world.grow`
-                needed = buffer.size + signals.VALUES + world.width
-                if needed > buffer.capacity:
-                    self.services.grow(world, buffer, needed)
-            self.memory.write(world.outgoing, np.array(self.sent[-1][3:]))
-            world.serial += 1
-            signals.delay_signal(
-                world, high, low, channels.first, channels.end, float(world.serial)
-            )
+        return [high, low, port, *values, *[0.0] * (world.width - len(values))]
+
+    def send(self, arrival: Arrival) -> None:
+        """Have A0 emit a signal."""
+        world, row = self.world, self.row_of(arrival)
+        self.sent.append(row)
+        for buffer in (world.delayed, world.arrivals):  # Python cannot call `world.grow`
+            needed = buffer.size + signals.VALUES + world.width
+            if needed > buffer.capacity:
+                self.services.grow(world, buffer, needed)
+        self.memory.write(world.outgoing, np.array(row[3:]))
+        signals.enter(world, row[0], row[1], int(row[2]))
+
+    def dash(self, until: float) -> bool:
+        """One batch, in which a short run ends. Machine code holds Ctrl-C back by itself."""
+        if not self.tier or self.program.calls_python:
+            return False
+        before, self.world.until = self.world.until, until
+        with np.errstate(all="ignore"):
+            if self.spend(self._advance):
+                return True
+        self.world.until = before
+        return False
 
     def advance(self, until: float, report: Callable[[], None], one_instant: bool = False) -> bool:
         """Run to the elapsed time `until`. False if `one_instant` ended it, by firing something."""
         firings = self.world.firings
         self.world.until, self.world.stopped = until, False
         with Interrupts(self.end_batch) as interrupts, np.errstate(all="ignore"):
-            while not self._batch(1 if one_instant else self._budget):
+            while not self.spend(self._advance, 1 if one_instant else None):
                 if one_instant and self.world.firings > firings:
                     return False
                 interrupts.check()
                 report()
         return True
 
-    def run_to(self, until: float, between: Callable[[], None]) -> float:
-        """A bare `advance` and `observe`, which stays at a stop. Returns the time reached."""
-        self.world.until = until
-        while not self._batch(self._budget):
-            between()
-        reached = self.world.now if self.world.stopped else until
-        self.observe(reached)
-        return reached
+    def _advance(self) -> int:
+        return self.call(self.world.run, self.world, loop.ADVANCE)
 
     def end_batch(self) -> None:
         self.world.budget = 0
 
-    def _batch(self, budget: int) -> int:
-        if self._left <= 0:
+    def spend(self, task: Callable[[], int], budget: int | None = None) -> int:
+        """Give a task of the loop its budget of work: by default, some `BATCH_SECONDS` of it."""
+        if self.program.work >= self._next_tier:
             self._move_up()
-        budget = int(min(budget, self._left))
+        budget = int(min(budget or self._budget, max(self._next_tier - self.program.work, 1)))
         began, self.world.budget, steps = time.perf_counter(), budget, self.services.solver_steps
-        done = self._run(loop.ADVANCE)
+        done = task()
         work, steps = budget - self.world.budget, self.services.solver_steps - steps
         self.work += work
         work -= steps * SOLVER_STEP * 9 // 10  # most of a solver's step stays in SciPy
         self.program.work += work
-        self._left -= work
-        if not done and budget == self._budget:
+        if not done and budget == self._budget and self.world.budget <= 0:
             pace = BATCH_SECONDS / (time.perf_counter() - began + 1e-9)
             self._budget = min(max(int(budget * min(pace, 10.0)), 2), 1_000_000)
         return done
@@ -203,15 +239,12 @@ class Driver:
     def cells(self) -> list[Matrix]:
         return [self.memory.read(rows) for rows in self.parts.cells]
 
-    def firsts(self) -> list[Matrix]:
-        return [self.memory.read(rows) for rows in self.parts.firsts]
-
     def counts(self) -> list[Indices]:
-        return [self.memory.read(rows).astype(np.int64) for rows in self.parts.counts]
+        return [self.memory.read(rows).astype(np.int64, copy=False) for rows in self.parts.counts]
 
     def stiff(self) -> list[int]:
         """The aggregates that have gone over to an implicit method at some time."""
-        services, kinds = self.services, (self.memory.view(Kind, x) for x in self.parts.kinds)
+        services, kinds = self.services, self._kinds
         is_tested = any(kind.has_tape or kind.reviewed > kind.collocates for kind in kinds)
         if services.segments is services.groups is None and not is_tested:
             return []
@@ -221,10 +254,7 @@ class Driver:
 
     def recording(self) -> Recording:
         memory, world = self.memory, self.world
-        traces = []
-        for reference, shape in zip(self.parts.kinds, self.program.catalog.shapes, strict=True):
-            width = len(journal.TRACE_COLUMNS) + shape.n_traced + shape.n_flowing * shape.terms
-            traces.append(memory.contents(memory.view(Kind, reference).trace).reshape(-1, width))
+        traces = [memory.contents(trace).reshape(-1, width) for trace, width in self._traces]
         width = len(journal.SIGNAL_COLUMNS) + world.width
         log = memory.contents(world.signal_log)
         if self.sent:

@@ -11,16 +11,17 @@ from ..program.program import Program
 from ..structure.levels import Indices
 from ..structure.overrides import Override, read_overrides
 from .core.faults import Fault
-from .initial import initial_cells
 from .interpreted.namespace import load_with_python
 from .recording import Matrix, Vector
 from .settings import Settings
 
 
-def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) -> None:
+def seed_derivatives(
+    program: Program, settings: Settings, shared: Vector, cells: list[Matrix], is_random: bool
+) -> None:
     """Give each companion the derivative of its cell's initial value, unless code computes that."""
     catalog = program.catalog
-    if settings.wrt and program.is_random:
+    if is_random:
         raise not_smooth(catalog.level.name, "is random")
     for k, path in enumerate(settings.wrt):
         found = catalog.level.locate(path)
@@ -39,7 +40,7 @@ def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) 
                     )
                 seeds[layout.kind][catalog.rows(leaves), layout.settable()[name]] = 1.0
         else:
-            _through_overrides(program, settings, found.slots(str(found.last)), seeds)
+            _through_overrides(program, settings, shared, found.slots(str(found.last)), seeds)
         for kind, matrix, seed in zip(program.kinds, cells, seeds, strict=True):
             slots = kind.cells.slots
             for cell, companions in kind.form.companions.items():
@@ -50,10 +51,10 @@ def seed_derivatives(program: Program, settings: Settings, cells: list[Matrix]) 
 
 
 def _through_overrides(
-    program: Program, settings: Settings, slots: Indices, seeds: list[Matrix]
+    program: Program, settings: Settings, shared: Vector, slots: Indices, seeds: list[Matrix]
 ) -> None:
-    """By the parameters of schemes in `slots`. It is the chain rule along `initial_cells`."""
-    catalog, shared = program.catalog, initial_cells(program, settings, 0)[1]
+    """By the parameters of schemes in `slots`. It is the chain rule along `Starts`."""
+    catalog = program.catalog
     given = read_overrides(catalog.level, settings.parameters, settings.initial)
     overrides = [*given, *program.overrides]
     slopes, is_set = np.zeros(len(shared)), np.zeros(len(shared), bool)

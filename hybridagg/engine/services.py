@@ -50,7 +50,7 @@ class Services:
 
     def reset(self) -> None:
         """Forget the run, for another in the same memory."""
-        if self.scripts.is_used:
+        if self.scripts.is_used or self.scripts.memories:
             self.scripts = ScriptRunner(self.program)
         self.segments = self.groups = self.inspector.window = self.inspector.called = None
 
@@ -118,5 +118,4 @@ class Services:
             return 0
         (give_tape if part == TAPE else give_collocation)(self.memory, a.kind, kind)
         bind_equipment(self.memory, world, a.kind, kind)
-        self.memory.forget_state()
         return 0

@@ -27,6 +27,17 @@ _ELSEWHERE = {
     "events": "Declare events on the aggregate, with when or crossing.",
 }
 """What stands for the keywords of `solve_ivp`."""
+_RANGES: dict[str, tuple[float, float]] = {
+    "rtol": (2.3e-14, 0.5),
+    "atol": (0.0, 1e300),
+    "max_step": (1e-300, math.inf),
+    "warmup": (0.0, 1e300),
+    "dt": (1e-300, 1e300),
+    "max_firings": (1, 1e18),
+    "max_record": (1e4, 1e18),
+    "replication": (0, 1e18),
+}
+"""An option has the type of its lower end."""
 
 
 @dataclass
@@ -58,7 +69,8 @@ class Settings:
         """Of all the run's random streams."""
         return self.key_of(self.replication)
 
-    def key_of(self, replication: int) -> int:
+    def key_of(self, replication: Any) -> Any:
+        """For a number, or an array of words."""
         return _seed_key(self.seed) ^ scramble(replication)
 
     def with_values(self, model: Aggregate | Scheme, values: Mapping[str, Any]) -> Settings:
@@ -72,49 +84,60 @@ class Settings:
             chosen[path] = value
         return replace(self, parameters=parameters, initial=initial)
 
+    def lasting(self, until: float) -> Settings:
+        """For a run that is known to end then."""
+        if self.warmup >= until - self.t0 and self.warmup:
+            raise ModelError(
+                f"warmup={self.warmup:g} leaves nothing to measure in a run of length "
+                f"{until - self.t0:g}. It counts from t0; shorten it, or give a later until."
+            )
+        settings = object.__new__(Settings)  # `replace` takes as long as a short run
+        vars(settings).update(vars(self), horizon=until - self.t0)
+        return settings
+
     @classmethod
     def of(
         cls, options: Mapping[str, Any], caller: str = "simulate", own: Iterable[str] = ()
     ) -> Settings:
         """`own` are the other keywords of the `caller`."""
-        for name in options.keys() - Options.__annotations__.keys():
+        checked = {}
+        for name, value in options.items():
             if name in _ELSEWHERE:
                 raise ModelError(f"{caller} has no option {name!r}. {_ELSEWHERE[name]}")
-            # The message lists only the first few, and a stray keyword is often a parameter.
-            raise unknown("option", name, [*own, "parameters", *RunOptions.__annotations__], caller)
-        return cls(**{key: value for key, value in options.items() if value is not None})
+            if name not in Options.__annotations__:
+                # The message lists only the first few, and a stray keyword is often a parameter.
+                known = [*own, "parameters", *RunOptions.__annotations__]
+                raise unknown("option", name, known, caller)
+            if value is not None:
+                checked[name] = _checked(name, value)
+        return cls(**checked)
 
-    def __post_init__(self) -> None:
-        self.t0 = as_finite(self.t0, "t0")
-        self.rtol = as_within(self.rtol, "rtol", 2.3e-14, 0.5)
-        self.atol = as_within(self.atol, "atol", 0.0, 1e300)
-        self.max_step = as_within(self.max_step, "max_step", 1e-300, math.inf)
-        self.warmup = as_within(self.warmup, "warmup", 0.0, 1e300)
-        self.dt = self.dt if self.dt is None else as_within(self.dt, "dt", 1e-300, 1e300)
-        self.max_firings = int(as_within(self.max_firings, "max_firings", 1, 1e18))
-        self.max_record = as_within(self.max_record, "max_record", 1e4, 1e18)
-        if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
-            raise ModelError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
-        self.replication = int(as_within(self.replication, "replication", 0, 1e18))
-        self.seed = int(self.seed)
-        if self.compiled not in (True, False, "auto"):
-            raise ModelError(f"compiled is True, False or 'auto', not {self.compiled!r}.")
-        self.compiled = "auto" if self.compiled == "auto" else bool(self.compiled)
-        self.parameters = by_path(self.parameters, "parameters")
-        self.initial = by_path(self.initial, "initial")
-        if self.warmup >= self.horizon and self.warmup:
-            raise ModelError(
-                f"warmup={self.warmup:g} leaves nothing to measure in a run of length "
-                f"{self.horizon:g}. It counts from t0; shorten it, or give a later until."
-            )
-        if isinstance(self.record, Iterable) and not isinstance(self.record, str):
-            self.record = list(self.record)
-        elif self.record not in (True, False, "events"):
-            raise ModelError(
-                f"record is True, False, 'events' or a list of paths, not {self.record!r}."
-            )
-        if self.progress not in (True, False, "auto"):
-            raise ModelError(f"progress is True, False or 'auto', not {self.progress!r}.")
+
+def _checked(name: str, value: Any) -> Any:
+    if name in _RANGES:
+        low, high = _RANGES[name]
+        return type(low)(as_within(value, name, low, high))
+    match name:
+        case "parameters" | "initial":
+            return by_path(value, name)
+        case "compiled" | "progress":
+            if value not in (True, False, "auto"):
+                raise ModelError(f"{name} is True, False or 'auto', not {value!r}.")
+            return "auto" if value == "auto" else bool(value)
+        case "record":
+            if not isinstance(value, bool | str) and isinstance(value, Iterable):
+                return list(value)
+            if value not in (True, False, "events"):
+                raise ModelError(
+                    f"record is True, False, 'events' or a list of paths, not {value!r}."
+                )
+        case "seed":
+            if not isinstance(value, int | numbers.Integral) or value < 0:
+                raise ModelError(f"seed must be a whole number, 0 or more, not {value!r}.")
+            return int(value)
+        case "t0":
+            return as_finite(value, name)
+    return value
 
 
 @functools.lru_cache(16)

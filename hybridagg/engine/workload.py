@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from math import inf
+
 import numpy as np
 
 from ..model.sizes import FIRINGS, STEPS
 from ..program.algebra.evaluation import evaluate
 from .driver import Driver
+from .recording import Matrix
 
 
 class Workload:
     """Of a run that has begun, and so has its parameters and its `dt`."""
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: Driver, cells: list[Matrix] | None = None) -> None:
+        """`cells` may be those of many runs, as far as they are known before those begin."""
         program, steps = driver.program, {"dt": driver.dt, "max_step": driver.settings.max_step}
         self.can_stop = program.can_stop
-        self.paces = [(STEPS, f"{name}={h:g}", 1 / h) for name, h in steps.items() if h]
-        cells = driver.cells() if program.paces else []
+        self.paces = [(STEPS, f"{name}={h:g}", 1 / h) for name, h in steps.items() if h and h < inf]
+        cells = cells or (driver.cells() if program.paces else [])
         for kind, event, formula in program.paces:
             pace = evaluate(formula, cells[kind].T.__getitem__, 0.0, [])
             # A period of 0 has an error of its own.

@@ -27,11 +27,9 @@ from .core.records import (
     World,
 )
 from .equipment import equip_as_before
-from .initial import initial_cells
 from .interpreted.memory import Memory, Reference, References
 from .lanes import group_records, lane_numbers
 from .recording import Kept, Matrix
-from .sensitivities import seed_derivatives
 from .settings import Settings
 
 
@@ -71,13 +69,14 @@ def distinct_kinds(program: Program) -> tuple[list[KindCode], list[int]]:
 class WorldParts:
     """References to the parts of a world that Python comes back to."""
 
-    def __init__(self, memory: Memory, program: Program, settings: Settings, kept: Kept) -> None:
+    def __init__(
+        self, memory: Memory, program: Program, settings: Settings, kept: Kept, cells: list[Matrix]
+    ) -> None:
+        """A later run may get other `cells` and another key, so nothing else here follows those."""
         self.kinds = memory.references(len(program.kinds))
         self.cells: list[References] = []
         self.counts: list[References] = []
         self.firsts: list[References] = []
-        cells, self.shared = initial_cells(program, settings, settings.key)
-        seed_derivatives(program, settings, cells)
         aggregates = self._aggregates(memory, program, settings, cells, kept)
         size, channels = len(kept.traced), program.channels
 
@@ -168,7 +167,7 @@ class WorldParts:
                 **kind_fields(kind),
             )
             equip_as_before(memory, memory.view(Kind, self.kinds[number]), kind)
-            self.cells.append(memory.numbers(cells[number]))
+            self.cells.append(memory.numbers(cells[number].copy()))
             self.counts.append(memory.numbers(np.zeros((count, len(form.events)), np.int64)))
             self.firsts.append(memory.numbers(np.full((count, len(form.events)), np.nan)))
             parts = {

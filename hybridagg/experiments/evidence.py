@@ -10,7 +10,8 @@ import numpy as np
 from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
 from ..results.report import Check
-from .batch import Batch
+from .columns import Columns
+from .job import Results
 
 GRID_BIAS = 0.01
 """The share of a state's motion and spread that the step `dt` of a noisy model may cost."""
@@ -45,9 +46,10 @@ class Evidence:
         """By path, its lowest and highest value at each recorded time."""
         self.measures: set[str] = set()
 
-    def add(self, batch: Batch) -> None:
-        self.measures |= batch.measures.keys()
-        recorded = {path: x.astype(float) for path, x in (batch.paths | batch.measures).items()}
+    def add(self, columns: Columns, results: Results) -> None:
+        self.measures, paths = set(columns.measures.paths), columns.states.paths
+        by_path = np.moveaxis(results.values, -1, 0)
+        recorded = dict(zip([*paths, *columns.measures.paths], by_path, strict=True))
         for path, values in recorded.items():
             values = values[:, -1:] if path in self.measures else values
             values = np.vstack([values, *self.ranges.get(path, ())])

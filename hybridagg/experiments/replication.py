@@ -2,28 +2,38 @@
 
 from __future__ import annotations
 
-import itertools
-import math
+import functools
 import numbers
 import warnings
-from collections.abc import Iterable, Mapping
-from typing import Any, Unpack
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..engine.initial import Given
 from ..engine.options import Options
 from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError, SimulationError
 from ..model.aggregate import Aggregate
-from ..model.numbers import as_finite, as_floats
+from ..model.numbers import as_floats
 from ..model.scheme import Scheme
-from ..model.sizes import POINTS, RUNS, VALUES
-from ..model.values import by_path
-from ..results.ensemble import Ensemble, Sweep
-from ..simulation import check_until
+from ..model.sizes import RUNS, VALUES
+from ..program.program import program_for, revisions_of
+from ..results.ensemble import Ensemble
+from ..results.run import Run
+from ..results.sweeps import Design, Sweep
+from ..simulation import check_until, run_with
+from ..structure.levels import Indices
+from .designs import Values, design_of
+from .job import Job
+from .precision import FEWEST, Precision
 from .tally import Tally
 from .workers import run_batches
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def replicate(
@@ -43,9 +53,13 @@ def replicate(
     Parameters
     ----------
     n_jobs
-        Processes, as joblib counts them. `joblib.parallel_config` can choose another backend.
+        Workers, as joblib counts them: threads for machine code, and processes where the runs call
+        Python. `joblib.parallel_config` can choose another backend.
     t_eval
-        Times at which to take `mean_path` and `sd_path`. A run that has stopped keeps its state.
+        Times at which to keep the states, for `at`, `mean_path`, `sd_path` and `quantile_path`.
+        A run that has stopped keeps its state.
+    parameters, initial
+        A value may be a draw, such as `ha.lognormal(0, 0.3)`, which is made anew for each run.
     precision
         Go on past `n` until the 95% interval reaches no further than this from the mean: for each
         path of a dict, or else for every measure, or in a model without any for every state.
@@ -60,14 +74,12 @@ def replicate(
     >>> bool(row["low"] < 10 < row["high"])
     True
     """
-    _check_runs(n, 1)
-    (ensemble,) = _study(model, [Settings.of(options)], n, until, n_jobs, t_eval, precision)
-    return ensemble
+    return _study(model, Settings.of(options), {}, n, until, n_jobs, t_eval, precision).ensembles[0]
 
 
 def sweep(
     model: Aggregate | Scheme,
-    values: Mapping[str, Iterable[Any]],
+    values: Values | pd.DataFrame,
     until: float,
     n: int = 1,
     *,
@@ -76,7 +88,10 @@ def sweep(
     precision: float | Mapping[str, float] | None = None,
     **options: Unpack[Options],
 ) -> Sweep:
-    """`replicate` at every combination of `values`, which are by path of a parameter or state.
+    """`replicate` at many points, which give values by path of a parameter or an initial state.
+
+    A dict of lists stands for every combination. A DataFrame has a point in each row, and a list
+    has a dict for each.
 
     Replication i has the same draws at every point, so differences are sharper than the points.
 
@@ -86,74 +101,98 @@ def sweep(
     >>> ha.sweep(cart, {"speed": [1, 2, 3]}, until=10).frame["x"].tolist()
     [10.0, 20.0, 30.0]
     """
-    if not isinstance(values, Mapping) or not all(
-        isinstance(path, str) and isinstance(each, Iterable) and not isinstance(each, str)
-        for path, each in values.items()
-    ):
-        raise ModelError("sweep takes a dict, {path: [value, ...]}.")
-    base, paths = Settings.of(options), list(values)
-    axes = [POINTS.listed(each, "the sweep") for each in values.values()]
-    POINTS.check(math.prod(map(len, axes)), "the sweep")
-    _check_runs(n, math.prod(map(len, axes)))
-    points = list(itertools.product(*axes))
-    if not paths or not points:
-        raise ModelError("sweep has no values to try. Give each path at least one.")
-    variants = [base.with_values(model, dict(zip(paths, point, strict=True))) for point in points]
-    return Sweep(paths, points, _study(model, variants, n, until, n_jobs, t_eval, precision))
-
-
-def _check_runs(n: int, points: int) -> None:
-    if not isinstance(n, numbers.Integral) or n < 1:
-        raise ModelError(f"n must be a whole number of replications, 1 or more, not {n!r}.")
-    RUNS.check(int(n) * points, "the study")
+    settings = Settings.of(options)
+    design = design_of(values, program_for(model, settings.method, settings.compiled).catalog)
+    return _study(model, settings, design, n, until, n_jobs, t_eval, precision)
 
 
 def _study(
     model: Aggregate | Scheme,
-    variants: list[Settings],
+    settings: Settings,
+    design: Design,
     n: int,
     until: float,
     n_jobs: int | None,
     t_eval: ArrayLike | None,
     precision: float | Mapping[str, float] | None,
-) -> list[Ensemble]:
-    if variants[0].replication:
-        raise ModelError("a study numbers its replications from 0. For others, give another seed.")
-    if hasattr(precision, "to_dict"):
-        precision = by_path(precision, "precision")
-    for wanted in precision.values() if isinstance(precision, Mapping) else [precision]:
-        if precision is not None and not as_finite(wanted, "precision") > 0:
-            raise ModelError(f"precision must be positive, not {wanted!r}.")
-    until = check_until(until, variants[0].t0)
-    times = [] if t_eval is None else np.unique(as_floats(t_eval, "t_eval")).tolist()
-    if times and not variants[0].t0 <= times[0] <= times[-1] <= until:
-        raise ModelError(f"t_eval must lie between {variants[0].t0:g} and until={until:g}.")
-    first = Tally(model, variants[0], until, times)
-    VALUES.check(len(variants) * (int(n) + 3 * len(times)) * first.job.n_columns(), "the study")
-    tallies = [first, *(Tally(model, settings, until, times) for settings in variants[1:])]
-    goals = [int(n) if precision is None else max(int(n), 30)] * len(tallies)
+) -> Sweep:
+    n_points = max(map(len, design.values()), default=1)
+    if not isinstance(n, numbers.Integral) or n < 1:
+        raise ModelError(f"n must be a whole number of replications, 1 or more, not {n!r}.")
+    RUNS.check(int(n) * n_points, "the study")
+    job = job_for(model, _at_point(model, settings, design, 0), until, t_eval)
+    columns = job.columns
+    width = len(columns.names) + len(columns.events.paths) + 1
+    VALUES.check(n_points * (int(n) + 3 * len(job.times)) * width, "the study")
+    tables = {path: job.starts.read_all(path, values) for path, values in design.items()}
+    wanted = None if precision is None else Precision(job, precision)
+    replay = functools.partial(_replay, model, revisions_of(model), settings, design, job.until)
+    tally, goals = Tally(job, n_points), np.full(n_points, max(n, FEWEST) if wanted else n)
+
+    def given(points: Indices, rows: slice) -> Given:
+        return {
+            path: [table[places[points[rows]]] for table, places in steps]
+            for path, steps in tables.items()
+        }
+
     try:
-        while left := [
-            pair for pair in zip(tallies, goals, strict=True) if pair[0].count < pair[1]
-        ]:
-            for tally, batch in run_batches(left, n_jobs, variants[0].progress):
-                tally.add(batch)
-            goals = goals if precision is None else [tally.needed(precision) for tally in tallies]
-        ensembles = [tally.ensemble() for tally in tallies]
+        while (goals > tally.sizes).any():
+            points, replications = tally.plan(goals)
+            for results in run_batches(job, replications, functools.partial(given, points), n_jobs):
+                tally.add(results)
+            tally.count_points()
+            goals = wanted.goals(tally) if wanted else goals
+        found = tally.sweep(design, replay)
     except KeyboardInterrupt:
         interrupted = Interrupted("`.ensembles` of this exception holds the replications so far")
-        interrupted.ensembles = [tally.ensemble() for tally in tallies if tally.count]
+        interrupted.ensembles = tally.sweep(design, replay).ensembles
         raise interrupted from None
     except SimulationError as error:
-        error.ensembles = [tally.ensemble() for tally in tallies if tally.count]
+        error.ensembles = tally.sweep(design, replay).ensembles
         raise
-    failed = [each.failures for each in ensembles if len(each.failures)]
-    if failed:
-        row = failed[0].iloc[0]
+    for first in tally.failures[:1]:
         warnings.warn(
-            f"{sum(map(len, failed)):,} replications failed, and are left out of every statistic; "
-            f"see .failures. The first is number {row['replication']} of seed {row['seed']}: "
-            f"{row['cause']}",
+            f"{len(tally.failures):,} replications failed, and are left out of every statistic; "
+            f"see .failures. The first is number {first.replication} of seed {first.seed}: "
+            f"{first.cause}",
             stacklevel=3,
         )
-    return ensembles
+    return found
+
+
+def job_for(
+    model: Aggregate | Scheme, settings: Settings, until: float, t_eval: ArrayLike | None
+) -> Job:
+    if settings.replication:
+        raise ModelError("a study numbers its replications from 0. For others, give another seed.")
+    until = check_until(until, settings.t0)
+    times = [] if t_eval is None else np.unique(as_floats(t_eval, "t_eval")).tolist()
+    if times and not settings.t0 <= times[0] <= times[-1] <= until:
+        raise ModelError(f"t_eval must lie between {settings.t0:g} and until={until:g}.")
+    listed = settings.record if isinstance(settings.record, list) else None
+    program = program_for(model, settings.method, settings.compiled)
+    job = Job(program, replace(settings.lasting(until), record=False), until, times, listed)
+    VALUES.check(job.width, "each run, with that t_eval,")
+    return job
+
+
+def _at_point(model: Aggregate | Scheme, settings: Settings, design: Design, k: int) -> Settings:
+    return settings.with_values(model, {path: each.item(k) for path, each in design.items()})
+
+
+def _replay(
+    model: Aggregate | Scheme,
+    revisions: tuple[int, ...],
+    settings: Settings,
+    design: Design,
+    until: float,
+    point: int,
+    number: int,
+) -> Run:
+    if revisions_of(model) != revisions:
+        raise ModelError(
+            f"{model.name!r} has changed since the study, so it would give another run. "
+            "Replicate it anew."
+        )
+    settings = _at_point(model, settings, design, point)
+    return run_with(model, until, replace(settings, record=True, replication=number))

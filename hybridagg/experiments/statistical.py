@@ -19,7 +19,7 @@ from ..model.sizes import RUNS
 from ..results.report import Check
 from ..simulation import Simulation
 from .evidence import Evidence, Row
-from .tally import Tally
+from .replication import job_for
 from .workers import run_batches
 
 PILOT, FEWEST, MOST = 8, 40, 400_000
@@ -56,21 +56,19 @@ def judge(
     if not warmup_given and _settles(model, claims):
         settings = replace(settings, warmup=length / 4)
     settings = replace(settings, record=sorted({claim.path for claim in claims}))
-    dt = Simulation.of(model, replace(settings, record=False, horizon=length)).result().dt
+    dt = Simulation.of(model, replace(settings.lasting(until), record=False)).result().dt
     times, rows = _plan(model, claims, replace(settings, dt=dt), until)
-    level = false_alarm / len(rows)
+    level, job = false_alarm / len(rows), job_for(model, settings, until, times)
 
     def checks(replications: range) -> list[Check]:
-        tally = Tally(model, settings, until, times)
-        tally.count, evidence = replications.start, Evidence(rows, settings)
-        goals = [(tally, replications.stop)]
-        for _, batch in run_batches(goals, n_jobs, settings.progress, 32 if n_jobs else 2):
-            for failure in batch.failures:
+        evidence = Evidence(rows, settings)
+        for results in run_batches(job, np.array(replications), lambda _: {}, n_jobs):
+            for failure in results.failures:
                 raise SimulationError(
                     f"replication {failure.replication} of seed {failure.seed} failed "
                     f"{failure.cause}"
                 )
-            evidence.add(batch)
+            evidence.add(job.columns, results)
         return evidence.checks(level)
 
     if n is None:
@@ -148,6 +146,6 @@ def _plan(
 
 
 def _work(model: Aggregate | Scheme, until: float, settings: Settings) -> float:
-    simulation = Simulation.of(model, replace(settings, record=False, horizon=until - settings.t0))
+    simulation = Simulation.of(model, replace(settings.lasting(until), record=False))
     simulation.advance(until)
     return simulation.work

@@ -2,61 +2,107 @@
 
 from __future__ import annotations
 
-import contextlib
 import numbers
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
 
-from ..engine.driver import Driver
-from ..engine.initial import BadDraw
-from ..engine.options import ShowProgress
+from ..engine.initial import Given
 from ..engine.progress import Bar
+from ..engine.reuse import driver_for_batches, release
 from ..errors import ModelError, SimulationError
-from .batch import Batch, CutShort, Job
-from .tally import Tally
+from ..structure.levels import Indices
+from .job import CutShort, Job, Results
 
 ATTEMPTS = 3
 """At a batch whose worker dies."""
+MOST_RUNS, MOST_NUMBERS = 20_000, 4_000_000
+"""Of a batch."""
+PARTS = 32
+"""The least number of batches for each worker, so that all end at about the same time."""
 
 
 def run_batches(
-    goals: list[tuple[Tally, int]], n_jobs: int | None, progress: ShowProgress, parts: int = 32
-) -> Iterator[tuple[Tally, Batch]]:
-    """The runs that bring each tally to its goal, in order. Ctrl-C may cut the last batch."""
+    job: Job, replications: Indices, given: Callable[[slice], Given], n_jobs: int | None
+) -> Iterator[Results]:
+    """The runs in order. `given` has the values for some of them. Ctrl-C may cut the last batch."""
     import joblib
 
     if n_jobs is not None and not (isinstance(n_jobs, numbers.Integral) and n_jobs):
-        raise ModelError(f"n_jobs is a number of processes, or -1 for all cores, not {n_jobs!r}.")
-    # The backend "multiprocessing" holds all results back, and waits for ever for a dead worker.
-    backend = None if joblib.parallel.get_active_backend()[0].supports_return_generator else "loky"
-    is_shared = joblib.effective_n_jobs(n_jobs) > 1
-    tasks = [
-        (tally, some) for tally, goal in goals for some in tally.ranges(goal, parts, is_shared)
-    ]
-    job = goals[0][0].job
-    if job.settings.compiled is True:
-        with contextlib.suppress(BadDraw):
-            Driver(job.program, job.settings)  # compiles here, so that no worker has to
-    place = runs = deaths = 0
-    with Bar(progress, total=sum(len(some) for _, some in tasks), unit="run") as bar:
-        while place < len(tasks):
-            parallel = joblib.Parallel(n_jobs, backend, return_as="generator", batch_size=1)
-            calls = [joblib.delayed(Job.run)(tally.job, some) for tally, some in tasks[place:]]
+        raise ModelError(f"n_jobs is a number of workers, or -1 for all cores, not {n_jobs!r}.")
+    total, workers = len(replications), joblib.effective_n_jobs(n_jobs)
+    most = max(min(MOST_RUNS, MOST_NUMBERS // job.width), 1)
+    with Bar(job.settings.progress, total=total, unit="run") as bar:
+        if workers > 1:
+            most = min(most, total // (PARTS * workers) + 1)
+            yield from _shared(job, replications, given, n_jobs, most, bar)
+            return
+        for first in range(0, total, most):
+            rows = slice(first, first + most)
             try:
-                for batch in parallel(calls):
-                    tally, some = tasks[place]
-                    yield tally, batch
-                    place, runs, deaths = place + 1, runs + len(some), 0
-                    bar.show(runs)
+                yield job.run(replications[rows], given(rows), lambda k, k0=first: bar.show(k0 + k))
             except CutShort as cut:
-                if not is_shared:  # a worker's batch need not be the next in order
-                    yield tasks[place][0], cut.args[0]
+                yield cut.args[0]
                 raise
+
+
+def _shared(
+    job: Job,
+    replications: Indices,
+    given: Callable[[slice], Given],
+    n_jobs: int | None,
+    most: int,
+    bar: Bar,
+) -> Iterator[Results]:
+    """Machine code holds no GIL, so threads serve wherever the runs need no Python."""
+    import joblib
+
+    prefer = (
+        "processes" if job.settings.compiled is False or job.program.calls_python else "threads"
+    )
+    active = joblib.parallel.get_active_backend(prefer=prefer)[0]
+    # The backend "multiprocessing" holds all results back, and waits for ever for a dead worker.
+    backend = None if active.supports_return_generator else "loky"
+    if job.settings.compiled is True:
+        release(driver_for_batches(job.starts, job.settings))  # compiles, so no worker has to
+    ended = threading.Event()
+
+    def go_on(_: int) -> None:
+        """Nothing else can stop a thread."""
+        if ended.is_set():
+            raise CancelledError
+
+    extra = [go_on] * getattr(active, "uses_threads", False)
+    done = deaths = 0
+    try:
+        while done < len(replications):
+            parallel = joblib.Parallel(
+                n_jobs, backend, return_as="generator", batch_size=1, prefer=prefer
+            )
+            calls = (
+                joblib.delayed(Job.run)(job, replications[rows], given(rows), *extra)
+                for rows in _slices(done, len(replications), most)
+            )
+            try:
+                for results in parallel(calls):
+                    yield results
+                    done, deaths = done + len(results.status), 0
+                    bar.show(done)
             except BrokenExecutor as error:
                 if (deaths := deaths + 1) == ATTEMPTS:
                     raise SimulationError(
                         f"a worker process died {ATTEMPTS} times, at replication "
-                        f"{tasks[place][1].start} or soon after. It may have run out of memory, or "
+                        f"{replications[done]} or soon after. It may have run out of memory, or "
                         "crashed in a function of yours. Try fewer n_jobs. `.ensembles` of this "
                         "exception holds the replications so far."
                     ) from error
+    finally:
+        ended.set()
+
+
+def _slices(first: int, end: int, most: int) -> Iterator[slice]:
+    """Ctrl-C loses the batches that workers hold, so theirs stay small beside what is done."""
+    while first < end:
+        size = min(most, first // 8 + 1)
+        yield slice(first, first + size)
+        first += size

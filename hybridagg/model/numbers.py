@@ -97,6 +97,8 @@ def as_floats(values: ArrayLike, what: str, limit: Limit = ENTRIES) -> NDArray[n
 
 
 def _as_float(value: Any, name: str) -> float:
+    if type(value) is float or (type(value) is int and abs(value) < 2**1000):
+        return value
     if not isinstance(value, Collection):
         refuse_dates(value, name)
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -34,7 +35,7 @@ def as_numbers(value: ArrayLike, count: int, what: str) -> NDArray[np.float64]:
 
 def by_path(given: Any, what: str) -> Mapping[str, Any]:
     """A dict, or a Series such as `Run.at` gives."""
-    if given is None or isinstance(given, Mapping):
+    if given is None or isinstance(given, dict | Mapping):
         return {} if given is None else given
     if getattr(given, "ndim", None) != 1 or not hasattr(given, "to_dict"):
         raise ModelError(f"{what} takes a dict, {{path: value}}, or a Series by path.")
@@ -50,17 +51,38 @@ def by_path(given: Any, what: str) -> Mapping[str, Any]:
 def check_assumptions(name: str, assumptions: Mapping[str, bool], values: ArrayLike) -> None:
     if not assumptions:
         return
-    values = np.atleast_1d(values)
-    # Assumptions concern sign, wholeness and parity, so one value of each sort stands for all.
-    sorts = np.sign(values) * (1 + np.where(values % 1 == 0, values % 2, 2))
-    for value in values[np.unique(sorts, return_index=True)[1]]:
-        exact = sympy.Rational(float(value))
-        for assumption, wanted in assumptions.items():
-            if getattr(exact, f"is_{assumption}", None) is not wanted:
-                raise ModelError(
-                    f"{name!r} is declared {assumption}={wanted}, but is given {value:g}. "
-                    "Change the value or the assumption."
-                )
+    if not isinstance(values, float | int):
+        numbers = np.atleast_1d(values)
+        for value in numbers[~are_allowed(assumptions, numbers)][:1]:
+            check_assumptions(name, assumptions, float(value))
+        return
+    for assumption, wanted in assumptions.items():
+        if _has(assumption, _sort(values)) is not wanted:
+            raise ModelError(
+                f"{name!r} is declared {assumption}={wanted}, but is given {values:g}. "
+                "Change the value or the assumption."
+            )
+
+
+def are_allowed(assumptions: Mapping[str, bool], values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether each is finite, and as assumed."""
+    allowed = np.isfinite(values)
+    if assumptions:
+        fits = [all(_has(k, sort) is v for k, v in assumptions.items()) for sort in range(-3, 4)]
+        allowed &= np.array(fits)[_sort(np.where(allowed, values, 0.0)).astype(int) + 3]
+    return allowed
+
+
+def _sort(value: Any) -> Any:
+    """Assumptions concern sign, wholeness and parity: 1 is odd, 2 even, and 3 any other number."""
+    rest = value % 2
+    return (1 * (value > 0) - 1 * (value < 0)) * (3 - (rest == 0) - 2 * (rest == 1))
+
+
+@functools.cache
+def _has(assumption: str, sort: int) -> bool | None:
+    example = sympy.Rational(sort, 2 if abs(sort) == 3 else 1)
+    return getattr(example, f"is_{assumption}", None)
 
 
 def by_component(

@@ -19,7 +19,7 @@ from .passes.sensitivities import partial
 
 class FormulaCode(NamedTuple):
     source: str
-    """Defines `value(world, a, z)`, where `z` holds the scheme's parameters."""
+    """Defines `value(world, a, z)`, with the scheme's parameters in `z`, and `Samples.store`."""
     callables: list[Callable[..., float]]
 
 
@@ -54,4 +54,6 @@ class _Coder:
         cells, out = Cells(self.form, {}), Writer()
         with out.function("value(world, a, z)", "An override."):
             out.statement("return {}", cells.value(self.stream.bind(value)))
+        with out.function("store(world, a, cell)", "For the loop."):
+            out.line("a.z[cell] = value(world, a, a.z)")
         return FormulaCode(out.source(), list(cells.callables.values()))

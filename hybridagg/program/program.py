@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,7 @@ from ..model.aggregate import Aggregate
 from ..model.events import On
 from ..model.scheme import Scheme
 from ..model.symbols import borrowed_name
-from ..structure.flatten import name_hash, stir
-from ..structure.levels import Indices
+from ..structure.levels import Indices, name_hash, stir
 from ..structure.wiring import Wiring, enumerated, wire
 from .algebra.graph import Value
 from .catalog import Catalog, Layout, Shape
@@ -38,22 +39,25 @@ def program_for(
     if not isinstance(model, Aggregate | Scheme):
         raise ModelError(f"the model must be an Aggregate or a Scheme, not {model!r}.")
     compiled = compiled is True  # "auto" changes no method
-    models = model.models() if isinstance(model, Scheme) else [model]
-    revisions = tuple(each.revision for each in models)
-    given = method.items() if isinstance(method, dict) else [("", method)]
-    key = (
-        *((path, each if isinstance(each, type) else repr(each)) for path, each in given),
-        compiled,
-        wrt,
-    )
+    revisions, named = revisions_of(model), method
+    if not isinstance(method, str):
+        given = method.items() if isinstance(method, dict) else [("", method)]
+        named = tuple((path, x if isinstance(x, type) else repr(x)) for path, x in given)
+    key = named, compiled, wrt
     known = _lowered.setdefault(model, {})
     if key not in known or known[key][0] != revisions:
         known[key] = revisions, Program(model, method, compiled, wrt)
     return known[key][1]
 
 
+def revisions_of(model: Aggregate | Scheme) -> tuple[int, ...]:
+    if isinstance(model, Scheme):
+        return tuple(each.revision for each in model.models())
+    return (model.revision,)
+
+
 class Program:
-    """Runs share it, and change only `work`, which counts what they have all done so far."""
+    """Runs share it, and change only `work`, which counts what they have all done, and `spares`."""
 
     def __init__(
         self, model: Aggregate | Scheme, method: Any, compiled: bool, wrt: tuple[str, ...]
@@ -67,6 +71,8 @@ class Program:
         names |= {each.name for each in self.overrides if each.formula is not None}
         differentiation = Differentiation(len(wrt), frozenset(names), width)
         self.work = 0
+        self.spares: dict[Hashable, list[Any]] = {}
+        """Where the engine keeps the worlds of runs that are over."""
         self.kinds: list[Kind] = []
         self.layouts: list[list[Layout]] = []
         self.leaves: list[Indices] = []
@@ -138,13 +144,19 @@ class Program:
             routes=wiring.routes,
         )
 
-    @property
+    @functools.cached_property
     def is_random(self) -> bool:
         """A script counts, since it may use its generator."""
         drawn = any(formula.is_random for formula in self.formulas)
         return drawn or any(kind.form.streams or kind.form.scripts for kind in self.kinds)
 
-    @property
+    @functools.cached_property
+    def calls_python(self) -> bool:
+        """Whether its machine code is sure to: for a user's function, or for SciPy's steps."""
+        own = any(kind.callables or kind.form.scripts for kind in self.kinds)
+        return own or any(kind.method_name not in ("exact", "taylor") for kind in self.kinds)
+
+    @functools.cached_property
     def callables(self) -> list[list[Any]]:
         return [kind.callables for kind in self.kinds]
 
@@ -152,6 +164,9 @@ class Program:
         return int(
             self.leaves[self.catalog.kind_of[aggregate]][self.catalog.row_of[aggregate], member]
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"spares": {}}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Program:
         return self

@@ -1,4 +1,4 @@
-"""The results of replications, and of sweeps."""
+"""The results of replications."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ from numpy.typing import ArrayLike
 
 from ..engine.recording import Flags, Matrix
 from ..errors import ModelError, unknown
+from ..model.numbers import as_finite, as_floats
+from .courses import Courses, Moments
+from .estimates import Modes, binomial, holds, summarise
 from .values import listed
 
 if TYPE_CHECKING:
@@ -34,39 +37,6 @@ def matching(path: str, columns: Iterable[Any], what: str, where: str) -> list[s
     return found
 
 
-class Moments:
-    """Means and deviations over time. Runs are added one by one, so batches change no digit."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.sums: dict[str, Matrix] = {}
-        """By path: the first run, the sum of the differences from it, and that of their squares."""
-
-    def add(self, paths: dict[str, Matrix], kept: Flags) -> None:
-        for path, values in paths.items():
-            sums = self.sums.setdefault(path, np.zeros((3, values.shape[1])))
-            if kept.any() and not self.count:
-                sums[0] = values[kept][0]
-            for power in (1, 2):
-                terms = np.vstack([sums[power], (values[kept] - sums[0]) ** power])
-                sums[power] = terms.cumsum(axis=0)[-1]
-        self.count += int(kept.sum())
-
-    def frames(self, times: list[float]) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-        import pandas as pd
-
-        if not times:
-            return None
-        first, plain, squared = (
-            pd.DataFrame(
-                {path: sums[k] for path, sums in self.sums.items()}, pd.Index(times, name="t")
-            )
-            for k in range(3)
-        )
-        n, freedom = self.count or np.nan, self.count - 1 if self.count > 1 else np.nan
-        return first + plain / n, ((squared - plain**2 / n).clip(lower=0) / freedom) ** 0.5
-
-
 @dataclass(eq=False, repr=False)
 class Ensemble:
     """Replications of one model.
@@ -74,8 +44,9 @@ class Ensemble:
     Attributes
     ----------
     frame : DataFrame
-        A row for each: final states and measures by path, `t_end` and `status`. A row whose status
-        is "failed" holds no values.
+        A row for each: final states and measures by path, `t_end`, `status`, the parameters and
+        initial states that were drawn, and the count of each event. A row whose status is "failed"
+        holds only its draws.
     failures : DataFrame
         For each of those: `replication`, `seed`, `time` and `cause`.
     seed : int
@@ -87,8 +58,9 @@ class Ensemble:
     frame: pd.DataFrame
     firsts: pd.DataFrame
     failures: pd.DataFrame
-    paths: tuple[pd.DataFrame, pd.DataFrame] | None
-    replay: Callable[[int], Run] | None
+    modes: Modes
+    courses: Courses | None
+    replay: Callable[[int], Run] | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -97,33 +69,118 @@ class Ensemble:
         failed = f", {len(self.failures):,} failed" * bool(len(self.failures))
         return f"<Ensemble of {self.name!r}: {len(self):,} replications{failed}>"
 
-    def summary(self, confidence: float = 0.95) -> pd.DataFrame:
-        """By path: `mean`, `sd`, Student's interval for the mean (`low`, `high`), and `n`."""
-        import pandas as pd
-        from scipy.special import stdtrit
+    @property
+    def sound(self) -> Flags:
+        """By replication: whether it did not fail."""
+        return (self.frame["status"] != "failed").to_numpy()
 
-        if not 0 < confidence < 1:
-            raise ModelError(f"confidence is between 0 and 1, such as 0.95, not {confidence!r}.")
-        values = self.frame[self.frame["status"] != "failed"].select_dtypes("number")
-        mean, sd, n = values.mean(), values.std(), values.count()
-        reach = stdtrit(n - 1, (1 + confidence) / 2) * sd / np.sqrt(n)
-        columns = {"mean": mean, "sd": sd, "low": mean - reach, "high": mean + reach, "n": n}
-        return pd.DataFrame(columns).rename_axis("path")
+    def summary(self, confidence: float = 0.95) -> pd.DataFrame:
+        """By path: `mean`, `sd`, an interval for the mean (`low`, `high`), `n` and `failed`.
+
+        The interval is Student's. A row such as "mode=off" has the share of runs that end so, with
+        the interval of `probability`.
+        """
+        import pandas as pd
+
+        paths, columns = summarise(self.frame, self.modes, np.array([len(self)]), confidence)
+        return pd.DataFrame(
+            {k: each[0] for k, each in columns.items()}, pd.Index(paths, name="path")
+        )
+
+    def probability(self, what: Any, confidence: float = 0.95) -> pd.Series[float]:
+        """`p`, `low` and `high`: the chance that an event fires, or that a run ends in a condition.
+
+        `what` is the path of an event, a condition in the model's symbols, a flag for each run, or
+        a function that gives the flags from `frame`. The interval holds with no hits, or with all.
+
+        >>> import hybridagg as ha
+        >>> fuse = ha.Aggregate("fuse")
+        >>> fuse.at_rate(1e-9, name="blow")
+        >>> ha.replicate(fuse, 100, until=1, seed=1).probability("blow").round(3).tolist()
+        [0.0, 0.0, 0.036]
+        """
+        import pandas as pd
+
+        found = binomial(self.happened(what).sum(), self.sound.sum(), confidence)
+        return pd.Series(found, ["p", "low", "high"], float)
+
+    def happened(self, what: Any) -> Flags:
+        """By replication: whether it counts as a hit of `probability`."""
+        if not isinstance(what, str):
+            return holds(what, self.frame, self.modes) & self.sound
+        columns = matching(what, self.firsts.columns, "event", self.name)
+        return self.firsts[columns].notna().to_numpy().any(axis=1)
+
+    def at(self, t: float) -> pd.DataFrame:
+        """By replication and path, the states at one of the times `t_eval`."""
+        import pandas as pd
+
+        (times, paths, _, _), t = self._courses(), as_finite(t, "t")
+        nearest = int(abs(times - t).argmin())
+        if abs(times[nearest] - t) > 1e-12 * abs(times).max():
+            raise ModelError(
+                f"t={t:g} is not in t_eval, whose nearest time is {times[nearest]:.12g}. "
+                "Add it there, or read one run at any time with run(i).at(t)."
+            )
+        table = pd.DataFrame(self._values()[:, nearest], self.frame.index, paths, copy=True)
+        for path, names in self.modes.items():
+            table[path] = table[path].map(dict(enumerate(names)))
+        return table
 
     @property
     def mean_path(self) -> pd.DataFrame:
         """The mean of each state at the times `t_eval`."""
-        return self._over_time()[0]
+        return self._over_time(self._moments[0])
 
     @property
     def sd_path(self) -> pd.DataFrame:
         """Its standard deviation."""
-        return self._over_time()[1]
+        return self._over_time(self._moments[1])
 
-    def _over_time(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        if self.paths is None:
+    def quantile_path(self, q: ArrayLike) -> pd.DataFrame:
+        """The quantile `q` of each state at the times `t_eval`. For several, by `q` and time."""
+        import pandas as pd
+
+        levels, values = as_floats(q, "q"), self._values()
+        if not (levels.size and ((levels >= 0) & (levels <= 1)).all()):
+            raise ModelError(f"a quantile is between 0 and 1, such as 0.95, not {q!r}.")
+        sound = values[self.sound] if self.sound.any() else values[:1]
+        with np.errstate(all="ignore"):
+            found = np.quantile(sound, levels.ravel(), axis=0, overwrite_input=True)
+        tables = dict(zip(levels.ravel().tolist(), map(self._over_time, found), strict=True))
+        return pd.concat(tables, names=["q"]) if levels.ndim else tables[float(levels)]
+
+    @functools.cached_property
+    def _moments(self) -> Matrix:
+        _, _, values, estimates = self._courses()
+        if estimates is None and values is not None:
+            moments = Moments(1, *values.shape[1:])
+            sound = values[self.sound] if len(self.failures) else values
+            moments.add(sound, np.zeros(len(sound), np.int64))
+            estimates = moments.estimates()
+        assert estimates is not None
+        return estimates[0]
+
+    def _over_time(self, numbers: Matrix) -> pd.DataFrame:
+        import pandas as pd
+
+        times, paths, _, _ = self._courses()
+        table = pd.DataFrame(numbers, pd.Index(times, name="t"), paths, copy=True)
+        return table.drop(columns=list(self.modes), errors="ignore")
+
+    def _courses(self) -> Courses:
+        if self.courses is None:
             raise ModelError("no paths were kept. Give replicate the times, as t_eval=[...].")
-        return self.paths
+        return self.courses
+
+    def _values(self) -> Matrix:
+        if (values := self._courses().values) is None:
+            raise ModelError(
+                "only mean_path and sd_path were kept: the values of each run would have passed "
+                "max_record, or the file is of format version 1. Run the study with a higher "
+                "max_record, fewer times, or record=[paths]."
+            )
+        return values
 
     def first_passage(self, event: str) -> pd.DataFrame:
         """By replication, `t`: when `event` first fired, in any instance that `[*]` names.
@@ -134,8 +191,7 @@ class Ensemble:
         import pandas as pd
 
         columns = matching(event, self.firsts.columns, "event", self.name)
-        kept = self.frame["status"] != "failed"
-        first = self.firsts.loc[kept, columns].min(axis=1)
+        first = self.firsts.loc[self.sound, columns].min(axis=1)
         return pd.DataFrame({"t": first.fillna(self.frame["t_end"]), "censored": first.isna()})
 
     def survival(self, event: str) -> pd.Series[float]:
@@ -166,8 +222,10 @@ class Ensemble:
 
         save(self, file)
 
-    def plot(self, *paths: str, ax: Axes | None = None) -> Axes:
+    def plot(self, *paths: str, quantiles: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
         """Draw each mean over time, in a band of one standard deviation each way.
+
+        With `quantiles`, such as `(0.05, 0.25, 0.75, 0.95)`, draw the median and their bands.
 
         Without `t_eval`, draw histograms of the final values instead: on `ax`, or else in a panel
         each, of which the first is returned.
@@ -182,11 +240,14 @@ class Ensemble:
         from .plots.bands import plot_bands
         from .plots.histograms import plot_histograms
 
-        draw = plot_histograms if self.paths is None else plot_bands
-        return draw(self, listed(paths), ax)
+        if self.courses is None and quantiles is None:
+            return plot_histograms(self, listed(paths), ax)
+        return plot_bands(self, listed(paths), quantiles, ax)
 
-    def histogram(self, path: str, *, bins: Bins = None, ax: Axes | None = None) -> Axes:
-        """Draw how a final state, a measure or `t_end` is distributed. `bins` is as in NumPy.
+    def histogram(
+        self, path: str, *, t: float | None = None, bins: Bins = None, ax: Axes | None = None
+    ) -> Axes:
+        """Draw how a column of `frame`, or of `at(t)`, is distributed. `bins` is as in NumPy.
 
         >>> import hybridagg as ha
         >>> counter = ha.Aggregate("counter")
@@ -197,7 +258,7 @@ class Ensemble:
         """
         from .plots.histograms import plot_histogram
 
-        return plot_histogram(self, path, bins, ax)
+        return plot_histogram(self, path, t, bins, ax)
 
     def plot_survival(self, event: str, *, ax: Axes | None = None) -> Axes:
         """Draw `survival`, with its 95% band and a tick where runs were censored.
@@ -212,85 +273,3 @@ class Ensemble:
         from .plots.bands import plot_survival
 
         return plot_survival(self, event, ax)
-
-
-class Sweep:
-    """An ensemble for each point of a grid. `sweep[value]`, or `sweep[a, b]`, is one of them."""
-
-    def __init__(
-        self, varied: list[str], points: list[tuple[Any, ...]], ensembles: list[Ensemble]
-    ) -> None:
-        self.varied, self.points, self.ensembles = varied, points, ensembles
-        self.seed = ensembles[0].seed
-
-    def __repr__(self) -> str:
-        runs = sum(map(len, self.ensembles))
-        title = f"{self.ensembles[0].name!r} over {', '.join(self.varied)}"
-        return f"<Sweep of {title}: {len(self.points):,} points, {runs:,} runs>"
-
-    def __getitem__(self, point: object) -> Ensemble:
-        key = point if isinstance(point, tuple) else (point,)
-        if key not in self.points:
-            raise ModelError(f"the sweep has no point {point!r}. See .points.")
-        return self.ensembles[self.points.index(key)]
-
-    def _stacked(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
-        """With a column for each path that is varied. For a state it is called `initial <path>`."""
-        import pandas as pd
-
-        names = [
-            f"initial {path}" if path in self.ensembles[0].frame else path for path in self.varied
-        ]
-        stacked = pd.concat(tables, ignore_index=True)
-        for k, name in enumerate(names):
-            stacked.insert(
-                k,
-                name,
-                [
-                    point[k]
-                    for point, table in zip(self.points, tables, strict=True)
-                    for _ in table.index
-                ],
-                allow_duplicates=True,
-            )
-        return stacked
-
-    @functools.cached_property
-    def frame(self) -> pd.DataFrame:
-        """A row for each run: its point, its `replication`, and the columns of `Ensemble.frame`."""
-        return self._stacked([each.frame.reset_index() for each in self.ensembles])
-
-    @property
-    def failures(self) -> pd.DataFrame:
-        return self._stacked([each.failures for each in self.ensembles])
-
-    def summary(self, confidence: float = 0.95) -> pd.DataFrame:
-        """As `Ensemble.summary`, indexed by path and then by point: `summary().loc["till.L"]`."""
-        stacked = self._stacked([each.summary(confidence).reset_index() for each in self.ensembles])
-        return stacked.set_index(["path", *stacked.columns[: len(self.varied)]]).sort_index(
-            level=0, sort_remaining=False, kind="stable"
-        )
-
-    def save(self, file: str | os.PathLike[str]) -> None:
-        """Write the points and their ensembles to one `.npz` file, for `load`."""
-        from .files import save
-
-        save(self, file)
-
-    def plot(
-        self, path: str, *, x: str | None = None, confidence: float = 0.95, ax: Axes | None = None
-    ) -> Axes:
-        """Draw the mean of `path`, with its interval, against the varied path `x`.
-
-        By default that is the first. The others make a family of curves.
-
-        >>> import hybridagg as ha
-        >>> counter = ha.Aggregate("counter")
-        >>> n = counter.state("n", 0)
-        >>> counter.at_rate(counter.parameter("rate", 2), jump={n: n + 1}, name="click")
-        >>> ha.sweep(counter, {"rate": [1, 2, 3]}, until=2, n=10).plot("n").get_xlabel()
-        'rate'
-        """
-        from .plots.sweeps import plot_sweep
-
-        return plot_sweep(self, path, self.varied[0] if x is None else x, confidence, ax)

@@ -6,7 +6,6 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from ..engine.options import Options
 from ..engine.settings import Settings
 from ..model.contacts import PLAIN
 from ..program.catalog import Catalog
@@ -15,9 +14,12 @@ from ..structure.message import Arrival
 
 def options_of(settings: Settings, catalog: Catalog, message: list[Arrival]) -> dict[str, Any]:
     """Every keyword of `simulate`. `message` is the x-message, as it was read."""
-    names = [name for name in Options.__annotations__ if name != "inputs"]
-    options = {name: plain(getattr(settings, name)) for name in names}
-    return options | {"atol": settings.atol or None, "inputs": _inputs(catalog, message)}
+    options = vars(settings).copy()
+    del options["horizon"], options["wrt"]
+    for name in ("parameters", "initial", "method", "record"):
+        options[name] = plain(options[name])
+    options["atol"], options["inputs"] = settings.atol or None, _inputs(catalog, message)
+    return options
 
 
 def _inputs(catalog: Catalog, message: list[Arrival]) -> dict[str, list[Any]]:
@@ -33,7 +35,7 @@ def plain(value: Any) -> Any:
     """Arrays become lists. A formula or a solver's class stays as it is."""
     if value is None or type(value) in (bool, int, float, str) or isinstance(value, type):
         return value
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):
         return {key: plain(each) for key, each in value.items()}
     if hasattr(value, "tolist"):
         return value.tolist()

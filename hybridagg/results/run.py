@@ -64,11 +64,24 @@ class Run:
     ) -> None:
         self._catalog, self._recording, self._methods = end.catalog, recording, methods
         self._end, self._changes, self.options = end, changes, options
-        self._dense = Dense(end, recording, t0)
         self.t0, self.t_end, self.dt, self.status, self.seed = t0, end.t, dt, status, seed
-        self.final, self.measures = States(end), Measures(end)
-        self.counts = Counts(end.catalog, recording.counts)
         self.dropped = recording.dropped
+
+    @functools.cached_property
+    def final(self) -> States:
+        return States(self._end)
+
+    @functools.cached_property
+    def measures(self) -> Measures:
+        return Measures(self._end)
+
+    @functools.cached_property
+    def counts(self) -> Counts:
+        return Counts(self._catalog, self._recording.counts)
+
+    @functools.cached_property
+    def _dense(self) -> Dense:
+        return Dense(self._end, self._recording, self.t0)
 
     def __repr__(self) -> str:
         name = self._catalog.level.name

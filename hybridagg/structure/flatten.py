@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -16,7 +15,7 @@ from ..model.elements import Contact, Member
 from ..model.origins import OVERRIDES, PARAMETERS, instance_of, sibling_formulas
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
-from .levels import Indices, Level, Socket, Words
+from .levels import Indices, Level, Socket, Words, name_hash, stir
 from .overrides import Override, Siblings, StartFormula
 from .routes import Numbers, Routes
 
@@ -43,18 +42,6 @@ class Flat:
     """Outer ones first. Where two give the same thing a value, the first wins."""
     wants: list[tuple[ModelSymbol, Indices]] = field(default_factory=list)
     """Leaves that use a parameter of some scheme further out."""
-
-
-def name_hash(name: str) -> np.uint64:
-    digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
-    return np.uint64(int.from_bytes(digest, "little"))
-
-
-def stir(words: Words) -> Words:
-    """Spread each bit over the word, so that hashes can be chained."""
-    for _ in range(2):
-        words = (words ^ (words >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return words ^ (words >> np.uint64(32))
 
 
 class Flattener:

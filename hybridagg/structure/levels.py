@@ -7,6 +7,8 @@ their paths, so nothing depends on the order in which a scheme was put together.
 from __future__ import annotations
 
 import bisect
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +21,18 @@ from ..model.paths import Step, covers, matching, split
 
 Indices = NDArray[np.int64]
 Words = NDArray[np.uint64]
+
+
+def name_hash(name: str) -> np.uint64:
+    digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
+    return np.uint64(int.from_bytes(digest, "little"))
+
+
+def stir(words: Words) -> Words:
+    """Spread each bit over the word, so that hashes can be chained."""
+    for _ in range(2):
+        words = (words ^ (words >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return words ^ (words >> np.uint64(32))
 
 
 class Socket(NamedTuple):
@@ -137,11 +151,16 @@ class Level:
         return ".".join([*steps, list(level.sockets)[number]] if own else steps)
 
     def leaf_paths(self) -> list[str]:
-        if self.is_leaf:
-            return [""]
+        return [""] if self.is_leaf else self._of_members(Level.leaf_paths)
+
+    def shared_paths(self) -> list[str]:
+        """By slot."""
+        return [*self.shared, *self._of_members(Level.shared_paths)] if self.n_shared else []
+
+    def _of_members(self, own: Callable[[Level], list[str]]) -> list[str]:
         paths = []
         for name, member in self.members.items():
-            inner = ["." + path if path else "" for path in member.level.leaf_paths()]
+            inner = ["." + path if path else "" for path in own(member.level)]
             heads = (
                 [name] if member.count is None else [f"{name}[{i}]" for i in range(member.count)]
             )

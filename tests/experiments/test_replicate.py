@@ -60,7 +60,7 @@ def test_summary_is_students_interval(confidence):
     ensemble = ha.replicate(population(), 8, until=5, seed=1)
     X, row = ensemble.frame["X"], ensemble.summary(confidence).loc["X"]
     interval = stats.t.interval(confidence, 7, X.mean(), stats.sem(X))
-    assert row.tolist() == approx([X.mean(), X.std(), *interval, 8])
+    assert row.tolist() == approx([X.mean(), X.std(), *interval, 8, 0])
 
 
 def depot():
@@ -106,8 +106,8 @@ def assert_same(one, other):
 def test_a_replication_is_the_same_alone_replayed_and_in_a_batch(compiled):
     model, ensemble = depot(), study_depot(compiled=compiled)
     causes = ensemble.failures.set_index("replication")["cause"]
-    # The batches hold three, so some runs reuse the memory of a run that failed in each way.
-    followed = causes[[i for i in causes.index if i % 3 < 2 and i + 1 not in causes.index]]
+    # Some runs reuse the memory of a run that failed in each way.
+    followed = causes[[i for i in causes.index if i < 95 and i + 1 not in causes.index]]
     chosen = {0, 1, 2, 93, 94, 95}
     for way in ("positive", "negative", "the books are lost"):
         failed = followed.index[followed.str.contains(way)][:2]
@@ -122,8 +122,12 @@ def test_a_replication_is_the_same_alone_replayed_and_in_a_batch(compiled):
             assert str(caught.value).splitlines()[0] == causes[i].splitlines()[0]
             continue
         for run in (ha.simulate(model, 6, **options), ensemble.run(i)):
-            for path, value in row.drop(["t_end", "status"]).items():
-                assert value == (run.measures if path in run.measures else run.final)[path]
+            known = {**run.final, **run.measures, **run.counts, "t_end": 6, "status": "finished"}
+            known["store.rate"], known["initial store.x"] = (
+                run.final["store.rate"],
+                run.at(0)["store.x"],
+            )
+            assert row.to_dict() == known
             assert ensemble.firsts.loc[i, "store.audit"] == 4
             assert len(run.final["store.seen"]) == len(run.event_times("store.take"))
 

@@ -70,11 +70,11 @@ def test_two_workers_give_the_same_as_one(counter):
 
 
 def test_each_point_gets_the_replications_that_its_precision_needs(counter):
-    sweep = ha.sweep(counter, {"rate": [0, 1, 9]}, until=1, seed=1, precision=0.1, compiled=True)
+    sweep = ha.sweep(counter, {"rate": [0.3, 1, 9]}, until=1, seed=1, precision=0.1, compiled=True)
     summary = sweep.summary().loc["n"]
     assert (summary["high"] - summary["mean"] <= 0.1).all()
-    assert len(sweep[0]) == 30 < len(sweep[1]) < len(sweep[9])
-    assert summary["mean"].tolist() == approx([0, 1, 9], abs=0.2)
+    assert 30 < len(sweep[0.3]) < len(sweep[1]) < len(sweep[9])
+    assert summary["mean"].tolist() == approx([0.3, 1, 9], abs=0.2)
 
 
 def test_failures_name_their_point(counter):

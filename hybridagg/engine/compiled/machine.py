@@ -19,16 +19,23 @@ CACHED = 40_000
 OPTIONS = {"speed_level": 2, "loop_unrolling": False, "loop_interleaving": False}
 """The loops here mostly run a few times each, so unrolling would only slow things down."""
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _engines: list[object] = []
 """Machine code lives as long as its engine does."""
 
 
-@functools.cache
 def routines(
     functions: tuple[FunctionType, ...], may_fuse: bool, constants: Constants = ()
 ) -> list[int]:
     """Each takes the world, a record (by default an aggregate), and a number."""
+    with _lock:  # the threads of a study all come for the same code at once
+        return _routines(functions, may_fuse, constants)
+
+
+@functools.cache
+def _routines(
+    functions: tuple[FunctionType, ...], may_fuse: bool, constants: Constants
+) -> list[int]:
     module = Module(may_fuse, dict(constants))
     for k, function in enumerate(functions):
         record = sources.annotations(function).get(function.__code__.co_varnames[1], Aggregate)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...hardware import LANES
+from ..core import batches
+from ..core.batches import Image
 from ..core.faults import Fault
-from ..core.records import Aggregate, Buffer, Routine
-from ..interpreted.memory import Memory, Record, Reference, References, Routines
+from ..core.records import Aggregate, Buffer, Routine, World
+from ..interpreted.memory import LARGE, LASTING, Memory, Record, Reference, References, Routines
 from . import crossing, machine, structs
 from .translator.assembly import RAISED
 
@@ -19,8 +22,14 @@ Blocks = dict[int, tuple[NDArray[Any], type | None]]
 """By address: an array, and the class of its records if it holds any."""
 
 
-def _bytes(block: NDArray[Any]) -> memoryview:
-    return block.reshape(-1).view(np.uint8).data
+@functools.cache
+def _rewound(cls: type) -> NDArray[np.bool_]:
+    """By word of a record: whether its image holds it."""
+    kept = np.ones(structs.size(cls) // 8, bool)
+    for name, hint in structs.field_types(cls).items():
+        if hint is Routine or name in LASTING.get(cls, ()) or (cls, name) == (World, "server"):
+            kept[structs.offset(cls, name) // 8] = False
+    return kept
 
 
 def _address(buffer: Any) -> int:
@@ -31,8 +40,6 @@ class NativeMemory(Memory):
     def __init__(self, may_fuse: bool) -> None:
         self.may_fuse = may_fuse
         self._blocks: Blocks = {}
-        self._grown = False
-        self._kept: list[tuple[NDArray[Any], NDArray[Any], type | None]] = []
         self._moves: tuple[References, References] | None = None
         self._enter = crossing.Enter(machine.border()["enter"])
 
@@ -104,15 +111,22 @@ class NativeMemory(Memory):
         ctypes.c_uint64.from_address(field).value = int(reference)
 
     def read(self, rows: References) -> NDArray[Any]:
-        return self._blocks[int(rows[0])][0].copy()
+        return self._blocks[rows.item(0)][0].copy()
+
+    def fill(self, rows: References, values: NDArray[np.float64]) -> None:
+        self._blocks[rows.item(0)][0][...] = values
+
+    def share(self, numbers: NDArray[Any]) -> Reference:
+        return np.uint64(numbers.ctypes.data)
 
     def write(self, target: Any, values: NDArray[np.float64]) -> None:
         ctypes.memmove(target, values.tobytes(), values.nbytes)
 
     def resize(self, buffer: Any, capacity: int) -> None:
         """In place unless a result still reads the block, which spares a long log its copying."""
-        self._grown = True
-        block = self._blocks.pop(_address(buffer))[0] if buffer.capacity else np.zeros(0)
+        self.is_large |= capacity > LARGE
+        before = _address(buffer) if buffer.capacity else 0
+        block = self._blocks.pop(before)[0] if before else np.zeros(0)
         try:
             block.resize(capacity)
         except ValueError:
@@ -120,12 +134,15 @@ class NativeMemory(Memory):
         finally:
             buffer.data = ctypes.cast(self._keep(block), ctypes.POINTER(ctypes.c_double))
         buffer.capacity = capacity
+        if self.image is not None:
+            self._spans[self._spans[:, 0] == before, 0] = _address(buffer)
 
     def contents(self, buffer: Any) -> NDArray[np.float64]:
         if not buffer.size:
             return np.zeros(0)
-        # Rows of a log never change, even when it moves on to a larger block.
-        return self._blocks[_address(buffer)][0][: buffer.size]
+        # Rows of a log change only in a later run, which a large memory never has.
+        rows = self._blocks[_address(buffer)][0][: buffer.size]
+        return rows if self.is_large or self.image is None else rows.copy()
 
     def array(self, buffer: Any) -> NDArray[np.float64]:
         return self._blocks[_address(buffer)][0]
@@ -141,32 +158,37 @@ class NativeMemory(Memory):
         views = [structs.structure(cls).from_address for cls in views]
 
         def server(service: int, record: int, number: int) -> int:
+            if self.image is not None:
+                self.image.served = True
             return handlers[service](world, views[service](record), number)
 
         self._server, world.server = server, id(server)
         for name in services:
             setattr(world, name, machine.border()[name])
 
-    def keep_state(self) -> None:
-        self._kept = [
-            (block, block.copy(), cls) for block, cls in self._blocks.values() if block.size
-        ]
-        self._bytes = [(_bytes(block), _bytes(copy)) for block, copy, _ in self._kept]
+    def routine(self, function: Any) -> int:
+        return machine.routines((function,), False)[0]
 
-    def forget_state(self) -> None:
-        self._kept = []
-
-    def restore_state(self) -> bool:
-        """Buffers are emptied, but stay as large as they have grown."""
-        if not self._kept:
-            return False
-        for block, copy, cls in self._kept if self._grown else ():
-            if cls is Buffer:
-                copy["data"], copy["capacity"] = block["data"], block["capacity"]
-        self._grown = False
-        for now, before in self._bytes:
-            now[:] = before
-        return True
+    def keep_image(self, world: Any) -> None:
+        """Routines stay as they are bound, so it holds when the code is compiled anew."""
+        spans, words = [], []
+        for address, (block, cls) in self._blocks.items():
+            own = block.reshape(-1).view(np.uint64)
+            kept = np.tile(_rewound(cls), block.size) if cls else np.ones(len(own), bool)
+            edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
+            spans.append(np.column_stack([address + 8 * edges[::2], edges[1::2] - edges[::2]]))
+            words.append(own[kept])
+        self._own = own = NativeMemory(False)  # which keeps the image out of copies of the world
+        self._spans = np.concatenate(spans)
+        self.image_reference = own.record(
+            Image,
+            rewind=self.routine(batches.rewind),
+            spans=own.share(self._spans),
+            words=own.numbers(np.concatenate(words)[None])[0],
+            n_spans=len(self._spans),
+            served=True,
+        )
+        self.image = own.view(Image, self.image_reference)
 
     def call(self, routine: Any, world: Any, record: Any, number: int) -> int:
         result = self._enter(routine, ctypes.addressof(world), ctypes.addressof(record), number)

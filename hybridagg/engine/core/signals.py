@@ -35,6 +35,14 @@ def emit(world: World, a: Aggregate, output: int) -> int:
     return 0
 
 
+def enter(world: World, time: float, low: float, port: int) -> None:
+    """Have A0 send `world.outgoing` at a time to come."""
+    channels = world.ports[port]
+    if channels.first < channels.end:
+        world.serial += 1
+        delay_signal(world, time, low, channels.first, channels.end, float(world.serial))
+
+
 def write_signals(world: World, low: float, first: int, end: int) -> None:
     """The values go with the low part of the sender's time, so that no receiver drifts."""
     values = append(world, world.values, 1 + world.width)

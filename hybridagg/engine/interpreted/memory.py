@@ -6,20 +6,28 @@
 from __future__ import annotations
 
 import array
+import dataclasses
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...hardware import spread
-from ..core.records import Buffer, World
+from ..core.batches import Image
+from ..core.records import UNSET, Buffer, Kind, World
 
 Reference = Any
 """What a record's field holds: here the object itself, and in native memory an address."""
 References = NDArray[Any]
 Record = TypeVar("Record")
+LARGE = 2**17
+"""Numbers in a buffer."""
 Routines = dict[str, Any]
 """Functions, by the name of the field that is to hold each."""
+LASTING: dict[type, set[str]] = {Buffer: {"data", "capacity"}, Kind: set(Kind.__annotations__)}
+"""The fields that `rewind` leaves as they are. They may refer to what is made during a run."""
 
 
 def _references(items: list[Any]) -> References:
@@ -27,6 +35,19 @@ def _references(items: list[Any]) -> References:
 
 
 class Memory:
+    image: Image = UNSET
+    image_reference: Reference = UNSET
+    """These are set by `keep_image`. A copy of the memory has neither."""
+    is_large = False
+    """Whether a buffer has grown so much that the memory is not to be kept for another run."""
+
+    def __getstate__(self) -> object:
+        return None
+
+    def share(self, numbers: NDArray[Any]) -> Reference:
+        """To a contiguous array itself, as one list. The caller keeps the array alive."""
+        return numbers.reshape(-1).data
+
     def numbers(self, rows: NDArray[Any]) -> References:
         """A reference to each row."""
         return _references(rows.tolist())
@@ -66,6 +87,11 @@ class Memory:
         """What the rows that `numbers` made hold now."""
         return np.array(rows.tolist())
 
+    def fill(self, rows: References, values: NDArray[np.float64]) -> None:
+        """The reverse."""
+        for row, own in zip(rows, values.tolist(), strict=True):
+            row[:] = own
+
     def write(self, target: list[float], values: NDArray[np.float64]) -> None:
         target[: values.size] = values.ravel().tolist()
 
@@ -74,6 +100,7 @@ class Memory:
             buffer.data = array.array("d")
         buffer.data.frombytes(bytes(8 * (capacity - buffer.capacity)))  # type: ignore[attr-defined]
         buffer.capacity = capacity
+        self.is_large |= capacity > LARGE
 
     def contents(self, buffer: Buffer) -> NDArray[np.float64]:
         return np.array(buffer.data[: buffer.size] if buffer.size else [], float)
@@ -91,14 +118,40 @@ class Memory:
         """Give the world these functions, which only Python can run."""
         self.bind(world, services)
 
-    def keep_state(self) -> None:
-        """Remember what every record holds now, for `restore_state`, if this memory can."""
+    def routine(self, function: Any) -> Any:
+        """What `call` takes for a function of the core."""
+        return function
 
-    def forget_state(self) -> None:
-        """What was kept is out of date."""
+    def keep_image(self, world: World) -> None:
+        """Remember all that the world refers to, for `rewind`."""
+        steps: list[Callable[[], object]] = []
+        seen: set[int] = set()
+        waiting: list[Any] = [world]
+        while waiting:
+            item = waiting.pop()
+            if id(item) in seen:
+                continue
+            seen.add(id(item))
+            if isinstance(item, list | array.array) and item:
+                steps.append(partial(item.__setitem__, slice(len(item)), item[:]))
+                waiting += [] if isinstance(item[0], int | float) else item
+            elif dataclasses.is_dataclass(item):
+                fields = {x.name: getattr(item, x.name) for x in dataclasses.fields(item)}
+                waiting += fields.values()
+                if lasting := LASTING.get(type(item)):
+                    steps += [partial(setattr, item, x, fields[x]) for x in fields.keys() - lasting]
+                else:
+                    steps.append(partial(type(item).__init__, item, *fields.values()))
 
-    def restore_state(self) -> bool:
-        return False
+        def rewind(*_: object) -> int:
+            for step in steps:
+                step()
+            return 0
+
+        self.image = self.image_reference = Image(rewind)
+
+    def rewind(self, world: World) -> None:
+        self.call(self.image.rewind, world, self.image, 0)
 
     def run(self, world: World, task: int) -> int:
         return self.call(world.run, world, world, task)

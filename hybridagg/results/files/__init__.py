@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..ensemble import Ensemble, Sweep
+from ..ensemble import Ensemble
 from ..run import Run
+from ..sweeps import Sweep
 from .archive import Arrays, File, reading, write
 from .runs import read_run, write_run
 from .studies import read_ensemble, read_sweep, write_ensemble, write_sweep

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ...errors import ModelError
 
-FORMAT, VERSION = "hybridagg", 1
+FORMAT, VERSION = "hybridagg", 2
 MANIFEST = "manifest"
 
 File = str | os.PathLike[str]

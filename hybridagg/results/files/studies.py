@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..ensemble import Ensemble, Sweep
+from ..courses import Courses
+from ..ensemble import Ensemble
+from ..estimates import Modes
 from ..options import plain
+from ..sweeps import Sweep, as_column
 from .archive import Arrays, Json, require
 from .data import read_data, write_data
 
@@ -17,59 +21,98 @@ if TYPE_CHECKING:
 
 def write_ensemble(ensemble: Ensemble, arrays: Arrays) -> Json:
     over_time = None
-    if ensemble.paths is not None:
-        over_time = {
-            "t": arrays.put(ensemble.mean_path.index),
-            "mean": _write_table(ensemble.mean_path, arrays),
-            "sd": _write_table(ensemble.sd_path, arrays),
-        }
+    if courses := ensemble.courses:
+        over_time = {"t": arrays.put(courses.times), "paths": courses.paths}
+        for name, kept in ("values", courses.values), ("moments", courses.moments):
+            over_time[name] = None if kept is None else arrays.put(kept)
     return {
         "name": ensemble.name,
         "seed": ensemble.seed,
         "frame": _write_table(ensemble.frame, arrays),
         "first_times": _write_table(ensemble.firsts, arrays),
         "failures": _write_table(ensemble.failures, arrays),
+        "modes": ensemble.modes,
         "over_time": over_time,
     }
 
 
 def read_ensemble(stored: Json, arrays: Arrays) -> Ensemble:
-    import pandas as pd
-
     frame, firsts = (
         _read_table(stored[name], arrays).rename_axis("replication")
         for name in ("frame", "first_times")
     )
-    require(len(frame) == len(firsts) and "status" in frame, "its tables do not match")
-    paths = None
-    if (over_time := stored["over_time"]) is not None:
-        times = pd.Index(arrays.get(over_time["t"], float, None), name="t")
-        mean, sd = (_read_table(over_time[name], arrays).set_axis(times) for name in ("mean", "sd"))
-        paths = mean, sd
+    failures = _read_table(stored["failures"], arrays)
+    is_whole = len(frame) == len(firsts) and (frame["status"] == "failed").sum() == len(failures)
+    require(is_whole, "its tables do not match")
     return Ensemble(
         name=stored["name"],
         seed=stored["seed"],
         frame=frame,
         firsts=firsts,
-        failures=_read_table(stored["failures"], arrays),
-        paths=paths,
-        replay=None,
+        failures=failures,
+        modes=stored["modes"] if "modes" in stored else _modes_seen(frame),
+        courses=stored["over_time"] and _read_courses(stored["over_time"], arrays, len(frame)),
     )
 
 
+def _modes_seen(frame: pd.DataFrame) -> Modes:
+    """Version 1 did not name the modes that no run ended in."""
+    paths = [path for path in frame if path.rpartition(".")[2] == "mode"]
+    return {x: frame[x].dropna().unique().tolist() for x in paths if frame[x].dtype != np.float64}
+
+
+def _read_courses(stored: Json, arrays: Arrays, n_runs: int) -> Courses:
+    times = arrays.get(stored["t"], float, None)
+    if "mean" in stored:  # version 1
+        mean, sd = (_read_table(stored[name], arrays) for name in ("mean", "sd"))
+        return Courses(times, mean.columns.tolist(), None, np.array([[mean, sd]], float))
+    paths, shape = stored["paths"], (len(times), len(stored["paths"]))
+    if stored["values"] is None:
+        return Courses(times, paths, None, arrays.get(stored["moments"], float, None, 2, *shape))
+    return Courses(times, paths, arrays.get(stored["values"], float, n_runs, *shape), None)
+
+
 def write_sweep(sweep: Sweep, arrays: Arrays) -> Json:
+    columns = [x if x.dtype != object else plain(list(x)) for x in sweep._design.values()]
     return {
         "varied": sweep.varied,
-        "points": [write_data(plain(list(point)), arrays, True) for point in sweep.points],
-        "ensembles": [write_ensemble(each, arrays) for each in sweep.ensembles],
+        "values": write_data(columns, arrays, True),
+        "sizes": arrays.put(sweep._sizes, "int64"),
+        "runs": write_ensemble(sweep._runs, arrays),
     }
 
 
 def read_sweep(stored: Json, arrays: Arrays) -> Sweep:
-    points = [tuple(read_data(point, arrays)) for point in stored["points"]]
-    require(len(points) == len(stored["ensembles"]), "its points do not match its ensembles")
-    ensembles = [read_ensemble(each, arrays) for each in stored["ensembles"]]
-    return Sweep(stored["varied"], points, ensembles)
+    if "ensembles" in stored:  # version 1
+        ensembles = [read_ensemble(each, arrays) for each in stored["ensembles"]]
+        columns = list(zip(*read_data(stored["points"], arrays), strict=True))
+        runs, sizes = _pooled(ensembles), np.array([*map(len, ensembles)])
+    else:
+        columns, runs = read_data(stored["values"], arrays), read_ensemble(stored["runs"], arrays)
+        sizes = arrays.indices(stored["sizes"], len(runs) + 1)
+    is_whole = sizes.sum() == len(runs) and all(len(each) == len(sizes) for each in columns)
+    require(is_whole, "its points do not match its ensembles")
+    return Sweep(dict(zip(stored["varied"], map(as_column, columns), strict=True)), runs, sizes)
+
+
+def _pooled(ensembles: list[Ensemble]) -> Ensemble:
+    import pandas as pd
+
+    def stacked(name: str) -> pd.DataFrame:
+        tables = [getattr(each, name) for each in ensembles]
+        return pd.concat([x for x in tables if len(x)] or tables[:1], ignore_index=True)
+
+    frame, firsts = (stacked(name).rename_axis("replication") for name in ("frame", "firsts"))
+    moments = [each.courses.moments for each in ensembles if each.courses]
+    courses = ensembles[0].courses
+    return replace(
+        ensembles[0],
+        frame=frame,
+        firsts=firsts,
+        failures=stacked("failures"),
+        modes=_modes_seen(frame),
+        courses=courses and courses._replace(moments=np.concatenate(moments)),
+    )
 
 
 def _write_table(table: pd.DataFrame, arrays: Arrays) -> Json:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
 from ...errors import ModelError
+from ...model.numbers import as_floats
 from ...structure.levels import Indices
 from ..ensemble import Ensemble, matching
 from .axes import MOST_CURVES, add_legend, add_title, axes, label_of, label_time, literal, some_of
@@ -16,6 +18,8 @@ from .thinning import COLUMNS, draw_thinned, evenly
 
 SHADE = 0.22
 MOST_TICKS = 100
+Bands = dict[str, tuple[pd.DataFrame, pd.DataFrame]]
+"""By label, their lower and upper edges. The widest is first."""
 
 
 def require_results(ensemble: Ensemble) -> None:
@@ -23,9 +27,11 @@ def require_results(ensemble: Ensemble) -> None:
         raise ModelError("every replication failed, so there is nothing to plot. See .failures.")
 
 
-def plot_bands(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Axes:
+def plot_bands(
+    ensemble: Ensemble, paths: list[str], quantiles: ArrayLike | None, ax: Axes | None
+) -> Axes:
     require_results(ensemble)
-    mean, sd = ensemble.mean_path, ensemble.sd_path
+    mean, bands = _spread(ensemble) if quantiles is None else _percentiles(ensemble, quantiles)
     for path in paths:
         if path in ensemble.frame and path not in mean:
             raise ModelError(f"{path!r} has no mean over time. Use histogram({path!r}).")
@@ -36,25 +42,44 @@ def plot_bands(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Axes:
         raise ModelError(f"{ensemble.name!r} has no state to plot. Use histogram(path).")
     ax, times = axes(ax), mean.index.to_numpy()
     for path in columns:
-        middle, reach = mean[path].to_numpy(), sd[path].to_numpy()
+        middle = mean[path].to_numpy()
+        edges = [(low[path].to_numpy(), high[path].to_numpy()) for low, high in bands.values()]
         if len(times) == 1:
+            reach = abs(np.array(edges[0]) - middle)
             ax.errorbar(times, middle, reach, fmt="o", capsize=3, label=literal(path))
             continue
-        line = draw_thinned(ax, times, middle, label=literal(path))
+        colour = draw_thinned(ax, times, middle, label=literal(path)).get_color()
         starts = evenly(len(times), 2 * COLUMNS)
-        low, high = (
-            np.fmin.reduceat(middle - reach, starts),
-            np.fmax.reduceat(middle + reach, starts),
-        )
-        ax.fill_between(times[starts], low, high, color=line.get_color(), alpha=SHADE, linewidth=0)
+        for low, high in edges:
+            low, high = np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts)
+            ax.fill_between(times[starts], low, high, color=colour, alpha=SHADE, linewidth=0)
     label_time(ax)
     ax.set_ylabel(label_of(columns))
     ax.margins(x=0)
     add_title(ax, ensemble.name, note)
     count = len(ensemble) - len(ensemble.failures)
     handles = ax.get_legend_handles_labels()[0] if len(columns) <= MOST_CURVES else []
-    add_legend(ax, [*handles, *[_band(f"mean ± SD\nof {count:,} runs")] * (count > 1)])
+    labels = list(bands)
+    labels[-1] += f"\nof {count:,} runs"
+    keys = [_band(label, k + 1) for k, label in enumerate(labels)]
+    add_legend(ax, [*handles, *keys * (count > 1)], None if quantiles is None else "median")
     return ax
+
+
+def _spread(ensemble: Ensemble) -> tuple[pd.DataFrame, Bands]:
+    mean, sd = ensemble.mean_path, ensemble.sd_path
+    return mean, {"mean ± SD": (mean - sd, mean + sd)}
+
+
+def _percentiles(ensemble: Ensemble, quantiles: ArrayLike) -> tuple[pd.DataFrame, Bands]:
+    """They pair up from the outside in, and one that is left over pairs with the median."""
+    levels = sorted(set(as_floats(quantiles, "quantiles").ravel().tolist()) - {0.5}) or [0.5]
+    if len(levels) % 2:
+        levels = sorted([*levels, 0.5])
+    table = ensemble.quantile_path([*levels, 0.5])
+    pairs = zip(levels[: len(levels) // 2], levels[::-1], strict=False)
+    bands = {f"{100 * a:g} to {100 * b:g}%": (table.loc[a], table.loc[b]) for a, b in pairs}
+    return table.loc[0.5], bands
 
 
 def plot_survival(ensemble: Ensemble, event: str, ax: Axes | None) -> Axes:
@@ -99,5 +124,5 @@ def _kaplan_meier(fired: Indices, at_risk: Indices) -> tuple[NDArray[np.floating
     return chance, chance**power, chance ** (1 / power)
 
 
-def _band(label: str) -> Patch:
-    return Patch(color="0.3", alpha=SHADE, linewidth=0, label=label)
+def _band(label: str, layers: int = 1) -> Patch:
+    return Patch(color="0.3", alpha=1 - (1 - SHADE) ** layers, linewidth=0, label=label)

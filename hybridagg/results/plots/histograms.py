@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -28,10 +29,14 @@ from .bands import require_results
 MOST_BINS = 60
 
 
-def plot_histogram(ensemble: Ensemble, path: str, bins: Bins, ax: Axes | None) -> Axes:
+def plot_histogram(
+    ensemble: Ensemble, path: str, t: float | None, bins: Bins, ax: Axes | None
+) -> Axes:
     require_results(ensemble)
+    if t is not None:
+        ensemble = replace(ensemble, frame=ensemble.at(t).assign(status=ensemble.frame["status"]))
     ax = _draw(ensemble, matching(path, ensemble.frame, "result", ensemble.name), bins, ax)
-    add_title(ax, ensemble.name)
+    add_title(ax, ensemble.name, "" if t is None else f"t = {t:g}")
     return ax
 
 
@@ -41,7 +46,8 @@ def plot_histograms(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Ax
     frame, note = ensemble.frame, ""
     groups = [matching(path, frame, "result", ensemble.name) for path in paths]
     if not groups:
-        numbers = frame.select_dtypes("number").dropna(axis=1, how="all").columns.drop("t_end")
+        results = frame.loc[:, :"t_end"].drop(columns="t_end")
+        numbers = results.select_dtypes("number").dropna(axis=1, how="all").columns
         groups = [[path] for path in numbers[:MOST_CURVES]] or [["t_end"]]
         note = some_of(MOST_CURVES, len(numbers), "results")
     if ax is not None or len(groups) == 1:
@@ -60,7 +66,7 @@ def plot_histograms(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Ax
 def _draw(
     ensemble: Ensemble, paths: list[str], bins: Bins, ax: Axes | None, with_key: bool = True
 ) -> Axes:
-    table = ensemble.frame.loc[ensemble.frame["status"] != "failed", list(dict.fromkeys(paths))]
+    table = ensemble.frame.loc[ensemble.sound, list(dict.fromkeys(paths))]
     n_numeric = table.select_dtypes("number").shape[1]
     if 0 < n_numeric < table.shape[1]:
         raise ModelError("modes and numbers cannot share a histogram. Draw them one by one.")

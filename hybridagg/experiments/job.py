@@ -1,0 +1,106 @@
+"""The work that all runs of a study share, and what is kept of each."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.batches import Batch
+from ..engine.initial import Given, Starts
+from ..engine.recording import Matrix
+from ..engine.settings import Settings
+from ..engine.tiers import tier_of
+from ..program.program import Program
+from ..structure.levels import Indices
+from .columns import Columns
+
+
+class Failure(NamedTuple):
+    replication: int
+    seed: int
+    time: float
+    cause: str
+
+
+class Results(NamedTuple):
+    """Of some runs, by run. A mode is its number, and a run that failed has only its draws."""
+
+    final: Matrix
+    """By `Columns.names`."""
+    firsts: Matrix
+    """By event: when it first fired, or NaN."""
+    values: Matrix
+    """By time of the job, and then by state and measure."""
+    status: Indices
+    work: Indices
+    failures: list[Failure]
+
+
+class CutShort(KeyboardInterrupt):
+    """Ctrl-C during a batch. Its one argument is the `Results` of the runs that were complete."""
+
+
+@dataclass
+class Job:
+    """It is pickled once however many batches it has, and a worker unpickles it once."""
+
+    program: Program
+    settings: Settings
+    until: float
+    times: list[float]
+    paths: list[str] | None
+    """The columns to keep; None for all."""
+
+    @functools.cached_property
+    def _pickled(self) -> bytes:
+        import cloudpickle
+
+        return cloudpickle.dumps((self.program, self.settings, self.until, self.times, self.paths))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _revive, (self._pickled,)
+
+    @functools.cached_property
+    def starts(self) -> Starts:
+        return Starts(self.program, self.settings)
+
+    @functools.cached_property
+    def columns(self) -> Columns:
+        return Columns(self.starts, self.paths)
+
+    @property
+    def width(self) -> int:
+        """The numbers that one run holds while its batch is under way."""
+        return (len(self.times) + 1) * max(len(self.starts.base), 1)
+
+    def run(
+        self, replications: Indices, given: Given, between: Callable[[int], None] = int
+    ) -> Results:
+        settings, starts = self.settings, self.starts
+        starts.is_native = bool(tier_of(self.program, settings)[0])
+        keys = settings.key_of(replications.astype(np.uint64))
+        batch = Batch(starts, settings, keys, given, [*self.times, self.until])
+        try:
+            batch.run(between)
+            return self._results(batch, replications)
+        except KeyboardInterrupt:
+            raise CutShort(self._results(batch, replications)) from None
+
+    def _results(self, batch: Batch, replications: Indices) -> Results:
+        failures = [
+            Failure(int(replications[row]), self.settings.seed, *batch.failures[row])
+            for row in sorted(batch.failures)
+            if row < batch.done
+        ]
+        arrays = *self.columns.read(batch, self.until), batch.status, batch.work
+        return Results._make([*(each[: batch.done] for each in arrays), failures])
+
+
+@functools.lru_cache(4)
+def _revive(pickled: bytes) -> Job:
+    return Job(*pickle.loads(pickled))
