@@ -28,6 +28,8 @@ from .tiers import Tier, building_work, constants_of, tier_of
 from .world import WorldParts
 
 BATCH_SECONDS = 0.05
+SHORT = 500
+"""The work of a run that is over before a handler for Ctrl-C could be set up."""
 
 
 class Driver:
@@ -192,7 +194,7 @@ class Driver:
             return False
         before, self.world.until = self.world.until, until
         with np.errstate(all="ignore"):
-            if self.spend(self._advance):
+            if self.spend(self._advance, SHORT):
                 return True
         self.world.until = before
         return False

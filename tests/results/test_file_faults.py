@@ -24,8 +24,8 @@ def rewrite(file, change):
 
 
 def test_newer_format_asks_for_an_upgrade(file):
-    rewrite(file, lambda manifest, _: manifest.update(version=2, written_by="9.0", content=None))
-    with pytest.raises(ha.ModelError, match=r"version 2, from hybridagg 9\.0.*Upgrade"):
+    rewrite(file, lambda manifest, _: manifest.update(version=3, written_by="9.0", content=None))
+    with pytest.raises(ha.ModelError, match=r"version 3, from hybridagg 9\.0.*Upgrade"):
         ha.load(file)
 
 
