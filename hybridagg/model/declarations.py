@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
@@ -21,6 +20,7 @@ from .symbols import ModelSymbol
 from .sympy_internals import Boolean
 
 Statistic = Literal["mean", "sum", "rate", "variance", "min", "max"]
+FLOAT_LIMITS = (sympy.oo, -sympy.oo, sympy.nan)
 
 
 class Measure(NamedTuple):
@@ -69,9 +69,12 @@ class Declarations(Model):
         """Name an expression, so that a run can report it by path, and return the expression."""
 
         def check(each: Formula) -> sympy.Expr:
-            if isinstance(each, float | sympy.Number) and not math.isfinite(each):
-                return sympy.S(each)  # a result may be infinite or NaN, though no state can
-            return self._scope().expression(each, f"the definition of {name!r}")
+            what = f"the definition of {name!r}"
+            if not (isinstance(each, sympy.Expr) and each.has(*FLOAT_LIMITS)):
+                return self._scope().expression(each, what)
+            # A result may be infinite or NaN, though no state can, so only the rest is checked.
+            self._scope().expression(each.xreplace(dict.fromkeys(FLOAT_LIMITS, sympy.pi)), what)
+            return each
 
         return self._declare_values(name, "definition", expr, check, self.definitions.setdefault)
 

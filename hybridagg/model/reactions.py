@@ -34,6 +34,8 @@ def as_side(given: Formula, states: Container[ModelSymbol]) -> Side:
     for term in sympy.Add.make_args(as_expression(given, "a side of a reaction")):
         found = [symbol for symbol in term.free_symbols if symbol in states]
         if len(found) == 1 and not (term / found[0]).has(found[0]):
+            if (term / found[0]).is_negative:
+                raise ModelError(f"a reaction has the term {term}. Move it to the other side.")
             side[found[0]] = side.get(found[0], 0) + term / found[0]
         elif not term.is_zero:
             raise ModelError(

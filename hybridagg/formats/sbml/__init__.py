@@ -35,4 +35,10 @@ def read_sbml(file: str | os.PathLike[str], stochastic: bool = False) -> Aggrega
         document = read_document(path)  # it owns the model, and so has to outlive `build`
         return build(document.getModel(), stochastic)
     except ModelError as error:
-        raise ModelError(f"cannot read {path.name!r}: {error}") from None
+        cause = str(error)
+    # libSBML stops checking at the first faults, which may be ones that we overlook.
+    except KeyError as error:
+        cause = f"it is not valid SBML, since it uses the id {error} without declaring it."
+    except RecursionError:
+        cause = "its formulas define each other in a circle, or are nested too deeply."
+    raise ModelError(f"cannot read {path.name!r}: {cause}")

@@ -46,17 +46,17 @@ def _add_reactions(known: Quantities, stochastic: bool) -> None:
             side[state] = side.get(state, 0) + now.stoichiometry(use) / size
     for name, reaction in known.reactions.items():
         rate, taken, given = now.value(name), sides[name][-1], sides[name][1]
-        back = _backward(rate, taken) if stochastic and reaction.getReversible() else None
-        if back is None:
+        both = _directions(rate, taken) if stochastic and reaction.getReversible() else None
+        if both is None:
             kind = "jump" if stochastic else "flow"
             aggregate.reaction(taken, given, rate=rate, kind=kind, name=name)
         else:
             aggregate.define(name, rate)
-            aggregate.reaction(taken, given, rate=back[0], kind="jump", name=f"forward({name})")
-            aggregate.reaction(given, taken, rate=back[1], kind="jump", name=f"backward({name})")
+            aggregate.reaction(taken, given, rate=both[0], kind="jump", name=f"forward({name})")
+            aggregate.reaction(given, taken, rate=both[1], kind="jump", name=f"backward({name})")
 
 
-def _backward(rate: sympy.Expr, taken: Side) -> tuple[sympy.Expr, sympy.Expr] | None:
+def _directions(rate: sympy.Expr, taken: Side) -> tuple[sympy.Expr, sympy.Expr] | None:
     """The two directions of a net rate, if it is a difference. Each has its own fluctuations.
 
     What vanishes with a reactant, as the second term of k A (A - 1) does, is not the way back.
@@ -64,10 +64,10 @@ def _backward(rate: sympy.Expr, taken: Side) -> tuple[sympy.Expr, sympy.Expr] | 
     factors = sympy.Mul.make_args(rate)
     for factor in factors:
         terms = sympy.Add.make_args(sympy.expand_mul(factor))
-        losses, gains = sympy.sift(terms, lambda x: x.as_coeff_Mul()[0] < 0, binary=True)
+        losses, gains = sympy.sift(terms, lambda x: x.as_coeff_Mul()[0].is_negative, binary=True)
         rest = sympy.Mul(*(other for other in factors if other is not factor))
         backward = -rest * sympy.Add(*losses)
-        if gains and not any(backward.xreplace({x: 0}).is_zero for x in [*taken] or [None]):
+        if gains and losses and not any(backward.xreplace({x: 0}).is_zero for x in taken):
             return rest * sympy.Add(*gains), backward
     return None
 
@@ -84,15 +84,15 @@ def _add_events(known: Quantities) -> None:
         options = EventOptions(name=event.getId() or f"event({k + 1})", jump=_jump(known, event))
         if k in priorities:  # SBML breaks a tie at random
             options["priority"] = (priorities[k], uniform()) if may_tie else priorities[k]
-        if _is_given(event.getDelay()):
-            options["delay"] = reader.number(event.getDelay().getMath())
+        delay = reader.number(event.getDelay().getMath()) if _is_given(event.getDelay()) else None
+        options["delay"] = None if delay is sympy.S.Zero else delay
         condition = reader.truth(trigger.getMath()) if trigger.isSetMath() else sympy.false
         at_start = not trigger.getInitialValue()
         if condition.free_symbols:
             persistent = trigger.getPersistent()
             aggregate.becomes(condition, at_start=at_start, persistent=persistent, **options)
         elif condition and at_start:
-            aggregate.after(0, **options)
+            aggregate.at(0, **options)
         else:
             aggregate.at([], **options)
 

@@ -25,13 +25,14 @@ def read_document(path: Path) -> libsbml.SBMLDocument:
     _refuse_errors(document)
     if document.getModel() is None:
         raise ModelError("it holds no model.")
-    if document.isPackageEnabled("comp"):
-        _flatten(document)
     _refuse_constructs(document.getModel())
     for check in ("UNITS_CONSISTENCY", "SBO_CONSISTENCY", "MODELING_PRACTICE"):
         document.setConsistencyChecks(getattr(libsbml, f"LIBSBML_CAT_{check}"), False)
     document.checkConsistency()
     _refuse_errors(document)
+    if document.isPackageEnabled("comp"):
+        _flatten(document)
+        _refuse_constructs(document.getModel())
     return document
 
 

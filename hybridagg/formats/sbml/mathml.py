@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import libsbml
 import sympy
-from sympy.logic.boolalg import Boolean
 
 from ...errors import ModelError
+from ...model.sympy_internals import Boolean
 
-Names = Mapping[str, sympy.Basic]
+INFINITE = (sympy.oo, -sympy.oo)
+UNDEFINED = (sympy.nan, sympy.zoo, sympy.I)
 AVOGADRO = 6.02214179e23
 """As the specification fixes it."""
+Names = Mapping[str, sympy.Basic]
 
 
 def number(value: float) -> sympy.Expr:
@@ -30,20 +32,66 @@ def as_truth(value: sympy.Basic) -> Boolean:
     return _compare(sympy.Ne, value, sympy.S.Zero) if isinstance(value, sympy.Expr) else value
 
 
-def _compare(relation: type, *sides: sympy.Expr) -> Boolean:
+def _compare(relation: type, *sides: sympy.Basic) -> Boolean:
+    pairs = itertools.pairwise(sides)
+    return sympy.And(*(_relate(relation, *map(_real, pair)) for pair in pairs))
+
+
+def _relate(relation: type, *sides: sympy.Expr) -> Boolean:
+    """SymPy would take a `Piecewise` apart too, but fails at a branch that has no value."""
+    parts = sympy.preorder_traversal(sympy.Tuple(*sides))
+    if (choice := next((part for part in parts if part.is_Piecewise), None)) is not None:
+        cases = ((holds, sympy.Tuple(*sides).xreplace({choice: x})) for x, holds in _cases(choice))
+        return sympy.Or(*(holds & _compare(relation, *each) for holds, each in cases))
     if sympy.nan in sides:
         return sympy.S(relation is sympy.Ne)
-    return sympy.And(*itertools.starmap(relation, itertools.pairwise(sides)))
+    if any(side in INFINITE for side in sides):  # what varies is finite, and so as good as 0
+        sides = tuple(side if side.is_number else sympy.S.Zero for side in sides)
+    return relation(*sides, evaluate=(sides[0] - sides[1]).is_number)
+
+
+def _cases(choice: sympy.Piecewise) -> Iterator[tuple[sympy.Expr, Boolean]]:
+    """Each value, with the whole condition under which it is taken."""
+    passed = sympy.true
+    for value, holds in choice.args:
+        yield value, passed & holds
+        passed &= ~holds
 
 
 def _divide(above: sympy.Expr, below: sympy.Expr) -> sympy.Expr:
     return above * sympy.oo if below is sympy.S.Zero else above / below
 
 
+def _logarithm(base: sympy.Expr, value: sympy.Expr) -> sympy.Expr:
+    return (-sympy.oo if value is sympy.S.Zero else sympy.log(value)) / sympy.log(base)
+
+
+def _as_written(function: type) -> Callable[..., sympy.Expr]:
+    """SymPy's own simplification of it is slow, and brings in real and imaginary parts."""
+    return lambda *args: function(*args, evaluate=all(arg.is_number for arg in args))
+
+
+def _real(value: sympy.Basic) -> sympy.Basic:
+    """As in floats, NaN outside the real domain of a function. A branch that is so is left out."""
+    if not isinstance(value, sympy.Expr) or value.is_Atom:
+        return sympy.nan if value in UNDEFINED else value
+    if value.is_number:
+        return value if value.is_extended_real else sympy.nan
+    if not value.has(*UNDEFINED):
+        return value
+    if value.is_Piecewise:
+        cases = [(_real(x), holds) for x, holds in _cases(value)]
+        kept = [case for case in cases if case[0] is not sympy.nan]
+        return sympy.Piecewise(*kept) if kept else sympy.nan
+    args = [*map(_real, value.args)]
+    return sympy.nan if sympy.nan in args else value.func(*args)
+
+
 def _quotient(above: sympy.Expr, below: sympy.Expr) -> sympy.Expr:
     """Rounded toward zero."""
-    ratio = _divide(above, below)
-    return sympy.Piecewise((sympy.floor(ratio), ratio >= 0), (sympy.ceiling(ratio), True))
+    ratio = _real(_divide(above, below))
+    is_positive = _compare(sympy.Ge, ratio, sympy.S.Zero)
+    return sympy.Piecewise((sympy.floor(ratio), is_positive), (sympy.ceiling(ratio), True))
 
 
 def _by_type(table: dict[str, Callable[..., sympy.Basic]]) -> dict[int, Callable[..., sympy.Basic]]:
@@ -66,15 +114,15 @@ OF_NUMBERS = _by_type(
         "POWER": sympy.Pow,
         "FUNCTION_POWER": sympy.Pow,
         "FUNCTION_ROOT": lambda *args: sympy.root(args[-1], args[0] if args[1:] else 2),
-        "FUNCTION_LOG": lambda *args: sympy.log(args[-1], args[0] if args[1:] else 10),
-        "FUNCTION_LN": sympy.log,
+        "FUNCTION_LOG": lambda *args: _logarithm(args[0] if args[1:] else 10, args[-1]),
+        "FUNCTION_LN": functools.partial(_logarithm, sympy.E),
         "FUNCTION_EXP": sympy.exp,
-        "FUNCTION_ABS": sympy.Abs,
+        "FUNCTION_ABS": _as_written(sympy.Abs),
         "FUNCTION_FLOOR": sympy.floor,
         "FUNCTION_CEILING": sympy.ceiling,
         "FUNCTION_FACTORIAL": sympy.factorial,
-        "FUNCTION_MIN": sympy.Min,
-        "FUNCTION_MAX": sympy.Max,
+        "FUNCTION_MIN": _as_written(sympy.Min),
+        "FUNCTION_MAX": _as_written(sympy.Max),
         "FUNCTION_QUOTIENT": _quotient,
         "FUNCTION_REM": lambda above, below: above - below * _quotient(above, below),
         **{f"FUNCTION_{name.upper()}": getattr(sympy, name) for name in CIRCULAR},
@@ -129,12 +177,13 @@ class Reader:
             return sympy.S.Zero if name in local else self.rate(name)
         args = [self._read(child, local) for child in _operands(node)]
         if kind in OF_NUMBERS:
-            return OF_NUMBERS[kind](*map(as_number, args))
+            return _real(OF_NUMBERS[kind](*map(as_number, args)))
         if kind in OF_TRUTHS:
             return OF_TRUTHS[kind](*map(as_truth, args))
         if kind == libsbml.AST_FUNCTION_PIECEWISE:
             conditions = [*map(as_truth, args[1::2]), sympy.true]
-            return sympy.Piecewise(*zip(map(as_number, args[::2]), conditions, strict=False))
+            pieces = zip(map(as_number, args[::2]), conditions, strict=False)
+            return _real(sympy.Piecewise(*pieces))
         if kind == libsbml.AST_FUNCTION_DELAY:
             raise ModelError("it uses the delay function, which is not supported.")
         function = self.functions.get(node.getName()) if kind == libsbml.AST_FUNCTION else None

@@ -12,9 +12,7 @@ import sympy
 from ...errors import ModelError
 from ...model.aggregate import Aggregate
 from ...model.symbols import t
-from .mathml import Reader, number
-
-NOT_FINITE = (sympy.nan, sympy.oo, -sympy.oo)
+from .mathml import INFINITE, Reader, number
 
 
 class Use(NamedTuple):
@@ -54,7 +52,7 @@ class Moment:
             elif name in known.elements:
                 self._values[name] = self.free(name)
             else:
-                raise ModelError(f"a formula reads {name!r}, which the model does not declare.")
+                raise KeyError(name)
         return self._values[name]
 
     def size(self, name: str) -> sympy.Expr:
@@ -159,7 +157,7 @@ class Quantities:
 
     def _declare(self, label: str, value: sympy.Expr, changes: bool) -> sympy.Expr:
         """An infinite or missing constant stays a number, so that only a real use of it fails."""
-        if not value.has(*NOT_FINITE):
+        if not value.has(sympy.nan, *INFINITE):
             return (self.aggregate.state if changes else self.aggregate.parameter)(label, value)
         if changes:
             raise ModelError(f"{label!r} has no finite initial value. Give it one.")

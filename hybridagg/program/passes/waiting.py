@@ -10,12 +10,13 @@ from collections.abc import Callable
 
 import sympy
 
-from ...model.events import Becomes, Event, On, When
-from ...model.symbols import AtTrigger, ModelSymbol
+from ...model.events import After, At, Becomes, Event, On, When
+from ...model.symbols import AtTrigger, ModelSymbol, t
 from ..form.actions import Pop, Push, SetDelay, SetDue, SetExactly
 from ..form.draws import Stream
 from ..form.form import FIRST, Rule
 from ..form.leaves import (
+    NOW,
     SIGNAL_INDEX,
     DueAfter,
     Fraction,
@@ -28,6 +29,7 @@ from ..form.leaves import (
 from .member import Participant
 
 ZERO, ONE = sympy.S.Zero, sympy.S.One
+ORDERS = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
 HOLDS, ARMED, UNREAD = range(3)
 """What a `becomes` knows of its condition: it is true, it is false, or the run has just begun."""
 
@@ -58,7 +60,7 @@ class Waiting:
         self.note.jump[count] = count + 1
         if isinstance(trigger, When):  # or it would be noted for ever
             self.note.condition &= sympy.Eq(count, 0)
-        is_single = isinstance(trigger, When) or not getattr(trigger, "persistent", True)
+        is_single = _waits_singly(event)
         held = self._hold(delay, is_exposed)
         effect.condition, effect.jump[count] = sympy.true, count - 1
         effect.actions += stream.turn()
@@ -126,9 +128,18 @@ class Waiting:
         state = self.form.cell(UNREAD)
         is_new, is_armed = sympy.Eq(state, UNREAD), sympy.Eq(state, ARMED)
         rise = note.copy(jump=note.jump | {state: sympy.S(HOLDS)})
+        fall = note.internal(urgent=~condition, condition=sympy.Eq(state, HOLDS))
+        fall.jump[state] = sympy.S(ARMED)
         first = sympy.Piecewise((HOLDS, condition), (ARMED, True))
         rules = [rise.copy(condition=is_new & condition & note.condition)] * trigger.at_start
         rules.append(note.internal(condition=is_new, jump={state: first}))
+        may_rise = is_armed
+        if any(map(self.form.moves, condition.atoms(sympy.Eq))):
+            # An equality that holds at the start is left at once, and that is no second arrival.
+            begun = self.form.cell(0)
+            for rule in (rules[-1], fall):
+                rule.jump[begun] = sympy.Piecewise((begun, condition), (-1, True))
+            may_rise &= sympy.Ne(begun, NOW, evaluate=False)
         if not trigger.persistent:
             # On its boundary the condition holds for this instant, and spares an effect due now.
             lapsed, timer = is_armed & (self.count > 0), self.effect.timer
@@ -136,12 +147,24 @@ class Waiting:
             cancel.actions += [] if timer is None else [SetDue(timer)]
             rules += [cancel, cancel.copy(condition=lapsed, priority=-FIRST, late=True)]
         # The state is no part of `urgent`, where a change of it would let one touch count twice.
-        rules.append(rise.copy(urgent=condition, condition=is_armed & note.condition))
+        rules.append(rise.copy(urgent=condition, condition=may_rise & note.condition))
         if note.condition != sympy.true:
-            passed = note.internal(urgent=condition, condition=is_armed)
+            passed = note.internal(urgent=condition, condition=may_rise)
             passed.jump[state] = sympy.S(HOLDS)
             passed.actions += self.stream.turn()
             rules.append(passed)
-        fall = note.internal(urgent=~condition, condition=sympy.Eq(state, HOLDS))
-        fall.jump[state] = sympy.S(ARMED)
         return [*rules, fall]
+
+
+def _waits_singly(event: Event) -> bool:
+    """Whether its trigger cannot come again while an effect waits."""
+    match event.trigger:
+        case Becomes(condition, _, persistent):
+            moving = [x for x in condition.free_symbols if x.role not in ("parameter", "shared")]
+            is_date = isinstance(condition, ORDERS) and moving == [t] and t in condition.args
+            return not persistent or (is_date and condition.count(t) == 1)
+        case At(times):
+            return len(times) == 1
+        case After():
+            return event.modes is None
+    return isinstance(event.trigger, When)
