@@ -12,7 +12,7 @@ from ..model.base import Model
 from ..model.contacts import PLAIN, REST, Fields, Item, OutputField
 from ..model.draws import Draw
 from ..model.events import After, At, AtRate, Becomes, Crossing, Event, Every, On, When
-from ..model.queues import Change
+from ..model.queues import Change, Removal
 from ..model.symbols import Duration, t
 from .document import Block, Description
 from .printing import Phrase, Piece, joined, phrase
@@ -123,15 +123,9 @@ class _TupleWriter:
         if self.modes:
             lines += [phrase("mode ∈ {", joined(self.modes), "}, at first ", self.modes[0])]
         lines += [phrase(z, " ∈ ℝ, at first ", first) for z, first in aggregate.states.items()]
-        keyed = {
-            change.queue.name
-            for event in aggregate.events.values()
-            for change in event.changes
-            if any(step and step.key is not None for step in change.steps)
-        }
         for name, queue in aggregate.queues.items():
             entries = " numbers" if queue.fields.plain else carrying(queue.fields)
-            rule = "least key first" if name in keyed else "first in, first out"
+            rule = "least key first" if aggregate.n_keys(queue) else "first in, first out"
             lines += [phrase(name, ": a queue of", entries, f", {rule}, at first empty")]
         for name, factory in aggregate.memories.items():
             lines += [phrase(f"{name}: a Python object, at first {_function_name(factory)}()")]
@@ -242,9 +236,14 @@ class _TupleWriter:
         for step in change.steps:
             if step is None:
                 pieces += [".pop()"]
+            elif isinstance(step, Removal):
+                pieces += [".clear()"] if step.row is None else [".remove(", step.row, ")"]
             else:
                 key = [] if step.key is None else [", key ", self.shown(step.key)]
                 pieces += [".push(", self.item(step.item), *key, ")"]
+        if change.taken is not sympy.S.One:
+            taken = sympy.piecewise_fold(change.taken > 0).rewrite(sympy.ITE).to_nnf()
+            pieces += [" if ", self.shown(taken)]
         return phrase(*pieces)
 
     def item(self, item: Item) -> Phrase:

@@ -24,8 +24,10 @@ _CAUSES = {
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
     faults.NEGATIVE_HAZARD: "the rate turns negative. "
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
-    faults.EMPTY_POP: "pop() is taken of an empty queue. Add only_if=q.length > 0.",
-    faults.EMPTY_FRONT: "the front of an empty queue is read. Add only_if=q.length > 0.",
+    faults.EMPTY_POP: "pop() is taken of an empty queue, or remove() of an entry that is not "
+    "there. Add only_if=q.length > 0, or q.count(where) > 0.",
+    faults.EMPTY_FRONT: "the front of an empty queue is read, or an entry that first() does not "
+    "find. Add only_if=q.length > 0, or q.count(where) > 0.",
     faults.COUPLED_SLIDING: "the state would slide where its motion may not be unique: along two "
     "switching surfaces whose switches multiply or overpower each other, or on one of over three "
     "inside another switch. Give that case a mode, or smooth one switch.",

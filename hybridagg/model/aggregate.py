@@ -30,7 +30,7 @@ from .events import (
 )
 from .numbers import Formula
 from .paths import check_name
-from .queues import Change, Insertion, Queue
+from .queues import Change, Insertion, Queue, Removal, branches, keys_of
 from .reactions import Reaction, ReactionKind, as_side, mass_action
 from .scopes import Scope
 from .sizes import ENTRIES
@@ -268,11 +268,14 @@ class Aggregate(Declarations):
             [key for key in jump if isinstance(key, Queue)] if isinstance(jump, Mapping) else []
         )
         states = {key: jump[key] for key in jump if key not in queues} if queues else jump
+        changes = tuple(self._change(q, each, scope) for q in queues for each in branches(jump[q]))
+        for queue in queues:
+            self.n_keys(queue, changes)
         self.events[name] = Event(
             name=name,
             trigger=trigger,
             jump=self._assignments(states, scope, "jump"),
-            changes=tuple(self._change(queue, jump[queue], scope) for queue in queues),
+            changes=changes,
             emit=self._signals(options.get("emit") or {}, replace(scope, after_jump=True)),
             modes=None if options.get("mode") is None else self._mode_numbers(options["mode"]),
             goto=None if options.get("goto") is None else self._target(options["goto"], scope),
@@ -330,21 +333,25 @@ class Aggregate(Declarations):
             )
         what, steps = f"an entry of {queue.name!r}", []
         for step in change.steps:
-            if step is not None:
-                key = None if step.key is None else scope.expression(step.key, f"the key of {what}")
-                step = Insertion(
-                    {name: scope.expression(x, what) for name, x in step.item.items()}, key
-                )
+            if isinstance(step, Insertion):
+                keys = [scope.expression(key, f"the key of {what}") for key in keys_of(step)]
+                item = {name: scope.expression(x, what) for name, x in step.item.items()}
+                step = Insertion(item, sympy.Tuple(*keys) if keys[1:] else next(iter(keys), None))
+            elif isinstance(step, Removal) and step.row is not None:
+                scope.expression(step.row, what)
             steps.append(step)
-        earlier = [
-            each for event in self.events.values() for each in event.changes if each.queue == queue
-        ]
-        pushes = [step for step in [*steps, *(x for each in earlier for x in each.steps)] if step]
-        if len({push.key is None for push in pushes}) > 1:
+        return Change(queue, tuple(steps), scope.expression(change.taken, f"the jump of {what}"))
+
+    def n_keys(self, queue: Queue, more: Iterable[Change] = ()) -> int:
+        """How many keys order a queue. Its changes, with `more`, must agree on that."""
+        changes = [*more, *(each for event in self.events.values() for each in event.changes)]
+        counts = {len(keys_of(x)) for each in changes if each.queue == queue for x in each.pushes}
+        if len(counts) > 1:
             raise ModelError(
-                f"only some pushes to {queue.name!r} have a key. Give one to all or to none."
+                f"only some pushes to {queue.name!r} have a key, or as many keys. "
+                "Give the same number to all or to none."
             )
-        return Change(queue, tuple(steps))
+        return max(counts, default=0)
 
     def _signals(self, emit: Mapping[Output, Formula], scope: Scope) -> dict[Output, Item]:
         if not isinstance(emit, Mapping):

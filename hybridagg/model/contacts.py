@@ -21,6 +21,8 @@ PLAIN = "value"
 REST = "*"
 """In an item, stands for all fields that are passed on without being named."""
 INDEX, COUNT = ".index", ".count"
+ROW = ".row"
+"""Of an entry of a queue: where it is kept, or -1 if there is no such entry."""
 WEIGHT = "*weight"
 """A link keeps its weight among what is attached to it. No user's field has a `*`."""
 
@@ -60,25 +62,53 @@ class Fields(NamedTuple):
         return f"[{', '.join(listed)}]" if listed else "one plain value"
 
 
-class Part(ModelSymbol):
-    """One field of the signal on an input, or of the front of a queue: its `holder`."""
+class Search(NamedTuple):
+    """What is asked of a queue: its "first" by `values`, its "back", or the "sum" of one value."""
 
-    __slots__ = ("field", "holder")
+    verb: str
+    where: sympy.Basic
+    values: tuple[sympy.Expr, ...]
+
+    @property
+    def formulas(self) -> sympy.Tuple:
+        return sympy.Tuple(self.where, *self.values)
+
+    @property
+    def is_partial(self) -> bool:
+        return self.where is not sympy.true
+
+    def __str__(self) -> str:
+        values = ["by " * (self.verb == "first") + ", ".join(map(str, self.values))]
+        words = values * bool(self.values) + [f"where {self.where}"] * self.is_partial
+        return f"{self.verb}({', '.join(words)})" if words else self.verb
+
+
+class Part(ModelSymbol):
+    """One field of the signal on an input, or of an entry of a queue: its `holder`."""
+
+    __slots__ = ("field", "holder", "search")
     holder: str
     field: str
+    search: Search | None
 
-    def __new__(cls, owner: Owner, role: Role, holder: str, field: str) -> Any:
-        stem = holder + ".front" * (role == "front")
-        suffix = {PLAIN: "", INDEX: INDEX, COUNT: COUNT}.get(field, f"[{field}]")
+    def __new__(
+        cls, owner: Owner, role: Role, holder: str, field: str, search: Search | None = None
+    ) -> Any:
+        stem = holder + f".{search or role}" * (role in ("front", "each", "search"))
+        suffix = {PLAIN: "", ROW: "", INDEX: INDEX, COUNT: COUNT}.get(field, f"[{field}]")
         self = super().__new__(cls, stem + suffix, owner, role)
-        self.holder, self.field = holder, field
+        self.holder, self.field, self.search = holder, field, search
         return self
 
     def __getnewargs_ex__(self) -> tuple[tuple[object, ...], dict[str, bool]]:
-        return (self.owner, self.role, self.holder, self.field), {}
+        return (self.owner, self.role, self.holder, self.field, self.search), {}
+
+    def _hashable_content(self) -> tuple[object, ...]:
+        formulas = self.search.formulas if self.search else ()
+        return (*super()._hashable_content(), self.field, *formulas)
 
     def sibling(self, field: str) -> Part:
-        return Part(self.owner, self.role, self.holder, field)
+        return Part(self.owner, self.role, self.holder, field, self.search)
 
 
 class Record:

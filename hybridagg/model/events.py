@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 import sympy
 
-from .contacts import Input, Item, Output
+from .contacts import Input, Item, Output, Part
 from .draws import Draw
 from .numbers import Formula
 from .queues import Change
@@ -125,8 +125,11 @@ class Event:
 
     def formulas(self) -> list[sympy.Basic]:
         """All that a firing evaluates."""
-        pushes = [step for change in self.changes for step in change.steps if step]
-        items = [*self.emit.values(), *(push.item for push in pushes)]
-        optional = [self.goto, self.delay, *(self.rank or ()), *(push.key for push in pushes)]
-        values = [*self.jump.values(), *(value for item in items for value in item.values())]
-        return [self.only_if, *values, *(each for each in optional if each is not None)]
+        changes = [formula for change in self.changes for formula in change.formulas()]
+        optional = [self.goto, self.delay, *(self.rank or ())]
+        sent = [value for item in self.emit.values() for value in item.values()]
+        found = [self.only_if, *self.jump.values(), *sent, *changes]
+        found += [each for each in optional if each is not None]
+        for formula in found:  # which grows by those inside searches
+            found += [x.search.formulas for x in formula.atoms(Part) if x.search]
+        return found

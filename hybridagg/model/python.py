@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import ModelError
 from .held import Call, Held
-from .numbers import Formula, as_expression, as_floats
+from .numbers import Formula, as_expression, as_finite, as_floats
 
 
 def function(f: Callable[..., float]) -> Callable[..., sympy.Expr]:
@@ -51,9 +51,12 @@ class Table:
 
 
 def table(
-    xs: ArrayLike, ys: ArrayLike, kind: Literal["linear", "step"] = "linear"
+    xs: ArrayLike,
+    ys: ArrayLike,
+    kind: Literal["linear", "step"] = "linear",
+    period: float | None = None,
 ) -> Callable[[Formula], sympy.Expr]:
-    """A function that interpolates data, and beyond it holds the end values.
+    """A function that interpolates data, and beyond it holds the end values or has a `period`.
 
     A "step" table takes each value from its knot on. No solver steps across a knot. The rows may
     come in any order, and empty ones are left out.
@@ -77,5 +80,21 @@ def table(
     knots, values = np.unique(rows[~np.isnan(rows[:, 0])], axis=0).T.copy()
     for knot in knots[1:][np.diff(knots) == 0]:
         raise ModelError(f"the table has two values at x={knot:g}. For jumps, use kind='step'.")
+    if period is not None:
+        start, length = float(knots[0]), as_finite(period, "the period of a table")
+        if length <= 0 or knots[-1] > start + length:
+            raise ModelError(f"the table spans {knots[-1] - start:g}, more than period={period}.")
+        if kind == "step":
+            knots, values = knots[knots < start + length], values[knots < start + length]
+        elif knots[-1] < start + length:
+            knots, values = np.append(knots, start + length), np.append(values, values[0])
     held = Held("table", Table(knots, values, kind))
-    return lambda x: Call(held, as_expression(x, "the argument of a table"))
+
+    def call(x: Formula) -> sympy.Expr:
+        u = as_expression(x, "the argument of a table")
+        if period is not None:
+            first = sympy.Rational(str(start))
+            u = first + sympy.Mod(u - first, period, evaluate=u.is_number)
+        return Call(held, u)
+
+    return call

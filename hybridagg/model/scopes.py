@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy
 
 from ..errors import ModelError
-from .contacts import Input
+from .contacts import Input, Part
 from .draws import Draw
 from .numbers import NOT_FINITE, Formula, as_expression
+from .queues import Chosen
 from .symbols import USE_EQ, AtTrigger, ModelSymbol, New, Owner, Sameness
 from .sympy_internals import AppliedUndef, Boolean, BooleanAtom, BooleanFunction, Str
 
@@ -37,6 +38,8 @@ class Scope:
     is_effect: bool = False
     after_jump: bool = False
     signal: Input | None = None
+    searched: str | None = None
+    """Inside a search, the name of its queue."""
 
     def expression(self, value: Formula, what: str) -> sympy.Expr:
         expr = as_expression(value, what)
@@ -67,6 +70,8 @@ class Scope:
                 )
             if any(isinstance(value, Str) for value in draw.parameters):
                 raise ModelError(f"{what} is a choice of names, which only goto= takes.")
+        for queue in formula.atoms(Chosen):
+            raise ModelError(f"{what} uses the queue {queue} as a number. Write its .length.")
         if formula.has(New) and not self.after_jump:
             raise ModelError(f"{what} uses ha.new, which only emit= can read.")
         for early in formula.atoms(AtTrigger):
@@ -98,6 +103,14 @@ class Scope:
                 f"{what} uses {name!r}, which belongs to another model, {symbol.owner.name!r}. "
                 f"{self.owner.name!r} can only learn of it through a signal: "
                 "connect an output to an input."
+            )
+        if isinstance(symbol, Part) and symbol.search:
+            inside = replace(self, draws=False, after_jump=False, is_effect=False)
+            replace(inside, searched=symbol.holder)._check(symbol.search.formulas, name)
+        if isinstance(symbol, Part) and symbol.role == "each" and symbol.holder != self.searched:
+            raise ModelError(
+                f"{what} reads {name!r} outside first, count or sum of that queue, where it has "
+                "no value. For one entry, write front or first(...)."
             )
         if symbol.role == "signal":
             self._check_signal(symbol, what)

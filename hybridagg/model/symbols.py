@@ -13,8 +13,10 @@ import sympy
 from ..errors import ModelError
 from .sympy_internals import LatexPrinter, StrPrinter, declared_assumptions, uncached_symbol
 
-Role = Literal["time", "state", "parameter", "shared", "signal", "front", "mode", "internal"]
-"""A "shared" symbol is a parameter of a scheme."""
+Role = Literal[
+    "time", "state", "parameter", "shared", "signal", "front", "each", "search", "mode", "internal"
+]
+"""A "shared" symbol is a parameter of a scheme, and a "search" is a sum over a queue."""
 
 USE_EQ = "Write sympy.Eq(a, b) for a == b, sympy.Ne(a, b) for a != b, and in_mode(name) for a mode."
 

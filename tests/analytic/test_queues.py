@@ -75,12 +75,15 @@ def test_finite_room_agrees_with_simulation():
 def test_pollaczek_khinchine(make):
     shop, lam, mu = line(lambda mu: make(ha.uniform(0, 2 / mu)))
     sojourn = 1 / mu + lam * 4 / (3 * mu**2) / (2 * (1 - lam / mu))
-    assert same(stationary(shop).measures["sink.sojourn"], sojourn)
+    low = {shop.symbol("s0.service_low"): 0} if make is parts.server else {}
+    assert same(stationary(shop).measures["sink.sojourn"].subs(low), sojourn)
 
 
 def test_service_time_from_a_field_of_the_job():
     shop, lam, _ = line(lambda mu: parts.server(lambda job: job["size"]))
-    assert same(stationary(shop).measures["s0.wait"], lam / 3 / (2 - lam))
+    a, b = shop.symbol("source.size_low"), shop.symbol("source.size_high")
+    wait = lam * (a**2 + a * b + b**2) / 3 / (2 - lam * (a + b))
+    assert same(stationary(shop).measures["s0.wait"], wait)
 
 
 def test_tandem_with_a_delay():

@@ -163,4 +163,4 @@ def test_impossible_parts_are_refused():
     with pytest.raises(ha.ModelError):
         ha.parts.router([0.5, 0.6])
     with pytest.raises(ha.ModelError, match="servers"):
-        ha.parts.server(1, servers=0)
+        ha.parts.server(1, servers=-1)

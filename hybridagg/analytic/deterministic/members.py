@@ -90,6 +90,7 @@ class ExactInstance(Renaming):
                 trigger = Every(self.own(period), None if start is None else self.own(start))
             case After(delay):
                 trigger = After(self.own(delay))
+        self.check_changes(event)
         changes = [replace(x, steps=tuple(map(self._step, x.steps))) for x in event.changes]
         return replace(
             event,

@@ -194,6 +194,7 @@ class Process:
             does = "calls Python with do=" if event.do else "stops the run"
             raise NotSolvable(f"the event {path!r} {does}, which the analysis cannot follow.")
         jump = {own(state): own(value) for state, value in event.jump.items()}
+        self._renamings[instance].check_changes(event)
         for change in event.changes:
             length = own(change.queue.length)
             jump[length] = length + sum(1 if step else -1 for step in change.steps)

@@ -36,6 +36,10 @@ def pop(world: World, queue: Buffer, width: int, keyed: bool) -> None:
         queue.head, queue.size = 0, left
 
 
+def clear(world: World, queue: Buffer) -> None:
+    queue.head = queue.size = 0
+
+
 def peek(queue: Buffer, width: int, keyed: bool, field: int) -> float:
     return queue.data[(KEYS if keyed else queue.head) + field] if queue.size > 0 else nan
 

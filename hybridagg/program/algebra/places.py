@@ -12,6 +12,7 @@ Store = Literal[
     "guard",
     "due",
     "queue",
+    "column",
     "stream",
     "constants",
     "signal",

@@ -22,11 +22,12 @@ from ..algebra.graph import (
     read,
     select,
 )
-from ..form.actions import Action, serve
+from ..form.actions import Action, QueueAction, serve
 from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec
 from ..form.form import Rule
 from ..form.leaves import Leaf
+from .scans import write_scans
 from .tables import FEW, Tables
 from .triggers import JUST_FIRED, Triggers
 from .writer import Block
@@ -68,6 +69,7 @@ class EventSource:
 
     def write(self) -> None:
         tables, capture, rules = self.tables, self.out.capture, self.form.rules
+        write_scans(self.out, self.cells)
         self._start()
         self.triggers.write()
         takers: list[list[int]] = [[] for _ in range(self.form.n_inputs)]
@@ -129,8 +131,10 @@ class EventSource:
         for cell, value in new.items():
             out.do(value, leaves[cell])
         for call in rule.calls:
-            for effect in call.effects(held.__getitem__):
-                out.do(*effect)
+            taken = held[call.taken] if isinstance(call, QueueAction) else 1.0
+            with out.branch(compare(taken, "!=", 0.0)):
+                for effect in call.effects(held.__getitem__):
+                    out.do(*effect)
         for cell, source in rule.mirrors.items():
             out.do(self.value(source), leaves[cell])
         self._emit(rule, held, {cell: held[cell] for cell in kept})

@@ -22,6 +22,7 @@ _SPELLING: dict[Store, str] = {
     "guard": "g{}",
     "due": "a.dues[{}]",
     "queue": "a.queues[{}]",
+    "column": "data[row + {}]",
     "stream": "a.streams[{}]",
     "constants": "a.kind.constants",
     "signal": "world.signal[{}]",

@@ -144,7 +144,28 @@ class Turn(Action):
 
 
 @dataclass(frozen=True)
-class Push(Action):
+class QueueAction(Action):
+    """One of `Rule.calls`. It is left out if `taken` is 0 before the jump."""
+
+    taken: sympy.Expr = field(default=sympy.S.One, kw_only=True)
+
+
+@dataclass(frozen=True)
+class OnQueue(QueueAction):
+    """Calls the loop's `routine` of a queue, some whole numbers and some formulas."""
+
+    routine: str
+    queue: int
+    numbers: tuple[int, ...]
+    values: sympy.Tuple
+
+    def effects(self, value: Translate) -> list[Effect]:
+        arguments = *map(integer, self.numbers), *map(value, self.values)
+        return [Effect(invoke(self.routine, WORLD, read("queue", self.queue), *arguments))]
+
+
+@dataclass(frozen=True)
+class Push(QueueAction):
     queue: QueueSlot
     entry: sympy.Tuple
     key: sympy.Expr
@@ -155,7 +176,7 @@ class Push(Action):
 
 
 @dataclass(frozen=True)
-class Pop(Action):
+class Pop(QueueAction):
     queue: QueueSlot
 
     def effects(self, value: Translate) -> list[Effect]:

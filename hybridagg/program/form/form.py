@@ -95,6 +95,18 @@ class Diffusion(NamedTuple):
     """By member and name of the source."""
 
 
+class Scan(NamedTuple):
+    """Over the entries of a queue that fit `where`: a sum, or the row with the least `values`."""
+
+    queue: int
+    width: int
+    is_sum: bool
+    where: Boolean
+    values: tuple[sympy.Expr, ...]
+    arguments: tuple[sympy.Expr, ...]
+    """What those read besides the entry. The first is the length of the queue."""
+
+
 class Script(NamedTuple):
     """A `do=`, with the cells by which it tells the loop what it did."""
 
@@ -145,6 +157,7 @@ class Form:
     """Assignments that go with every signal on an output."""
     noise: dict[ModelSymbol, Diffusion] = field(default_factory=dict)
     scripts: list[Script] = field(default_factory=list)
+    scans: dict[Scan, int] = field(default_factory=dict)
     constants: list[float] = field(default_factory=list)
     clocks: list[str] = field(default_factory=list)
     """The events of `at` and `every`."""

@@ -122,6 +122,29 @@ class Front(Leaf):
         return invoke("peek", *QueueSlot(number, width, bool(keyed)).values(), integer(field))
 
 
+class Stored(Leaf):
+    """Of a queue that is searched: a column of a row, or NaN if the row is -1."""
+
+    def value(self, translate: Translate) -> Value:
+        column, row = integer(self.args[1]), translate(self.args[2])
+        return invoke("stored", read("queue", self.number), column, row)
+
+
+class Column(Leaf):
+    """A value of the entry that a scan is looking at."""
+
+    def value(self, translate: Translate) -> Value:
+        return read("column", self.number)
+
+
+class Scanned(Leaf):
+    """The result of one of `Form.scans`, given the values of its `arguments`."""
+
+    def value(self, translate: Translate) -> Value:
+        values = map(translate, self.args[1:])
+        return invoke(f"scan_{self.number}", WORLD, graph.AGGREGATE, *values)
+
+
 class Present(Leaf):
     """Its argument, which mirrors a `Front`. It fails if the queue is empty."""
 

@@ -140,15 +140,15 @@ class Events:
         member, outputs = self.member, list(self.aggregate.outputs)
         signal = event.trigger.input if isinstance(event.trigger, On) else None
 
-        def lowered(formula: sympy.Basic) -> sympy.Basic:
-            return stream.bind(member.formula(formula, signal))
+        def lowered(formula: sympy.Basic, once: bool = True) -> sympy.Basic:
+            return stream.bind(member.formula(formula, signal, once))
 
         number = member.events[event.name] = len(self.form.events)
         self.form.events.append(event.name)
         rule = Rule(
             event.name, number, priority=event.priority, late=event.late, member=member.number
         )
-        rule.condition = lowered(event.only_if)
+        rule.condition = lowered(event.only_if, not isinstance(event.trigger, When | AtRate))
         rule.jump = {member.own[state]: lowered(value) for state, value in event.jump.items()}
         for output, item in event.emit.items():
             values = member.values(item, output.fields, signal)

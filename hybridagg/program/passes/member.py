@@ -8,20 +8,22 @@ import sympy
 
 from ...errors import ModelError
 from ...model.aggregate import Aggregate
-from ...model.contacts import INDEX, PLAIN, REST, Fields, Input, Item, Output, Part
+from ...model.contacts import INDEX, PLAIN, REST, ROW, Fields, Input, Item, Output, Part
 from ...model.draws import Draw
 from ...model.queues import Queue
-from ...model.symbols import ModelSymbol
+from ...model.symbols import ModelSymbol, New
 from ...model.sympy_internals import Boolean, declared_assumptions
 from ..form.draws import Stream
 from ..form.form import Diffusion, Form
 from ..form.leaves import (
     SIGNAL_INDEX,
+    Column,
     Leaf,
     Signal,
 )
 from .modes import SharedFlows, can_share
 from .precision import with_limits
+from .searches import FRONT, SearchedQueue
 
 _HIDDEN_SWITCHES = {
     sympy.Rem: lambda u, period: sympy.sign(u) * sympy.Mod(abs(u), abs(period)),
@@ -53,7 +55,10 @@ class Participant:
         form.width = max([form.width, *(len(self.carried(each.fields)) for each in holders)])
         self.queues = {name: form.n_queues + k for k, name in enumerate(aggregate.queues)}
         form.n_queues += len(self.queues)
-        self.fronts: dict[Part, ModelSymbol] = {}
+        self.mirrors: dict[Part, tuple[ModelSymbol, sympy.Expr | None]] = {}
+        """The cell that follows something in a queue and, if that is searched, its formula."""
+        self.entries: dict[sympy.Expr, Part] = {}
+        """Each cell or leaf that reads a queue, with what it stands for."""
         self.links: dict[Input, sympy.Expr] = {}
         self.shared_flows: SharedFlows | None = None
         self.events: dict[str, int] = {}
@@ -77,6 +82,11 @@ class Participant:
             for symbol in declared
         }
         self.mode = self.own[aggregate.mode]
+        self.searched = {
+            name: SearchedQueue(self, queue, aggregate.n_keys(queue))
+            for name, queue in aggregate.queues.items()
+            if queue.searches or aggregate.n_keys(queue) > 1
+        }
 
     def carried(self, fields: Fields) -> tuple[str, ...]:
         return fields.carried(self.passed)
@@ -161,22 +171,28 @@ class Participant:
             return sympy.true
         return sympy.Or(*(sympy.Eq(self.mode, mode) for mode in listed))
 
-    def formula(self, formula: sympy.Basic, signal: Input | None = None) -> sympy.Basic:
-        """`formula` in the form's symbols. In an `on`, `signal` is its input."""
+    def formula(
+        self, formula: sympy.Basic, signal: Input | None = None, once: bool = False
+    ) -> sympy.Basic:
+        """`formula` in the form's symbols. In an `on`, `signal` is its input.
+
+        With `once` it is read only as an event fires, and needs no cells to follow its searches.
+        """
+        for comparison in formula.atoms(sympy.Rel):
+            fronts = [each for each in comparison.free_symbols if each.role == "front"]
+            if filled := [self._exists(each) for each in fronts]:
+                formula = formula.xreplace({comparison: sympy.And(comparison, *filled)})
         changes: dict[sympy.Basic, sympy.Basic] = {}
         for symbol in sorted(formula.free_symbols, key=str):
             if symbol.role == "signal" or symbol == signal:
                 changes[symbol] = self._received(symbol)
-            elif symbol.role == "front":
-                changes[symbol] = self.front(symbol)
+            elif symbol.role == "each":
+                changes[symbol] = Column(self.searched[symbol.holder].column(symbol.field))
+            elif symbol.role in ("front", "search"):
+                changes[symbol] = self._in_queue(symbol, signal, once and not formula.has(New))
+                self.entries[changes[symbol]] = symbol
             elif symbol in self.links or (self.number and symbol in self.own):
                 changes[symbol] = self.links.get(symbol, self.own[symbol])
-        for comparison in formula.atoms(sympy.Rel):
-            holders = {each.holder for each in comparison.free_symbols if each.role == "front"}
-            if holders:
-                filled = [self.aggregate.queues[name].length > 0 for name in holders]
-                formula = formula.xreplace({comparison: sympy.And(comparison, *filled)})
-                changes |= {each.lhs: self.own[each.lhs] for each in filled}
         if formula.has(*_HIDDEN_SWITCHES):
             for function, spelled_out in _HIDDEN_SWITCHES.items():
                 formula = formula.replace(function, spelled_out)
@@ -189,16 +205,40 @@ class Participant:
         )
         if field == INDEX:
             return SIGNAL_INDEX
-        return Signal(self._place(self.aggregate.inputs[holder], field))
+        return Signal(self.place(self.aggregate.inputs[holder], field))
 
-    def front(self, part: Part) -> ModelSymbol:
-        """The cell that mirrors a field of a queue's front. It is NaN while there is none."""
-        if part not in self.fronts:
-            self._place(self.aggregate.queues[part.holder], part.field)
-            self.fronts[part] = self.form.cell(sympy.nan)
-        return self.fronts[part]
+    def _exists(self, part: Part) -> Boolean:
+        if part.search and part.search.is_partial:
+            return part.sibling(ROW) >= 0
+        return self.aggregate.queues[part.holder].length > 0
 
-    def _place(self, holder: Input | Queue, field: str) -> int:
+    def _in_queue(self, part: Part, signal: Input | None, once: bool) -> sympy.Expr:
+        """A leaf that reads the queue, or a cell that mirrors it. A missing field is NaN."""
+        searched, formulas, source = self.searched.get(part.holder), None, None
+        if searched:
+            formulas = (part.search or FRONT).formulas
+            source = searched.read(part, self.formula(formulas, signal, once))
+            if once:
+                return source
+        if part not in self.mirrors:
+            if formulas is None:
+                self.place(self.aggregate.queues[part.holder], part.field)
+            elif moving := [x for x in formulas.free_symbols if self._may_move(x)]:
+                raise ModelError(
+                    f"{part} reads {moving[0]}, which changes between events, so only jump=, emit= "
+                    "(without ha.new) and the only_if of an on or a timer can use it. Search by a "
+                    'stored field, as in ha.t >= q.first(by=q.each["due"])["due"].'
+                )
+            empty = 0 if part.role == "search" else -1 if part.field == ROW else sympy.nan
+            self.mirrors[part] = self.form.cell(empty), source
+        return self.mirrors[part][0]
+
+    def _may_move(self, symbol: ModelSymbol) -> bool:
+        aggregate, modes = self.aggregate, range(len(self.aggregate.mode_names) or 1)
+        flows = any(symbol in aggregate.rates(k) or symbol in aggregate.noise(k) for k in modes)
+        return flows or symbol in self.links or symbol.role in ("time", "signal")
+
+    def place(self, holder: Input | Queue, field: str) -> int:
         carried = self.carried(holder.fields)
         if field not in carried:
             raise ModelError(
@@ -216,4 +256,4 @@ class Participant:
                     "value. Start from the job that it belongs to, as in {**job, ...}."
                 )
         parts = [item[f] if f in item else item[REST].sibling(f) for f in self.carried(fields)]
-        return tuple(self.formula(part, signal) for part in parts)
+        return tuple(self.formula(part, signal, once=True) for part in parts)

@@ -2,49 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import sympy
 
-from ...model.contacts import Input
-from ...model.queues import Change
-from ..form.actions import (
-    Pop,
-    Push,
-)
+from ...model.contacts import ROW, Input
+from ...model.queues import Change, Insertion, keys_of
+from ..form.actions import Assign, OnQueue, Pop, Push, QueueAction
 from ..form.draws import Stream
 from ..form.form import Rule
-from ..form.leaves import (
-    Front,
-    Present,
-    QueueSlot,
-)
+from ..form.leaves import Either, Front, Present, QueueSlot
 from .member import Participant
 
 
 def _slot(member: Participant, name: str) -> QueueSlot:
     queue = member.aggregate.queues[name]
-    changes = [each for event in member.aggregate.events.values() for each in event.changes]
-    keyed = any(
-        step and step.key is not None
-        for each in changes
-        if each.queue == queue
-        for step in each.steps
-    )
+    keyed = member.aggregate.n_keys(queue) > 0
     return QueueSlot(member.queues[name], max(len(member.carried(queue.fields)), 1), keyed)
 
 
 def change_queue(
     member: Participant, rule: Rule, change: Change, signal: Input | None, stream: Stream
 ) -> None:
+    def lowered(formula: sympy.Basic) -> sympy.Basic:
+        return stream.bind(member.formula(formula, signal, once=True))
+
     queue, slot = change.queue, _slot(member, change.queue.name)
-    length = member.own[queue.length]
-    rule.jump[length] = length + sum(-1 if step is None else 1 for step in change.steps)
+    searched, taken = member.searched.get(queue.name), lowered(change.taken)
+    after = length = member.own[queue.length]
+    calls: list[QueueAction] = []
     for step in change.steps:
-        if step is None:
-            rule.calls.append(Pop(slot))
-            continue
-        entry = sympy.Tuple(*map(stream.bind, member.values(step.item, queue.fields, signal)))
-        key = sympy.S.Zero if step.key is None else stream.bind(member.formula(step.key, signal))
-        rule.calls.append(Push(slot, entry, key))
+        after += 1 if isinstance(step, Insertion) else -1
+        if isinstance(step, Insertion):
+            entry = sympy.Tuple(*map(stream.bind, member.values(step.item, queue.fields, signal)))
+            keys = [*map(lowered, keys_of(step))]
+            if searched:
+                serial = rule.jump.get(searched.serial, searched.serial)
+                rule.jump[searched.serial] = serial + 1
+                calls += searched.push(entry, keys, serial)
+            else:
+                calls.append(Push(slot, entry, keys[0] if keys else sympy.S.Zero))
+        elif step is None:
+            calls += searched.in_each_order("delist_front") if searched else [Pop(slot)]
+        elif step.row is None:
+            after = sympy.S.Zero
+            calls.append(OnQueue("clear", slot.number, (), sympy.Tuple()))
+        else:
+            calls += member.searched[queue.name].in_each_order("delist", lowered(step.row))
+    if taken is not sympy.S.One:
+        after = Either(taken > 0, after, rule.jump.get(length, length))
+        calls = [replace(call.mapped(_only_if(taken > 0)), taken=taken) for call in calls]
+    rule.jump[length] = after
+    rule.calls += calls
+    if searched:
+        rule.touches.add(length)
+
+
+def _only_if(holds: sympy.Basic) -> Callable[[sympy.Basic], sympy.Basic]:
+    """A branch that is not taken may read what is not there."""
+
+    def guarded(formula: sympy.Basic) -> sympy.Basic:
+        if isinstance(formula, sympy.Tuple):
+            return sympy.Tuple(*map(guarded, formula))
+        return Either(holds, formula, 0)
+
+    return guarded
 
 
 def mirror_fronts(member: Participant, rules: list[Rule]) -> None:
@@ -52,7 +75,11 @@ def mirror_fronts(member: Participant, rules: list[Rule]) -> None:
 
     It comes once every formula has been read, since any may read the front of a queue.
     """
-    checked = {cell: Present(cell) for cell in member.fronts.values()}
+    checked = {
+        value: Present(value)
+        for value, part in member.entries.items()
+        if part.role == "front" and part.field != ROW
+    }
 
     def check(formula: sympy.Basic) -> sympy.Basic:
         spared = {comparison: comparison for comparison in formula.atoms(sympy.Rel)}
@@ -63,9 +90,16 @@ def mirror_fronts(member: Participant, rules: list[Rule]) -> None:
         rule.emit = {output: tuple(map(check, values)) for output, values in rule.emit.items()}
         rule.calls = [call.mapped(check) for call in rule.calls]
         rule.actions = [action.mapped(check) for action in rule.actions]
-        for part, cell in member.fronts.items():
+        for part, (cell, source) in member.mirrors.items():
             queue = member.aggregate.queues[part.holder]
-            if member.own[queue.length] in rule.jump:
-                field = member.carried(queue.fields).index(part.field)
-                rule.mirrors[cell] = Front(*map(int, _slot(member, queue.name)), field)
-                rule.touches.add(cell)
+            reads = {member.own[queue.length]} if source is None else source.free_symbols
+            if reads.isdisjoint(rule.writes):
+                continue
+            if source is None:
+                source = Front(
+                    *map(int, _slot(member, queue.name)), member.place(queue, part.field)
+                )
+            elif rule.event >= 0 and member.aggregate.events[rule.label].do:  # it may write states
+                rule.actions.append(Assign(cell, source))
+            rule.mirrors[cell] = source
+            rule.touches.add(cell)
