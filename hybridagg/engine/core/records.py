@@ -200,7 +200,7 @@ class Aggregate:
     alarm_low: float = 0.0
     stride: float = 0.0
     """The next step of the implicit method, ..."""
-    opening: float = 0.0
+    opening: float = inf
     """... and its first after a jump."""
     foreseen: float = 0.0
     """The time up to which `scales` hold."""

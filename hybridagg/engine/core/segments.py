@@ -28,6 +28,8 @@ rare one they come at powers of two, and the sooner the more states there are.""
 MOST_STANDSTILLS = 8
 SHARPENING = 16.0
 """A step so many times shorter has some 1e-5 of the error."""
+INSIDE = 0.01
+"""An implicit step is far more accurate within this share of its ends, so roots are taken there."""
 
 
 def position(a: Aggregate, time: float, low: float) -> float:
@@ -105,7 +107,10 @@ def begin_segment(world: World, a: Aggregate) -> None:
     else:
         first_root = seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
         if a.stiff and 0.0 < first_root < inf and is_blurred(world, a, first_root):
-            first_root = _sharpen(world, a)
+            # A stiff branch, such as a diode's, holds the state near its kink even past the root.
+            first_root = _retake(world, a, a.span / SHARPENING)
+        elif a.collocated and INSIDE < first_root < a.span - INSIDE:
+            first_root = _retake(world, a, first_root * (1.0 + 0.1 * INSIDE))
     if a.kind.has_curved and first_root < inf:
         first_root = look_closer(world, a, first_root)
     a.at_root = first_root < inf
@@ -116,12 +121,9 @@ def begin_segment(world: World, a: Aggregate) -> None:
         a.edge = inf
 
 
-def _sharpen(world: World, a: Aggregate) -> float:
-    """Take a shorter step instead, and return its first root.
-
-    A stiff branch, such as a diode's, holds the state near its kink even past the root.
-    """
-    longest, world.max_step = world.max_step, a.span * a.unit / SHARPENING
+def _retake(world: World, a: Aggregate, span: float) -> float:
+    """Take a shorter step instead, and return its first root."""
+    longest, world.max_step = world.max_step, span * a.unit
     a.restart = True
     made = expand(world, a)
     a.restart, world.max_step = True, longest

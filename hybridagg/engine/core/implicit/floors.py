@@ -18,6 +18,8 @@ from .tape import MIDDLE, find_jacobian, find_rates
 
 SMALL = 1e-3
 """Below this share of its scale, a state is rising to that or decaying from it."""
+RENEWAL = 1 / 16
+"""After this share of the time that was looked ahead, it is done again."""
 DOUBLINGS, MOST_EULER_STEPS = 8, 40
 """A step that brings a state out of zero is repeated, since that may bring out the next."""
 
@@ -49,7 +51,7 @@ def foresee(world: World, a: Aggregate, step: float) -> None:
             scales[i] = max(scales[i], size)
         if not emerges:
             step, doublings = 2.0 * step, doublings + 1
-    a.foreseen, a.rising = a.time + 0.25 * ahead, False
+    a.foreseen, a.rising = a.time + RENEWAL * ahead, False
     for i in range(n):
         scales[i] *= trust
         a.rising |= SMALL * scales[i] > abs(a.z[i])

@@ -43,9 +43,9 @@ def collocate(world: World, a: Aggregate, _: int) -> int:
     load_constants(world, a)
     note_sizes(a)
     may_foresee = a.time >= a.foreseen and world.atol == 0.0
-    if may_foresee and (a.rising or a.steps % FORESIGHT == 0):
+    has_foreseen = may_foresee and (a.rising or a.steps % FORESIGHT == 0)
+    if has_foreseen:
         foresee(world, a, step)
-        may_foresee = False
     predicts, growth = a.collocated, MOST_GROWTH
     for _ in range(MOST_ATTEMPTS):
         step = min(step, world.max_step)
@@ -54,9 +54,11 @@ def collocate(world: World, a: Aggregate, _: int) -> int:
         error = _newton(world, a, step)
         if error <= 1.0:
             return _accept(world, a, step, error, growth)
-        if may_foresee and _has_leapt(a):
+        if has_foreseen:
+            a.foreseen = a.time  # that was for a step which is too long
+        elif may_foresee and _has_leapt(a):
             foresee(world, a, step)
-            may_foresee = False
+            has_foreseen = True
             if a.rising:
                 continue
         predicts, growth = predicts and (error < inf or growth > 1.0), 1.0
@@ -74,7 +76,7 @@ def _first_try(a: Aggregate) -> float:
     if a.collocated and a.firings == 0:
         return a.stride
     a.foreseen = a.time  # a guard may have moved, too
-    return a.stride if a.collocated or a.opening == 0.0 else min(a.stride, a.opening)
+    return a.stride if a.collocated else min(a.stride, a.opening)
 
 
 def _has_leapt(a: Aggregate) -> bool:
@@ -194,7 +196,7 @@ def _accept(world: World, a: Aggregate, step: float, error: float, growth: float
     a.span = min(a.span, 1.0)
     a.stride = step * min(_suited(error), growth, MOST_GROWTH * a.span)
     if not a.collocated:
-        a.opening = a.stride
+        a.opening = step * _suited(error) if _suited(error) < MOST_GROWTH else inf
     a.collocated = a.restart = True
     return int(a.span > 0.0)
 

@@ -13,8 +13,8 @@ from .tape import find_jacobian, find_rates, load_constants
 STIFF, CALM = 3.5, 1.0
 """A step of more than the first of these times the fastest decay is held there by stability. One of
 less than the second would be taken more cheaply by an explicit method."""
-CRAWLING = 0.1
-"""No mode of the flow explains a step of less than this share of the fastest one's time."""
+CRAWLING, OPENING = 0.1, 1e-3
+"""In times of the fastest mode: a step that no mode explains, and one that gets away from zero."""
 
 
 def is_stiff(step: float, decay: float, was_stiff: bool) -> bool:
@@ -68,16 +68,18 @@ def review(world: World, a: Aggregate, _: int) -> int:
         return 1
     if a.stiff:
         return a.rising
-    crawls = world.atol == 0.0 and step * radius < CRAWLING and a.degree == ORDER
-    return crawls and _has_steep_power(a)
+    if world.atol == 0.0 and 0.0 < step * radius < CRAWLING and _has_steep_power(a):
+        a.stride = max(step, OPENING / radius)
+        return 1
+    return 0
 
 
 def _has_steep_power(a: Aggregate) -> bool:
-    """Whether the last Taylor step saw a state grow manyfold, and as a high power of time does."""
-    for i in range(a.kind.n_flowing):
+    """Whether the last Taylor step saw a state grow manyfold, and as a power of time does."""
+    for i in range(a.kind.n_flowing if a.degree == ORDER else 0):
         first, size = i * a.kind.terms, abs(a.z[i])
         is_steep = size > 2.0 * abs(a.series[first])
-        for k in range(1, 7):
+        for k in range(1, 4):
             is_steep &= a.series[first + k] * (1.0 if a.z[i] > 0.0 else -1.0) > 0.0
         if is_steep:
             return True
