@@ -69,7 +69,8 @@ def run_with(model: Aggregate | Scheme, until: float, settings: Settings) -> Run
 def source(model: Aggregate | Scheme, method: Any = "auto", compiled: bool = False) -> str:
     """The Python that is generated for each kind of aggregate in `model`, each after a legend."""
     kinds = program_for(model, method, compiled).kinds
-    return "\n\n".join(f"{kind.legend}\n\n{kind.source}" for kind in kinds)
+    texts = ([x.legend, x.source, *(x.series[:1] if x.defers else ())] for x in kinds)
+    return "\n\n".join(text for own in texts for text in own)
 
 
 def check_until(until: float, t: float) -> float:

@@ -1,4 +1,4 @@
-"""Gives a kind what the implicit method needs, once a run has asked for that."""
+"""Gives a kind the code that is made only once a run needs it, above all for the implicit method."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from ..program.kind import Kind as KindCode
 from .core.implicit import radau, stiffness
 from .core.implicit.records import Collocation, StageTape
 from .core.records import Kind, World
+from .core.segments import COLLOCATION, SERIES, TAPE
 from .interpreted.memory import Memory
 from .interpreted.namespace import routines
 
@@ -34,8 +35,20 @@ def give_collocation(memory: Memory, kind: Kind, code: KindCode) -> None:
     kind.has_collocation = True
 
 
+def give_series(memory: Memory, kind: Kind, code: KindCode) -> None:
+    tape = code.series[1]
+    memory.attach(kind, "tape", memory.numbers(np.array([tape.words], np.int64))[0])
+    memory.attach(kind, "registers", memory.numbers(np.array([tape.registers], float))[0])
+    kind.has_series = True
+
+
+GIVERS = {TAPE: give_tape, COLLOCATION: give_collocation, SERIES: give_series}
+
+
 def equip_as_before(memory: Memory, kind: Kind, code: KindCode) -> None:
     """With all that earlier runs have needed. Having it changes no step."""
+    if "series" in vars(code):
+        give_series(memory, kind, code)
     if "stages" in vars(code):
         give_tape(memory, kind, code)
         if "collocation" in vars(code.stages):
@@ -43,6 +56,8 @@ def equip_as_before(memory: Memory, kind: Kind, code: KindCode) -> None:
 
 
 def bind_equipment(memory: Memory, world: World, kind: Kind, code: KindCode) -> None:
+    if kind.has_series:
+        memory.bind(kind, routines(code.series[0], ("expand",)))
     if kind.has_tape:
         memory.bind(world, {"review": stiffness.review})
         memory.bind(kind, routines(code.stages.source, ("function",)))

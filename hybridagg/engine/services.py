@@ -9,8 +9,7 @@ from ..program.program import Program
 from .core.clock import present
 from .core.implicit.stiffness import is_stiff
 from .core.records import Aggregate, Buffer, World
-from .core.segments import TAPE
-from .equipment import bind_equipment, give_collocation, give_tape
+from .equipment import GIVERS, bind_equipment
 from .handle import ScriptRunner
 from .interpreted.memory import Memory
 from .interpreted.namespace import UserError, call_user
@@ -116,6 +115,6 @@ class Services:
             a.stiff = is_stiff(a.unit * a.span, system.decay_rate(0.0, system.state()), False)
             a.was_stiff |= a.stiff
             return 0
-        (give_tape if part == TAPE else give_collocation)(self.memory, a.kind, kind)
+        GIVERS[part](self.memory, a.kind, kind)
         bind_equipment(self.memory, world, a.kind, kind)
         return 0

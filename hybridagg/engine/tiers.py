@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from enum import IntEnum
 
+from ..program.kind import Kind as KindCode
 from ..program.program import Program
 from .compiled.machine import Constants
 from .core import signals
@@ -49,11 +50,15 @@ def tier_of(program: Program, settings: Settings) -> tuple[Tier, float]:
     return Tier.AS_ONE, math.inf
 
 
+def _is_short(kind: KindCode) -> bool:
+    return kind.series_lines < 100 and not kind.defers
+
+
 def constants_of(program: Program) -> Constants:
     """All that the loop reads and that no run of this program can change."""
     kinds = distinct_kinds(program)[0]
     # A long series gains nothing from being inlined.
-    names = [x for x in ROUTINES if x != "expand" or all(k.series_lines < 100 for k in kinds)]
+    names = [x for x in ROUTINES if x != "expand" or all(map(_is_short, kinds))]
     fields = [kind_fields(kind) | routines(kind.source, tuple(names)) for kind in kinds]
     columns = {name: tuple(each[name] for each in fields) for name in fields[0]}
     known = {name: each if len(set(each)) > 1 else each[0] for name, each in columns.items()}

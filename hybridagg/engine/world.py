@@ -45,6 +45,7 @@ def kind_fields(kind: KindCode) -> dict[str, int]:
     return {
         "reviewed": kind.method == "auto" and any(flow.method == TAYLOR for flow in kind.flows),
         "collocates": kind.collocates,
+        "defers": kind.defers,
         "first_late": kind.first_late,
         "linked": isinstance(kind, Template),
         "has_curved": any(kind.curved),

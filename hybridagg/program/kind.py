@@ -25,6 +25,8 @@ from .form.relevance import Relevance
 
 TINY = 3
 """With no more flowing states, our implicit method is quicker than SciPy's even in CPython."""
+LONG_SERIES = 8000
+"""Operations. A longer series is slow to make, and a stiff flow may never need it."""
 
 
 class Kind:
@@ -43,6 +45,8 @@ class Kind:
             and 0 < len(form.rates) <= (math.inf if compiled else TINY)
         )
         """Whether our own implicit method takes a stiff flow. Otherwise SciPy's Radau does."""
+        sizes = [flow.series_size for flow in self.flows if flow.method == TAYLOR]
+        self.defers = self.collocates and max(sizes, default=0) > LONG_SERIES
         straight = [[*map(flow.is_affine, flow.residuals)] for flow in self.flows]
         self.curved = [not all(regimes) for regimes in zip(*straight, strict=True)]
         """By guard."""
@@ -66,7 +70,17 @@ class Kind:
         """The engine keeps the functions for SciPy here, once it has needed them."""
 
     def _write_flow(self, out: Writer) -> None:
-        write_series(out, self.flows, self.terms, self.tape)
+        if self.defers:
+            with out.function("expand(world, a, _)", "Is replaced by the next of this name."):
+                out.line("return SOLVER")
+        else:
+            write_series(out, self.flows, self.terms, self.tape)
+
+    @functools.cached_property
+    def series(self) -> tuple[str, Tape]:
+        """The source of `expand` and its tape, if the kind `defers` them."""
+        write_series(out := Writer(), self.flows, self.terms, tape := Tape())
+        return out.source(), tape
 
     @property
     def legend(self) -> str:

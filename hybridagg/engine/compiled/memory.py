@@ -107,8 +107,8 @@ class NativeMemory(Memory):
         return structs.structure(cls).from_address(int(reference))  # type: ignore[arg-type]
 
     def attach(self, record: Any, name: str, reference: Reference) -> None:
-        field = ctypes.addressof(record) + getattr(type(record), f"_{name}").offset
-        ctypes.c_uint64.from_address(field).value = int(reference)
+        field = getattr(type(record), f"_{name}", None) or getattr(type(record), name)
+        ctypes.c_uint64.from_buffer(record, field.offset).value = int(reference)
 
     def read(self, rows: References) -> NDArray[Any]:
         return self._blocks[rows.item(0)][0].copy()

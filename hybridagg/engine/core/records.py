@@ -153,6 +153,9 @@ class Kind:
     """Whether the Taylor method may give way to an implicit one."""
     collocates: bool = False
     """Whether that is ours, and not SciPy's."""
+    defers: bool = False
+    """Whether its series are long, so that `expand` is made only when a run needs it."""
+    has_series: bool = False
     has_tape: bool = False
     has_collocation: bool = False
     has_curved: bool = False
@@ -210,6 +213,8 @@ class Aggregate:
     """... and its first rule if it is due now."""
     degree: int = 0
     steps: int = 0
+    calm: int = 0
+    """Reviews in a row that have found the implicit method needless."""
     standstills: int = 0
     """Taylor steps in a row that were too short for the clock to show."""
     number: int = 0
@@ -480,7 +485,7 @@ class World:
     fill_in: Routine = UNSET
     """Gives a sketched segment its polynomials."""
     equip: Routine = UNSET
-    """Gives a kind its tape, or its collocation, and the world the two routines that use them."""
+    """Gives a kind its tape, its collocation or its series, and the world the next two."""
     review: Routine = UNSET
     collocate: Routine = UNSET
     call: Routine = UNSET

@@ -19,7 +19,7 @@ CURVES, CLEAR, AT_EDGE = range(3)
 """What a segment comes with: the guards' polynomials, or word that it has no root, or else,
 where the flow ends, roots at its very start."""
 
-TAPE, COLLOCATION = range(2)
+TAPE, COLLOCATION, SERIES = range(3)
 """What `World.equip` is asked for."""
 
 REVIEW, RARE_REVIEW = 16, 512
@@ -161,6 +161,8 @@ def expand(world: World, a: Aggregate) -> int:
             return CURVES
         a.stiff = False
     a.collocated = False
+    if kind.defers and not kind.has_series:
+        world.equip(world, a, SERIES)
     if not 0.01 < a.span < 100.0 and a.span < inf:
         # The unit follows the steps that are used, which keeps the powers of s from overflowing.
         a.unit *= min(a.span, max(100.0 * position(a, a.time, a.time_low), 1.0))
@@ -189,7 +191,7 @@ def _is_review_due(a: Aggregate) -> bool:
     if a.stiff:
         return kind.collocates and (steps % REVIEW == 0 or not a.collocated)
     if steps % 4 or not (kind.reviewed and a.span < inf):
-        return False
+        return kind.defers and steps == 1
     is_early = steps & (steps - 1) == 0 and steps * kind.n_flowing >= RARE_REVIEW // 4
     return is_early or steps % (REVIEW if a.was_stiff and kind.collocates else RARE_REVIEW) == 0
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .functions import FUNCTIONS
-from .graph import Node, Value, call, compare, select, walk
+from .graph import Node, Value, any_of, call, compare, select, walk
 from .series import Expansion
 
 ZONE = 40.0
@@ -74,6 +74,14 @@ def _is_bare_pole(quotient: Node, expansion: Expansion) -> bool:
     )
 
 
+def _is_off(product: Value, expansion: Expansion) -> Value:
+    """Whether a factor that does not move is 0, as one is that switches a term off."""
+    if expansion.degree(product) == 0:
+        return compare(product, "==", 0.0)
+    factors = product.args if product.op in ("*", "neg") else ()
+    return any_of(_is_off(factor, expansion) for factor in factors)
+
+
 def _pulses(node: Node, expansion: Expansion) -> Iterable[Pulse]:
     u: Value = node.args[0] if node.args else 0.0
     if node.op in _SATURATING:
@@ -81,7 +89,7 @@ def _pulses(node: Node, expansion: Expansion) -> Iterable[Pulse]:
     elif node.op == "/" and any(TINY in part.args for part in walk([node.args[1]])):
         return
     elif node.op == "/" and (_has_valley(node.args[1]) or _is_bare_pole(node, expansion)):
-        yield Pulse(DENOMINATOR, node.args[1])
+        yield Pulse(DENOMINATOR, select(_is_off(u, expansion), 1.0, node.args[1]))
     elif node.op == "atan":
         yield Pulse(DENOMINATOR, 1.0 + u * u)
     elif node.op == "tan":

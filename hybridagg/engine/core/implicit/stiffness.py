@@ -15,6 +15,11 @@ STIFF, CALM = 3.5, 1.0
 less than the second would be taken more cheaply by an explicit method."""
 CRAWLING, OPENING = 0.1, 1e-3
 """In times of the fastest mode: a step that no mode explains, and one that gets away from zero."""
+DAMPED = 0.1
+"""A large flow begins with implicit steps if its decay is this share of its fastest mode, ..."""
+SHORT_CALM, LONG_CALM = 4, 64
+"""... and keeps them for so many calm reviews, since its series takes seconds to make. The second
+holds once it has been stiff."""
 
 
 def is_stiff(step: float, decay: float, was_stiff: bool) -> bool:
@@ -62,14 +67,19 @@ def review(world: World, a: Aggregate, _: int) -> int:
     decay, radius = fastest_rates(
         tape.rows, tape.columns, tape.jacobian, tape.n_entries, n, tape.vectors
     )
+    if a.steps == 1:  # so far nothing is known, and the flow's series has yet to be made
+        a.stride = OPENING / radius
+        return decay > DAMPED * radius
     step = a.stride
     a.was_stiff |= is_stiff(step, decay, False)
-    if is_stiff(step, decay, a.stiff):
+    if is_stiff(step, decay, a.stiff) or (a.stiff and a.rising):
+        a.calm = 0
         return 1
     if a.stiff:
-        return a.rising
+        a.calm += 1
+        return a.kind.defers and a.calm < (LONG_CALM if a.was_stiff else SHORT_CALM)
     if world.atol == 0.0 and 0.0 < step * radius < CRAWLING and _has_steep_power(a):
-        a.stride = max(step, OPENING / radius)
+        a.stride, a.calm = max(step, OPENING / radius), 0
         return 1
     return 0
 
