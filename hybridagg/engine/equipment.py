@@ -1,4 +1,4 @@
-"""Gives a kind the code that is made only once a run needs it, above all for the implicit method."""
+"""Gives a kind the code that is made only once a run needs it, as the implicit method is."""
 
 from __future__ import annotations
 
