@@ -19,19 +19,20 @@ from .tape import MIDDLE, find_jacobian, find_rates
 SMALL = 1e-3
 """Below this share of its scale, a state is rising to that or decaying from it."""
 RENEWAL = 1 / 16
-"""After this share of the time that was looked ahead, it is done again."""
+"""After this share of the time that was looked ahead, it is done again. So it is for a step that
+proves to be this share of the one expected."""
 DOUBLINGS, MOST_EULER_STEPS = 8, 40
 """A step that brings a state out of zero is repeated, since that may bring out the next."""
 
 
-def foresee(world: World, a: Aggregate, step: float) -> None:
+def foresee(world: World, a: Aggregate, first: float) -> float:
     """Find how large each state is about to get, by linearly implicit Euler steps that double.
 
     These damp what decays, but would also damp what grows faster than they step, so they end at
-    such an instability. That keeps the seed of an ignition under relative control.
+    such an instability. That keeps the seed of an ignition under relative control. Returns `first`.
     """
     tape, work, n = a.kind.stage_tape, a.kind.collocation, a.kind.n_flowing
-    w, scales, ahead, doublings, trust = tape.registers, a.scales, 0.0, 0, 1.0
+    w, scales, step, ahead, doublings, trust = tape.registers, a.scales, first, 0.0, 0, 1.0
     for i in range(n):
         w[i], scales[i] = spread(a.z[i]), 0.0
     for k in range(a.kind.n_guards):
@@ -55,6 +56,7 @@ def foresee(world: World, a: Aggregate, step: float) -> None:
     for i in range(n):
         scales[i] *= trust
         a.rising |= SMALL * scales[i] > abs(a.z[i])
+    return first
 
 
 def _euler_step(a: Aggregate, step: float) -> bool:

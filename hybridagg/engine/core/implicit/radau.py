@@ -15,7 +15,7 @@ from ....conventions import ORDER, STAGES
 from ....hardware import Lanes, mix, spread
 from ..clock import EPSILON, present
 from ..records import Aggregate, World
-from .floors import SMALL, foresee, note_sizes
+from .floors import RENEWAL, SMALL, foresee, note_sizes
 from .sparse import factor, solve
 from .tableau import END, FROM_EIGEN, IS_NODE, POINTS, TO_EIGEN, TO_POWERS, TO_SLOPES
 from .tape import MIDDLE, find_jacobian, find_rates, is_finite, largest, load_constants
@@ -43,9 +43,9 @@ def collocate(world: World, a: Aggregate, _: int) -> int:
     load_constants(world, a)
     note_sizes(a)
     may_foresee = a.time >= a.foreseen and world.atol == 0.0
-    has_foreseen = may_foresee and (a.rising or a.steps % FORESIGHT == 0)
-    if has_foreseen:
-        foresee(world, a, step)
+    foreseen_for = 0.0  # the step by which the floors have just been set
+    if may_foresee and (a.rising or a.steps % FORESIGHT == 0):
+        foreseen_for = foresee(world, a, step)
     predicts, growth = a.collocated, MOST_GROWTH
     for _ in range(MOST_ATTEMPTS):
         step = min(step, world.max_step)
@@ -54,15 +54,14 @@ def collocate(world: World, a: Aggregate, _: int) -> int:
         error = _newton(world, a, step)
         if error <= 1.0:
             return _accept(world, a, step, error, growth)
-        if has_foreseen:
-            a.foreseen = a.time  # that was for a step which is too long
-        elif may_foresee and _has_leapt(a):
-            foresee(world, a, step)
-            has_foreseen = True
+        if may_foresee and foreseen_for == 0.0 and _has_leapt(a):
+            foreseen_for = foresee(world, a, step)
             if a.rising:
                 continue
         predicts, growth = predicts and (error < inf or growth > 1.0), 1.0
         step *= max(_suited(error), 0.1) if error < inf else 0.4
+        if step < RENEWAL * foreseen_for:
+            foreseen_for = foresee(world, a, step)
     return 0
 
 
@@ -177,7 +176,7 @@ def _pulse_error(a: Aggregate) -> float:
     for k in range(tape.n_pulses):
         value, room = tape.registers[tape.pulses[2 * k]], tape.registers[tape.pulses[2 * k + 1]]
         moved, least = largest(value) + largest(-value), -largest(-room)
-        if most * least < moved < inf:
+        if most * least < moved:
             most = moved / least if moved < 10.0 * least else 10.0
     return most * most * most
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import sqrt
+from math import inf, sqrt
 
 from ....conventions import ORDER
 from ....hardware import spread
@@ -40,11 +40,13 @@ def fastest_rates(
     for e in range(count):
         damping += max(-entries[e], 0.0) if rows[e] == columns[e] else 0.0
     for _ in range(6):
-        last, growth = growth, 1e-300
+        last, growth = growth, 0.0
         for e in range(count):
             x[n + rows[e]] += entries[e] * x[columns[e]]
         for i in range(n):
             growth = max(growth, abs(x[n + i]))
+        if not 0.0 < growth < inf:
+            return 0.0, 0.0
         for i in range(n):
             x[i], x[n + i] = x[n + i] / growth, 0.0
     radius = sqrt(growth) * sqrt(last)
@@ -67,7 +69,9 @@ def review(world: World, a: Aggregate, _: int) -> int:
     decay, radius = fastest_rates(
         tape.rows, tape.columns, tape.jacobian, tape.n_entries, n, tape.vectors
     )
-    if a.steps == 1:  # so far nothing is known, and the flow's series has yet to be made
+    if (
+        a.steps == 1 and radius > 0.0
+    ):  # so far nothing is known, and the flow's series has yet to be made
         a.stride = OPENING / radius
         return decay > DAMPED * radius
     step = a.stride
