@@ -67,7 +67,7 @@ def stochastic(case: Case, runs: int) -> str:
     """The suite's statistics Z, of the mean, and Y, of the variance, must be within its ranges."""
     model, times = ha.read_sbml(case.file, stochastic=True), case.times()
     paths, expected = case.paths(model), case.expected()
-    ensemble = ha.replicate(model, times[-1], runs, seed=1, t_eval=times, progress=False)
+    ensemble = ha.replicate(model, runs, times[-1], seed=1, t_eval=times, progress=False)
     tables = [ensemble.at(time) for time in times]
     for output in case.listed("output"):
         name, _, statistic = output.rpartition("-")
