@@ -126,9 +126,13 @@ class Aggregate(Declarations):
             start = scope.expression(start, "the start of every")
         self._declare(Every(checked, start), "every", options)
 
-    def after(self, delay: Formula, **options: Unpack[EventOptions]) -> None:
-        """Fire `delay` after entering `mode`, unless it is left first; or after the start."""
-        checked = self._scope(draws=True).expression(delay, "the delay of after")
+    def after(self, time: Formula = None, /, **options: Unpack[EventOptions]) -> None:
+        """Fire `time` after entering `mode`, unless it is left first; or after the start.
+
+        Without `time`, `delay=` stands for it.
+        """
+        time = options.pop("delay", None) if time is None else time
+        checked = self._scope(draws=True).expression(time, "the delay of after")
         self._declare(After(checked), "after", options)
 
     def at_rate(self, rate: Formula, **options: Unpack[EventOptions]) -> None:

@@ -32,6 +32,8 @@ from .tables import FEW
 
 BUDGET = 60
 """Derivatives past the second count only if they take no more operations than this."""
+HUGE = 2000
+"""After a slope of so many operations none counts, since each would repeat most of a large flow."""
 RTOL = read("world", field="rtol")
 
 
@@ -113,11 +115,13 @@ class Motions:
             if k > 2 and degree > ORDER and _is_long(term):
                 break
             terms.append(term)
+            if _is_long(term, HUGE):
+                break
         return terms
 
 
-def _is_long(value: Value) -> bool:
-    return any(itertools.islice(walk([value]), BUDGET, None))
+def _is_long(value: Value, most: int = BUDGET) -> bool:
+    return any(itertools.islice(walk([value]), most, None))
 
 
 def _calls_python(values: list[Value]) -> bool:

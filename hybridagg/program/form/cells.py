@@ -20,6 +20,8 @@ from .translate import Translator
 
 MOST_REGIMES = 32
 """With more combinations of modes and switches, one formula chooses among them as it runs."""
+SMALL_FLOW = 16
+"""Each regime repeats all the rates, so a flow of n times so many counts as n."""
 
 
 class Cells:
@@ -76,7 +78,8 @@ def regimes(cells: Cells, residuals: list[sympy.Expr]) -> list[Regime]:
     formulas = [*form.rates.values(), *residuals]
     read = set().union(*(formula.free_symbols for formula in formulas))
     selectors = {cell: values for cell, values in form.selectors.items() if cell in read}
-    if len(selectors) > 1 and math.prod(map(len, selectors.values())) > MOST_REGIMES:
+    size = math.prod(map(len, selectors.values())) * max(len(form.rates) // SMALL_FLOW, 1)
+    if size > MOST_REGIMES and (len(selectors) > 1 or all(x.role != "mode" for x in selectors)):
         selectors = {}
     found: dict[tuple[Value, ...], Regime] = {}
     for values in itertools.product(*selectors.values()):

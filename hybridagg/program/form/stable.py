@@ -33,7 +33,7 @@ def stabilised(formula: sympy.Basic) -> sympy.Basic:
     return formula if parts == formula.args else formula.func(*parts)
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(2**15)
 def stable_form(formula: sympy.Basic) -> sympy.Expr | None:
     """A better form of its outermost operation, which may have a better one again, or None."""
     if formula.is_Add:

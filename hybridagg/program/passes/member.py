@@ -61,6 +61,7 @@ class Participant:
         """Each cell or leaf that reads a queue, with what it stands for."""
         self.links: dict[Input, sympy.Expr] = {}
         self.shared_flows: SharedFlows | None = None
+        self._limits: dict[sympy.Basic, sympy.Basic] = {}
         self.events: dict[str, int] = {}
         self.measures: dict[str, sympy.Expr] = {}
         self.definitions: dict[str, sympy.Expr] = {}
@@ -178,12 +179,14 @@ class Participant:
 
         With `once` it is read only as an event fires, and needs no cells to follow its searches.
         """
-        for comparison in formula.atoms(sympy.Rel):
+        if formula.is_Number:
+            return formula
+        for comparison in formula.atoms(sympy.Rel) if self.aggregate.queues else ():
             fronts = [each for each in comparison.free_symbols if each.role == "front"]
             if filled := [self._exists(each) for each in fronts]:
                 formula = formula.xreplace({comparison: sympy.And(comparison, *filled)})
         changes: dict[sympy.Basic, sympy.Basic] = {}
-        for symbol in sorted(formula.free_symbols, key=str):
+        for symbol in sorted(formula.free_symbols, key=lambda each: each.name):
             if symbol.role == "signal" or symbol == signal:
                 changes[symbol] = self._received(symbol)
             elif symbol.role == "each":
@@ -196,7 +199,7 @@ class Participant:
         if formula.has(*_HIDDEN_SWITCHES):
             for function, spelled_out in _HIDDEN_SWITCHES.items():
                 formula = formula.replace(function, spelled_out)
-        formula = with_limits(formula, self.aggregate.parameters)
+        formula = with_limits(formula, self.aggregate.parameters, self._limits)
         return formula.xreplace(changes) if changes else formula
 
     def _received(self, symbol: Input | Part) -> Leaf:

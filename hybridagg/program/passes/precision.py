@@ -69,11 +69,18 @@ class PreciseCall(Call):
         )
 
 
-def with_limits(formula: sympy.Basic, parameters: Values) -> sympy.Basic:
-    if formula.is_Atom or not formula.has(sympy.Pow):
-        return formula
-    args = tuple(with_limits(arg, parameters) for arg in formula.args)
-    formula = formula if args == formula.args else formula.func(*args)
+def with_limits(
+    formula: sympy.Basic, parameters: Values, done: dict[sympy.Basic, sympy.Basic]
+) -> sympy.Basic:
+    """`done` remembers the parts that have been seen, since a model's formulas share many."""
+    if formula.args and formula not in done:
+        args = tuple(with_limits(arg, parameters, done) for arg in formula.args)
+        inner = formula if args == formula.args else formula.func(*args)
+        done[formula] = _with_outer_limit(inner, parameters)
+    return done.get(formula, formula)
+
+
+def _with_outer_limit(formula: sympy.Basic, parameters: Values) -> sympy.Basic:
     if not (formula.is_Mul or formula.is_Add):
         return formula
     fractions = [formula] if formula.is_Mul else formula.args
@@ -115,8 +122,11 @@ def _poles(product: sympy.Expr, parameters: Values) -> Iterator[Pole]:
         x, *others = varying(factor.base) or factor.base.free_symbols or [None]
         if others or x is None:
             continue
-        at, declared = _zero_of(_in_one_variable(factor.base, x, parameters), x), parameters.get(x)
-        if at is not None and (varying(x) or (declared is not None and (declared - at).is_zero)):
+        declared = parameters.get(x)
+        at = 0.0 if factor.base is x else _zero_of(_in_one_variable(factor.base, x, parameters), x)
+        if at is not None and (
+            varying(x) or (declared is not None and declared.is_Number and float(declared) == at)
+        ):
             yield Pole(x, float(f"{at:.12g}"))
 
 

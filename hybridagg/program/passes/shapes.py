@@ -13,6 +13,7 @@ from ...model.held import Call
 from ..form.conditions import in_decimals
 from ..form.form import Form
 from ..form.operations import Clip
+from ..form.zeros import varying
 
 Substitution = Callable[[sympy.Expr], sympy.Expr]
 
@@ -21,15 +22,16 @@ MOST_TRIES = 3
 MOST_FACES = 60
 MOST_EXPANDED = 60
 """Operations in a formula. Expanding a longer one can take very long."""
+_PARTIAL = (sympy.log, sympy.asin, sympy.acos, sympy.acosh, sympy.atanh, Call)
 
 
 def is_partial(part: sympy.Basic) -> bool:
     """Whether it may have no value at the edge of the branch that it stands in, or beyond."""
-    if all(getattr(each, "role", "") in ("parameter", "shared") for each in part.free_symbols):
-        return False
     if part.is_Pow:
-        return not (part.base.is_number or (part.exp.is_Integer and part.exp > 0))
-    return isinstance(part, sympy.log | sympy.asin | sympy.acos | sympy.acosh | sympy.atanh | Call)
+        may_fail = not (part.base.is_number or (part.exp.is_Integer and part.exp.is_positive))
+    else:
+        may_fail = isinstance(part, _PARTIAL)
+    return may_fail and bool(varying(part))
 
 
 def linear_parts(formula: sympy.Expr, cells: Container[sympy.Basic]) -> Iterator[sympy.Expr]:
