@@ -60,8 +60,10 @@ class Scope:
         return value
 
     def _check(self, formula: sympy.Basic, what: str) -> None:
-        for symbol in sorted(formula.free_symbols, key=str):
+        for symbol in sorted(formula.free_symbols, key=lambda each: each.name):
             self._check_symbol(symbol, what)
+        if formula.is_Number:
+            return
         for draw in formula.atoms(Draw):
             if not self.draws:
                 raise ModelError(
@@ -84,7 +86,7 @@ class Scope:
             raise ModelError(f"{what} holds {call}, which has no value. Write out its formula.")
 
     def _check_symbol(self, symbol: sympy.Basic, what: str) -> None:
-        name = str(symbol)
+        name = symbol.name
         if not isinstance(symbol, ModelSymbol):
             raise ModelError(
                 f"{what} uses the plain SymPy symbol {name!r}. Use the symbol that "

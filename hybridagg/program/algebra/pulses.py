@@ -36,8 +36,11 @@ class Pulse(NamedTuple):
 def find_pulses(formulas: Iterable[tuple[Value, Value]], expansion: Expansion) -> list[Pulse]:
     """`formulas` pairs each with whether it is in use."""
     found: dict[Pulse, None] = {}
+    by_use: dict[Value, list[Value]] = {}
     for formula, used in formulas:
-        for node in walk([formula]):
+        by_use.setdefault(used, []).append(formula)
+    for used, alike in by_use.items():
+        for node in walk(alike):
             for sort, value in _pulses(node, expansion):
                 if expansion.degree(value) > 0:
                     found[Pulse(sort, select(used, value, 1.0))] = None

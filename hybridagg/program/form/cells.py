@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from ...model.sympy_internals import Boolean
 from ..algebra.graph import TIME, Node, Value, all_of, any_of, compare, read
 from .form import Form
 from .leaves import Translate
+from .parts import symbols_in
 from .translate import Translator
 
 MOST_REGIMES = 32
@@ -42,14 +43,17 @@ class Cells:
             v: read("cell", slot) for v, slot in self.slots.items()
         }
         self.leaves |= {t: TIME, **extra}
+        self._translators: dict[Hashable, Translator] = {}
         self.value = self.translator()
 
     def translator(
         self, known: Mapping[sympy.Basic, Value] | None = None, eager: bool = False
     ) -> Translator:
-        return Translator(
-            ChainMap(dict(known), self.leaves) if known else self.leaves, self.callables, eager
-        )
+        key = frozenset((known or {}).items()), eager
+        if key not in self._translators:
+            leaves = ChainMap(dict(known), self.leaves) if known else self.leaves
+            self._translators[key] = Translator(leaves, self.callables, eager)
+        return self._translators[key]
 
 
 @dataclass(eq=False)
@@ -76,7 +80,7 @@ def regimes(cells: Cells, residuals: list[sympy.Expr]) -> list[Regime]:
     """One for each distinct flow. The condition of the last is True."""
     form = cells.form
     formulas = [*form.rates.values(), *residuals]
-    read = set().union(*(formula.free_symbols for formula in formulas))
+    read = set().union(*(symbols_in(formula) for formula in formulas))
     selectors = {cell: values for cell, values in form.selectors.items() if cell in read}
     size = math.prod(map(len, selectors.values())) * max(len(form.rates) // SMALL_FLOW, 1)
     if size > MOST_REGIMES and (len(selectors) > 1 or all(x.role != "mode" for x in selectors)):

@@ -14,6 +14,7 @@ from . import exponentials
 from .exponentials import Pair
 from .leaves import GuardOf, Side
 from .operations import is_root
+from .parts import find
 from .primitives import Expm1, Fade, Gap, Log1p, Logistic, LogSum, Nudged, Scale, Sinc
 from .zeros import multiple, varying, with_langevin, without_zeros
 
@@ -51,6 +52,8 @@ def stable_form(formula: sympy.Basic) -> sympy.Expr | None:
 
 def off_poles(rate: sympy.Expr) -> sympy.Expr:
     """Huge where `rate` is infinite, so that it still tells which way a state goes."""
+    if not find(rate, may_be_pole):
+        return rate
     return rate.replace(may_be_pole, lambda part: part.func(Nudged(part.args[0]), *part.args[1:]))
 
 

@@ -125,6 +125,11 @@ class Translator:
             return whole * self(
                 sympy.sign(coefficient) * rest.xreplace(dict.fromkeys(powers, 1)), alive
             )
+        is_multiple = coefficient is not sympy.S.One and (
+            coefficient.is_Float or coefficient.q == 1
+        )
+        if is_multiple and any(x.is_Pow and x.base.is_Add for x in sympy.Mul.make_args(rest)):
+            return float(coefficient) * self(rest, alive)  # rates share a law in any multiple
         above, below = [1.0], [1.0]
         for factor in sympy.Mul.make_args(product):
             if factor.is_Rational and max(abs(factor.p), factor.q) < 2**53:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import sympy
 
 from .exponentials import Pair, damped, falling_exprel
+from .parts import symbols_in
 from .primitives import Exprel, Fade, Sinc, Snapped, Step
 
 RECIPROCALS = {
@@ -36,7 +37,7 @@ class Zero(NamedTuple):
 def varying(formula: sympy.Expr) -> set[sympy.Basic]:
     """The symbols in it that are no parameters."""
     constant = ("parameter", "shared")
-    return {each for each in formula.free_symbols if getattr(each, "role", "") not in constant}
+    return {each for each in symbols_in(formula) if getattr(each, "role", "") not in constant}
 
 
 def _over_argument(function: type, u: sympy.Expr) -> sympy.Expr:
@@ -130,7 +131,7 @@ def without_zeros(product: sympy.Expr) -> sympy.Expr | None:
             continue
         rest = factors[:k] + factors[k + 1 :]
         across = [b for b, n in rest if (n * power).is_negative or b.func in RECIPROCALS]
-        if all(each.free_symbols.isdisjoint(base.free_symbols) for each in across):
+        if all(symbols_in(each).isdisjoint(symbols_in(base)) for each in across):
             continue
         if (zero := _zero(base)) is None:
             continue

@@ -12,9 +12,8 @@ import sympy
 
 from ..form.form import Form
 from ..form.leaves import Leaf, Signal
+from ..form.parts import find
 from ..form.primitives import Tidy
-
-DECISIONS = (sympy.Rel, sympy.floor, sympy.ceiling)
 
 
 def tidy_counts(form: Form) -> None:
@@ -36,7 +35,7 @@ def tidy_counts(form: Form) -> None:
 
     @functools.cache
     def decided(formula: sympy.Basic) -> sympy.Basic:
-        found = formula.atoms(*DECISIONS)
+        found = find(formula, _is_decision)
         read.update(*(each.free_symbols for each in found))
         tidied = {each: tuple(map(tidy, each.args)) for each in found if not form.moves(each)}
         changes = {each: each.func(*args) for each, args in tidied.items() if args != each.args}
@@ -50,6 +49,10 @@ def tidy_counts(form: Form) -> None:
         for cell, value in rule.jump.items():
             if cell in read and value.is_Add and not form.moves(value - cell):
                 rule.jump[cell] = tidy(value)
+
+
+def _is_decision(part: sympy.Basic) -> bool:
+    return isinstance(part, sympy.Rel | sympy.floor | sympy.ceiling)
 
 
 def _is_whole(value: sympy.Basic, whole: set[sympy.Basic]) -> bool:

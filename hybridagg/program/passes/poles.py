@@ -11,19 +11,20 @@ import sympy
 from ..form.actions import Assign
 from ..form.form import Form
 from ..form.operations import Clip
+from ..form.parts import find, symbols_in
 from ..form.primitives import Nudged, Snapped
 from ..form.stable import may_be_pole
 
 
 def track_poles(form: Form) -> None:
-    bases = {part.args[0] for rate in form.rates.values() for part in rate.find(may_be_pole)}
+    bases = {part.args[0] for rate in form.rates.values() for part in find(rate, may_be_pole)}
     sums = {
         factor
         for base in bases
         for factor in sympy.Mul.make_args(base.replace(Clip, sympy.Id).replace(Nudged, sympy.Id))
         if factor.has(sympy.Add) and _moves_steadily(form, factor)
     }
-    turning = set().union(*(rate.free_symbols for rate in form.rates.values()))
+    turning = set().union(*(symbols_in(rate) for rate in form.rates.values()))
     for distance in sorted(sums, key=sympy.default_sort_key):
         cell = form.cell(Snapped(distance))
         form.rates.update({x: rate.xreplace({distance: cell}) for x, rate in form.rates.items()})

@@ -13,6 +13,7 @@ from ...model.held import Call
 from ..form.conditions import in_decimals
 from ..form.form import Form
 from ..form.operations import Clip
+from ..form.parts import symbols_in
 from ..form.zeros import varying
 
 Substitution = Callable[[sympy.Expr], sympy.Expr]
@@ -34,11 +35,15 @@ def is_partial(part: sympy.Basic) -> bool:
     return may_fail and bool(varying(part))
 
 
+def is_comparison(part: sympy.Basic) -> bool:
+    return part.is_Relational
+
+
 def linear_parts(formula: sympy.Expr, cells: Container[sympy.Basic]) -> Iterator[sympy.Expr]:
     """The smallest parts that read `cells`, and of which `formula` is an affine combination."""
 
     def reads(part: sympy.Basic) -> bool:
-        return any(each in cells for each in part.free_symbols)
+        return any(each in cells for each in symbols_in(part))
 
     if not reads(formula):
         return

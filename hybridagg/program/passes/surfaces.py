@@ -15,7 +15,8 @@ from ...model.sympy_internals import Boolean
 from ..form.conditions import canonical, comparisons, in_decimals, in_normal_form
 from ..form.form import Form, Rule
 from ..form.leaves import GuardOf, Leapt, NextLevel, Side
-from .shapes import is_partial
+from ..form.parts import find, symbols_in
+from .shapes import is_comparison, is_partial
 
 FEWEST_RUNGS = 4
 """So many levels of one value share a surface. For fewer, moving it costs more than it saves."""
@@ -64,7 +65,7 @@ class Surfaces:
         """Inner ones come before those whose residuals read them."""
         self._by_cell: dict[sympy.Basic, Surface] = {}
         levels = defaultdict(set)
-        for each in sympy.Tuple(*form.rates.values()).atoms(sympy.Rel):
+        for each in find(sympy.Tuple(*form.rates.values()), is_comparison):
             if rung := self._as_rung(each.lhs - each.rhs):
                 levels[rung[0]].add(rung[1])
         self._laddered = {value for value, found in levels.items() if len(found) >= FEWEST_RUNGS}
@@ -72,8 +73,8 @@ class Surfaces:
 
     def read_by(self, formula: sympy.Basic, literally: bool = False) -> list[Surface]:
         """Through their selectors, and if `literally` through their literals as well."""
-        cells = formula.free_symbols
-        found = {self._by_cell[cell] for cell in cells if cell in self._by_cell}
+        cells = symbols_in(formula)
+        found = {self._by_cell[cell] for cell in self._by_cell.keys() & cells}
         listed = sorted(found, key=lambda each: each.selector.name)
         return [each for each in listed if literally or each.selector in cells]
 
@@ -164,8 +165,8 @@ class Surfaces:
         no motion go first, from the inside out.
         """
         formulas = [*self.form.rates.values(), *(rule.urgent for rule in self.form.rules)]
-        parts = sympy.Tuple(*formulas).find(lambda part: part.is_Piecewise or is_partial(part))
-        risky = {each for part in parts if part.find(is_partial) for each in self.read_by(part)}
+        parts = find(sympy.Tuple(*formulas), _is_branch_or_partial)
+        risky = {each for part in parts if find(part, is_partial) for each in self.read_by(part)}
         for surface in reversed(self.all.values()):
             if surface in risky:
                 risky.update(self.read_by(sympy.Tuple(surface.residual, surface.relevant)))
@@ -174,3 +175,7 @@ class Surfaces:
                 leap.urgent = surface.relevant
                 leap.condition = sympy.Ne(surface.selector, side, evaluate=False)
                 self.form.rules.insert(0, leap)
+
+
+def _is_branch_or_partial(part: sympy.Basic) -> bool:
+    return part.is_Piecewise or is_partial(part)

@@ -16,6 +16,7 @@ from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import Side
 from ..form.operations import Clip, Holds, is_root
+from ..form.parts import find
 from ..form.primitives import Brink
 from .shapes import as_switch, faces_of, is_partial, is_triangle, triangle, vanishes_with
 from .surfaces import REACH, Surface, Surfaces
@@ -53,7 +54,7 @@ class Switches:
     ) -> sympy.Basic:
         """`formula` without switches, for as long as `when` holds. `literal` is as in `Surface`."""
         self._serving, self._literal = Rule(label, priority=SETTLING, member=member), literal
-        if self.form.moves(formula):
+        if find(formula, is_triangle) and self.form.moves(formula):
             formula = formula.replace(is_triangle, triangle)
         return self._smooth(formula, when)
 
@@ -61,7 +62,7 @@ class Switches:
         return any(each.jumps for each in self.surfaces.read_by(formula))
 
     def _smooth(self, formula: sympy.Basic, when: Boolean) -> sympy.Basic:
-        if not (self.form.moves(formula) and (formula.has(*ROUGH) or formula.find(is_root))):
+        if not (find(formula, _is_rough) and self.form.moves(formula)):
             return formula
         if isinstance(formula, sympy.Piecewise):
             pieces, outer = [], self._edges
@@ -316,3 +317,7 @@ class _Knots:
 
     def _value(self, k: int, x: float) -> float:
         return self.columns[k][self.middles.searchsorted(x)]
+
+
+def _is_rough(part: sympy.Basic) -> bool:
+    return isinstance(part, ROUGH) or is_root(part)
