@@ -157,10 +157,10 @@ class GroupPlan:
                 turns.append(((batch.depths[name], 1), [self._sum(shared, batch, name)]))
                 if slopes and (slope := places.get(Register(slopes[0], True))) is not None:
                     watches.append(_operation(SLOPE, count, slope, 0, places[Register(leaf, True)]))
-            for k, stage in enumerate(template.stages[:-2]):
+            for k, stage in enumerate(template.phases[:-2]):
                 depth = 1 + max((batch.depths[name] for name in stage.inputs), default=-1)
                 turns.append(((depth, 0), self._stage(number, k)))
-            watches += self._stage(number, len(template.stages) - 2)
+            watches += self._stage(number, len(template.phases) - 2)
         return [row for _, rows in sorted(turns, key=lambda x: x[0]) for row in rows], watches
 
     def _sum(self, shared: _Shared, batch: BatchPlan, name: str) -> dict[str, Any]:
@@ -178,7 +178,7 @@ class GroupPlan:
 
     def _stage(self, number: int, k: int) -> Rows:
         batch = self.batches[number]
-        places, count, steps = batch.places, len(batch.leaves), batch.template.stages[k].steps
+        places, count, steps = batch.places, len(batch.leaves), batch.template.phases[k].steps
         return [_operation(FORMULAS, count, 0, number, k)] * bool(steps) + [
             _operation(x.sort, count, places[target], places[x.left], places[x.right])
             | {"factor": x.factor, "adds": j > 0}
@@ -238,7 +238,7 @@ class GroupPlan:
             "ranks": shared.ranks[batch.sort],
             "spreads": shared.spreads[batch.sort],
             "first_guard": first_guard,
-            "sizes_stage": len(template.stages) - 1,
+            "sizes_stage": len(template.phases) - 1,
             "turn": UNRANKED + min(switching) if switching else -1.0,
         }
 

@@ -28,7 +28,7 @@ FEWEST_TERMS, FEWEST_IF_CURVED = 4, 5
 """The least order. The step rule looks at the last two terms, or else at the last four."""
 
 
-class Stage(NamedTuple):
+class Phase(NamedTuple):
     inputs: frozenset[str]
     """Those that it must wait for."""
     steps: dict[Register, list[Step]]
@@ -80,13 +80,13 @@ class Template(Kind):
         more = find_pulses(((value, True) for value in shown.values()), Expansion(flow.rates))
         pulses = dict.fromkeys([*flow.pulses, *more])
         self.pulses = [(each.sort == ROOT, self._watch(each.value, _room(each))) for each in pulses]
-        self.stages: list[Stage] = []
+        self.phases: list[Phase] = []
         self._stage(ends)
         self._write(out)
 
         formulas = [*flow.formulas, *shown.values()]
         endless = Expansion({leaf: 1.0 if leaf is TIME else leaf for leaf in flow.rates})
-        sorts = {x.sort for stage in self.stages for steps in stage.steps.values() for x in steps}
+        sorts = {x.sort for stage in self.phases for steps in stage.steps.values() for x in steps}
         self.is_opaque = flow.is_opaque(formulas)
         self.is_smooth = flow.is_smooth and not any(endless.rough_nodes(shown.values()))
         self.is_polynomial = CHAIN not in sorts and self.is_smooth
@@ -124,20 +124,20 @@ class Template(Kind):
         self.given |= {self.register(leaves[0]): None for leaves in self.inputs.values()}
         for inputs, wanted in [*sorted(by_inputs.items(), key=lambda x: len(x[0])), *last]:
             known = {*self.given, *self._before(inputs)}
-            self.stages.append(Stage(inputs, self.recurrences.steps(wanted, known)))
+            self.phases.append(Phase(inputs, self.recurrences.steps(wanted, known)))
 
     def register(self, leaf: Node) -> Register:
         return Register(leaf, self.recurrences.moves(leaf))
 
     def _before(self, inputs: frozenset[str], count: int | None = None) -> Iterable[Register]:
         """What the first stages have surely filled, when one with these inputs has its turn."""
-        return [x for stage in self.stages[:count] if stage.inputs <= inputs for x in stage.steps]
+        return [x for stage in self.phases[:count] if stage.inputs <= inputs for x in stage.steps]
 
     def _write(self, out: Writer) -> None:
-        registers = [*self.given, *(x for stage in self.stages for x in stage.steps)]
+        registers = [*self.given, *(x for stage in self.phases for x in stage.steps)]
         self.numbers = {register: k for k, register in enumerate(dict.fromkeys(registers))}
         stages = []
-        for number, stage in enumerate(self.stages):
+        for number, stage in enumerate(self.phases):
             known = [*self.given, *self._before(stage.inputs, number)]
             given = {x.value: x for x in known if isinstance(x.value, Node)}
             stages.append((list(stage.steps), given))
