@@ -13,7 +13,7 @@ import sympy
 
 from ...model.symbols import ModelSymbol, t
 from ...model.sympy_internals import Boolean
-from ..algebra.graph import TIME, Node, Value, all_of, any_of, compare, read
+from ..algebra.graph import TIME, Node, Value, all_of, any_of, compare, read, walk
 from .form import Form
 from .leaves import Translate
 from .parts import symbols_in
@@ -21,6 +21,8 @@ from .translate import Translator
 
 MOST_REGIMES = 32
 """With more combinations of modes and switches, one formula chooses among them as it runs."""
+MOST_OPERATIONS = 1500
+"""So it does among switches whose flows would be slower to compile than this many are."""
 SMALL_FLOW = 16
 """Each regime repeats all the rates, so a flow of n times so many counts as n."""
 
@@ -85,6 +87,20 @@ def regimes(cells: Cells, residuals: list[sympy.Expr]) -> list[Regime]:
     size = math.prod(map(len, selectors.values())) * max(len(form.rates) // SMALL_FLOW, 1)
     if size > MOST_REGIMES and (len(selectors) > 1 or all(x.role != "mode" for x in selectors)):
         selectors = {}
+    found = _by_flow(cells, formulas, selectors)
+    # Each flow gets a series, and the motion of each guard along it.
+    operations = sum(1 for flow in found for _ in walk(flow)) * (2 + len(residuals))
+    if len(found) > 3 and operations > MOST_OPERATIONS:
+        modes = {cell: values for cell, values in selectors.items() if cell.role == "mode"}
+        found = _by_flow(cells, formulas, modes) if modes != selectors else found
+    listed = list(found.values())
+    listed[-1].condition = True
+    return listed
+
+
+def _by_flow(
+    cells: Cells, formulas: list[sympy.Expr], selectors: dict[ModelSymbol, tuple[int, ...]]
+) -> dict[tuple[Value, ...], Regime]:
     found: dict[tuple[Value, ...], Regime] = {}
     for values in itertools.product(*selectors.values()):
         known = dict(zip(selectors, map(float, values), strict=True))
@@ -93,6 +109,4 @@ def regimes(cells: Cells, residuals: list[sympy.Expr]) -> list[Regime]:
         regime = found.setdefault(tuple(map(translate, formulas)), Regime(False, known))
         regime.cases.append(translate)
         regime.condition = any_of([regime.condition, holds])
-    listed = list(found.values())
-    listed[-1].condition = True
-    return listed
+    return found
