@@ -8,6 +8,7 @@ from .experiments.fitting import Fit, fit
 from .experiments.orbits import Orbit, periodic_orbit
 from .experiments.replication import replicate, sweep
 from .experiments.sensitivities import Sensitivity, sensitivity
+from .experiments.splitting import RareEvent, rare_event
 from .experiments.verification import verify
 from .formats.sbml import read_sbml
 from .model.aggregate import Aggregate
@@ -48,6 +49,7 @@ __all__ = [
     "NotSolvable",
     "Options",
     "Orbit",
+    "RareEvent",
     "Report",
     "Run",
     "Scheme",
@@ -73,6 +75,7 @@ __all__ = [
     "parts",
     "periodic_orbit",
     "poisson",
+    "rare_event",
     "read_sbml",
     "replicate",
     "sensitivity",

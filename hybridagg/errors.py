@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .experiments.splitting import RareEvent
     from .results.ensemble import Ensemble
     from .results.run import Run
 
@@ -51,11 +52,15 @@ class NotSolvable(Exception):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C. What was computed so far is in `run`; of a study, `ensembles`; of a fit, `values`."""
+    """Ctrl-C. What was computed so far is in `run`.
+
+    Of a study it is in `ensembles`, of a fit in `values`, and of a rare event in `estimate`.
+    """
 
     run: Run
     ensembles: Sequence[Ensemble]
     values: dict[str, float]
+    estimate: RareEvent | None
 
 
 def unknown(what: str, name: object, known: Iterable[str], where: str) -> ModelError:

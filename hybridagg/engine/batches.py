@@ -14,7 +14,7 @@ from .core import batches
 from .core.batches import FAILED, Runs
 from .diagnosis import diagnose
 from .initial import Given, Starts
-from .interpreted.memory import Memory
+from .interpreted.memory import Memory, Reference
 from .interrupts import Interrupts
 from .recording import Matrix
 from .reuse import driver_for_batches, release
@@ -27,7 +27,7 @@ class Batch:
     """A run for each key, read at some times, of which the last is the end. It records nothing.
 
     The arrays are those of `core.batches.Runs`. To watch the runs as they go, give a subclass of
-    both another `follow`, and add to `arrays`.
+    both another `follow`, and add to `arrays`, as `forks.Trials` does.
     """
 
     record: type[Runs] = Runs
@@ -101,11 +101,14 @@ class Batch:
             self._own = own = NativeMemory(False) if self._driver.tier else Memory()
             fields = {name: own.share(array) for name, array in self.arrays.items()}
             fields |= {name: getattr(self._runs, name) for name in ("row", "stop", "pauses")}
-            record = own.record(self.record, image=memory.image_reference, **fields, **self.numbers)
+            record = self._record(own, image=memory.image_reference, **fields, **self.numbers)
             self._runs = own.view(self.record, record)
             own.bind(self._runs, {"follow": self.follow})
             self._entry = own.routine(batches.proceed)
         return self._driver.call(self._entry, self._runs, 0)
+
+    def _record(self, memory: Memory, **fields: object) -> Reference:
+        return memory.record(self.record, **fields)
 
     def _look_at_start(self) -> None:
         driver, self._runs.is_paused = self._driver, False

@@ -38,10 +38,14 @@ def lower_overrides(
     return lowered, codes
 
 
+def code_of(formula: StartFormula) -> FormulaCode:
+    return _Coder(formula.siblings).code(formula.expr)
+
+
 def slope_code(formula: StartFormula, number: int) -> FormulaCode:
     """For its derivative by that parameter of its scheme."""
     by = list(formula.siblings.parameters)[number]
-    return _Coder(formula.siblings).code(partial(formula.expr, by))
+    return code_of(formula._replace(expr=partial(formula.expr, by)))
 
 
 class _Coder:

@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from ...program.algebra import functions
-from ..core import batches, linked, loop, runtime  # noqa: F401 (they import the rest of the core)
+from ..core import forks, linked, loop, runtime  # noqa: F401 (they import the rest of the core)
 from ..core.implicit import radau, stiffness  # noqa: F401
 from ..interpreted import namespace
 

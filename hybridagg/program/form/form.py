@@ -167,6 +167,8 @@ class Form:
     """For messages: the formula that an internal cell stands for, ..."""
     purposes: dict[ModelSymbol, tuple[str, int]] = field(default_factory=dict)
     """... or what its rate is to the user, and in which member."""
+    thresholds: dict[ModelSymbol, ModelSymbol] = field(default_factory=dict)
+    """Of hazards that flow. A fork draws each anew, and moves the second cell by as much."""
     zeno_timers: list[int] = field(default_factory=list)
     """The engine makes these due to fire `on_zeno`."""
     n_timers: int = 0

@@ -47,12 +47,12 @@ def _integrated(
     form.rates[left] = sympy.Piecewise((-rate, steady), (0, True))
     form.flowing[left] = sympy.true
     form.purposes[left] = f"the rate of the event {rule.label!r}", rule.member
-    renew, checks = {left: stream.threshold()}, []
+    renew, checks, form.thresholds[left] = {left: stream.threshold()}, [], left
     # Roots have no say in its sign, and a guard could not start from their poles.
     signed = sympy.Mul(*(factor for factor in sympy.Mul.make_args(rate) if not is_root(factor)))
     if (possible := _may_be_negative(form, signed)) != sympy.false:
         negative, mark, since = form.cell(), form.cell(), form.cell()
-        renew[negative] = sympy.S.Zero
+        renew[negative], form.thresholds[left] = sympy.S.Zero, mark
         marked = sympy.Eq(negative, 1)
         fault = Fail("NEGATIVE_HAZARD", since)
         checks = [
