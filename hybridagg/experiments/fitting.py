@@ -1,28 +1,34 @@
-"""`fit`: least squares on observed states, with exact derivatives."""
+"""`fit`: the most likely values for observed states, in one experiment or several."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 import numpy as np
 
 from ..engine.options import RunOptions
 from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
-from ..errors import Interrupted, ModelError, NotSolvable, SimulationError, unknown
+from ..errors import Interrupted, ModelError, NotSolvable, unknown
 from ..model.aggregate import Aggregate
 from ..model.numbers import as_finite
 from ..model.scheme import Scheme
 from ..model.values import by_path
+from ..program.catalog import Catalog
 from ..program.program import program_for
+from ..results.options import inputs_of
 from ..results.run import Run
-from ..simulation import run_with
-from .observations import entry_for, read_observations
+from ..results.values import listed
+from ..structure.message import read_message
+from ..structure.overrides import has_draws
+from .misfit import Error, Experiment, Misfit, gave_up
+from .observations import read_observations, read_spreads
+from .profiles import Profile, Profiler
 from .search import Squares
-from .sensitivities import Sensitivity, differentiable
+from .sensitivities import differentiable
+from .subjects import Subjects
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,14 +40,36 @@ class Fit:
     """The values that fit best, and how well the data fix them."""
 
     values: pd.Series[float]
+    """By path. One that is fitted for each experiment is named as in `V[3]`."""
     standard_errors: pd.Series[float]
     """Infinite for a value that the data do not determine."""
     covariance: pd.DataFrame
+    individual: pd.DataFrame
+    """By experiment, the value of each fitted path."""
+    log_likelihood: float
+    """Without `sigma`, it is at the most likely size of the errors."""
     data: pd.DataFrame
     residuals: pd.DataFrame
-    """The data less the model. Both tables are indexed by time."""
-    run: Run
-    """At the fitted values."""
+    """The data less the model. Both are indexed by time or, with `by`, by experiment and time."""
+    runs: dict[Hashable, Run]
+    """By experiment, at the fitted values."""
+    _misfit: Misfit
+
+    @property
+    def run(self) -> Run:
+        """Of a fit to one experiment."""
+        if len(self.runs) > 1:
+            raise ModelError("this fit has a run for each experiment. Take one from .runs.")
+        return next(iter(self.runs.values()))
+
+    def profile(self, path: str, confidence: float = 0.95) -> Profile:
+        """The likelihood as one value moves and the others are fitted anew, and its interval."""
+        names = self.values.index.tolist()
+        if path not in names:
+            raise unknown("value", path, names, "the fit")
+        with np.errstate(all="ignore"):
+            profiler = Profiler(self._misfit, self.values.to_numpy(), names.index(path), confidence)
+            return profiler.profile(names, self.standard_errors[path])
 
     def __repr__(self) -> str:
         parts = [
@@ -65,7 +93,7 @@ class Fit:
         """
         from ..results.plots.fits import plot_fit
 
-        return plot_fit(self.run, self.data, self.residuals, paths, ax)
+        return plot_fit(self.runs, self.data, self.residuals, paths, ax)
 
 
 def fit(
@@ -76,6 +104,11 @@ def fit(
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     sigma: Any = None,
     side: Literal["left", "right"] = "right",
+    fixed: Mapping[str, Any] | None = None,
+    by: str | None = None,
+    conditions: pd.DataFrame | Mapping[Any, Any] | None = None,
+    each: str | Iterable[str] = (),
+    error: Error = "additive",
     **options: Unpack[RunOptions],
 ) -> Fit:
     """Fit a deterministic model to a DataFrame with a column `t` and one per observed path.
@@ -91,6 +124,17 @@ def fit(
         row. Without it all weigh the same, and it is estimated from the residuals.
     side
         Whether an observation at the time of a jump was made before it ("left") or after.
+    fixed
+        Values for other parameters and initial states, by path.
+    by
+        The column that names the experiment or subject, in the data and in tables of `inputs`.
+    conditions
+        A table with that column, and one for each path that has a known value in each experiment.
+    each
+        Those of `parameters` that are fitted for each experiment. The others are shared.
+    error
+        How an observation differs from the model's value f: by `sigma` ("additive"), by `sigma`
+        times f ("proportional"), or in its logarithm by `sigma` ("log").
 
     The other keywords are those of `simulate`. Empty cells are missing values.
 
@@ -110,157 +154,177 @@ def fit(
         raise ModelError("fit needs a first guess for each value. Give parameters={path: guess}.")
     if side not in ("left", "right"):
         raise ModelError(f"side is 'left' or 'right', not {side!r}.")
-    paths = tuple(parameters)
-    settings = Settings.of(options, "fit", ["bounds", "sigma", "side"])
-    settings = replace(settings, wrt=paths, record=True, progress=False)
-    catalog = program_for(model, settings.method, settings.compiled, paths).catalog
+    if error not in get_args(Error):
+        raise unknown("error", error, get_args(Error), "fit")
+    own, fixed = listed([each]), by_path(fixed, "fixed")
+    if by is None and (own or conditions is not None):
+        raise ModelError("each and conditions need by=, the column that names the experiment.")
+    paths = tuple(dict.fromkeys(_path_of(name, own) for name in parameters))
+    for path in set(own) - set(paths):
+        raise unknown("guess for", path, paths, "parameters")
+    settings = Settings.of(options, "fit", _KEYWORDS).with_values(model, fixed)
+    settings, catalog, observable = _prepared(model, settings, paths)
     try:
         given = pd.DataFrame(data)
-    except ValueError as error:
+    except ValueError as cause:
         raise ModelError(
-            f"the data must be a table, such as pandas.read_csv(file) gives: {error}"
+            f"the data must be a table, such as pandas.read_csv(file) gives: {cause}"
         ) from None
-    table = read_observations(given, catalog.labels(differentiable(catalog))[0])
+    table, labels = read_observations(given, observable, by)
     times, observed = table["t"].to_numpy(), table.drop(columns="t")
-    known = observed.notna().to_numpy().T
-    if known.sum() < len(paths):
-        raise ModelError(f"{known.sum()} observations cannot fix {len(paths)} values. Fit fewer.")
-    if times[0] < settings.t0:
-        raise ModelError(
-            f"the data begin at t={times[0]:g}, before the run does. Give t0={times[0]:g}."
+    _check_times(times, settings.t0, options.get("t0") is not None)
+    numbers, spreads = observed.to_numpy(), read_spreads(sigma, len(given), observed)
+
+    variants = _variants(model, settings, catalog, by, labels, conditions, [*fixed], paths)
+    names = {(x, k): f"{x}[{k}]" if x in own else x for x in paths for k in variants}
+    starts = {name: parameters.get(name, parameters.get(x)) for (x, _), name in names.items()}
+    places = {name: k for k, name in enumerate(starts)}
+    for name in parameters.keys() - places.keys() - set(paths):
+        raise unknown("value", name, places, "the fit")
+    if (count := int((~np.isnan(numbers)).sum())) < len(places):
+        raise ModelError(f"{count} observations cannot fix {len(places)} values. Fit fewer.")
+    guess = np.array([as_finite(x, f"the guess for {name!r}") for name, x in starts.items()])
+    limits = _limits(model, {name: x for (x, _), name in names.items()}, guess, bounds or {})
+    rows: dict[Hashable, list[int]] = {label: [] for label in variants}
+    for k, label in enumerate(labels):
+        rows[label].append(k)
+    experiments = [
+        Experiment(
+            label,
+            variants[label],
+            {path: places[names[path, label]] for path in paths},
+            times[some],
+            numbers[some].T,
+            spreads[some].T,
         )
-    if options.get("t0") is None and _are_dates(times):
-        raise NotSolvable(
-            f"the data run from t={times[0]:g} to {times[-1]:g}, long after the start at t=0. "
-            f"Say when the initial state holds: give t0={times[0]:g}, or t0=0 if that is meant."
+        for label, some in rows.items()
+    ]
+    columns = {str(path): catalog.select(str(path), "variable")[0][0] for path in observed}
+    with np.errstate(all="ignore"):  # a step that overflows is refused by its residuals
+        misfit = Misfit(model, experiments, columns, guess, limits, side, error, sigma is not None)
+        return _solved(misfit, list(places), by)
+
+
+_KEYWORDS = ("bounds", "sigma", "side", "fixed", "by", "conditions", "each", "error")
+
+
+def _path_of(name: str, own: list[str]) -> str:
+    """A guess may be for one experiment, under its name in `Fit.values`."""
+    return next((path for path in own if str(name).startswith(f"{path}[")), name)
+
+
+def _prepared(
+    model: Aggregate | Scheme, settings: Settings, paths: tuple[str, ...]
+) -> tuple[Settings, Catalog, list[str]]:
+    """With the paths that can be observed. What has no sensitivities is fitted by differences."""
+    if any(map(has_draws, [*settings.parameters.values(), *settings.initial.values()])):
+        raise ModelError("a value that is drawn makes the model random. Give fit numbers.")
+    settings = replace(settings, wrt=paths, record=True, progress=False)
+    try:
+        catalog = program_for(model, settings.method, settings.compiled, paths).catalog
+        return settings, catalog, catalog.labels(differentiable(catalog))[0]
+    except ModelError:
+        program = program_for(model, settings.method, settings.compiled)
+        if program.is_random:
+            raise
+    catalog = program.catalog
+    numbers = [x for x in catalog.everything("variable") if x.name != "mode" or not x.layout.modes]
+    return replace(settings, wrt=()), catalog, catalog.labels(numbers)[0]
+
+
+def _variants(
+    model: Aggregate | Scheme,
+    settings: Settings,
+    catalog: Catalog,
+    by: str | None,
+    labels: list[Hashable],
+    conditions: object,
+    fixed: list[str],
+    paths: tuple[str, ...],
+) -> dict[Hashable, Settings]:
+    """By experiment, with its own inputs and conditions."""
+    inputs: dict[Hashable, Any] = {None: settings.inputs}
+    values: dict[Hashable, dict[str, Any]] = {}
+    if by is not None:
+        subjects, sockets = Subjects(by, labels), catalog.level.sockets.values()
+        inputs = subjects.inputs(
+            settings.inputs, {x for each in sockets for x in each.fields.names}
         )
-    weights = 1 / _spreads(sigma, given.index, observed).T[known]
-    columns = [catalog.select(str(path), "variable")[0][0] for path in observed]
-
-    end = times[-1] + _reach(times[-1], settings.t0)
-
-    @functools.lru_cache(2)
-    def run_at(values: tuple[float, ...]) -> Run:
-        return run_with(
-            model, end, settings.with_values(model, dict(zip(paths, values, strict=True)))
+        values = {} if conditions is None else subjects.conditions(conditions, catalog)
+    for path in {*fixed, *next(iter(values.values()), ())} & {*paths}:
+        raise ModelError(f"{path!r} is to be fitted, and is also given a value. Choose one.")
+    return {
+        label: replace(
+            settings.with_values(model, values.get(label, {}) | dict.fromkeys(paths, 0.0)),
+            inputs=inputs_of(catalog, list(read_message(catalog.level, own, settings.t0))),
         )
-
-    def misses(run: Run) -> Matrix:
-        when = _at_events(times, run)
-        values = np.concatenate(run._dense.at(columns, np.minimum(when, run.t_end), side))
-        if when[-1] > run.t_end:  # a run that has stopped keeps its state
-            last = np.concatenate(run._dense.at(columns, np.array([run.t_end]), "right"))
-            values[:, when > run.t_end] = last
-        return observed.to_numpy().T - values
-
-    def gave_up(reason: str) -> NotSolvable:
-        return NotSolvable(f"{reason}. Start nearer, or give bounds.")
-
-    def check(numbers: Matrix, what: str, values: Vector) -> None:
-        for column, row in zip(*(known & ~np.isfinite(numbers)).nonzero(), strict=True):
-            raise ModelError(
-                f"{observed.columns[column]!r} has no finite {what} at t={times[row]:g}, with "
-                f"{dict(zip(paths, values.tolist(), strict=True))}. Leave that observation out, "
-                "or give a guess and bounds within which it has one."
-            )
-
-    def residuals(values: Vector) -> Vector:
-        if not np.isfinite(values).all():
-            raise gave_up("the fit has no direction, as the values hardly change the observations")
-        try:
-            return -misses(run_at(tuple(values)))[known] * weights
-        except SimulationError:
-            return np.full(len(weights), np.nan)  # the search then takes a shorter step
-
-    def jacobian(values: Vector) -> Matrix:
-        nonlocal best
-        run, best = run_at(tuple(values)), values  # the search asks only where it has improved
-        slopes = Sensitivity(run, paths).held(columns, _at_events(times, run), side)
-        check(slopes.sum(axis=-1), "derivative", values)
-        return slopes[known] * weights[:, None]
-
-    best = guess = np.array(
-        [as_finite(parameters[path], f"the guess for {path!r}") for path in paths]
-    )
-    limits = _limits(model, paths, guess, bounds or {})
-    with np.errstate(all="ignore"):  # a step that overflows is refused by residuals
-        check(misses(run_at(tuple(guess))), "value", guess)  # a fault there is the user's to see
-        try:
-            best, settled = Squares(residuals, jacobian, *limits).minimise(guess)
-        except KeyboardInterrupt:
-            interrupted = Interrupted("`.values` of this exception holds the best values so far")
-            interrupted.values = dict(zip(paths, best.tolist(), strict=True))
-            raise interrupted from None
-    if not settled:
-        reached = dict(zip(paths, best.tolist(), strict=True))
-        raise gave_up(f"the fit did not settle, and stopped at {reached}")
-    freedom, squares = len(weights) - len(paths), (residuals(best) ** 2).sum()
-    scale = 1.0 if sigma is not None else squares / freedom if freedom else np.nan
-    covariance, run = _covariance(jacobian(best), scale), run_at(tuple(best))
-    index = pd.Index(times, name="t")
-    return Fit(
-        values=pd.Series(best, paths),
-        standard_errors=pd.Series(np.sqrt(covariance.diagonal()), paths),
-        covariance=pd.DataFrame(covariance, list(paths), list(paths)),
-        data=observed.set_axis(index),
-        residuals=pd.DataFrame(misses(run).T, index, observed.columns),
-        run=run,
-    )
+        for label, own in inputs.items()
+    }
 
 
-def _are_dates(times: Vector) -> bool:
-    """Whether they look like years, or are so far from 0 that it is hardly the start."""
-    first, span = times[0], times[-1] - times[0]
-    are_years = first >= 1500 and times[-1] <= 2200
-    return bool(are_years or (len(set(times)) > 2 and first > 10 * span))
-
-
-def _reach(times: Vector, t0: float) -> Vector:
-    """How far rounding may have moved the time of an observation."""
-    return 8 * np.finfo(float).eps * np.maximum(abs(times), abs(t0))
-
-
-def _at_events(times: Vector, run: Run) -> Vector:
-    """A time within rounding of an event is that event's time: 3 * 0.1 is the third tick of 0.1."""
-    events, reach = np.append(run.events["t"], np.inf), _reach(times, run.t0)
-    nearest = events[events.searchsorted(times - reach)]
-    return np.where(nearest <= times + reach, nearest, times)
-
-
-def _spreads(sigma: Any, rows: pd.Index[int], observed: pd.DataFrame) -> Matrix:
-    """Arrays go with the rows as they were given."""
+def _solved(misfit: Misfit, names: list[str], by: str | None) -> Fit:
     import pandas as pd
 
-    by_column = (
-        sigma
-        if isinstance(sigma, Mapping | pd.DataFrame)
-        else dict.fromkeys(observed, 1.0 if sigma is None else sigma)
+    try:
+        squares = Squares(misfit.residuals, misfit.jacobian, *misfit.limits)
+        best, settled = squares.minimise(misfit.guess)
+    except KeyboardInterrupt:
+        interrupted = Interrupted("`.values` of this exception holds the best values so far")
+        interrupted.values = dict(zip(names, misfit.best.tolist(), strict=True))
+        raise interrupted from None
+    if not settled:
+        reached = dict(zip(names, best.tolist(), strict=True))
+        raise gave_up(f"the fit did not settle, and stopped at {reached}")
+    errors, experiments = misfit.errors(misfit.predicted(best)), misfit.experiments
+    freedom = len(errors) - len(names)
+    scale = 1.0 if misfit.has_sigma else errors @ errors / freedom if freedom else np.nan
+    covariance = _covariance(misfit.information(best), scale)
+    runs = [misfit.run(each, best) for each in experiments]
+    labels = pd.Index([each.label for each in experiments], name=by)
+    index = pd.Index(np.concatenate([each.times for each in experiments]), name="t")
+    if by is not None:
+        index = pd.MultiIndex.from_arrays(
+            [labels.repeat([len(x.times) for x in experiments]), index]
+        )
+    data = pd.DataFrame(np.hstack([x.observed for x in experiments]).T, index, list(misfit.columns))
+    own = [best[list(each.places.values())] for each in experiments]
+    return Fit(
+        values=pd.Series(best, names),
+        standard_errors=pd.Series(np.sqrt(covariance.diagonal()), names),
+        covariance=pd.DataFrame(covariance, names, names),
+        individual=pd.DataFrame(own, labels, list(experiments[0].places)),
+        log_likelihood=misfit.log_likelihood(best),
+        data=data,
+        residuals=data - np.hstack([predicted for _, _, predicted in runs]).T,
+        runs={each.label: run for each, (run, _, _) in zip(experiments, runs, strict=True)},
+        _misfit=misfit,
     )
-    spreads = np.ones(observed.shape)
-    for k, name in enumerate(observed):
-        entry = by_column[entry_for(str(name), list(by_column))]
-        values = np.asarray(pd.to_numeric(entry, errors="coerce"), float)
-        if values.shape not in ((), (len(rows),)):
-            raise ModelError(
-                f"sigma for {name!r} needs one number, or {len(rows)}: one for each row."
-            )
-        spreads[:, k] = np.broadcast_to(values, len(rows))[observed.index]
-    used = spreads[observed.notna().to_numpy()]
-    if not ((used > 0) & np.isfinite(used)).all():
-        raise ModelError("sigma must be a positive, finite number for every observation.")
-    return spreads
+
+
+def _check_times(times: Vector, t0: float, is_given: bool) -> None:
+    """Times that look like years, or are far from 0, make 0 an unlikely start."""
+    first, span = times[0], times[-1] - times[0]
+    if first < t0:
+        raise ModelError(f"the data begin at t={first:g}, before the run does. Give t0={first:g}.")
+    are_years = first >= 1500 and times[-1] <= 2200
+    if not is_given and (are_years or (len(set(times)) > 2 and first > 10 * span)):
+        raise NotSolvable(
+            f"the data run from t={first:g} to {times[-1]:g}, long after the start at t=0. "
+            f"Say when the initial state holds: give t0={first:g}, or t0=0 if that is meant."
+        )
 
 
 def _limits(
     model: Aggregate | Scheme,
-    paths: tuple[str, ...],
+    paths: dict[str, str],
     guess: Vector,
     bounds: Mapping[str, Any],
 ) -> tuple[Vector, Vector]:
-    for path in bounds.keys() - set(paths):
-        raise unknown("guess for", path, paths, "parameters")
+    """`paths` are by the name of each value."""
+    for path in bounds.keys() - set(paths.values()):
+        raise unknown("guess for", path, paths.values(), "parameters")
     limits = []
-    for path, value in zip(paths, guess, strict=True):
+    for path, value in zip(paths.values(), guess, strict=True):
         if np.shape(bounds.get(path, (None, None))) != (2,):
             raise ModelError(f"the bounds of {path!r} are (low, high), not {bounds[path]!r}.")
         symbol, (low, high) = model.symbol(path), bounds.get(path, (None, None))

@@ -2,36 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Hashable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..engine.recording import Matrix
 from ..errors import ModelError, unknown
 from ..model.numbers import refuse_dates
+from .subjects import labelled
+from .tables import folded, spelled, tidy, with_column
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def read_observations(data: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
-    """Numbers, in order of time, with the column `t` and one for each path that is observed.
+def read_observations(
+    data: pd.DataFrame, paths: list[str], by: str | None
+) -> tuple[pd.DataFrame, list[Hashable]]:
+    """Numbers in order of time, with the column `t` and one for each path; and each row's label.
 
     The index is each row's position in `data`.
     """
     import pandas as pd
 
-    table = pd.DataFrame(data)
-    columns = [_path(name, ["t", *paths]) for name in table.columns if _folded(name) == "t"]
-    if "t" not in columns and _folded(table.index.name) == "t":
-        table = table.rename_axis("t").reset_index()
-    labels, table = table.index, table.reset_index(drop=True)
-    table = table.map(lambda cell: cell.strip() or None if isinstance(cell, str) else cell)
-    unnamed = [str(name).startswith("Unnamed:") or not str(name).strip() for name in table.columns]
-    table = table.loc[:, ~(np.array(unnamed, bool) & table.isna().all().to_numpy())].dropna(
-        how="all"
-    )
-    names = [_path(name, ["t", *paths]) for name in table.columns]
+    table = with_column(data if by is None else with_column(data, by), "t")
+    labels, table = table.index, tidy(table.reset_index(drop=True))
+    subjects: list[Hashable] = [None] * len(table)
+    if by is not None:
+        rest, subjects = labelled(table.set_axis(labels[table.index]), by, "the data")
+        table = rest.set_axis(table.index)
+    names = [spelled(x, ["t", *paths], "state or definition for the column") for x in table.columns]
     if "t" not in names or len(names) < 2:
         raise ModelError("the data need a column 't', and one for each observed path.")
     for name in names:
@@ -51,26 +52,35 @@ def read_observations(data: pd.DataFrame, paths: list[str]) -> pd.DataFrame:
             f"{table.iat[row, column]!r}. "
             "Give a number; an observation that is missing may be left empty. Drop a row of units."
         )
-    return numbers.sort_values("t", kind="stable")
+    order = np.argsort(numbers["t"].to_numpy(), kind="stable")
+    return numbers.iloc[order], [subjects[k] for k in order]
 
 
-def entry_for(path: str, names: Collection[Hashable]) -> Hashable:
+def read_spreads(sigma: Any, n_rows: int, observed: pd.DataFrame) -> Matrix:
+    """Arrays go with the rows as they were given."""
+    import pandas as pd
+
+    by_column = (
+        sigma
+        if isinstance(sigma, Mapping | pd.DataFrame)
+        else dict.fromkeys(observed, 1.0 if sigma is None else sigma)
+    )
+    spreads = np.ones(observed.shape)
+    for k, name in enumerate(observed):
+        entry = by_column[_entry_for(str(name), list(by_column))]
+        values = np.asarray(pd.to_numeric(entry, errors="coerce"), float)
+        if values.shape not in ((), (n_rows,)):
+            raise ModelError(f"sigma for {name!r} needs one number, or {n_rows}: one for each row.")
+        spreads[:, k] = np.broadcast_to(values, n_rows)[observed.index]
+    used = spreads[observed.notna().to_numpy()]
+    if not ((used > 0) & np.isfinite(used)).all():
+        raise ModelError("sigma must be a positive, finite number for every observation.")
+    return spreads
+
+
+def _entry_for(path: str, names: Collection[Hashable]) -> Hashable:
     """Which of `names` stands for `path`, spelled as a column may be."""
-    alike = [name for name in names if _folded(name) == _folded(path)]
+    alike = [name for name in names if folded(name) == folded(path)]
     if path not in alike and len(alike) != 1:
         raise unknown("entry", path, map(str, names), "sigma")
     return path if path in alike else alike[0]
-
-
-def _folded(name: Hashable) -> str:
-    return str(name).strip().casefold()
-
-
-def _path(name: Hashable, known: list[str]) -> str:
-    for spelling in (name, str(name).strip()):
-        if spelling in known:
-            return spelling
-    alike = [path for path in known if _folded(path) == _folded(name)]
-    if len(alike) != 1:
-        raise unknown("state or definition for the column", name, known, "the model")
-    return alike[0]

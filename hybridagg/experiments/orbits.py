@@ -226,7 +226,10 @@ class Shooter:
         t0 += self.ticks * 1e-14 * max(abs(t0), period)
         settings = replace(self.settings, initial=start, t0=t0)
         within = self.within if self.is_first else min(self.within, 20 * period)
-        return self._next_firing(Simulation.of(self.model, settings), settings, within)
+        simulation = Simulation.of(self.model, settings)
+        shot = self._next_firing(simulation, settings, within)
+        simulation.close()
+        return shot
 
     def _next_firing(self, simulation: Simulation, settings: Settings, within: float) -> Shot:
         event, start, timers = self.event, _state_of(simulation), _timers(simulation)

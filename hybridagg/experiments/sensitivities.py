@@ -120,16 +120,19 @@ class Sensitivity:
         self, selections: list[Selection], times: ArrayLike, side: str, tag: str = ""
     ) -> NDArray[np.float64]:
         """By value selected, by time, and by path of `wrt`."""
-        return np.stack(
-            [self.read(selections, f"{tag}{k}", times, side) for k in range(len(self.wrt))], -1
-        )
+        return self._read(selections, [f"{tag}{k}" for k in range(len(self.wrt))], times, side)
 
     def read(self, selections: list[Selection], suffix: str, times: ArrayLike, side: str) -> Matrix:
-        derived = [
-            Selection(replace(layout, definitions=layout.slopes), f"{name}*{suffix}", leaves)
-            for layout, name, leaves in selections
-        ]
+        return self._read(selections, [suffix], times, side)[..., 0]
+
+    def _read(
+        self, selections: list[Selection], suffixes: list[str], times: ArrayLike, side: str
+    ) -> Matrix:
+        derived = []
+        for layout, name, leaves in selections:
+            own = replace(layout, definitions=layout.slopes)
+            derived += [Selection(own, f"{name}*{suffix}", leaves) for suffix in suffixes]
         stamps = np.minimum(np.asarray(times, float), self.run.t_end)
-        return np.concatenate(
-            [np.zeros((0, len(stamps))), *self.run._dense.at(derived, stamps, side)]
-        )
+        blocks, width = self.run._dense.at(derived, stamps, side), len(suffixes)
+        stacks = [np.stack(blocks[k : k + width], -1) for k in range(0, len(blocks), width)]
+        return np.concatenate([np.zeros((0, len(stamps), width)), *stacks])

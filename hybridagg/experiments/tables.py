@@ -23,6 +23,13 @@ def tidy(table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[:, ~is_empty].dropna(how="all")
 
 
+def with_column(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A level of the index counts as the column of that name, if there is none."""
+    levels = [level for level in table.index.names if level and folded(level) == folded(name)]
+    is_missing = folded(name) not in map(folded, table.columns)
+    return table.reset_index(levels) if levels and is_missing else table
+
+
 def folded(name: Hashable) -> str:
     return str(name).strip().casefold()
 

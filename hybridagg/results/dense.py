@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ..engine.core.clock import residue
 from ..engine.core.journal import TRACE_COLUMNS
-from ..engine.recording import Recording, Vector
+from ..engine.recording import Matrix, Recording, Vector
 from ..errors import ModelError
-from ..program.catalog import Layout, Selection
+from ..program.catalog import Layout, Selection, Shape
 from ..structure.levels import Indices
 from .values import Moment, read
 
@@ -24,15 +24,22 @@ SAMPLES = 1000
 PER_STEP = 8
 BLOCK = 4096
 """Segments evaluated together. So few stay in the processor's cache for all their terms."""
+FEW = 500
+"""Values. NumPy takes about as long over so many as over one."""
 
 
-def _flowing(segments: NDArray[np.float64], elapsed: Vector, slot: int, first: int) -> Vector:
-    """A cell in each of these rows of a trace. Its series begins at the column `first`."""
+def _flowing(segments: Matrix, elapsed: Vector, slots: range, shape: Shape) -> Matrix:
+    """Some cells, each in all these rows of a trace."""
     s, degrees = (elapsed - segments[:, START]) / segments[:, UNIT], segments[:, DEGREE]
-    value = np.zeros(len(segments))
-    for k in range(int(degrees.max()), -1, -1):
-        value = value * s + np.where(k <= degrees, segments[:, first + k], 0.0)
-    return np.where(elapsed <= segments[:, TIME], segments[:, CELLS + slot], value)
+    first, count = CELLS + shape.n_traced + slots.start * shape.terms, int(degrees.max()) + 1
+    series = segments[:, first : first + len(slots) * shape.terms].T
+    terms = series.reshape(len(slots), shape.terms, -1)[:, :count]
+    terms = np.where(np.arange(count)[:, None] <= degrees, terms, 0.0)
+    value = np.zeros((len(slots), len(segments)))
+    for k in range(count - 1, -1, -1):
+        value = value * s + terms[:, k]
+    held = segments[:, CELLS + slots.start : CELLS + slots.stop].T
+    return np.where(elapsed <= segments[:, TIME], held, value)
 
 
 class Dense:
@@ -74,13 +81,16 @@ class Dense:
     def at(self, selections: list[Selection], times: Vector, side: str) -> list[NDArray[Any]]:
         """For each selection, a row of values for each of its leaves."""
         found, last, place = [], None, None
+        known: dict[int, Matrix] = {}
         for layout, name, leaves in selections:
             if leaves is not last:
-                last, place = leaves, self._place(layout, leaves, times, side)
+                last, known = leaves, {}
+                place = (
+                    self.catalog.rows(leaves)[:, None],
+                    *self._place(layout, leaves, times, side),
+                )
             assert place is not None
-            found.append(
-                self._read(layout, name, self.catalog.rows(leaves)[:, None], *place, times)
-            )
+            found.append(self._read(layout, name, *place, times, known))
         return found
 
     def _place(
@@ -108,7 +118,9 @@ class Dense:
         rows: Indices,
         elapsed: Vector,
         t: Vector,
+        known: dict[int, Matrix],
     ) -> NDArray[Any]:
+        """At few times, many cells cost no more than one. Those are kept in `known`."""
         trace, shape = self.recording.traces[layout.kind], self.catalog.shapes[layout.kind]
 
         def cell(slot: int) -> Vector:
@@ -116,11 +128,20 @@ class Dense:
                 return self.cells[layout.kind][instances, slot]
             if slot >= shape.n_flowing:
                 return trace[rows, CELLS + slot]
-            first = CELLS + shape.n_traced + slot * shape.terms
-            values, all_rows, all_elapsed = np.empty(rows.size), rows.ravel(), elapsed.ravel()
+            all_rows, all_elapsed = rows.ravel(), elapsed.ravel()
+            if 0 < rows.size <= FEW:
+                if slot not in known:
+                    width = FEW // rows.size
+                    slots = range(shape.n_flowing)[slot - slot % width :][:width]
+                    found = _flowing(trace[all_rows], all_elapsed, slots, shape)
+                    known.update(zip(slots, found.reshape(-1, *rows.shape), strict=True))
+                return known[slot]
+            values, slots = np.empty(rows.size), range(slot, slot + 1)
             for start in range(0, rows.size, BLOCK):
                 block = slice(start, start + BLOCK)
-                values[block] = _flowing(trace[all_rows[block]], all_elapsed[block], slot, first)
+                values[block] = _flowing(trace[all_rows[block]], all_elapsed[block], slots, shape)[
+                    0
+                ]
             return values.reshape(rows.shape)
 
         return np.broadcast_to(read(layout, name, cell, t, self.callables), rows.shape)
@@ -156,7 +177,7 @@ class Dense:
         )
         elapsed[last], times[last] = ends, next_stamps
         values = self._read(
-            layout, name, self.catalog.row_of[aggregate], own[segment], elapsed, times
+            layout, name, self.catalog.row_of[aggregate], own[segment], elapsed, times, {}
         )
 
         same = values[:-1] == values[1:]

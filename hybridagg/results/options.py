@@ -18,11 +18,11 @@ def options_of(settings: Settings, catalog: Catalog, message: list[Arrival]) -> 
     del options["horizon"], options["wrt"]
     for name in ("parameters", "initial", "method", "record"):
         options[name] = plain(options[name])
-    options["atol"], options["inputs"] = settings.atol or None, _inputs(catalog, message)
+    options["atol"], options["inputs"] = settings.atol or None, inputs_of(catalog, message)
     return options
 
 
-def _inputs(catalog: Catalog, message: list[Arrival]) -> dict[str, list[Any]]:
+def inputs_of(catalog: Catalog, message: list[Arrival]) -> dict[str, list[Any]]:
     inputs: dict[str, list[Any]] = {}
     for contact, time, values in message:
         fields = {name: float(each) for name, each in values.items()}

@@ -10,7 +10,7 @@ import pytest
 
 import hybridagg as ha
 from hybridagg import simulation
-from hybridagg.experiments import fitting
+from hybridagg.experiments import misfit
 
 
 def lottery(do):
@@ -93,7 +93,7 @@ def test_ctrl_c_keeps_the_best_values_of_a_fit(compiled, decay, monkeypatch):
         return runs[-1]
 
     with monkeypatch.context() as patch, pytest.raises(ha.Interrupted) as caught:
-        patch.setattr(fitting, "run_with", run_with)
+        patch.setattr(misfit, "run_with", run_with)
         ha.fit(decay, data, {"k": 0.1}, compiled=compiled)
     assert abs(caught.value.values["k"] - math.log(2)) < 0.4
     again = ha.fit(decay, data, pd.Series(caught.value.values), compiled=compiled)

@@ -72,7 +72,9 @@ def test_terms_are_summed_over_instances_and_aggregates():
     panel.on(change, jump={down: down + change})
     panel.when(down >= 7, stop=True, name="blackout")
     plant = ha.Scheme("plant")
-    plant.connect_many(plant.add_many(machine, 7, "machine")["change"], plant.add(panel, "panel")["in"])
+    plant.connect_many(
+        plant.add_many(machine, 7, "machine")["change"], plant.add(panel, "panel")["in"]
+    )
     k = np.arange(7)
     rates = np.diag(0.1 * (7 - k), 1) + np.diag([*k[1:], 0], -1)
     exact = linalg.expm(3 * (rates - np.diag(rates.sum(axis=1))))[0, 7]

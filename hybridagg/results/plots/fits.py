@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
@@ -11,7 +11,7 @@ from matplotlib.typing import ColorType
 
 from ..ensemble import matching
 from ..values import listed
-from .axes import MOST_CURVES, add_legend, add_title, axes, label_of, literal
+from .axes import MOST_CURVES, add_legend, add_title, axes, colours, label_of, literal
 from .states import MOST_POINTS, draw_curve
 from .thinning import one_per_cell
 
@@ -25,7 +25,7 @@ MOST_DOTS = 2000
 
 
 def plot_fit(
-    run: Run,
+    runs: Mapping[Hashable, Run],
     data: pd.DataFrame,
     residuals: pd.DataFrame,
     paths: Iterable[str],
@@ -35,12 +35,15 @@ def plot_fit(
     columns = chosen or list(data.columns)
     top, bottom = _split(axes(ax, 8, 5)) if ax is None or isinstance(ax, Axes) else ax
     handles = []
-    for path in columns:
+    curves = [(key, run, path) for key, run in runs.items() for path in columns]
+    for (key, run, path), shade in zip(curves, colours(len(curves)), strict=True):
         layout, name, leaves = run._catalog.select(path, "value")[0][0]
         curve = run._dense.curve(layout, name, int(leaves[0]), MOST_POINTS)
-        line = draw_curve(top, *curve, label=literal(path))
-        _draw_dots(top, data[path], line.get_color())
-        _draw_dots(bottom, residuals[path], line.get_color())
+        label = path if key is None else f"{data.index.names[0]} {key}"
+        label += f", {path}" * (key is not None and len(columns) > 1)
+        line = draw_curve(top, *curve, label=literal(label), color=None if key is None else shade)
+        for panel, table in (top, data), (bottom, residuals):
+            _draw_dots(panel, table[path] if key is None else table[path].xs(key), line.get_color())
         handles.append(line)
     if len(handles) == 1:
         handles, colour = [], handles[0].get_color()
@@ -59,6 +62,26 @@ def plot_fit(
     reach = max(map(abs, bottom.get_ylim()))
     bottom.set_ylim(-reach, reach)
     return top
+
+
+def plot_profile(
+    heights: pd.Series[float],
+    limits: tuple[float, float],
+    threshold: float,
+    confidence: float,
+    ax: Axes | None,
+) -> Axes:
+    ax, values = axes(ax, 5.5, 4), heights.index.to_numpy(float)
+    ax.plot(values, heights.to_numpy())
+    ax.plot(heights.idxmax(), heights.max(), "o", color="0.2", markersize=4)
+    ax.axhline(threshold, color="0.3", linestyle="--", linewidth=0.8)
+    low, high = max(limits[0], values[0]), min(limits[1], values[-1])
+    label = f"{100 * confidence:g}% interval: {limits[0]:.4g} to {limits[1]:.4g}"
+    ax.legend(handles=[ax.axvspan(low, high, alpha=0.12, label=label)], loc="lower center")
+    if values[0] > 0 and values[-1] > 50 * values[0]:
+        ax.set_xscale("log")
+    ax.set(xlabel=literal(str(heights.index.name)), ylabel="profile log-likelihood")
+    return ax
 
 
 def _split(ax: Axes) -> tuple[Axes, Axes]:

@@ -1,0 +1,109 @@
+"""Splits the long tables of a fit by the column that names the subject or the experiment."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..errors import ModelError, unknown
+from ..model.numbers import as_typed
+from ..program.catalog import Catalog
+from ..structure.message import OWN_COLUMNS
+from .designs import by_row
+from .tables import folded, tidy, with_column
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def labelled(table: pd.DataFrame, by: str, what: str) -> tuple[pd.DataFrame, list[Hashable]]:
+    """A tidy table without that column, and the label of each row. 1, 1.0 and "1" are one label."""
+    found = [name for name in table.columns if name == by]
+    found = found or [name for name in table.columns if folded(name) == folded(by)]
+    if len(found) != 1:
+        error = unknown("column", by, map(str, table.columns), f"the table of {what}")
+        raise ModelError(f"{what} have two columns {by!r}. Keep one.") if found else error
+    for row in table.index[table[found[0]].isna()]:
+        raise ModelError(f"row {row!r} of {what} has no {by!r}. Fill that column in every row.")
+    labels = [*map(as_typed, table[found[0]].tolist())]
+    return table.drop(columns=found), [
+        int(x) if isinstance(x, float) and x.is_integer() else x for x in labels
+    ]
+
+
+class Subjects:
+    """Those of the data, in an order that does not depend on that of its rows."""
+
+    def __init__(self, by: str, labels: list[Hashable]) -> None:
+        self.by = by
+        numbers = {label for label in labels if isinstance(label, int | float)}
+        self.labels: list[Hashable] = [*sorted(numbers), *sorted(set(labels) - numbers, key=str)]
+        self._known = {folded(label): label for label in self.labels}
+        for label in self.labels:
+            if (other := self._known[folded(label)]) != label:
+                raise ModelError(
+                    f"the column {by!r} of the data has both {label!r} and {other!r}. Spell them "
+                    "alike if they are one, and otherwise more differently."
+                )
+
+    def _split(self, table: pd.DataFrame, what: str) -> dict[Hashable, pd.DataFrame]:
+        """Rows for others than those of the data are left out, unless they may be misspelt."""
+        table, labels = labelled(table, self.by, what)
+        rows: dict[Hashable, list[int]] = {label: [] for label in self.labels}
+        for k, label in enumerate(labels):
+            rows.setdefault(self._known.get(folded(label), label), []).append(k)
+        strangers = list(rows)[len(self.labels) :]
+        for label in [each for each in self.labels if strangers and not rows[each]]:
+            raise ModelError(
+                f"{what} have rows for {self.by} {strangers[0]!r}, of which there are no data, and "
+                f"none for {label!r}. Spell them alike, or drop those rows."
+            )
+        return {label: table.iloc[rows[label]] for label in self.labels}
+
+    def inputs(self, given: Any, fields: set[str], what: str = "the inputs") -> dict[Hashable, Any]:
+        """What has no such column goes to all of them. `fields` are those of the model's inputs."""
+        import pandas as pd
+
+        if isinstance(given, Mapping) and what == "the inputs":
+            parts = {
+                name: self.inputs(x, fields, f"the inputs {name!r}") for name, x in given.items()
+            }
+            return {label: {name: x[label] for name, x in parts.items()} for label in self.labels}
+        if isinstance(given, pd.DataFrame):
+            table = with_column(given, self.by)
+            if folded(self.by) in map(folded, table.columns):
+                return self._split(tidy(table), what)
+            known = {*OWN_COLUMNS, *map(folded, fields), *(f"value.{folded(x)}" for x in fields)}
+            for name in [x for x in tidy(table).columns if folded(x) not in known]:
+                raise ModelError(
+                    f"{what} have a column {name!r}, but none {self.by!r}. Rename it if it names "
+                    f"the {self.by}, or drop it to give every {self.by} all these signals."
+                )
+        return dict.fromkeys(self.labels, given)
+
+    def conditions(self, given: Any, catalog: Catalog) -> dict[Hashable, dict[str, Any]]:
+        import pandas as pd
+
+        what = "the conditions"
+        if isinstance(given, Mapping):
+            by_label = all(isinstance(each, Mapping) for each in given.values())
+            given = pd.DataFrame.from_dict(dict(given), "index" if by_label else "columns")
+        if not isinstance(given, pd.DataFrame):
+            raise ModelError(f"conditions takes a table with a row for each {self.by}.")
+        table = with_column(given, self.by)
+        if folded(self.by) not in map(folded, table.columns) and not _is_counted(table.index):
+            table = table.rename_axis(self.by).reset_index()
+        found = {}
+        for label, rows in self._split(tidy(table), what).items():
+            design = by_row(rows, catalog, what)
+            if not len(rows) or any(len({*map(str, x.tolist())}) > 1 for x in design.values()):
+                raise ModelError(f"{what} need one row for {self.by} {label!r}, not {len(rows)}.")
+            found[label] = {path: values.item(0) for path, values in design.items()}
+        return found
+
+
+def _is_counted(index: pd.Index[Any]) -> bool:
+    """Whether it only numbers the rows, and so names no subject."""
+    import pandas as pd
+
+    return isinstance(index, pd.RangeIndex) and index.start == 0 and index.name is None
