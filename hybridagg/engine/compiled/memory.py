@@ -13,7 +13,7 @@ from ...hardware import LANES
 from ..core import batches
 from ..core.batches import Image
 from ..core.faults import Fault
-from ..core.records import Aggregate, Buffer, Routine, World
+from ..core.records import Aggregate, Buffer, Routine
 from ..interpreted.memory import LARGE, LASTING, Memory, Record, Reference, References, Routines
 from . import crossing, machine, structs
 from .translator.assembly import RAISED
@@ -27,7 +27,7 @@ def _rewound(cls: type) -> NDArray[np.bool_]:
     """By word of a record: whether its image holds it."""
     kept = np.ones(structs.size(cls) // 8, bool)
     for name, hint in structs.field_types(cls).items():
-        if hint is Routine or name in LASTING.get(cls, ()) or (cls, name) == (World, "server"):
+        if hint is Routine or name in LASTING.get(cls, ()):
             kept[structs.offset(cls, name) // 8] = False
     return kept
 

@@ -26,7 +26,11 @@ LARGE = 2**17
 """Numbers in a buffer."""
 Routines = dict[str, Any]
 """Functions, by the name of the field that is to hold each."""
-LASTING: dict[type, set[str]] = {Buffer: {"data", "capacity"}, Kind: set(Kind.__annotations__)}
+LASTING: dict[type, set[str]] = {
+    Buffer: {"data", "capacity"},
+    Kind: set(Kind.__annotations__),
+    World: {"server", *(x.name for x in dataclasses.fields(World) if x.type == "Routine")},
+}
 """The fields that `rewind` leaves as they are. They may refer to what is made during a run."""
 
 
