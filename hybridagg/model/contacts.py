@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import sympy
 
@@ -107,6 +107,10 @@ class Part(ModelSymbol):
         formulas = self.search.formulas if self.search else ()
         return (*super()._hashable_content(), self.field, *formulas)
 
+    def __call__(self, query: object) -> int:
+        """An input's `count` is a part, and SymPy calls it as the method of that name."""
+        return len(self.find(query))
+
     def sibling(self, field: str) -> Part:
         return Part(self.owner, self.role, self.holder, field, self.search)
 
@@ -158,13 +162,30 @@ class Input(ModelSymbol, Record):
         return self.part(INDEX)
 
     @property
-    def count(self) -> Part:
+    def count(self) -> Part | _NoCount:
         """The number of channels that a continuous input with `many=True` sums."""
         if not (self.many and self.continuous):
-            raise ModelError(
-                f"input {self.name!r} has no count. Declare it with continuous=True and many=True."
-            )
+            return _NoCount(self)
         return Part(self.owner, "parameter", self.name, COUNT)
+
+
+class _NoCount:
+    """SymPy calls the `count` of any formula, so only another use of it can be refused."""
+
+    def __init__(self, contact: Input) -> None:
+        self.contact = contact
+
+    def __call__(self, query: object) -> int:
+        return len(self.contact.find(query))
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise ModelError(
+            f"input {self.contact.name!r} has no count. "
+            "Declare it with continuous=True and many=True."
+        )
+
+    _sympy_ = __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
+    __truediv__ = __rtruediv__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
 
 
 @dataclass(frozen=True)

@@ -117,3 +117,12 @@ def test_sensitivity_of_a_large_mean_field_is_refused_by_name(node):
     crowd.connect_many(hub["value"], nodes["u"])
     with pytest.raises(ha.ModelError, match="sensitivities"):
         ha.sensitivity(crowd, until=1, wrt=["node[0].x"])
+
+
+def test_count_of_an_input_does_not_hinder_sympy_and_needs_a_sum():
+    a = ha.Aggregate("a")
+    total, plain = a.input("total", continuous=True, many=True), a.input("plain")
+    for contact in total, plain:
+        assert sympy.Mod(contact + 8, 7).subs(contact, 3) == 4
+    with pytest.raises(ha.ModelError, match="'plain' has no count"):
+        a.on(plain, jump={a.state("x", 0): plain / plain.count})
