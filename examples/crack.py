@@ -11,14 +11,13 @@ from scipy import stats
 import hybridagg as ha
 
 GROWTH, NOISE, CRITICAL, DURATION, PARTS = 1, 0.8, 2, 3, 300
-STEP = 0.05
 
 crack = ha.Aggregate("crack")
 depth = crack.state("depth", 0)
 crack.flow({depth: GROWTH}, noise={depth: NOISE})
 crack.when(depth >= CRITICAL, stop=True, name="fracture")
 
-ensemble = ha.replicate(crack, PARTS, until=DURATION, dt=STEP, seed=1)
+ensemble = ha.replicate(crack, PARTS, until=DURATION, seed=1)
 
 shape = (CRITICAL / NOISE) ** 2
 law = stats.invgauss(CRITICAL / GROWTH / shape, scale=shape)
@@ -29,9 +28,7 @@ print(f"median life: {survival.index[survival <= 0.5][0]:.3f} (exact {law.median
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
 for i in range(6):
     run = ensemble.run(i)
-    # The depth moves once a step, so read it in the middle of each.
-    times = np.linspace(0, run.t_end, round(run.t_end / STEP) + 1)
-    left.plot(times, run.at(np.minimum(times + STEP / 2, run.t_end))["depth"], linewidth=1)
+    left.plot(run.trajectory("depth"), linewidth=0.7)
 left.axhline(CRITICAL, color="k", linestyle=":")
 left.set(xlabel="t", ylabel="depth", title="six of the replications")
 ensemble.plot_survival("fracture", ax=right)

@@ -35,8 +35,8 @@ def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]
     """Run `model` up to and including the time `until`. The model is never changed.
 
     The keywords are those of `Options`: `t0`, `seed`, `replication`, `parameters`, `initial`,
-    `inputs`, `method`, `rtol`, `atol`, `max_step`, `dt`, `warmup`, `record`, `max_firings`,
-    `max_record`, `compiled` and `progress`.
+    `inputs`, `method`, `rtol`, `atol`, `max_step`, `dt`, `noise_tol`, `warmup`, `record`,
+    `max_firings`, `max_record`, `compiled` and `progress`.
 
     Raises
     ------
@@ -210,10 +210,10 @@ class Simulation:
             methods,
             changes=changes,
             t0=settings.t0,
-            dt=driver.dt,
+            dt=settings.dt,
             status=self._status,
             seed=settings.seed,
-            options=self._options | {"dt": driver.dt or settings.dt},
+            options=dict(self._options),
         )
 
     def _run(self, until: float | None, one_instant: bool, is_last: bool = False) -> None:

@@ -57,6 +57,8 @@ SCALES = {
     "network": "network:figures",
     "record": "overheads:recording",
     "replicate": "overheads:replication",
+    "noise-passage": "noise:passage",
+    "noise-step": "noise:step",
     "growth": "growth:figures",
     "api": "api:figures",
 }

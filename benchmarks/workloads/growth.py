@@ -72,7 +72,7 @@ def sliding(periods):
 
 
 def noise(passages):
-    """Brownian motion with unit drift is reset at 1, once in 100 steps on average."""
+    """Brownian motion with unit drift is reset at 1."""
     a = ha.Aggregate("walker")
     x = a.state("x", 0)
     a.flow({x: 1}, noise={x: 0.5})

@@ -65,9 +65,8 @@ class Batch:
             "n_message": len(self.arrays["message"]),
             "cost": building_work(program) // 4,
         }
-        self._runs = self.record(pauses=count if driver.is_noisy else 1)
+        self._runs = self.record(pauses=1)
         self._memory: Memory | None = None
-        self._steps: dict[bytes, float | None] = {}
 
     @property
     def done(self) -> int:
@@ -89,7 +88,8 @@ class Batch:
                         raise
                     self._fail(error)
                 if self._runs.is_paused:
-                    self._look_at_start()
+                    self._runs.is_paused = False
+                    Workload(driver).check(self._length)
                 interrupts.check()
                 between(self.done)
         release(driver)
@@ -109,16 +109,6 @@ class Batch:
 
     def _record(self, memory: Memory, **fields: object) -> Reference:
         return memory.record(self.record, **fields)
-
-    def _look_at_start(self) -> None:
-        driver, self._runs.is_paused = self._driver, False
-        start = self.starts[self.done].tobytes()
-        is_new = start not in self._steps
-        driver.dt = self._steps.get(start, self._settings.dt if driver.is_noisy else None)
-        driver.choose_step()
-        self._steps[start] = driver.dt
-        if is_new:
-            Workload(driver).check(self._length)
 
     def _fail(self, error: Exception) -> None:
         driver, row = self._driver, self.done

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Hashable
 
@@ -20,7 +19,6 @@ from .initial import Starts
 from .interpreted.memory import Memory
 from .interpreted.namespace import routines
 from .interrupts import Interrupts
-from .noise_step import default_dt
 from .recording import Matrix, Recording, what_to_keep
 from .services import SOLVER_STEP, Services
 from .settings import Settings
@@ -36,7 +34,6 @@ class Driver:
     def __init__(self, program: Program, settings: Settings, starts: Starts | None = None) -> None:
         """With `starts` it is for a batch, whose runs bring their own cells."""
         self.program, self.kept = program, what_to_keep(program.catalog, settings.record)
-        self.is_noisy = any(kind.form.noise for kind in program.kinds)
         self._budget, self._cost = 1000, building_work(program)
         self.adopt_settings(settings)
         self.tier, left = tier_of(program, settings)
@@ -59,7 +56,6 @@ class Driver:
         """The x-message, as rows of the signal log."""
         self.midway = False
         """Whether the loop was left by an exception, and so cannot be resumed."""
-        self.dt: float | None = settings.dt if self.is_noisy else None
 
     def keep_image(self, shape: Hashable) -> None:
         """It must not have begun."""
@@ -141,19 +137,8 @@ class Driver:
 
     def begin(self, message: list[Arrival]) -> None:
         self.call(self.world.run, self.world, loop.BEGIN)
-        self.choose_step()
         for signal in message:
             self.send(signal)
-
-    def choose_step(self) -> None:
-        """Of the noise, once the run has begun."""
-        if self.is_noisy:
-            world = self.world
-            with np.errstate(all="ignore"):
-                self.dt = self.dt or default_dt(
-                    self.program, self.cells(), world.t0, self.settings.horizon or math.inf
-                )
-            world.dt, world.dt_low = self.dt, clock.residue(self.dt)
 
     def call(self, routine: Routine, record: object, number: int) -> int:
         self.midway = True

@@ -31,7 +31,9 @@ class RunOptions(TypedDict, total=False):
     max_step: float
     """The longest step of a solver."""
     dt: float | None
-    """The step of `noise`. By default it is chosen from the model, and `Run.dt` reports it."""
+    """The longest step of `noise`. By default there is none."""
+    noise_tol: float
+    """The relative bias of means that the steps of `noise` may cause. The default is 0.002."""
     warmup: float
     """How long after the start the measures begin. It must end before `until`."""
     record: bool | Literal["events"] | Iterable[str]

@@ -16,7 +16,7 @@ from ..model.aggregate import Aggregate
 from ..model.numbers import as_finite, as_within
 from ..model.scheme import Scheme
 from ..model.values import by_path
-from .core.streams import scramble
+from ..words import scramble
 from .options import Options, Record, RunOptions, ShowProgress
 
 _ELSEWHERE = {
@@ -33,6 +33,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "max_step": (1e-300, math.inf),
     "warmup": (0.0, 1e300),
     "dt": (1e-300, 1e300),
+    "noise_tol": (1e-6, 0.5),
     "max_firings": (1, 1e18),
     "max_record": (1e4, 1e18),
     "replication": (0, 1e18),
@@ -53,6 +54,7 @@ class Settings:
     atol: float = 0.0
     max_step: float = math.inf
     dt: float | None = None
+    noise_tol: float = 0.002
     warmup: float = 0.0
     record: Record = True
     max_firings: int = 5_000_000

@@ -13,11 +13,13 @@ from .recording import Matrix
 
 
 class Workload:
-    """Of a run that has begun, and so has its parameters and its `dt`."""
+    """Of a run that has begun, and so has its parameters."""
 
     def __init__(self, driver: Driver, cells: list[Matrix] | None = None) -> None:
         """`cells` may be those of many runs, as far as they are known before those begin."""
-        program, steps = driver.program, {"dt": driver.dt, "max_step": driver.settings.max_step}
+        program, settings = driver.program, driver.settings
+        is_noisy = any(kind.form.noise for kind in program.kinds)
+        steps = {"dt": settings.dt if is_noisy else None, "max_step": settings.max_step}
         self.can_stop = program.can_stop
         self.paces = [(STEPS, f"{name}={h:g}", 1 / h) for name, h in steps.items() if h and h < inf]
         cells = cells or (driver.cells() if program.paces else [])

@@ -110,7 +110,7 @@ class Columns:
             def cell(slot: int) -> Matrix:
                 return cells[layout.kind][:, :, rows, slot]
 
-            if name in layout.states:
+            if name in layout.states and name not in layout.definitions:
                 return cell(layout.states[name])
             formula = layout.measures.get(name, layout.definitions.get(name))
             return evaluate(formula, cell, t, program.kinds[layout.kind].callables, elapsed)

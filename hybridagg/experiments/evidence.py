@@ -13,8 +13,6 @@ from ..results.report import Check
 from .columns import Columns
 from .job import Results
 
-GRID_BIAS = 0.01
-"""The share of a state's motion and spread that the step `dt` of a noisy model may cost."""
 FEW = 10
 """A spread that rests on fewer replications than this says little of the true one."""
 
@@ -27,8 +25,6 @@ class Row(NamedTuple):
     path: str
     columns: list[int]
     """The recorded times that it reads. A measure reads the last, and may read one before."""
-    steps: float
-    """Of the noise, up to its time; 0 without noise."""
     centre: float | None
     """The exact mean, if the row is of a state's variance."""
     is_certain: bool
@@ -65,22 +61,21 @@ class Evidence:
         ]
 
     def _sample(self, row: Row, recorded: Matrix) -> Matrix:
-        """The estimates, and how far each replication has moved on the way to its own."""
+        """The estimates, and what a variance has gained over the second half of its window."""
         values = recorded[:, row.columns]
         if row.path in self.measures:
             # A variance about the window's own mean falls short by a term in 1/window. So it
             # falls short by as much again as it gained over the second half.
             gain = values[:, -1] - values[:, 0]
             return np.array([values[:, -1] + gain, gain])
-        way = values if len(row.columns) > 1 else recorded[:, : row.columns[0] + 1]
         estimates = values if row.centre is None else (values - row.centre) ** 2
-        return np.array([estimates.mean(axis=1), np.ptp(way, axis=1)])
+        return np.array([estimates.mean(axis=1), np.zeros(len(values))])
 
     def _check(self, row: Row, gathered: Matrix, level: float) -> Check:
         """Student's bound, widened for skewness, for what is too rare to see, and for bias."""
         from scipy.special import stdtrit
 
-        samples, moved = gathered[:, ~np.isnan(gathered[0])]
+        samples, gains = gathered[:, ~np.isnan(gathered[0])]
         n = len(samples)
         if n < 2:
             return Check(row.label, row.exact, math.nan, math.nan, math.nan)
@@ -88,7 +83,7 @@ class Evidence:
         scores = (samples - mean) / (sd or 1.0)
         quantile += abs((scores**3).mean()) * (2 * quantile**2 + 1) / (6 * math.sqrt(n))
         tolerance = self._tolerance(row)
-        bound = quantile * sd / math.sqrt(n) + tolerance + self._bias(row, sd, np.nanmean(moved))
+        bound = quantile * sd / math.sqrt(n) + tolerance + self._shortfall(row, np.nanmean(gains))
         carriers = n**2 / (scores**4).sum() if sd > tolerance else 0.0
         if not row.is_certain and carriers < min(FEW, n / 10):
             leap = self._leap(row.path, level ** (1 / max(carriers, 1)))
@@ -115,12 +110,6 @@ class Evidence:
         # Replications never differ: how far they all move, or else their size, up to a unit.
         return next((x for x in (high.max() - low.min(), min(size, 1.0)) if x > least), 1.0)
 
-    def _bias(self, row: Row, sd: float, moved: float) -> float:
-        """From the step of the noise, and from the window of a variance."""
-        if row.path not in self.measures:
-            share = max(GRID_BIAS, 2 / row.steps) if row.steps else 0.0  # more over a few steps
-            return share * (moved if row.centre is None else row.exact)
-        # What is measured spreads at most this much more than its average over the steps does.
-        spread = sd * math.sqrt(row.steps)
-        second_order = min(2 * moved**2 / abs(row.exact), abs(moved)) if row.exact else 0.0
-        return GRID_BIAS * min(abs(row.exact), spread) + second_order
+    def _shortfall(self, row: Row, gain: float) -> float:
+        """What is left of the bias that a variance has from its window."""
+        return min(2 * gain**2 / abs(row.exact), abs(gain)) if row.exact else 0.0

@@ -56,8 +56,7 @@ def judge(
     if not warmup_given and _settles(model, claims):
         settings = replace(settings, warmup=length / 4)
     settings = replace(settings, record=sorted({claim.path for claim in claims}))
-    dt = Simulation.of(model, replace(settings.lasting(until), record=False)).result().dt
-    times, rows = _plan(model, claims, replace(settings, dt=dt), until)
+    times, rows = _plan(model, claims, settings, until)
     level, job = false_alarm / len(rows), job_for(model, settings, until, times)
 
     def checks(replications: range) -> list[Check]:
@@ -112,9 +111,7 @@ def _plan(
     def times_at(shares: Iterable[float]) -> list[float]:
         return [float(t0 + length * fraction(share)) for share in shares]
 
-    # Over its first few steps, noise is far from its law.
-    early = times_at(x for x in EARLY if not 0 < x * length < 100 * (settings.dt or 0))
-    later = times_at(LATER)
+    early, later = times_at(EARLY), times_at(LATER)
     lasting = times_at(LASTING) if any(x.sort.startswith("long-run") for x in claims) else []
     halfway = (settings.t0 + settings.warmup + until) / 2
     times = sorted({*early, *later, *lasting, min(halfway, until)})
@@ -125,8 +122,7 @@ def _plan(
         (sort, path, exact), time = claim, read[-1]
         centre = known["mean", path](time) if sort.endswith("variance") else None
         is_certain = ("variance", path) in known and known["variance", path](time) == 0
-        steps = (time - settings.t0) / settings.dt if settings.dt else 0.0
-        return Row(label, exact(time), path, [column[x] for x in read], steps, centre, is_certain)
+        return Row(label, exact(time), path, [column[x] for x in read], centre, is_certain)
 
     rows = []
     for claim in claims:

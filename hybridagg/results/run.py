@@ -42,7 +42,7 @@ class Run:
     options : dict
         Every keyword of `simulate`, as given or as chosen. With them it repeats the run.
     dt : float or None
-        The step of `noise`, if the model has any.
+        The longest step of `noise`, if one was given.
     final, measures, counts : Mapping
         By path: the last state, the statistics, and the firings of each event.
     dropped : int

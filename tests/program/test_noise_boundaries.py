@@ -1,4 +1,4 @@
-"""What a noisy path meets between the points of its grid. Tolerances are four standard errors."""
+"""What a noisy path meets inside its steps. A bias of 3% fails."""
 
 import math
 
@@ -9,7 +9,6 @@ from pytest import approx
 
 import hybridagg as ha
 
-DT = 0.05
 HALF_NORMAL = math.sqrt(2 / math.pi)
 """The mean of |W| at time 1, and of its maximum until then."""
 
@@ -24,38 +23,49 @@ def passages(condition, drift, trigger="when", shaken="x"):
     return walker
 
 
-def mean_time(walker, until):
-    run = ha.simulate(walker, until, dt=DT, seed=1, record=False, compiled=True)
-    return until / run.counts["met"]
+def check_passages(walker, until, mean, is_on_boundary):
+    run = ha.simulate(walker, until, seed=1, record=False, compiled=True)
+    assert until / run.counts["met"] == approx(mean, rel=0.015)
+    places = ha.simulate(walker, 6, seed=1, compiled=False).outputs
+    assert len(places) > 1
+    assert is_on_boundary(places["x"], places["y"]).tolist() == approx([1] * len(places), 1e-9)
 
 
-def times(simulate, walker):
-    found = simulate(walker, until=60, dt=DT, seed=1).event_times("met").tolist()
-    assert len(found) > 30
-    return found
+def crowd(model, size=40_000, until=1):
+    return ha.replicate(model, size, until=until, seed=1, compiled=True).frame
 
 
-def crowd(simulate, model, size, until=1, dt=0.25):
-    scheme = ha.Scheme("crowd")
-    scheme.add_many(model, size, "one")
-    final = simulate(scheme, until, dt=dt, seed=1, record=False).final
-    return lambda name: np.asarray(final[f"one[*].{name}"])
-
-
-def test_band_is_met_when_its_near_edge_is():
-    band = passages(lambda x, y, one: (x >= 1) & (x <= 1.01), drift=1)
-    assert mean_time(band, 1e5) == approx(1 + DT / 2, abs=0.013)
-
-
-def test_exit_from_an_interval_takes_its_squared_half_width():
-    assert mean_time(passages(lambda x, y, one: x**2 >= 1, 0), 1e5) == approx(1 + DT / 2, abs=0.011)
-
-
-def test_exit_from_a_disc_takes_half_its_squared_radius_and_ends_on_its_edge(simulate):
+def test_exit_from_a_disc_takes_half_its_squared_radius_and_ends_on_its_edge():
     disc = passages(lambda x, y, one: x**2 + y**2 >= 1, 0, shaken="xy")
-    assert mean_time(disc, 1e4) == approx(0.5 + DT / 2, abs=0.01)
-    places = simulate(disc, until=30, dt=DT, seed=1).outputs["value"]
-    assert [math.hypot(each["x"], each["y"]) for each in places] == approx([1] * len(places), 1e-4)
+    check_passages(disc, 1.2e4, 0.5, np.hypot)
+
+
+def test_no_band_is_stepped_over():
+    bands = passages(lambda x, y, one: sympy.sin(x) >= 0.99999, drift=1)
+    places = ha.simulate(bands, 1500, seed=1, compiled=True, record="events").outputs["x"]
+    ahead = places[places > 0]
+    assert len(ahead) > 800
+    assert ahead.tolist() == approx([math.asin(0.99999)] * len(ahead), abs=1e-5)
+
+
+def test_moving_threshold_is_met_on_time():
+    ramp = ha.Aggregate("ramp")
+    x = ramp.state("x", 0)
+    ramp.flow({}, noise={x: 0.5})
+    ramp.when(x >= 1 - ha.t, stop=True)
+    frame = crowd(ramp, 20_000, 50)
+    assert frame["t_end"].mean() == approx(1, rel=0.013)
+    assert (frame["x"] + frame["t_end"]).tolist() == approx([1] * len(frame))
+
+
+def test_shaken_ball_bounces_on_the_floor(simulate):
+    ball = ha.Aggregate("ball")
+    h, v = ball.state("h", 5), ball.state("v", 0)
+    ball.flow({h: v, v: -10}, noise={v: 0.001})
+    ball.when(h <= 0, jump={v: -v}, emit={ball.output("height"): h})
+    bounces = simulate(ball, 6, seed=1).outputs
+    assert bounces["t"].tolist() == approx([1, 3, 5], rel=0.002)
+    assert bounces["value"].tolist() == [0, 0, 0]
 
 
 REACHING_ONE = {
@@ -81,20 +91,18 @@ LEAVING_THE_INTERVAL = {
 
 
 @pytest.mark.parametrize("spelling", REACHING_ONE)
-def test_path_meets_a_level_at_the_same_times_however_it_is_spelled(simulate, spelling):
-    plain = passages(lambda x, y, one: x >= 1, drift=1)
-    assert times(simulate, passages(REACHING_ONE[spelling], 1)) == times(ha.simulate, plain)
+def test_level_is_met_on_time_however_it_is_spelled(spelling):
+    check_passages(passages(REACHING_ONE[spelling], 4), 2500, 0.25, lambda x, y: x)
 
 
 @pytest.mark.parametrize("spelling", LEAVING_THE_INTERVAL)
-def test_path_leaves_an_interval_at_the_same_times_however_it_is_spelled(simulate, spelling):
-    plain = passages(lambda x, y, one: (x >= 1) | (x <= -1), drift=0)
-    assert times(simulate, passages(LEAVING_THE_INTERVAL[spelling], 0)) == times(ha.simulate, plain)
+def test_interval_is_left_on_time_however_it_is_spelled(spelling):
+    check_passages(passages(LEAVING_THE_INTERVAL[spelling], 0), 3e4, 1, lambda x, y: abs(x))
 
 
-def test_crossing_sees_a_path_go_right_through_a_dip(simulate):
-    dip = passages(lambda x, y, one: (x - 1) * (x - 1.01), 1, "crossing")
-    assert times(simulate, dip) == times(ha.simulate, passages(lambda x, y, one: x >= 1, 1))
+def test_crossing_sees_a_path_go_right_through_a_dip():
+    dip = passages(lambda x, y, one: (x - 1) * (x - 1.01), 4, "crossing")
+    check_passages(dip, 2500, 0.25, lambda x, y: x)
 
 
 @pytest.fixture
@@ -105,45 +113,58 @@ def free():
     return free, x, y
 
 
-def test_nearer_threshold_is_met_first_whichever_event_is_declared_first(simulate, free):
+def test_nearer_threshold_is_met_first_whichever_event_is_declared_first(free):
     model, x, y = free
     model.modes("waiting", "done")
-    model.when(x >= 1.01, mode="waiting", goto="done", jump={y: 2})
-    model.when(x >= 1, mode="waiting", goto="done", jump={y: 1})
-    ends = crowd(simulate, model, 3000)("y")
+    model.when(x >= 0.51, mode="waiting", goto="done", jump={y: 2})
+    model.when(x >= 0.5, mode="waiting", goto="done", jump={y: 1})
+    ends = crowd(model)["y"]
     assert set(ends) == {0, 1}
-    assert ends.mean() == approx(math.erfc(math.sqrt(0.5)), abs=0.034)
+    assert ends.mean() == approx(math.erfc(math.sqrt(0.125)), rel=0.014)
 
 
-def test_band_counts_only_once_a_condition_on_time_holds(simulate, free):
+def test_level_counts_only_once_a_condition_on_time_holds(free):
     model, x, y = free
-    model.when((abs(x) <= 0.001) & (ha.t >= 0.5) & sympy.Eq(y, 0), jump={y: 1})
-    # The arcsine law: half of all paths have a zero between the times 1/2 and 1.
-    assert crowd(simulate, model, 2000)("y").mean() == approx(0.5, abs=0.045)
+    model.when(sympy.Eq(x, 0) & (ha.t >= 0.25) & sympy.Eq(y, 0), jump={y: 1})
+    # By the arcsine law, two paths in three have a zero between the times 1/4 and 1.
+    assert crowd(model, 20_000)["y"].mean() == approx(2 / 3, rel=0.016)
+
+
+def test_two_events_that_switch_at_one_threshold_give_the_law_of_dry_friction():
+    relay = ha.Aggregate("relay")
+    x = relay.state("x", 0.1)
+    relay.modes("down", "up")
+    relay.flow({x: -1}, noise={x: 1}, mode="down")
+    relay.flow({x: 1}, noise={x: 1}, mode="up")
+    relay.when(x < 0, mode="down", goto="up")
+    relay.when(x >= 0, mode="up", goto="down")
+    relay.measure("size", abs(x))
+    run = ha.simulate(relay, 1e5, seed=1, record=False, compiled=True)
+    assert run.measures["size"] == approx(0.5, rel=0.018)
 
 
 @pytest.mark.parametrize("back", [lambda x: 0, lambda x: -x], ids=["clip", "mirror"])
-def test_wall_gives_the_half_normal_law_and_tells_its_pushes(simulate, free, back):
+def test_wall_gives_the_half_normal_law_and_tells_its_pushes(free, back):
     model, x, y = free
     model.when(x < 0, jump={x: back(x), y: y - x})
-    final = crowd(simulate, model, 2000)
-    assert final("x").mean() == approx(HALF_NORMAL, abs=0.054)
-    assert final("y").mean() == approx(HALF_NORMAL, abs=0.054)
+    frame = crowd(model)
+    assert frame["x"].min() >= 0
+    assert (frame["x"].mean(), frame["y"].mean()) == approx([HALF_NORMAL] * 2, rel=0.015)
 
 
-def test_wall_leaves_alone_a_state_that_shares_the_source(simulate, free):
+def test_wall_leaves_alone_a_state_that_shares_the_source(free):
     model, x, y = free
     model.flow({}, noise={y: {"w": 1}})
     model.when(x <= 0, jump={x: 0})
-    assert crowd(simulate, model, 1000)("y").mean() == approx(0, abs=0.13)
+    assert crowd(model)["y"].mean() == approx(0, abs=0.016)
 
 
-def test_two_walls_give_the_uniform_law(simulate, free):
+def test_two_walls_give_the_uniform_law(free):
     model, x, _ = free
     model.when(abs(x) >= 1, jump={x: sympy.sign(x)})
-    ends = crowd(simulate, model, 1000, until=2, dt=0.2)("x")
+    ends = crowd(model, until=2)["x"]
     assert np.abs(ends).max() < 1
-    assert np.mean(ends**2) == approx(1 / 3, abs=0.038)
+    assert np.mean(ends**2) == approx(1 / 3, rel=0.015)
 
 
 def test_event_that_ends_the_noise_is_no_wall(simulate):
@@ -152,7 +173,7 @@ def test_event_that_ends_the_noise_is_no_wall(simulate):
     model.modes("free", "stuck")
     model.flow({x: -5}, noise={x: 1}, mode="free")
     model.when(x < 0, jump={x: 0}, goto="stuck")
-    assert simulate(model, until=5, dt=0.1, seed=1).final["x"] == 0
+    assert simulate(model, until=5, seed=1).final["x"] == 0
 
 
 def test_condition_need_have_no_value_on_a_boundary_that_is_never_met(simulate):
@@ -160,11 +181,4 @@ def test_condition_need_have_no_value_on_a_boundary_that_is_never_met(simulate):
     x = model.state("x", 2)
     model.flow({x: -x}, noise={x: 0.2 * x})
     model.when((x > 0) & (sympy.log(x) <= 0), stop=True)
-    assert simulate(model, until=9, dt=0.01, seed=1).final["x"] == approx(1)
-
-
-def test_hazard_that_reads_a_noisy_state_leaves_its_path_alone(simulate, free):
-    model, x, _ = free
-    alone = simulate(model, until=5, dt=DT, seed=1).final["x"]
-    model.at_rate(model.parameter("gain", 1) * sympy.Max(x, 0))
-    assert simulate(model, until=5, dt=DT, seed=1).final["x"] == alone
+    assert simulate(model, until=9, seed=1).final["x"] == approx(1)

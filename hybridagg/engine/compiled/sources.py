@@ -11,8 +11,9 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from ...program.algebra import functions
-from ..core import forks, linked, loop, runtime  # noqa: F401 (they import the rest of the core)
+from ... import words
+from ...program.algebra import brownian, functions
+from ..core import forks, linked, loop, noise, runtime  # noqa: F401 (they import the rest of the core)
 from ..core.implicit import radau, stiffness  # noqa: F401
 from ..interpreted import namespace
 
@@ -20,7 +21,7 @@ _CORE = loop.__package__ or ""
 _TEXTS = {
     name: Path(str(module.__file__)).read_text("utf-8")
     for name, module in list(sys.modules.items())
-    if name.startswith(_CORE) or module is functions
+    if name.startswith(_CORE) or module in (brownian, functions, words)
 }
 """Read on import, since the files may be upgraded while a notebook still runs the old code."""
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...words import scramble
 from .buffers import copy
 from .journal import SIGNAL_COLUMNS
 from .loop import ADVANCE, BEGIN, OBSERVE
 from .records import UNSET, Aggregate, Routine, Word, World
 from .signals import enter
-from .streams import scramble
 
 WAITING, FINISHED, STOPPED, FAILED = range(4)
 """The status of a run."""

@@ -10,12 +10,12 @@ import math
 from dataclasses import dataclass
 from math import inf
 
+from ...words import fraction, further, scramble, turn
 from .batches import Runs
 from .clock import set_due
-from .loop import ADVANCE, OBSERVE, run_instant, wake
+from .loop import ADVANCE, OBSERVE, fire_due, run_instant, wake
 from .records import UNSET, Aggregate, Routine, Word, World
 from .runtime import turn_flow
-from .streams import fraction, further, scramble, turn
 
 THRESHOLD = 3
 """A row of `Fork.thresholds`: an aggregate, the cell of a threshold, and one that moves with it."""
@@ -58,6 +58,9 @@ def branch(world: World, fork: Fork, has_begun: int) -> int:
     world.now, row = max(world.now, fork.time), 0
     for number in range(world.size):
         a = world.aggregates[number]
+        if a.kind.noisy and has_begun > 0:  # its cells must first catch up with its path
+            _wake(world, a, has_begun)
+            fire_due(world, a, False)
         for k in range(a.kind.n_streams):
             a.streams[k] = scramble(turn(a.streams[k]) ^ fork.key)
         word = further(a.streams[0]) if a.kind.n_streams > 0 else fork.key

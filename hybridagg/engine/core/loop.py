@@ -6,6 +6,7 @@ from math import inf
 
 from ...conventions import FEW_TIMERS, FIRE, FIRE_LATE, LOOK, PLAN, START, STEP, WAKE
 from ...hardware import per_kind
+from ...words import scramble
 from .agenda import LARGE, list_due, look_ahead
 from .clock import NEAR, present, residue
 from .journal import log_event, trace
@@ -19,7 +20,6 @@ from .signals import (
     release_delayed,
     sort_signals,
 )
-from .streams import scramble
 from .zeno import LONG_ROUNDS, note_instant
 
 BEGIN, ADVANCE, OBSERVE = range(3)
@@ -222,6 +222,8 @@ def deliver(world: World) -> None:
 def receive(world: World, a: Aggregate, contact: int, low: float) -> None:
     if not a.active:
         wake(world, a, low)
+        if a.kind.noisy:  # the signal must find the state at its own time
+            fire_due(world, a, False)
     world.culprit = a.number
     if a.kind.linked:
         world.link(world, a, contact)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from typing import Annotated, Any
+from typing import Any
 
+from ...words import Word
 from .implicit.records import UNSET, Collocation, StageTape
-
-Word = Annotated[int, "unsigned"]
 
 Routine = Callable[["World", Any, int], int]
 """Generated code, or a service of Python, called as `routine(world, record, number)`."""
@@ -159,6 +158,7 @@ class Kind:
     has_tape: bool = False
     has_collocation: bool = False
     has_curved: bool = False
+    noisy: bool = False
     linked: bool = False
     """Whether its instances are lanes of a `Group`."""
 
@@ -506,8 +506,8 @@ class World:
     time_error: float = 0.0
     """The rounding error of `ha.t` beyond that of elapsed time, where states hold due times."""
     warmup: float = 0.0
-    dt: float = 0.0
-    dt_low: float = 0.0
+    dt: float = inf
+    noise_tol: float = 0.0
     rtol: float = 0.0
     atol: float = 0.0
     log_rtol: float = 0.0

@@ -9,37 +9,10 @@ from __future__ import annotations
 
 import math
 
+from ...words import Word, fraction, further
 from . import faults
 from .faults import fail
-from .records import Word, World
-
-MASK = 0xFFFFFFFFFFFFFFFF
-GOLDEN = 0x9E3779B97F4A7C15
-
-
-def turn(word: Word) -> Word:
-    return (word + GOLDEN) & MASK
-
-
-def scramble(word: Word) -> Word:
-    word = ((word ^ (word >> 30)) * 0xBF58476D1CE4E5B9) & MASK
-    word = ((word ^ (word >> 27)) * 0x94D049BB133111EB) & MASK
-    return word ^ (word >> 31)
-
-
-def bits(stream: Word, site: Word) -> Word:
-    """The word for one draw."""
-    return scramble((stream + site) & MASK)
-
-
-def further(word: Word) -> Word:
-    """One more word, for a draw that needs several."""
-    return scramble(turn(word))
-
-
-def fraction(word: Word) -> float:
-    """Uniform, strictly between 0 and 1."""
-    return ((word >> 12) + 0.5) * 2.0**-52
+from .records import World
 
 
 def gauss(word: Word) -> float:
@@ -152,9 +125,3 @@ def lottery(world: World, word: Word, total: float, least: float) -> float:
     require(world, abs(total - 1.0) <= 1e-9, total)
     require(world, least >= -1e-12, least)
     return total * fraction(word)
-
-
-def bridge_minimum(word: Word, before: float, after: float, variance: float) -> float:
-    """The least value of a Brownian bridge between two values."""
-    spread = (before - after) ** 2 - 2.0 * variance * math.log(fraction(word))
-    return 0.5 * (before + after - math.sqrt(spread))

@@ -8,9 +8,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ... import conventions, hardware
+from ... import conventions, hardware, words
 from ...program.algebra.functions import FUNCTIONS
-from ..core import clock, faults, guards, indexes, queues, runtime, streams, zeno
+from ..core import clock, faults, guards, indexes, noise, queues, runtime, streams, zeno
 from ..core.records import Routine
 
 
@@ -28,7 +28,19 @@ NAMES: dict[str, Any] = {
     **{"log2": hardware.rough_log2, "exp2": hardware.rough_exp2, "inf": math.inf, "nan": math.nan},
     **{
         name: value
-        for module in (conventions, clock, faults, guards, indexes, queues, runtime, streams, zeno)
+        for module in (
+            conventions,
+            words,
+            noise,
+            clock,
+            faults,
+            guards,
+            indexes,
+            queues,
+            runtime,
+            streams,
+            zeno,
+        )
         for name, value in vars(module).items()
         if name.isupper() or (getattr(value, "__module__", "") == module.__name__)
     },

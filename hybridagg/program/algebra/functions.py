@@ -14,6 +14,7 @@ import numpy as np
 
 from ... import hardware
 from ...conventions import ROUNDING
+from .brownian import bridge, bridges, chance, chances
 from .graph import Node, Value, call, compare, select, walk
 
 Divide = Callable[[Value, Value], Value]
@@ -273,6 +274,8 @@ FUNCTIONS = {
         lambda u: np.maximum(u, 0.0),
         [lambda f, u, over: select(compare(0.0, "<", u), 1.0, 0.0)],
     ),
+    "chance": Function(chance, chances, [], has_series=False),
+    "bridge": Function(bridge, bridges, [], has_series=False),
     "share": Function(
         share,
         lambda u, v: np.where(v == 0, 0.5, np.divide(u, v)),

@@ -27,6 +27,7 @@ from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec
 from ..form.form import Rule
 from ..form.leaves import Leaf
+from ..form.steps import Nested
 from .scans import write_scans
 from .tables import FEW, Tables
 from .triggers import JUST_FIRED, Triggers
@@ -216,8 +217,18 @@ class EventSource:
         for condition, group in itertools.groupby(actions, lambda action: action.condition):
             with self.out.branch(self.value(condition)):
                 for action in group:
-                    for effect in action.effects(self.value):
-                        self.out.do(*effect)
+                    if isinstance(action, Nested):
+                        self._nest(action)
+                    else:
+                        for effect in action.effects(self.value):
+                            self.out.do(*effect)
+
+    def _nest(self, nested: Nested) -> None:
+        if nested.repeats is None:
+            self._act(nested.body)
+        else:
+            with self.out.block(f"while {self.out.text(self.value(nested.repeats))}"):
+                self._act(nested.body)
 
     def _land(self, residual: sympy.Expr, actions: list[Action]) -> None:
         self._act(actions)

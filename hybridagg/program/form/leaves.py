@@ -50,8 +50,10 @@ class Global(Leaf):
 
 
 GLOBALS = [graph.ELAPSED]
-GLOBALS += [read("world", field=name) for name in ("now", "t0", "dt", "dt_low", "warmup", "index")]
-ELAPSED, NOW, T0, DT, DT_LOW, WARMUP, SIGNAL_INDEX = map(Global, range(len(GLOBALS)))
+GLOBALS += [
+    read("world", field=name) for name in ("now", "t0", "dt", "noise_tol", "warmup", "index")
+]
+ELAPSED, NOW, T0, DT, NOISE_TOL, WARMUP, SIGNAL_INDEX = map(Global, range(len(GLOBALS)))
 """`ELAPSED` is the aggregate's time since `T0`, and `NOW` that of the instant."""
 
 
@@ -179,18 +181,6 @@ class Fraction(Leaf):
     routine = "fraction"
 
 
-class Gauss(Leaf):
-    """A standard normal draw from a `Word`."""
-
-    routine = "gauss"
-
-
-class BridgeMinimum(Leaf):
-    """The least value of a Brownian bridge, given a `Word`, its two ends and its variance."""
-
-    routine = "bridge_minimum"
-
-
 class Side(sympy.Function):
     """The remembered side of the guard of a residual: -1, 1, or 0 at rest on its boundary."""
 
@@ -257,11 +247,3 @@ class Either(Leaf):
 
     def value(self, translate: Translate) -> Value:
         return graph.select(*map(translate, self.args))
-
-
-class Clamp(Leaf):
-    """Its first argument, held between the other two."""
-
-    def value(self, translate: Translate) -> Value:
-        value, low, high = map(translate, self.args)
-        return invoke("min", invoke("max", value, low), high)

@@ -1,266 +1,334 @@
-"""Between two points of the grid, a noisy path may meet a boundary that neither point is beyond.
+"""What a noisy path meets inside a step.
 
-The path is a Brownian bridge, and the farthest that it goes toward each boundary is drawn from its
-law. A step then takes two rules. The tick works out, in scratch cells, where the step would end and
-what it meets on the way. The move ends it on the first boundary, and flags the rules that are due.
-Internal rules are left out, since they must not disturb the path.
+The step is kept so short that only the nearest boundary is within its reach, and that this one is
+nearly flat. The distance to it is then a Brownian bridge, whose least value, time of first passage
+and course until then all have known laws.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 import sympy
 
-from ...model.symbols import ModelSymbol, New, t
+from ...model.symbols import ModelSymbol, t
 from ...model.sympy_internals import Boolean
-from ..form.actions import (
-    Assign,
-)
-from ..form.draws import Stream
-from ..form.form import FIRST, Form, Rule
-from ..form.leaves import (
-    DT,
-    BridgeMinimum,
-    Clamp,
-    Either,
-)
-from ..form.operations import Ratio
-from .regions import Region, Regions
+from ..form.form import Rule
+from ..form.leaves import NOISE_TOL, Either
+from ..form.operations import Ratio, Whole
+from ..form.primitives import Snapped
+from ..form.steps import Bridge, Chance, Least, Most, Number, Passage, Size, below, dot, root
+from .diffusion import REACH, ZERO, Point, Step, probe
 
-NEVER = 2
-"""A `share` of the path that is beyond its end."""
-REFINEMENTS = 8
-"""Steps of false position toward a curved boundary. At a sound `dt`, each gains a digit."""
-
-Point = dict[ModelSymbol, sympy.Expr]
+FAR = 1e100
+REFINEMENTS = 7
+"""Of a point on a curved boundary, by the secant method."""
 
 
-def add_bridges(form: Form, tick: Rule) -> None:
-    """`tick` jumps to the end of a free step."""
-    events = [rule for rule in form.rules if rule.event >= 0 and _trigger(rule).has(*form.noise)]
-    if not events:
-        return
-    step = _Step(form, tick)
-    found = {rule: step.boundaries(rule) for rule in events}
-    stops = [each for rule in events if rule.crossing is None for each in found[rule]]
-    for boundary in stops:
-        step.stop_at(boundary)
-    for rule, boundaries in found.items():
-        if boundaries:
-            (_flag_when if rule.crossing is None else _flag_crossing)(step, rule, boundaries)
-    tick.actions += [action for stream in step.streams.values() for action in stream.turn()]
-    form.rules.append(step.move)
+@dataclass
+class Boundary:
+    """The zeros of a residual, which matter while `gate` holds."""
+
+    residual: sympy.Expr
+    gate: Boolean = sympy.false
+    met: ModelSymbol | None = None
+    """The side for which the path heads, once a step has ended here. Without this cell the
+    boundary is a switch or a pole: no step ends on it, and those near to it are short."""
+    walls: list[tuple[Rule, int]] = field(default_factory=list)
+    """Rules that may do no more than hold the path back, each with the side that it allows."""
 
 
-def _trigger(rule: Rule) -> Boolean:
-    if rule.crossing is None:
-        return rule.urgent
-    return rule.urgent & sympy.Eq(rule.crossing[0], 0, evaluate=False)
+def lowest(chance: sympy.Expr, before: Number, after: Number, variance: Number) -> sympy.Expr:
+    """The least value of a Brownian bridge."""
+    return (before + after - root((before - after) ** 2 - 2 * variance * sympy.log(chance))) / 2
 
 
-def _choice(
-    condition: Boolean, chosen: sympy.Expr | float, otherwise: sympy.Expr | float
-) -> sympy.Expr:
-    return sympy.Piecewise((chosen, condition), (otherwise, True), evaluate=False)
+class Gauge:
+    """How a residual would move in the step, as seen from its start."""
 
+    def __init__(self, step: Step, residual: sympy.Expr) -> None:
+        self.step, self.residual, keep = step, residual, step.code.keep
+        self.states = [x for x in step.drifts if residual.has(x)]
+        self.noisy = [x for x in self.states if x in step.sigmas]
+        moving = [x for x in residual.free_symbols if step.form.moves(x)]
+        self.is_flat = not any(step.form.moves(residual.diff(x)) for x in moving)
+        self.level = keep(self.at(step.here))
+        centre = keep(self.at(step.centre))
+        self.move, self.spreads, curve = centre - self.level, {}, ZERO
+        for w in step.sources:
+            shifts = {x: c[w] for x in self.noisy or self.states if w in (c := step.spreads[x])}
+            if shifts and self.is_flat:
+                self.spreads[w] = keep(dot(map(residual.diff, shifts), shifts.values()))
+            elif shifts:
+                points = (
+                    step.centre | {x: step.centre[x] + k * c for x, c in shifts.items()}
+                    for k in (1, -1, REACH, -REACH)
+                )
+                up, down, top, bottom = (keep(self.at(point)) for point in points)
+                self.spreads[w] = keep((up - down) / 2)
+                line = REACH * self.spreads[w]
+                curve += Most(Size(top - centre - line), Size(bottom - centre + line))
+        squares = [each**2 for each in self.spreads.values()]
+        self.sd = keep(Size(*self.spreads.values()) if len(squares) == 1 else root(sum(squares)))
+        self.variance = self.sd**2 if self.noisy else ZERO
+        sag = ZERO
+        if not (self.is_flat and {*moving} <= {t, *self.states}):
+            sag = keep(Size(self.at(step.ahead(0.5)) - (self.level + centre) / 2))
+        self.reach = REACH * (self.sd + sag) + curve
+        size = step.fine / 4 * (self.sd + Least(Size(self.move), Size(self.level))) + 1e-300
+        if self.noisy:
+            bend = Least(curve / (2 * REACH**2 * step.fine * self.sd + 1e-300), FAR) ** 2
+        else:  # it must be as good as straight
+            bend = Least((self.sd + curve) / (step.fine / 4 * Size(self.move) + 1e-300), FAR) ** 2
+        self.bend = Most(bend, sag / size)
+        self.tilt = Most(0, *(step.sigma_errors[x] / (8 * step.fine) for x in self.noisy))
+        """The errors of taking it for a Brownian bridge: from its shape, and from its noise."""
 
-class _Step:
-    def __init__(self, form: Form, tick: Rule) -> None:
-        self.form, self.tick = form, tick
-        self.ends = {x: form.cell() for x in form.noise}
-        self.soonest = {x: form.cell() for x in form.noise}
-        """The `share` of the first boundary that moves each state."""
-        self.streams: dict[tuple[int, str], Stream] = {}
-        ready = form.cell()
-        tick.jump = {self.ends[x]: end for x, end in tick.jump.items()} | {ready: sympy.S.One}
-        tick.jump |= dict.fromkeys(self.soonest.values(), sympy.S.One)
-        self.move = Rule("noise", condition=sympy.Eq(ready, 1), priority=FIRST)
-        self.move.jump = self.ends | {ready: sympy.S.Zero}
+    def at(self, point: Point) -> sympy.Expr:
+        return probe(self.residual, point)
 
-    def assign(
-        self, cell: ModelSymbol, value: sympy.Expr | float, condition: Boolean = sympy.true
-    ) -> ModelSymbol:
-        self.tick.actions.append(Assign(cell, sympy.S(value), condition=condition))
-        return cell
-
-    def keep(self, value: sympy.Expr, condition: Boolean) -> sympy.Expr:
-        """`value`, computed once and only under `condition`."""
-        return value if value.is_Atom else self.assign(self.form.cell(), value, condition)
-
-    def stream(self, sources: list[tuple[int, str]]) -> Stream:
-        """Boundaries that the same sources shake are met by one path, so they share its draws."""
-        label = sources[0][0], "bridge." + "+".join(name for _, name in sources)
-        return self.streams.setdefault(label, Stream(self.form, *label))
-
-    def boundaries(self, rule: Rule) -> list[_Boundary]:
-        steady, moving = self.form.split(_trigger(rule))
-        regions = Regions(moving, self.form.noise)
-        return [_Boundary(self, rule, steady, regions, region) for region in regions.names]
-
-    def stop_at(self, boundary: _Boundary) -> None:
-        for x, value in boundary.outcome.items():
-            soonest = self.soonest[x]
-            self.assign(soonest, boundary.share, boundary.share < soonest)
-            self.move.jump[x] = _choice(boundary.is_first, value, self.move.jump[x])
-
-
-class _Boundary:
-    """The path's way to one region. It is measured by a `level`, which is linear in the states.
-
-    The level is the residual at the start of the step, and all the way if the boundary is flat.
-    """
-
-    def __init__(
-        self, step: _Step, rule: Rule, steady: Boolean, regions: Regions, region: Region
-    ) -> None:
-        self.step, self.rule, self.residual = step, rule, region.residual
-        self.states = [x for x in step.form.noise if self.residual.has(x)]
-        self.is_flat = self.residual.is_polynomial(*self.states) and not any(
-            self.residual.diff(x).has(*self.states) for x in self.states
+    def closeness(self, distance: sympy.Expr, side: Number) -> sympy.Expr:
+        """Above 1 where the step may cover the distance. It is in proportion to the step."""
+        reach = self.step.code.keep(self.reach + Most(0, -side * self.move))
+        share = Either(
+            below(0, distance), Least(Ratio(reach, distance), FAR), Least(reach * FAR**3, FAR)
         )
-        self.before = step.keep(self.residual, steady)
-        self.slopes = {x: step.keep(self._slope(x), steady) for x in self.states}
-        self.after = self.before + sum(k * (step.ends[x] - x) for x, k in self.slopes.items())
-        self._draw_path(steady)
-        self.is_wall = not any(map(region.faces, regions.names)) and self._holds_state()
+        return self.step.code.keep(share) ** (2 if self.noisy else 1)
 
-        # A path that starts on the boundary has not met it anew, but a wall holds it all the same.
-        margin = 0 if self.is_wall else 1e-9 * (self.before - self.least)
-        outside = (sympy.Ge if self.is_wall else sympy.Gt)(self.before, margin, evaluate=False)
-        met = steady & outside & (self.depth < 0)
-        level = sympy.S.Zero if self.is_flat else self._root(met)
-        place = self._point(level) | self._threshold()
-        # Even a number goes in a cell, or SymPy would work out log(x) at a boundary x = 0.
-        place = {x: step.assign(step.form.cell(), value, met) for x, value in place.items()}
-        self.outcome = self._push(place, met) if self.is_wall else place
-        """Where the step ends if this boundary is its first."""
-        self.share = step.assign(step.form.cell(), NEVER)
-        """How much of the way to its farthest point the path has gone when the rule is due."""
-        due = regions.on_boundary(region, step.ends | place | {t: t - DT / 2})
-        share = Ratio(self.before - level, self.before - self.least)
-        step.assign(self.share, Either(due, share, NEVER), met)
-        self.is_first = sympy.And(*(self.share <= step.soonest[x] for x in self.outcome))
 
-    def _slope(self, x: ModelSymbol) -> sympy.Expr:
-        """Along a chord where the boundary is curved, since it may have no derivative."""
-        if self.is_flat:
-            return self.residual.diff(x)
-        end = self.step.ends[x]
-        return Ratio(self.residual.xreplace({x: end}) - self.before, end - x)
+class Encounter:
+    """The step's dealings with the nearest boundary, whose distance is measured to be positive."""
 
-    def _draw_path(self, steady: Boolean) -> None:
-        """Find the `least` level, the residual there, and the `ways` that states move with it."""
-        step, noise = self.step, self.step.form.noise
-        sources = sorted({source for x in self.states for source in noise[x].sigmas})
-        exposure = {
-            w: step.keep(sum(k * noise[x].sigmas.get(w, 0) for x, k in self.slopes.items()), steady)
-            for w in sources
-        }
-        variance = sum(each**2 for each in exposure.values())
-        self.ways = {
-            x: Ratio(sum(each.sigmas.get(w, 0) * exposure[w] for w in sources), variance)
-            for x, each in noise.items()
-            if not each.sigmas.keys().isdisjoint(sources)
-        }
-        if len(self.states) == 1:  # this holds even where the noise vanishes
-            self.ways |= {x: Ratio(1, k) for x, k in self.slopes.items()}
-        low, high = map(step.stream(sources).word, (0, 1))
-        word = Either(sympy.Gt(sum(exposure.values()), 0, evaluate=False), low, high)
-        least = BridgeMinimum(word, self.before, self.after, variance * DT)
-        self.least = step.keep(least, steady)
-        self.depth = step.keep(self._residual_at(self.least), steady)
+    def __init__(self, step: Step, boundaries: list[Boundary], integrates: bool) -> None:
+        self.step, self.boundaries, code = step, boundaries, step.code
+        self.integrates = integrates
+        """Whether anything adds up the path, and so depends on its shape near a boundary."""
+        self.first, self.second, self.nearest, self.bend, self.need, self.pace = (
+            code.variable(0) if boundaries else ZERO for _ in range(6)
+        )
+        """The closeness of the two nearest; and of the nearest its number, two errors that it adds,
+        and the step against the time in which the drift outruns the noise."""
+        self.tested = below(0.5, self.first) & below(self.first, FAR) if boundaries else sympy.false
+        self.gauges: list[tuple[Gauge, sympy.Expr, sympy.Expr]] = []
+        for number, boundary in enumerate(boundaries):
+            with code.only_if(boundary.gate):
+                self._approach(number, boundary)
 
-    def _point(self, level: sympy.Expr) -> Point:
-        return {x: self.step.ends[x] + (level - self.after) * way for x, way in self.ways.items()}
+    def _approach(self, number: int, boundary: Boundary) -> None:
+        step, code = self.step, self.step.code
+        gauge = Gauge(step, boundary.residual)
+        is_snapped = not (gauge.is_flat and len(gauge.residual.free_symbols) == 1)
+        level = code.keep(Snapped(gauge.at(step.here))) if is_snapped else gauge.level
+        side = code.variable(Either(below(level, 0), -1, 1))
+        holder = code.variable(-1) if boundary.walls else sympy.S.NegativeOne
+        with code.only_if(below(Size(level), 2 * (gauge.reach + Size(gauge.move)))):
+            for k, (rule, allowed) in enumerate(boundary.walls):
+                with code.only_if(step.form.split(rule.urgent)[0]):
+                    # It is a wall if its jump leaves a point of the boundary there.
+                    point = self._landing(gauge)
+                    point |= {x: value.xreplace(point) for x, value in rule.jump.items()}
+                    with code.only_if(below(Size(gauge.at(point)), 1e-6 * gauge.sd)):
+                        code.set(holder, k)
+                        code.set(side, allowed)
+        distance = side * level * (1 - (boundary.met or 0) ** 2)
+        if boundary.walls:
+            distance = Either(below(holder, 0), distance, Most(distance, 1e-30 * gauge.sd))
+        closeness = gauge.closeness(code.keep(distance), side)
+        self.gauges.append((gauge, side, holder))
+        code.set(self.second, Most(self.second, Least(self.first, closeness)))
+        with code.only_if(below(self.first, closeness)):
+            code.set(self.first, closeness)
+            code.set(self.nearest, number)
+            with code.only_if(below(0.25, self.first)):
+                code.set(self.pace, Ratio(gauge.move**2, gauge.variance))
+                bend, need = gauge.bend, gauge.tilt if boundary.met else FAR
+                if self.integrates:
+                    need = Most(need, self.pace / step.fine)
+                if boundary.walls:  # a push is exact only where the drift is constant
+                    others = FAR * (len(step.drifts) > len(step.sigmas))
+                    wall = Most(step.drift_error / (4 * step.fine), others)
+                    need = Most(need, Either(below(holder, 0), 0, wall))
+                code.set(self.bend, Least(2 * self.first, bend))
+                code.set(self.need, Either(below(self.first, FAR), Least(self.first, need), FAR))
 
-    def _residual_at(self, level: sympy.Expr) -> sympy.Expr:
-        return level if self.is_flat else self.residual.xreplace(self._point(level))
-
-    def _root(self, met: Boolean) -> sympy.Expr:
-        """The level of a curved boundary."""
-        level = self.step.assign(self.step.form.cell(), self.before, met)
-        part = Ratio(self.depth, self.depth - self._residual_at(level))
-        better = self.least + (level - self.least) * part
-        for _ in range(REFINEMENTS):
-            within = Clamp(better, self.least, self.before)
-            self.step.assign(level, within, met)
-        return level
-
-    def _threshold(self) -> Point:
-        """The value at which one state alone meets a flat boundary, free of rounding."""
-        if not self.is_flat or len(self.states) > 1:
-            return {}
-        (x,) = self.states
-        return {x: Ratio(-self.residual.xreplace({x: sympy.S.Zero}), self.residual.diff(x))}
-
-    def _holds_state(self) -> bool:
-        """Whether the rule only keeps the state from passing, and so is a reflecting wall."""
-        rule, noise = self.rule, self.step.form.noise
-        if rule.crossing is not None or rule.jump.keys().isdisjoint(self.states):
-            return False
-        changed = rule.jump.keys() - noise.keys()
-        motion = [f for x in self.states for f in (noise[x].drift, *noise[x].sigmas.values())]
-        if any(formula.has(*changed) for formula in [rule.urgent, *motion]):
-            return False
-        jumped = self.residual.xreplace(rule.jump)
-        return bool(jumped.xreplace(self._threshold()).expand().is_zero)
-
-    def _push(self, place: Point, met: Boolean) -> Point:
-        """A wall pushes the step back by as far as its path went in, which is exact."""
-        step, jump = self.step, self.rule.jump
-        farthest = self._point(self.least)
-        self.farthest = {x: step.keep(farthest[x], met) for x in self.states}
-        if len(self.states) > 1:  # the jump tells in which direction
-            place = {x: jump[x].xreplace(step.ends | self.farthest) for x in jump}
+    def _ways(self, gauge: Gauge) -> Point:
+        """How far the noise moves each state as it moves the residual by 1."""
+        spreads = self.step.spreads
         return {
-            x: step.keep(step.ends[x] + (place[x] - self.farthest[x]), met)
-            for x in self.states
-            if x in jump
+            x: Ratio(
+                sum(e * spreads[x].get(w, 0) for w, e in gauge.spreads.items()), gauge.variance
+            )
+            for x in spreads
         }
 
+    def _project(self, gauge: Gauge, point: Point, ways: Point) -> Point:
+        """Move the cells of `point` along `ways`, which raise the residual by 1, to its zero."""
+        code, (x, *others) = self.step.code, gauge.states
+        if others or len(ways) > 1 or not gauge.is_flat:
+            count, left, slope = map(code.variable, (0, gauge.at(point), 1))
+            goes_on = below(count, 1 if gauge.is_flat else REFINEMENTS) & below(0, Size(left))
+            with code.only_if(goes_on, repeats=True):
+                code.set(count, count + 1)
+                last, move = code.keep(left), code.keep(Ratio(left, slope))
+                for y, way in ways.items():
+                    code.set(point[y], point[y] - way * move)
+                code.set(slope, Ratio(last - code.set(left, gauge.at(point)), move))
+        if gauge.is_flat and not others:  # which is free of rounding
+            code.set(point[x], Ratio(-gauge.at(point | {x: ZERO}), gauge.residual.diff(x)))
+        return point
 
-def _flag_when(step: _Step, rule: Rule, boundaries: list[_Boundary]) -> None:
-    """The flag fires the rule, unless another first changes what its condition reads."""
-    form = step.form
-    flag = form.cell()
-    step.move.jump[flag] = _choice(sympy.Or(*(each.is_first for each in boundaries)), 1, 0)
-    marks = [flag, *_read_beyond_walls(step, rule, [each for each in boundaries if each.is_wall])]
-    for other in form.rules:
-        if other is rule or not other.writes.isdisjoint(rule.urgent.free_symbols):
-            other.jump |= dict.fromkeys(marks, sympy.S.Zero)
-    steady, moving = form.split(rule.urgent)
-    rule.urgent = steady & (moving | sympy.Eq(flag, 1))
+    def _landing(self, gauge: Gauge) -> Point:
+        """The point of the boundary to which the noise would most likely lead."""
+        point = {x: self.step.code.variable(value) for x, value in self.step.start.items()}
+        return self._project(gauge, self.step.here | point, self._ways(gauge))
 
+    def meet(self) -> None:
+        """Find the `share` of the step that is taken, and its `end`."""
+        step, code, cell = self.step, self.step.code, self.step.form.cell
+        self.share, self.end, self.sign = sympy.S.One, step.free, ZERO
+        testable = [k for k, each in enumerate(self.boundaries) if each.met]
+        if not testable:
+            return
+        self.share, self.sign, self.push = code.variable(1), code.variable(0), code.variable(0)
+        """`sign` is 1 if the path is kept clear of a boundary, and -1 if a wall pushes it."""
+        self.before, self.after, self.variance, self.chance = cell(), cell(), cell(), cell(1)
+        self.along, self.across = cell(), cell()
+        self.end = {x: code.variable(value) for x, value in step.free.items()}
+        self.ways, self.spreads = {x: cell() for x in step.start}, {w: cell() for w in step.sources}
+        self.heading, self.site = code.variable(0), [step.site() for _ in range(5)]
+        for k in testable:
+            with code.only_if(self.tested & sympy.Eq(self.nearest, k)):
+                self._test(self.boundaries[k], *self.gauges[k])
 
-def _read_beyond_walls(step: _Step, rule: Rule, walls: list[_Boundary]) -> list[ModelSymbol]:
-    """The rule leaves a state that was pushed alone, and reads it where it would have got to.
+    def _test(self, boundary: Boundary, gauge: Gauge, side: sympy.Expr, holder: sympy.Expr) -> None:
+        step, code, before, after = self.step, self.step.code, self.before, self.after
+        code.set(before, side * gauge.level)
+        code.set(after, side * gauge.at(step.free | step.outside(1)))
+        if gauge.noisy and not gauge.is_flat:  # the end may lie beyond a narrow region
+            kick = sum(e * step.shocks[w] for w, e in gauge.spreads.items())
+            line = code.keep(before + side * (gauge.move + kick))
+            code.set(after, line, below(line, 0) & below(0, after))
+        code.set(self.variance, self._variance(gauge))
+        for w, cell in self.spreads.items():
+            code.set(cell, side * gauge.spreads.get(w, 0) if gauge.noisy else 0)
+        for x, way in self._ways(gauge).items():
+            chord = Ratio(step.free[x] - step.start[x], after - before) * int(x in gauge.states)
+            code.set(self.ways[x], Either(below(0, gauge.variance), side * way, chord))
+        code.set(self.chance, Chance(step.key, self.site[0]))
+        code.set(self.sign, 1)
+        for k, (rule, _) in enumerate(boundary.walls):
+            with code.only_if(sympy.Eq(holder, k)):
+                self._reflect(rule, gauge, side)
+        # Below the first bound lies a chance of under 1e-13, which spares the logarithm.
+        may_hit = below(0, self.sign) & ~below(15 * self.variance, before * after)
+        hits = ~below(-sympy.log(self.chance) * self.variance / 2, before * after)
+        with code.only_if(may_hit), code.only_if(hits):
+            code.set(self.heading, -side)
+            share = Passage(step.word(), before, after, self.variance)
+            code.set(self.share, Least(share, step.arrival))
+            self._land(gauge, side)
 
-    So `jump={x: 0, lost: lost - x}` adds up the pushes. Returns the cells of the differences.
-    """
-    offsets = {x: step.form.cell() for x in step.ends if any(x in each.outcome for each in walls)}
-    for wall in walls:
-        for x, value in wall.outcome.items():
-            otherwise = step.move.jump.get(offsets[x], 0)
-            step.move.jump[offsets[x]] = _choice(wall.is_first, wall.farthest[x] - value, otherwise)
-    beyond = {x: x + offset for x, offset in offsets.items()}
-    beyond |= {new: new for values in rule.emit.values() for v in values for new in v.atoms(New)}
-    rule.emit = {k: tuple(v.xreplace(beyond) for v in values) for k, values in rule.emit.items()}
-    rule.jump = {
-        x: _choice(sympy.Eq(offsets[x], 0), value, x) if x in offsets else value.xreplace(beyond)
-        for x, value in rule.jump.items()
-    }
-    return list(offsets.values())
+    def _variance(self, gauge: Gauge) -> sympy.Expr:
+        """Where the noise varies, by its values here and on the boundary, where it may vanish."""
+        step = self.step
+        if not any(step.sigma_errors[x] != 0 or not gauge.is_flat for x in gauge.noisy):
+            return gauge.variance
+        point, total = self._landing(gauge), ZERO
+        for w, spread in gauge.spreads.items():
+            shifts = {
+                x: probe(step.sigmas[x].get(w, ZERO), point) * step.root_h for x in gauge.noisy
+            }
+            up, down = (
+                gauge.at(point | {x: point[x] + k * c for x, c in shifts.items()}) for k in (1, -1)
+            )
+            total += spread * (up - down) / 2
+        return Most(total, 0)
 
+    def _land(self, gauge: Gauge, side: sympy.Expr) -> None:
+        step = self.step
+        if len(self.end) > 1 or not gauge.is_flat:
+            for x, value in step.within(step.inside(self.share)).items():
+                step.code.set(self.end[x], value - self.ways[x] * self._free(self.share))
+        ways = {x: side * way for x, way in self.ways.items()}
+        self._project(gauge, self.end | step.outside(self.share), ways)
 
-def _flag_crossing(step: _Step, rule: Rule, boundaries: list[_Boundary]) -> None:
-    """A path that went across and came back has crossed, whichever way the rule asks for."""
-    assert rule.crossing is not None
-    form, residual = step.form, rule.crossing[0]
-    flag, met = form.cell(), sympy.Or(*(each.is_first for each in boundaries))
-    after = residual.xreplace({x: step.move.jump[x] for x in form.noise})
-    came_back = Either(sympy.Ge(residual * after, 0, evaluate=False), 1, 0)
-    step.move.jump[flag] = _choice(met, came_back, 0)
-    twin = rule.copy(crossing=None, condition=rule.condition & sympy.Eq(flag, 1))
-    passed = rule.internal(condition=sympy.Eq(flag, 1))
-    twin.jump[flag] = passed.jump[flag] = sympy.S.Zero
-    place = form.rules.index(rule)
-    form.rules[place:place] = [twin, passed]
+    def _reflect(self, rule: Rule, gauge: Gauge, side: sympy.Expr) -> None:
+        """A wall pushes the step back by as far as its path went in, the way that its jump does."""
+        step, code = self.step, self.step.code
+        depth = self.before + gauge.sd
+        beyond = step.here | {x: code.keep(step.start[x] - depth * k) for x, k in self.ways.items()}
+        back = beyond | {x: rule.jump[x].xreplace(beyond) for x in gauge.states if x in rule.jump}
+        gain = code.keep(side * (gauge.at(back) - gauge.at(beyond)))
+        code.set(self.sign, -1)
+        code.set(self.push, Most(0, -lowest(self.chance, self.before, self.after, self.variance)))
+        code.set(self.heading, -side, below(0, self.push))
+        for x, way in self.ways.items():
+            code.set(way, Ratio(back[x] - beyond[x], gain))
+            code.set(self.end[x], step.free[x] + way * self.push)
+
+    def deepest(self, x: ModelSymbol) -> sympy.Expr:
+        """How far a state that a wall has pushed would have gone in."""
+        return self.step.free[x] - self.ways[x] * (self.after + self.push)
+
+    def is_quiet(self) -> Boolean:
+        """Whether the end of the step can make no rule due."""
+        code, end = self.step.code, self.end | self.step.outside(1)
+        noticed = (
+            code.variable(0 if self.sign == 0 else Size(self.heading)) if self.gauges else ZERO
+        )
+        for boundary, (gauge, _, _) in zip(self.boundaries, self.gauges, strict=True):
+            with code.only_if(boundary.gate):
+                code.set(noticed, 1, ~below(0, gauge.level * gauge.at(end)))
+        return sympy.Eq(noticed, 0)
+
+    def prepare_inside(self) -> None:
+        """A bridge that keeps clear of zero is the length of one in three dimensions, whose end
+        has a direction with the law of von Mises and Fisher."""
+        if self.sign != 0:
+            code, chance = self.step.code, Chance(self.step.key, self.site[1])
+            with code.only_if(below(0, self.sign)):
+                last = code.keep(Either(sympy.Eq(self.heading, 0), self.after, 0))
+                width = code.keep(Ratio(self.variance, self.before * last))
+                spread = sympy.log(chance + (1 - chance) * sympy.exp(-2 * Ratio(1, width)))
+                code.set(self.along, last * (1 + width * spread))
+                code.set(self.across, root(last**2 - self.along**2))
+
+    def _free(self, u: sympy.Expr) -> sympy.Expr:
+        """The distance to the boundary on the free path."""
+        noise = sum(e * self.step.bridge(w, u) for w, e in self.spreads.items())
+        return Whole(self.before + u * (self.after - self.before) + noise)
+
+    def inside(self, u: sympy.Expr) -> Point:
+        """The path after a share `u` of the whole step."""
+        step, point = self.step, self.step.inside(u)
+        if self.sign == 0:
+            return step.within(point)
+        before, v = self.before, Least(Ratio(u, self.share), 1)
+        free = self._free(u)
+        line = [before + v * (self.along - before), v * self.across, 0]
+        sd = root(self.variance * self.share)
+        parts = [x + sd * Bridge(step.key, k, v) for x, k in zip(line, self.site[2:], strict=True)]
+        shift = Either(below(0, self.sign), root(dot(parts, parts)) - free, 0)
+        if any(each.walls for each in self.boundaries):
+            push = Most(0, -lowest(self.chance, before, free, self.variance * u))
+            shift = Either(below(self.sign, 0), push, shift)
+        return step.within({x: value + self.ways[x] * shift for x, value in point.items()})
+
+    def error(self, rest: sympy.Expr, need: sympy.Expr) -> sympy.Expr:
+        """Given the other errors, and those that no step is short enough for at a boundary.
+
+        A path comes back to a boundary without end, so these count only down to a tiny share of
+        the step that all else allows.
+        """
+        shape = Most(Either(below(self.second, FAR), 2 * self.second, 0), self.bend)
+        rest = self.step.code.keep(Most(rest, Least(shape, rest / NOISE_TOL**4)))
+        return Most(rest, Least(Most(need, self.need), Most(rest, self.pace / 4) / NOISE_TOL))
+
+    def bound(self, gauge: Gauge) -> sympy.Expr:
+        """The least that a residual can be, if its noise is that of the boundary in reach."""
+        if self.sign == 0:
+            return sympy.S(-FAR)
+        covariance = self.step.code.keep(sum(e * self.spreads[w] for w, e in gauge.spreads.items()))
+        variance = dot(self.spreads.values(), self.spreads.values())
+        is_alike = below(0.999 * gauge.sd * root(variance), covariance) & sympy.Ne(self.sign, 0)
+        return Either(is_alike, gauge.level - self.before * Ratio(covariance, variance), -FAR)

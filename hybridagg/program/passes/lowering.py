@@ -15,7 +15,7 @@ from .events import Events
 from .links import Link, resolve_links
 from .measures import add_measures
 from .member import Participant
-from .noise import lower_noise
+from .noise import Noise
 from .poles import track_poles
 from .queues import mirror_fronts
 from .schedule import order_rules
@@ -54,18 +54,20 @@ def lower(
     for rule in form.rules:
         rule.urgent = in_normal_form(rule.urgent)
     tidy_counts(form)
-    lower_noise(form)
     switches = Switches(form)
+    noise = Noise(form, switches) if form.noise else None
     smooth_flows_and_guards(form, switches)
     if ends:
         ends.show(switches)
     for member in members:
-        add_measures(member, switches)
+        add_measures(member, switches, noise)
     surfaces = switches.surfaces
     surfaces.finish()
     add_sliding(form, surfaces)
+    ends_of_steps = noise.finish(members) if noise else []
     read_selectors_as_written(form, members, surfaces)
     surfaces.settle_leaps_first()
+    form.rules[:0] = ends_of_steps
     for each in events:
         mirror_fronts(each.member, each.rules)
     if ends:

@@ -20,17 +20,19 @@ from ..form.leaves import (
 )
 from ..form.operations import is_root
 from .member import Participant
+from .noise import Noise
 from .switches import Switches
 
 
-def add_measures(member: Participant, switches: Switches) -> None:
+def add_measures(member: Participant, switches: Switches, noise: Noise | None) -> None:
     if member.aggregate.measures:
-        _MeasureCells(member, switches)
+        _MeasureCells(member, switches, noise)
 
 
 class _MeasureCells:
-    def __init__(self, member: Participant, switches: Switches) -> None:
+    def __init__(self, member: Participant, switches: Switches, noise: Noise | None) -> None:
         self.member, self.form, self.switches = member, member.form, switches
+        self.noise = noise
         form, timer = self.form, self.form.timer()
         self.began = form.cell(sympy.nan)
         self.counts: dict[int, ModelSymbol] = {}
@@ -86,6 +88,8 @@ class _MeasureCells:
     def _over_time(self, name: str, expr: sympy.Expr, stat: str, is_condition: bool) -> sympy.Expr:
         if stat == "rate":
             return (expr - self._cell(expr)) / self.span
+        if self.noise and self.noise.reaches(expr):
+            return self._with_noise(self.noise, name, expr, stat)
         smooth = self.switches.rewrite(
             expr, name, self.member.number, is_condition or stat in ("min", "max")
         )
@@ -98,6 +102,26 @@ class _MeasureCells:
                 - (self._integral(deviation) / self.span) ** 2
             )
         return self._integral(smooth) / (self.span if stat == "mean" else 1)
+
+    def _with_noise(self, noise: Noise, name: str, expr: sympy.Expr, stat: str) -> sympy.Expr:
+        """Its steps measure the time in which noise is on, and the flow the rest."""
+
+        def calm(formula: sympy.Expr) -> sympy.Expr:
+            return self.switches.rewrite(formula, name, self.member.number, True)
+
+        def integral(formula: sympy.Expr) -> sympy.Expr:
+            total = noise.integral(formula)
+            return total - self._cell(total) + self._integral(calm(noise.while_calm(formula)))
+
+        if stat in ("min", "max"):
+            sign, best_of = (1, sympy.Min) if stat == "min" else (-1, sympy.Max)
+            least = noise.minimum(sign * expr)
+            self.reset.jump[least] = self.form.states[least]
+            return best_of(sign * least, self._extreme(name, calm(expr), best_of), evaluate=False)
+        if stat == "variance":
+            deviation = expr - self._cell(expr)
+            return integral(deviation**2) / self.span - (integral(deviation) / self.span) ** 2
+        return integral(expr) / (self.span if stat == "mean" else 1)
 
     def _integral(self, expr: sympy.Expr) -> sympy.Expr:
         """From the end of the warm-up. Where only jumps change `expr`, they add it up."""

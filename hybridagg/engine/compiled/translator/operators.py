@@ -120,7 +120,7 @@ def _on_words(code: Assembly, op: type, left: Value, right: Value) -> Register:
     instruction = {ast.Add: "add", ast.Mult: "mul", ast.RShift: "lshr"}.get(op, _BINARY[op][2])
     if op is ast.BitAnd and Word in (type_of(left), type_of(right)):
         left, right = (
-            Register(Word, each.name) if type_of(each) is Unmasked else each
+            Register(Word, each.name) if getattr(each, "type", None) in (Unmasked, int) else each
             for each in (left, right)
         )
     if instruction not in ("add", "mul", "lshr", "and", "or", "xor"):
