@@ -72,6 +72,14 @@ def test_functions_take_truths_and_hide_ids(read):
     assert ha.simulate(read(text), 2).at([0.5, 2])["y"].tolist() == [-1, 4]
 
 
+def test_rules_may_come_in_any_order_and_nest_deeply(read):
+    text = Text().parameters(x=1, **{f"a{k}": 0 for k in reversed(range(300))}).rates(x="a299")
+    text.rules(**{f"a{k}": f"a{k - 1} + 1" for k in range(299, 6, -1)}, a0="time")
+    text.rules(**{f"a{k}": f"a{k - 1} / (1 + a{k - 1})" for k in range(1, 7)})  # a6 = t / (1 + 6 t)
+    expected = 1 + 293 + 1 / 6 - math.log(7) / 36
+    assert ha.simulate(read(text), 1).final["x"] == pytest.approx(expected)
+
+
 def test_constants_may_be_infinite_or_missing(read, tmp_path):
     text = Text().parameters(top=math.inf, lost=math.nan, x=0, low=0, y=0).initially(low="ln(0)")
     text.rates(x="piecewise(1, 1 / (1 + x) < top, lost)").event("never", "x > lost", {"x": "0"})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from graphlib import CycleError
 from pathlib import Path
 
 from ...errors import ModelError
@@ -39,6 +40,6 @@ def read_sbml(file: str | os.PathLike[str], stochastic: bool = False) -> Aggrega
     # libSBML stops checking at the first faults, which may be ones that we overlook.
     except KeyError as error:
         cause = f"it is not valid SBML, since it uses the id {error} without declaring it."
-    except RecursionError:
+    except (CycleError, RecursionError):
         cause = "its formulas define each other in a circle, or are nested too deeply."
     raise ModelError(f"cannot read {path.name!r}: {cause}")

@@ -21,7 +21,7 @@ def build(model: libsbml.Model, stochastic: bool) -> Aggregate:
     aggregate = Aggregate(model.getId() or "model")
     known = Quantities(model, aggregate, stochastic)
     now = known.now
-    for name in known.elements:
+    for name in known.in_order():
         value = now.value(name)
         if name not in aggregate.names:
             aggregate.define(name, value)

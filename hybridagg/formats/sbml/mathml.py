@@ -193,6 +193,12 @@ class Reader:
         return self._read(function.getBody(), dict(zip(names, args, strict=True)))
 
 
+def names_in(node: libsbml.ASTNode) -> list[str]:
+    if node.getType() == libsbml.AST_NAME:
+        return [node.getName()]
+    return [name for child in _operands(node) for name in names_in(child)]
+
+
 def _operands(node: libsbml.ASTNode) -> list[libsbml.ASTNode]:
     """libSBML nests a long sum or product in pairs, which may be deeper than Python's stack."""
     nested = node.getType() if node.getType() in (libsbml.AST_PLUS, libsbml.AST_TIMES) else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import libsbml
@@ -12,7 +13,7 @@ import sympy
 from ...errors import ModelError
 from ...model.aggregate import Aggregate
 from ...model.symbols import t
-from .mathml import INFINITE, Reader, number
+from .mathml import INFINITE, Reader, names_in, number
 
 
 class Use(NamedTuple):
@@ -136,6 +137,12 @@ class Quantities:
         species = self.species[reference.getSpecies()]
         if not (species.getBoundaryCondition() or species.getConstant()):
             self.uses.setdefault(species.getId(), []).append(use)
+
+    def in_order(self) -> list[str]:
+        """All ids. Each rule follows those that it reads, so a long chain needs no deep stack."""
+        reads = {name: names_in(formula) for name, formula in self.assignments.items()}
+        ruled = [name for name in TopologicalSorter(reads).static_order() if name in reads]
+        return [name for name in self.elements if name not in reads] + ruled
 
     def _now(self, name: str) -> sympy.Expr:
         stored = self._store(name)

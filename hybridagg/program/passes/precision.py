@@ -133,7 +133,7 @@ def _poles(product: sympy.Expr, parameters: Values) -> Iterator[Pole]:
 @functools.lru_cache(1024)
 def _zero_of(below: sympy.Expr, x: sympy.Basic) -> float | None:
     line = pair.gap if (pair := Pair.of(below)) and pair.vanishes else below
-    terms = sympy.expand_mul(line).as_coefficients_dict(x)
+    terms = sympy.expand_mul(line).as_coefficients_dict(x) if line.is_polynomial(x) else {}
     if x in terms and terms.keys() <= {x, 1}:
         return float(-terms[sympy.S.One] / terms[x])
     return next((at for at in (0.0, 1.0) if below.xreplace({x: sympy.S(at)}).is_zero), None)
