@@ -105,6 +105,38 @@ class Pace:
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Tap:
+    """A cell that follows the past of the cell `source`."""
+
+    source: int = 0
+    cell: int = 0
+    column: int = 0
+    slopes: int = -1
+    """If it flows, the first of the cells that hold the polynomial of its rate."""
+    is_ahead: bool = False
+    """Whether it takes the value at a break as soon as that is awaited."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Lag:
+    """The taps at one delay, which the cell `length` holds. `history` explains the terms."""
+
+    queue: int = 0
+    stride: int = 0
+    """The numbers in a row."""
+    timer: int = 0
+    length: int = 0
+    early: int = 0
+    cells: int = 0
+    """The first of those that `conventions` lists."""
+    first_tap: int = 0
+    end_tap: int = 0
+    highest: int = 0
+    """A kink of higher order is no break."""
+    flows: bool = False
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Kind:
     """What all instances of one aggregate share: above all, its generated code."""
 
@@ -135,6 +167,12 @@ class Kind:
     tape: list[int] = UNSET
     registers: list[float] = UNSET
     trace: Buffer = UNSET
+    lags: list[Lag] = UNSET
+    taps: list[Tap] = UNSET
+    n_lags: int = 0
+    age: int = -1
+    window: int = 0
+    """If a tap or a delay flows: the cell of the time within the window, and those of its size."""
     patience: int = 0
     """The firings at one time after which Python starts to look for a cycle."""
     first_late: int = 0
@@ -243,6 +281,8 @@ class Aggregate:
     """A state is still far below its scale."""
     stiff: bool = False
     was_stiff: bool = False
+    tentative: bool = False
+    """The segment may be made again, and should be as long as `World.max_step`."""
     changed: bool = False
     traced: bool = False
 
@@ -479,6 +519,8 @@ class World:
     """Is `signals.emit`. Called by address, it need not be compiled into every kind."""
     link: Routine = UNSET
     """Is `linked.serve`, which is compiled only for a model that has groups."""
+    recall: Routine = UNSET
+    """Is `windows.recall`, likewise for a model that reads its past."""
     grow: Routine = UNSET
     solve: Routine = UNSET
     """Makes a segment with SciPy."""
