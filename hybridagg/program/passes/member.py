@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import sympy
 
@@ -10,6 +10,7 @@ from ...errors import ModelError
 from ...model.aggregate import Aggregate
 from ...model.contacts import INDEX, PLAIN, REST, ROW, Fields, Input, Item, Output, Part
 from ...model.draws import Draw
+from ...model.past import Past, outermost_pasts
 from ...model.queues import Queue
 from ...model.symbols import ModelSymbol, New
 from ...model.sympy_internals import Boolean, declared_assumptions
@@ -83,6 +84,8 @@ class Participant:
             for symbol in declared
         }
         self.mode = self.own[aggregate.mode]
+        self.recall: Callable[[Participant, Past], sympy.Expr]
+        """Lowers an `ha.past`. The pass for that sets it."""
         self.searched = {
             name: SearchedQueue(self, queue, aggregate.n_keys(queue))
             for name, queue in aggregate.queues.items()
@@ -186,6 +189,9 @@ class Participant:
             if filled := [self._exists(each) for each in fronts]:
                 formula = formula.xreplace({comparison: sympy.And(comparison, *filled)})
         changes: dict[sympy.Basic, sympy.Basic] = {}
+        for k, past in enumerate(outermost_pasts(formula)):
+            stand_in = ModelSymbol(f"past*{k}", self.form.owner, "internal")
+            formula, changes[stand_in] = formula.xreplace({past: stand_in}), self.recall(self, past)
         for symbol in sorted(formula.free_symbols, key=lambda each: each.name):
             if symbol.role == "signal" or symbol == signal:
                 changes[symbol] = self._received(symbol)
