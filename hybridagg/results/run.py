@@ -156,6 +156,16 @@ class Run:
         selections, _ = self._catalog.select(path, "event")
         return tables.event_times(self._catalog, self._recording, selections)
 
+    def at_events(
+        self,
+        event: str,
+        side: Literal["left", "right"] = "right",
+        *,
+        paths: str | Iterable[str] = (),
+    ) -> pd.DataFrame:
+        """The state at each firing, as `at` gives it: after that instant, unless `side="left"`."""
+        return self.at(self.event_times(event), side, paths=paths)
+
     @functools.cached_property
     def inputs(self) -> pd.DataFrame:
         """The x-message: `t`, `contact` and `value`, which is a dict where there are fields.
