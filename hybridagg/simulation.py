@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Unpack
 from .engine.core.clock import add
 from .engine.diagnosis import diagnose
 from .engine.driver import Driver
+from .engine.forks import fork
 from .engine.options import Options
 from .engine.progress import Progress
 from .engine.reuse import driver_for_run, release
@@ -193,6 +194,21 @@ class Simulation:
         """Deliver a signal to one of the model's inputs, now."""
         self._driver.send(read_signal(self.catalog.level, contact, self._t, value))
         self.advance(self._t)
+
+    def fork(self, seed: int | None = None) -> Simulation:
+        """A copy with the same state and past, whose later draws follow from `seed`.
+
+        Hazards have no memory, so their next firings are drawn anew. A delay that has been drawn
+        and is under way is part of the state.
+        """
+        if self._broken:
+            raise ModelError("this simulation has failed, and has no future. Start a new one.")
+        child = copy.deepcopy(self)
+        try:
+            fork(child._driver, Settings.of({"seed": seed}).key, self._elapsed)
+        except (Exception, KeyboardInterrupt) as error:
+            child._end_with(error)
+        return child
 
     def result(self) -> Run:
         """Everything up to `t`."""
