@@ -1,24 +1,25 @@
-"""Judges one run of a deterministic model by its exact path, or by formulas."""
+"""Judges one run of a deterministic model by its exact path, an integration or formulas."""
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from .. import analytic
+from ..analytic.deterministic.reference import DIGITS, Reference, integrated
 from ..analytic.system import System
 from ..engine.recording import Vector
 from ..engine.settings import Settings
-from ..errors import SimulationError
+from ..errors import NotSolvable, SimulationError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
-from ..results.report import Check
+from ..results.report import Check, Report
 from ..results.run import Run
 from ..simulation import run_with
 from ..structure.levels import Indices
@@ -29,6 +30,8 @@ SAMPLES = 24
 """So many times are spread over the run, and as many over the motion of each state."""
 EARLY = 10.0 ** np.arange(-12, -1)
 """Shares of the run at which its start is compared."""
+LOOSEST = 0.01
+"""The comparison ends where magnified errors would need a bound of this share."""
 
 
 def compare(
@@ -37,38 +40,72 @@ def compare(
     claims: list[Claim] | None,
     settings: Settings,
     deadline: float,
-) -> tuple[str, list[Check]]:
-    """With the claims, or without any, with the exact path."""
+) -> Report:
+    """With the claims; or with the exact path; or, where there is none, with an integration."""
     settings = replace(settings, record=True)
-    basis = f"against {'your formulas' if claims else 'the exact path'} at rtol={settings.rtol:g}"
-
-    def checks_of(run: Run, end: float) -> list[Check]:
-        comparison = Comparison(model, run, settings)
-        return comparison.with_claims(claims) if claims else comparison.with_path(end, deadline)
-
     run = run_with(model, until, settings)
-    checks = checks_of(run, until)
-    if all(check.passed for check in checks):
-        return basis, checks
-    doubt = min(_allowance(run.n_events, settings), 1e-3) * (until - run.t0)
-    with suppress(SimulationError):
-        run = run_with(model, until + doubt, settings)
-    if not (run.events["t"] > until - doubt).any():
-        return basis, checks
-    end = until - 2 * doubt
-    basis += f", up to t={end:.12g} since an event is within tolerance of the end"
-    return basis, checks_of(run_with(model, end, settings), end)
+    inputs = {
+        name: list(zip(rows["t"], rows["value"], strict=True))
+        for name, rows in run.inputs.groupby("contact")
+    }
+
+    def exact(end: float) -> Reference:
+        given = {"parameters": settings.parameters, "initial": settings.initial}
+        path = analytic.path(model, end, inputs or None, t0=run.t0, deadline=deadline, **given)
+        return Reference(path.in_numbers(), end, 1.0, [])
+
+    def numerical(end: float) -> Reference:
+        system = System(model, settings.parameters, settings.initial)
+        most = max(LOOSEST / _allowance(0, settings), 1000)
+        longest = settings.max_step or math.inf
+        return integrated(system, run.t0, end, inputs or None, longest, most, 10 * deadline)
+
+    def report(name: str, find: Callable[[float], Reference] | None, end: float) -> Report:
+        truth = find(end) if find else None
+        stop, growth = (truth.until, truth.magnification) if truth else (end, 1.0)
+        own = run if stop == until else run_with(model, stop, settings)
+        comparison = Comparison(model, own, settings, growth)
+        checks = comparison.with_path(truth) if truth else comparison.with_claims(claims or [])
+        basis = f"against {name} at rtol={settings.rtol:g}"
+        if stop < end:
+            basis += f", up to t={stop:.4g} since the model has magnified errors {growth:,.0f}-fold"
+        elif end < until:
+            basis += f", up to t={end:.12g} since an event is within tolerance of the end"
+        made = Report(model.name, basis, checks, comparison.digits, stop)
+        if made.passed or end < until:
+            return made
+        doubt = min(_allowance(own.n_events, settings, growth), 1e-3) * (stop - run.t0)
+        with suppress(SimulationError):
+            own = run_with(model, stop + doubt, settings)
+        is_near = (own.events["t"] > stop - doubt).any()
+        return report(name, find, stop - 2 * doubt) if is_near else made
+
+    if claims:
+        return report("your formulas", None, until)
+    integration = partial(report, f"an integration to {DIGITS} digits", numerical, until)
+    try:
+        found = report("the exact path", exact, until)
+    except NotSolvable:
+        return integration()
+    with suppress(NotSolvable):  # only the integration tells how much the model magnifies errors
+        return found or integration() or found
+    return found
 
 
-def _allowance(events: Any, settings: Settings) -> Any:
-    return 100 * settings.rtol * (1 + events / 10)
+def _allowance(events: Any, settings: Settings, magnification: float = 1.0) -> Any:
+    return 100 * settings.rtol * np.maximum(1 + events / 10, magnification)
 
 
 class Comparison:
-    def __init__(self, model: Aggregate | Scheme, run: Run, settings: Settings) -> None:
+    def __init__(
+        self, model: Aggregate | Scheme, run: Run, settings: Settings, magnification: float
+    ) -> None:
         self.model, self.run, self.settings = model, run, settings
+        self.allowance = partial(_allowance, settings=settings, magnification=magnification)
         self.events = np.concatenate([[-np.inf], run.events["t"], [np.inf]])
         self.spread = self._spread_times()
+        self.digits = 15
+        """That are right in all that has been compared, counted from each quantity's size."""
 
     def with_claims(self, claims: list[Claim]) -> list[Check]:
         return [
@@ -78,22 +115,10 @@ class Comparison:
             for sort, path, exact in claims
         ]
 
-    def with_path(self, until: float, deadline: float) -> list[Check]:
+    def with_path(self, reference: Reference) -> list[Check]:
         run, settings = self.run, self.settings
-        inputs = {
-            name: list(zip(rows["t"], rows["value"], strict=True))
-            for name, rows in run.inputs.groupby("contact")
-        }
-        truth: Any = analytic.path(
-            self.model,
-            until,
-            inputs or None,
-            t0=settings.t0,
-            parameters=settings.parameters,
-            initial=settings.initial,
-            deadline=deadline,
-        ).in_numbers()
-        end, at = min(float(truth.t_end), run.t_end), functools.cache(truth.at)
+        truth: Any = reference.path
+        end, at = min(float(truth.t_end), run.t_end), cache(truth.at)
 
         def exact(path: str, time: float) -> float | str:
             value = (at(time) if time < end else truth.final)[path]
@@ -101,15 +126,20 @@ class Comparison:
 
         checks = []
         for event in truth.events:
-            checks += self._firings(event, [*map(float, truth.event_times(event))])
+            both = [*map(float, truth.event_times(event))], run.event_times(event).tolist()
+            for limit in reference.limits if len(both[0]) != len(both[1]) else ():
+                # Of firings that accumulate, each has as many as its precision resolves.
+                near = math.sqrt(settings.rtol) * (limit - run.t0)
+                for times in both:
+                    times[:] = [time for time in times if abs(time - limit) > near]
+            checks += self._firings(event, *both)
         for path in [path for path in truth.final if path in run.final]:
-            checks.append(self._state(path, functools.partial(exact, path)))
+            checks.append(self._state(path, partial(exact, path)))
         for path, value in truth.measures.items() if not settings.warmup else ():
             checks.append(self._measure(path, truth.numeric(value)))
         return checks
 
-    def _firings(self, event: str, exact: list[float]) -> list[Check]:
-        simulated = self.run.event_times(event).tolist()
+    def _firings(self, event: str, exact: list[float], simulated: list[float]) -> list[Check]:
         counts = len(exact), len(simulated)
         checks = [Check(f"{event}, count", *counts, abs(counts[0] - counts[1]), 0)]
         if count := min(counts):
@@ -119,6 +149,8 @@ class Comparison:
             )
             labels = [f"{event}, time of firing {k + 1}" for k in range(count)]
             checks.append(_worst(labels, exact, simulated, bound))
+            self._count_digits(checks[-1].error, exact[-1] - self.run.t0)
+        self._count_digits(checks[0].error, 1)
         return checks
 
     def _state(self, path: str, formula: Callable[[float], Any]) -> Check:
@@ -154,16 +186,21 @@ class Comparison:
             return _worst(labels, exact, simulated, bound + more)
 
         size = max(map(abs, exact))
-        if (check := at_size(size)).passed:
-            return check
-        system = System(self.model, settings.parameters)
-        return at_size(max(size, gross_size(system, self.run, path, sorted(self.spread), size)))
+        if not at_size(size).passed:
+            system = System(self.model, settings.parameters)
+            size = max(size, gross_size(system, self.run, path, sorted(self.spread), size))
+        self._count_digits(at_size(size).error, size + settings.atol / settings.rtol)
+        return at_size(size)
+
+    def _count_digits(self, error: float, size: float) -> None:
+        if error:
+            self.digits = min(self.digits, int(math.log10(size / error)) if error < size else 0)
 
     def _share(self, path: str) -> float:
         """Of its size, by which what `path` names may be off."""
         element, counts = path.rpartition(".")[0], self.run.counts.items()
         events = sum(count for name, count in counts if name.rpartition(".")[0] == element)
-        return _allowance(events, self.settings)
+        return self.allowance(events)
 
     def _neighbours(self, after: Indices) -> tuple[Vector, Vector]:
         """The times of the events before and at these places, within the run."""
@@ -190,7 +227,7 @@ class Comparison:
             steps = moved.searchsorted(moved[-1:] * (np.arange(SAMPLES)[:, None] + 0.618) / SAMPLES)
             times = np.union1d(times, (knots[steps] + knots[steps + 1]) / 2)
         after = self.events.searchsorted(times)
-        doubts = _allowance(after, self.settings) * (times - run.t0) + 4 * np.spacing(abs(times))
+        doubts = self.allowance(after) * (times - run.t0) + 4 * np.spacing(abs(times))
         before, later = self._neighbours(after)
         clear = np.minimum(times - before, later - times) > doubts
         return times[clear], doubts[clear]

@@ -39,9 +39,10 @@ def verify(
 ) -> Report:
     """Derive what can be known exactly of `model`, simulate it, and compare.
 
-    A deterministic run may differ by 100·`rtol` of each quantity's size, and by a tenth of that
-    more for each event of its aggregate. A random model is replicated, by default compiled, until
-    its means are known to about 1%.
+    A deterministic run is set against its exact path or, if that has no closed form, against an
+    integration to 20 digits. It may differ by 100·`rtol` of each quantity's size, and by a tenth of
+    that more for each event of its aggregate. A random model is replicated, by default compiled,
+    until its means are known to about 1%.
 
     Parameters
     ----------
@@ -53,7 +54,7 @@ def verify(
     false_alarm
         The chance that a correct random model fails anywhere in the report.
     deadline
-        Seconds allowed for each analysis.
+        Seconds allowed for each analysis. An integration may take ten times as long.
 
     The other keywords are those of `simulate`. With nothing to compare it raises `NotSolvable`.
 
@@ -78,11 +79,12 @@ def verify(
         basis, checks = judge(
             model, until, claims, settings, n, false_alarm, n_jobs, "warmup" in options
         )
+        report = Report(model.name, basis, checks)
     else:
-        basis, checks = compare(model, until, own, settings, deadline)
-    if not checks:
+        report = compare(model, until, own, settings, deadline)
+    if not report.checks:
         raise NotSolvable(f"{model.name!r} has no state, event or measure to compare.")
-    return Report(model.name, basis, checks)
+    return report
 
 
 def _at(formula: Formula, time: float) -> sympy.Expr:

@@ -29,6 +29,10 @@ class Report:
     name: str
     basis: str
     checks: list[Check]
+    digits: int | None = None
+    """How many are right in each quantity of a deterministic run, counted from its size."""
+    until: float | None = None
+    """The time up to which such a run was compared. On a chaotic model it is before the end."""
 
     @property
     def passed(self) -> bool:
@@ -47,7 +51,8 @@ class Report:
     def _verdict(self) -> str:
         failed = sum(not check.passed for check in self.checks)
         outcome = f"FAILED {failed} of" if failed else "passed all"
-        return f"{self.name!r} {outcome} {len(self.checks)} checks, {self.basis}."
+        digits = f" Digits right: {self.digits}." * (self.digits is not None)
+        return f"{self.name!r} {outcome} {len(self.checks)} checks, {self.basis}.{digits}"
 
     def _shown(self) -> pd.DataFrame:
         """At most twenty rows, those that failed first."""

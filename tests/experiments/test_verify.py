@@ -73,8 +73,8 @@ def test_failed_report_raises_with_its_table_and_plots(decay):
 def test_nothing_to_compare_is_an_error(decay):
     pendulum = ha.Aggregate("pendulum")
     x, v = pendulum.state("x", 1), pendulum.state("v", 0)
-    pendulum.flow({x: v, v: -sympy.sin(x)})
-    with pytest.raises(ha.NotSolvable):
+    pendulum.flow({x: v, v: -ha.function(math.sin)(x)})
+    with pytest.raises(ha.NotSolvable, match="Python function"):
         ha.verify(pendulum, until=1)
     with pytest.raises(ha.NotSolvable):
         ha.verify(decay, until=1, against={})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import mpmath
@@ -26,13 +26,15 @@ Number = Any
 """A `Fraction`, or an `mpf` of `mp`."""
 ZERO = Fraction(0)
 
-FUNCTIONS = {
-    getattr(sympy, name): getattr(mp, name.lower())
-    for name in (
-        *("exp", "log", "sin", "cos", "tan", "cot", "asin", "acos", "atan", "atan2"),
-        *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfi", "LambertW"),
-    )
-}
+
+@lru_cache(200)
+def function_of(function: sympy.FunctionClass) -> Callable[..., Any]:
+    """mpmath's version of one of SymPy's functions."""
+    name = function.__name__.lower()
+    name = {"polygamma": "psi", "uppergamma": "gammainc"}.get(name, name)
+    if not (function.__module__.startswith("sympy.") and callable(getattr(mp, name, None))):
+        raise NotSolvable(f"the analysis cannot evaluate the function {function.__name__}.")
+    return getattr(mp, name)
 
 
 class Root(sympy.Function):
@@ -112,12 +114,11 @@ def power(base: Number, exponent: Number) -> Number:
 
 
 def call(function: sympy.FunctionClass, *args: Number) -> Number:
-    """`function` is a key of `FUNCTIONS`."""
     if function is sympy.log and not add(args[0], Fraction(-1)):
         return ZERO
     if function in (sympy.exp, sympy.cos, sympy.cosh) and not args[0]:
         return Fraction(1)
-    result = _checked(FUNCTIONS[function](*map(real, args)), function.__name__)
+    result = _checked(function_of(function)(*map(real, args)), function.__name__)
     if function in (sympy.sin, sympy.cos) and mp.mag(result) < mp.mag(real(args[0])) - CANCELLED:
         return ZERO
     return result
@@ -151,14 +152,12 @@ def evaluator(expr: sympy.Expr) -> Callable[[Mapping[sympy.Symbol, Number]], Num
 
 
 def _operation(expr: sympy.Expr) -> Callable[..., Number]:
-    if expr.func in FUNCTIONS:
-        return lambda *args: call(expr.func, *args)
     if isinstance(expr, Root):
         return lambda k, part, *c: getattr(_roots(c)[int(k)], "imag" if part else "real") or ZERO
     known: dict[Any, Any] = {sympy.Add: add, sympy.Mul: multiply, sympy.Pow: power, sympy.Abs: abs}
-    if expr.func not in known:
+    if not (expr.func in known or expr.is_Function):
         raise NotSolvable(f"the analysis cannot evaluate {expr}.")
-    return known[expr.func]
+    return known.get(expr.func) or partial(call, expr.func)
 
 
 def as_sympy(x: Number) -> sympy.Expr:

@@ -12,7 +12,7 @@ import sympy
 from mpmath.ctx_iv import MPIntervalContext
 
 from ...errors import NotSolvable
-from .arithmetic import FUNCTIONS, ZERO, Number, add, mp, number_of, real, sign_of
+from .arithmetic import ZERO, Number, add, function_of, mp, number_of, real, sign_of
 from .exponentials import S
 from .values import symbols_of
 
@@ -52,7 +52,7 @@ def _combine(expr: sympy.Expr, args: list[Any]) -> Any:
         return (iv.exp(x) + iv.exp(-x)) / 2
     if not isinstance(expr, MONOTONE):
         raise NotSolvable(f"the analysis cannot bound the values of {expr.func}.")
-    ends = [FUNCTIONS[expr.func](mp.mpf(end)) for end in (x.a, x.b)]
+    ends = [function_of(expr.func)(mp.mpf(end)) for end in (x.a, x.b)]
     if not all(isinstance(end, mp.mpf) for end in ends):
         return EVERYTHING
     return iv.mpf(sorted(ends)) * (1 + iv.mpf([-1e-55, 1e-55]))

@@ -5,14 +5,17 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections import Counter
+from copy import deepcopy
 from typing import NamedTuple
 
 from ...errors import NotSolvable
 from ...model.contacts import INDEX
+from ...model.events import OnZeno
 from ..rounds import MOST_FIRINGS, run_rounds
 from ..system import End, System
 from .arithmetic import real
 from .members import groups
+from .steps import Pace
 from .units import Firing, Signal, Unit
 from .values import Ledger, Value
 
@@ -29,12 +32,23 @@ class Transit(NamedTuple):
 
 
 class History:
+    """With a `pace` the flows are integrated, and `run` can be called again for a later `until`."""
+
     def __init__(
-        self, system: System, t0: Value, until: Value | None, digits: int | None = None
+        self,
+        system: System,
+        t0: Value,
+        until: Value | None,
+        digits: int | None = None,
+        pace: Pace | None = None,
     ) -> None:
         self.system, self.t0, self.until, self.time = system, t0, until, t0
         self.ledger = Ledger(system.values)
-        self.units = [Unit(members, self.ledger, t0, digits) for members in groups(system)]
+        self.units = [
+            Unit(members, self.ledger, t0, digits, deepcopy(pace)) for members in groups(system)
+        ]
+        self.limits: list[Value] = []
+        """The times at which events accumulated."""
         self.homes = {each.instance: (unit, each) for unit in self.units for each in unit.members}
         self.firings: dict[str, list[Value]] = {
             each.path_of(name): [] for each in system.instances for name in each.aggregate.events
@@ -132,7 +146,11 @@ class History:
                 f"{rule.path!r} fires again and again (Zeno)."
             )
         if len(times) % SHRINKING == 0 and self._accumulates(times[-SHRINKING:]):
-            raise self._zeno(f"the firings of {rule.path!r}")
+            ends = [x for x in rule.unit.rules if isinstance(x.trigger, OnZeno) and x.applies()]
+            if not (ends and rule.unit.pace):
+                raise self._zeno(f"the firings of {rule.path!r}")
+            ends[0].times = [self.time]
+            self.limits.append(self.time)
         for contact, signal in firing.signals.items():
             source = End(rule.member.instance, contact)
             self.sent.setdefault(source, []).append(signal)
@@ -143,7 +161,7 @@ class History:
         if self.until is None or not all(a > b > 0 for a, b in itertools.pairwise(gaps)):
             return False
         left = gaps[-1] ** 2 / (gaps[-2] - gaps[-1])
-        return left < 1e-15 * real((self.time - self.t0).number)
+        return left < 1e-13 * real((self.time - self.t0).number)
 
     def _zeno(self, what: str) -> NotSolvable:
         return NotSolvable(

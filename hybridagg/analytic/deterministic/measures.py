@@ -17,6 +17,7 @@ from .history import History
 from .roots import NoClosedZero, bracketed_zero, closed_zero
 from .scalar import Oracle, integral
 from .segments import Segment, along
+from .steps import Step
 from .switches import Branches
 from .units import Unit
 from .values import ZERO, Value, derive
@@ -71,7 +72,7 @@ def _over_time(unit: Unit, path: str, stat: str, span: Value, history: History) 
         return (unit.now.value(unit.measured[path]) - first) / span
     ends = [*(segment.start for segment in unit.segments[1:]), history.time]
     pieces = [
-        (segment, along(segment.measured[path], segment.solution), end - segment.start)
+        (segment, segment.measured[path], end - segment.start)
         for segment, end in zip(unit.segments, ends, strict=False)
         if end is not segment.start
     ]
@@ -81,9 +82,7 @@ def _over_time(unit: Unit, path: str, stat: str, span: Value, history: History) 
     total = _sum([_integral(*piece) for piece in pieces])
     if stat != "variance":
         return total / span if stat == "mean" else total
-    squares = _sum(
-        [_integral(each, along(each.squared[path], each.solution), n) for each, _, n in pieces]
-    )
+    squares = _sum([_integral(each, each.squared[path], n) for each, _, n in pieces])
     return squares / span - total * total / (span * span)
 
 
@@ -93,18 +92,25 @@ def _cases(expr: sympy.Expr) -> list[tuple[sympy.Basic, sympy.Expr]]:
 
 
 def _integral(segment: Segment, expr: sympy.Expr, length: Value) -> Value:
+    if isinstance(segment, Step):
+        return segment.integral(expr, length)
+    expr = along(expr, segment.solution)
     for answers, known in _cases(expr):
         if Oracle(segment.state, segment.ledger).agrees(answers):
             return derive(known, segment.state | {S: length})
     if as_terms(expr) is None:
         raise NotSolvable(f"{expr} is no sum of exponentials.")
     oracle = Oracle(segment.state, segment.ledger)
-    _cases(expr).append((oracle.answers, integral(expr, oracle)))
-    return _integral(segment, expr, length)
+    _cases(expr).append((oracle.answers, known := integral(expr, oracle)))
+    return derive(known, segment.state | {S: length})
 
 
 def _turning_values(segment: Segment, expr: sympy.Expr, length: Value) -> Iterator[Value]:
     """At both ends, and wherever the slope is zero."""
+    if isinstance(segment, Step):
+        yield from segment.turning_values(expr, length)
+        return
+    expr = along(expr, segment.solution)
     slope, at = derivative(expr, 1).xreplace({S: S + OFFSET}), ZERO
     while segment.ledger.compare(at, length) < 0:
         yield derive(expr, segment.state | {S: at})

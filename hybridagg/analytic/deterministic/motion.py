@@ -58,6 +58,8 @@ class LocalMotion:
         self.rates = declared
         if any(has_switch(rate) for _, rate in declared):
             self.rates = self._choose(declared)
+        self.switches = set(self.watched)
+        """Those of the watched residuals that only choose the rates."""
 
     @property
     def branches(self) -> Branches:

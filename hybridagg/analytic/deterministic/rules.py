@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import sympy
 
 from ...errors import NotSolvable
-from ...model.events import After, At, Crossing, Event, Every, When
+from ...model.events import After, At, Crossing, Event, Every, OnZeno, When
 from ...model.symbols import t
 from .arithmetic import real
 from .members import ExactInstance
@@ -227,3 +227,4 @@ class Delayed(Timed):
 
 
 KINDS = {When: Urgent, Crossing: SignChange, At: Appointed, Every: Periodic, After: Delayed}
+KINDS[OnZeno] = Timed

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import sympy
 
@@ -42,7 +42,6 @@ class Segment:
         self.motion, self.modes = motion, modes
         self.state, self.ledger = motion.state, motion.ledger
         self.start = self.state[t]
-        self.solution = solve(motion.rates, self.state, self.ledger)
         self.measured: dict[str, sympy.Expr] = {}
         """The formula that each measure has here, ..."""
         self.squared: dict[str, sympy.Expr] = {}
@@ -50,6 +49,10 @@ class Segment:
         self.length: Value | None = None
         """The time until a watched residual is zero."""
         self.reached: list[sympy.Expr] = []
+
+    @cached_property
+    def solution(self) -> Solution:
+        return solve(self.motion.rates, self.state, self.ledger)
 
     def find_length(self, horizon: Value | None) -> None:
         """`horizon` is a time beyond which zeros that must be searched for do not matter."""

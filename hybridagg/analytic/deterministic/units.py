@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import sympy
@@ -12,11 +13,12 @@ from ...model.events import On
 from ...model.numbers import as_expression
 from ...model.queues import Change
 from ...model.symbols import New, t
-from .arithmetic import mp
+from .arithmetic import mp, real
 from .members import ExactInstance
 from .motion import LocalMotion
 from .rules import KINDS, Delayed, Timed, Watcher
 from .segments import Segment
+from .steps import Pace, Step
 from .switches import Branches
 from .values import Ledger, State, Value
 
@@ -31,12 +33,20 @@ class Firing(NamedTuple):
 
 
 class Unit:
-    """With `digits`, the state is rounded to that many after each flow and jump."""
+    """With `digits`, the state is rounded to that many after each flow and jump.
+
+    With a `pace`, its flows are integrated rather than solved.
+    """
 
     def __init__(
-        self, members: list[ExactInstance], ledger: Ledger, t0: Value, digits: int | None = None
+        self,
+        members: list[ExactInstance],
+        ledger: Ledger,
+        t0: Value,
+        digits: int | None,
+        pace: Pace | None,
     ) -> None:
-        self.members, self.ledger, self.digits = members, ledger, digits
+        self.members, self.ledger, self.digits, self.pace = members, ledger, digits, pace
         rules = [
             KINDS.get(type(event.trigger), Watcher)(self, member, member.event(event))
             for member in members
@@ -100,9 +110,11 @@ class Unit:
 
     def become(self, state: State, flowed: bool = False, fired: Watcher | None = None) -> None:
         """States are never changed in place, since segments keep them."""
-        for x, value in state.items() if self.digits else ():
-            if isinstance(value.number, mp.mpf) and value is not self.state.get(x) and x is not t:
-                state[x] = Value(mp.mpf(value.number, dps=self.digits))
+        if self.digits and not (flowed and self.pace and self.segments[-1].reached):
+            for x, value in state.items():
+                is_long = getattr(value.number, "denominator", math.inf) > 10**self.digits
+                if is_long and value is not self.state.get(x) and x is not t:
+                    state[x] = Value(mp.mpf(real(value.number), dps=self.digits))
         self.state, self._motion = state, None
         for rule in self.rules:
             if rule is not fired or rule.observes_own_jump:
@@ -122,8 +134,8 @@ class Unit:
 
     def plan(self, until: Value | None) -> None:
         """Begin the next segment, and find when the unit is next due."""
-        motion = self.motion
-        segment = Segment(motion, dict(self.modes))
+        motion, modes = self.motion, dict(self.modes)
+        segment = Step(motion, modes, self.pace) if self.pace else Segment(motion, modes)
         self.segments.append(segment)
         for path, expr in self.measured.items():
             smooth = motion.blended if path in self.averaged else motion.branches.smooth

@@ -1,0 +1,212 @@
+"""A segment whose flow is integrated: one step, which ends early at a zero of a residual."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from decimal import Decimal, localcontext
+
+import numpy as np
+import sympy
+from numpy.polynomial import chebyshev
+
+from ...errors import NotSolvable
+from ...model.symbols import t
+from .arithmetic import mp
+from .collocation import (
+    CONTEXT,
+    DEGREE,
+    Decimals,
+    Known,
+    collocate,
+    evaluate,
+    tables,
+    to_decimal,
+    to_number,
+)
+from .members import ExactInstance
+from .motion import LocalMotion
+from .segments import Segment
+from .values import State, Value, derive
+
+FLOOR, DRY = Decimal("1e-6"), Decimal("1e-24")
+"""Shares of its peak: below one a state keeps fewer digits, and below the other it has run dry."""
+BLUR = Decimal("1e-18")
+"""A formula's noise is what it changes by when the states are off by about this share."""
+
+
+@dataclass
+class Pace:
+    """What a unit's steps learn from each other. `longest` keeps them from passing over a pulse."""
+
+    length: Decimal
+    longest: Decimal
+    digits: int
+    """Of each state, over a step."""
+    peaks: dict[sympy.Expr, Decimal] = field(default_factory=dict)
+
+    def peak(self, expr: sympy.Expr, values: Decimals) -> Decimal:
+        self.peaks[expr] = max(self.peaks.get(expr, 0), np.max(abs(values)))
+        return self.peaks[expr]
+
+
+class Step(Segment):
+    def __init__(self, motion: LocalMotion, modes: dict[ExactInstance, int], pace: Pace) -> None:
+        super().__init__(motion, modes)
+        self.pace, self.rates = pace, dict(motion.rates)
+        self.guards = motion.watched.keys() - motion.switches
+        self.first: Known = {x: to_decimal(value.number) for x, value in self.state.items()}
+
+    def find_length(self, horizon: Value | None) -> None:
+        pace, measured = self.pace, [*self.measured.values(), *self.squared.values()]
+        formulas = [*self.motion.watched, *filter(self.motion.moves, measured)]
+        if not (formulas or self.rates):
+            return
+        whole = sympy.Tuple(*formulas, *self.rates.values())
+        powers = [x for x in whole.atoms(sympy.Pow) if not (x.exp.is_Integer and x.exp > 0)]
+        self.width = (
+            min(pace.length, pace.longest) if powers or whole.atoms(sympy.Function) else pace.length
+        )
+        with localcontext(CONTEXT):
+            while (excess := self._try(formulas)) > 1 or (end := self._first_zero()) is None:
+                self.width *= Decimal(
+                    min(0.7 * excess ** (-1 / DEGREE), 0.7) if 1 < excess < math.inf else 0.2
+                )
+                if self.width < pace.longest * Decimal("1e-38"):
+                    raise NotSolvable(f"the flow is singular at t = {float(self.first[t]):.12g}.")
+            pace.length = self.width * Decimal(min(0.85 * (excess + 1e-20) ** (-1 / DEGREE), 5))
+            self.length = Value(to_number(end * self.width))
+            last = self._point(end)
+            for x in powers:
+                if x.exp.is_number and 0 < x.exp < 1 and self.motion.moves(x):
+                    level = abs(evaluate(x.base, last))
+                    peak = pace.peak(x.base, np.array([level, evaluate(x.base, self._point(0))]))
+                    self.reached += [x.base] * (level < DRY * peak)
+        self.reached += self.motion.sliding[:1] if self.motion.sliding else []
+
+    def _try(self, formulas: list[sympy.Expr]) -> float:
+        """Take a step of the present width. Gives its error, as a multiple of what is allowed."""
+        (nodes, series, _), rates, pace = tables(), self.motion.rates, self.pace
+        floors = np.array([FLOOR * pace.peaks.get(x, 0) for x in self.rates])
+        moves = collocate(rates, self.first, self.width, floors) if rates else ()
+        if moves is None:
+            return math.inf
+        self.series = {
+            x: series @ row for x, row in zip(self.rates, moves, strict=True) if row.any()
+        }
+        values = {x: self.first[x] + row for x, row in zip(self.rates, moves, strict=True)}
+        errors = [
+            (c, (abs(values[x]).max() + FLOOR * pace.peak(x, values[x])) / 10**pace.digits)
+            for x, c in self.series.items()
+        ]
+        fixed = self.first | {t: self.first[t] + self.width * nodes}
+        known, blurred = (
+            fixed | values,
+            fixed | {x: y * (1 + BLUR * (k + 1) ** 2) for k, (x, y) in enumerate(values.items())},
+        )
+        self.faint = set()
+        for expr in formulas:
+            found = evaluate(expr, known)
+            size, noise = abs(found).max(), abs(evaluate(expr, blurred) - found).max()
+            if expr in self.guards:  # an event hangs on its sign, so it is followed much further
+                noise *= BLUR
+                if size < noise:
+                    raise NotSolvable(
+                        f"by t = {float(self.first[t]):g}, {expr} is too near to zero to tell."
+                    )
+            self.faint |= {expr} if size < noise else set()
+            self.series.setdefault(expr, series @ (found - found[0]))
+            errors.append((self.series[expr], size / 10**14 + noise))
+        shares = [
+            float(tail and tail / allowed) for c, allowed in errors for tail in [abs(c[-2:]).sum()]
+        ]
+        return float(np.nan_to_num(shares, nan=math.inf, posinf=math.inf).max(initial=0))
+
+    def _point(self, share: Decimal | int) -> Known:
+        """The state after that share of the width."""
+        moved = {
+            x: self.first[x] + chebyshev.chebval(2 * share - 1, self.series[x])
+            for x in self.rates
+            if x in self.series and share
+        }
+        return self.first | moved | {t: self.first[t] + share * self.width}
+
+    def _turns(self, expr: sympy.Expr) -> list[Decimal]:
+        """Shares of the width between which a formula is monotone."""
+        c = self.series.get(expr, np.zeros(1))
+        slope = chebyshev.chebder((c / (abs(c).max() or 1)).astype(float))
+        roots = chebyshev.chebroots(chebyshev.chebtrim(slope, 1e-15))
+        return [Decimal((x.real + 1) / 2) for x in roots if abs(x.imag) < 1e-3 and abs(x.real) < 1]
+
+    def _first_zero(self) -> Decimal | None:
+        """The share of the width at which the step ends. None if that is too soon to resolve."""
+        end, self.reached = Decimal(1), []
+        for expr in (x for x in self.motion.watched if x not in self.faint):
+            first, reach = evaluate(expr, dict(self.first)), 2 * abs(self.series[expr]).sum()
+            if abs(first) > reach or not reach:
+                continue
+            scale, low = (
+                reach * self.motion.side(expr),
+                Decimal(0) if self.motion.sign(expr) else None,
+            )
+
+            def height(share: Decimal, expr: sympy.Expr = expr, scale: Decimal = scale) -> Decimal:
+                return evaluate(expr, self._point(share)) / scale
+
+            for high in [*(x for x in self._turns(expr) if x < end), end]:
+                if (there := height(high)) > BLUR:
+                    low = high
+                elif there < (0 if high == end else -BLUR):  # in between, it only touches
+                    if low is None:
+                        return None
+                    zero = mp.findroot(
+                        lambda x: to_number(height(to_decimal(x))),
+                        (to_number(low), to_number(high)),
+                        "anderson",
+                        tol=1e-54,
+                        verify=False,
+                        maxsteps=200,
+                    )
+                    end, self.reached = to_decimal(zero), [expr]
+                    break
+        return end if end > 1e-8 else None
+
+    def after(self, elapsed: Value, time: Value) -> State:
+        """It is put on the surface that it slides on, and at the end on those that it reached."""
+        state = self.state | {t: time}
+        if self.length is None:
+            return state
+        with localcontext(CONTEXT):
+            point = self._point(to_decimal(elapsed.number) / self.width)
+        state |= {x: Value(to_number(point[x])) for x in self.rates if x in self.series}
+        surfaces = self.reached if elapsed is self.length else (self.motion.sliding or ())[:1]
+        for expr in [*surfaces] * 3:  # Newton's method, in the state that matters most
+            if (gap := derive(expr, state)).number:
+                slopes = {x: derive(expr.diff(x), state) for x in self.rates if expr.has(x)}
+                x = max(slopes, key=lambda x: abs(float(slopes[x].number)), default=None)
+                state |= (
+                    {x: state[x] - gap / slopes[x]} if x is not None and slopes[x].number else {}
+                )
+        return state
+
+    def confirm(self, state: State, elapsed: Value) -> None:
+        """The step itself has refused what comes too near to a boundary."""
+
+    def integral(self, expr: sympy.Expr, length: Value) -> Value:
+        """Of a measured formula, over the first `length` of the step."""
+        total = derive(expr, self.state) * length
+        if self.length is None or expr not in self.series:
+            return total
+        with localcontext(CONTEXT):
+            area = chebyshev.chebint(self.series[expr], lbnd=-1) * self.width / 2
+            end = 2 * to_decimal(length.number) / self.width - 1
+            return total + Value(to_number(chebyshev.chebval(end, area)))
+
+    def turning_values(self, expr: sympy.Expr, length: Value) -> list[Value]:
+        with localcontext(CONTEXT):
+            turns = [
+                Value(to_number(x * self.width)) for x in (self._turns(expr) if self.length else ())
+            ]
+        times = [x for x in turns if (x - length).number < 0]
+        states = [self.state, *(self.after(x, self.start + x) for x in [*times, length])]
+        return [derive(expr, state) for state in states]

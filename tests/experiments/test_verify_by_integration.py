@@ -1,0 +1,113 @@
+"""Where there is no closed form, `verify` integrates in high precision."""
+
+import pytest
+import sympy
+from pytest import approx
+from scipy.integrate import RK45
+
+import hybridagg as ha
+from hybridagg.analytic.deterministic.reference import integrated
+from hybridagg.analytic.system import System
+
+
+def flow(rates, **initial):
+    model = ha.Aggregate("model")
+    states = [model.state(name, value) for name, value in initial.items()]
+    model.flow(dict(zip(states, rates(*states), strict=True)))
+    return model, *states
+
+
+def pendulum():
+    return flow(lambda x, v: (v, -sympy.sin(x)), x=1, v=0)
+
+
+def lorenz():
+    return flow(lambda x, y, z: (10 * (y - x), x * (28 - z) - y, x * y - 8 * z / 3), x=1, y=1, z=1)
+
+
+def reference(model, until):
+    return integrated(System(model), 0, until, None, until, 1e5, 100).path
+
+
+class Drifting(RK45):
+    def __init__(self, fun, t0, y0, t_bound, **options):
+        super().__init__(lambda t, y: [1.00001 * f for f in fun(t, y)], t0, y0, t_bound, **options)
+
+
+def test_pendulum_has_its_elliptic_period_and_its_measures_to_eighteen_digits():
+    model, x, v = pendulum()
+    model.crossing(x, name="low")
+    model.measure("fastest", v, "max")
+    model.measure("way", abs(v), "sum")
+    path = reference(model, 6)
+    sine = sympy.sin(sympy.S.Half).evalf(30)
+    quarter = sympy.elliptic_k(sine**2)
+    exact = [quarter, 3 * quarter, 2 * sine]
+    found = [*path.event_times("low"), path.measures["fastest"]]
+    assert all(abs(a - b) < 1e-18 for a, b in zip(found, exact, strict=True))
+    assert abs(path.measures["way"] - 3 - path.final["x"]) < 1e-18
+
+
+def test_report_names_its_reference_and_counts_the_digits(compiled):
+    model, x, v = pendulum()
+    model.when((x <= -0.5) & (v < 0), jump={v: -0.95 * v}, name="hit")
+    report = ha.verify(model, 4, compiled=compiled)
+    report.assert_passed()
+    assert "an integration to 20 digits" in repr(report)
+    assert report.digits >= 7 and report.until == 4
+
+
+def test_wrong_solver_is_caught_and_loses_digits():
+    report = ha.verify(pendulum()[0], 3, method=Drifting)
+    assert not report.passed and report.digits == 4
+
+
+def test_chaos_is_compared_until_errors_have_grown_and_excuses_no_wrong_solver():
+    """Errors double at each step, so 10⁵ takes 17 of them, after a few in exact fractions."""
+    model = ha.Aggregate("logistic")
+    x = model.state("x", 0.1)
+    model.every(1, jump={x: 4 * x * (1 - x)})
+    for until in (60, 1000):
+        report = ha.verify(model, until)
+        assert report.passed and 17 < report.until < 30 and "magnified" in report.basis
+    report = ha.verify(lorenz()[0], 100, rtol=1e-6, method=RK45)
+    assert report.passed and 10 < report.until < 30
+    assert not ha.verify(lorenz()[0], 3, method=Drifting).passed
+
+
+def test_stiff_kinetics_reach_the_published_values():
+    """Robertson's problem at t = 40, from Hairer and Wanner."""
+
+    def rates(a, b, c):
+        return -0.04 * a + 1e4 * b * c, 0.04 * a - 1e4 * b * c - 3e7 * b * b, 3e7 * b * b
+
+    final = reference(flow(rates, a=1, b=0, c=0)[0], 40).final
+    assert [float(final[x]) for x in "abc"] == approx([0.7158270687, 9.185534765e-6, 0.2841637457])
+
+
+def test_accumulating_bounces_end_in_their_limit():
+    ball = ha.Aggregate("ball")
+    h, v = ball.state("h", 5), ball.state("v", 0)
+    ball.modes("flying", "resting")
+    ball.flow({h: v, v: -10}, mode="flying")
+    ball.when(h <= 0, mode="flying", jump={v: -v / 2})
+    ball.on_zeno(jump={v: 0}, goto="resting", name="rest")
+    report = ha.verify(ball, 4)
+    report.assert_passed()
+    assert report.frame.set_index("quantity").loc["rest, time of firing 1", "exact"] == approx(3)
+
+
+@pytest.mark.parametrize(
+    "rates",
+    [
+        lambda x, y: (y, -sympy.sin(x) - 0.3 * sympy.sign(y)),
+        lambda x, y: (1 + y**2 / 10, -2 * sympy.sign(y - sympy.sin(x))),
+        lambda x, y: (sympy.besselj(0, x), sympy.exp(-(((ha.t - 2) / 0.01) ** 2))),
+        lambda x, y: (-sympy.sqrt(x) * (2 + sympy.sin(y)), x),
+    ],
+    ids=["sticks", "slides on a curve", "pulse", "runs dry"],
+)
+def test_rough_flows(rates):
+    report = ha.verify(flow(rates, x=1, y=0)[0], 4)
+    report.assert_passed()
+    assert "integration" in report.basis
