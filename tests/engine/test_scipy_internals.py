@@ -7,6 +7,7 @@ import scipy.sparse
 from scipy.integrate import BDF, DOP853, LSODA, RK23, RK45, Radau
 
 from hybridagg.engine.scipy import internals
+from hybridagg.engine.scipy.matrices import Algebra, Band
 
 MATRIX = np.array([[-1.0, 2.0], [-3.0, -0.5]])
 START = np.array([1.0, 2.0])
@@ -94,17 +95,37 @@ def test_copy_of_dop853_gives_the_same_dense_output():
     assert copy.dense_output()(middle).tolist() == solver.dense_output()(middle).tolist()
 
 
-def test_newton_matrix_of_radau():
-    solver = stepped(Radau, jac=lambda t, y: MATRIX)
-    assert internals.newton_matrix(solver, 4.0) == pytest.approx(4 * np.eye(2) - MATRIX)
+def test_dense_output_of_radau_is_a_cubic_from_the_start_of_its_step():
+    solver = stepped(Radau)
+    dense = solver.dense_output()
+    cubic = internals.step_start(solver) + internals.cubic_terms(dense) @ 0.3 ** np.arange(1, 4)
+    assert cubic == pytest.approx(dense(0.3 * solver.t), rel=1e-14)
 
 
+class Linear:
+    n = 2
+
+    def __init__(self, form):
+        self.form = form
+
+    def band(self):
+        return Band([0, 0, 1, 1], [0, 1, 0, 1], 2) if self.form == "band" else None
+
+    def entries(self, t, y):
+        return MATRIX.ravel()
+
+    def jacobian(self, t, y, sparse):
+        return scipy.sparse.csc_matrix(MATRIX) if sparse else MATRIX
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "band"])
 @pytest.mark.parametrize("cls", [Radau, BDF])
-def test_sparse_solver_can_be_copied_once_it_has_factors(cls):
-    jacobian = scipy.sparse.csc_matrix(MATRIX)
-    solver = cls(rates, 0.0, START, 100.0, first_step=1e-3, jac=lambda t, y: jacobian)
-    internals.make_factors_copyable(solver)
+def test_solver_steps_alike_with_our_algebra_and_in_a_copy(cls, form):
+    solver = cls(rates, 0.0, START, 100.0, first_step=0.01, jac=np.eye(2))
+    internals.set_algebra(solver, algebra := Algebra(Linear(form), form == "sparse"))
     solver.step()
+    assert algebra.real is not None
+    assert solver.y == pytest.approx(stepped(cls, jac=MATRIX).y, rel=1e-13)
     copy = cloudpickle.loads(cloudpickle.dumps(solver))
     solver.step()
     copy.step()

@@ -6,6 +6,7 @@ import math
 import struct
 import textwrap
 
+import numpy as np
 import pytest
 
 from hybridagg import hardware
@@ -19,13 +20,16 @@ FLOATS = [0.0, -0.0, 1.0, -1.0, 0.1, 1.7, -2.5, 7.0, 1e17, 1e308, -1e308, 3e-320
 FLOATS += [math.inf, -math.inf, math.nan]
 INTEGERS = [0, 1, -1, 2, 3, -3, 7, -8, 40]
 WORDS = [0, 1, 2**63, 2**64 - 1, 0x9E3779B97F4A7C15]
+RAMP = np.arange(8.0)
+CONSTANTS = {"TABLE": (0.5, 4.0, 9.0), "RAMP": RAMP, "BACK": np.arange(8)[::-1]}
+CONSTANTS["COLUMNS"] = np.array([RAMP / 3, 1 - RAMP, RAMP / 7])
 C_TYPES = {float: ctypes.c_double, int: ctypes.c_int64, Word: ctypes.c_uint64}
 
 
 def both_ways(body, hint, result=float):
     """`f(x, y, out)` with this body, for CPython and as machine code."""
     source = "def g(x):\n    return x, 1 / x\ndef f(x, y, out):\n" + textwrap.indent(body, "    ")
-    function = namespace.load(source, math=math, hardware=hardware, TABLE=(0.5, 4.0, 9.0))["f"]
+    function = namespace.load(source, math=math, np=np, hardware=hardware, **CONSTANTS)["f"]
     module = Module()
     module.export("f", function, [hint, hint, list[result]])
     (address,) = machine.load(module.text(), ["f"])
@@ -99,6 +103,19 @@ STATEMENTS = {
 @pytest.mark.parametrize("body", STATEMENTS.values(), ids=STATEMENTS)
 def test_statements(body):
     assert_agree(body, int, INTEGERS)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        *("v * w + y", "v / w", "1.0 - abs(-v)", "np.where(v < w, v, 2.0)", "(v * RAMP)[BACK]"),
+        *("hardware.mix(COLUMNS, v)", "np.where(RAMP > 3.0, v, w)", "v * w[1]"),
+    ],
+)
+def test_lanes(formula):
+    start = "v = hardware.with_lane(x + RAMP, 2, y)\nw = hardware.spread(y)\n"
+    with np.errstate(all="ignore"):
+        assert_agree(f"{start}out[0] = ({formula})[2 if x < y else 5]", float, FLOATS)
 
 
 @pytest.mark.parametrize("count", [4, 16, 64])

@@ -109,7 +109,7 @@ def begin_segment(world: World, a: Aggregate) -> None:
         if a.stiff and 0.0 < first_root < inf and is_blurred(world, a, first_root):
             # A stiff branch, such as a diode's, holds the state near its kink even past the root.
             first_root = _retake(world, a, a.span / SHARPENING)
-        elif a.collocated and INSIDE < first_root < a.span - INSIDE:
+        elif a.stiff and INSIDE < first_root < a.span - INSIDE:
             first_root = _retake(world, a, first_root * (1.0 + 0.1 * INSIDE))
     if a.kind.has_curved and first_root < inf:
         first_root = look_closer(world, a, first_root)

@@ -1,4 +1,4 @@
-"""A step of DOP853 whose guards are affine in the states and time, and so need no fitting."""
+"""A step of DOP853 or Radau whose guards are affine in the states and time, and need no fitting."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from scipy.integrate import OdeSolver
 
 from ..core.records import Guard
 from ..recording import Vector
-from .internals import nested_terms, stage_rates, step_start
+from .internals import cubic_terms, nested_terms, stage_rates, step_start
 from .pieces import Piece
 from .solvers import Integration
 
@@ -36,7 +36,11 @@ LOWERED = np.maximum(POWERS[:, None] - POWERS, 0)
 
 def state_powers(integration: Integration) -> Vector:
     """The states over the last step, as polynomials on [0, 1]."""
-    powers = nested_terms(integration.dense()).T @ FROM_NESTED
+    if integration.is_radau:
+        powers = np.zeros((len(integration.solver.y), len(POWERS)))
+        powers[:, 1:4] = cubic_terms(integration.dense())
+    else:
+        powers = nested_terms(integration.dense()).T @ FROM_NESTED
     powers[:, 0] = step_start(integration.solver)
     return powers
 
@@ -59,7 +63,7 @@ def rest_of_step(
     values, sizes, drifts, by_state = lines
     slopes = np.array(by_state).reshape(len(guards), system.n)
     if is_whole:
-        if _is_clear(solver, length, guards, (values, sizes, drifts), slopes, rtol):
+        if not integration.is_radau and _is_clear(solver, length, guards, lines[:3], slopes, rtol):
             return Piece(length, solver.y[:, None], sizes, 1.0, is_sketch=True)
         states = state_powers(integration)
     curves = slopes @ states

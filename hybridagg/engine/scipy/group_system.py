@@ -129,6 +129,12 @@ class GroupSystem:
             return np.zeros((1, 1))
         return scipy.sparse.csc_matrix(total) if sparse else total.toarray()
 
+    def diagonal(self, time: float, y: Vector) -> Vector:
+        return self.jacobian(time, y, True).diagonal()
+
+    def band(self) -> None:
+        """Its Jacobian has no fixed pattern."""
+
     def _linearised(self) -> Any:
         plan, w = self.plan, self.w
         rows = [np.repeat(self._inputs, np.concatenate(self._by_row(plan.counts)))]

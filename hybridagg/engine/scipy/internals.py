@@ -9,10 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import scipy.sparse
-import scipy.sparse.linalg
-
 from ..recording import Matrix, Vector
+from .matrices import Algebra, Factors
 
 Rates = Callable[[float, Vector], list[float]]
 
@@ -54,8 +52,9 @@ def rejoin_stages(dop853: Any) -> None:
     dop853.K = dop853.K_extended[: len(dop853.K)]
 
 
-def step_start(dop853: Any) -> Vector:
-    return dop853.y_old
+def step_start(solver: Any) -> Vector:
+    """Of DOP853 or Radau."""
+    return solver.y_old
 
 
 def nested_terms(dense: Any) -> Matrix:
@@ -63,19 +62,13 @@ def nested_terms(dense: Any) -> Matrix:
     return dense.F
 
 
-def newton_matrix(radau: Any, shift: float) -> Any:
-    """shift * I - J with the Jacobian that it holds, which may be sparse."""
-    return radau.I * shift - radau.J
+def cubic_terms(dense: Any) -> Matrix:
+    """By state, the terms 1 to 3 of Radau's dense output, on [0, 1]."""
+    return dense.Q
 
 
-class _SparseFactors:
-    def __init__(self, matrix: scipy.sparse.csc_matrix) -> None:
-        self.matrix, self.solve = matrix, scipy.sparse.linalg.splu(matrix).solve
-
-    def __reduce__(self) -> tuple[type, tuple[object]]:
-        return _SparseFactors, (self.matrix,)
-
-
-def make_factors_copyable(solver: Any) -> None:
-    """Radau's and BDF's sparse LU cannot be pickled. With this, a copy factors the matrix again."""
-    solver.lu = _SparseFactors
+def set_algebra(solver: Any, algebra: Algebra) -> None:
+    """Radau and BDF form their matrices from `I` and `J` by arithmetic alone, so a band serves."""
+    solver.I, solver.jac = algebra.identity(), algebra.jacobian
+    solver.J = algebra.jacobian(solver.t, solver.y)
+    solver.lu, solver.solve_lu = algebra.factor, Factors.solve

@@ -19,6 +19,7 @@ from ..interpreted import namespace
 from ..interpreted.memory import Memory
 from ..recording import Vector
 from .affine import CREEP, rest_of_step, state_powers
+from .floors import WATCH, Floors
 from .pieces import DEGREE, WIDEST_GAP, Piece, fit_piece
 from .probes import EARLIEST, SPACING
 from .solvers import Integration, Stall, Tolerances
@@ -43,6 +44,7 @@ class SolverProgress:
     integration: Integration
     began: float
     began_low: float
+    floors: Floors | None = None
     piece_length: float = math.inf
     piece_end: float = 0.0
     longest: float = math.inf
@@ -187,8 +189,14 @@ class SolverSegments:
             if progress.is_clear:
                 self.memory.write(a.z, solver.y)  # the same, whether or not it was filled in
             if self._changes_method(a, kind, progress):
-                return self._restart(world, a, kind, solver.step_size), 0.0
+                changed = self._restart(world, a, kind, solver.step_size)
+                changed.floors = progress.floors
+                return changed, 0.0
             time = solver.t
+            is_long = progress.floors or a.stiff or progress.steps >= WATCH
+            if is_long and kind.method == "auto" and not world.atol:
+                progress.floors = progress.floors or Floors(solver.y)
+                progress.floors.follow(integration, a.time, a.guards[: a.kind.n_guards])
             integration.step(progress.longest)
         return progress, time
 
@@ -199,9 +207,8 @@ class SolverSegments:
         method = default if kind.method in ("auto", "taylor") else kind.method
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
         last, system = self.progress.get(a.number), _system(world, a, kind)
-        integration = Integration(
-            system, method, tolerances, step, a.time, last and last.integration.solver
-        )
+        spare = last and last.integration.solver
+        integration = Integration(system, method, tolerances, step, a.time, spare)
         a.restart = False
         self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
         return self.progress[a.number]

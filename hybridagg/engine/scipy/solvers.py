@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.integrate
-import scipy.sparse.linalg
+import scipy.sparse
 from scipy.integrate import DenseOutput, OdeSolver
 
 from ..core.clock import EPSILON
 from ..recording import Vector
 from . import internals
+from .matrices import Algebra
 from .poles import LEADS, leave_pole
 from .probes import SPACING, defects, first_defect
 from .system import OdeSystem
 
 _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
+_SIMPLE_DENSE = (scipy.integrate.DOP853, scipy.integrate.Radau)
+_FACTORING = (scipy.integrate.Radau, scipy.integrate.BDF)
 FLOOR_REVIEW = 64
 """Every so many steps, the states that are still at zero get their floor anew."""
 
@@ -55,7 +58,7 @@ class Integration:
         self.cls: Any = getattr(scipy.integrate, method) if isinstance(method, str) else method
         self.implicit = "jac" in _keywords(self.cls)  # type: ignore[arg-type]
         self.is_radau = issubclass(self.cls, scipy.integrate.Radau)
-        self.is_affine = self.cls is scipy.integrate.DOP853 and bool(system.code.curve_lines)
+        self.is_affine = self.cls in _SIMPLE_DENSE and bool(system.code.curve_lines)
         self.is_multistep = issubclass(self.cls, (scipy.integrate.BDF, scipy.integrate.LSODA))
         """If so, it oscillates about an asymptote unless its steps are far shorter than others'."""
         self._proposed, self._steps = 0.0, 0
@@ -64,6 +67,8 @@ class Integration:
             self.implicit and system.is_sparse() and not issubclass(self.cls, scipy.integrate.LSODA)
         )
         self._pole_floor: Vector | float = 0.0
+        self.added_floor: Vector | float = 0.0
+        """What its owner allows besides."""
         y = system.state()
         rates = system.rates(0.0, y)
         if not math.isfinite(sum(rates)):
@@ -127,16 +132,19 @@ class Integration:
             "first_step": step,
             "jac": functools.partial(self.system.jacobian, sparse=self.sparse),
         }
+        if issubclass(self.cls, _FACTORING):
+            self._algebra = Algebra(self.system, self.sparse)
+            options["jac"] = _placeholder(len(y), self.sparse)
         taken = {name: options[name] for name in _keywords(self.cls)}
         self.solver = self.cls(self.system.rates, time, y, 1e300, **taken)
-        if self.sparse and isinstance(self.solver, scipy.integrate.Radau | scipy.integrate.BDF):
-            internals.make_factors_copyable(self.solver)
+        if issubclass(self.cls, _FACTORING):
+            internals.set_algebra(self.solver, self._algebra)
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
         """How far each rate's terms could move its state in a step, or before it relaxes."""
         sizes = self.system.rate_sizes(time, y) * step
         if self.implicit:
-            return sizes / (1.0 + step * abs(self.system.jacobian(time, y, self.sparse).diagonal()))
+            return sizes / (1.0 + step * abs(self.system.diagonal(time, y)))
         return sizes
 
     def _start_floor(self, time: float, y: Vector, step: float) -> Vector:
@@ -159,7 +167,7 @@ class Integration:
         )
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
-        floor = self.start_floor + (self._pole_floor if time < LEADS[0] else 0.0)
+        floor = self.start_floor + self.added_floor + (self._pole_floor if time < LEADS[0] else 0.0)
         reach = self._reach(time, y, step)
         rounding = 10 * EPSILON * reach
         if (rounding > 1e-9 * abs(y)).any():
@@ -232,17 +240,24 @@ class Integration:
         solver = self.solver
         step = solver.step_size
         (y,), (defect,) = defects(self.system, self.dense(), np.array([solver.t - 0.6 * step]))
-        solve = scipy.sparse.linalg.spsolve if self.sparse else np.linalg.solve
-        error = abs(solve(internals.newton_matrix(solver, 4.0 / step), defect))
+        assert self._algebra.real is not None
+        error = abs(self._algebra.real.solve(defect))
         allowed = self._atol + (10.0 * self.tolerances.rtol + 1e-11) * np.maximum(
             abs(y), abs(solver.y)
         )
-        return float(np.nan_to_num(error / allowed, nan=1e4).max())
+        worst = float((error / allowed).max())
+        return worst if worst < math.inf else 1e4
 
     def next_step(self, used: float) -> float:
         """For the next restart. A step far longer than is ever `used` would only cost digits."""
         proposed = internals.proposed_step(self.solver)
         return min(proposed, max(4.0 * used, 0.7 * self.solver.step_size))
+
+
+@functools.lru_cache(16)
+def _placeholder(n: int, sparse: bool) -> Any:
+    """A Jacobian for a solver to be built with, before it gets its `Algebra`."""
+    return scipy.sparse.eye(n, format="csc") if sparse else np.eye(n)
 
 
 @functools.cache

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from ...program.algebra.graph import walk
 from ...program.algebra.pulses import ROOT
 from ...program.codegen.solvers import (
     jacobian_source,
@@ -18,12 +19,16 @@ from ...program.codegen.solvers import (
     solver_source,
 )
 from ...program.kind import Kind
+from ...structure.levels import Indices
 from ..core.faults import Fault
 from ..core.implicit.stiffness import fastest_rates
 from ..core.records import Guard
 from ..interpreted.namespace import UserError, load_with_python
 from ..recording import Vector
 from . import native
+
+if TYPE_CHECKING:
+    from .matrices import Band
 
 Result = TypeVar("Result")
 
@@ -53,6 +58,24 @@ class RegimeCode:
     def jacobian(self) -> tuple[list[int], list[int], Callable[..., list[float]]]:
         loaded = load_with_python(jacobian_source(self.flow), self.callables)
         return loaded["ROWS"], loaded["COLUMNS"], loaded["jacobian"]
+
+    @functools.cached_property
+    def diagonal(self) -> Indices:
+        """By state, the place of that entry of the Jacobian, or the one after the last."""
+        rows, columns, _ = self.jacobian
+        places = {i: k for k, (i, j) in enumerate(zip(rows, columns, strict=True)) if i == j}
+        return np.array([places.get(i, len(rows)) for i in range(self.n or 1)])
+
+    @functools.cached_property
+    def band(self) -> Band:
+        from .matrices import Band  # SciPy takes a third of a second to import
+
+        return Band(*self.jacobian[:2], self.n)
+
+    @functools.cached_property
+    def unguarded(self) -> Vector:
+        guarded = set(walk(self.flow.residuals))
+        return np.array([state not in guarded for state in self.flow.states] or [0], float)
 
     def native(self, name: str) -> tuple[str | None, int]:
         """The source for machine code of "rates", "rate_sizes" or "jacobian", and their number."""
@@ -136,14 +159,14 @@ class OdeSystem:
     def curve_sizes(self, time: float, y: Vector, guards: list[Guard]) -> list[float] | None:
         return self._at(self.code.curve_sizes, time, y, *guards)
 
-    def _entries(self, time: float, y: Vector) -> Vector:
+    def entries(self, time: float, y: Vector) -> Vector:
         rows, _, entries = self.code.jacobian
         values = self._values("jacobian", entries, time, y)
         values = np.zeros(len(rows)) if values is None else np.asarray(values, float)
         return np.where(np.isfinite(values), values, 0.0)
 
     def jacobian(self, time: float, y: Vector, sparse: bool = False) -> Any:
-        (rows, columns, _), values = self.code.jacobian, self._entries(time, y)
+        (rows, columns, _), values = self.code.jacobian, self.entries(time, y)
         if sparse:
             import scipy.sparse
 
@@ -152,10 +175,16 @@ class OdeSystem:
         matrix[rows, columns] = values
         return matrix
 
+    def diagonal(self, time: float, y: Vector) -> Vector:
+        return np.append(self.entries(time, y), 0.0)[self.code.diagonal]
+
+    def band(self) -> Band | None:
+        return self.code.band if self.n > 1 and self.code.band.is_narrow else None
+
     def is_sparse(self) -> bool:
         return self.n > 50 and len(self.code.jacobian[0]) < 0.1 * self.n**2
 
     def decay_rate(self, time: float, y: Vector) -> float:
         rows, columns, _ = self.code.jacobian
-        entries, room = self._entries(time, y).tolist(), [0.0] * (2 * self.n)
+        entries, room = self.entries(time, y).tolist(), [0.0] * (2 * self.n)
         return fastest_rates(rows, columns, entries, len(rows), self.n, room)[0]

@@ -19,7 +19,6 @@ Store = Literal[
     "outgoing",
     "series",
     "curve",
-    "implicit",
     "name",
 ]
 """A record of `engine.core.records`, or one of their lists. A "name" is a constant or a local."""

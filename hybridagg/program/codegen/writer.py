@@ -29,7 +29,6 @@ _SPELLING: dict[Store, str] = {
     "outgoing": "world.outgoing[{}]",
     "series": "states[{}]",
     "curve": "guards[{}]",
-    "implicit": "world.implicit[{}]",
     "name": "",
 }
 _ATOM = 8

@@ -1,8 +1,9 @@
 """The error that a small state may have, when no `atol` says. No fixed number counts as small.
 
-A state that rises from zero as a high power of time looks the same at every scale, so a relative
-control would take as many steps for each of its hundreds of decades. It is held to the size that it
-is about to reach. `Aggregate.scales` has that for each state, and then the peak of each so far.
+A state that rises from zero as a power of time looks the same at every scale, so a relative control
+can take no first step, and for a high power it takes many for each of hundreds of decades. So such
+a state is held to the size at which its rise is no longer steep. `Aggregate.scales` has that for
+each state, and then the peak of each: the past one or, while some state rises so, the foreseen.
 """
 
 from __future__ import annotations
@@ -18,11 +19,15 @@ from .tape import MIDDLE, find_jacobian, find_rates
 
 SMALL = 1e-3
 """Below this share of its scale, a state is rising to that or decaying from it."""
-RENEWAL = 1 / 16
-"""After this share of the time that was looked ahead, it is done again. So it is for a step that
-proves to be this share of the one expected."""
-DOUBLINGS, MOST_EULER_STEPS = 8, 40
-"""A step that brings a state out of zero is repeated, since that may bring out the next."""
+STEEP = 2.0**10
+"""A state that grows by more while time doubles is too costly to follow to its own size."""
+STEEP_GUARD = 2.0**5
+"""A guard that grows by more is no polynomial of a step's degree, which may then dip below zero."""
+FEWEST_DOUBLINGS, MOST_DOUBLINGS = 3, 64
+"""Any state is held to the size that it has after the first. One that is still steep after the
+second has no scale, ..."""
+HUGE = 1e100
+"""... nor has one that is about to overflow."""
 
 
 def foresee(world: World, a: Aggregate, first: float) -> float:
@@ -32,30 +37,36 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
     such an instability. That keeps the seed of an ignition under relative control. Returns `first`.
     """
     tape, work, n = a.kind.stage_tape, a.kind.collocation, a.kind.n_flowing
-    w, scales, step, ahead, doublings, trust = tape.registers, a.scales, first, 0.0, 0, 1.0
+    w, scales, step, ahead = tape.registers, a.scales, first, 0.0
     for i in range(n):
         w[i], scales[i] = spread(a.z[i]), 0.0
-    for k in range(a.kind.n_guards):
-        a.guards[k].scale = 0.0
-    for _ in range(MOST_EULER_STEPS):
+    for doubling in range(1, MOST_DOUBLINGS + 1):
         w[n] = spread(present(world, a) + ahead + step)
         find_rates(world, a)
         find_jacobian(world, a)
-        trust = min(trust, _trust_of_guards(a))
-        if doublings == DOUBLINGS or not _euler_step(a, step):
+        if _has_steep_guard(a) and doubling > 2:
+            for i in range(n):
+                scales[i] = 0.0
             break
-        ahead, emerges = ahead + step, False
+        if not _euler_step(a, step):
+            break
+        ahead, step, goes_on = ahead + step, 2.0 * step, doubling < FEWEST_DOUBLINGS
         for i in range(n):
+            before = abs(w[i][REAL])
             w[i] = w[i] + work.unknowns[i][REAL]
             size = abs(w[i][REAL])
-            emerges |= scales[i] == 0.0 and size > 0.0 and a.z[i] == 0.0
-            scales[i] = max(scales[i], size)
-        if not emerges:
-            step, doublings = 2.0 * step, doublings + 1
-    a.foreseen, a.rising = a.time + RENEWAL * ahead, False
-    for i in range(n):
-        scales[i] *= trust
-        a.rising |= SMALL * scales[i] > abs(a.z[i])
+            is_steep = size > STEEP * max(before, scales[i])
+            if is_steep or doubling <= FEWEST_DOUBLINGS:
+                is_endless = doubling == MOST_DOUBLINGS or size > HUGE
+                scales[i] = 0.0 if is_endless else max(scales[i], size)
+                goes_on |= is_steep
+            if doubling > FEWEST_DOUBLINGS:
+                _raise_peak(a, i, size)
+                a.rising = True
+        if not goes_on:
+            break
+    a.foreseen = a.time + ahead
+    note_sizes(a)
     return first
 
 
@@ -74,18 +85,17 @@ def _euler_step(a: Aggregate, step: float) -> bool:
     return is_sound
 
 
-def _trust_of_guards(a: Aggregate) -> float:
-    """A guard may fire while all that feeds it is far below its scale, so that is lowered as far.
+def _has_steep_guard(a: Aggregate) -> bool:
+    """It may fire while all that feeds it is far below its scale, and so allows no floors.
 
-    Each guard's `scale` keeps the first size that its terms have.
+    Each guard's `scale` keeps the size that its terms had at the last look.
     """
-    tape, trust = a.kind.stage_tape, 1.0
+    tape, is_steep = a.kind.stage_tape, False
     for k in range(a.kind.n_guards):
-        guard, size = a.guards[k], tape.registers[tape.sizes[a.kind.n_flowing + k]][MIDDLE]
-        guard.scale = guard.scale if guard.scale > 0.0 else size
-        if guard.scale < SMALL * size:
-            trust = min(trust, guard.scale / (SMALL * size))
-    return trust
+        size = tape.registers[tape.sizes[a.kind.n_flowing + k]][MIDDLE]
+        is_steep |= size > STEEP_GUARD * a.guards[k].scale
+        a.guards[k].scale = size
+    return is_steep
 
 
 def note_sizes(a: Aggregate) -> None:
@@ -96,6 +106,14 @@ def note_sizes(a: Aggregate) -> None:
         if size >= SMALL * a.scales[i]:
             a.scales[i] = 0.0
         rising |= a.scales[i] > 0.0
-        if not a.kind.collocation.guarded[i]:
-            a.scales[n + i] = max(a.scales[n + i], size)
+    for i in range(n):
+        if a.rising and not rising:
+            a.scales[n + i] = 0.0
+        _raise_peak(a, i, abs(a.z[i]))
     a.rising = rising
+
+
+def _raise_peak(a: Aggregate, i: int, size: float) -> None:
+    """A state that a guard reads has none, and so keeps its full relative accuracy."""
+    if not a.kind.collocation.guarded[i]:
+        a.scales[a.kind.n_flowing + i] = max(a.scales[a.kind.n_flowing + i], size)

@@ -15,7 +15,7 @@ from ....conventions import ORDER, STAGES
 from ....hardware import Lanes, mix, spread
 from ..clock import EPSILON, present
 from ..records import Aggregate, World
-from .floors import RENEWAL, SMALL, foresee, note_sizes
+from .floors import SMALL, foresee, note_sizes
 from .sparse import factor, solve
 from .tableau import END, FROM_EIGEN, IS_NODE, POINTS, TO_EIGEN, TO_POWERS, TO_SLOPES
 from .tape import MIDDLE, find_jacobian, find_rates, is_finite, largest, load_constants
@@ -25,12 +25,14 @@ FUSING = True
 FLOOR = 1e-265
 """Of errors. It is above the noise that Taylor steps leave of a state that has died away."""
 TAIL = 0.6
-"""Far down a decay, errors inside a step are held to `rtol` to this power. The ends of the steps,
-where errors add up, are of a higher order and still keep about `rtol`."""
+"""Far below a state's peak, errors inside a step are held to `rtol` to this power. The ends of the
+steps, where errors add up, are of a higher order and still keep about `rtol`."""
 MOST_GROWTH, MOST_ATTEMPTS, MOST_ITERATIONS = 8.0, 40, 10
 SETTLED, LARGEST_LAST = 0.1, 10.0
 """In allowed errors: what Newton's method may leave, and its last correction, of which a few
 hundredths show in the estimate of the error."""
+RENEWAL = 1 / 64
+"""Floors are set anew for a step that proves to be this share of the one expected."""
 FORESIGHT = 32
 """After so many steps, states that have begun to rise by themselves get their floors."""
 WORK = 20
@@ -162,7 +164,8 @@ def _correct(world: World, a: Aggregate) -> tuple[float, float]:
         correction = mix(FROM_EIGEN, work.unknowns[i])
         stages = work.stages[i] = work.stages[i] + correction
         size = max(abs(a.z[i]), abs(a.z[i] + stages[END]))
-        allowed = rtol * size + work.floors[i] + min(tail * size, rtol * SMALL * a.scales[n + i])
+        eased = min(tail * size, rtol * SMALL * a.scales[n + i])
+        allowed = rtol * size + work.floors[i] + eased * (1.0 - IS_NODE)
         ratios = abs(np.where(IS_NODE > 0.0, correction, work.unknowns[i])) / allowed
         worst, check = _larger(worst, ratios), check + ratios
     if not is_finite(check):
@@ -194,7 +197,7 @@ def _accept(world: World, a: Aggregate, step: float, error: float, growth: float
     a.kind.along(world, a, 0)
     a.span = min(a.span, 1.0)
     a.stride = step * min(_suited(error), growth, MOST_GROWTH * a.span)
-    if not a.collocated:
+    if not (a.collocated or a.rising):
         a.opening = step * _suited(error) if _suited(error) < MOST_GROWTH else inf
     a.collocated = a.restart = True
     return int(a.span > 0.0)

@@ -13,7 +13,7 @@ from .tape import find_jacobian, find_rates, load_constants
 STIFF, CALM = 3.5, 1.0
 """A step of more than the first of these times the fastest decay is held there by stability. One of
 less than the second would be taken more cheaply by an explicit method."""
-CRAWLING, OPENING = 0.1, 1e-3
+CRAWLING, OPENING = 0.1, 1e-6
 """In times of the fastest mode: a step that no mode explains, and one that gets away from zero."""
 DAMPED = 0.1
 """A large flow begins with implicit steps if its decay is this share of its fastest mode, ..."""

@@ -1,0 +1,72 @@
+"""The floors of `core.implicit.floors`, for the solvers that "auto" picks."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..core.implicit.floors import FEWEST_DOUBLINGS, HUGE, MOST_DOUBLINGS, SMALL, STEEP, STEEP_GUARD
+from ..core.implicit.radau import TAIL
+from ..core.implicit.stiffness import OPENING
+from ..core.records import Guard
+from ..recording import Vector
+from .matrices import Algebra
+from .solvers import Integration
+from .system import OdeSystem
+
+WATCH, STIFF_WATCH = 32, 4
+"""So many steps pass between looks at how the states have grown."""
+
+
+class Floors:
+    def __init__(self, y: Vector) -> None:
+        self.peaks, self.scales = abs(y), np.zeros(len(y))
+        self.coming = self.scales
+        """The peaks that are foreseen."""
+        self.foreseen, self.steps = 0.0, 0
+
+    def follow(self, integration: Integration, now: float, guards: list[Guard]) -> None:
+        """Between two steps, give the integration its floor."""
+        solver, rtol = integration.solver, integration.tolerances.rtol
+        sizes = abs(solver.y)
+        self.scales[sizes >= SMALL * self.scales] = 0.0
+        self.steps += 1
+        if self.steps % (STIFF_WATCH if integration.implicit else WATCH) == 0:
+            is_rising = self.scales.any() or (sizes > 1.1 * self.peaks).any()
+            if is_rising and now >= self.foreseen:
+                system, step = integration.system, solver.step_size
+                self.foreseen = now + self._foresee(system, solver.t, solver.y, step, guards)
+            self.peaks = np.maximum(self.peaks, sizes)
+        integration.added_floor = (rtol * SMALL) * self.scales
+        if (is_rising := self.scales.any()) or integration.implicit:
+            peaks = np.maximum(self.peaks, self.coming) if is_rising else self.peaks
+            tail = np.minimum(rtol**TAIL * sizes, (rtol * SMALL) * peaks)
+            integration.added_floor += tail * integration.system.code.unguarded
+
+    def _foresee(
+        self, system: OdeSystem, time: float, y: Vector, step: float, guards: list[Guard]
+    ) -> float:
+        """Returns how far it has looked. With pivoting, only the determinant shows instability."""
+        algebra, count = Algebra(system, system.is_sparse()), len(guards)
+        identity, later, scales, last = algebra.identity(), y, 0.0 * y, np.zeros(count)
+        step = max(step, OPENING / (abs(system.diagonal(time, y)).max() or np.inf))
+        ahead, self.coming = 0.0, 0.0 * y
+        for doubling in range(1, MOST_DOUBLINGS + 1):
+            then = time + ahead + step
+            earlier, last = last, np.array(system.curve_sizes(then, later, guards) or last)[:count]
+            if doubling > 2 and (last > STEEP_GUARD * earlier).any():
+                scales *= 0.0
+                break
+            factors = algebra.factor(identity / step - algebra.jacobian(then, later))
+            before, later = later, later + factors.solve(np.array(system.rates(then, later)))
+            if not (factors.is_positive() and np.isfinite(later).all()):
+                break
+            ahead, step, sizes = ahead + step, 2.0 * step, abs(later)
+            self.coming = np.maximum(self.coming, sizes)
+            is_steep = sizes > STEEP * np.maximum(abs(before), scales)
+            is_set = is_steep | (doubling <= FEWEST_DOUBLINGS)
+            is_endless = (sizes > HUGE) | (doubling == MOST_DOUBLINGS)
+            scales = np.where(is_set, np.maximum(scales, sizes) * ~is_endless, scales)
+            if doubling >= FEWEST_DOUBLINGS and not is_steep.any():
+                break
+        self.scales = np.where(SMALL * scales > abs(y), scales, 0.0)
+        return ahead
