@@ -112,6 +112,7 @@ class Integration:
         if type(self.solver) is self.cls and self.cls in _EXPLICIT:
             internals.restart(self.solver, time, y, self.system.rates(time, y), step)
             internals.set_atol(self.solver, self._floor(time, y, step))
+            internals.set_max_step(self.solver, self.tolerances.max_step)
         else:
             self._construct(time, y, step)
         if self.cls in _EXPLICIT:
