@@ -41,8 +41,15 @@ def function(f: Callable[..., float]) -> Callable[..., sympy.Expr]:
 class Table:
     """Data, interpolated. `table` makes one."""
 
-    def __init__(self, xs: Any, ys: Any, kind: str) -> None:
-        self.xs, self.ys, self.kind = xs, ys, kind
+    def __init__(self, xs: Any, ys: Any, kind: str, period: float | None = None) -> None:
+        self.xs, self.ys, self.kind, self.period = xs, ys, kind, period
+
+    def phase(self, x: sympy.Expr) -> sympy.Expr:
+        """Where to look for the value at `x`."""
+        if self.period is None:
+            return x
+        first = sympy.Rational(str(self.xs[0]))
+        return first + sympy.Mod(x - first, self.period, evaluate=x.is_number)
 
     def __call__(self, x: float) -> float:
         if self.kind == "linear":
@@ -88,13 +95,5 @@ def table(
             knots, values = knots[knots < start + length], values[knots < start + length]
         elif knots[-1] < start + length:
             knots, values = np.append(knots, start + length), np.append(values, values[0])
-    held = Held("table", Table(knots, values, kind))
-
-    def call(x: Formula) -> sympy.Expr:
-        u = as_expression(x, "the argument of a table")
-        if period is not None:
-            first = sympy.Rational(str(start))
-            u = first + sympy.Mod(u - first, period, evaluate=u.is_number)
-        return Call(held, u)
-
-    return call
+    held = Held("table", Table(knots, values, kind, period))
+    return lambda x: Call(held, held.value.phase(as_expression(x, "the argument of a table")))

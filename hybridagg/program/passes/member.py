@@ -10,6 +10,7 @@ from ...errors import ModelError
 from ...model.aggregate import Aggregate
 from ...model.contacts import INDEX, PLAIN, REST, ROW, Fields, Input, Item, Output, Part
 from ...model.draws import Draw
+from ...model.held import Call
 from ...model.past import Past, outermost_pasts
 from ...model.queues import Queue
 from ...model.symbols import ModelSymbol, New
@@ -25,6 +26,7 @@ from ..form.leaves import (
 from .modes import SharedFlows, can_share
 from .precision import with_limits
 from .searches import FRONT, SearchedQueue
+from .timetables import follow_timetable, is_timetable
 
 _HIDDEN_SWITCHES = {
     sympy.Rem: lambda u, period: sympy.sign(u) * sympy.Mod(abs(u), abs(period)),
@@ -65,6 +67,7 @@ class Participant:
         self._limits: dict[sympy.Basic, sympy.Basic] = {}
         self.events: dict[str, int] = {}
         self.measures: dict[str, sympy.Expr] = {}
+        self.timetables: dict[Call, ModelSymbol] = {}
         self.definitions: dict[str, sympy.Expr] = {}
         lengths = [queue.length for queue in aggregate.queues.values()]
         declared = [
@@ -192,6 +195,10 @@ class Participant:
         for k, past in enumerate(outermost_pasts(formula)):
             stand_in = ModelSymbol(f"past*{k}", self.form.owner, "internal")
             formula, changes[stand_in] = formula.xreplace({past: stand_in}), self.recall(self, past)
+        for call in filter(is_timetable, sympy.preorder_traversal(formula)):
+            if call not in self.timetables:
+                self.timetables[call] = follow_timetable(self.form, call, self.number)
+            changes[call] = self.timetables[call]
         for symbol in sorted(formula.free_symbols, key=lambda each: each.name):
             if symbol.role == "signal" or symbol == signal:
                 changes[symbol] = self._received(symbol)
