@@ -28,6 +28,7 @@ COLUMNS += [f"{whose} {column}" for column in SIDE for whose in ("our", "peer's"
 NAMES = [*WORKLOADS, *SCALES]
 PACKAGES = ["hybridagg", "llvmlite", "numpy", "scipy", "sympy"]
 PACKAGES += ["heyoka", "CyRK", "rebop", "simpy", "cimba", "Brian2"]
+PACKAGES += ["libroadrunner", "scikit-sundae"]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -27,6 +27,9 @@ WORKLOADS = {
     "cuba": "cuba:matches",
     "births": "births:matches",
     "stiff": "stiff:matches",
+    "rod-200": "rods:matches 200",
+    "rod-1000": "rods:matches 1000",
+    "published": "published:matches",
     "functions": "shapes:FUNCTIONS.matches",
     "guards": "shapes:GUARDS.matches",
     "states-200": "shapes:CHAIN.matches",
@@ -59,6 +62,7 @@ SCALES = {
     "replicate": "overheads:replication",
     "noise-passage": "noise:passage",
     "noise-step": "noise:step",
+    "chain": "rods:chain",
     "growth": "growth:figures",
     "api": "api:figures",
 }

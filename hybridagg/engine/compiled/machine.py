@@ -18,6 +18,8 @@ CACHED = 40_000
 """Characters of assembly. Less compiles in about the time that the cache takes."""
 OPTIONS = {"speed_level": 2, "loop_unrolling": False, "loop_interleaving": False}
 """The loops here mostly run a few times each, so unrolling would only slow things down."""
+HUGE = 2_500_000
+"""Characters in one function. Optimising more would take minutes, so its module goes as it is."""
 
 _lock = threading.RLock()
 _engines: list[object] = []
@@ -62,7 +64,7 @@ def load(assembly: str, names: Iterable[str]) -> list[int]:
         key = cache.key(assembly, llvm.llvm_version_info, processor, OPTIONS)
         code = cache.read(key) if len(assembly) > CACHED else None
         if code is None:
-            code = _object_code(assembly, _target(*processor))
+            code = _object_code(assembly, processor)
             if len(assembly) > CACHED:
                 cache.write(key, code)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target(*processor))
@@ -72,23 +74,27 @@ def load(assembly: str, names: Iterable[str]) -> list[int]:
         return [engine.get_function_address(name) for name in names]
 
 
-def _target(name: str, features: str) -> Any:
+def _target(name: str, features: str, level: int = 2) -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(
-        name, features, opt=2, reloc="pic", codemodel="small", jit=True
+        name, features, opt=level, reloc="pic", codemodel="small", jit=True
     )
 
 
-def _object_code(assembly: str, target: Any) -> bytes:
+def _object_code(assembly: str, processor: tuple[str, str]) -> bytes:
     import llvmlite.binding as llvm
 
+    is_huge = max(map(len, assembly.split("\ndefine "))) > HUGE
+    target = _target(*processor, 0 if is_huge else 2)
     module = llvm.parse_assembly(assembly)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
+    if is_huge:
+        return target.emit_object(module)
     tuning = llvm.create_pipeline_tuning_options()
     for name, value in OPTIONS.items():
         setattr(tuning, name, value)
