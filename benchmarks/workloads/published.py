@@ -4,7 +4,6 @@ Each side gives a table of the species at 101 times, and counts as one event. It
 largest there, as a share of each species' peak, from libRoadRunner at a far tighter tolerance.
 """
 
-import itertools
 import os
 import sys
 from pathlib import Path
@@ -14,6 +13,8 @@ import roadrunner
 from scipy.integrate import solve_ivp
 
 import hybridagg as ha
+from hybridagg.engine.scipy import native
+from hybridagg.program.codegen.solvers import stored_source
 
 from ..contenders import OPTIONS
 from ..harness import LADDER, Answer, Contender, Exact, Failed, Match
@@ -25,6 +26,18 @@ FAINT = 1e-3
 """The peers' `atol` for each species is their `rtol` times this share of its peak."""
 
 
+def judged(table, right):
+    def run(trace):
+        found = np.asarray(table())
+        return Answer(1, float((abs(found - right) / peaks_of(right)).max()) if trace else np.nan)
+
+    return run
+
+
+def peaks_of(table):
+    return np.where(table.any(axis=0), abs(table).max(axis=0), 1.0)
+
+
 class Published:
     def __init__(self, file):
         self.file, self.peer = file, roadrunner.RoadRunner(str(file))
@@ -33,11 +46,10 @@ class Published:
         # No time is round, since at an event the two sides of a jump are both right.
         self.times = np.linspace(0, self.until * 0.999, 101)
         self.peer.integrator.maximum_num_steps = 10**7
-        self.states = self.peer.model.getStateVectorIds()
-        self.species = [x for x in self.peer.model.getFloatingSpeciesIds() if x in self.states]
+        ruled = set(self.peer.getAssignmentRuleIds())
+        self.species = [x for x in self.peer.model.getFloatingSpeciesIds() if x not in ruled]
         self.peer.integrator.absolute_tolerance = 1e-20
-        self.peaks = abs(self.table()).max(axis=0)
-        self.peaks[self.peaks == 0] = 1
+        self.peaks = peaks_of(self.table())
         self.set_tolerance(1e-13)
         self.right = self.table()
 
@@ -54,19 +66,14 @@ class Published:
         except RuntimeError as error:
             raise Failed(str(error)) from error
 
-    def judged(self, table):
-        return lambda trace: Answer(1, self.error(table()) if trace else 0 * len(table()))
-
-    def error(self, table):
-        return float((abs(np.asarray(table) - self.right) / self.peaks).max())
-
     def ours(self, name):
         model, paths = ha.read_sbml(self.file), [f"amount({x})" for x in self.species]
 
         def prepare(tolerance):
             options = {"rtol": tolerance, "progress": False, **OPTIONS[name]}
-            return self.judged(
-                lambda: ha.simulate(model, self.times[-1], **options).at(self.times, paths=paths)
+            return judged(
+                lambda: ha.simulate(model, self.times[-1], **options).at(self.times, paths=paths),
+                self.right,
             )
 
         return Contender(name, prepare, start=1e-6)
@@ -78,43 +85,64 @@ class Published:
                     self.set_tolerance(tolerance)
                 return self.table()
 
-            return self.judged(table)
+            return judged(table, self.right)
 
         return Contender("libRoadRunner", prepare, start=1e-8)
 
-    def stretches(self):
-        """Between events: the two ends, and a copy of the peer as it is at the first."""
-        run = ha.simulate(ha.read_sbml(self.file), self.times[-1], compiled=True, progress=False)
-        starts = [0, *(np.unique(run.events["t"]) + 1e-8 * self.until)]
-        self.set_tolerance(1e-13)
-        self.peer.resetAll()
-        for start, end in itertools.pairwise([*starts, self.times[-1]]):
-            (copy := roadrunner.RoadRunner()).loadStateS(self.peer.saveStateS())
-            yield start, end, copy, self.peer.model.getStateVector()
-            self.peer.simulate(start, end, 2)
 
-    def scipy_solver(self, method):
-        """With libRoadRunner's compiled rates. It is told each event's time and the state after."""
-        places = [self.states.index(x) for x in self.species]
-        scales = np.ones(len(self.states))
-        scales[places] = self.peaks
+class Stretches:
+    """A model for ``solve_ivp``, which is spared all events: it is told where each stretch begins.
+
+    Those states, the right answer and the rates as machine code all come from hybridagg.
+    """
+
+    def __init__(self, file, times):
+        simulation = ha.Simulation(ha.read_sbml(file), compiled=True, rtol=1e-11, progress=False)
+        (kind,), driver = simulation.program.kinds, simulation._driver
+        self.times, self.n, self.starts = times, len(kind.form.rates), []
+        driver.world.until, last = times[-1], None
+        while not driver.spend(driver._advance, 1):
+            z, now = driver.cells()[0][0], driver.world.aggregates[0].time
+            if last != (driver.world.firings, *z[self.n :]):
+                self.starts.append((now, z))
+                last = driver.world.firings, *z[self.n :]
+        simulation.advance(times[-1])
+        states = {x: k for x, k in simulation.program.layouts[0][0].states.items() if k < self.n}
+        self.right = simulation.result().at(times, paths=states).to_numpy()
+        self.places = [*states.values()]
+        self.store = native._compiled(
+            stored_source([*map(kind.cells.value, kind.form.rates.values())])
+        )
+
+    def rates_from(self, z):
+        cells, out, n, store = z.copy(), np.zeros(self.n), self.n, self.store
+        addresses = cells.ctypes.data, out.ctypes.data
+
+        def rates(t, y):
+            cells[:n] = y
+            store(t, *addresses)
+            return out.copy()
+
+        return rates
+
+    def solver(self, method):
+        scales = np.ones(self.n)
+        scales[self.places] = peaks_of(self.right)
+        ends = [*(start for start, _ in self.starts[1:]), np.nextafter(self.times[-1], np.inf)]
 
         def prepare(tolerance):
-            stretches, options = [*self.stretches()], {"atol": FAINT * tolerance * scales}
-            options |= {"rtol": tolerance, "method": method}
+            options = {"method": method, "rtol": tolerance, "atol": FAINT * tolerance * scales}
 
-            def table():
-                parts = []
-                for start, end, peer, y in stretches:
-                    times = self.times[(start <= self.times) & (self.times <= end)]
-                    rates = peer.model.getStateVectorRate
-                    part = solve_ivp(rates, (start, end), y, t_eval=times, **options)
-                    if not part.success:
-                        raise Failed(part.message)
-                    parts += [part.y[places].T] if len(times) else []
-                return np.concatenate(parts)
+            def follow(start, z, end):
+                times = self.times[(start <= self.times) & (self.times < end)]
+                rates, y = self.rates_from(z), z[: self.n]
+                part = solve_ivp(rates, (start, end), y, t_eval=times, **options)
+                if not part.success:
+                    raise Failed(part.message)
+                return np.reshape(part.y, (self.n, -1))[self.places].T
 
-            return self.judged(table)
+            spans = [(t, z, end) for (t, z), end in zip(self.starts, ends, strict=True) if end > t]
+            return judged(lambda: np.concatenate([follow(*each) for each in spans]), self.right)
 
         return Contender(f"solve_ivp ({method})", prepare, start=1e-7)
 
@@ -126,6 +154,6 @@ def matches():
     for file in sorted(Path(folder).glob("*.xml")) if folder else ():
         model = Published(file)
         yield Match(file.stem, RIGHT, model.ours("compiled"), model.libroadrunner(), target=2)
-        default = model.ours("default")
+        default, stretches = model.ours("default"), Stretches(file, model.times)
         for method in ("LSODA", "BDF"):
-            yield Match(file.stem, RIGHT, default, model.scipy_solver(method), target=0.5)
+            yield Match(file.stem, RIGHT, default, stretches.solver(method), target=0.5)
