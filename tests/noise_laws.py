@@ -172,6 +172,13 @@ def area(a):
     sampled(a, 1, y**2, {x: 0, y: 0})
 
 
+@law(0.5 / 101, 60)
+def fast_filter(a):
+    x, y = a.state("x", 0), a.state("y", 0)
+    a.flow({x: -x, y: 100 * (x - y)}, noise={x: 1})
+    a.measure("value", (x - y) ** 2)
+
+
 @law(0.875, 1000)
 def logistic(a):
     x = a.state("x", 1)

@@ -10,11 +10,13 @@ import sympy
 
 from ..model.symbols import ModelSymbol, New, t
 from ..program.algebra.evaluation import evaluate
+from ..program.form.actions import Assign, SetDue
 from ..program.form.conditions import comparisons
 from ..program.form.form import Rule
 from ..program.form.leaves import GuardOf, Leaf, Side, Signal
 from ..program.form.operations import Clip, Whole
 from ..program.form.primitives import Brink, Tidy
+from ..program.form.steps import Nested
 from ..program.kind import Kind
 from .core.records import World
 
@@ -118,8 +120,14 @@ class Inquiry:
             for value in [value for values in rule.emit.values() for value in values]:
                 yield Candidate("a value to emit", value, rule.member)
             for action in rule.calls + rule.actions:
-                for formula in action.formulas:
-                    yield Candidate("a time, a rate or an entry of a queue", formula, rule.member)
+                if isinstance(action, Nested):  # of noise, where only these hold users' formulas
+                    for each in action.body:
+                        if isinstance(each, Assign) and each.cell in self.form.purposes:
+                            place, member = self.form.purposes[each.cell]
+                            yield Candidate(place, each.new, member)
+                elif not isinstance(action, SetDue):
+                    place = "a time, a rate or an entry of a queue"
+                    yield from (Candidate(place, each, rule.member) for each in action.formulas)
 
     def _value(self, formula: sympy.Basic, point: Point) -> float:
         """0 for what cannot be evaluated here, such as a draw, which is then not to blame."""

@@ -289,6 +289,28 @@ def test_stiff_nonlinear_drift_stays_stable(simulate):
     assert abs(simulate(model, until=0.002, seed=1).final["x"]) < 4 / math.sqrt(2e4)
 
 
+def test_error_names_the_part_of_a_drift_that_has_no_value(simulate):
+    model, _ = walker(sympy.log, start=-1)
+    with pytest.raises(ha.SimulationError, match=r"drift.*log\(x\) at x = -1"):
+        simulate(model, 1)
+
+
+def test_reactions_keep_their_sum_and_their_sign():
+    model = ha.Aggregate("decay")
+    A, B = model.state("A", 5), model.state("B", 0)
+    model.reaction(A, B, 1, kind="noise")
+    frame = finals(model, 100, 3)
+    assert frame["A"].min() == 0
+    assert (frame["A"] + frame["B"]).tolist() == approx([5] * 100, rel=1e-12)
+
+
+def test_script_sees_the_state_at_its_own_time(simulate):
+    (model, _), seen = walker(), []
+    model.every(0.25, do=lambda z: seen.append(z["x"]))
+    run = simulate(model, 1, seed=1)
+    assert seen == approx(run.at(run.event_times("every"))["x"].tolist())
+
+
 def test_blow_up_is_an_error_at_its_time(simulate):
     model, _ = walker(lambda x: x**2, lambda x: 1e-6, 1)
     with pytest.raises(ha.SimulationError) as caught:

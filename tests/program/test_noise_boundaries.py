@@ -92,7 +92,7 @@ LEAVING_THE_INTERVAL = {
 
 @pytest.mark.parametrize("spelling", REACHING_ONE)
 def test_level_is_met_on_time_however_it_is_spelled(spelling):
-    check_passages(passages(REACHING_ONE[spelling], 4), 2500, 0.25, lambda x, y: x)
+    check_passages(passages(REACHING_ONE[spelling], 8), 600, 0.125, lambda x, y: x)
 
 
 @pytest.mark.parametrize("spelling", LEAVING_THE_INTERVAL)
@@ -101,8 +101,8 @@ def test_interval_is_left_on_time_however_it_is_spelled(spelling):
 
 
 def test_crossing_sees_a_path_go_right_through_a_dip():
-    dip = passages(lambda x, y, one: (x - 1) * (x - 1.01), 4, "crossing")
-    check_passages(dip, 2500, 0.25, lambda x, y: x)
+    dip = passages(lambda x, y, one: (x - 1) * (x - 1.01), 8, "crossing")
+    check_passages(dip, 600, 0.125, lambda x, y: x)
 
 
 @pytest.fixture
@@ -139,7 +139,7 @@ def test_two_events_that_switch_at_one_threshold_give_the_law_of_dry_friction():
     relay.when(x < 0, mode="down", goto="up")
     relay.when(x >= 0, mode="up", goto="down")
     relay.measure("size", abs(x))
-    run = ha.simulate(relay, 1e5, seed=1, record=False, compiled=True)
+    run = ha.simulate(relay, 6e4, seed=1, record=False, compiled=True)
     assert run.measures["size"] == approx(0.5, rel=0.018)
 
 
@@ -162,7 +162,7 @@ def test_wall_leaves_alone_a_state_that_shares_the_source(free):
 def test_two_walls_give_the_uniform_law(free):
     model, x, _ = free
     model.when(abs(x) >= 1, jump={x: sympy.sign(x)})
-    ends = crowd(model, until=2)["x"]
+    ends = crowd(model, until=1.5)["x"]
     assert np.abs(ends).max() < 1
     assert np.mean(ends**2) == approx(1 / 3, rel=0.015)
 

@@ -7,6 +7,8 @@ and course until then all have known laws.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import sympy
@@ -21,7 +23,7 @@ from ..form.steps import Bridge, Chance, Least, Most, Number, Passage, Size, bel
 from .diffusion import REACH, ZERO, Point, Step, probe
 
 FAR = 1e100
-REFINEMENTS = 7
+REFINEMENTS = 12
 """Of a point on a curved boundary, by the secant method."""
 
 
@@ -121,15 +123,11 @@ class Encounter:
         level = code.keep(Snapped(gauge.at(step.here))) if is_snapped else gauge.level
         side = code.variable(Either(below(level, 0), -1, 1))
         holder = code.variable(-1) if boundary.walls else sympy.S.NegativeOne
-        with code.only_if(below(Size(level), 2 * (gauge.reach + Size(gauge.move)))):
-            for k, (rule, allowed) in enumerate(boundary.walls):
-                with code.only_if(step.form.split(rule.urgent)[0]):
-                    # It is a wall if its jump leaves a point of the boundary there.
-                    point = self._landing(gauge)
-                    point |= {x: value.xreplace(point) for x, value in rule.jump.items()}
-                    with code.only_if(below(Size(gauge.at(point)), 1e-6 * gauge.sd)):
-                        code.set(holder, k)
-                        code.set(side, allowed)
+        is_near = below(0, gauge.sd) & below(Size(level), 2 * (gauge.reach + Size(gauge.move)))
+        for k, (rule, allowed) in enumerate(boundary.walls):
+            with code.only_if(is_near & step.form.split(rule.urgent)[0]), self._holds(rule, gauge):
+                code.set(holder, k)
+                code.set(side, allowed)
         distance = side * level * (1 - (boundary.met or 0) ** 2)
         if boundary.walls:
             distance = Either(below(holder, 0), distance, Most(distance, 1e-30 * gauge.sd))
@@ -150,6 +148,21 @@ class Encounter:
                     need = Most(need, Either(below(holder, 0), 0, wall))
                 code.set(self.bend, Least(2 * self.first, bend))
                 code.set(self.need, Either(below(self.first, FAR), Least(self.first, need), FAR))
+
+    @contextmanager
+    def _holds(self, rule: Rule, gauge: Gauge) -> Iterator[None]:
+        """A branch for when the rule is a wall: its jump leaves a point of the boundary there."""
+
+        def after(point: Point) -> sympy.Expr:
+            return Size(gauge.at(point | {x: f.xreplace(point) for x, f in rule.jump.items()}))
+
+        code, near = self.step.code, 1e-6 * gauge.sd
+        usual = 2 * (Size(gauge.level) + Size(gauge.move)) + near
+        with (
+            code.only_if(below(after(self.step.centre), usual)),  # which spares most the landing
+            code.only_if(below(after(self._landing(gauge)), near)),
+        ):
+            yield
 
     def _ways(self, gauge: Gauge) -> Point:
         """How far the noise moves each state as it moves the residual by 1."""
@@ -204,16 +217,21 @@ class Encounter:
         step, code, before, after = self.step, self.step.code, self.before, self.after
         code.set(before, side * gauge.level)
         code.set(after, side * gauge.at(step.free | step.outside(1)))
-        if gauge.noisy and not gauge.is_flat:  # the end may lie beyond a narrow region
-            kick = sum(e * step.shocks[w] for w, e in gauge.spreads.items())
-            line = code.keep(before + side * (gauge.move + kick))
-            code.set(after, line, below(line, 0) & below(0, after))
-        code.set(self.variance, self._variance(gauge))
+        code.set(self.variance, gauge.variance)
+        with code.only_if(below(before * after, 30 * self.variance)):
+            code.set(self.variance, self._variance(gauge))
         for w, cell in self.spreads.items():
             code.set(cell, side * gauge.spreads.get(w, 0) if gauge.noisy else 0)
         for x, way in self._ways(gauge).items():
             chord = Ratio(step.free[x] - step.start[x], after - before) * int(x in gauge.states)
             code.set(self.ways[x], Either(below(0, gauge.variance), side * way, chord))
+        if gauge.noisy and not gauge.is_flat:
+            # If the residual has turned to rise, the end lies beyond a narrow region.
+            kick = sum(e * step.shocks[w] for w, e in gauge.spreads.items())
+            line = code.keep(before + side * (gauge.move + kick))
+            onward = {x: step.free[x] - way * gauge.sd / 100 for x, way in self.ways.items()}
+            with code.only_if(below(line, 0) & below(0, after)):
+                code.set(after, line, below(after, side * gauge.at(onward | step.outside(1))))
         code.set(self.chance, Chance(step.key, self.site[0]))
         code.set(self.sign, 1)
         for k, (rule, _) in enumerate(boundary.walls):

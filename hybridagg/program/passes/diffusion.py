@@ -72,6 +72,10 @@ class Step:
             for x, each in sigmas.items()
         }
         """By state and source. For a state without noise, what reaches it through its rate."""
+        for x, start in self.start.items():
+            form.meanings[start] = x
+            for cell in (self.rates[x], *self.spreads.get(x, {}).values()):
+                form.purposes[cell] = form.purposes.get(x, ("the drift or the noise of a state", 0))
         self.centre = self.ahead(1)
         self.curves: Point = {}
         self.drift_error = keep(Most(*map(self._drift_error, drifts)))
@@ -148,7 +152,16 @@ class Step:
         if not any(each.is_nonzero for each in self.sigmas.get(x, {}).values()):
             # Without noise a state comes to a halt whenever it turns, so its range must count.
             allowed += Either(below(0, spread), 0, self.fine / 2 * self._range(x))
-        return Ratio(change, 1.5 * self.fine * allowed)
+        error = Ratio(change, 1.5 * self.fine * allowed)
+        if x in self.sigmas or not f.has(x) or self.jumps(f) or f.find(is_root):
+            return error
+        # A fast state that follows noise may stay near its rest, and so seem to change little.
+        move = keep(self.rates[x] * h + sum(self.spreads[x].values()))
+        pull = probe(f, self.here | {x: self.start[x] + move}) - self.rates[x]
+        is_resolved = below(1e-9 * Size(self.start[x]), Size(move))
+        return Most(
+            error, Either(is_resolved, Ratio(Size(pull) * h, 2 * self.fine * Size(move)), 0)
+        )
 
     def _may_curve(self, f: sympy.Expr) -> bool:
         moving = [x for x in f.free_symbols if self.form.moves(x)]
