@@ -18,11 +18,12 @@ QUOTIENT, ABSOLUTE, CELL, CHOICE, LESS, EQUAL, POWER, FUNCTION = range(-8, 0)
 A code from 0 on is itself a register, and gives code * p * q + r. For CELL, r is a cell's number,
 and for POWER and FUNCTION it says what `Kind.function` is to compute."""
 
-FORMULAS, SUM, CLOCK, SLOPE, SCALE, CHAIN, PRODUCT = range(7)
+FORMULAS, SUM, CLOCK, SLOPE, SCALE, CHAIN, PRODUCT, GATHER, COPY = range(9)
 """The operations on the lanes of a group. They give term k of their target as:
 
 - FORMULAS: for k = 0 only, the generated stage `right` of the batch `left`;
 - SUM: the weighted links, from the sum number `left` on;
+- GATHER and COPY: the total of all lanes of `right`, and in every lane that of the first;
 - CLOCK and SLOPE: that of time, and of the derivative of `right`;
 - SCALE, CHAIN and PRODUCT: for k > 0, that of a constant `left` times `right`, of a function of
   `right` whose derivative is `left`, and of their product.
@@ -30,7 +31,10 @@ FORMULAS, SUM, CLOCK, SLOPE, SCALE, CHAIN, PRODUCT = range(7)
 TURNS, INFORMS, ALARMS = range(1, 4)
 """How far a firing in a group reaches: it changes the flow, or also an input that some rule reads,
 or even one whose jump must be noticed at once."""
-START, WAKE, PLAN, STEP, LOOK, FIRE, FIRE_LATE = range(-7, 0)
+FOUND, LEAVE, RELEASE, TALLY, CENSUS = range(-5, 0)
+"""What is asked of `World.populate`."""
+
+CUT, SEAT, ENTER, START, WAKE, PLAN, STEP, LOOK, FIRE, FIRE_LATE = range(-10, 0)
 """What the loop asks of `World.link` for a member of a group. A number from 0 on is an input."""
 
 FEW_TIMERS = 6

@@ -100,6 +100,13 @@ def mix(columns: NDArray[Any], lanes: Lanes) -> Lanes:
     return np.add.accumulate(columns * lanes[: len(columns), None])[-1]
 
 
+def copy_numbers(source: object, target: object) -> None:
+    """From one record to another: all fields but those that refer to something."""
+    for name in source.__slots__:  # type: ignore[attr-defined]
+        if isinstance(value := getattr(source, name), int | float):
+            setattr(target, name, value)
+
+
 def prefetch(items: Sequence[object], index: int) -> None:
     """A hint that `items[index]` is wanted soon. Only machine code takes it."""
 

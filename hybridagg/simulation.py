@@ -24,6 +24,7 @@ from .model.scheme import Scheme
 from .program.program import Program, program_for
 from .results.changes import Changes, changes_of
 from .results.options import options_of
+from .results.populations import Census
 from .results.run import Run
 from .results.values import Counts, Moment, States
 from .structure.message import read_message, read_signal
@@ -37,7 +38,7 @@ def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]
 
     The keywords are those of `Options`: `t0`, `seed`, `replication`, `parameters`, `initial`,
     `inputs`, `method`, `rtol`, `atol`, `max_step`, `dt`, `noise_tol`, `warmup`, `record`,
-    `max_firings`, `max_record`, `compiled` and `progress`.
+    `max_firings`, `max_record`, `max_members`, `compiled` and `progress`.
 
     Raises
     ------
@@ -153,11 +154,13 @@ class Simulation:
     @property
     def state(self) -> States:
         """The state at `t`, by path."""
-        return States(self._moment())
+        return States(self._moment()[0])
 
     @property
     def counts(self) -> Counts:
         """The firings so far of each event, by path."""
+        if self.program.populations and (census := self._moment()[1]):
+            return Counts(census.catalog, census.counts(self._driver.counts()))
         return Counts(self.catalog, self._driver.counts())
 
     @property
@@ -165,11 +168,11 @@ class Simulation:
         """The instants, steps and firings so far; a step of SciPy counts as a hundred."""
         return self._driver.work
 
-    def _moment(self) -> Moment:
+    def _moment(self) -> tuple[Moment, Census | None]:
         driver = self._driver
         driver.observe(self._elapsed)
         shared, memories = driver.shared, driver.services.scripts.memories
-        return Moment(
+        moment = Moment(
             self.catalog,
             driver.cells(),
             shared,
@@ -178,6 +181,8 @@ class Simulation:
             self._t,
             self._elapsed,
         )
+        census = Census(self.catalog, driver.census()) if self.program.populations else None
+        return census.moment(moment) if census else moment, census
 
     def advance(self, until: float) -> None:
         """Run to `until`, or to an event with `stop=True`. A later call goes on from there."""
@@ -220,9 +225,10 @@ class Simulation:
                 [*map(changes_of, kinds)],
             )
         methods, changes = known
+        moment, census = self._moment()
         return Run(
-            self._moment(),
-            driver.recording(),
+            moment,
+            census.recording(driver.recording()) if census else driver.recording(),
             methods,
             changes=changes,
             t0=settings.t0,

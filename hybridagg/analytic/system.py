@@ -12,7 +12,7 @@ import sympy
 
 from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
-from ..model.contacts import WEIGHT, Input
+from ..model.contacts import TO, WEIGHT, Input
 from ..model.draws import Draw
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
@@ -89,6 +89,8 @@ class System:
     ) -> None:
         wiring = wire(model)
         flat = wiring.flat
+        if flat.level.populations or any(x.startswith(TO) for x in wiring.routes.attached):
+            raise NotSolvable("the analysis takes no population, and no to=. Simulate it.")
         if flat.level.n_leaves > MOST_INSTANCES:
             raise NotSolvable(f"the analysis takes at most {MOST_INSTANCES} aggregates.")
         for event in (x for aggregate in wiring.aggregates for x in aggregate.events.values()):

@@ -222,6 +222,7 @@ class _TupleWriter:
             parts += [phrase("mode", BECOMES, self.target(event.goto))]
         if event.do is not None:
             parts += [f"then the Python function {_function_name(event.do)}"]
+        parts += ["it leaves its population"] * event.remove
         return joined(parts + ["the run stops"] * event.stop or ["no jump"])
 
     def target(self, goto: sympy.Expr) -> sympy.Expr:

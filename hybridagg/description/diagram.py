@@ -124,9 +124,11 @@ class _GraphWriter:
         name = (
             group.name if group.is_single else f"{group.name.removesuffix('[*]')} × {group.size:,}"
         )
+        if group.members[0].is_population:
+            name = f"{group.members[0].name} × count"
         title = _title(name, "" if model.name == group.members[0].name else model.name)
         if not isinstance(model, Scheme):
-            inputs, outputs = list(model.inputs), list(model.outputs)
+            inputs, outputs = (list(group.members[0].contacts(sends)) for sends in (False, True))
             return self._box(title, inputs, outputs, HEAD, heavy=not group.is_single)
         self.lines += [
             f"subgraph cluster{next(self._numbers)} {{",

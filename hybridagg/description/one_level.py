@@ -10,10 +10,10 @@ import numpy as np
 import sympy
 
 from ..model.coupling import Bundle
-from ..model.elements import Contact, Member
+from ..model.elements import Contact, Member, Population
 from ..model.origins import Origin, for_instance
 from ..model.scheme import Scheme
-from ..model.symbols import ModelSymbol, borrowed_name
+from ..model.symbols import ID, ModelSymbol, borrowed_name
 from ..structure.flatten import Flat, Flattener
 from ..structure.levels import Indices, Level
 from ..structure.overrides import Override
@@ -73,6 +73,7 @@ class _Builder:
                     self.enter(member.model, placed.level, path, leaf + leaves[k], slot + slots[k])
                 continue
             self.member_of[leaf + leaves] = len(self.members)
+            self.member_of[leaf + leaves + member.is_population] = len(self.members)
             self.position_of[leaf + leaves] = positions
             name = prefix + member.name
             flat.members[name] = replace(member, owner=flat.owner, name=name, overrides={})
@@ -82,6 +83,8 @@ class _Builder:
         return expr.xreplace({x: self.parameters[k] for k, x in enumerate(symbols, slot)})
 
     def give(self, override: Override) -> None:
+        if override.name == ID and not override.values.any():
+            return
         if override.assumptions is not None:
             for row, slot in enumerate(override.targets.tolist()):
                 symbol = self.parameters[slot]
@@ -145,6 +148,14 @@ class _Builder:
         contact_of[: len(contacts)] = np.arange(len(contacts))
         for leaves in _runs(self.member_of):
             member = self.members[self.member_of[leaves[0]]]
+            if member.is_population:
+                whole, (keeper, leaves) = Population(member), np.split(leaves, 2)
+                for number, contact in (
+                    (1, whole.count),
+                    (3, whole.new),
+                ):  # as `keeper_of` has them
+                    contact_of[lowered.first_ports[keeper] + number] = len(contacts)
+                    contacts.append(contact._replace(position=None))
             for number, name in enumerate([*member.model.outputs, *member.model.inputs]):
                 ports = lowered.first_ports[leaves] + number
                 contact_of[ports], position_of[ports] = len(contacts), self.position_of[leaves]

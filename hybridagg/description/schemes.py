@@ -77,6 +77,7 @@ def _group_line(
     numbers = joined(map(_element, sorted({low, high})), " … ")
     among = "among " if high - low >= group.size else ""
     count = "" if group.is_single else f"{group.size:,} × "
+    count = f"a population, at first {first.count:,} × " if first.is_population else count
     model = titles.get(first.model, first.model.name)
     if any(member.model is not first.model for member in group.members):
         model = f"models called {first.model.name}"
@@ -122,10 +123,10 @@ def _channel_line(numbering: Numbering, n: int, i: int, cell: Cell) -> Phrase:
     source = outputs[output - 1]
     notes = ["continuous"] * (getattr(source, "value", None) is not None)
     notes += [f"{key} {number(keywords[key])}" for key in ("delay", "weight") if key in keywords]
+    notes += [f"to the id in {keywords['to']}"] if "to" in keywords else []
     notes += [f"{name} = {number(value)}" for name, value in keywords.get("attach", {}).items()]
-    ends = (
-        f"{numbering.path(n)}.{inputs[(i - 1) % len(inputs)]} ← {numbering.path(k)}.{source.name}"
-    )
+    target = inputs[(i - 1) % len(inputs)]
+    ends = f"{numbering.contact_path(n, target)} ← {numbering.contact_path(k, source.name)}"
     return phrase(letter(f"R({n}, {i}) = ({k}, {output})"), ": ", joined([ends, *notes]))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.contacts import WEIGHT
+from ..model.contacts import TO, WEIGHT
 from ..model.coupling import Bundle
 from ..model.elements import Member
 from ..model.scheme import Scheme
@@ -41,7 +41,7 @@ def groups(scheme: Scheme) -> list[Group]:
         alike.setdefault((re.sub(r"\d+", "*", member.path(None)), look), []).append(member)
     found = {}
     for (pattern, _), members in alike.items():
-        if len(members) > MAX_APART:
+        if len(members) > MAX_APART and not any(member.is_population for member in members):
             found[members[0].name] = Group(pattern, members)
         else:
             found |= {member.name: Group(member.path(None), [member]) for member in members}
@@ -75,7 +75,8 @@ class Strand:
             notes += [f"delay {span([bundle.delay for bundle in self.bundles])}"]
         for name in self.bundles[0].attach:
             label = "weight" if name == WEIGHT else f"{name} ="
-            notes += [f"{label} {span([bundle.attach[name] for bundle in self.bundles])}"]
+            note = f"{label} {span([bundle.attach[name] for bundle in self.bundles])}"
+            notes += [f"to the id in {name.removeprefix(TO)}" if name.startswith(TO) else note]
         return notes
 
 
@@ -102,6 +103,6 @@ def strands(scheme: Scheme, grouped: list[Group]) -> list[Strand]:
 
 def span(arrays: list[Any]) -> str:
     """The one value that they hold, or the least and the greatest."""
-    values = np.concatenate(arrays)
+    values = np.concatenate(arrays, axis=None)
     low, high = values.min(), values.max()
     return f"{low:.10g}" if low == high else f"{low:.4g} … {high:.4g}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import ModelError
 from ..model import paths
-from ..model.contacts import WEIGHT
+from ..model.contacts import TO, WEIGHT
 from ..model.coupling import Bundle
 from ..model.elements import Contact, Member, SchemeContact
 from ..model.scheme import Scheme
@@ -39,11 +39,16 @@ class Numbering:
         member, position = self.elements[n]
         return "A0" if member is None else member.path(position)
 
+    def contact_path(self, n: int, name: str) -> str:
+        member = self.elements[n][0]
+        is_own = member and member.is_population and name in ("new", "count")
+        return f"{member.name if member and is_own else self.path(n)}.{name}"
+
     def contacts(self, member: Member | None, sends: bool) -> dict[str, Any]:
         """An element's outputs or inputs. What leaves A0 enters the scheme."""
         if member is None:
             return self.scheme.inputs if sends else self.scheme.outputs
-        return member.model.outputs if sends else member.model.inputs
+        return member.contacts(sends)
 
     def number(self, contact: Contact) -> int:
         return 1 + list(self.contacts(contact.member, contact.sends)).index(contact.name)
@@ -89,6 +94,9 @@ def _cells(numbering: Numbering, bundle: Bundle) -> Iterator[Cell]:
         attach = dict(zip(bundle.attach, values, strict=True))
         if WEIGHT in attach:
             keywords["weight"] = attach.pop(WEIGHT)
+        for name in [name for name in attach if name.startswith(TO)]:
+            keywords["to"] = name.removeprefix(TO)
+            del attach[name]
         if attach:
             keywords["attach"] = attach
         yield (k, output, keywords) if keywords else (k, output)
@@ -97,6 +105,12 @@ def _cells(numbering: Numbering, bundle: Bundle) -> Iterator[Cell]:
 def coupling_table(scheme: Scheme) -> pd.DataFrame:
     import pandas as pd
 
+    is_picked = any(x.startswith(TO) for each in scheme.channels.bundles() for x in each.attach)
+    if is_picked or any(member.is_population for member in scheme.members.values()):
+        raise ModelError(
+            f"{scheme.name!r} has a population or a to=, so its R changes as it runs and is no "
+            "table. Use describe() or draw()."
+        )
     numbering = Numbering(scheme)
     filled = list(entries(numbering))
     declared = [len(numbering.contacts(member, False)) for member in numbering.first]

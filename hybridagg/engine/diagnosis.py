@@ -11,6 +11,7 @@ from .core import faults
 from .culprits import Inquiry
 from .driver import Driver
 from .interpreted.namespace import UserError
+from .populations import Overcrowded, path_of
 from .services import RecordingFull
 from .zeno import Zeno
 
@@ -53,7 +54,7 @@ def _is_from_formula(error: Exception) -> bool:
 
 def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
     world, catalog = driver.world, driver.program.catalog
-    kind = driver.program.kinds[catalog.kind_of[world.culprit]]
+    kind = driver.program.kinds[catalog.kind_of[world.aggregates[world.culprit].origin]]
     member = kind.form.rules[world.rule].member if world.rule >= 0 else 0
     is_stall = type(error).__name__ == "Stall"  # its module would import SciPy
     is_fault = isinstance(error, faults.Fault) or _is_from_formula(error)
@@ -62,7 +63,7 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
         inquiry = Inquiry(kind, world, t)
         culprit = inquiry.end_of_flow() if is_stall else inquiry.formula_without_value()
         member = culprit.member if culprit else member
-    path = catalog.aggregate_path(driver.program.leaf(world.culprit, member))
+    path = path_of(driver.program, world, world.culprit, member)
     label = kind.form.rules[world.rule].label if world.rule >= 0 else ""
     event = f", event {label!r}" if label else ""
     cls = SimulationError
@@ -73,6 +74,11 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
         cause = (
             "the recording has reached max_record. Raise that, or keep less: record='events', "
             "record=[paths], or record=False with measures."
+        )
+    elif isinstance(error, Overcrowded):
+        cause = (
+            f"the population has reached max_members, {driver.settings.max_members:,}. Raise that, "
+            "end the run sooner, or limit its growth."
         )
     elif is_stall:
         why = culprit.account if culprit else "a formula blows up, or has no value beyond here"

@@ -7,18 +7,20 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
+from ..conventions import CENSUS
 from ..program.program import Program
 from ..structure.levels import Indices
 from ..structure.message import Arrival
 from ..structure.overrides import has_draws
 from .compiled.memory import NativeMemory
-from .core import clock, journal, linked, loop, signals
+from .core import clock, journal, linked, loop, populations, signals
 from .core.records import Kind, Routine, World
 from .equipment import bind_equipment
 from .initial import Starts
 from .interpreted.memory import Memory
 from .interpreted.namespace import routines
 from .interrupts import Interrupts
+from .populations import Pools
 from .recording import Matrix, Recording, what_to_keep
 from .services import SOLVER_STEP, Services
 from .settings import Settings
@@ -44,7 +46,9 @@ class Driver:
         """The parameters of the schemes."""
         self.memory = NativeMemory(program.compiled) if self.tier else Memory()
         self.parts = WorldParts(self.memory, program, settings, self.kept, plan.by_kind(row))
-        self.services = Services(program, self.memory, settings)
+        self.pools = Pools(program, settings, self.kept)
+        self.pools.open(self.memory, self.memory.view(World, self.parts.world))
+        self.services = Services(program, self.memory, settings, self.pools)
         self.shape: Hashable = None
         """If it may serve another run: what that must have in common with this one."""
         self._bind()
@@ -83,14 +87,17 @@ class Driver:
         """Clear what Python holds of the last run."""
         if self.memory.image.served or self.services.scripts.memories:
             self.services.reset()
+        self.pools.rewind(self.memory, self.world)
 
     def _move_to_machine_code(self) -> None:
         """The run goes on in native memory, to the very numbers that CPython would reach."""
         memory = NativeMemory(may_fuse=False)
         parts = WorldParts(memory, self.program, self.settings, self.kept, self.cells())
         world = memory.view(World, parts.world)
+        self.pools.open(memory, world)
         if self.memory.image is not None:
             memory.keep_image(world)
+        self.pools.repeat(memory, world)
         memory.adopt(world, self.world, set())
         self.memory, self.parts, self.midway = memory, parts, True
         self.services.move_to(memory)
@@ -106,6 +113,8 @@ class Driver:
             bind_equipment(self.memory, self.world, record, kind)
         if self.program.groups:
             self.memory.bind(self.world, {"link": linked.serve})
+        if self.program.channels.routes:
+            self.memory.bind(self.world, {"populate": populations.serve, "emit": populations.emit})
         self.services.bind(self.world)
         self._traces = [
             (x.trace, len(journal.TRACE_COLUMNS) + x.n_traced + x.n_flowing * x.terms)
@@ -229,15 +238,24 @@ class Driver:
     def counts(self) -> list[Indices]:
         return [self.memory.read(rows).astype(np.int64, copy=False) for rows in self.parts.counts]
 
+    def census(self) -> list[Matrix]:
+        """By population and id, the rows of `core.populations` for all members that are known."""
+        world, memory, tables = self.world, self.memory, []
+        memory.call(world.populate, world, world.aggregates[0], CENSUS)
+        for each in (world.populations[k] for k in range(world.n_populations)):
+            rows = np.concatenate([memory.contents(each.departed), memory.contents(each.living)])
+            rows = rows.reshape(-1, populations.HEAD + each.n_cells + each.n_events)
+            tables.append(rows[np.argsort(rows[:, 0])] if each.departed.size else rows)
+        return tables
+
     def stiff(self) -> list[int]:
         """The aggregates that have gone over to an implicit method at some time."""
         services, kinds = self.services, self._kinds
         is_tested = any(kind.has_tape or kind.reviewed > kind.collocates for kind in kinds)
         if services.segments is services.groups is None and not is_tested:
             return []
-        return [
-            number for number in range(self.world.size) if self.world.aggregates[number].was_stiff
-        ]
+        aggregates = (self.world.aggregates[number] for number in range(self.world.size))
+        return sorted({a.origin for a in aggregates if a.was_stiff})
 
     def recording(self) -> Recording:
         memory, world = self.memory, self.world

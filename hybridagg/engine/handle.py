@@ -31,14 +31,24 @@ class ScriptRunner:
             for member, memories in enumerate(kind.memories)
             for name, factory in memories.items()
             for leaf in leaves[:, member].tolist()
+            if leaf not in program.catalog.level.populations
         }
+        """By leaf or, for a member of a population, by minus its label; and then by name."""
+        self.labels: dict[int, int] = {}
+        """Of the member that last ran a script in each slot."""
         self.is_used = any(kind.form.scripts for kind in program.kinds)
         self.generators: dict[int, np.random.Generator] = {}
         self.signals: deque[tuple[int, list[float]]] = deque()
 
     def perform(self, world: World, a: Aggregate, number: int) -> None:
         """Run a script, and put the next of its signals where the loop will find it."""
-        kind = self.program.kinds[self.program.catalog.kind_of[a.number]]
+        kind = self.program.kinds[self.program.catalog.kind_of[a.origin]]
+        if a.origin != a.number and self.labels.get(a.number) != a.label:
+            before, self.labels[a.number] = self.labels.get(a.number, a.label), a.label
+            self.generators.pop(-before, None)
+            for name, factory in kind.memories[0].items():
+                self.memories.pop((-before, name), None)
+                self.memories[-a.label, name] = factory()
         script, slots = kind.form.scripts[number], kind.cells.slots
         if script.function is not None:
             handle = Handle(self, world, a, script)
@@ -67,9 +77,9 @@ class Handle:
 
     def __init__(self, scripts: ScriptRunner, world: World, a: Aggregate, script: Script) -> None:
         self._scripts, self._world, self._a, self._script = scripts, world, a, script
-        self._leaf = scripts.program.leaf(a.number, script.member)
-        catalog = scripts.program.catalog
-        self._layout = catalog.layouts[catalog.layout_of[self._leaf]]
+        leaf, catalog = scripts.program.leaf(a.origin, script.member), scripts.program.catalog
+        self._leaf = leaf if a.origin == a.number else -a.label
+        self._layout = catalog.layouts[catalog.layout_of[leaf]]
         self._entered = False
         self._lent: dict[str, tuple[Matrix, Matrix]] = {}
         """The arrays handed out, each with the values that it was last known to have."""
@@ -83,7 +93,9 @@ class Handle:
         """A generator of this instance's own, seeded by the run's seed and the instance's path."""
         generators = self._scripts.generators
         if self._leaf not in generators:
-            entropy = [self._world.key, int(self._scripts.program.keys[self._leaf])]
+            world, keys = self._world, self._scripts.program.keys
+            own = keys[self._leaf] if self._leaf >= 0 else world.lives[self._a.number].key
+            entropy = [world.key, int(own)]
             generators[self._leaf] = np.random.default_rng(entropy)
         return generators[self._leaf]
 
@@ -108,6 +120,8 @@ class Handle:
                 evaluate(layout.definitions[name], self._a.z.__getitem__, self.t, callables)
             )
         slots = layout.states | layout.parameters
+        if name == "id" and name not in slots and self._leaf < 0:
+            return self._world.lives[self._a.number].id
         if name not in slots:
             raise unknown(
                 "state, parameter or memory", name, [*slots, *self._memories()], "the aggregate"

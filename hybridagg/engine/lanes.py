@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..conventions import SLOPE
-from ..program.lanes.groups import Rows
+from ..program.lanes.groups import GroupPlan, Rows
 from ..program.program import Program
 from ..structure.levels import Indices
-from .core.records import Batch, Buffer, Curve, Feed, Group, Lane, Operation
+from .core.records import Batch, Buffer, Curve, Feed, Group, Lane, Operation, Population, World
 from .interpreted.memory import Memory, Reference
 from .recording import Flags
 
-_LISTS = ("places", "cells", "polynomials", "ranks", "spreads")
-_AS_PLANNED = ("plane", "scratch", "n_states", "first_late", "least", "by_series")
+_LISTS = ("places", "owned", "cells", "polynomials", "ranks", "spreads")
+_AS_PLANNED = ("plane", "scratch", "n_states", "first_late", "least", "by_series", "turnover")
 
 
 def lane_numbers(program: Program) -> Indices:
@@ -31,29 +32,82 @@ def _members(program: Program) -> Indices:
     return program.catalog.aggregate_of[np.concatenate([np.zeros(0, np.int64), *leaves])]
 
 
+def _numbers(memory: Memory, values: Any, dtype: type = np.int64) -> Reference:
+    return memory.numbers(np.array([values], dtype))[0]
+
+
+def _table(memory: Memory, cls: type, rows: Rows) -> Reference:
+    columns = {}
+    for name, example in rows[0].items() if rows else ():
+        if isinstance(example, int | float):
+            columns[name] = np.array([row[name] for row in rows])
+        else:
+            columns[name] = memory.references(len(rows))
+            for k, row in enumerate(rows):
+                columns[name][k] = row[name]
+    return memory.records(cls, 1, len(rows), **columns)[0]
+
+
+def _batch_lists(memory: Memory, row: dict[str, Any]) -> dict[str, Reference]:
+    lists = {name: _numbers(memory, row[name]) for name in _LISTS}
+    return lists | {"feeds": _table(memory, Feed, row["feeds"])}
+
+
+def _group_lists(memory: Memory, plan: GroupPlan, counts: list[int]) -> dict[str, Reference]:
+    """All that depends on where the registers are. `counts` are the lanes in use, by batch."""
+
+    def counted(rows: Rows) -> Rows:
+        return [x | {"count": counts[x["batch"]]} if x["batch"] >= 0 else x for x in rows]
+
+    registers = memory.record(Buffer)
+    memory.resize(memory.view(Buffer, registers), plan.size)
+    memory.array(memory.view(Buffer, registers))[plan.ones :][: plan.widest] = 1.0
+    return {
+        "registers": registers,
+        "operations": _table(memory, Operation, counted(plan.flows + plan.watches)),
+        "curves": _table(memory, Curve, counted(plan.curves)),
+        "sources": _numbers(memory, np.concatenate(plan.sources)),
+    }
+
+
+def widen(
+    memory: Memory, world: World, plans: list[GroupPlan], number: int, population: Population
+) -> None:
+    """Give a population's batch a lane for each slot. Its group must be cut, and have no roots."""
+    batch = world.batches[number]
+    group, old, size = world.groups[batch.group], plans[batch.group], population.slots
+    plan = plans[batch.group] = old.resized(number - group.first_batch, size)
+    batch.count, before = population.count, memory.array(group.registers)
+    batches = [world.batches[k] for k in range(group.first_batch, group.end_batch)]
+    for name, reference in _group_lists(memory, plan, [x.count for x in batches]).items():
+        memory.attach(group, name, reference)
+    for name in ("awake", "examined"):
+        memory.extend(group, name, _numbers(memory, np.zeros(size)))
+    group.plane, group.scratch, group.n_states = plan.plane, plan.scratch, plan.n_states
+    group.flowed = group.watched = 0
+    registers = memory.array(group.registers)
+    for each, was, row in zip(batches, old.batch_rows, plan.batch_rows, strict=True):
+        for source, target in zip(was["owned"], row["owned"], strict=True):
+            registers[target : target + each.count] = before[source : source + each.count]
+        for name, reference in _batch_lists(memory, row).items():
+            memory.attach(each, name, reference)
+    living = [world.lanes[batch.first_lane + k] for k in range(batch.count)]
+    columns = {"aggregate": np.full(size, population.prototype), "place": np.arange(size)}
+    columns |= {name: np.zeros(size, np.int64) for name in ("version", "row")}
+    for name in ("aggregate", "version", "row"):
+        columns[name][: len(living)] = [getattr(lane, name) for lane in living]
+    more = memory.records(Lane, 1, size, batch=number, **columns)[0]
+    batch.first_lane = first = memory.extend(world, "lanes", more)
+    world.aggregates[population.prototype].lane = first
+    for place, slot in enumerate(columns["aggregate"][: len(living)].tolist()):
+        world.aggregates[slot].lane = first + place
+
+
 def group_records(memory: Memory, program: Program, traced: Flags) -> dict[str, Reference]:
     """The world's `groups`, `batches` and `lanes`, if it has any."""
     if not program.groups:
         return {}
-
-    def numbers(values: Any, dtype: type = np.int64) -> Reference:
-        return memory.numbers(np.array([values], dtype))[0]
-
-    def table(cls: type, rows: Rows) -> Reference:
-        columns = {}
-        for name, example in rows[0].items() if rows else ():
-            is_plain = isinstance(example, int | float)
-            columns[name] = (
-                np.array([row[name] for row in rows]) if is_plain else references(rows, name)
-            )
-        return memory.records(cls, 1, len(rows), **columns)[0]
-
-    def references(rows: Rows, name: str) -> Reference:
-        column = memory.references(len(rows))
-        for k, row in enumerate(rows):
-            column[k] = row[name]
-        return column
-
+    numbers, table = partial(_numbers, memory), partial(_table, memory)
     members, first_lane = _members(program), 0
     groups: Rows = []
     batches: Rows = []
@@ -61,21 +115,14 @@ def group_records(memory: Memory, program: Program, traced: Flags) -> dict[str, 
         size, first_batch = sum(row["count"] for row in plan.batch_rows), len(batches)
         head = int(members[first_lane : first_lane + size].min())
         for row in plan.batch_rows:
-            own = {name: numbers(row[name]) for name in _LISTS}
-            own |= {"feeds": table(Feed, row["feeds"]), "group": len(groups)}
+            own = _batch_lists(memory, row) | {"group": len(groups)}
             is_traced = bool(traced[members[first_lane : first_lane + row["count"]]].any())
             batches.append(row | own | {"first_lane": first_lane, "is_traced": is_traced})
             first_lane += row["count"]
-        registers = memory.record(Buffer)
-        memory.resize(memory.view(Buffer, registers), plan.size)
-        memory.array(memory.view(Buffer, registers))[plan.ones :][: plan.widest] = 1.0
         groups.append(
             {
-                "registers": registers,
-                "operations": table(Operation, plan.flows + plan.watches),
-                "curves": table(Curve, plan.curves),
+                **_group_lists(memory, plan, [row["count"] for row in plan.batch_rows]),
                 "starts": numbers(np.cumsum(np.concatenate([[0], *plan.counts]))),
-                "sources": numbers(np.concatenate(plan.sources)),
                 "weights": numbers(np.concatenate(plan.weights), float),
                 "awake": numbers(np.zeros(size)),
                 "examined": numbers(np.zeros(size)),

@@ -42,6 +42,8 @@ class RunOptions(TypedDict, total=False):
     """The most firings of one aggregate, and rounds, at one time. The default is 5,000,000."""
     max_record: float
     """The most bytes to record. The default is 4e9."""
+    max_members: int
+    """The most members that a population has at one time. The default is 4,000,000."""
     compiled: bool | Literal["auto"]
     """By default a run moves to machine code once it has proved long, which changes no number.
     True starts there, with Taylor series in place of SciPy, and False stays in CPython."""

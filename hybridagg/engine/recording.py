@@ -73,11 +73,17 @@ def what_to_keep(catalog: Catalog, record: Record) -> Kept:
     for path in record:
         found = catalog.level.locate(path)
         if found.last is None:
-            aggregates = catalog.aggregate_of[found.all_leaves()]
+            leaves = found.all_leaves()
+            members = np.intersect1d(leaves + 1, list(catalog.level.populations))
+            aggregates = catalog.aggregate_of[np.union1d(leaves, members).astype(np.int64)]
             traced[aggregates] = logged[aggregates] = whole[aggregates] = True
             paths.append(path)
             continue
         name, layouts = found.last, [layout for layout, _ in catalog.by_layout(found.leaves)]
+        if found.leaves.size and found.leaves[0] + 1 in catalog.level.populations:
+            members = catalog.layouts[catalog.layout_of[found.leaves[0] + 1]]
+            if name in members.events:
+                found, layouts = found._replace(leaves=found.leaves + 1), [members]
         is_event = found.level.is_leaf and all(name in layout.events for layout in layouts)
         is_contact = name in found.level.sockets
         if is_contact:

@@ -13,6 +13,7 @@ from .equipment import GIVERS, bind_equipment
 from .handle import ScriptRunner
 from .interpreted.memory import Memory
 from .interpreted.namespace import UserError, call_user
+from .populations import Pools
 from .scipy.system import OdeSystem
 from .settings import Settings
 from .zeno import Inspector
@@ -32,8 +33,8 @@ class RecordingFull(Exception):
 
 
 class Services:
-    def __init__(self, program: Program, memory: Memory, settings: Settings) -> None:
-        self.program, self.memory = program, memory
+    def __init__(self, program: Program, memory: Memory, settings: Settings, pools: Pools) -> None:
+        self.program, self.memory, self.pools = program, memory, pools
         self.scripts = ScriptRunner(program)
         self.inspector = Inspector(program, settings.max_firings)
         self.segments: SolverSegments | None = None
@@ -54,12 +55,16 @@ class Services:
         self.segments = self.groups = self.inspector.window = self.inspector.called = None
 
     def bind(self, world: World) -> None:
-        names = ("grow", "solve", "fill_in", "equip", "call", "perform")
+        names = ("grow", "enlarge", "solve", "fill_in", "equip", "call", "perform")
         services = {name: getattr(self, name) for name in names}
         self.memory.serve(world, services | {"inspect": self.inspector.inspect})
 
     def _kind(self, a: Aggregate) -> Kind:
-        return self.program.kinds[self.program.catalog.kind_of[a.number]]
+        return self.program.kinds[self.program.catalog.kind_of[a.origin]]
+
+    def enlarge(self, world: World, _: Aggregate, number: int) -> int:
+        self.pools.enlarge(self.memory, world, number)
+        return 0
 
     def grow(self, world: World, buffer: Buffer, needed: int) -> int:
         capacity = max(2 * buffer.capacity, needed, 512 if buffer.is_log else 64)
@@ -97,7 +102,7 @@ class Services:
 
             self.groups = self.groups or GroupSegments()
             world.budget -= SOLVER_STEP + a.kind.n_flowing
-            return self.groups.solve(self.memory, world, a, self.program.groups, task)
+            return self.groups.solve(self.memory, world, a, self.pools.plans, task)
         if self.segments is None:
             from .scipy.segments import SolverSegments  # SciPy takes a third of a second to import
 

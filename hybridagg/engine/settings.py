@@ -36,6 +36,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "noise_tol": (1e-6, 0.5),
     "max_firings": (1, 1e18),
     "max_record": (1e4, 1e18),
+    "max_members": (16, 1e18),
     "replication": (0, 1e18),
 }
 """An option has the type of its lower end."""
@@ -59,6 +60,7 @@ class Settings:
     record: Record = True
     max_firings: int = 5_000_000
     max_record: float = 4e9
+    max_members: int = 4_000_000
     compiled: bool | Literal["auto"] = "auto"
     progress: ShowProgress = "auto"
     horizon: float = math.inf

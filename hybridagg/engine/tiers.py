@@ -12,7 +12,7 @@ from enum import IntEnum
 from ..program.kind import Kind as KindCode
 from ..program.program import Program
 from .compiled.machine import Constants
-from .core import signals
+from .core import populations, signals
 from .core.records import Kind, World
 from .interpreted.namespace import ROUTINES, routines
 from .settings import Settings
@@ -33,7 +33,8 @@ LARGEST = 3000
 
 def building_work(program: Program) -> int:
     """What it costs CPython to build the records of a run, in the loop's units of work."""
-    return 20 + 10 * len(program.catalog.kind_of) + len(program.channels.channels["rank"]) // 2
+    size = len(program.catalog.kind_of) + sum(each.founders + 16 for each in program.populations)
+    return 20 + 10 * size + len(program.channels.channels["rank"]) // 2
 
 
 def tier_of(program: Program, settings: Settings) -> tuple[Tier, float]:
@@ -63,7 +64,11 @@ def constants_of(program: Program) -> Constants:
     columns = {name: tuple(each[name] for each in fields) for name in fields[0]}
     known = {name: each if len(set(each)) > 1 else each[0] for name, each in columns.items()}
     whole = {"emit": signals.emit, "width": program.width, "size": len(program.catalog.kind_of)}
-    if whole["size"] > 1:  # so that the number of instances stays data
+    if program.channels.routes:
+        whole["emit"] = populations.emit
+    else:
+        whole |= {"id_unit": 0.0, "n_populations": 0}
+    if len(program.catalog.kind_of) > 1:  # so that the number of instances stays data
         del whole["size"]
     return (
         *(((Kind, name), value) for name, value in known.items()),

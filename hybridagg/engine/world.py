@@ -68,6 +68,23 @@ def distinct_kinds(program: Program) -> tuple[list[KindCode], list[int]]:
     return [*kinds.values()], [numbers[key] for key in keys]
 
 
+def blank_parts(memory: Memory, kind: KindCode, count: int) -> dict[str, References]:
+    """The lists that all instances of a kind begin with. `populations._take_slot` renews them."""
+    form = kind.form
+    return {
+        "series": memory.numbers(np.zeros((count, len(form.rates) * kind.terms))),
+        "scales": memory.numbers(np.zeros((count, 2 * len(form.rates) * kind.collocates))),
+        "guards": memory.records(
+            Guard, count, len(kind.curved), curved=np.tile(kind.curved, count)
+        ),
+        "dues": memory.numbers(np.full((count, sum(timer_layout(form.n_timers))), math.inf)),
+        "timers": memory.records(Timer, count, form.n_timers),
+        "queues": memory.records(Buffer, count, form.n_queues),
+        "counts": memory.numbers(np.zeros((count, len(form.events)), np.int64)),
+        "firsts": memory.numbers(np.full((count, len(form.events)), np.nan)),
+    }
+
+
 class WorldParts:
     """References to the parts of a world that Python comes back to."""
 
@@ -172,24 +189,13 @@ class WorldParts:
             )
             equip_as_before(memory, memory.view(Kind, self.kinds[number]), kind)
             self.cells.append(memory.numbers(cells[number].copy()))
-            self.counts.append(memory.numbers(np.zeros((count, len(form.events)), np.int64)))
-            self.firsts.append(memory.numbers(np.full((count, len(form.events)), np.nan)))
-            parts = {
+            parts = blank_parts(memory, kind, count)
+            self.counts.append(parts["counts"])
+            self.firsts.append(parts["firsts"])
+            parts |= {
                 "kind": self.kinds[number],
                 "z": self.cells[-1],
-                "series": memory.numbers(np.zeros((count, len(form.rates) * kind.terms))),
-                "scales": memory.numbers(np.zeros((count, 2 * len(form.rates) * kind.collocates))),
-                "guards": memory.records(
-                    Guard, count, len(kind.curved), curved=np.tile(kind.curved, count)
-                ),
-                "dues": memory.numbers(
-                    np.full((count, sum(timer_layout(form.n_timers))), math.inf)
-                ),
-                "timers": memory.records(Timer, count, form.n_timers),
-                "queues": memory.records(Buffer, count, form.n_queues),
                 "streams": memory.numbers(program.streams[number].copy()),
-                "counts": self.counts[-1],
-                "firsts": self.firsts[-1],
                 "logged": memory.numbers(kept.events_of(number, instances, len(form.events))),
             }
             while parts:  # each is let go at once, since with a million instances they are large
@@ -203,6 +209,8 @@ class WorldParts:
             **columns,
             pace=memory.singles(Pace, size),
             number=order,
+            origin=order,
+            label=order,
             place=order,
             lane=lane_numbers(program) if program.groups else -1,
             first_port=program.first_ports,

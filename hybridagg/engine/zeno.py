@@ -11,6 +11,7 @@ from .core.agenda import reschedule
 from .core.clock import set_due
 from .core.records import Aggregate, World
 from .core.signals import SIGNAL
+from .populations import path_of
 
 
 class Zeno(Exception):
@@ -37,8 +38,8 @@ class Inspector:
         self.called: tuple[float, set[int], Zeno] | None = None
         """The time of the last `on_zeno`, the aggregates that may yet take it, and the error."""
 
-    def _kind(self, number: int) -> Kind:
-        return self.program.kinds[self.program.catalog.kind_of[number]]
+    def _kind(self, world: World, number: int) -> Kind:
+        return self.program.kinds[self.program.catalog.kind_of[world.aggregates[number].origin]]
 
     def inspect(self, world: World, a: Aggregate, reason: int) -> int:
         if reason == zeno.DECLINED:
@@ -48,7 +49,7 @@ class Inspector:
                 raise self.called[2]
         elif reason == zeno.ACCUMULATING:
             numbers = self._accumulating(world, a)
-            names = ", ".join(repr(self._path(number, 0)) for number in numbers[:6])
+            names = ", ".join(repr(path_of(self.program, world, number)) for number in numbers[:6])
             cause = (
                 f"the events of {names} come ever faster, and infinitely many fall before this "
                 "time. Say what happens at the limit with on_zeno(...), such as a rest."
@@ -84,7 +85,9 @@ class Inspector:
         if state == window.first:
             self.window = None
             names = ", ".join(
-                dict.fromkeys(self._event(*firing) for firing in window.firings if firing[1] >= 0)
+                dict.fromkeys(
+                    self._event(world, *firing) for firing in window.firings if firing[1] >= 0
+                )
             )
             involved = [*dict.fromkeys(number for number, _ in window.firings)]
             self._end(
@@ -99,7 +102,7 @@ class Inspector:
         found = []
         for row in range(world.signals.head, world.signals.size, SIGNAL):
             channel = world.channels[int(world.signals.data[row + 2])]
-            inputs = [rule.input for rule in self._kind(channel.receiver).form.rules]
+            inputs = [rule.input for rule in self._kind(world, channel.receiver).form.rules]
             found.append(
                 (channel.receiver, inputs.index(channel.input) if channel.input in inputs else -1)
             )
@@ -107,10 +110,13 @@ class Inspector:
 
     def _state(self, world: World, numbers: list[int], in_rounds: bool) -> object:
         """All that decides what fires next. A counter that nothing reads is no part of it."""
-        heeded = in_rounds and any(self._kind(number).relevance.heeds_signals for number in numbers)
-        state: list[object] = []
+        heeded = in_rounds and any(
+            self._kind(world, number).relevance.heeds_signals for number in numbers
+        )
+        state: list[object] = [world.next_label]
+        width = world.width - (world.id_unit > 0.0)  # the key for a birth is new each time
         for number in numbers:
-            a, kind = world.aggregates[number], self._kind(number)
+            a, kind = world.aggregates[number], self._kind(world, number)
             relevant = kind.relevance.with_signals if heeded else kind.relevance.own
             state += [repr(a.z[slot]) for slot in relevant.slots]
             state += [a.dues[k] <= world.now for k in range(kind.form.n_timers)]
@@ -121,7 +127,7 @@ class Inspector:
             values = int(world.signals.data[row + 1]) + 1
             state += [
                 world.signals.data[row + 2],
-                *world.values.data[values : values + world.width * heeded],
+                *world.values.data[values : values + width * heeded],
             ]
         return state
 
@@ -130,17 +136,19 @@ class Inspector:
         found, seen = [a.number], {a.number}
         for number in found:
             first = world.aggregates[number].first_port
-            for port in range(first, first + self._kind(number).form.n_outputs):
+            for port in range(first, first + self._kind(world, number).form.n_outputs):
                 for channel in range(world.ports[port].first, world.ports[port].end):
                     other = world.aggregates[world.channels[channel].receiver]
-                    if other.number not in seen and a.time - other.time <= 8.0 * a.pace.interval:
+                    is_new = other.number not in seen and not other.absent
+                    if is_new and a.time - other.time <= 8.0 * a.pace.interval:
                         seen.add(other.number)
                         found.append(other.number)
         return found
 
     def _end(self, world: World, numbers: list[int], error: Zeno) -> None:
         """Have `on_zeno` fire, unless there is none or it has already failed to help."""
-        able = {number for number in numbers if self._kind(number).form.zeno_timers}
+        numbers = [number for number in numbers if not world.aggregates[number].absent]
+        able = {number for number in numbers if self._kind(world, number).form.zeno_timers}
         if not able or (self.called and self.called[0] == world.now and self.called[1] & able):
             raise error
         self.called = world.now, able, error
@@ -148,19 +156,18 @@ class Inspector:
             world.aggregates[number].pace.closing = 0
         for number in able:
             a = world.aggregates[number]
-            for k in self._kind(number).form.zeno_timers:
+            for k in self._kind(world, number).form.zeno_timers:
                 set_due(world, a, k, world.now)
                 a.timers[k].low, a.soonest = a.time_low, -1
             if not a.active:
                 a.alarm, a.alarm_low = world.now, 0.0
                 reschedule(world, a, world.now)
 
-    def _path(self, number: int, member: int) -> str:
-        return self.program.catalog.aggregate_path(self.program.leaf(number, member))
-
-    def _event(self, number: int, rule: int) -> str:
-        fired = self._kind(number).form.rules[rule]
-        return repr(f"{self._path(number, fired.member)}.{fired.label or 'switch'}")
+    def _event(self, world: World, number: int, rule: int) -> str:
+        fired = self._kind(world, number).form.rules[rule]
+        return repr(
+            f"{path_of(self.program, world, number, fired.member)}.{fired.label or 'switch'}"
+        )
 
 
 _ADVICE = (

@@ -85,7 +85,9 @@ class Columns:
         places = [np.flatnonzero(is_drawn[: starts.bounds[0]])]
         shared = catalog.level.shared_paths() if len(places[0]) else []
         selections = []
-        for layout, leaves in catalog.by_layout(np.arange(catalog.level.n_leaves)):
+        for layout, leaves in catalog.by_layout(
+            catalog.with_members(np.arange(catalog.level.n_leaves))
+        ):
             for name, slot in layout.settable().items() if is_drawn.any() else ():
                 own = starts.place(layout.kind, leaves, slot)
                 if is_drawn[own].any():
@@ -142,6 +144,11 @@ def _wanted(catalog: Catalog, listed: list[str] | None, what: str) -> list[Selec
         return catalog.everything(what)
     found = []
     for path in dict.fromkeys(listed):
+        if picked := catalog.level.locate(path).picked:
+            raise ModelError(
+                f"each run has other members, so {path!r} is no column of a study. Ask for "
+                f"{picked.name}.count, {picked.name}.<event>, or a scheme's measure."
+            )
         events: list[Selection] = []
         with contextlib.suppress(ModelError):
             events = catalog.select(path, "event")[0]

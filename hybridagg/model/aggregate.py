@@ -34,6 +34,7 @@ from .queues import Change, Insertion, Queue, Removal, branches, keys_of
 from .reactions import Reaction, ReactionKind, as_side, mass_action
 from .scopes import Scope
 from .sizes import ENTRIES
+from .symbols import ID, ModelSymbol
 from .sympy_internals import Str
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Aggregate(Declarations):
     """A system with a state that flows (U) and jumps (W, V), and that sends signals (G).
 
     Every trigger takes the keywords of `EventOptions`: `jump`, `emit`, `mode`, `goto`, `only_if`,
-    `delay`, `priority`, `late`, `name`, `stop` and `do`.
+    `delay`, `priority`, `late`, `name`, `stop`, `remove` and `do`.
 
     >>> import hybridagg as ha
     >>> ball = ha.Aggregate("ball")
@@ -61,6 +62,14 @@ class Aggregate(Declarations):
 
     def __repr__(self) -> str:
         return f"<Aggregate {self.name!r}: {len(self.states)} states, {len(self.events)} events>"
+
+    @property
+    def id(self) -> ModelSymbol:
+        """For formulas: its number in its `add_many` or population. None is ever reused."""
+        symbol = ModelSymbol(ID, self.owner, "parameter")
+        self.revision += symbol not in self.borrowed
+        self.borrowed[symbol] = None
+        return symbol
 
     def when(self, condition: Formula, **options: Unpack[EventOptions]) -> None:
         """Fire as soon as `condition` holds, and again for as long as it does."""
@@ -287,6 +296,7 @@ class Aggregate(Declarations):
             priority=priority,
             late=bool(options.get("late")),
             stop=bool(options.get("stop")),
+            remove=bool(options.get("remove")),
             do=options.get("do"),
             delay=delay,
             rank=rank,

@@ -26,6 +26,9 @@ ROW = ".row"
 WEIGHT = "*weight"
 """A link keeps its weight among what is attached to it. No user's field has a `*`."""
 
+TO = "*to "
+"""Likewise, followed by the field that `to=` names: the id that a channel is for."""
+
 Item = dict[str, sympy.Expr]
 """The value of each field of a signal, or of an entry of a queue."""
 

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
-from ..errors import unknown
-from .contacts import Fields
+import sympy
+
+from ..errors import ModelError, unknown
+from .contacts import Fields, Output
 from .symbols import Owner
 
 if TYPE_CHECKING:
@@ -24,9 +26,14 @@ class SchemeContact:
     many: bool
 
 
+NEW = SchemeContact("new", Fields((), others=True), many=True)
+COUNT = Output("count", Owner("", ""), Fields(), sympy.Symbol("count"))
+"""The contacts that a population has as a whole."""
+
+
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One `add` or `add_many`. `count` is None for the former."""
+    """One `add`, `add_many` or `add_population`. `count` is None for the first."""
 
     owner: Owner
     name: str
@@ -34,15 +41,22 @@ class Member:
     count: int | None
     overrides: dict[str, Any]
     """By path of one value: a formula, or an array with a number for each instance."""
+    is_population: bool = False
+    """Then it is one instance, which stands for all. Values for its first members make a row."""
 
     @property
     def size(self) -> int:
-        return 1 if self.count is None else self.count
+        return 1 if self.count is None or self.is_population else self.count
+
+    def contacts(self, sends: bool) -> dict[str, Any]:
+        declared: dict[str, Any] = self.model.outputs if sends else self.model.inputs
+        own = COUNT if sends else NEW
+        return declared | {own.name: own} if self.is_population else declared
 
     def path(self, position: int | None) -> str:
         if self.count is None:
             return self.name
-        return f"{self.name}[{'*' if position is None else position}]"
+        return f"{self.name}[{'*' if position is None or self.is_population else position}]"
 
     def contact(self, position: int | None, name: str) -> Contact:
         declared: Any = self.model.outputs.get(name) or self.model.inputs.get(name)
@@ -73,7 +87,14 @@ class Contact(NamedTuple):
         return self.declared.name
 
     @property
+    def is_of_population(self) -> bool:
+        """As a whole, and not of its members."""
+        return bool(self.member and self.member.is_population) and self.declared in (NEW, COUNT)
+
+    @property
     def element(self) -> str:
+        if self.member and self.is_of_population:
+            return self.member.name
         return "A0" if self.member is None else self.member.path(self.position)
 
     @property
@@ -141,3 +162,32 @@ class Elements(Sequence[Element]):
 
     def __repr__(self) -> str:
         return f"<{len(self)} elements {self.member.name!r}>"
+
+
+class Population:
+    """What `add_population` made. `population["name"]` is that contact of all its members.
+
+    Attributes
+    ----------
+    new : Contact
+        An input. Each signal makes a member, and its fields set that one's states and parameters.
+    count : Contact
+        A continuous output: the number of members.
+    """
+
+    def __init__(self, member: Member) -> None:
+        self.member = member
+        self.new = Contact(member.owner, member, 0, False, NEW)
+        self.count = Contact(member.owner, member, 0, True, COUNT)
+
+    def __getitem__(self, name: str) -> Contact:
+        if not isinstance(name, str):
+            raise ModelError(
+                f"the members of {self.member.name!r} come and go, so a channel is for them all. "
+                "Pick one by its id, with connect(..., to='field')."
+            )
+        own = {"new": self.new, "count": self.count}
+        return own.get(name) or self.member.contact(0, name)
+
+    def __repr__(self) -> str:
+        return f"<Population {self.member.name!r}>"

@@ -93,6 +93,8 @@ class EventOptions(TypedDict, total=False):
     """The last step of the event's path."""
     stop: bool
     """End the run after this instant."""
+    remove: bool
+    """The member leaves its population, once its signals are sent."""
     do: Callable[[Any], object]
     """Called after the jump with a `Handle` on the aggregate."""
 
@@ -112,6 +114,7 @@ class Event:
     priority: float
     late: bool
     stop: bool
+    remove: bool
     do: Callable[[Any], object] | None
     delay: sympy.Expr | None
     rank: tuple[sympy.Expr, sympy.Expr] | None

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import ModelError, unknown
 from .aggregate import Aggregate
 from .base import Model
-from .contacts import FieldNames, Fields
+from .contacts import TO, FieldNames, Fields
 from .coupling import Coupling, weighted
-from .elements import Contact, Element, Elements, Member, SchemeContact
+from .elements import Contact, Element, Elements, Member, Population, SchemeContact
 from .origins import Origin
 from .paths import covers, matching, split
 from .sizes import AGGREGATES, VALUES
@@ -79,10 +79,32 @@ class Scheme(Model):
 
         A draw in an override is made once for each instance and run.
         """
-        if not isinstance(count, numbers.Integral) or count < 0:
-            raise ModelError(f"add_many needs a whole number of instances, not {count!r}.")
-        AGGREGATES.check(int(count), "add_many")
-        return Elements(self._add(model, int(count), name, overrides))
+        return Elements(self._add(model, _counted(count, "add_many"), name, overrides))
+
+    def add_population(
+        self, model: Aggregate, count: int = 0, name: str | None = None, /, **overrides: Any
+    ) -> Population:
+        """Add instances that come and go, of which there are `count` at first.
+
+        A signal to its `new` makes a member, and an event with `remove=True` removes one. A draw in
+        an override is made for each member, and an array is for the first `count`.
+
+        >>> import hybridagg as ha
+        >>> cell = ha.Aggregate("cell")
+        >>> cell.every(1, emit={cell.output("daughter"): 1})
+        >>> dish = ha.Scheme("dish")
+        >>> cells = dish.add_population(cell, 1)
+        >>> dish.connect(cells["daughter"], cells.new)
+        >>> ha.simulate(dish, until=3).final["cell.count"]
+        8.0
+        """
+        if isinstance(model, Scheme):
+            raise ModelError(
+                f"the members of a population are aggregates, and {model.name!r} is a scheme. "
+                "Write it as one aggregate, or as several populations."
+            )
+        count = _counted(count, "add_population")
+        return Population(self._add(model, count, name, overrides, is_population=True))
 
     def input(self, name: str, fields: FieldNames = None, many: bool = False) -> Contact:
         """Declare an input of the scheme: a contact by which the environment A0 sends to it."""
@@ -105,15 +127,19 @@ class Scheme(Model):
         delay: float = 0,
         attach: Mapping[str, float] | None = None,
         weight: float | None = None,
+        to: str | None = None,
     ) -> None:
         """Lay a channel from an output to an input: one cell of R.
 
         An input has at most one channel, unless it was declared with `many=True`. At most one
         channel leads from an output to any one element. The source must carry every field that
         the target has, unless `attach` adds it; a plain value is the field "value". `weight`
-        multiplies what a continuous link shows.
+        multiplies what a continuous link shows. With `to`, the target is a contact of a population
+        or of an `add_many`, and a signal goes only to the one whose `id` is in that field.
         """
         self._check_ends(source, target)
+        if to is not None:
+            return self._connect_by_id(source, target, delay, weighted(attach, weight), to)
         if source.position is None or target.position is None:
             raise ModelError("connect joins two single contacts. For many, use connect_many.")
         attach = weighted(attach, weight)
@@ -124,6 +150,20 @@ class Scheme(Model):
             or not self.channels.add_simple(source, target)
         ):
             self.channels.add(source, target, [source.position], [target.position], delay, attach)
+        self.revision += 1
+
+    def _connect_by_id(
+        self, source: Contact, target: Contact, delay: float, attach: dict[str, Any], to: str
+    ) -> None:
+        member = target.member
+        is_all = member and (member.is_population or target.position is target.among is None)
+        if not (member and is_all) or target.is_of_population or isinstance(member.model, Scheme):
+            raise ModelError(
+                f"to= picks one of all the aggregates of a population or an add_many, as in "
+                f"jobs['in'], and {target.path!r} is not their contact."
+            )
+        i, j = (x.ravel() for x in np.meshgrid(_positions(source, None), np.arange(member.size)))
+        self.channels.add(source, target, i.tolist(), j.tolist(), delay, attach | {f"{TO}{to}": j})
         self.revision += 1
 
     def connect_many(
@@ -247,6 +287,7 @@ class Scheme(Model):
         count: int | None,
         name: str | None,
         overrides: dict[str, Any],
+        is_population: bool = False,
     ) -> Member:
         if not isinstance(model, Aggregate | Scheme):
             raise ModelError(f"a scheme holds aggregates and schemes, not {model!r}.")
@@ -257,7 +298,8 @@ class Scheme(Model):
             )
         if name is None and "name" not in model.names:
             name = overrides.pop("name", None)
-        member = Member(self.owner, model.name if name is None else name, model, count, {})
+        name = model.name if name is None else name
+        member = Member(self.owner, name, model, count, {}, is_population)
         for path, value in overrides.items():
             model.symbol(path)
             holder, last = model.holder(path) if isinstance(model, Scheme) else (model, path)
@@ -266,7 +308,10 @@ class Scheme(Model):
             for part, given in by_component(last, holder.components, value):
                 what = f"{part!r} of {member.name!r}"
                 key = "".join(path.rpartition(".")[:2]) + part.rpartition(".")[2]
-                member.overrides[key] = self._override(given, member.size, what)
+                if is_population and np.ndim(given):
+                    member.overrides[key] = as_numbers(given, count or 0, what)[None]
+                else:
+                    member.overrides[key] = self._override(given, member.size, what)
         self._claim(member.name, "element")
         self.members[member.name] = member
         return member
@@ -290,6 +335,13 @@ class Scheme(Model):
                 )
             if end.member and self.members.get(end.member.name) is not end.member:
                 raise ModelError(f"{end.path!r} is not in this copy of {self.name!r}.")
+
+
+def _counted(count: object, caller: str) -> int:
+    if not isinstance(count, numbers.Integral) or count < 0:
+        raise ModelError(f"{caller} needs a whole number of instances, not {count!r}.")
+    AGGREGATES.check(int(count), caller)
+    return int(count)
 
 
 def _positions(contact: Contact, given: ArrayLike | None) -> NDArray[np.int64]:

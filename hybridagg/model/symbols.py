@@ -105,9 +105,13 @@ class ModelSymbol(sympy.Symbol):
         )
 
 
+ID = ".id"
+"""The name of the symbol that `Aggregate.id` gives."""
+
+
 def borrowed_name(symbol: ModelSymbol) -> str:
     """For a scheme's parameter that an aggregate uses. No user's name holds a `*`."""
-    return f"{symbol.owner.token}*{symbol.name}"
+    return ID if symbol.name == ID else f"{symbol.owner.token}*{symbol.name}"
 
 
 t = ModelSymbol("t", Owner("", ""), "time")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import unknown
 from ..model.paths import components_of
@@ -102,6 +103,10 @@ class Catalog:
         found = self.level.locate(path)
         label = "state or definition" if what in ("variable", "value") else what
         name = found.name(label)
+        if what == "event" and found.leaves.size and found.leaves[0] + 1 in self.level.populations:
+            members = self.layouts[self.layout_of[found.leaves[0] + 1]]
+            if name in members.events:  # the prototype counts for all members
+                found = found._replace(leaves=found.leaves + 1)
         names = components_of(name, found.level.components)
         selections = []
         for layout, leaves in self.by_layout(found.leaves):
@@ -113,12 +118,31 @@ class Catalog:
         return selections, found.is_wild or names is not None
 
     def everything(self, what: str, among: Indices | None = None) -> list[Selection]:
-        groups = self.by_layout(np.arange(self.level.n_leaves) if among is None else among)
+        """A prototype has only events, which count for all its members."""
+        leaves = np.arange(len(self.layout_of)) if among is None else among
+        if self.level.populations:
+            leaves = np.union1d(
+                self.with_members(leaves), leaves if what == "event" else leaves[:0]
+            )
+        groups = self.by_layout(leaves)
         return [
             Selection(layout, name, leaves)
             for layout, leaves in groups
             for name in layout.names(what)
         ]
+
+    def with_members(self, leaves: Indices) -> Indices:
+        """With the known members of each prototype in its place."""
+        level = self.level
+        members = level.n_leaves + np.flatnonzero(np.isin(level.roster.prototypes, leaves))
+        return np.append(leaves[~np.isin(leaves, list(level.populations))], members)
+
+    def spans(self, leaves: Indices) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """When each was created and removed. Either is NaN where that does not apply."""
+        roster, rows = self.level.roster, leaves - self.level.n_leaves
+        spans = np.full((2, len(leaves)), np.nan)
+        spans[:, rows >= 0] = roster.created[rows[rows >= 0]], roster.removed[rows[rows >= 0]]
+        return spans[0], spans[1]
 
     def by_layout(self, leaves: Indices) -> Iterator[tuple[Layout, Indices]]:
         numbers = self.layout_of[leaves]
@@ -129,7 +153,7 @@ class Catalog:
         return self.row_of[self.aggregate_of[leaves]]
 
     def leaf_paths(self, leaves: Indices) -> list[str]:
-        if 10 * len(leaves) < self.level.n_leaves:
+        if 10 * len(leaves) < len(self.layout_of):
             return [self.level.leaf_path(leaf) for leaf in leaves.tolist()]
         paths = self.level.leaf_paths()
         return [paths[leaf] for leaf in leaves.tolist()]

@@ -14,6 +14,7 @@ from ..structure.routes import Numbers, Routes
 from ..structure.wiring import Wiring
 from .catalog import Catalog
 from .passes.sensitivities import Differentiation
+from .populations import birth_cells, birth_ports, routing
 
 
 class Channels(NamedTuple):
@@ -21,6 +22,9 @@ class Channels(NamedTuple):
     channels: dict[str, Any]
     field_maps: list[int]
     attachments: Numbers
+    routes: dict[str, Any]
+    widest: int
+    """The most values that a receiver takes."""
 
 
 def build_channels(catalog: Catalog, wiring: Wiring, differentiation: Differentiation) -> Channels:
@@ -41,7 +45,7 @@ def build_channels(catalog: Catalog, wiring: Wiring, differentiation: Differenti
     first_input = np.array([layout.first_input for layout in catalog.layouts])[
         catalog.layout_of[leaves]
     ]
-    field_maps, map_of = _field_maps(wiring, routes, differentiation)
+    field_maps, map_of = _field_maps(catalog, wiring, routes, differentiation)
     return Channels(
         {"first": bounds[:-1:2], "delayed": bounds[1::2], "end": bounds[2::2]},
         {
@@ -55,11 +59,13 @@ def build_channels(catalog: Catalog, wiring: Wiring, differentiation: Differenti
         },
         field_maps,
         np.array(list(routes.attached.values()), float).T.ravel(),
+        routing(wiring, routes),
+        max((field_maps[first] for first in np.unique(map_of)), default=0),
     )
 
 
 def _field_maps(
-    wiring: Wiring, routes: Routes, differentiation: Differentiation
+    catalog: Catalog, wiring: Wiring, routes: Routes, differentiation: Differentiation
 ) -> tuple[list[int], Indices]:
     """Where each value that a receiver takes comes from: the sender's, or from -1 down attached."""
     sorts = (
@@ -69,7 +75,7 @@ def _field_maps(
         sorts = 2 * np.unique(sorts, return_inverse=True)[1] + np.isnan(values)
     _, examples, sort_of = np.unique(sorts, return_index=True, return_inverse=True)
     field_maps: list[int] = []
-    starts = []
+    starts, births = [], birth_ports(wiring)
     for k in examples.tolist():
         origin, target = int(routes.origins[k]), int(routes.targets[k])
         carried, taken = (
@@ -81,7 +87,13 @@ def _field_maps(
             for j, (name, values) in enumerate(routes.attached.items())
             if not np.isnan(values[k])
         }
-        if taken == (PLAIN,) and PLAIN not in places and not _reads_value(wiring, target):
+        cells: dict[str, int] = {}
+        if target in births:
+            is_plain = wiring.sockets[wiring.socket_of[origin]].fields.plain
+            fields = [name for name, j in places.items() if j < 0 or not is_plain]
+            cells = birth_cells(catalog, wiring.leaf_of[target] + 1, fields, origin)
+            taken = tuple(cells)
+        elif taken == (PLAIN,) and PLAIN not in places and not _reads_value(wiring, target):
             taken = ()
         if not set(taken) <= set(places):
             path = wiring.flat.level.port_path
@@ -101,7 +113,7 @@ def _field_maps(
                 *map(differentiation.place, directions),
                 *slopes,
             ]
-        field_maps += [len(own), *own]
+        field_maps += [len(own), *own, *cells.values()]
     return field_maps, np.array(starts, np.int64)[sort_of]
 
 

@@ -24,7 +24,8 @@ from .overrides import lower_overrides
 from .paces import paces
 from .passes.lowering import lower
 from .passes.member import Participant
-from .passes.sensitivities import Differentiation
+from .passes.sensitivities import Differentiation, not_smooth
+from .populations import CARRIED, for_prototypes, plan_populations
 from .recipes import find_recipes
 
 _lowered: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, Program]]] = (
@@ -65,7 +66,9 @@ class Program:
         wiring = wire(model)
         flat = wiring.flat
         self.compiled, self.keys = compiled, flat.keys
-        self.overrides, self.formulas = lower_overrides(flat.overrides)
+        self.overrides, self.formulas = lower_overrides(for_prototypes(wiring))
+        if wrt and flat.level.populations:
+            raise not_smooth(flat.level.name, "has a population")
         width = max((len(socket.fields.carried()) for socket in wiring.sockets), default=1)
         names = {flat.level.locate(path).last or "" for path in wrt}
         names |= {each.name for each in self.overrides if each.formula is not None}
@@ -111,6 +114,9 @@ class Program:
             for kind, leaves in zip(self.kinds, self.leaves, strict=True)
         ]
         self.width = max(differentiation.place(0, width), *(kind.form.width for kind in self.kinds))
+        self.populations = plan_populations(wiring, self.catalog)
+        if self.channels.routes:
+            self.width = max(self.width, self.channels.widest) + CARRIED
 
     def _catalog(self, wiring: Wiring) -> Catalog:
         flat, size = wiring.flat, sum(map(len, self.instances))

@@ -90,8 +90,18 @@ class Dense:
                     *self._place(layout, leaves, times, side),
                 )
             assert place is not None
-            found.append(self._read(layout, name, *place, times, known))
+            values = self._read(layout, name, *place, times, known)
+            if not (is_alive := self.is_alive(leaves, times, side)).all():
+                values = np.where(is_alive, values, np.nan)
+            found.append(values)
         return found
+
+    def is_alive(self, leaves: Indices, times: Vector, side: str) -> NDArray[np.bool_]:
+        """By leaf and time."""
+        created, removed = (np.minimum(x, self.t_end)[:, None] for x in self.catalog.spans(leaves))
+        if side == "left":
+            return ~(((times <= created) & (created > self.t0)) | (times > removed))
+        return ~((times < created) | (times >= removed))
 
     def _place(
         self, layout: Layout, leaves: Indices, times: Vector, side: Any
@@ -99,15 +109,14 @@ class Dense:
         """The row that holds at each time, and that time as the engine counts it."""
         trace = self.recording.traces[layout.kind]
         rows = np.zeros((len(leaves), len(times)), np.int64)
-        elapsed = np.zeros(rows.shape)
+        elapsed, removed = np.zeros(rows.shape), self.catalog.spans(leaves)[1]
         for i, aggregate in enumerate(self.catalog.aggregate_of[leaves].tolist()):
             own, stamps = self._rows_of(aggregate)
             holding = np.maximum(stamps.searchsorted(times, side) - 1, 0)
             meeting = holding if side == "right" else np.minimum(holding + 1, len(own) - 1)
             rows[i] = own[holding]
-            elapsed[i] = np.where(
-                stamps[meeting] == times, trace[own[meeting], TIME], self._elapsed(times)
-            )
+            within = np.fmin(self._elapsed(times), self._elapsed(removed[i]))
+            elapsed[i] = np.where(stamps[meeting] == times, trace[own[meeting], TIME], within)
         return rows, elapsed
 
     def _read(
@@ -156,7 +165,8 @@ class Dense:
         aggregate = int(self.catalog.aggregate_of[leaf])
         own, stamps = self._rows_of(aggregate)
         trace = self.recording.traces[layout.kind]
-        begins, ends = trace[own, TIME], np.append(trace[own[1:], TIME], self._elapsed(self.t_end))
+        t_end = float(np.fmin(self.catalog.spans(np.array([leaf]))[1][0], self.t_end))
+        begins, ends = trace[own, TIME], np.append(trace[own[1:], TIME], self._elapsed(t_end))
         ends = np.maximum(begins, ends)
         flows = (
             name in layout.definitions
@@ -171,7 +181,7 @@ class Dense:
         last = np.cumsum(parts + 1) - 1
         fraction = (np.arange(len(segment)) - (last - parts)[segment]) / parts[segment]
         elapsed = begins[segment] + fraction * (ends - begins)[segment]
-        next_stamps = np.append(stamps[1:], self.t_end)
+        next_stamps = np.append(stamps[1:], t_end)
         times = np.minimum(
             stamps[segment] + fraction * (next_stamps - stamps)[segment], next_stamps[segment]
         )

@@ -19,6 +19,7 @@ from ..program.catalog import Selection
 from . import tables
 from .changes import Changes
 from .dense import Dense
+from .populations import member_table
 from .unsaved import unsaved_call
 from .values import Counts, Measures, Moment, States, listed
 
@@ -90,9 +91,10 @@ class Run:
     @functools.cached_property
     def n_events(self) -> int:
         """The firings of the model's own triggers, `on` aside."""
-        counts = self._recording.counts
+        catalog, counts = self._catalog, self._recording.counts
         return sum(
-            int(counts[layout.kind][:, layout.own_events].sum()) for layout in self._catalog.layouts
+            int(counts[layout.kind][catalog.rows(leaves)][:, layout.own_events].sum())
+            for layout, leaves in catalog.by_layout(np.arange(catalog.level.n_leaves))
         )
 
     @functools.cached_property
@@ -126,7 +128,8 @@ class Run:
                 f"t={times[outside][0]} is outside the run, "
                 f"which is from {self.t0} to {self.t_end}."
             )
-        selections = self._selected([paths]) or self._recorded()
+        selections = self._selected([paths]) if listed([paths]) else self._recorded()
+        selections = self._alive(selections, times)
         VALUES.check(len(times) * sum(len(each.leaves) for each in selections), "that table")
         rows = [row for block in self._dense.at(selections, times, side) for row in block]
         labels, order = self._catalog.labels(selections)
@@ -134,6 +137,31 @@ class Run:
             return pd.Series([rows[i][0] for i in order], labels, name=times[0])
         columns = {label: rows[i] for label, i in zip(labels, order, strict=True)}
         return pd.DataFrame(columns, pd.Index(times, name="t"))
+
+    def _alive(self, selections: list[Selection], times: NDArray[np.float64]) -> list[Selection]:
+        """Of several members, only those that are there at one of the times."""
+        if not self._catalog.level.populations:
+            return selections
+        times, found = np.sort(times), []
+        for each in selections:
+            created, removed = self._catalog.spans(each.leaves)
+            first = times.searchsorted(np.nan_to_num(np.minimum(created, self.t_end), nan=-np.inf))
+            is_met = (first < times.searchsorted(removed, "right")) | (len(each.leaves) == 1)
+            found += [each._replace(leaves=each.leaves[is_met])] * bool(is_met.any())
+        return found
+
+    def members(self, path: str) -> pd.DataFrame:
+        """All that ever lived in a population, by id: `created`, `removed` and `parent`.
+
+        `removed` is NaN for those alive, and `parent` is missing unless another member made it.
+        """
+        return member_table(self._catalog, self._recording, path)
+
+    def plot_lineage(self, path: str, *, ax: Axes | None = None) -> Axes:
+        """Draw each member of a population as a line over its life, joined to its parent's."""
+        from .plots.lineage import plot_lineage
+
+        return plot_lineage(self, path, ax)
 
     def trajectory(self, path: str) -> pd.Series[Any]:
         """A state or definition by time, with both sides of every jump."""
@@ -183,6 +211,8 @@ class Run:
     def signals(self, path: str) -> pd.DataFrame:
         """The signals that passed any contact, with the same columns."""
         found = self._catalog.level.locate(path)
+        if found.picked and found.picked.position != "*":
+            raise ModelError(f"members share their contacts. Write {found.picked.name}[*] for all.")
         return self._signals(found.ports + found.socket().number)
 
     def save(self, file: str | os.PathLike[str]) -> None:

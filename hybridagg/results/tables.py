@@ -11,8 +11,9 @@ from ..engine.core.clock import add, residue
 from ..engine.core.journal import SIGNAL_COLUMNS
 from ..engine.recording import Recording
 from ..errors import ModelError
-from ..model.contacts import PLAIN
+from ..model.contacts import PLAIN, TO
 from ..program.catalog import Catalog, Selection
+from ..program.populations import CARRIED
 from ..structure.levels import Indices
 from ..structure.message import column_of
 from ..structure.routes import Routes, matches
@@ -28,6 +29,7 @@ def _not_recorded(what: str) -> ModelError:
 def is_logged(catalog: Catalog, recording: Recording, selection: Selection) -> bool:
     """A file does not say which events `record` named, but each that it left out has no row."""
     layout, name, leaves = selection
+    leaves = catalog.with_members(leaves) if len(catalog.with_members(leaves)) else leaves
     aggregates, event = catalog.aggregate_of[leaves], layout.events[name]
     if recording.kept.paths is not None:
         fired = aggregates[recording.counts[layout.kind][catalog.rows(leaves), event] > 0]
@@ -46,7 +48,7 @@ def event_times(
         if not is_logged(catalog, recording, selection):
             raise _not_recorded(f"the times of {name!r}")
         wanted |= (events == layout.events[name]) & np.isin(
-            aggregates, catalog.aggregate_of[leaves]
+            aggregates, catalog.aggregate_of[catalog.with_members(leaves)]
         )
     return t[wanted]
 
@@ -61,6 +63,9 @@ def firings(
     t, _, aggregates, events = recording.events.T
     position_of = np.full(len(catalog.kind_of), -1)
     position_of[catalog.aggregate_of[leaves]] = np.arange(len(leaves))
+    members = position_of[catalog.aggregate_of[catalog.level.n_leaves :]]
+    shared = position_of[catalog.aggregate_of[catalog.level.roster.prototypes]]
+    position_of[len(position_of) - len(members) :] = np.where(members < 0, shared, members)
     positions = position_of[aggregates.astype(np.int64)]
     wanted = (events == layout.events[name]) & (positions >= 0)
     return t[wanted], positions[wanted]
@@ -108,12 +113,27 @@ def signal_table(
     t = sums(*sums(log[:, 0], log[:, 1], routes.delays, lows), t0, residue(t0))[0]
     under_way = (t > t_end) & (is_entry[log[:, 2].astype(np.int64)] | (routes.delays > 0))
     order = np.lexsort((routes.origins, routes.targets, t))
-    order = order[~under_way[order]]
+    order = order[~(under_way | _for_others(catalog, log, routes))[order]]
     routes = routes.taken(order)
     passed, port_of = np.unique(routes.targets, return_inverse=True)
     names = np.array([catalog.level.port_path(port) for port in passed.tolist()], object)
     values = _values(catalog, log[order, len(SIGNAL_COLUMNS) :], routes, ports)
-    return pd.DataFrame({"t": t[order], "contact": pd.array(names[port_of], dtype=str), **values})
+    contacts = names[port_of]
+    for k in np.flatnonzero(routes.origins == routes.targets) if catalog.level.populations else ():
+        contacts[k] = contacts[k].replace("[*]", f"[{log[order[k], -CARRIED]:.0f}]")
+    return pd.DataFrame({"t": t[order], "contact": pd.array(contacts, dtype=str), **values})
+
+
+def _for_others(catalog: Catalog, log: NDArray[np.float64], routes: Routes) -> NDArray[np.bool_]:
+    """Whether `to=` kept a signal from this instance of an `add_many`."""
+    found, sockets = np.zeros(len(log), bool), catalog.socket_of[routes.origins]
+    for name, ids in routes.attached.items():
+        for port in np.unique(routes.targets[~np.isnan(ids)]) if name.startswith(TO) else ():
+            rows = np.flatnonzero((routes.targets == port) & ~np.isnan(ids))
+            for row in rows if "[*]" not in catalog.level.port_path(port) else ():
+                place = catalog.sockets[sockets[row]].fields.carried().index(name.removeprefix(TO))
+                found[row] = log[row, len(SIGNAL_COLUMNS) + place] != ids[row]
+    return found
 
 
 def _values(
@@ -130,7 +150,7 @@ def _values(
         carried, taken = (catalog.sockets[number].fields for number in divmod(pair, count))
         columns = dict(zip(carried.carried(), sent[rows].T, strict=False))
         for name, attached in routes.taken(rows).attached.items():
-            if not np.isnan(attached).all():
+            if not (np.isnan(attached).all() or name.startswith(TO)):
                 columns[name] = np.where(np.isnan(attached), columns.get(name, np.nan), attached)
         if taken.plain and PLAIN in columns:
             values[rows] = columns[PLAIN]

@@ -38,6 +38,15 @@ class Moment(NamedTuple):
     finals: Finals | None = None
     """Of a loaded run, whose formulas may call functions that are gone."""
 
+    def times(self, leaves: Indices) -> tuple[float | Vector, float | Vector]:
+        """`t` and `elapsed` for these leaves. A member that has left stays as it was then."""
+        level = self.catalog.level
+        if not (leaves >= level.n_leaves).any():
+            return self.t, self.elapsed
+        removed = self.catalog.spans(leaves)[1]
+        elapsed = level.roster.elapsed[np.maximum(leaves - level.n_leaves, 0)]
+        return np.fmin(removed, self.t), np.where(np.isnan(removed), self.elapsed, elapsed)
+
     def saved(self, group: str, selection: Selection) -> NDArray[np.float64] | None:
         _, name, wanted = selection
         key = group, int(self.catalog.layout_of[wanted[0]]), name
@@ -96,7 +105,18 @@ class ByPath(Mapping[str, Any]):
             return self._values(selections[0]).tolist()[0]
         import pandas as pd
 
+        selections = self._living(selections) if "[*]" in path else selections
         return pd.Series(*self._listed(selections)[::-1], name=path)
+
+    def _living(self, selections: list[Selection]) -> list[Selection]:
+        if not self._catalog.level.populations:
+            return selections
+        spans = self._catalog.spans
+        living = [x._replace(leaves=x.leaves[np.isnan(spans(x.leaves)[1])]) for x in selections]
+        return [each for each in living if len(each.leaves)]
+
+    def _everything(self) -> list[Selection]:
+        return self._living(self._catalog.everything(self.listed))
 
     def _listed(self, selections: list[Selection]) -> tuple[list[str], list[Any]]:
         paths, order = self._catalog.labels(selections)
@@ -104,13 +124,13 @@ class ByPath(Mapping[str, Any]):
         return paths, [values[i] for i in order.tolist()]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._catalog.labels(self._catalog.everything(self.listed))[0])
+        return iter(self._catalog.labels(self._everything())[0])
 
     def __len__(self) -> int:
-        return sum(len(each.leaves) for each in self._catalog.everything(self.listed))
+        return sum(len(each.leaves) for each in self._everything())
 
     def items(self) -> ItemsView[str, Any]:
-        return dict(zip(*self._listed(self._catalog.everything(self.listed)), strict=True)).items()
+        return dict(zip(*self._listed(self._everything()), strict=True)).items()
 
     def values(self) -> ValuesView[Any]:
         return dict(self.items()).values()
@@ -162,7 +182,8 @@ class States(ByPath):
         if (saved := moment.saved("definitions", selection)) is not None:
             return saved
         cells, rows = moment.cells[layout.kind], self._catalog.rows(leaves)
-        values = read(layout, name, lambda slot: cells[rows, slot], moment.t, moment.callables)
+        t = moment.times(leaves)[0]
+        values = read(layout, name, lambda slot: cells[rows, slot], t, moment.callables)
         return np.broadcast_to(values, leaves.shape)
 
 
@@ -181,13 +202,8 @@ class Measures(ByPath):
             return saved
         cells, rows = moment.cells[layout.kind], self._catalog.rows(leaves)
         callables = moment.callables[layout.kind]
-        values = evaluate(
-            layout.measures[name],
-            lambda slot: cells[rows, slot],
-            moment.t,
-            callables,
-            moment.elapsed,
-        )
+        t, elapsed = moment.times(leaves)
+        values = evaluate(layout.measures[name], lambda k: cells[rows, k], t, callables, elapsed)
         return np.broadcast_to(values, leaves.shape)
 
 

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from ..model import paths
 from ..model.aggregate import Aggregate
+from ..model.draws import Draw
 from ..model.elements import Contact, Member
 from ..model.origins import OVERRIDES, PARAMETERS, instance_of, sibling_formulas
 from ..model.scheme import Scheme
-from ..model.symbols import ModelSymbol, borrowed_name
-from .levels import Indices, Level, Socket, Words, name_hash, stir
+from ..model.symbols import ID, ModelSymbol, borrowed_name
+from .levels import MEMBERS, Indices, Level, Socket, Words, name_hash, stir
 from .overrides import Override, Siblings, StartFormula
+from .populations import keeper_of, prototype_of
 from .routes import Numbers, Routes
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -41,7 +43,7 @@ class Flat:
     overrides: list[Override] = field(default_factory=list)
     """Outer ones first. Where two give the same thing a value, the first wins."""
     wants: list[tuple[ModelSymbol, Indices]] = field(default_factory=list)
-    """Leaves that use a parameter of some scheme further out."""
+    """Leaves that use a parameter of some scheme further out, or an id that they lack so far."""
 
 
 class Flattener:
@@ -89,7 +91,7 @@ class Flattener:
             wants=[
                 (symbol, np.zeros(1, np.int64))
                 for symbol in model.borrowed
-                if symbol.role == "shared"
+                if symbol.role == "shared" or symbol.name == ID
             ],
         )
         self.sockets += sockets.values()
@@ -114,6 +116,9 @@ class Flattener:
             )
         for name in sorted(scheme.members, key=paths.order):
             member = scheme.members[name]
+            if member.is_population:
+                parts += self._population(scheme, level, member)
+                continue
             inner = self.flatten(member.model)
             level.place(name, inner.level, member.count)
             parts.append(_Copies(level, member).of(inner, scheme))
@@ -143,6 +148,19 @@ class Flattener:
             wants=[(symbol, leaves) for symbol, leaves in wants if symbol.owner != scheme.owner],
         )
 
+    def _population(self, scheme: Scheme, level: Level, member: Member) -> list[Flat]:
+        keeper, prototype = self.flatten(keeper_of(member)), self.flatten(prototype_of(member))
+        keeper.level.settable["state"] = []
+        left, gone = (np.array([keeper.level.sockets[x].number]) for x in ("left", "gone"))
+        keeper.channels = Routes(left, gone, np.zeros(1), {})
+        level.place(member.name, keeper.level, None)
+        level.place(member.name + MEMBERS, prototype.level, None, member.count)
+        single = Member(member.owner, member.name, member.model, None, {})
+        return [
+            _Copies(level, single).of(keeper, scheme),
+            _Copies(level, member).of(prototype, scheme),
+        ]
+
 
 def _override(
     siblings: Siblings,
@@ -170,10 +188,11 @@ class _Copies:
 
     def __init__(self, outer: Level, member: Member) -> None:
         self.member, self.positions = member, np.arange(member.size)
-        self.leaves, self.ports, self.shared = outer.members[member.name].offsets(self.positions)
+        placed = outer.members[member.name + MEMBERS * member.is_population]
+        self.leaves, self.ports, self.shared = placed.offsets(self.positions)
 
     def _tiled(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
-        return np.tile(values, self.member.size)
+        return np.tile(values.T, self.member.size).T
 
     def _keys(self, inner: Words) -> Words:
         *outer, last = paths.split(self.member.name)
@@ -186,6 +205,13 @@ class _Copies:
 
     def of(self, inner: Flat, scheme: Scheme) -> Flat:
         channels = inner.channels.taken(self._tiled(np.arange(len(inner.channels.origins))))
+        wants, ids = [], []
+        for symbol, leaves in inner.wants:
+            targets = _shifted(leaves, self.leaves)
+            if symbol.name == ID and self.member.count is not None:
+                ids.append(Override(targets, ID, None, self.positions.repeat(len(leaves)) * 1.0))
+            elif borrowed_name(symbol) not in self.member.overrides:
+                wants.append((symbol, targets))
         return Flat(
             inner.level,
             models=self._tiled(inner.models),
@@ -197,12 +223,12 @@ class _Copies:
                 origins=_shifted(inner.channels.origins, self.ports),
                 targets=_shifted(inner.channels.targets, self.ports),
             ),
-            overrides=[*self._given(inner.level, scheme), *map(self._repeated, inner.overrides)],
-            wants=[
-                (symbol, _shifted(leaves, self.leaves))
-                for symbol, leaves in inner.wants
-                if borrowed_name(symbol) not in self.member.overrides
+            overrides=[
+                *self._given(inner.level, scheme),
+                *map(self._repeated, inner.overrides),
+                *ids,
             ],
+            wants=wants,
         )
 
     def _repeated(self, override: Override) -> Override:
@@ -223,6 +249,7 @@ class _Copies:
             holder, targets = None, np.zeros(1, np.int64)
             if not inner.is_leaf:
                 found = inner.locate(key)
+                found.check_one_value(isinstance(value, sympy.Expr) and value.has(Draw))
                 name, targets = str(found.last), found.leaves
                 if not found.level.is_leaf:
                     holder, targets = found.level, found.shared + found.level.shared[name]
@@ -230,7 +257,7 @@ class _Copies:
             keys = self._keys(name_hash(OVERRIDES) + np.arange(len(targets), dtype=np.uint64))
             if origin := scheme.origins.get((self.member.name, key)):
                 siblings, keys = Siblings(scheme.parameters, origin.siblings), origin.keys
-            spread = value if isinstance(value, sympy.Expr) else np.repeat(value, len(targets))
+            spread = value if isinstance(value, sympy.Expr) else value.repeat(len(targets), axis=0)
             firsts = self.shared if holder else self.leaves
             targets = _shifted(targets, firsts if position is None else firsts[[position]])
             overrides.append(_override(siblings, targets, name, spread, keys, holder))
@@ -240,5 +267,6 @@ class _Copies:
 def _ports(level: Level, contact: Contact, positions: Indices) -> Indices:
     if contact.member is None:
         return np.full(len(positions), level.sockets[contact.name].number)
-    placed = level.members[contact.member.name]
+    of_members = contact.member.is_population and not contact.is_of_population
+    placed = level.members[contact.member.name + MEMBERS * of_members]
     return placed.offsets(positions)[1] + placed.level.sockets[contact.name].number

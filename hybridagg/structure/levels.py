@@ -7,7 +7,9 @@ their paths, so nothing depends on the order in which a scheme was put together.
 from __future__ import annotations
 
 import bisect
+import functools
 import hashlib
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -44,6 +46,38 @@ class Socket(NamedTuple):
     continuous: bool
 
 
+MEMBERS = "*"
+"""Ends the name under which a population's prototype is placed, right after its keeper."""
+
+
+class Roster(NamedTuple):
+    """The members that a result knows, by prototype and id. Their leaves follow the model's."""
+
+    prototypes: Indices
+    ids: Indices
+    parents: NDArray[np.float64]
+    created: NDArray[np.float64]
+    removed: NDArray[np.float64]
+    """NaN for those alive."""
+    elapsed: NDArray[np.float64]
+    """The time of the removal, as the engine counts it."""
+
+    def rows(self, prototypes: Indices, step: Step, path: str) -> Indices:
+        rows = np.flatnonzero(np.isin(self.prototypes, prototypes))
+        if step.is_wild:
+            among, ids = step.among(sys.maxsize), self.ids[rows] - step.among(sys.maxsize).start
+            return rows[(ids >= 0) & (ids < among.stop - among.start) & (ids % among.step == 0)]
+        if not len(rows := rows[self.ids[rows] == int(str(step.position))]):
+            raise ModelError(
+                f"in {path!r}, {step.name!r} has no such member, or it has left and was not "
+                f"recorded. See run.members({step.name!r})."
+            )
+        return rows
+
+
+NOBODY = Roster(*np.zeros((2, 0), np.int64), *np.zeros((4, 0)))
+
+
 @dataclass(frozen=True)
 class Placement:
     """A member of a level. `count` is None for a single one."""
@@ -53,6 +87,8 @@ class Placement:
     first_leaf: int
     first_port: int
     first_shared: int
+    founders: int | None = None
+    """For a prototype: how many members its population has at the start."""
 
     def offsets(self, positions: Indices) -> tuple[Indices, Indices, Indices]:
         """The first leaf, port and slot of each of these instances."""
@@ -82,9 +118,25 @@ class Level:
     """Of an aggregate: the names that take a value as a "parameter", and as a "state"."""
     modes: tuple[str, ...] = ()
     queues: tuple[str, ...] = ()
+    roster: Roster = NOBODY
+    """Of the whole model, in a result."""
 
-    def place(self, name: str, level: Level, count: int | None) -> None:
-        self.members[name] = Placement(level, count, self.n_leaves, self.n_ports, self.n_shared)
+    @functools.cached_property
+    def populations(self) -> dict[int, int]:
+        """By the leaf of each prototype in it, that one's `founders`."""
+        found: dict[int, int] = {}
+        for each in self.members.values():
+            inner = each.level.populations if each.founders is None else {0: each.founders}
+            positions = np.arange(1 if each.count is None else each.count) if inner else None
+            for first in each.offsets(positions)[0].tolist() if positions is not None else ():
+                found |= {first + leaf: founders for leaf, founders in inner.items()}
+        return found
+
+    def place(
+        self, name: str, level: Level, count: int | None, founders: int | None = None
+    ) -> None:
+        firsts = self.n_leaves, self.n_ports, self.n_shared
+        self.members[name] = Placement(level, count, *firsts, founders)
         self.n_leaves += level.n_leaves * (1 if count is None else count)
         self.n_ports += level.n_ports * (1 if count is None else count)
         self.n_shared += level.n_shared * (1 if count is None else count)
@@ -101,12 +153,13 @@ class Level:
     def locate(self, path: str) -> Location:
         """Follow a path through the elements that it names."""
         steps, level, is_wild = split(path), self, False
-        offsets = [np.zeros(1, np.int64)] * 3
+        offsets, picked = [np.zeros(1, np.int64)] * 3, None
         while steps and (matched := level._matching(steps)):
             depth, level = matched[0][0], matched[0][1].level
-            own = [
-                each.offsets(_positions(steps[depth - 1], each.count, path)) for _, each in matched
-            ]
+            step = steps[depth - 1]
+            if matched[0][1].founders is not None:
+                picked, step = step, Step(step.name, None)
+            own = [each.offsets(_positions(step, each.count, path)) for _, each in matched]
             offsets = [
                 np.add.outer(outer, np.concatenate(inner)).ravel()
                 for outer, *inner in zip(offsets, *own, strict=True)
@@ -123,16 +176,24 @@ class Level:
             is_wild, rest = is_wild or any(step.is_wild for step in steps), names[0]
             leaves, ports = leaves.repeat(len(names)), ports.repeat(len(names))
             shared = np.add.outer(shared, [slots[name] - slots[rest] for name in names]).ravel()
-        return Location(path, level, leaves, ports, shared, rest or None, is_wild)
+        if picked and self.roster is not NOBODY:
+            leaves = self.n_leaves + self.roster.rows(leaves, picked, path)
+        return Location(path, level, leaves, ports, shared, rest or None, is_wild, picked)
 
     def _matching(self, steps: list[Step]) -> list[tuple[int, Placement]]:
-        if steps[0].name in self.members:
-            return [(1, self.members[steps[0].name])]
-        dotted = [(covers(steps, name), each) for name, each in self.members.items() if "." in name]
-        return [(depth, each) for depth, each in dotted if depth]
+        members, names = self.members, [steps[0].name]
+        if names[0] not in members:
+            names = [name for name in members if "." in name and not name.endswith(MEMBERS)]
+        return [
+            (depth, members.get(name + MEMBERS * bool(steps[depth - 1].position), members[name]))
+            for name in names
+            if (depth := covers(steps, name))
+        ]
 
     def leaf_path(self, leaf: int) -> str:
-        """Empty for a lone aggregate."""
+        """Empty for a lone aggregate. A prototype has the path of its population."""
+        if (row := leaf - self.n_leaves) >= 0:
+            return f"{self.leaf_path(self.roster.prototypes[row])}[{self.roster.ids[row]}]"
         return self._path(leaf, "first_leaf", "n_leaves")
 
     def port_path(self, port: int) -> str:
@@ -147,11 +208,14 @@ class Level:
             name, member = members[found - 1]
             level = member.level
             position, number = divmod(number - getattr(member, first), getattr(level, size))
+            name = name.replace(MEMBERS, "[*]" * own)
             steps.append(name if member.count is None else f"{name}[{position}]")
         return ".".join([*steps, list(level.sockets)[number]] if own else steps)
 
     def leaf_paths(self) -> list[str]:
-        return [""] if self.is_leaf else self._of_members(Level.leaf_paths)
+        paths = [""] if self.is_leaf else self._of_members(Level.leaf_paths)
+        members = zip(self.roster.prototypes.tolist(), self.roster.ids.tolist(), strict=True)
+        return paths + [f"{paths[leaf]}[{number}]" for leaf, number in members]
 
     def shared_paths(self) -> list[str]:
         """By slot."""
@@ -161,9 +225,8 @@ class Level:
         paths = []
         for name, member in self.members.items():
             inner = ["." + path if path else "" for path in own(member.level)]
-            heads = (
-                [name] if member.count is None else [f"{name}[{i}]" for i in range(member.count)]
-            )
+            each = [f"{name}[{i}]" for i in range(member.count or 0)]
+            heads = [name.removesuffix(MEMBERS)] if member.count is None else each
             paths += [head + tail for head in heads for tail in inner]
         return paths
 
@@ -180,6 +243,16 @@ class Location(NamedTuple):
     shared: Indices
     last: str | None
     is_wild: bool
+    picked: Step | None
+    """The step that names members of a population. Before a run it leads to their prototype."""
+
+    def check_one_value(self, is_drawn: bool) -> None:
+        """Of an override that is not a keyword of `add_population` itself."""
+        if self.picked and (is_drawn or self.picked.position != "*"):
+            raise ModelError(
+                f"{self.path!r} can only give one value to all members, as {self.picked.name}[*]. "
+                "Give add_population a draw, or an array for its first members."
+            )
 
     def all_leaves(self) -> Indices:
         return np.add.outer(self.leaves, np.arange(self.level.n_leaves)).ravel()

@@ -71,6 +71,7 @@ def read_overrides(
 def _read(found: Location, what: str, value: object, may_draw: bool) -> Iterator[Override]:
     level = found.level
     name = found.name(what) if level.is_leaf or what == "state" else str(found.last)
+    found.check_one_value(has_draws(value))
     if what == "state" and name == "mode" and level.modes:
         value = mode_number(level.modes, value)
     for part, given in by_component(name, level.components, value):

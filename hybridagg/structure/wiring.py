@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
-from ..model.contacts import PLAIN, WEIGHT, Fields, Input
+from ..model.contacts import PLAIN, TO, WEIGHT, Fields, Input
 from ..model.coupling import check_link, unweighted
 from ..model.scheme import Scheme
 from ..model.sizes import AGGREGATES
@@ -31,12 +31,18 @@ def wire(model: Aggregate | Scheme) -> Wiring:
     if flat.level.n_leaves == 0:
         raise ModelError(f"scheme {model.name!r} holds no aggregate. Add one.")
     for symbol, leaves in flat.wants:
-        if len(leaves):
+        if len(leaves) and symbol.role == "shared":
             raise ModelError(
                 f"{flat.level.leaf_path(leaves[0]) or model.name!r} uses {symbol.name!r}, a "
                 f"parameter of the scheme {symbol.owner.name!r}, but is not inside it. "
                 "Add it to that scheme."
             )
+    removes = np.array([any(x.remove for x in a.events.values()) for a in flattener.aggregates])
+    for leaf in np.setdiff1d(np.flatnonzero(removes[flat.models]), list(flat.level.populations)):
+        raise ModelError(
+            f"{flat.level.leaf_path(leaf) or model.name!r} has an event with remove=True, but is "
+            "no member of a population. Add it to a scheme with add_population."
+        )
     return Wiring(flat, flattener.aggregates, flattener.sockets)
 
 
@@ -86,6 +92,8 @@ class Wiring:
             & self._by_port("is_output")[arriving.origins]
         )
         self.links, self.channels = arriving.taken(linked), arriving.taken(~linked)
+        self.crowd_ports = np.flatnonzero(np.isin(self.leaf_of, list(flat.level.populations)))
+        """Those of prototypes, which stand for any number of ports."""
         self.sum_ports = [port for _, ports in self._sums() for port in ports.tolist()]
         self._check_links()
         self._count_sums(arriving.targets)
@@ -123,10 +131,11 @@ class Wiring:
         is_sum = np.isin(targets, self.sum_ports)
         is_shared = np.bincount(targets)[targets] > 1
         is_link = np.arange(len(targets)) < len(links.targets)
+        is_shared[: len(links.origins)] |= np.isin(links.origins, self.crowd_ports)
         for target in targets[is_shared & is_link & ~is_sum]:
             raise ModelError(
-                f"the continuous input {path(target)!r} is fed twice. Keep one channel, or "
-                "declare it with many=True to read their sum."
+                f"the continuous input {path(target)!r} is fed twice, or by a population. Keep "
+                "one channel, or declare it with many=True to read their sum."
             )
         for target in targets[is_shared & is_sum & ~is_link]:
             raise ModelError(
@@ -158,7 +167,8 @@ class Wiring:
         own = [socket.fields.carried() for socket in self.sockets]
         senders, receivers = self.leaf_of[routes.origins], self.leaf_of[routes.targets]
         passes = is_open[routes.origins] & (senders >= 0)
-        names = sorted({*routes.attached, *(name for carried in own for name in carried)})
+        attached = [name for name in routes.attached if not name.startswith(TO)]
+        names = sorted({*attached, *(name for carried in own for name in carried)})
         # One that no job can ever reach holds none of the others back.
         idle = np.zeros(n_leaves, bool)
         idle[self.leaf_of[is_open & (self.leaf_of >= 0) & ~self._by_port("is_output")]] = True
@@ -201,7 +211,9 @@ class Wiring:
             return np.arange(n_leaves)
         from scipy.sparse import coo_array, csgraph
 
-        ends = self.leaf_of[self.links.origins], self.leaf_of[self.links.targets]
-        joins = coo_array((np.ones(len(ends[0])), ends), (n_leaves, n_leaves))
+        ends = self.leaf_of[np.array([self.links.origins, self.links.targets])]
+        linked = np.intersect1d(ends, self.leaf_of[self.crowd_ports])
+        ends = np.hstack([ends, [linked, linked - 1]])  # a keeper goes with its members
+        joins = coo_array((np.ones(len(ends[0])), tuple(ends)), (n_leaves, n_leaves))
         labels = csgraph.connected_components(joins, directed=False)[1]
         return np.unique(labels, return_index=True)[1][labels]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -36,10 +38,18 @@ def _address(buffer: Any) -> int:
     return ctypes.addressof(buffer.data.contents)
 
 
+def _pointer(record: Any, name: str) -> ctypes.c_uint64:
+    field = getattr(type(record), f"_{name}", None) or getattr(type(record), name)
+    return ctypes.c_uint64.from_address(ctypes.addressof(record) + field.offset)
+
+
 class NativeMemory(Memory):
     def __init__(self, may_fuse: bool) -> None:
         self.may_fuse = may_fuse
         self._blocks: Blocks = {}
+        self._grown: set[int] = set()
+        """The blocks that were made `until_rewound`."""
+        self._is_growing = False
         self._moves: tuple[References, References] | None = None
         self._enter = crossing.Enter(machine.border()["enter"])
 
@@ -66,6 +76,7 @@ class NativeMemory(Memory):
     def _keep(self, block: NDArray[Any], cls: type | None = None) -> int:
         address = block.ctypes.data
         self._blocks[address] = block, cls
+        (self._grown.add if self._is_growing else self._grown.discard)(address)
         return address
 
     def _rows(self, block: NDArray[Any], cls: type | None, rows: int) -> References:
@@ -107,8 +118,33 @@ class NativeMemory(Memory):
         return structs.structure(cls).from_address(int(reference))  # type: ignore[arg-type]
 
     def attach(self, record: Any, name: str, reference: Reference) -> None:
-        field = getattr(type(record), f"_{name}", None) or getattr(type(record), name)
-        ctypes.c_uint64.from_buffer(record, field.offset).value = int(reference)
+        _pointer(record, name).value = int(reference)
+
+    def reference(self, record: Any, name: str) -> Reference:
+        return np.uint64(_pointer(record, name).value)
+
+    def extend(self, record: Any, name: str, more: Reference) -> int:
+        address = _pointer(record, name).value
+        is_imaged = self.image is not None and address not in self._grown
+        block, cls = self._blocks[address] if is_imaged else self._blocks.pop(address)
+        parts = [x.reshape(-1).view(np.uint8) for x in (block, self._blocks.pop(int(more))[0])]
+        self.attach(record, name, self._keep(np.concatenate(parts).view(block.dtype), cls))
+        self.is_large |= block.nbytes > 8 * LARGE
+        return block.size
+
+    @contextmanager
+    def until_rewound(self) -> Iterator[None]:
+        self._is_growing = True
+        try:
+            yield
+        finally:
+            self._is_growing = False
+
+    def forget_growth(self) -> None:
+        for block, cls in [self._blocks.pop(x) for x in self._grown & self._blocks.keys()]:
+            for address in block["data"][block["capacity"] > 0].tolist() if cls is Buffer else ():
+                self._blocks.pop(address, None)
+        self._grown.clear()
 
     def read(self, rows: References) -> NDArray[Any]:
         return self._blocks[rows.item(0)][0].copy()

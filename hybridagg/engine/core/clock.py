@@ -86,9 +86,13 @@ def soonest_in(a: Aggregate, bound: int) -> int:
 
 
 def set_time(world: World, a: Aggregate, timer: int, time: float) -> None:
-    """Make `timer` due at `time`, unless that is before the run."""
-    due, a.timers[timer].low = elapsed(world, time) if world.t0 <= time < inf else (inf, 0.0)
+    """Make `timer` due at `time`, unless that is before the run, or before a member's birth."""
+    due, a.timers[timer].low = elapsed(world, time) if is_ahead(world, time) else (inf, 0.0)
     set_due(world, a, timer, due)
+
+
+def is_ahead(world: World, time: float) -> bool:
+    return world.t0 <= time < inf and elapsed(world, time)[0] * NEAR + world.time_error >= world.now
 
 
 def listed(times: list[float], place: float) -> float:
@@ -96,8 +100,8 @@ def listed(times: list[float], place: float) -> float:
 
 
 def first_ahead(world: World, times: list[float], first: int) -> float:
-    """Where, in a sorted list that ends in infinity, the times before the run end."""
-    while times[first] < world.t0:
+    """Where, in a sorted list that ends in infinity, the times that are past end."""
+    while times[first] < inf and not is_ahead(world, times[first]):
         first += 1
     return float(first)
 
@@ -128,17 +132,17 @@ def set_exactly(world: World, a: Aggregate, timer: int, due: float) -> None:
 
 
 def set_phase(world: World, a: Aggregate, timer: int, start: float, period: float) -> None:
-    """Make `timer` due at the first of `start`, `start + period`, ... that is within the run."""
+    """Make `timer` due at the first of `start`, `start + period`, ... that is not past."""
     high, low = elapsed(world, start)
-    if high < 0.0:
+    if high * NEAR < world.now:
         if not period > 0.0:
             fail(world, faults.BAD_PERIOD, period)
-        missed = -(high / NEAR // period)
+        missed = -((high - world.now) / NEAR // period)
         product, error = multiply(missed, period)
         high, low = add(high, low, product, error + missed * residue(period))
-        if abs(high) < EPSILON * period:
-            high = low = 0.0
-        elif high < 0.0:
+        if abs(high - world.now) < EPSILON * max(period, world.now):
+            high, low = world.now, a.time_low
+        elif high < world.now:
             high, low = add(high, low, period, residue(period))
     a.timers[timer].low = low
     set_due(world, a, timer, high)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from math import inf
 
-from ...conventions import CHAIN, CLOCK, FORMULAS, ORDER, SCALE, SLOPE, SUM
+from ...conventions import CHAIN, CLOCK, COPY, FORMULAS, GATHER, ORDER, SCALE, SLOPE, SUM
 from .clock import add
 from .records import Curve, Group, Operation, World
 
@@ -60,6 +60,16 @@ def _operate(world: World, group: Group, op: Operation, k: int) -> None:
     elif op.sort == SUM:
         if k == 0 or op.target < plane:
             _sum_links(group, to, op.left, k * plane, count)
+    elif op.sort == GATHER:
+        total, first = 0.0, op.right + k * plane
+        for i in range(count if k == 0 or op.right < plane else 0):
+            total += w[first + i]
+        w[to] = total
+    elif op.sort == COPY:
+        if k == 0 or op.target < plane:
+            shared = w[to]
+            for i in range(count):
+                w[to + i] = shared
     elif op.sort == CLOCK:
         now = add(group.start, group.start_low, world.t0, world.t0_low)[0] + group.offset
         term = now if k == 0 else group.unit if k == 1 else 0.0
@@ -176,7 +186,7 @@ def _mean_size(group: Group, curve: Curve, span: float) -> float:
     w, total = group.registers.data, 0.0
     for i in range(curve.count):
         total += abs(w[curve.terms + i]) + span * abs(w[curve.terms + group.plane + i])
-    return total / curve.count
+    return total / max(curve.count, 1)
 
 
 def _is_small(group: Group, curve: Curve, k: int, span: float, rtol: float, floor: float) -> bool:

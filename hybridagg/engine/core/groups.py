@@ -36,15 +36,19 @@ def cut(world: World, group: Group, s: float, time: float, low: float) -> None:
     group.flowed = group.watched = 0
 
 
-def begin_segment(world: World, group: Group) -> None:
-    head = world.aggregates[group.head]
-    world.culprit, world.rule = group.head, -1
+def forget_roots(world: World, group: Group) -> None:
     for i in range(group.n_examined):
         lane = world.lanes[group.examined[i]]
         a = world.aggregates[lane.aggregate]
         lane.examined, a.at_root, a.edge = False, False, inf
         reschedule(world, a, a.alarm)
     group.n_examined = 0
+
+
+def begin_segment(world: World, group: Group) -> None:
+    head = world.aggregates[group.head]
+    world.culprit, world.rule = group.head, -1
+    forget_roots(world, group)
     if group.strained >= REVIEWED:
         group.strained = 0
         world.solve(world, head, REVIEW)

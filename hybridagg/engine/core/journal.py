@@ -17,7 +17,7 @@ def log_event(world: World, a: Aggregate, event: int) -> None:
     row = append(world, world.event_log, 4)
     data = world.event_log.data
     data[row], data[row + 1] = present(world, a), world.round
-    data[row + 2], data[row + 3] = a.number, event
+    data[row + 2], data[row + 3] = a.label, event
 
 
 def log_signal(world: World, time: float, low: float, port: int) -> None:
@@ -32,7 +32,7 @@ def trace(world: World, a: Aggregate) -> None:
     a.changed = False
     row = append(world, kind.trace, 6 + kind.n_traced + kind.n_flowing * kind.terms)
     data = kind.trace.data
-    data[row], data[row + 1], data[row + 2] = present(world, a), a.time, a.number
+    data[row], data[row + 1], data[row + 2] = present(world, a), a.time, a.label
     data[row + 3], data[row + 4], data[row + 5] = a.start, a.unit, a.degree
     copy(a.z, 0, data, row + 6, kind.n_traced)
     copy(a.series, 0, data, row + 6 + kind.n_traced, kind.n_flowing * kind.terms)

@@ -6,11 +6,25 @@ changes the flow cuts the segment. The next is made when the instant is over.
 
 from __future__ import annotations
 
-from ...conventions import ALARMS, FIRE, FIRE_LATE, INFORMS, LOOK, PLAN, ROUNDING, START, STEP, WAKE
+from ...conventions import (
+    ALARMS,
+    CUT,
+    ENTER,
+    FIRE,
+    FIRE_LATE,
+    INFORMS,
+    LOOK,
+    PLAN,
+    ROUNDING,
+    SEAT,
+    START,
+    STEP,
+    WAKE,
+)
 from .agenda import reschedule
 from .buffers import heap_insert, heap_remove
 from .expansion import derivative, expand_all, expand_flows, run_stage
-from .groups import begin_segment, cut, end_flow
+from .groups import begin_segment, cut, end_flow, forget_roots
 from .loop import fire, wake
 from .members import (
     fetch,
@@ -25,10 +39,13 @@ from .members import (
     store,
 )
 from .records import Aggregate, Group, World
+from .seats import seat, show_inputs, vacate
 from .segments import flow_to, position, read_state
 
 ORDINARY = 8
 """A member's firings at one time count toward an endless instant only from this one on."""
+DUE = 3
+"""The width of a row of `Group.due`."""
 RECEIVE = 0
 """Tasks from this on are signals, by the number of their input."""
 RATES, SIZES, VALUES, LOAD, END = range(-20, -15)
@@ -49,6 +66,13 @@ def serve(world: World, a: Aggregate, task: int) -> int:
         begin_segment(world, group)
     elif task == START:
         _begin(world, group, a)
+    elif task == CUT:
+        _prepare_change(world, group, a, group.turnover)
+        forget_roots(world, group)
+    elif task == SEAT:
+        seat(world, group, a)
+    elif task == ENTER:
+        _enter(world, group, a)
     elif task == LOOK:
         _observe(world, group, a)
     elif task == LOAD:
@@ -68,6 +92,17 @@ def _begin(world: World, group: Group, a: Aggregate) -> None:
             for lane in range(batch.first_lane, batch.first_lane + batch.count):
                 store(world, group, world.aggregates[world.lanes[lane].aggregate])
     move_to_start(world, group, a)
+    if a.traced:
+        record(world, a)
+        a.traced = a.kind.n_traced > 0
+
+
+def _enter(world: World, group: Group, a: Aggregate) -> None:
+    """A birth, after `CUT`."""
+    seat(world, group, a)
+    show_inputs(world, group, a)
+    wake(world, a, a.time_low)
+    group.unspread = group.turnover
     if a.traced:
         record(world, a)
         a.traced = a.kind.n_traced > 0
@@ -109,7 +144,12 @@ def _wake(world: World, group: Group, a: Aggregate) -> None:
 
 
 def _ask(world: World, group: Group, a: Aggregate) -> None:
-    heap_insert(world, group.due, 2, world.batches[world.lanes[a.lane].batch].turn, a.number)
+    _line_up(world, group, a, world.batches[world.lanes[a.lane].batch].turn)
+
+
+def _line_up(world: World, group: Group, a: Aggregate, turn: float) -> None:
+    row = heap_insert(world, group.due, DUE, turn, a.label)
+    group.due.data[row + 2] = a.number
 
 
 def _prepare(world: World, group: Group, a: Aggregate, with_slopes: bool) -> None:
@@ -147,13 +187,15 @@ def _fire_due(world: World, group: Group, caller: Aggregate, late: bool) -> None
             caller.deferred = due.size > 0
             world.n_deferred += caller.deferred
             return
-        turn, a = due.data[0], world.aggregates[int(due.data[1])]
-        heap_remove(due, 2)
+        turn, a = due.data[0], world.aggregates[int(due.data[2])]
+        heap_remove(due, DUE)
+        if a.absent:
+            continue
         _prepare(world, group, a, turn != settling)
         rule = a.kind.choose(world, a, 0)
         rank = world.batches[world.lanes[a.lane].batch].ranks[rule] if rule >= 0 else 0
         if rank > max(turn, 0.0):
-            heap_insert(world, due, 2, rank, a.number)
+            _line_up(world, group, a, rank)
         elif rule >= 0:
             settling = turn if rank == 0 and turn < 0.0 else 0.0
             _fire(world, group, a, _checked(world, group, a, rule))
@@ -177,18 +219,26 @@ def _checked(world: World, group: Group, a: Aggregate, rule: int) -> int:
 def _fire(world: World, group: Group, a: Aggregate, rule: int) -> None:
     lane = world.lanes[a.lane]
     spread = world.batches[lane.batch].spreads[rule]
-    if spread > 0:
-        _cut_now(world, group, a)
-    if spread == ALARMS and not group.has_seen:
-        _compare_inputs(world, group, a.time_low)
+    _prepare_change(world, group, a, spread)
     fire(world, a, rule)
-    if spread > 0:
+    if a.absent:
+        forget_roots(world, group)
+        vacate(world, group, a)
+        group.unspread = spread
+    elif spread > 0:
         store(world, group, a)
         lane.version += lane.version == group.version
         group.version += 1
         group.flowed = group.watched = 0
         group.unspread = max(group.unspread, spread if spread >= INFORMS else 0)
     _ask(world, group, a)
+
+
+def _prepare_change(world: World, group: Group, a: Aggregate, spread: int) -> None:
+    if spread > 0:
+        _cut_now(world, group, a)
+    if spread == ALARMS and not group.has_seen:
+        _compare_inputs(world, group, a.time_low)
 
 
 def _cut_now(world: World, group: Group, a: Aggregate) -> None:
@@ -241,6 +291,8 @@ def _plan(world: World, group: Group, a: Aggregate) -> None:
     if group.n_planned == group.n_awake:
         for i in range(group.n_awake):
             member = world.aggregates[group.awake[i]]
+            if member.absent:
+                continue
             if group.is_cut:
                 store(world, group, member)
             elif member.changed:

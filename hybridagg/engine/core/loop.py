@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from math import inf
 
-from ...conventions import FEW_TIMERS, FIRE, FIRE_LATE, LOOK, PLAN, START, STEP, WAKE
+from ...conventions import (
+    FEW_TIMERS,
+    FIRE,
+    FIRE_LATE,
+    FOUND,
+    LOOK,
+    PLAN,
+    RELEASE,
+    START,
+    STEP,
+    TALLY,
+    WAKE,
+)
 from ...hardware import per_kind
 from ...words import scramble
 from .agenda import LARGE, list_due, look_ahead
@@ -46,6 +58,8 @@ def begin(world: World) -> None:
         channel.delay_low = low
     for number in range(world.size):
         a = world.aggregates[number]
+        if a.absent:
+            continue
         world.culprit = number
         for k in range(a.kind.n_streams):
             a.streams[k] = scramble(a.streams[k] ^ world.key)
@@ -53,8 +67,10 @@ def begin(world: World) -> None:
         if a.traced and not a.kind.linked:
             trace(world, a)
             a.traced = a.kind.n_traced > 0  # without a state, that row says it all
+    if world.n_populations > 0:
+        world.populate(world, world.aggregates[0], FOUND)
     for number in range(world.size):
-        if world.aggregates[number].kind.linked:
+        if world.aggregates[number].kind.linked and not world.aggregates[number].absent:
             world.link(world, world.aggregates[number], START)
 
 
@@ -62,10 +78,14 @@ def observe(world: World) -> None:
     """Put the state at `until` in the cells. The segments, and so the run, stay as they are."""
     for number in range(world.size):
         a = world.aggregates[number]
+        if a.absent:
+            continue
         if a.kind.linked:
             world.link(world, a, LOOK)
         elif a.time < world.until:
             read_inside(world, a, world.until, 0.0)
+    if world.n_populations > 0:
+        world.populate(world, world.aggregates[0], TALLY)
 
 
 def advance(world: World) -> int:
@@ -163,6 +183,9 @@ def run_instant(world: World) -> None:
 def retire(world: World, a: Aggregate) -> None:
     """The instant is over, and the aggregate goes back on the agenda."""
     world.culprit = a.number
+    if a.absent:
+        world.populate(world, a, RELEASE)
+        return
     if a.firings > 0 and a.pace.last < a.time:
         note_instant(world, a)
     a.active = False
@@ -180,7 +203,7 @@ def fire_due(world: World, a: Aggregate, late: bool) -> None:
     if a.kind.linked:
         world.link(world, a, FIRE_LATE if late else FIRE)
         return
-    while True:
+    while not a.absent:
         world.rule = -1
         rule = a.kind.choose(world, a, 0)
         a.deferred = rule >= a.kind.first_late and not late
@@ -212,7 +235,10 @@ def deliver(world: World) -> None:
         for row in range(first, end, SIGNAL):
             channel = read_signal(world, row)
             low = world.values.data[int(signals.data[row + 1])]
-            receive(world, world.aggregates[channel.receiver], channel.input, low)
+            if world.id_unit > 0.0:
+                world.populate(world, world.aggregates[0], row)
+            else:
+                receive(world, world.aggregates[channel.receiver], channel.input, low)
         first = end
         world.round += first < signals.size
     signals.size = world.values.size = 0

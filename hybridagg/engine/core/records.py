@@ -256,6 +256,10 @@ class Aggregate:
     standstills: int = 0
     """Taylor steps in a row that were too short for the clock to show."""
     number: int = 0
+    origin: int = 0
+    label: int = 0
+    """Both are its `number`, unless it is in a slot of a population. Then they are the number of
+    its prototype, and one that no other member has had."""
     place: int = 0
     """In the agenda."""
     lane: int = -1
@@ -265,6 +269,8 @@ class Aggregate:
     checkpoint: int = 0
     at_root: bool = False
     active: bool = False
+    absent: bool = False
+    """It is a prototype or a vacant slot, or has just been removed."""
     deferred: bool = False
     """A late event is due."""
     replan: bool = True
@@ -323,6 +329,66 @@ class Channel:
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Route:
+    """What goes with a `Channel`, in a model that has a population or a `to=`."""
+
+    source: int = -1
+    population: int = -1
+    """Those that it leads from and to, or -1."""
+    creates: bool = False
+    key: Word = 0
+    """For the streams of the members that it creates."""
+    to: int = -1
+    """The place of the value that names the receiver, ..."""
+    wanted: float = 0.0
+    """... and the id of this channel's, if that is an instance of an `add_many`."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Life:
+    """What goes with an `Aggregate`, in such a model."""
+
+    population: int = -1
+    id: float = 0.0
+    parent: float = 0.0
+    created: float = 0.0
+    key: Word = 0
+    """Its streams come from this, and so do the keys of the members that it creates."""
+    next_vacant: int = -1
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Population:
+    roll: Buffer = UNSET
+    """Ids in their order, each with its slot, or -1 if it has left."""
+    departed: Buffer = UNSET
+    living: Buffer = UNSET
+    """Rows for the results: of those that have left, if `is_kept`, and of the last census."""
+    totals: list[int] = UNSET
+    """By event: the firings of those that have left."""
+    given_cells: list[int] = UNSET
+    given: list[float] = UNSET
+    """For each of those cells, a value for each founder."""
+    key: Word = 0
+    keeper: int = 0
+    prototype: int = 0
+    exit_port: int = 0
+    founders: int = 0
+    count: int = 0
+    next_id: int = 0
+    slots: int = 0
+    vacant: int = -1
+    """The first in the chain of vacant slots."""
+    id_cell: int = -1
+    n_given: int = 0
+    n_cells: int = 0
+    n_dues: int = 0
+    n_queues: int = 0
+    n_events: int = 0
+    is_kept: bool = False
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Lane:
     """A member of a `Group`. It is an ordinary aggregate, but for where its segments come from."""
 
@@ -357,7 +423,9 @@ class Batch:
     """The lanes of one kind that a group computes together."""
 
     places: list[int] = UNSET
-    """Of the registers that generated code numbers."""
+    """Of the registers that generated code numbers, ..."""
+    owned: list[int] = UNSET
+    """... and of all that no other batch shares."""
     cells: list[int] = UNSET
     """By cell: its register, or -1; ..."""
     polynomials: list[int] = UNSET
@@ -371,6 +439,7 @@ class Batch:
     first_lane: int = 0
     count: int = 0
     n_cells: int = 0
+    n_owned: int = 0
     n_feeds: int = 0
     first_guard: int = 0
     """Among the group's curves."""
@@ -386,6 +455,8 @@ class Operation:
 
     sort: int = 0
     count: int = 0
+    batch: int = -1
+    """Among its group's: the one whose count that is."""
     target: int = 0
     left: int = 0
     right: int = 0
@@ -398,6 +469,7 @@ class Curve:
     """Registers of a value that limits the step. `factor` times `terms` are its later terms."""
 
     count: int = 0
+    batch: int = 0
     level: int = 0
     terms: int = 0
     factor: float = 1.0
@@ -433,7 +505,7 @@ class Group:
     examined: list[int] = UNSET
     """The lanes that this instant has woken, and those whose roots were sought in this segment."""
     due: Buffer = UNSET
-    """A heap of ranks and aggregates: the members that may have something to fire."""
+    """A heap of ranks, labels and aggregates: the members that may have something to fire."""
     head: int = 0
     """The aggregate that stands in the agenda for the end of the segment."""
     first_batch: int = 0
@@ -480,6 +552,8 @@ class Group:
     """Since the cut: whether the inputs that rules read are up to date, ..."""
     has_seen: bool = False
     """... and whether `Feed.seen` is filled."""
+    turnover: int = 0
+    """How far a birth or a removal reaches."""
     unspread: int = 0
     """How far the firings reach whose effects are yet to be passed on."""
 
@@ -495,6 +569,9 @@ class World:
     groups: list[Group] = UNSET
     batches: list[Batch] = UNSET
     lanes: list[Lane] = UNSET
+    populations: list[Population] = UNSET
+    lives: list[Life] = UNSET
+    routes: list[Route] = UNSET
     ports: list[Fanout] = UNSET
     channels: list[Channel] = UNSET
     field_maps: list[int] = UNSET
@@ -521,6 +598,10 @@ class World:
     """Is `linked.serve`, which is compiled only for a model that has groups."""
     recall: Routine = UNSET
     """Is `windows.recall`, likewise for a model that reads its past."""
+    populate: Routine = UNSET
+    """Likewise, is `populations.serve`."""
+    enlarge: Routine = UNSET
+    """Gives a population more slots."""
     grow: Routine = UNSET
     solve: Routine = UNSET
     """Makes a segment with SciPy."""
@@ -564,6 +645,10 @@ class World:
     rule: int = -1
     size: int = 0
     n_channels: int = 0
+    n_populations: int = 0
+    next_label: int = 0
+    id_unit: float = 0.0
+    """What each unit of its sender's id adds to a signal's rank; 0 if there are no `routes`."""
     width: int = 0
     """The most values that any signal has."""
     n_active: int = 0

@@ -50,8 +50,10 @@ def write_signals(world: World, low: float, first: int, end: int) -> None:
     copy(world.outgoing, 0, world.values.data, values + 1, world.width)
     row = append(world, world.signals, SIGNAL * (end - first))
     data = world.signals.data
+    later = world.outgoing[world.width - 2] * world.id_unit % 1.0 if world.id_unit > 0.0 else 0.0
     for channel in range(first, end):
-        data[row], data[row + 1], data[row + 2] = world.channels[channel].rank, values, channel
+        data[row] = world.channels[channel].rank + later
+        data[row + 1], data[row + 2] = values, channel
         row += SIGNAL
 
 

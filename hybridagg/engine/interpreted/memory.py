@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import array
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -84,8 +85,26 @@ class Memory:
         return reference
 
     def attach(self, record: object, name: str, reference: Reference) -> None:
-        """Have a field refer to another record."""
+        """Have a field refer to another record or list."""
         setattr(record, name, reference)
+
+    def reference(self, record: object, name: str) -> Reference:
+        """What a field refers to."""
+        return getattr(record, name)
+
+    def extend(self, record: object, name: str, more: Reference) -> int:
+        """Have a field refer to a longer copy of its list. Returns the length that it had."""
+        items = getattr(record, name)
+        setattr(record, name, items + more)
+        return len(items)
+
+    @contextmanager
+    def until_rewound(self) -> Iterator[None]:
+        """What is made meanwhile serves only this run, so `forget_growth` may free it."""
+        yield
+
+    def forget_growth(self) -> None:
+        """After `rewind`."""
 
     def read(self, rows: References) -> NDArray[Any]:
         """What the rows that `numbers` made hold now."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ...conventions import CHAIN, PRODUCT, SCALE, SUM
+from ...conventions import CHAIN, COPY, GATHER, PRODUCT, SCALE, SUM
 from ...program.lanes.groups import GroupPlan
 from ...structure.levels import Indices
 from ..core import linked
@@ -51,7 +51,9 @@ class GroupSystem:
         )
         counts = [row["count"] for row in plan.curves if row["is_state"]] or [1]
         self.state_labels = np.repeat(np.arange(len(counts)), counts)
-        self.curves = _lanes_of_curves(plan)
+        self.curves = self._curves = _lanes_of_curves(plan)
+        self.counts = [batch.size for batch in plan.batches]
+        """By batch, the lanes that are in use."""
         sums = [row for row in plan.flows if row["sort"] == SUM]
         self._inputs = np.concatenate([row["target"] + np.arange(row["count"]) for row in sums])
         self.shown = np.append(np.arange(self.n), self._inputs[self._inputs < plan.plane])
@@ -65,6 +67,11 @@ class GroupSystem:
         """While SciPy tries other states in the registers."""
         self.w, self._run = memory.array(group.registers), (memory, world, group)
         self.start = self.w[: self.n].copy()
+        counts = [world.batches[k].count for k in range(group.first_batch, group.end_batch)]
+        if counts != self.counts:
+            pairs = zip(self.plan.batches, counts, strict=True)
+            is_used = np.concatenate([np.arange(batch.size) < count for batch, count in pairs])
+            self.counts, self.curves = counts, self._curves[is_used[self._curves["lane"]]]
         try:
             yield
         finally:
@@ -78,9 +85,11 @@ class GroupSystem:
     def members(self) -> list[int]:
         """The aggregate in each of its lanes."""
         _, world, group = self._run
-        first = world.batches[group.first_batch].first_lane
-        count = sum(row["count"] for row in self.plan.batch_rows)
-        return [world.lanes[lane].aggregate for lane in range(first, first + count)]
+        return [
+            world.lanes[world.batches[number].first_lane + place].aggregate
+            for number, batch in enumerate(self.plan.batches, group.first_batch)
+            for place in range(batch.size)
+        ]
 
     def state(self) -> Vector:
         return self.start.copy() if self.n else np.zeros(1)
@@ -141,8 +150,16 @@ class GroupSystem:
         columns = [np.concatenate(self._by_row(plan.sources))]
         entries = [np.concatenate(self._by_row(plan.weights))]
         for op in {tuple(op.values()): op for op in plan.flows}.values():
-            if op["sort"] in (SCALE, CHAIN, PRODUCT):
-                lanes, pair = np.arange(op["count"]), (op["left"], op["right"])
+            lanes, pair = np.arange(self.counts[op["batch"]]), (op["left"], op["right"])
+            if op["sort"] == GATHER and op["right"] < plan.plane:
+                rows.append(np.full(len(lanes), op["target"]))
+                columns.append(op["right"] + lanes)
+                entries.append(np.ones(len(lanes)))
+            elif op["sort"] == COPY:
+                rows.append(op["target"] + lanes[1:])
+                columns.append(np.full(len(lanes[1:]), op["target"]))
+                entries.append(np.ones(len(lanes[1:])))
+            elif op["sort"] in (SCALE, CHAIN, PRODUCT):
                 for left, right in [pair, pair[::-1]] if op["sort"] == PRODUCT else [pair]:
                     rows.append(op["target"] + lanes)
                     columns.append(right + lanes)
@@ -177,8 +194,8 @@ class GroupSystem:
             np.abs(self.rates(self.origin, y)) / (np.abs(y) + 1e-300), nan=np.inf
         )
         for batch in self.plan.batches:
-            lanes += [first + np.arange(len(batch.leaves))] * len(batch.template.states)
-            first += len(batch.leaves)
+            lanes += [first + np.arange(batch.size)] * len(batch.template.states)
+            first += batch.size
         if self.n:
             world.culprit = self.members()[np.concatenate(lanes)[speeds.argmax()]]
             self.call(world.aggregates[world.culprit], linked.LOAD)

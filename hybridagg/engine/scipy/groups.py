@@ -63,12 +63,15 @@ class GroupSegments:
         """Returns 1 if the flow ends here, with an event."""
         number = world.batches[world.lanes[a.lane].batch].group
         group = world.groups[number]
-        if number not in self.progress:
+        if (
+            number not in self.progress
+            or self.progress[number].system.plan.size != plans[number].size
+        ):
             self.progress[number] = GroupProgress(GroupSystem(plans[number]))
         progress = self.progress[number]
+        if progress.integration:  # in a copy of the run, its solver calls a system of its own
+            progress.system = progress.integration.system
         system = progress.system
-        if progress.integration:  # in a copy of the run, that has a system of its own
-            progress.integration.system = system
         with system.attached(memory, world, group):
             if task == REVIEW:
                 _review(world, group, system, group.unit * group.span)

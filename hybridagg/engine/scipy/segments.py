@@ -64,10 +64,15 @@ class SolverSegments:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.progress: dict[int, SolverProgress] = {}
+        self.labels: dict[int, int] = {}
+        """Of the member that each slot of a population held last."""
 
     def solve(self, world: World, a: Aggregate, kind: Kind) -> int:
         if kind.terms <= DEGREE:
             raise Fault  # an exact flow gets here only if its formula has no value
+        if self.labels.get(a.number, a.number) != a.label:
+            self.labels[a.number] = a.label
+            self.progress.pop(a.number, None)
         guards = a.guards[: len(kind.conditions.guards)]
         try:
             piece = self._piece_or_retry(world, a, kind, guards)

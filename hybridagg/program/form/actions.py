@@ -224,6 +224,14 @@ class DeclineZeno(Action):
 
 
 @dataclass(frozen=True)
+class Remove(Action):
+    """The member leaves its population."""
+
+    def effects(self, value: Translate) -> list[Effect]:
+        return [serve("populate", read("name", field="LEAVE"))]
+
+
+@dataclass(frozen=True)
 class Stop(Action):
     def effects(self, value: Translate) -> list[Effect]:
         return [Effect(True, read("world", field="stopped"))]

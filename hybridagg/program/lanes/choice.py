@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...errors import ModelError
 from ...structure.levels import Indices
 from ...structure.wiring import Wiring
 from ..form.flows import Method
@@ -35,7 +36,13 @@ def find_lanes(
     is_linked = np.isin(heads, heads[wiring.leaf_of[wiring.links.origins]])
     sizes, span = np.bincount(heads)[heads], labels.max() + 1
     variety = np.bincount(np.unique(heads * span + labels) // span)[heads]
-    is_small = is_linked & (sizes - variety + 1 < FEWEST) & (sizes <= MOST_FUSED)
+    prototypes = np.intersect1d(np.flatnonzero(is_linked), wiring.leaf_of[wiring.crowd_ports])
+    is_small = (
+        is_linked
+        & ~np.isin(heads, heads[prototypes])
+        & (sizes - variety + 1 < FEWEST)
+        & (sizes <= MOST_FUSED)
+    )
     if _shapes(wiring, heads, is_small) <= MOST_SHAPES + len(np.unique(labels[is_small])):
         is_linked &= ~is_small
     if not is_linked.any():
@@ -44,6 +51,12 @@ def find_lanes(
     for k, sort in enumerate(sorts.sorts):
         if sorts.needs_one_form(k):
             is_linked &= ~np.isin(heads, heads[sort.leaves])
+    for leaf in prototypes[~is_linked[prototypes]]:
+        raise ModelError(
+            f"the population {wiring.flat.level.leaf_path(leaf)!r} has continuous links, so no "
+            "aggregate that they join can have noise, or a switch that could slide across a link. "
+            "Send signals in place of the links, or give the switch modes."
+        )
     leaves = [sort.leaves[is_linked[sort.leaves]] for sort in sorts.sorts]
     templates = {
         k: Template(sort.form, sort.ends, sort.method)

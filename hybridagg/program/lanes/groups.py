@@ -3,15 +3,20 @@
 A batch is the lanes of one template whose inputs are equally deep, an input's depth being the
 number of outputs that pass it on directly. A group's registers are `ORDER + 2` planes, one for
 each term, and after those the values that stand still. A plane begins with the states and rates.
+
+A population is a batch with lanes to spare. Its members' outputs are gathered into one total each,
+and since all read the same inputs, those are summed for the first lane and copied to the others.
 """
 
 from __future__ import annotations
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...conventions import CLOCK, FORMULAS, ORDER, SLOPE, SUM
+from ...conventions import CLOCK, COPY, FORMULAS, GATHER, ORDER, SLOPE, SUM
+from ...model.contacts import COUNT
 from ...structure.levels import Indices
 from ..algebra.graph import TIME, slot_of
 from ..algebra.recurrences import ONES, Register
@@ -32,6 +37,9 @@ class BatchPlan(NamedTuple):
     depths: dict[str, int]
     """By input."""
     places: dict[Register, int]
+    size: int
+    """The lanes that it has room for."""
+    is_population: bool
 
 
 def input_depths(sorts: Sorts) -> Indices:
@@ -41,7 +49,8 @@ def input_depths(sorts: Sorts) -> Indices:
         model, linked = sort.member.aggregate, sort.ends.linked
         names, firsts = [*model.outputs, *model.inputs], wiring.flat.first_ports[sort.leaves]
         for name in linked.outputs:
-            read = [names.index(x, len(model.outputs)) for x in sort.ends.passed_on(name)]
+            passed = [x for x in sort.ends.passed_on(name) if not x.endswith(COUNT)]
+            read = [names.index(x, len(model.outputs)) for x in passed]
             for first in firsts.tolist() if read else ():
                 reads[first + names.index(name)] = [first + number for number in read]
     passing = sorts.links.taken(np.isin(sorts.links.origins, list(reads)))
@@ -63,14 +72,17 @@ def plan_groups(
     for k, template in templates.items():
         leaves, model = sorts.sorts[k].leaves, sorts.sorts[k].member.aggregate
         leaves = leaves[heads[leaves] >= 0]
-        contacts = [len(model.outputs) + [*model.inputs].index(x) for x in template.inputs]
+        inputs = [name for name in template.inputs if not name.endswith(COUNT)]
+        contacts = [len(model.outputs) + [*model.inputs].index(x) for x in inputs]
         ports = np.add.outer(wiring.flat.first_ports[leaves], np.array(contacts, np.int64))
-        keys = np.column_stack([heads[leaves], depths[ports]])
+        crowds = np.where(np.isin(leaves, list(wiring.flat.level.populations)), leaves, -1)
+        keys = np.column_stack([heads[leaves], crowds, depths[ports]])
         order = np.lexsort(keys.T)
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1):
-            head, *own = keys[rows[0]].tolist()
-            deep = dict(zip(template.inputs, own, strict=True))
-            batches.setdefault(head, []).append(BatchPlan(k, template, leaves[rows], deep, {}))
+            head, crowd, *own = keys[rows[0]].tolist()
+            deep = dict.fromkeys(template.inputs, -1) | dict(zip(inputs, own, strict=True))
+            batch = BatchPlan(k, template, leaves[rows], deep, {}, len(rows), crowd >= 0)
+            batches.setdefault(head, []).append(batch)
     shared = _Shared(sorts, templates, compiled)
     return [GroupPlan(shared, own) for _, own in sorted(batches.items())]
 
@@ -84,7 +96,9 @@ class _Shared:
         self.weights = self.links.weights
         self.starts = self.links.targets.searchsorted(np.arange(len(self.wiring.leaf_of) + 1))
         self.places = np.zeros(len(self.wiring.leaf_of), np.int64)
-        """By port of an output: its register."""
+        """By port of an output: its register, ..."""
+        self.tallies = np.zeros_like(self.places)
+        """... and for a population, that of the number of its members."""
         is_exact = all(x.is_polynomial for x in templates.values()) and not sorts.has_feedback()
         self.prefers_series = compiled or is_exact
         rules = {k: template.form.rules for k, template in templates.items()}
@@ -107,6 +121,9 @@ class GroupPlan:
         for template in templates:
             template.by_series &= self.by_series
         self.least = max(template.least for template in templates)
+        self.turnover = shared.sorts.turnover
+        self._shared = shared if any(batch.is_population for batch in batches) else None
+        self._resized: dict[tuple[int, int], GroupPlan] = {}
         self.is_opaque = any(template.is_opaque for template in templates)
         self._allot()
         self.sources: list[Indices] = []
@@ -116,7 +133,20 @@ class GroupPlan:
         self._n_sums = 0
         self.flows, self.watches = self._schedule(shared)
         self.curves: Rows = []
-        self.batch_rows = [self._batch(shared, batch) for batch in batches]
+        self.batch_rows = [self._batch(shared, k, batch) for k, batch in enumerate(batches)]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> GroupPlan:
+        return self  # no run changes it
+
+    def resized(self, number: int, size: int) -> GroupPlan:
+        """With room for so many lanes in one batch."""
+        if (number, size) not in self._resized:
+            assert self._shared is not None
+            shared, batches = copy.copy(self._shared), [x._replace(places={}) for x in self.batches]
+            shared.places, shared.tallies = shared.places.copy(), shared.tallies.copy()
+            batches[number] = batches[number]._replace(size=size)
+            self._resized[number, size] = GroupPlan(shared, batches)
+        return self._resized[number, size]
 
     def _allot(self) -> None:
         self.size = 0
@@ -126,16 +156,18 @@ class GroupPlan:
                 for register in chosen(batch.template):
                     if register not in batch.places:
                         batch.places[register] = self.size
-                        self.size += len(batch.leaves)
+                        self.size += batch.size
             return self.size
 
         self.n_states = allot(lambda template: template.states)
         allot(lambda template: template.rates)
-        self.plane = allot(lambda template: [x for x in template.numbers if x.moves])
-        self.size *= ORDER + 2
+        self._totals = allot(lambda template: [x for x in template.numbers if x.moves])
+        totals = sum(1 + len(x.template.outputs) for x in self.batches if x.is_population)
+        self.plane = self._totals + totals
+        self.size = self.plane * (ORDER + 2)
         self.rate_sizes = self.size
         allot(lambda template: template.sizes)
-        self.widest = max(len(batch.leaves) for batch in self.batches)
+        self.widest = max(batch.size for batch in self.batches)
         self.ones, zeros, self.scratch, self.size = (self.size + k * self.widest for k in range(4))
         for batch in self.batches:
             batch.places.update({ONES: self.ones, ZEROS: zeros})
@@ -150,37 +182,69 @@ class GroupPlan:
                 ports = wiring.flat.first_ports[batch.leaves] + [*model.outputs].index(name)
                 shared.places[ports] = batch.places[register] + np.arange(len(ports))
         for number, batch in enumerate(self.batches):
-            template, places, count = batch.template, batch.places, len(batch.leaves)
+            turns += self._gather(shared, number) if batch.is_population else []
+        for number, batch in enumerate(self.batches):
+            template, places = batch.template, batch.places
             if (clock := places.get(Register(TIME, True))) is not None:
-                turns.append(((-1, 0), [_operation(CLOCK, count, clock)]))
+                turns.append(((-1, 0), [self._operation(CLOCK, number, clock)]))
             for name, (leaf, *slopes) in template.inputs.items():
-                turns.append(((batch.depths[name], 1), [self._sum(shared, batch, name)]))
+                turns.append(((batch.depths[name], 1), self._sum(shared, number, name)))
                 if slopes and (slope := places.get(Register(slopes[0], True))) is not None:
-                    watches.append(_operation(SLOPE, count, slope, 0, places[Register(leaf, True)]))
+                    watches.append(
+                        self._operation(SLOPE, number, slope, 0, places[Register(leaf, True)])
+                    )
             for k, stage in enumerate(template.phases[:-2]):
                 depth = 1 + max((batch.depths[name] for name in stage.inputs), default=-1)
                 turns.append(((depth, 0), self._stage(number, k)))
             watches += self._stage(number, len(template.phases) - 2)
         return [row for _, rows in sorted(turns, key=lambda x: x[0]) for row in rows], watches
 
-    def _sum(self, shared: _Shared, batch: BatchPlan, name: str) -> dict[str, Any]:
+    def _gather(self, shared: _Shared, number: int) -> list[tuple[tuple[int, int], Rows]]:
+        """Each total, with its turn: after the stage that makes its output, and before the sums."""
+        batch, first_ports = self.batches[number], shared.wiring.flat.first_ports
+        sort, leaf, size = shared.sorts.sorts[batch.sort], batch.leaves[0], self._totals
+        # The keeper's own count lags by a round, so links read this one in place of its output.
+        shared.places[first_ports[leaf - 1] + 1] = size
+        turns = [((-1, 0), [self._operation(GATHER, number, size, 0, self.ones)])]
+        for total, (name, register) in enumerate(batch.template.outputs.items(), size + 1):
+            port = first_ports[leaf] + [*sort.member.aggregate.outputs].index(name)
+            shared.places[port], shared.tallies[port] = total, size
+            depth = 1 + max((batch.depths[x] for x in sort.ends.passed_on(name)), default=-1)
+            row = self._operation(GATHER, number, total, 0, batch.places[register])
+            turns.append(((depth, 1), [row]))
+        self._totals += len(turns)
+        return turns
+
+    def _sum(self, shared: _Shared, number: int, name: str) -> Rows:
+        batch = self.batches[number]
         model = shared.sorts.sorts[batch.sort].member.aggregate
         ports = shared.wiring.flat.first_ports[batch.leaves] + len(model.outputs)
-        ports += [*model.inputs].index(name)
+        ports += [*model.inputs].index(name.removesuffix(COUNT))
         firsts, counts = shared.starts[ports], shared.starts[ports + 1] - shared.starts[ports]
         rows = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
-        self.sources.append(shared.places[shared.links.origins[rows]])
-        self.weights.append(shared.weights[rows])
+        origins = shared.links.origins[rows]
+        tallies = np.where(shared.tallies[origins] > 0, shared.tallies[origins], self.ones)
+        self.sources.append(tallies if name.endswith(COUNT) else shared.places[origins])
+        self.weights.append(np.ones(len(rows)) if name.endswith(COUNT) else shared.weights[rows])
         self.counts.append(counts)
         register = batch.template.register(batch.template.inputs[name][0])
         self._n_sums += len(ports)
-        return _operation(SUM, len(ports), batch.places[register], self._n_sums - len(ports))
+        total = self._operation(SUM, number, batch.places[register], self._n_sums - len(ports))
+        copies = [self._operation(COPY, number, batch.places[register])] * batch.is_population
+        return [total | {"count": len(ports), "batch": -1}, *copies]
+
+    def _operation(
+        self, sort: int, number: int, target: int, left: int = 0, right: int = 0
+    ) -> dict[str, Any]:
+        lanes = {"batch": number, "count": self.batches[number].size}
+        places = {"target": target, "left": left, "right": right}
+        return {"sort": sort, **lanes, **places, "factor": 1.0, "adds": False}
 
     def _stage(self, number: int, k: int) -> Rows:
         batch = self.batches[number]
-        places, count, steps = batch.places, len(batch.leaves), batch.template.phases[k].steps
-        return [_operation(FORMULAS, count, 0, number, k)] * bool(steps) + [
-            _operation(x.sort, count, places[target], places[x.left], places[x.right])
+        places, steps = batch.places, batch.template.phases[k].steps
+        return [self._operation(FORMULAS, number, 0, number, k)] * bool(steps) + [
+            self._operation(x.sort, number, places[target], places[x.left], places[x.right])
             | {"factor": x.factor, "adds": j > 0}
             for target, own in steps.items()
             for j, x in enumerate(own)
@@ -189,9 +253,9 @@ class GroupPlan:
     def _curve(self, batch: BatchPlan, watch: Watch, **more: object) -> None:
         fields = {k: batch.places.get(x, x) for k, x in watch._asdict().items()}
         flags = dict.fromkeys(("is_state", "is_guard", "is_pulse", "is_root"), False)
-        self.curves.append(fields | flags | {"count": len(batch.leaves), "flag": 0} | more)
+        self.curves.append(fields | flags | {"count": batch.size, "flag": 0} | more)
 
-    def _batch(self, shared: _Shared, batch: BatchPlan) -> dict[str, Any]:
+    def _batch(self, shared: _Shared, number: int, batch: BatchPlan) -> dict[str, Any]:
         template, places, ends = batch.template, batch.places, shared.sorts.sorts[batch.sort].ends
         first_guard, slots = len(self.curves), template.cells.slots
         for watch, flag in zip(template.guards, template.flags, strict=True):
@@ -202,7 +266,9 @@ class GroupPlan:
             self._curve(batch, watch)
         for is_root, watch in template.pulses:
             self._curve(batch, watch, is_pulse=True, is_root=is_root)
-        feeds = []
+        for row in self.curves[first_guard:]:
+            row["batch"] = number
+        feeds, owned = [], [at for x, at in places.items() if x not in (ONES, ZEROS)]
         for name, own in ends.inputs.items():
             register = template.register(template.inputs[name][0])
             for term, cell in enumerate(own):
@@ -212,7 +278,8 @@ class GroupPlan:
                     rule, incoming = ends.notices[cell]
                     feed["rule"] = template.form.rules.index(rule)
                     feed |= {"incoming": slots[incoming], "seen": self.size}
-                    self.size += len(batch.leaves)
+                    owned.append(self.size)
+                    self.size += batch.size
                 feeds.append(feed)
         cells = np.full(len(slots), -1)
         for register in template.given:
@@ -228,7 +295,9 @@ class GroupPlan:
             if value.has(*selectors)
         ]
         return {
-            "count": len(batch.leaves),
+            "count": batch.size,
+            "owned": owned,
+            "n_owned": len(owned),
             "places": [places[register] for register in template.numbers],
             "cells": cells,
             "polynomials": polynomials,
@@ -241,8 +310,3 @@ class GroupPlan:
             "sizes_stage": len(template.phases) - 1,
             "turn": UNRANKED + min(switching) if switching else -1.0,
         }
-
-
-def _operation(sort: int, count: int, target: int, left: int = 0, right: int = 0) -> dict[str, Any]:
-    places = {"target": target, "left": left, "right": right}
-    return {"sort": sort, "count": count, **places, "factor": 1.0, "adds": False}

@@ -10,9 +10,11 @@ import numpy as np
 import sympy
 
 from ...conventions import ALARMS, INFORMS, TURNS
+from ...model.contacts import COUNT
 from ...model.symbols import t
 from ...structure.levels import Indices
 from ...structure.wiring import Wiring
+from ..form.actions import Remove
 from ..form.flows import Method
 from ..form.form import Form, Rule
 from ..passes.ends import Ends, Linked
@@ -78,15 +80,20 @@ class Sorts:
         """A sender's sort and output, and a receiver's sort and input."""
         self._self_linked = set(self.sort_of[senders[senders == receivers]].tolist())
         moving, shown = self._moving(), {join[:2] for join in self.joins}
+        crowds = self.sort_of[wiring.leaf_of[wiring.crowd_ports]]
+        counted = {(j, contact) for i, _, j, contact in self.joins if i in crowds}
         self.sorts: list[Sort] = []
         for k, (own, key, model) in enumerate(zip(groups, keys, self._models, strict=True)):
             inputs = tuple(names[k][contact] for contact in np.flatnonzero(key[1:]))
+            inputs += tuple(name + COUNT for name in inputs if (k, name) in counted)
             outputs = tuple(name for name in model.outputs if (k, name) in shown)
             linked = Ends(Linked(inputs, tuple(x for x in inputs if (k, x) in moving), outputs))
             method = methods[key[0] % len(methods)]
             recipe = Recipe(((model, wiring.passed[wiring.passed_of[own[0]]]),), (), method)
             form, (member,) = lower(recipe, [], Differentiation(0, frozenset(), 1), linked)
             self.sorts.append(Sort(own, method, form, member, linked))
+        self.turnover = ALARMS if any(sort.ends.notices for sort in self.sorts) else INFORMS
+        """How far a birth or a removal reaches."""
         self._affects = self._graph()
         self._read = [_read_by_rules(sort) for sort in self.sorts]
 
@@ -125,6 +132,8 @@ class Sorts:
     def spread(self, k: int, rule: Rule) -> int:
         """How far a firing reaches, as one of the levels in `conventions`."""
         sort, reached = self.sorts[k], _reach(self._affects, [(k, x) for x in rule.writes])
+        if Remove() in rule.actions:
+            return self.turnover
         cells = [node for node in reached if len(node) == 2]
         if any(cell in self.sorts[j].ends.notices for j, cell in cells):
             return ALARMS

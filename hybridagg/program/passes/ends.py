@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import sympy
 
+from ...model.contacts import COUNT
 from ...model.symbols import ModelSymbol
 from ..form.form import Rule
 from .member import Participant
@@ -22,7 +23,10 @@ STARTING = 1.5e308
 
 
 class Linked(NamedTuple):
-    """The names of an aggregate's contacts that have links."""
+    """The names of an aggregate's contacts that have links.
+
+    Where a population feeds a sum, its `.count` is one more input.
+    """
 
     inputs: tuple[str, ...]
     moving: tuple[str, ...]
@@ -45,7 +49,8 @@ class Ends:
         for name in self.linked.inputs:
             count = 3 if name in self.linked.moving else 1
             cells = self.inputs[name] = [self.form.cell() for _ in range(count)]
-            member.links[member.aggregate.inputs[name]] = cells[0]
+            contact = member.aggregate.inputs[name.removesuffix(COUNT)]
+            member.links[contact.count if name.endswith(COUNT) else contact] = cells[0]
             self.form.rates |= dict(itertools.pairwise(cells))
             self.form.flowing |= dict.fromkeys(cells[:-1], sympy.true)
 
@@ -72,7 +77,8 @@ class Ends:
             if heeded.isdisjoint(cells) and len(cells) > 1:
                 del form.rates[cells[1]], form.flowing[cells[1]]
             for cell in [cell for cell in cells if cell in heeded]:
-                incoming, contact = form.cell(), list(self.member.aggregate.inputs).index(name)
+                incoming = form.cell()
+                contact = list(self.member.aggregate.inputs).index(name.removesuffix(COUNT))
                 form.rules.append(Rule(name, input=contact, jump={cell: incoming}))
                 self.notices[cell] = form.rules[-1], incoming
         self._delay_start()

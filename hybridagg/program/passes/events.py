@@ -14,6 +14,7 @@ from ...model.sympy_internals import Boolean
 from ..form.actions import (
     Action,
     DeclineZeno,
+    Remove,
     SetDue,
     Stop,
 )
@@ -49,6 +50,7 @@ class Events:
             for x in (self.aggregate.states if each.do else each.jump)
         )
         """By state, the number of events that may change it."""
+        self.leaving = self.form.cell() if any(each.remove for each in events) else None
         self.rules = [rule for event in events for rule in self._rules(event)]
         rank_rules(member, self.rules)
         self._await_zeno()
@@ -63,7 +65,11 @@ class Events:
                 rule.actions += self._on_entry(rule.jump[member.mode], self._modes_of(rule))
         if member.shared_flows:
             member.shared_flows.follow(self.rules)
-        self.form.rules += self.scripts.senders + self.rules
+        self.form.rules += self.scripts.senders
+        if self.leaving is not None:  # after the signals of a script, and before any other event
+            is_due = sympy.Eq(self.leaving, 1)
+            self.form.rules.append(Rule("", condition=is_due, priority=FIRST, actions=[Remove()]))
+        self.form.rules += self.rules
 
     def _rules(self, event: Event) -> list[Rule]:
         member = self.member
@@ -161,6 +167,8 @@ class Events:
             rule.jump[member.mode] = lowered(event.goto)
         if event.do is not None:
             self.scripts.add(rule, event.do, signal)
+        if event.remove and self.leaving is not None:
+            rule.jump[self.leaving] = sympy.S.One
         if event.stop:
             done = self.form.cell()
             rule.condition &= sympy.Eq(done, 0)

@@ -8,15 +8,14 @@ from ...model.contacts import OutputField
 from ...model.symbols import ModelSymbol
 from ..form.actions import (
     Assign,
-    SetDelay,
     SetDue,
+    SetExactly,
 )
 from ..form.form import FIRST, Rule
 from ..form.leaves import (
     ELAPSED,
     WARMUP,
     Outgoing,
-    Residue,
 )
 from ..form.operations import is_root
 from .member import Participant
@@ -39,7 +38,7 @@ class _MeasureCells:
         self.span = ELAPSED - self.began
         self.reset = Rule("warmup", timer=timer, priority=FIRST, member=member.number)
         self.reset.jump, self.reset.actions = {self.began: ELAPSED}, [SetDue(timer)]
-        form.start.append(SetDelay(timer, WARMUP, Residue(WARMUP)))
+        form.start.append(SetExactly(timer, WARMUP))
         for name, (what, stat) in member.aggregate.measures.items():
             if isinstance(what, OutputField):
                 result = self._of_signals(what, stat)

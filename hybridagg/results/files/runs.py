@@ -17,9 +17,11 @@ from .steps import read_function, write_function
 from .structure import (
     read_contact,
     read_levels,
+    read_roster,
     read_routes,
     write_contact,
     write_levels,
+    write_roster,
     write_routes,
 )
 
@@ -38,6 +40,9 @@ def write_run(run: Run, arrays: Arrays) -> Json:
         "options": {name: write_data(value, arrays, True) for name, value in run.options.items()},
         "recorded_paths": kept.paths,
         "levels": write_levels(catalog.level),
+        "members": write_roster(catalog.level.roster, arrays)
+        if catalog.level.populations
+        else None,
         "contacts": [write_contact(socket) for socket in catalog.sockets],
         "contact_of_port": arrays.put(catalog.socket_of, "int64"),
         "routes": write_routes(catalog.routes, arrays),
@@ -140,13 +145,16 @@ def read_run(stored: Json, arrays: Arrays) -> Run:
 
 def _read_catalog(stored: Json, arrays: Arrays) -> Catalog:
     level, kinds = read_levels(stored["levels"]), stored["kinds"]
+    if level.populations:
+        level.roster = read_roster(stored["members"], arrays, level)
+    n_leaves = level.n_leaves + len(level.roster.ids)
     layouts = [read_layout(each, kinds[each["kind"]], arrays) for each in stored["sheets"]]
     kind_of = arrays.indices(stored["aggregates"]["kind"], len(kinds))
     return Catalog(
         level=level,
         layouts=layouts,
-        layout_of=arrays.indices(stored["leaves"]["sheet"], len(layouts), level.n_leaves),
-        aggregate_of=arrays.indices(stored["leaves"]["aggregate"], len(kind_of), level.n_leaves),
+        layout_of=arrays.indices(stored["leaves"]["sheet"], len(layouts), n_leaves),
+        aggregate_of=arrays.indices(stored["leaves"]["aggregate"], len(kind_of), n_leaves),
         kind_of=kind_of,
         row_of=arrays.indices(stored["aggregates"]["row"], len(kind_of), len(kind_of)),
         shapes=[Shape(kind["n_flowing"], kind["n_traced"], kind["terms"]) for kind in kinds],

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...model.contacts import Fields
-from ...structure.levels import Level, Placement, Socket
+from ...structure.levels import Level, Placement, Roster, Socket
 from ...structure.routes import Routes
 from .archive import Arrays, Json, require
 
@@ -22,6 +24,7 @@ def write_levels(top: Level) -> list[Json]:
                     "first_leaf": int(member.first_leaf),
                     "first_port": int(member.first_port),
                     "first_shared": int(member.first_shared),
+                    "founders": member.founders,
                 }
                 for name, member in level.members.items()
             }
@@ -57,6 +60,7 @@ def read_levels(stored: list[Json]) -> Level:
                 first_leaf=member["first_leaf"],
                 first_port=member["first_port"],
                 first_shared=member["first_shared"],
+                founders=member.get("founders"),
             )
             for name, member in each["members"].items()
         }
@@ -74,6 +78,18 @@ def read_levels(stored: list[Json]) -> Level:
         )
         levels.append(level)
     return levels[-1]
+
+
+def write_roster(roster: Roster, arrays: Arrays) -> Json:
+    return {name: arrays.put(column, column.dtype) for name, column in roster._asdict().items()}
+
+
+def read_roster(stored: Json, arrays: Arrays, level: Level) -> Roster:
+    prototypes = arrays.indices(stored["prototypes"], level.n_leaves)
+    require(np.isin(prototypes, list(level.populations)).all(), "a member has no population")
+    ids = arrays.get(stored["ids"], np.int64, len(prototypes))
+    times = (arrays.get(stored[name], float, len(ids)) for name in Roster._fields[2:])
+    return Roster(prototypes, ids, *times)
 
 
 def write_contact(socket: Socket) -> Json:

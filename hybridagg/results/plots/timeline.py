@@ -70,6 +70,7 @@ def plot_timeline(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
 def _chosen(dense: Dense, paths: list[str]) -> Indices:
     catalog = dense.catalog
     has_modes = np.array([bool(layout.modes) for layout in catalog.layouts])[catalog.layout_of]
+    has_modes[list(catalog.level.populations)] = False
     if not paths:
         if not has_modes.any():
             raise ModelError(f"{catalog.level.name!r} has no modes. See run.plot().")
@@ -81,7 +82,7 @@ def _chosen(dense: Dense, paths: list[str]) -> Indices:
         if found.last not in (None, "mode"):
             catalog.select(path, "value")
             raise ModelError(f"{path!r} is neither an element nor a mode. See run.plot().")
-        leaves = found.all_leaves()
+        leaves = catalog.with_members(found.all_leaves())
         if not has_modes[leaves].any():
             raise ModelError(f"{path!r} has no modes. See run.plot().")
         chosen.append(leaves[has_modes[leaves]])

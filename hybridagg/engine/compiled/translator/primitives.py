@@ -70,6 +70,12 @@ def _prefetch(code: Assembly, items: Register, index: Value) -> None:
         code.lines.append(f"call void @llvm.prefetch.p0(ptr {line.name}, i32 0, i32 3, i32 1)")
 
 
+def _copy_numbers(code: Assembly, source: Register, target: Register) -> None:
+    for name, hint in structs.field_types(source.type).items():
+        if hint in structs.SCALARS:
+            code.store(code.field(target, name), code.load(code.field(source, name)))
+
+
 def _first_least(code: Assembly, values: Register, first: Value, count: int) -> Register:
     """All are compared at once, with no branch that the processor could guess wrongly."""
     vector, start = f"<{count} x double>", code.item(values, first).pointer
@@ -127,6 +133,7 @@ PRIMITIVES: dict[Callable[..., object], Callable[..., Value]] = {
     hardware.with_lane: _with_lane,
     hardware.mix: _mix,
     np.where: lambda code, *args: code.choose(*args, Lanes),
+    hardware.copy_numbers: _copy_numbers,
     hardware.prefetch: _prefetch,
     hardware.first_least: _first_least,
 }
