@@ -26,7 +26,7 @@ def member_of(case, is_slot):
     drive = [u - x, sympy.sin(u) - x**3 / 9, sympy.Max(u - x, 0.2)][case["flow"]]
     member.flow({x: k * (2 + drive + 0.5 * (mean - x))}, mode="alive")
     member.output("share", value=here * (x if case["shows_state"] else k * (x - u)))
-    member.output("x", value=here * x)
+    member.output("shown", value=here * x)
     member.output("here", value=here)
     told = {member.output("told"): x + member.id}
     member.when(x >= case["top"], mode="alive", jump={x: x / 4}, emit=told, name="reset")
@@ -72,7 +72,7 @@ def scheme_of(case, arrivals, is_slot):
         if is_slot:
             scheme.connect_many(members["here"], hub["present"])
     if "among" in links:
-        scheme.connect_many(members["x"], members["crowd"], *pairs)
+        scheme.connect_many(members["shown"], members["crowd"], *pairs)
         if is_slot:
             scheme.connect_many(members["here"], members["present"], *pairs)
     scheme.connect_many(hub["kick"], members["kick"], delay=case["delay"])
