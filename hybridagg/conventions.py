@@ -37,6 +37,14 @@ FOUND, LEAVE, RELEASE, TALLY, CENSUS = range(-5, 0)
 CUT, SEAT, ENTER, START, WAKE, PLAN, STEP, LOOK, FIRE, FIRE_LATE = range(-10, 0)
 """What the loop asks of `World.link` for a member of a group. A number from 0 on is an input."""
 
+LAG_DEGREE = 12
+"""Of the polynomials that are fitted to the history, for `ha.past`."""
+MARK, AWAITED, CURSOR, TARGET, LONGEST, LOW = range(6)
+"""The cells of a lag: the order of the break that this instant makes, and of the next to return;
+the row being read, and that to go to; a bound on the delay, and what the delay rounds off."""
+REMEMBER, EXPAND = range(-2, 0)
+"""What is asked of `World.recall`. A number from 0 on is a lag whose break has come back."""
+
 FEW_TIMERS = 6
 """So many are looked at one by one. More are compared all at once, ..."""
 TIMER_BLOCK, MOST_AT_ONCE = 64, 512
