@@ -21,6 +21,8 @@ _CAUSES = {
     "in which no branch holds. Guard it with only_if or Piecewise.",
     faults.NEGATIVE_DELAY: "a delay, period or duration is {:g}; it must not be negative. "
     "Bound it with sympy.Max, or draw it from a law that is positive.",
+    faults.NEGATIVE_LAG: "the delay of ha.past is negative from here on, so it would read the "
+    "future. Bound it with sympy.Max(delay, 0).",
     faults.NEGATIVE_RATE: "the rate is {:g}; it must be finite and not negative. "
     "Write sympy.Max(rate, 0) if it is meant to stop at zero.",
     faults.NEGATIVE_HAZARD: "the rate turns negative. "

@@ -15,6 +15,7 @@ EMPTY_FRONT = 7
 COUPLED_SLIDING = 8
 GRAZING = 9
 STEEP_ROOT = 10
+NEGATIVE_LAG = 11
 
 
 class Fault(Exception):
