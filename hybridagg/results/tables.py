@@ -112,6 +112,7 @@ def signal_table(
     sums: Any = add  # it works on arrays as well
     t = sums(*sums(log[:, 0], log[:, 1], routes.delays, lows), t0, residue(t0))[0]
     under_way = (t > t_end) & (is_entry[log[:, 2].astype(np.int64)] | (routes.delays > 0))
+    under_way |= t > t_end + 32 * np.spacing(abs(t_end) + abs(t0))  # a relay dates signals ahead
     order = np.lexsort((routes.origins, routes.targets, t))
     order = order[~(under_way | _for_others(catalog, log, routes))[order]]
     routes = routes.taken(order)

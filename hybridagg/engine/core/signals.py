@@ -43,6 +43,17 @@ def enter(world: World, time: float, low: float, port: int) -> None:
         delay_signal(world, time, low, channels.first, channels.end, float(world.serial))
 
 
+def emit_later(world: World, a: Aggregate, output: int, delay: float, delay_low: float) -> None:
+    """As `emit` would after that delay."""
+    port = world.ports[a.first_port + output]
+    time, low = add(a.time, a.time_low, delay, delay_low)
+    if port.logged:
+        log_signal(world, time, low, a.first_port + output)
+    if port.first < port.end:
+        world.serial += 1
+        delay_signal(world, time, low, port.first, port.end, float(world.serial))
+
+
 def write_signals(world: World, low: float, first: int, end: int) -> None:
     """The values go with the low part of the sender's time, so that no receiver drifts."""
     values = append(world, world.values, 1 + world.width)
