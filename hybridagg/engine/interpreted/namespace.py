@@ -10,7 +10,7 @@ from typing import Any
 
 from ... import conventions, hardware, words
 from ...program.algebra.functions import FUNCTIONS
-from ..core import clock, faults, guards, indexes, noise, queues, runtime, streams, zeno
+from ..core import clock, faults, guards, indexes, noise, queues, runtime, signals, streams, zeno
 from ..core.records import Routine
 
 
@@ -23,6 +23,7 @@ ROUTINES = ("start", "choose", "accept", "fire", "land", "expand")
 SOURCE = "__source__"
 """The name under which loaded code keeps its text, for the translator."""
 NAMES: dict[str, Any] = {
+    "emit_later": signals.emit_later,
     **{name: function.scalar for name, function in FUNCTIONS.items()},
     **{name: getattr(hardware, name) for name in ("fusing", "divide", "first_least")},
     **{"log2": hardware.rough_log2, "exp2": hardware.rough_exp2, "inf": math.inf, "nan": math.nan},
