@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
-from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
+from ...conventions import EXACT, EXPAND, ORDER, SOLVER, TAYLOR
 from ...hardware import per_kind
 from .agenda import reschedule
 from .clock import NEAR, add
@@ -89,7 +89,7 @@ def take_step(world: World, a: Aggregate) -> None:
 
 def plan(world: World, a: Aggregate) -> None:
     """Find when the aggregate is next due, by a root, a timer or the end of its segment."""
-    if a.replan:
+    if a.replan or a.kind.n_lags > 0:  # any jump may have to enter the history
         begin_segment(world, a)
     if a.changed:
         trace(world, a)
@@ -98,11 +98,11 @@ def plan(world: World, a: Aggregate) -> None:
 
 def begin_segment(world: World, a: Aggregate) -> None:
     world.rule, a.sketched = -1, False
-    made = expand(world, a)
+    made = world.recall(world, a, EXPAND) if a.kind.n_lags > 0 else expand(world, a)
     a.start, a.start_low = a.time, a.time_low
     a.replan = False
     a.changed = a.traced
-    if a.kind.terms <= 2:
+    if a.kind.terms <= 2 and a.kind.n_lags == 0:
         first_root = _meet_lines(world, a)
     else:
         first_root = seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
