@@ -19,7 +19,7 @@ import hybridagg as ha
 
 OUT_OF_SCOPE = ("algebraic rule", "fast reaction", "delay function", "flux balance", "package")
 MOST_MISSES = 1
-"""Even an exact simulator puts a point outside its range now and then, as the suite says."""
+"""Of the times of one output. Even an exact simulator is outside the range now and then."""
 
 
 class Case:

@@ -46,6 +46,7 @@ SCALES = {
     "first-kuramoto-1000": "first:large kuramoto 1000 3",
     "first-unlike": "first:large events 120 3",
     "first-piecewise": "first:large pieces 10 1",
+    "first-published": "first:published",
     "tenfold-states": "first:tenfold states 100",
     "tenfold-events": "first:tenfold events 12",
     "tenfold-reactions": "first:tenfold reactions 90",

@@ -4,6 +4,7 @@ The clock runs from the model's first line to the end of ``simulate``, and memor
 Linux's /proc. Only the ball's time is that of the whole process.
 """
 
+import os
 import re
 import time
 from pathlib import Path
@@ -16,6 +17,13 @@ from .startup import BALL, launch_cold
 PRINT_PEAK = """
 import re
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+TIMED = """
+import time
+{imports}
+begun = time.perf_counter()
+{call}
+print(time.perf_counter() - begun)
 """
 MEGABYTES_PER_KIBIBYTE = 1024 / 1e6
 LEAST_MEGABYTES = 1.0
@@ -56,6 +64,19 @@ def small():
 def large(shape, size, target):
     seconds, peak, _ = cost(shape, int(size))
     yield Figure(f"{int(size):,} {shape}, seconds (peak {peak:.0f} MB)", seconds, float(target))
+
+
+def published():
+    """Each SBML file in the folder ``HYBRIDAGG_MODELS``, read, compiled and run until 1."""
+    folder = os.environ.get("HYBRIDAGG_MODELS")
+    for file in map(str, sorted(Path(folder).glob("*.xml")) if folder else ()):
+        sides = {
+            "import hybridagg as ha": f"ha.simulate(ha.read_sbml({file!r}), 1, compiled=True)",
+            "import roadrunner": f"roadrunner.RoadRunner({file!r})",
+        }
+        ours, peer = (launch_cold(TIMED.format(imports=x, call=sides[x]))[1][0] for x in sides)
+        label = f"{Path(file).stem}, seconds (libRoadRunner loads it in {peer:.2f})"
+        yield Figure(label, ours, target=1 + 3 * peer)
 
 
 def tenfold(shape, size):

@@ -48,8 +48,9 @@ def _add_reactions(known: Quantities, stochastic: bool) -> None:
         rate, taken, given = now.value(name), sides[name][-1], sides[name][1]
         both = _directions(rate, taken) if stochastic and reaction.getReversible() else None
         if both is None:
-            kind = "jump" if stochastic else "flow"
-            aggregate.reaction(taken, given, rate=rate, kind=kind, name=name)
+            aggregate.reaction(
+                taken, given, rate=rate, kind="jump" if stochastic else "flow", name=name
+            )
         else:
             aggregate.define(name, rate)
             aggregate.reaction(taken, given, rate=both[0], kind="jump", name=f"forward({name})")

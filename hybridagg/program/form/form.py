@@ -13,6 +13,7 @@ import sympy
 from ...model.symbols import ModelSymbol, Owner, Role, t
 from ...model.sympy_internals import Boolean
 from .actions import Action
+from .parts import symbols_in
 from .stable import off_poles
 
 
@@ -200,7 +201,7 @@ class Form:
 
     def moves(self, formula: sympy.Basic) -> bool:
         """Whether `formula` can change between jumps."""
-        symbols = formula.free_symbols
+        symbols = symbols_in(formula)
         return any(
             symbol in self.rates or getattr(symbol, "role", "") == "time" for symbol in symbols
         )
