@@ -13,6 +13,7 @@ import sympy
 from ...model.symbols import ModelSymbol, Owner, Role, t
 from ...model.sympy_internals import Boolean
 from .actions import Action
+from .lags import Lag
 from .parts import symbols_in
 from .stable import off_poles
 
@@ -157,6 +158,7 @@ class Form:
     tallies: dict[int, dict[ModelSymbol, sympy.Expr]] = field(default_factory=dict)
     """Assignments that go with every signal on an output."""
     noise: dict[ModelSymbol, Diffusion] = field(default_factory=dict)
+    lags: list[Lag] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
     scans: dict[Scan, int] = field(default_factory=dict)
     constants: list[float] = field(default_factory=list)
@@ -164,6 +166,8 @@ class Form:
     """The events of `at` and `every`."""
     companions: dict[ModelSymbol, list[ModelSymbol]] = field(default_factory=dict)
     """For a cell, its derivatives."""
+    timer_shifts: dict[Rule, list[ModelSymbol]] = field(default_factory=dict)
+    """For a rule, the derivatives of the time at which its timer is due."""
     meanings: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """For messages: the formula that an internal cell stands for, ..."""
     purposes: dict[ModelSymbol, tuple[str, int]] = field(default_factory=dict)
