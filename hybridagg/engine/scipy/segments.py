@@ -185,7 +185,10 @@ class SolverSegments:
         integration, solver = progress.integration, progress.integration.solver
         time = (a.time - progress.began) + (a.time_low - progress.began_low)
         if a.restart:
+            if kind.form.lags:  # each of its windows is a restart, and may hold only one step
+                self._changes_method(a, kind, progress)
             step = integration.next_step(solver.step_size / 4 if progress.faint else time)
+            step = world.max_step if a.tentative else step
             return self._restart(world, a, kind, max(step, EPSILON * a.time)), 0.0
         integration.system.z = a.z[: len(kind.defaults)]
         if abs(time - progress.piece_end) <= EPSILON**2 * a.time:
@@ -210,13 +213,17 @@ class SolverSegments:
     ) -> SolverProgress:
         default = "Radau" if a.stiff else "DOP853"
         method = default if kind.method in ("auto", "taylor") else kind.method
+        if a.tentative:  # a method of many steps would begin at order one in every turn
+            method = "Radau" if method in ("BDF", "LSODA") else method
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
         last, system = self.progress.get(a.number), _system(world, a, kind)
         spare = last and last.integration.solver
         integration = Integration(system, method, tolerances, step, a.time, spare)
         a.restart = False
-        self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
-        return self.progress[a.number]
+        progress = self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
+        if last and kind.form.lags:
+            progress.steps, progress.review = last.steps, last.review
+        return progress
 
     def _changes_method(self, a: Aggregate, kind: Kind, progress: SolverProgress) -> bool:
         """Now and then, under "auto", compare the step with the time of the fastest decay."""
