@@ -155,7 +155,7 @@ class Sorts:
         return _reach(self._affects, reached)
 
     def needs_one_form(self, k: int) -> bool:
-        """Noise does, and so does sliding that involves a link."""
+        """Noise and `ha.past` do, and so does sliding that involves a link."""
         form, ends = self.sorts[k].form, self.sorts[k].ends
         fed = {cell for cells in ends.inputs.values() for cell in cells}
         for surface in [each for each in ends.surfaces if each.jumps]:
@@ -167,7 +167,7 @@ class Sorts:
             is_shown = any(value.has(surface.selector) for value in ends.shown.values())
             if rates.has(surface.selector) and (is_shown or fed & read & form.rates.keys()):
                 return True
-        return bool(form.noise)
+        return bool(form.noise or form.lags)
 
     def has_feedback(self) -> bool:
         """Whether some state's rate depends on that state, by whatever way."""
