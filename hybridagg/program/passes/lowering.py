@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...model.aggregate import Aggregate
+from ...model.relays import Relay
 from ...model.symbols import ModelSymbol
 from ..form.conditions import in_normal_form
 from ..form.flows import Method
@@ -12,12 +13,14 @@ from ..form.form import Form
 from .counting import tidy_counts
 from .ends import Ends
 from .events import Events
+from .lags import Lags
 from .links import Link, resolve_links
 from .measures import add_measures
 from .member import Participant
 from .noise import Noise
 from .poles import track_poles
 from .queues import mirror_fronts
+from .relays import date_ahead
 from .schedule import order_rules
 from .sensitivities import Differentiation, add_sensitivities
 from .sliding import add_sliding
@@ -42,8 +45,10 @@ def lower(
     """
     form = Form()
     members = [
-        Participant(form, each, k, passed) for k, (each, passed) in enumerate(recipe.members)
+        Participant(form, each.prompt() if isinstance(each, Relay) else each, k, passed)
+        for k, (each, passed) in enumerate(recipe.members)
     ]
+    lags = Lags(form, members)
     resolve_links(recipe.links, members, paths)
     if ends:
         ends.open(members[0])
@@ -61,6 +66,7 @@ def lower(
         ends.show(switches)
     for member in members:
         add_measures(member, switches, noise)
+    lags.watch(switches, noise.states if noise else set())
     surfaces = switches.surfaces
     surfaces.finish()
     add_sliding(form, surfaces)
@@ -74,7 +80,9 @@ def lower(
         ends.heed(switches)
     elif not differentiation.directions:  # its cells would hide what they depend on
         track_poles(form)
+    lags.finish()
     add_sensitivities(form, members, list(surfaces.all.values()), differentiation)
+    date_ahead(members[0], differentiation)
     _join_jumps(form)
     order_rules(form)
     return form, members
