@@ -98,3 +98,18 @@ def test_members_of_a_large_linked_group_get_new_thresholds():
         firsts.append(events.groupby("aggregate")["t"].min())
     assert (firsts[0] != firsts[1]).all()
     assert stats.kstest((np.concatenate(firsts) ** 2 - 1) / 2, "expon").pvalue > 0.01
+
+
+def test_noise_goes_on_from_the_middle_of_its_step(compiled):
+    walk = ha.Aggregate("walk")
+    x = walk.state("x", 0)
+    walk.flow({x: 0}, noise={x: 1})
+    parent = ha.Simulation(walk, seed=1, compiled=compiled)
+    parent.advance(10)
+    moves = []
+    for seed in range(100):
+        child = parent.fork(seed)
+        assert child.state["x"] == approx(parent.state["x"])
+        child.advance(10.25)
+        moves.append(child.state["x"] - parent.state["x"])
+    assert stats.kstest(moves, stats.norm(0, 0.5).cdf).pvalue > 0.01
