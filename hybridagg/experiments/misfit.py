@@ -66,6 +66,7 @@ class Misfit:
         self.weights = 1 / np.concatenate([each.spreads[each.known] for each in experiments])
         self.best = guess
         """The search asks for slopes only where it has improved."""
+        self._slopes: tuple[Vector, Matrix] | None = None
         predicted = self.predicted(guess)  # a fault there is the user's to see
         self._check(np.isfinite(predicted), "has no finite value", guess)
         if error == "log":
@@ -114,6 +115,8 @@ class Misfit:
 
     def slopes(self, values: Vector) -> Matrix:
         """Of what is predicted."""
+        if self._slopes is not None and np.array_equal(self._slopes[0], values):
+            return self._slopes[1]
         slopes, first = np.zeros((len(self.observed), len(values))), 0
         for each in self.experiments:
             places = np.array(list(each.places.values()))
@@ -125,6 +128,7 @@ class Misfit:
                 own = self._differences(each, values, places)[each.known]
             slopes[first : first + len(own), places], first = own, first + len(own)
         self._check(np.isfinite(slopes).all(axis=1), "has no finite derivative", values)
+        self._slopes = values.copy(), slopes
         return slopes
 
     def _differences(self, each: Experiment, values: Vector, places: Indices) -> Matrix:

@@ -11,13 +11,16 @@ from ..model.contacts import PLAIN
 from ..program.catalog import Catalog
 from ..structure.message import Arrival
 
+_PLAIN = {type(None), bool, int, float, str}
+
 
 def options_of(settings: Settings, catalog: Catalog, message: list[Arrival]) -> dict[str, Any]:
     """Every keyword of `simulate`. `message` is the x-message, as it was read."""
     options = vars(settings).copy()
     del options["horizon"], options["wrt"]
     for name in ("parameters", "initial", "method", "record"):
-        options[name] = plain(options[name])
+        if type(options[name]) not in _PLAIN:
+            options[name] = plain(options[name])
     options["atol"], options["inputs"] = settings.atol or None, inputs_of(catalog, message)
     return options
 
@@ -33,10 +36,10 @@ def inputs_of(catalog: Catalog, message: list[Arrival]) -> dict[str, list[Any]]:
 
 def plain(value: Any) -> Any:
     """Arrays become lists. A formula or a solver's class stays as it is."""
-    if value is None or type(value) in (bool, int, float, str) or isinstance(value, type):
+    if type(value) in _PLAIN or isinstance(value, type):
         return value
     if isinstance(value, dict | Mapping):
-        return {key: plain(each) for key, each in value.items()}
+        return {key: x if type(x) in _PLAIN else plain(x) for key, x in value.items()}
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, list | tuple | range):

@@ -56,23 +56,24 @@ def branch(world: World, fork: Fork, has_begun: int) -> int:
     """New streams, and new thresholds for the hazards, which have no memory. The rest is state."""
     world.key = scramble(turn(world.key) ^ fork.key)
     world.now, row = max(world.now, fork.time), 0
-    world.until = world.now  # or noise would take steps ahead that nobody looks at
+    world.until = world.now  # or noise would take steps ahead, at which no trial could look
     for number in range(world.size):
         a = world.aggregates[number]
-        if a.kind.n_streams == 0:
-            continue
-        if has_begun > 0 and not a.active:  # the first instant wakes all by itself
-            wake(world, a, 0.0)
+        if a.kind.noisy and has_begun > 0:  # its cells must first catch up with its path
+            _wake(world, a, has_begun)
+            fire_due(world, a, False)
         for k in range(a.kind.n_streams):
             a.streams[k] = scramble(turn(a.streams[k]) ^ fork.key)
-        word = further(a.streams[0])
+        word = further(a.streams[0]) if a.kind.n_streams > 0 else fork.key
         for k in range(a.kind.n_timers):
             hazard = a.timers[k]
             if hazard.spare > 0.0:
+                _wake(world, a, has_begun)
                 hazard.left, hazard.spare = _threshold(word), _threshold(further(word))
                 hazard.since, a.soonest, word = a.time, -1, further(further(word))
                 set_due(world, a, k, a.time + hazard.left / hazard.rate if hazard.rate else inf)
         while fork.thresholds[row] == number:
+            _wake(world, a, has_begun)
             left, mark, new = fork.thresholds[row + 1], fork.thresholds[row + 2], _threshold(word)
             a.z[mark] += new - a.z[left]
             a.z[left], row, word = new, row + THRESHOLD, further(word)
@@ -80,6 +81,12 @@ def branch(world: World, fork: Fork, has_begun: int) -> int:
     if world.n_active > 0:
         run_instant(world)
     return 0
+
+
+def _wake(world: World, a: Aggregate, has_begun: int) -> None:
+    """The first instant wakes all by itself."""
+    if has_begun > 0 and not a.active:
+        wake(world, a, 0.0)
 
 
 def _threshold(word: Word) -> float:
