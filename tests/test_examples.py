@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import random
 import runpy
 from pathlib import Path
 
@@ -203,3 +204,64 @@ def test_dosing_fit_finds_the_true_rates_within_its_standard_errors(run_example)
     fit = run_example("dosing")["fit"]
     assert (abs(fit.values - [1.2, 0.2]) < 2.5 * fit.standard_errors).all()
     assert (fit.standard_errors < 0.05 * fit.values).all()
+
+
+def test_patients_follow_the_closed_form_of_their_own_draws(run_example):
+    example = run_example("patients")
+    patients, times = example["patients"], example["times"]
+    V = patients.frame["V"].to_numpy()[:, None]
+    k = patients.frame["CL"].to_numpy()[:, None] / V
+    since = [np.maximum(times - dose, 0) for dose in range(0, 72, 12)]
+    levels = sum(100 / V / (1 - k) * (np.exp(-k * s) - np.exp(-s)) for s in since)
+    assert patients.quantile_path(0.95)["C"].tolist() == approx(np.quantile(levels, 0.95, axis=0))
+    assert example["risk"]["p"] == approx((levels.max(axis=1) > 8).mean(), abs=0.001)
+    assert np.corrcoef(np.log(k * V).T, np.log(V).T)[0, 1] == approx(0.15 / 0.1125**0.5, abs=0.05)
+
+
+def test_subjects_fit_finds_the_values_that_made_the_data(run_example):
+    example = run_example("subjects")
+    fit, profile = example["fit"], example["profile"]
+    assert (abs(fit.values - [2, 0.15, *example["VOLUMES"]]) < 2.5 * fit.standard_errors).all()
+    assert profile.low < 2 < profile.high < 2.5
+
+
+def weight_of_running_dry(rng, until):
+    """One run of the tank, in which half of the offers of a failure are taken, all the wrong way.
+
+    The weight makes up for both. Between offers the flow has a closed form.
+    """
+    t, h, theta, on, sound, weight = 0.0, 7.0, 30.9261, [1, 0, 1], [0, 1, 2], 1.0
+    while True:
+        inflow, rise = 1.5 * (on[0] + on[1]), 1.5 * (on[0] + on[1] - on[2])
+        ahead = [x for x in (4, 6, 8, 10) if (x - h) * rise > 0]
+        level = min(ahead, key=lambda x: abs(x - h), default=None)
+        offer = rng.expovariate(0.3 * len(sound)) if sound else math.inf
+        waits = [until - t, (level - h) / rise if ahead else math.inf, offer]
+        wait = min(waits)
+        exposure = math.log(1 + rise * wait / h) / rise if rise else wait / h
+        if inflow:
+            steady = 15 + 23.88915 / inflow
+            theta = steady + (theta - steady) * math.exp(-inflow * exposure)
+        else:
+            theta += 23.88915 * exposure
+        t, h = t + wait, level if wait == waits[1] else h + rise * wait
+        if theta >= 100 or wait == waits[0] or h in (4, 10):
+            return weight * (h == 4 and theta < 100)
+        if wait == waits[1] and (h == 6) == (rise < 0):
+            for unit in sound:
+                on[unit] = int((unit == 2) == (h == 8))
+        elif wait == offer:
+            unit, x = rng.choice(sound), theta - 20
+            strain = (3.0295 * math.exp(0.05756 * x) + 0.7578 * math.exp(-0.2301 * x)) / 3.7873
+            chance = 2 * (2.2831e-3, 2.8571e-3, 1.5625e-3)[unit] * strain / 0.3
+            is_taken = rng.random() < 0.5
+            weight *= chance if is_taken else 2 * (1 - chance)
+            if is_taken:
+                on[unit], sound = int(unit == 2), [x for x in sound if x != unit]
+
+
+def test_heated_tank_overflows_and_runs_dry_as_weighted_runs_do(run_example):
+    example, rng = run_example("tank"), random.Random(1)
+    assert example["plain"].probability("overflow")["p"] == approx(0.49, rel=0.03)
+    dry = np.mean([weight_of_running_dry(rng, 10) for _ in range(20_000)])
+    assert example["rare"][10].p == approx(dry, rel=0.25)

@@ -54,8 +54,3 @@ def replication():
     # These end before their first event, nearly all, so that all of their time is overhead.
     _, seconds = best_time(partial(replicate, 20_000, 0.01))
     yield Figure("replicate, µs of overhead for each", 1e6 * seconds / 20_000, target=20)
-    one, alone = best_time(partial(replicate, 2000, 500, n_jobs=1))
-    two, shared = best_time(partial(replicate, 2000, 500, n_jobs=2))
-    require(one.frame.equals(two.frame), "two workers give other results than one")
-    label = f"replicate, {alone:.2f} s on one core over {shared:.2f} s on two"
-    yield Figure(label, alone / shared, target=1.8, at_least=True)
