@@ -9,6 +9,7 @@ from .experiments.orbits import Orbit, periodic_orbit
 from .experiments.replication import replicate, sweep
 from .experiments.sensitivities import Sensitivity, sensitivity
 from .experiments.splitting import RareEvent, rare_event
+from .experiments.steady import steady_state
 from .experiments.verification import verify
 from .formats.sbml import read_sbml
 from .model.aggregate import Aggregate
@@ -26,6 +27,7 @@ from .model.draws import (
     weibull,
 )
 from .model.events import EventOptions
+from .model.measures import quantile
 from .model.python import function, table
 from .model.scheme import Scheme
 from .model.symbols import at_trigger, duration, new, t
@@ -75,12 +77,14 @@ __all__ = [
     "parts",
     "periodic_orbit",
     "poisson",
+    "quantile",
     "rare_event",
     "read_sbml",
     "replicate",
     "sensitivity",
     "simulate",
     "source",
+    "steady_state",
     "sweep",
     "t",
     "table",

@@ -176,7 +176,7 @@ class Simulation:
             self.catalog,
             driver.cells(),
             shared,
-            memories,
+            memories | driver.classes(),
             driver.program.callables,
             self._t,
             self._elapsed,

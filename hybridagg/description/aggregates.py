@@ -9,7 +9,7 @@ import sympy
 
 from ..model.aggregate import Aggregate
 from ..model.base import Model
-from ..model.contacts import PLAIN, REST, Fields, Item, OutputField
+from ..model.contacts import PLAIN, REST, Fields, Item
 from ..model.draws import Draw
 from ..model.events import After, At, AtRate, Becomes, Crossing, Event, Every, On, When
 from ..model.queues import Change, Removal
@@ -98,7 +98,7 @@ class _TupleWriter:
             for draw, name in self.shared_draws.items()
         ]
         rows += [(phrase("draws"), draws)] * bool(draws)
-        rows += [(phrase("measures"), self.measures())] * bool(self.aggregate.measures)
+        rows += [(phrase("measures"), self.measures())] * bool(self.aggregate.run_measures)
         return Block(phrase(title, " = ", TUPLE), rows)
 
     def inputs(self) -> list[Phrase]:
@@ -274,12 +274,12 @@ class _TupleWriter:
 
     def measures(self) -> list[Phrase]:
         lines = []
-        for name, (what, stat) in self.aggregate.measures.items():
-            if isinstance(what, OutputField):
-                field = "" if what.field == PLAIN else f"[{what.field}]"
-                lines += [phrase(f"{name}: {stat} over the signals of {what.output.name}{field}")]
-            else:
-                lines += [phrase(f"{name}: {stat} over time of ", self.shown(what))]
+        for name, (what, stat, output, by, weight) in self.aggregate.run_measures.items():
+            over = "time" if output is None else "the signals"
+            pieces = [f"{name}: " * bool(name), f"{stat} over {over} of ", self.shown(what)]
+            pieces += [] if by is None else [", by ", self.shown(by)]
+            pieces += [] if weight is sympy.S.One else [", weighted by ", self.shown(weight)]
+            lines += [phrase(*pieces)]
         return lines
 
 

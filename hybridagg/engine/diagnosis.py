@@ -38,6 +38,8 @@ _CAUSES = {
     "derivative. Move a parameter slightly.",
     faults.STEEP_ROOT: "a state starts at rest at the zero of a root, where the slope is infinite, "
     "so the run has no derivative by that start. Move it slightly, or leave it out of wrt.",
+    faults.NEGATIVE_WEIGHT: "the weight of a measure is {:g}; it must not be negative.",
+    faults.MANY_CLASSES: "by= of a measure has over {:g} values. Group them with sympy.floor.",
     faults.BAD_PERIOD: "the period is {:g}; it must be positive.",
     faults.BAD_DRAW: "a draw is given {:g}, which its law does not allow. Check its parameters.",
 }

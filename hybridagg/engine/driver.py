@@ -235,6 +235,18 @@ class Driver:
     def cells(self) -> list[Matrix]:
         return [self.memory.read(rows) for rows in self.parts.cells]
 
+    def classes(self) -> dict[tuple[int, str], Matrix]:
+        """By leaf and name, the results of each measure by class, as last observed."""
+        catalog, aggregates = self.program.catalog, self.world.aggregates
+        return {
+            (leaf, name): self.memory.contents(
+                aggregates[int(catalog.aggregate_of[leaf])].queues[queue]
+            ).copy()
+            for number, layout in enumerate(catalog.layouts)
+            for name, queue in layout.classes.items()
+            for leaf in np.flatnonzero(catalog.layout_of == number).tolist()
+        }
+
     def counts(self) -> list[Indices]:
         return [self.memory.read(rows).astype(np.int64, copy=False) for rows in self.parts.counts]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import sympy
 
@@ -15,6 +15,7 @@ from .paths import check_name
 from .symbols import ModelSymbol, Owner, Role
 
 FieldNames = Iterable[str | EllipsisType] | EllipsisType | None
+Sender = TypeVar("Sender")
 
 PLAIN = "value"
 """The field that a signal without fields counts as."""
@@ -191,6 +192,14 @@ class _NoCount:
     __truediv__ = __rtruediv__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
 
 
+def comparable(cls: type[Sender]) -> type[Sender]:
+    """Lets `output <= 3` stand for `output["value"] <= 3`."""
+    for name in ("__lt__", "__le__", "__gt__", "__ge__"):
+        setattr(cls, name, lambda self, other, name=name: getattr(self[PLAIN], name)(other))
+    return cls
+
+
+@comparable
 @dataclass(frozen=True)
 class Output:
     """An output contact of an aggregate; a key of `emit=`. `value` makes it continuous."""
@@ -203,16 +212,29 @@ class Output:
     def __repr__(self) -> str:
         return f"<Output {self.name!r} of {self.owner.name!r}>"
 
-    def __getitem__(self, field: str) -> OutputField:
-        """One field of its signals, to measure."""
-        if field not in self.fields.names:
+    def __getitem__(self, field: str) -> Any:
+        """One field of its signals, for the formulas of a measure."""
+        if field not in self.fields.carried([field]):
             raise unknown("field", field, self.fields.names, f"output {self.name!r}")
-        return OutputField(self, field)
+        return OutputField(self, field) if self.value is None else self.value
 
 
-class OutputField(NamedTuple):
-    output: Output
-    field: str
+class OutputField(ModelSymbol):
+    """One field of the signals of an `Output`, or of an element's `Contact`."""
+
+    __slots__ = ("field", "output")
+
+    def __new__(cls, output: Any, field: str) -> Any:
+        name = getattr(output, "path", output.name) + f"[{field}]" * (field != PLAIN)
+        self = super().__new__(cls, name, output.owner, "sent")
+        self.output, self.field = output, field
+        return self
+
+    def __getnewargs_ex__(self) -> tuple[tuple[object, ...], dict[str, bool]]:
+        return (self.output, self.field), {}
+
+    def _hashable_content(self) -> tuple[object, ...]:
+        return (*super()._hashable_content(), str(getattr(self.output, "among", None)))
 
 
 def as_item(value: Formula, fields: Fields, what: str) -> dict[str, Formula]:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any
 
 import sympy
 
 from ..errors import ModelError, unknown
 from .base import Model
-from .contacts import PLAIN, FieldNames, Fields, Input, Output, OutputField
+from .contacts import FieldNames, Fields, Input, Output
+from .measures import Measure, RunMeasure, Statistic, checked_measure
 from .numbers import Formula, as_array
 from .paths import check_name
 from .queues import Queue
@@ -19,13 +19,7 @@ from .scopes import Scope
 from .symbols import ModelSymbol
 from .sympy_internals import Boolean
 
-Statistic = Literal["mean", "sum", "rate", "variance", "min", "max"]
 FLOAT_LIMITS = (sympy.oo, -sympy.oo, sympy.nan)
-
-
-class Measure(NamedTuple):
-    what: sympy.Expr | Boolean | OutputField
-    stat: Statistic
 
 
 class Declarations(Model):
@@ -37,7 +31,9 @@ class Declarations(Model):
         self.definitions: dict[str, sympy.Expr] = {}
         self.queues: dict[str, Queue] = {}
         self.memories: dict[str, Callable[[], Any]] = {}
+        self.run_measures: dict[str, RunMeasure] = {}
         self.measures: dict[str, Measure] = {}
+        """The plain ones among those."""
         self.inputs: dict[str, Input] = {}
         self.held: dict[Input, sympy.Expr] = {}
         """The initial value of each continuous input."""
@@ -230,12 +226,24 @@ class Declarations(Model):
                 noise[state] = noise.get(state, {}) | {f"{name}*": change * sympy.sqrt(rate)}
         return noise
 
-    def measure(self, name: str, what: Formula, stat: Statistic = "mean") -> None:
+    def measure(
+        self,
+        name: str,
+        what: Formula,
+        stat: Statistic = "mean",
+        *,
+        by: Formula = None,
+        weight: Formula = 1,
+    ) -> None:
         """Keep a statistic during the run, for `Run.measures`.
 
         For an expression or a condition it is over time: "sum" is the integral, and "rate" the net
         change per unit of time. For an output, or `output["field"]`, it is over the signals, and
-        "rate" is their number per unit of time. A queue stands for its length.
+        "rate" is their number per unit of time. A queue stands for its length. A formula in an
+        output's fields is over its signals too, so the mean of `waited <= 20` is a fraction.
+
+        With `by` there is a value for each class or hour, in a Series. Each signal or moment counts
+        `weight` times, so a condition there picks some.
 
         >>> import hybridagg as ha
         >>> ramp = ha.Aggregate("ramp")
@@ -243,30 +251,12 @@ class Declarations(Model):
         >>> ha.simulate(ramp, until=4).measures["late"]
         0.25
         """
-        if stat not in get_args(Statistic):
-            raise unknown("statistic", stat, get_args(Statistic), "measure")
-        label = f"the measure {name!r}"
-        if isinstance(what, Queue):
-            what = what.length
-        if isinstance(what, Output) and what.value is not None:
-            what = what.value
-        if isinstance(what, Output):
-            if not what.fields.plain and stat != "rate":
-                raise ModelError(
-                    f"{label} needs one field of {what.name!r}: write output['field']."
-                )
-            what = OutputField(what, PLAIN)
-        if isinstance(what, OutputField):
-            if what.output.owner != self.owner:
-                raise ModelError(
-                    f"{label} is of an output of {what.output.owner.name!r}. Declare it there."
-                )
-        elif isinstance(what, sympy.Expr | numbers.Real | str) and not isinstance(what, bool):
-            what = self._scope().expression(what, label)
-        else:
-            what = self._scope().condition(what, label)
+        what = what.length if isinstance(what, Queue) else what
+        measure = checked_measure(self._scope(), f"the measure {name!r}", what, stat, by, weight)
         self._claim(name, "measure")
-        self.measures[name] = Measure(what, stat)
+        self.run_measures[name] = measure
+        if measure.is_plain:
+            self.measures[name] = Measure(measure.what, stat)
 
     def initial_values(self) -> dict[ModelSymbol, sympy.Expr]:
         """Of each state, each held input and the mode, which is by number."""

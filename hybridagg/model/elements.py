@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import sympy
 
 from ..errors import ModelError, unknown
-from .contacts import Fields, Output
+from .contacts import Fields, Output, OutputField, comparable
 from .symbols import Owner
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ class Member:
         return Contact(self.owner, self, position, name in self.model.outputs, declared)
 
 
+@comparable
 class Contact(NamedTuple):
     """One end of a channel: a contact of an element or, where `member` is None, of A0.
 
@@ -103,6 +104,12 @@ class Contact(NamedTuple):
 
     def __repr__(self) -> str:
         return f"<Contact {self.path!r}>"
+
+    def __getitem__(self, field: str) -> Any:  # type: ignore[override]
+        """One field of its signals, for the formulas of `Scheme.measure`."""
+        if field not in (fields := self.declared.fields).carried([field]):
+            raise unknown("field", field, fields.carried(), repr(self.path))
+        return OutputField(self, field)
 
 
 @dataclass(frozen=True)

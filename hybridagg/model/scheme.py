@@ -16,8 +16,11 @@ from .base import Model
 from .contacts import TO, FieldNames, Fields
 from .coupling import Coupling, weighted
 from .elements import Contact, Element, Elements, Member, Population, SchemeContact
+from .measures import Statistic
+from .numbers import Formula
 from .origins import Origin
 from .paths import covers, matching, split
+from .probes import probe_for
 from .sizes import AGGREGATES, VALUES
 from .values import as_numbers, by_component, mode_number
 
@@ -193,6 +196,24 @@ class Scheme(Model):
         attach = weighted(attach, weight)
         self.channels.add(sources, targets, first.tolist(), second.tolist(), delay, attach)
         self.revision += 1
+
+    def measure(
+        self,
+        name: str,
+        what: Formula,
+        stat: Statistic = "mean",
+        *,
+        by: Formula = None,
+        weight: Formula = 1,
+    ) -> None:
+        """As `Aggregate.measure`, of an output of an element: `till["out"]["size"] > 3`, say.
+
+        Of many instances it takes all their signals, or the sum of what they show. It adds an
+        element of that name, which listens to the contact.
+        """
+        probe, contact = probe_for(name, stat, what, by, weight)
+        self._check_ends(contact, contact)
+        self.connect_many(contact, self.add(probe, name)["in"])
 
     def describe(self) -> Description:
         """The elements, R, and each model's tuple: as text, and as LaTeX in a notebook."""

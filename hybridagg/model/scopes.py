@@ -38,6 +38,7 @@ class Scope:
     is_effect: bool = False
     after_jump: bool = False
     signal: Input | None = None
+    sent: bool = False
     searched: str | None = None
     """Inside a search, the name of its queue."""
 
@@ -107,13 +108,15 @@ class Scope:
                 "connect an output to an input."
             )
         if isinstance(symbol, Part) and symbol.search:
-            inside = replace(self, draws=False, after_jump=False, is_effect=False)
+            inside = replace(self, draws=False, after_jump=False, is_effect=False, sent=False)
             replace(inside, searched=symbol.holder)._check(symbol.search.formulas, name)
         if isinstance(symbol, Part) and symbol.role == "each" and symbol.holder != self.searched:
             raise ModelError(
                 f"{what} reads {name!r} outside first, count or sum of that queue, where it has "
                 "no value. For one entry, write front or first(...)."
             )
+        if symbol.role == "sent" and not self.sent:
+            raise ModelError(f"{what} reads the output {name!r}, which only a measure can.")
         if symbol.role == "signal":
             self._check_signal(symbol, what)
         elif symbol.role not in ("parameter", "shared") and not self.states:

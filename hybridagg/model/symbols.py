@@ -14,7 +14,17 @@ from ..errors import ModelError
 from .sympy_internals import LatexPrinter, StrPrinter, declared_assumptions, uncached_symbol
 
 Role = Literal[
-    "time", "state", "parameter", "shared", "signal", "front", "each", "search", "mode", "internal"
+    "time",
+    "state",
+    "parameter",
+    "shared",
+    "signal",
+    "front",
+    "each",
+    "search",
+    "sent",
+    "mode",
+    "internal",
 ]
 """A "shared" symbol is a parameter of a scheme, and a "search" is a sum over a queue."""
 

@@ -294,7 +294,8 @@ class _Station:
         part.measure("L", self.present)
         part.measure("wait", self.waited)
         if self.c in part.states:
-            part.measure("utilization", self.working / sympy.Max(self.c, self.working, 1))
+            staff = sympy.Max(self.c, self.working)  # with those on overtime
+            part.measure("utilization", self.working / sympy.Max(staff, 1), weight=staff)
         else:
             part.measure("utilization", self.working / self.c)
         part.measure("loss", self.refused)

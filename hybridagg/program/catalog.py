@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import unknown
+from ..errors import ModelError, unknown
 from ..model.paths import components_of
+from ..model.probes import OWN
 from ..structure.levels import Indices, Level, Socket
 from ..structure.routes import Routes
 from .algebra.graph import Value
@@ -37,6 +38,9 @@ class Layout:
     events: dict[str, int]
     own_events: list[int]
     """Those that no input triggers."""
+    classes: dict[str, int]
+    """For each measure by class, the queue that holds its results."""
+    stats: dict[str, str]
 
     def settable(self) -> dict[str, int]:
         """The cells that can be given a value."""
@@ -55,6 +59,8 @@ class Layout:
                 return self.states | self.definitions | self.measures
             case "measure":
                 return self.measures
+            case "statistic":
+                return self.measures | self.classes
             case "event":
                 return self.events
             case "variable":
@@ -102,7 +108,12 @@ class Catalog:
         """All that `path` names, and whether it is a pattern. `what` is as `Layout.names` takes."""
         found = self.level.locate(path)
         label = "state or definition" if what in ("variable", "value") else what
-        name = found.name(label)
+        label = "measure" if what == "statistic" else label
+        layouts = self.by_layout(found.leaves if found.level.is_leaf else found.leaves[:0])
+        is_probe = found.last is None and any(
+            OWN in each.names(what) | each.classes for each, _ in layouts
+        )
+        name = OWN if is_probe else found.name(label)
         if what == "event" and found.leaves.size and found.leaves[0] + 1 in self.level.populations:
             members = self.layouts[self.layout_of[found.leaves[0] + 1]]
             if name in members.events:  # the prototype counts for all members
@@ -112,6 +123,11 @@ class Catalog:
         for layout, leaves in self.by_layout(found.leaves):
             known = layout.names(what)
             for each in names or [layout.aliases.get(name, name)]:
+                if each not in known and each in layout.classes:
+                    raise ModelError(
+                        f"{path!r} has a value for each class, which only run.measures and "
+                        "steady_state give. For one class, put its condition in weight=."
+                    )
                 if each not in known:
                     raise unknown(label, name, known, repr(found.level.name))
                 selections.append(Selection(layout, each, leaves))
@@ -165,7 +181,7 @@ class Catalog:
         order = np.argsort(leaves, kind="stable")
         heads = self.leaf_paths(leaves[order])
         pairs = zip(heads, order.tolist(), strict=True)
-        return [f"{head}.{names[i]}" if head else names[i] for head, i in pairs], order
+        return [f"{x}.{names[i]}" if x and names[i] else x + names[i] for x, i in pairs], order
 
     def entry_port(self, contact: str) -> int:
         """The engine's port for an input of the whole model. They are the last of its ports."""

@@ -206,6 +206,8 @@ def _layout(member: Participant, kind: Kind, number: int) -> Layout:
         },
         slopes={name: value(expr) for name, expr in member.definitions.items() if "*" in name},
         measures={name: value(expr) for name, expr in member.measures.items()},
+        classes=member.classes,
+        stats={name: str(each.stat) for name, each in aggregate.run_measures.items()},
         modes=aggregate.mode_names,
         events=member.events,
         own_events=[member.events[name] for name in own_events],

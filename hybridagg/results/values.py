@@ -31,7 +31,7 @@ class Moment(NamedTuple):
     shared: NDArray[np.float64]
     """The parameters of the schemes."""
     memories: dict[tuple[int, str], Any]
-    """By leaf and name."""
+    """By leaf and name. Each measure by class is there too, as its classes and values in turn."""
     callables: Callables
     t: float
     elapsed: float
@@ -188,9 +188,9 @@ class States(ByPath):
 
 
 class Measures(ByPath):
-    """The statistics. One that has had nothing to measure is NaN."""
+    """The statistics. One that has had nothing to measure is NaN, and one by class a Series."""
 
-    listed = found = "measure"
+    listed = found = "statistic"
 
     def __init__(self, moment: Moment) -> None:
         super().__init__(moment.catalog)
@@ -198,6 +198,15 @@ class Measures(ByPath):
 
     def _values(self, selection: Selection) -> NDArray[Any]:
         (layout, name, leaves), moment = selection, self._moment
+        if name in layout.classes:
+            import pandas as pd
+
+            found = np.empty(len(leaves), object)
+            for k, leaf in enumerate(leaves.tolist()):
+                classes, results = moment.memories[leaf, name].reshape(-1, 2).T
+                index = classes if (classes % 1).any() else classes.astype(np.int64)
+                found[k] = pd.Series(results, index, name=name or None)
+            return found
         if (saved := moment.saved("measures", selection)) is not None:
             return saved
         cells, rows = moment.cells[layout.kind], self._catalog.rows(leaves)

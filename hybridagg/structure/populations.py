@@ -19,6 +19,12 @@ def keeper_of(member: Member) -> Aggregate:
             f"the population {member.name!r} has a contact {name!r} of its own. "
             f"Give that of {member.model.name!r} another name."
         )
+    for name, measure in member.model.run_measures.items():
+        if not measure.is_whole:
+            raise ModelError(
+                f"members of {member.name!r} cannot keep {name!r}, a measure with a quantile, by= "
+                "or weight=. Send the value on an output, and measure that in the scheme."
+            )
     keeper = Aggregate(member.model.name)
     count = keeper.state("count", member.count)
     keeper.output("left")

@@ -197,3 +197,32 @@ def test_batch_leaves_when_full_or_overdue(simulate):
     shop.connect(gate["out0"], shop.add(parts.batch(3, timeout=2))["in"])
     left = simulate(shop, 20).signals("batch.out")
     assert left[["t", "born", "count"]].values.tolist() == [[7, 5, 3], [10, 8, 2]]
+
+
+@pytest.mark.parametrize(
+    ("preempt", "measure", "exact"),
+    [("resume", "stay", [100 / 21, 10 / 7]), (None, "wait", [10 / 3, 1])],
+)
+def test_higher_class_goes_first(preempt, measure, exact):
+    shop = ha.Scheme("shop")
+    door = shop.add(parts.source(rate=0.7, fields={"rank": ha.bernoulli(3 / 7)}))
+    desk = shop.add(parts.server(exponential(1), priority=rank, preempt=preempt))
+    shop.connect(door["out"], desk["in"])
+    shop.measure("stay", ha.t - desk["out"]["born"], by=desk["out"]["rank"])
+    shop.measure("wait", desk["started"]["wait"], by=desk["started"]["rank"])
+    assert long_run(shop, 1e6)[measure].tolist() == approx(exact, rel=0.02)
+
+
+def test_utilization_is_the_share_of_staffed_time(simulate):
+    desk = parts.server(3, ha.table([0, 2, 6], [1, 0, 3], "step")(ha.t))
+    shop = chain(door=parts.source(1, limit=1), desk=desk)
+    assert simulate(shop, 8).measures["desk.utilization"] == approx(3 / (4 + 3 * 2))
+
+
+def test_step_table_with_a_period_holds_from_any_start(simulate):
+    tank = ha.Aggregate("tank")
+    tariff = tank.define("tariff", ha.table([8, 18], [3, 1], "step", period=24)(ha.t))
+    tank.flow({tank.state("bill", 0): tank.parameter("use", 1) * tariff})
+    run = simulate(tank, 50, t0=-6)
+    assert run.final["bill"] == approx(2 * 30 + 36)
+    assert run.at([-6, 7, 8, 42])["tariff"].tolist() == [1, 1, 3, 1]

@@ -35,6 +35,8 @@ from .signals import (
 from .zeno import LONG_ROUNDS, note_instant
 
 BEGIN, ADVANCE, OBSERVE = range(3)
+REPORT = 1
+"""Has `Kind.start` work out the measures that come from tables."""
 
 
 def run(world: World, _: World, task: int) -> int:
@@ -84,6 +86,7 @@ def observe(world: World) -> None:
             world.link(world, a, LOOK)
         elif a.time < world.until:
             read_inside(world, a, world.until, 0.0)
+        a.kind.start(world, a, REPORT)
     if world.n_populations > 0:
         world.populate(world, world.aggregates[0], TALLY)
 

@@ -10,7 +10,19 @@ from typing import Any
 
 from ... import conventions, hardware, words
 from ...program.algebra.functions import FUNCTIONS
-from ..core import clock, faults, guards, indexes, noise, queues, runtime, signals, streams, zeno
+from ..core import (
+    clock,
+    faults,
+    guards,
+    indexes,
+    noise,
+    queues,
+    runtime,
+    signals,
+    streams,
+    tallies,
+    zeno,
+)
 from ..core.records import Routine
 
 
@@ -40,6 +52,7 @@ NAMES: dict[str, Any] = {
             queues,
             runtime,
             streams,
+            tallies,
             zeno,
         )
         for name, value in vars(module).items()

@@ -22,7 +22,7 @@ from ..algebra.graph import (
     read,
     select,
 )
-from ..form.actions import Action, QueueAction, serve
+from ..form.actions import Action, Assign, QueueAction, serve
 from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec
 from ..form.form import Rule
@@ -94,8 +94,11 @@ class EventSource:
         blocks = [out.capture(self._initialise, *each) for each in initial if not each[1].is_number]
         blocks += [out.capture(self._act, [action]) for action in form.start]
         blocks += self.upkeep.values()
-        about = "The initial state, where the run has not given it."
-        with out.routine("start(world, a, _)", about):
+        about = "The initial state, where the run has not given it; or else the reports."
+        with out.routine("start(world, a, is_report)", about):
+            with out.block("if is_report"):
+                self._act(Assign(*each) for each in form.reports.items())
+                out.line("return 0")
             if len(blocks) > 2 * FEW:
                 out.do(self.tables.sequence(blocks))
             else:

@@ -157,6 +157,8 @@ class Form:
     """By a guard's residual, what is done as the flow reaches it, before anything else changes."""
     tallies: dict[int, dict[ModelSymbol, sympy.Expr]] = field(default_factory=dict)
     """Assignments that go with every signal on an output."""
+    reports: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
+    """Cells that only results read. They are worked out whenever the run is observed."""
     noise: dict[ModelSymbol, Diffusion] = field(default_factory=dict)
     lags: list[Lag] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)

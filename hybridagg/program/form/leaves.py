@@ -147,6 +147,27 @@ class Scanned(Leaf):
         return invoke(f"scan_{self.number}", WORLD, graph.AGGREGATE, *values)
 
 
+UNTIL = Global(len(GLOBALS))
+GLOBALS.append(read("world", field="until"))
+
+
+class Tally(Leaf):
+    """0, after adding to a measure's table, given that, a statistic, class, value and weight."""
+
+    routine, n_tables = "tally", 1
+
+    def value(self, translate: Translate) -> Value:
+        tables = [read("queue", self.number + k) for k in range(self.n_tables)]
+        stat, values = integer(self.args[1]), map(translate, self.args[2:])
+        return invoke(self.routine, WORLD, *tables, stat, *values)
+
+
+class Summary(Tally):
+    """The value of such a measure. It leaves that of each class in the next table."""
+
+    routine, n_tables = "summarise", 2
+
+
 class Present(Leaf):
     """Its argument, which mirrors a `Front`. It fails if the queue is empty."""
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import get_args
+
 import sympy
 
+from ...errors import ModelError
 from ...model.contacts import OutputField
-from ...model.symbols import ModelSymbol
+from ...model.measures import Named, Quantile, RunMeasure, Statistic
+from ...model.symbols import ModelSymbol, t
 from ..form.actions import (
     Assign,
     SetDue,
@@ -14,17 +18,31 @@ from ..form.actions import (
 from ..form.form import FIRST, Rule
 from ..form.leaves import (
     ELAPSED,
+    T0,
+    UNTIL,
     WARMUP,
+    Either,
     Outgoing,
+    Summary,
+    Tally,
 )
 from ..form.operations import is_root
 from .member import Participant
 from .noise import Noise
 from .switches import Switches
 
+ONE = sympy.S.One
+BAND = 0.004
+"""With the width of a bin, it keeps a quantile over time within 1%."""
+
+
+def _code(stat: Statistic) -> int:
+    """As `core/tallies.py` numbers them."""
+    return get_args(Named).index(stat) if isinstance(stat, str) else len(get_args(Named))
+
 
 def add_measures(member: Participant, switches: Switches, noise: Noise | None) -> None:
-    if member.aggregate.measures:
+    if member.aggregate.run_measures:
         _MeasureCells(member, switches, noise)
 
 
@@ -35,24 +53,111 @@ class _MeasureCells:
         form, timer = self.form, self.form.timer()
         self.began = form.cell(sympy.nan)
         self.counts: dict[int, ModelSymbol] = {}
+        self.follows: dict[sympy.Expr, set[ModelSymbol]] = {}
+        """For each `_level`, the cells that change with it."""
         self.span = ELAPSED - self.began
         self.reset = Rule("warmup", timer=timer, priority=FIRST, member=member.number)
         self.reset.jump, self.reset.actions = {self.began: ELAPSED}, [SetDue(timer)]
         form.start.append(SetExactly(timer, WARMUP))
-        for name, (what, stat) in member.aggregate.measures.items():
-            if isinstance(what, OutputField):
-                result = self._of_signals(what, stat)
-            elif not isinstance(what, sympy.Expr):
-                result = self._over_time(
-                    name, sympy.Piecewise((1, member.formula(what)), (0, True)), stat, True
+        for name, measure in member.aggregate.run_measures.items():
+            result = self._result(name, measure)
+            if measure.by is None:  # NaN until the warm-up is over
+                member.measures[name] = sympy.Piecewise(
+                    (result, self.began <= ELAPSED), (sympy.nan, True), evaluate=False
                 )
-            else:
-                result = self._over_time(name, member.formula(what), stat, False)
-            # NaN until the warm-up is over.
-            member.measures[name] = sympy.Piecewise(
-                (result, self.began <= ELAPSED), (sympy.nan, True), evaluate=False
-            )
         form.rules.insert(0, self.reset)
+
+    def _result(self, name: str, measure: RunMeasure) -> sympy.Expr:
+        member, (what, stat, output, by, weight) = self.member, measure
+        is_condition = not isinstance(what, sympy.Expr)
+        what = sympy.Piecewise((1, what), (0, True)) if is_condition else what
+        if output is not None and stat == "rate":  # it counts signals, or those that fit
+            what, weight = ONE, weight * (what if is_condition else 1)
+        formulas = member.formula(sympy.Tuple(what, weight, 0 if by is None else by))
+        sent = {x: Outgoing(member.place(x.output, x.field)) for x in formulas.atoms(OutputField)}
+        x, weight, group = formulas.xreplace(sent)
+        port = -1 if output is None else list(member.aggregate.outputs).index(output.name)
+        port += member.first_output
+
+        def total(value: sympy.Expr, stat: str = "sum") -> sympy.Expr:
+            if output is None:
+                return self._over_time(name, value, stat, is_condition)
+            return self._of_signals(port, value, stat)
+
+        if by is None and weight is ONE and isinstance(stat, str):
+            return total(x, stat)
+        if by is None and stat in ("sum", "mean", "rate"):
+            over = 1 if stat == "sum" else total(weight) if stat == "mean" else self.span
+            return total(weight * x) / over
+        table = self.form.n_queues
+        self.form.n_queues += 2  # the second takes the results
+        if output is not None and (stat != "rate" or group.has(Outgoing)):
+            counted = Either(self.began <= ELAPSED, weight, 0)
+            tally = Tally(table, _code(stat), group, x, counted)
+            self.form.tallies.setdefault(port, {})[self.form.cell()] = tally
+            pending = 0, 0, 0
+        elif stat == "rate":  # in the time that each class has lasted
+            change = total(weight) if output else x - self._cell(x)
+            pending, stat = self._stretches(name, table, "mean", group, change, self.span), "mean"
+        else:
+            if stat in ("sum", "mean"):
+                x = total(weight * x)
+            else:
+                x = self._level(name, x, isinstance(stat, Quantile))
+            pending = self._stretches(name, table, stat, group, x, total(weight))
+        if by is not None:
+            member.classes[name] = table + 1
+        number = stat.p if isinstance(stat, Quantile) else self.span
+        summary, result = Summary(table, _code(stat), number, *pending), self.form.cell()
+        self.form.reports[result] = summary.xreplace({ELAPSED: UNTIL, t: T0 + UNTIL})
+        return result
+
+    def _level(self, name: str, expr: sympy.Expr, may_lag: bool) -> ModelSymbol:
+        """A cell that follows `expr`. If that flows, it does so in steps of `BAND`."""
+        form, level = self.form, self.form.cell()
+        expr = self.switches.rewrite(expr, name, self.member.number, True)
+        if not form.moves(expr):
+            form.upkeep.append(Assign(level, expr))
+            self.follows[level] = expr.free_symbols
+            return level
+        if not may_lag:
+            raise ModelError(
+                f"in the measure {name!r}, {expr} flows. So it cannot be by=, nor have a variance "
+                "or an extreme by class or with a weight. Make steps of it with sympy.floor."
+            )
+        # Near zero the steps would never end, so they are bounded by the peak and by the clock.
+        peak, soonest = form.cell(), form.cell(-1e100)
+        gap = BAND * sympy.Max(abs(level), peak / 1000)
+        moved = ((expr > level + gap) | (expr < level - gap)) & (t > soonest)
+        step = {level: expr, peak: sympy.Max(peak, abs(expr)), soonest: t + 1e-12 * abs(t) + 1e-15}
+        form.rules.append(self.reset.internal(urgent=moved, jump=step))
+        self.follows[level] = {level}
+        return level
+
+    def _stretches(
+        self,
+        name: str,
+        table: int,
+        stat: Statistic,
+        by: sympy.Expr,
+        x: sympy.Expr,
+        span: sympy.Expr,
+    ) -> tuple[sympy.Expr, ...]:
+        """Tally each stretch of time as it ends, and return the last's class, value and weight.
+
+        `span` is the weight so far, and `x` a `_level` or else the weighted sum so far.
+        """
+        group, mark = self._level(name, by, False), self._cell()
+        weight = Either(self.began <= ELAPSED, span - mark, 0)
+        ends = self.follows[group] | self.follows.get(x, set())
+        marks = {mark: Either(weight > 0, span, mark)}
+        if x not in self.follows:
+            before = self._cell()
+            marks[before] = Either(weight > 0, x, before)
+            x = Either(weight > 0, (x - before) / weight, 0)
+        marks[self.form.cell()] = Tally(table, _code(stat), group, x, weight)
+        self.form.joint_jumps.append((ends, marks))
+        return group, x, weight
 
     def _cell(self, value: sympy.Expr | float = 0) -> ModelSymbol:
         """One that takes `value` when the warm-up ends."""
@@ -60,9 +165,7 @@ class _MeasureCells:
         self.reset.jump[cell] = sympy.S(value)
         return cell
 
-    def _of_signals(self, what: OutputField, stat: str) -> sympy.Expr:
-        member = self.member
-        output = member.first_output + list(member.aggregate.outputs).index(what.output.name)
+    def _of_signals(self, output: int, x: sympy.Expr, stat: str) -> sympy.Expr:
         tally = self.form.tallies.setdefault(output, {})
         if output not in self.counts:
             self.counts[output] = self._cell()
@@ -70,7 +173,6 @@ class _MeasureCells:
         tally[count] = count + 1
         if stat == "rate":
             return count / self.span
-        x = Outgoing(member.carried(what.output.fields).index(what.field))
         kept = self._cell()
         if stat in ("sum", "mean"):
             tally[kept] = kept + x

@@ -68,6 +68,8 @@ class Participant:
         self.events: dict[str, int] = {}
         self.measures: dict[str, sympy.Expr] = {}
         self.timetables: dict[Call, ModelSymbol] = {}
+        self.classes: dict[str, int] = {}
+        """For each measure by class, the queue that holds its results."""
         self.definitions: dict[str, sympy.Expr] = {}
         lengths = [queue.length for queue in aggregate.queues.values()]
         declared = [
@@ -254,7 +256,7 @@ class Participant:
         flows = any(symbol in aggregate.rates(k) or symbol in aggregate.noise(k) for k in modes)
         return flows or symbol in self.links or symbol.role in ("time", "signal")
 
-    def place(self, holder: Input | Queue, field: str) -> int:
+    def place(self, holder: Input | Output | Queue, field: str) -> int:
         carried = self.carried(holder.fields)
         if field not in carried:
             raise ModelError(

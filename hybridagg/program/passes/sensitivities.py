@@ -67,7 +67,10 @@ def add_sensitivities(
         return
     for what, found in (
         ("is random", form.streams and not form.scripts),
-        ("has a queue, or a delay= of which several can wait at once", form.n_queues),
+        (
+            "has a queue, a quantile, a measure by class, or effects of delay= that overlap",
+            form.n_queues,
+        ),
         ("has do=", form.scripts),
     ):
         if found:

@@ -57,6 +57,7 @@ def read_selectors_as_written(form: Form, members: list[Participant], surfaces: 
     replaced = operator.methodcaller("xreplace", changes)
     tables: list[dict[sympy.Basic, sympy.Basic]] = [
         form.rates,
+        form.reports,
         *(member.measures for member in members),
         *(jump for _, jump in form.joint_jumps),
     ]
