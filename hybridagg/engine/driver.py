@@ -13,7 +13,7 @@ from ..structure.levels import Indices
 from ..structure.message import Arrival
 from ..structure.overrides import has_draws
 from .compiled.memory import NativeMemory
-from .core import clock, journal, linked, loop, populations, signals
+from .core import clock, journal, linked, loop, populations, signals, windows
 from .core.records import Kind, Routine, World
 from .equipment import bind_equipment
 from .initial import Starts
@@ -115,6 +115,8 @@ class Driver:
             self.memory.bind(self.world, {"link": linked.serve})
         if self.program.channels.routes:
             self.memory.bind(self.world, {"populate": populations.serve, "emit": populations.emit})
+        if any(kind.form.lags for kind in self.program.kinds):
+            self.memory.bind(self.world, {"recall": windows.recall})
         self.services.bind(self.world)
         self._traces = [
             (x.trace, len(journal.TRACE_COLUMNS) + x.n_traced + x.n_flowing * x.terms)

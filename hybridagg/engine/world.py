@@ -27,6 +27,7 @@ from .core.records import (
     World,
 )
 from .equipment import equip_as_before
+from .histories import lag_records
 from .interpreted.memory import Memory, Reference, References
 from .lanes import group_records, lane_numbers
 from .recording import Kept, Matrix
@@ -54,6 +55,7 @@ def kind_fields(kind: KindCode) -> dict[str, int]:
         "n_traced": kind.cells.n_traced,
         "n_guards": len(kind.conditions.guards),
         "n_timers": form.n_timers,
+        "n_lags": len(form.lags),
         "first_bound": n_dues if n_bounds else 0,
         "n_streams": len(form.streams),
         "terms": kind.terms,
@@ -186,6 +188,7 @@ class WorldParts:
                 trace=memory.record(Buffer, is_log=True),
                 patience=min(_patience(form), settings.max_firings + 1),
                 **kind_fields(kind),
+                **lag_records(memory, kind),
             )
             equip_as_before(memory, memory.view(Kind, self.kinds[number]), kind)
             self.cells.append(memory.numbers(cells[number].copy()))
