@@ -20,11 +20,13 @@ def essentials(form: Form) -> Essentials:
     reads = set().union(
         *(rate.free_symbols for state, rate in form.rates.items() if state.role != "internal")
     )
+    reads.update(*(lag.taps for lag in form.lags))
     found = [
         rule
         for rule in form.rules
         if rule.event >= 0
         or rule.input is not None
+        or any(rule is lag.rule for lag in form.lags)
         or any(isinstance(each, SetTimer) and not isinstance(each, SetDue) for each in rule.actions)
     ]
     kept: set[Rule] = set()

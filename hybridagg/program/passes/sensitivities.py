@@ -10,6 +10,7 @@ companion stays s + f τ until then, and a rule of this pass takes it back to s.
 from __future__ import annotations
 
 import functools
+from collections import ChainMap
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ from ..form.form import FIRST, Form, Rule
 from ..form.leaves import NOW, T0, Either, Signal, TimerDue
 from ..form.operations import Clip, Ratio, Whole, is_root
 from ..form.stable import stabilised
+from .lag_slopes import LagSlopes, check_lags
 from .member import Participant
 from .shifts import Shifts
 from .surfaces import Surface
@@ -69,7 +71,7 @@ def add_sensitivities(
         ("is random", form.streams and not form.scripts),
         (
             "has a queue, a quantile, a measure by class, or effects of delay= that overlap",
-            form.n_queues,
+            form.n_queues - len(form.lags),
         ),
         ("has do=", form.scripts),
     ):
@@ -84,6 +86,7 @@ def add_sensitivities(
             for p, value in aggregate.parameters.items()
             if p.name in differentiation.names or not value.is_number
         ]
+    check_lags(form, members[0].aggregate.name)
     original, start = _Original(form), list(form.start)
     for k in range(differentiation.directions):
         direction = _Direction(form, original, varying, differentiation, k)
@@ -192,6 +195,7 @@ class _Direction:
             )
             for cell in varying
         }
+        self.lags = LagSlopes(form, self.companions, rates, partial)
         for cell, companion in self.companions.items():
             declared = form.states if cell in form.states else form.parameters
             declared[companion] = self.fixed(declared[cell])
@@ -204,13 +208,15 @@ class _Direction:
         self.excess, self.ahead = form.cell(), form.cell()
         """The τ that the companions of switched rates hold while the switches settle."""
         self.timers = [form.cell() for _ in range(form.n_timers)]
+        for rule in [rule for rule in original.rules if rule.timer is not None]:
+            form.timer_shifts.setdefault(rule, []).append(self.timers[rule.timer or 0])
         self.events = [form.cell() for _ in form.events]
         form.recorded.update(self.events)
 
     def fixed(self, formula: sympy.Expr) -> sympy.Expr:
         """The derivative at a fixed time."""
-        cells = formula.free_symbols & self.companions.keys()
-        terms = [partial(formula, cell) * self.companions[cell] for cell in cells]
+        known = ChainMap(self.companions, self.lags.slopes)
+        terms = [partial(formula, x) * known[x] for x in formula.free_symbols if x in known]
         for signal in formula.atoms(Signal):
             place = self.differentiation.place(self.k, signal.number)
             terms.append(partial(formula, signal) * Signal(place))
@@ -234,6 +240,7 @@ class _Direction:
         for rule, shift in found.items():
             for latest in shifts.kept_by[rules[rule]]:
                 rule.jump |= {latest.shift: shift, latest.time: NOW}
+            self.lags.keep_shift(rule, shift)
             if not rule.settles:
                 self._add_jump(rule, shift, shifts.last.shift)
             elif not rule.is_kink:
@@ -242,6 +249,8 @@ class _Direction:
     def _shift(self, rule: Rule, shifts: Shifts) -> sympy.Expr:
         if rule.input is not None:
             return Signal(self.differentiation.place(self.k))
+        if rule.timer in self.lags.shifts:
+            return self.lags.shifts[rule.timer]
         if rule.timer in self.form.zeno_timers:
             return shifts.last.shift  # a limit moves as the last of the events that lead up to it
         return shifts.of(rule) if rule.timer is None else self.timers[rule.timer]
