@@ -71,7 +71,7 @@ class Coupling:
         if min(values[0], default=0.0) < 0:
             raise ModelError(f"the delay of {what} is {min(values[0]):g}; it must not be negative.")
         if (source, target, names) not in self._columns:
-            _check_fit(source, target, names)
+            check_fit(source, target, names)
 
         fed = self._fed.setdefault(target, set())
         if not target.declared.many and (repeat := _first_repeat(j, fed)) is not None:
@@ -183,8 +183,7 @@ def _counted_pairs(target: Contact, i: list[int], j: list[int], delays: list[flo
 
 def _column(value: Any, count: int, what: str) -> list[float]:
     if getattr(value, "free_symbols", None) or getattr(value, "is_number", True) is False:
-        between = "an ha.parts.delay" if what.startswith("the delay") else "an aggregate"
-        raise ModelError(f"{what} must be a number. For a formula, add {between} between the two.")
+        raise ModelError(f"{what} must be a number. For a formula, add an aggregate between them.")
     return (
         [0.0] * count
         if type(value) is int and not value
@@ -203,7 +202,7 @@ def _first_repeat(values: list[int], known: set[int]) -> int | None:
     return None
 
 
-def _check_fit(source: Contact, target: Contact, attached: tuple[str, ...]) -> None:
+def check_fit(source: Contact, target: Contact, attached: tuple[str, ...]) -> None:
     if not source.sends or target.sends:
         raise ModelError(
             f"a channel cannot run from {source.path!r} to {target.path!r}. It starts at an "

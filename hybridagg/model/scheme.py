@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -14,13 +15,14 @@ from ..errors import ModelError, unknown
 from .aggregate import Aggregate
 from .base import Model
 from .contacts import TO, FieldNames, Fields
-from .coupling import Coupling, weighted
+from .coupling import Coupling, check_fit, weighted
 from .elements import Contact, Element, Elements, Member, Population, SchemeContact
 from .measures import Statistic
 from .numbers import Formula
 from .origins import Origin
 from .paths import covers, matching, split
 from .probes import probe_for
+from .relays import relay_for
 from .sizes import AGGREGATES, VALUES
 from .values import as_numbers, by_component, mode_number
 
@@ -127,7 +129,7 @@ class Scheme(Model):
         self,
         source: Contact,
         target: Contact,
-        delay: float = 0,
+        delay: Formula = 0,
         attach: Mapping[str, float] | None = None,
         weight: float | None = None,
         to: str | None = None,
@@ -139,6 +141,9 @@ class Scheme(Model):
         the target has, unless `attach` adds it; a plain value is the field "value". `weight`
         multiplies what a continuous link shows. With `to`, the target is a contact of a population
         or of an `add_many`, and a signal goes only to the one whose `id` is in that field.
+
+        `delay` may be a formula in the scheme's parameters. Such a delay, and any on a continuous
+        link, becomes an element of its own, called `<output>_to_<input>`.
         """
         self._check_ends(source, target)
         if to is not None:
@@ -152,7 +157,7 @@ class Scheme(Model):
             or delay
             or not self.channels.add_simple(source, target)
         ):
-            self.channels.add(source, target, [source.position], [target.position], delay, attach)
+            self._lay(source, target, [source.position], [target.position], delay, attach)
         self.revision += 1
 
     def _connect_by_id(
@@ -194,8 +199,31 @@ class Scheme(Model):
             )
         first, second = np.broadcast_arrays(first, second)
         attach = weighted(attach, weight)
-        self.channels.add(sources, targets, first.tolist(), second.tolist(), delay, attach)
+        self._lay(sources, targets, first.tolist(), second.tolist(), delay, attach)
         self.revision += 1
+
+    def _lay(
+        self,
+        source: Contact,
+        target: Contact,
+        i: list[int],
+        j: list[int],
+        delay: Formula,
+        attach: dict[str, Any],
+    ) -> None:
+        if (relay := relay_for(source, target, delay)) is None:
+            return self.channels.add(source, target, i, j, delay, attach)
+        check_fit(source, target, tuple(attach))
+        stem = f"{source.name}_to_{target.name}"
+        names = (f"{stem}_{k}" if k > 1 else stem for k in itertools.count(1))
+        name, own = next(x for x in names if x not in self.names), [*range(len(i))]
+        relays = self._add(relay, len(i) if len(i) != 1 else None, name, {"delay": delay})
+        try:
+            self.channels.add(relays.contact(None, "out"), target, own, j, 0, attach)
+        except ModelError:
+            del self.members[name], self.names[name]
+            raise
+        return self.channels.add(source, relays.contact(None, "in"), i, own, 0, {})
 
     def measure(
         self,

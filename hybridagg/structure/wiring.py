@@ -121,8 +121,8 @@ class Wiring:
         altered = np.any([links.delays > 0, *fields], axis=0)
         for k in np.flatnonzero(altered):
             raise ModelError(
-                f"the link from {path(links.origins[k])!r} is continuous, and can neither be "
-                "delayed nor given fields. Sample it with every(...) and send signals instead."
+                f"the link from {path(links.origins[k])!r} is continuous, so it takes no fields, "
+                "and a delay only on the side of a scheme's input from which it comes."
             )
         signals = self.channels
         for origin in signals.origins[~np.isnan(signals.field(WEIGHT))]:
