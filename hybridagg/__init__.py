@@ -4,6 +4,7 @@ from . import analytic, parts
 from .engine.handle import Handle
 from .engine.options import Options
 from .errors import Interrupted, ModelError, NotSolvable, SimulationError, ZenoError
+from .experiments.dynamics import Bifurcation, bifurcation, lyapunov
 from .experiments.fitting import Fit, fit
 from .experiments.orbits import Orbit, periodic_orbit
 from .experiments.replication import replicate, sweep
@@ -28,6 +29,7 @@ from .model.draws import (
 )
 from .model.events import EventOptions
 from .model.measures import quantile
+from .model.past import past
 from .model.python import function, table
 from .model.scheme import Scheme
 from .model.symbols import at_trigger, duration, new, t
@@ -42,6 +44,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Aggregate",
+    "Bifurcation",
     "Ensemble",
     "EventOptions",
     "Fit",
@@ -63,6 +66,7 @@ __all__ = [
     "analytic",
     "at_trigger",
     "bernoulli",
+    "bifurcation",
     "choice",
     "draw",
     "duration",
@@ -72,9 +76,11 @@ __all__ = [
     "gamma",
     "load",
     "lognormal",
+    "lyapunov",
     "new",
     "normal",
     "parts",
+    "past",
     "periodic_orbit",
     "poisson",
     "quantile",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Unpack
 
@@ -15,6 +16,7 @@ from ..errors import ModelError, NotSolvable, SimulationError, ZenoError
 from ..model.aggregate import Aggregate
 from ..model.events import Every
 from ..model.numbers import as_finite
+from ..model.relays import Relay
 from ..model.scheme import Scheme
 from ..model.symbols import t
 from ..program.form.essentials import essentials
@@ -30,7 +32,7 @@ LEADS = (0.0, 1e-13, 1e-10, 1e-7, 1e-4, 1e-2, 0.1)
 
 @dataclass(frozen=True)
 class Orbit:
-    """A periodic motion in which an event fires once per period."""
+    """A periodic motion in which an event fires `laps` times per period."""
 
     period: float
     state: dict[str, Any]
@@ -38,10 +40,12 @@ class Orbit:
     multipliers: NDArray[Any]
     """The eigenvalues of the return map, largest first, without those of states that every lap
     resets or that nothing changes. If all are inside the unit circle, the orbit attracts."""
+    states: tuple[dict[str, Any], ...] = ()
+    """After each firing of one period. The last is `state`."""
 
 
 class Shot(NamedTuple):
-    """From a start to the next firing of the event."""
+    """From a start to the firing of the event that ends its laps."""
 
     start: dict[str, Any]
     period: float
@@ -52,6 +56,8 @@ class Shot(NamedTuple):
     """The derivative of `after` by `start`."""
     same_timers: bool
     """Whether each timer has as long to go as it had at the start."""
+    visits: list[tuple[float, dict[str, Any]]]
+    """The time since the start and the state, at each firing."""
 
 
 class ReturnMap:
@@ -84,6 +90,10 @@ class ReturnMap:
         """From the end of the shot."""
         return (np.array([state[path] for path in self.paths]) - self.end) / self.size
 
+    def is_at_end(self, state: dict[str, Any], end: dict[str, Any]) -> bool:
+        same_modes = all(state[path] == x for path, x in end.items() if isinstance(x, str))
+        return same_modes and bool((abs(self.distance(state)) < 1e3 * self.rtol).all())
+
     def fixed_point(self, slack: float) -> dict[str, float]:
         """The one at which all that is conserved keeps its value."""
         invariants = self.invariants(slack)
@@ -100,12 +110,18 @@ class ReturnMap:
 
 
 def periodic_orbit(
-    model: Aggregate | Scheme, event: str, *, within: float = 1e6, **options: Unpack[Options]
+    model: Aggregate | Scheme,
+    event: str,
+    *,
+    laps: int = 1,
+    within: float = 1e6,
+    **options: Unpack[Options],
 ) -> Orbit:
     """Find a periodic orbit, stable or not, near where the model is when `event` first fires.
 
-    Each shot starts just after a firing, with all timers anew, and may last up to the time
-    `within`. The other keywords are those of `simulate`; `initial` gives a better guess.
+    It takes `laps` firings to repeat, and no fewer. Each shot starts just after a firing, with all
+    timers anew, and may last up to the time `within`.
+    The other keywords are those of `simulate`; `initial` gives a better guess.
 
     >>> import hybridagg as ha
     >>> body = ha.Aggregate("body")
@@ -115,19 +131,20 @@ def periodic_orbit(
     >>> round(ha.periodic_orbit(body, "dose").state["x"], 7)
     1.0
     """
-    settings = Settings.of(options, "periodic_orbit", ["within"])
+    settings = Settings.of(options, "periodic_orbit", ["laps", "within"])
     settings = replace(settings, record=True, progress=False)
     if settings.inputs is not None:
         raise ModelError("inputs come only once, so they cannot be part of an orbit. Use every().")
     if not as_finite(within, "within") > 0:
         raise ModelError(f"within must be positive, not {within!r}.")
+    if not (isinstance(laps, numbers.Integral) and laps > 0):
+        raise ModelError(f"laps must be a whole number of firings, 1 or more, not {laps!r}.")
     simulation = Simulation.of(model, settings)
     ticks = _check_clocks(model, simulation, event)
-    safe = _state_of(simulation)
-    paths = tuple(path for path, value in safe.items() if not isinstance(value, str))
+    safe, paths = _state_of(simulation), numeric_paths(simulation)
     if not paths:
         raise NotSolvable(f"{model.name!r} has no state, so it has no return map.")
-    shooter = Shooter(model, replace(settings, wrt=paths), event, within, ticks)
+    shooter = Shooter(model, replace(settings, wrt=paths), event, within, ticks, laps)
     first, is_patient, leaps = shooter.last, False, True
     state, residual, retreats = first.after, np.inf, 0
     fastest = abs(first.speeds)
@@ -163,9 +180,15 @@ def periodic_orbit(
                     f"the state comes back when {event!r} fires, but a timer or a function of time "
                     "does not, so the motion does not repeat. Use the event that sets the period."
                 )
+            visits = [each for _, each in shot.visits]
+            if any(lap.is_at_end(each, shot.after) for each in visits[:-1]):
+                if not leaps:
+                    raise _not_found(event, " From here the motion repeats after fewer laps.")
+                shooter.last, state, residual, leaps = first, first.after, np.inf, False
+                continue
             gone = set(np.array(paths)[~lap.kept])
-            orbit = {path: value for path, value in shot.after.items() if path not in gone}
-            return Orbit(shot.period, orbit, lap.multipliers())
+            states = [{path: x for path, x in each.items() if path not in gone} for each in visits]
+            return Orbit(shot.period, states[-1], lap.multipliers(), tuple(states))
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.
         waits = is_patient and (abs(lap.multipliers()) >= 1).any()
         helps = same_modes and residual < last and not waits and (leaps or residual < 1e-5)
@@ -175,8 +198,8 @@ def periodic_orbit(
 
 def _not_found(event: str, detail: str) -> NotSolvable:
     return NotSolvable(
-        f"no orbit on which {event!r} fires once per period was found. Give initial= nearer to "
-        f"one.{detail}"
+        f"no orbit on which {event!r} fires once per period, or as often as laps= says, was found. "
+        f"Give initial= nearer to one.{detail}"
     )
 
 
@@ -184,8 +207,15 @@ class Shooter:
     """The return map. Every shot starts at the time of the event's first firing."""
 
     def __init__(
-        self, model: Aggregate | Scheme, settings: Settings, event: str, within: float, ticks: bool
+        self,
+        model: Aggregate | Scheme,
+        settings: Settings,
+        event: str,
+        within: float,
+        ticks: bool,
+        laps: int,
     ) -> None:
+        self.laps = laps
         self.model, self.event, self.within, self.ticks = model, event, within, ticks
         simulation = Simulation.of(model, settings)
         self.last = self._next_firing(simulation, settings, within)
@@ -206,7 +236,7 @@ class Shooter:
                 if error.time > self.settings.t0 or lead == LEADS[-1]:
                     raise
                 continue
-            if shot.period > (1e-9 if self.is_first else 0.05) * last.period:
+            if shot.visits[0][0] > (1e-9 if self.is_first else 0.05) * last.period / self.laps:
                 break
             early = early or shot
         else:
@@ -233,22 +263,40 @@ class Shooter:
 
     def _next_firing(self, simulation: Simulation, settings: Settings, within: float) -> Shot:
         event, start, timers = self.event, _state_of(simulation), _timers(simulation)
-        count = simulation.counts[event]
-        for _ in range(MOST_INSTANTS):
-            if not simulation.step(settings.t0 + within) or simulation.counts[event] > count:
-                break
-        if simulation.counts[event] == count:
-            raise NotSolvable(
-                f"{event!r} does not fire again by t={simulation.t:g}, so there is no orbit "
-                "through it here."
-            )
+        visits = []
+        for _ in range(self.laps):
+            count = simulation.counts[event]
+            for _ in range(MOST_INSTANTS):
+                if not simulation.step(settings.t0 + within) or simulation.counts[event] > count:
+                    break
+            if simulation.counts[event] == count:
+                raise NotSolvable(
+                    f"{event!r} does not fire again by t={simulation.t:g}, so there is no orbit "
+                    "through it here."
+                )
+            visits.append((simulation.t - settings.t0, _state_of(simulation)))
         found, now = Sensitivity(simulation.result(), settings.wrt), [simulation.t]
         states = [simulation.catalog.select(path, "state")[0][0] for path in settings.wrt]
         speeds, shifts = found.read(states, "speed", now, "right"), found.event_times(event)
         slopes = found.slopes(states, now, "right")[:, 0] + speeds * shifts.to_numpy()[-1]
         period = simulation.t - settings.t0
         same = np.allclose(timers, _timers(simulation), rtol=0, atol=1e5 * settings.rtol * period)
-        return Shot(start, period, _state_of(simulation), speeds[:, 0], slopes, same)
+        return Shot(start, period, visits[-1][1], speeds[:, 0], slopes, same, visits)
+
+
+def numeric_paths(simulation: Simulation) -> tuple[str, ...]:
+    return tuple(path for path, x in _state_of(simulation).items() if not isinstance(x, str))
+
+
+def has_delay(model: Aggregate | Scheme, simulation: Simulation) -> bool:
+    """If so, its state does not hold all that decides its motion."""
+    program = simulation.program
+    relays = isinstance(model, Scheme) and any(isinstance(x, Relay) for x in model.models())
+    return (
+        relays
+        or bool(program.catalog.routes.delays.any())
+        or any(x.form.lags for x in program.kinds)
+    )
 
 
 def _state_of(simulation: Simulation) -> dict[str, Any]:
@@ -283,10 +331,10 @@ def _check_clocks(model: Aggregate | Scheme, simulation: Simulation, event: str)
         for kind, rows in zip(program.kinds, program.instances, strict=True)
     )
     forced = any(t in essentials(kind.form).reads for kind in program.kinds)
-    if clocks > ticks or (forced and not ticks) or len(program.catalog.routes.delays.nonzero()[0]):
+    if clocks > ticks or (forced and not ticks) or has_delay(model, simulation):
         raise NotSolvable(
-            f"the model has a delay on a channel, or a clock or forcing that {event!r} does not "
-            "set, so its state alone does not say when the motion repeats. If it is forced, use an "
-            "every(period) of the forcing as the event."
+            f"the model has ha.past, a delay on a channel, or a clock or forcing that {event!r} "
+            "does not set, so its state alone does not say when the motion repeats. If it is "
+            "forced, use an every(period) of the forcing as the event."
         )
     return ticks
