@@ -21,8 +21,8 @@ def read_sbml(file: str | os.PathLike[str], stochastic: bool = False) -> Aggrega
     Raises
     ------
     ModelError
-        If the file is not valid SBML, or has algebraic rules, fast reactions, the delay function,
-        flux balance or another package than comp that changes its mathematics.
+        If the file is not valid SBML, or has algebraic rules, fast reactions, flux balance or
+        another package than comp that changes its mathematics.
     """
     try:
         from .builder import build

@@ -150,9 +150,10 @@ class Reader:
         time: sympy.Expr,
         value: Callable[[str], sympy.Expr],
         rate: Callable[[str], sympy.Expr],
+        past: Callable[[libsbml.ASTNode, sympy.Expr, Names], sympy.Expr],
     ) -> None:
         self.functions = {each.getId(): each for each in model.getListOfFunctionDefinitions()}
-        self.time, self.value, self.rate = time, value, rate
+        self.time, self.value, self.rate, self.past = time, value, rate, past
 
     def number(self, node: libsbml.ASTNode, local: Names | None = None) -> sympy.Expr:
         """`local` are the names that hide the model's own."""
@@ -175,6 +176,8 @@ class Reader:
         if kind == libsbml.AST_FUNCTION_RATE_OF:
             name = node.getChild(0).getName()
             return sympy.S.Zero if name in local else self.rate(name)
+        if kind == libsbml.AST_FUNCTION_DELAY:
+            return self.past(node.getChild(0), self.number(node.getChild(1), local), local)
         args = [self._read(child, local) for child in _operands(node)]
         if kind in OF_NUMBERS:
             return _real(OF_NUMBERS[kind](*map(as_number, args)))
@@ -184,8 +187,6 @@ class Reader:
             conditions = [*map(as_truth, args[1::2]), sympy.true]
             pieces = zip(map(as_number, args[::2]), conditions, strict=False)
             return _real(sympy.Piecewise(*pieces))
-        if kind == libsbml.AST_FUNCTION_DELAY:
-            raise ModelError("it uses the delay function, which is not supported.")
         function = self.functions.get(node.getName()) if kind == libsbml.AST_FUNCTION else None
         if function is None or function.getBody() is None:
             raise ModelError(f"it calls the function {node.getName()!r}, but gives no formula.")

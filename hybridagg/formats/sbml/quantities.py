@@ -12,8 +12,9 @@ import sympy
 
 from ...errors import ModelError
 from ...model.aggregate import Aggregate
+from ...model.past import Past, past
 from ...model.symbols import t
-from .mathml import INFINITE, Reader, names_in, number
+from .mathml import INFINITE, Names, Reader, names_in, number
 
 
 class Use(NamedTuple):
@@ -34,7 +35,7 @@ class Moment:
         self, quantities: Quantities, time: sympy.Expr, free: Callable[[str], sympy.Expr]
     ) -> None:
         self.quantities, self.free = quantities, free
-        self.reader = Reader(quantities.model, time, self.value, self.rate)
+        self.reader = Reader(quantities.model, time, self.value, self.rate, self.past)
         self._values: dict[str, sympy.Expr] = {}
 
     def value(self, name: str) -> sympy.Expr:
@@ -55,6 +56,18 @@ class Moment:
             else:
                 raise KeyError(name)
         return self._values[name]
+
+    def past(self, node: libsbml.ASTNode, delay: sympy.Expr, local: Names) -> sympy.Expr:
+        """SBML's delay."""
+        known = self.quantities
+        if self is not known.now:
+            return known.before(self.reader.time - delay).reader.number(node, local)
+        # The arguments of a function have been read already, as they are now.
+        given = {name: _held_before(x, known.aggregate) for name, x in local.items()}
+        before = known.before(t).reader.number(node, given)
+        now = self.reader.number(node, local)
+        is_initial = not before.has(t) and before == _held_before(now, known.aggregate)
+        return past(now, delay, None if is_initial else before)
 
     def size(self, name: str) -> sympy.Expr:
         """What turns the value of an id into an amount: for a concentration, its compartment."""
@@ -144,6 +157,18 @@ class Quantities:
         ruled = [name for name in TopologicalSorter(reads).static_order() if name in reads]
         return [name for name in self.elements if name not in reads] + ruled
 
+    def before(self, time: sympy.Expr) -> Moment:
+        """Before the start, initial assignments hold as rules do."""
+
+        def free(name: str) -> sympy.Expr:
+            value = moment.reader.number(self.initial[name]) if name in self.initial else None
+            is_fixed = value is None or (time.has(t) and not value.has(t))
+            return self._start(name) if is_fixed else value
+
+        moment = Moment(self, time, free)
+        moment.reader.rate = lambda name: moment.value(name).diff(t)
+        return moment
+
     def _now(self, name: str) -> sympy.Expr:
         stored = self._store(name)
         return stored / self.now.size(name) if name in self.as_amount else stored
@@ -196,6 +221,11 @@ class Quantities:
                 label += "_"
             found[each.getId()] = self._declare(label, _declared(each), changes=False)
         return found
+
+
+def _held_before(formula: sympy.Basic, aggregate: Aggregate) -> sympy.Basic:
+    earlier = formula.replace(Past, lambda expr, by, *given: (expr, *given)[-1].subs(t, t - by))
+    return earlier.xreplace(aggregate.states)
 
 
 def _declared(element: libsbml.SBase) -> sympy.Expr:
