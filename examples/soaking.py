@@ -28,7 +28,9 @@ free, charge = yard.state("free", ROOM), yard.output("charge", ["born", "T"])
 cooled = {**row.front, "T": 900 * sympy.exp(-COOLING * (ha.t - row.front["born"]))}
 yard.on(cast, jump={row: row.push(cast)})
 yard.on(yard.input("done", ["born"]), jump={free: free + 1})
-yard.when((row.length > 0) & (free > 0), jump={row: row.pop(), free: free - 1}, emit={charge: cooled})
+yard.when(
+    (row.length > 0) & (free > 0), jump={row: row.pop(), free: free - 1}, emit={charge: cooled}
+)
 
 shop = ha.Scheme("shop")
 caster, mill = shop.add(ha.parts.source(rate=0.25), "caster"), shop.add(ha.parts.sink(), "mill")

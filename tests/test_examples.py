@@ -99,6 +99,48 @@ def test_ingots_leave_the_furnace_by_lindleys_recursion(run_example):
     assert np.mean(waits) == approx(example["wait"], rel=0.3)
 
 
+def test_soaking_pit_follows_a_loop_around_solve_ivp(run_example):
+    run = run_example("soaking")["run"]
+    members, y, inside, t, left = run.members("ingot"), [2400.0], [], 0.0, {}
+    cast = run.signals("caster.out")["t"].tolist()
+
+    def rates(t, y):
+        uptake = np.array([run.final[f"ingot[{k}].C"] for k in inside]) * (y[0] - y[1:])
+        return [0.2 * (2600 - y[0]) - 0.05 * uptake.sum(), *uptake]
+
+    def ready(t, y):
+        return max(y[1:], default=0) - 2200
+
+    ready.terminal = True
+    while t < 100:
+        k = len(inside) + len(left)
+        if k < len(cast) and cast[k] <= t and len(inside) < 4:
+            inside, y = [*inside, k], [*y, 900 * math.exp(-0.02 * (t - cast[k]))]
+            continue
+        end = min([each for each in cast if each > t], default=100)
+        part = solve_ivp(rates, (t, end), y, "DOP853", events=ready, rtol=1e-11)
+        t, y = part.t[-1], list(part.y[:, -1])
+        if part.status == 1:
+            hottest = np.argmax(y[1:])
+            left[inside.pop(hottest)], _ = t, y.pop(1 + hottest)
+    assert members["removed"].dropna().to_dict() == approx(left, abs=1e-5)
+    assert len(left) > 10 and run.trajectory("yard.row").max() > 0
+
+
+def test_cars_get_all_the_energy_that_the_bank_gives(run_example):
+    run = run_example("chargers")["run"]
+    first = [run.trajectory(f"car[{k}].charge").iloc[0] for k in run.members("car").index]
+    gained = (run.final["car[0:].charge"].to_numpy() - first) @ run.final["car[0:].battery"]
+    assert gained == approx(run.final["bank.energy"], rel=1e-7)
+    assert run.trajectory("bank.power").max() == approx(150)
+
+
+def test_colony_keeps_its_mass(run_example):
+    example = run_example("colony")
+    assert example["mass"] == approx(61, rel=1e-9)
+    assert example["run"].counts["cell.die"] > 0 and example["run"].final["cell.count"] > 20
+
+
 def long_run(model, until):
     """Long enough to tell an error of 3% from chance, which the examples' own runs are not."""
     return ha.simulate(model, until, seed=2, record=False, compiled=True, progress=False).measures

@@ -121,10 +121,17 @@ def crowd_matches(count=MEMBERS):
     reference = Exact(int(laps.sum()), float((laps * periods).max()))
 
     def contender(name, way):
-        return Contender(name, ours("compiled", lambda: crowd(rates, way), CROWD_UNTIL).prepare, 1e-7)
+        return Contender(
+            name, ours("compiled", lambda: crowd(rates, way), CROWD_UNTIL).prepare, 1e-7
+        )
 
     fixed, label = contender("add_many", "fixed"), f"{len(rates):,} members"
     return [
         Match(label, reference, contender("population", "staying"), fixed, target=0.5),
-        Match(f"{label}, one replaced at each event", reference, contender("population", "replaced"), fixed),
+        Match(
+            f"{label}, one replaced at each event",
+            reference,
+            contender("population", "replaced"),
+            fixed,
+        ),
     ]

@@ -21,6 +21,8 @@ from .world import blank_parts
 
 FEWEST = 16
 """Slots at the start."""
+SLAB = 2**15
+"""They double up to so many. Then they grow by that, or by a sixteenth, unless they are lanes."""
 
 
 class Overcrowded(Exception):
@@ -98,9 +100,11 @@ class Pools:
         slots = world.populations[number].slots
         if slots >= self.settings.max_members:
             raise Overcrowded
+        is_linked = world.aggregates[world.populations[number].prototype].kind.linked
+        more = slots if is_linked else min(slots, max(SLAB, slots // 16))
         with memory.until_rewound():
             self._add_slots(
-                memory, world, number, min(slots, int(self.settings.max_members) - slots)
+                memory, world, number, min(more, int(self.settings.max_members) - slots)
             )
         self.history.append(number)
 

@@ -127,10 +127,13 @@ class NativeMemory(Memory):
         address = _pointer(record, name).value
         is_imaged = self.image is not None and address not in self._grown
         block, cls = self._blocks[address] if is_imaged else self._blocks.pop(address)
-        parts = [x.reshape(-1).view(np.uint8) for x in (block, self._blocks.pop(int(more))[0])]
-        self.attach(record, name, self._keep(np.concatenate(parts).view(block.dtype), cls))
+        added, size = self._blocks.pop(int(more))[0].reshape(-1), block.size
+        block = block.copy() if is_imaged or not block.flags.owndata else block
+        block.resize(size + len(added), refcheck=False)  # in place, if it is large
+        block[size:].view(np.uint8)[:] = added.view(np.uint8)
+        self.attach(record, name, self._keep(block, cls))
         self.is_large |= block.nbytes > 8 * LARGE
-        return block.size
+        return size
 
     @contextmanager
     def until_rewound(self) -> Iterator[None]:

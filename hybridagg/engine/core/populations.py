@@ -225,6 +225,9 @@ def _count(world: World, population: Population, is_census: bool) -> None:
     for k in range(population.n_events):
         counts[k] = population.totals[k]
     population.living.size = 0
+    if is_census:  # so that it grows only once
+        width = HEAD + population.n_cells + population.n_events
+        population.living.size = append(world, population.living, width * population.count)
     for row in range(0, roll.size, ENTRY):
         if roll.data[row + 1] >= 0.0:
             a = world.aggregates[int(roll.data[row + 1])]
