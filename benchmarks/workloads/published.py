@@ -22,14 +22,16 @@ from ..harness import LADDER, Answer, Contender, Exact, Failed, Match
 UNTIL = {7: 500, 56: 300, 140: 21_600, 153: 1000, 494: 100, 496: 100, 597: 96}
 """By the number in BioModels. Any other model runs until 100."""
 RIGHT = Exact(events=1, last=0.0, within=1e-6, tolerances=LADDER[2:12])
+COUNT, FINE = 101, 10_001
+"""Times in the table, and those at which the peaks are sought, as a dose may be brief."""
 FAINT = 1e-3
 """The peers' `atol` for each species is their `rtol` times this share of its peak."""
 
 
-def judged(table, right):
+def judged(table, right, peaks):
     def run(trace):
         found = np.asarray(table())
-        return Answer(1, float((abs(found - right) / peaks_of(right)).max()) if trace else np.nan)
+        return Answer(1, float((abs(found - right) / peaks).max()) if trace else np.nan)
 
     return run
 
@@ -44,12 +46,12 @@ class Published:
         digits = file.stem.removeprefix("BIOMD")
         self.until = UNTIL.get(int(digits) if digits.isdigit() else None, 100)
         # No time is round, since at an event the two sides of a jump are both right.
-        self.times = np.linspace(0, self.until * 0.999, 101)
+        self.times = np.linspace(0, self.until * 0.999, COUNT)
         self.peer.integrator.maximum_num_steps = 10**7
         ruled = set(self.peer.getAssignmentRuleIds())
         self.species = [x for x in self.peer.model.getFloatingSpeciesIds() if x not in ruled]
         self.peer.integrator.absolute_tolerance = 1e-20
-        self.peaks = peaks_of(self.table())
+        self.peaks = peaks_of(self.table(FINE))
         self.set_tolerance(1e-13)
         self.right = self.table()
 
@@ -59,10 +61,10 @@ class Published:
         for name, peak in zip(self.species, self.peaks, strict=True):
             self.peer.integrator.setIndividualTolerance(name, FAINT * tolerance * peak)
 
-    def table(self):
+    def table(self, count=COUNT):
         self.peer.resetAll()
         try:
-            return np.array(self.peer.simulate(0, self.times[-1], len(self.times), self.species))
+            return np.array(self.peer.simulate(0, self.times[-1], count, self.species))
         except RuntimeError as error:
             raise Failed(str(error)) from error
 
@@ -74,6 +76,7 @@ class Published:
             return judged(
                 lambda: ha.simulate(model, self.times[-1], **options).at(self.times, paths=paths),
                 self.right,
+                self.peaks,
             )
 
         return Contender(name, prepare, start=1e-6)
@@ -85,7 +88,7 @@ class Published:
                     self.set_tolerance(tolerance)
                 return self.table()
 
-            return judged(table, self.right)
+            return judged(table, self.right, self.peaks)
 
         return Contender("libRoadRunner", prepare, start=1e-8)
 
@@ -108,7 +111,9 @@ class Stretches:
                 last = driver.world.firings, *z[self.n :]
         simulation.advance(times[-1])
         states = {x: k for x, k in simulation.program.layouts[0][0].states.items() if k < self.n}
-        self.right = simulation.result().at(times, paths=states).to_numpy()
+        run = simulation.result()
+        self.right = run.at(times, paths=states).to_numpy()
+        self.peaks = peaks_of(run.at(np.linspace(0, times[-1], FINE), paths=states).to_numpy())
         self.places = [*states.values()]
         self.store = native._compiled(
             stored_source([*map(kind.cells.value, kind.form.rates.values())])
@@ -127,7 +132,7 @@ class Stretches:
 
     def solver(self, method):
         scales = np.ones(self.n)
-        scales[self.places] = peaks_of(self.right)
+        scales[self.places] = self.peaks
         ends = [*(start for start, _ in self.starts[1:]), np.nextafter(self.times[-1], np.inf)]
 
         def prepare(tolerance):
@@ -142,7 +147,9 @@ class Stretches:
                 return np.reshape(part.y, (self.n, -1))[self.places].T
 
             spans = [(t, z, end) for (t, z), end in zip(self.starts, ends, strict=True) if end > t]
-            return judged(lambda: np.concatenate([follow(*each) for each in spans]), self.right)
+            return judged(
+                lambda: np.concatenate([follow(*each) for each in spans]), self.right, self.peaks
+            )
 
         return Contender(f"solve_ivp ({method})", prepare, start=1e-7)
 
