@@ -87,6 +87,17 @@ def test_guard_on_a_stiff_decay_fires_on_time(simulate, resting):
     assert simulate(a, until=50, rtol=1e-8).t_end == approx(12 * math.log(10), rel=1e-8)
 
 
+def test_states_that_rest_at_zero_do_not_shorten_the_steps(compiled):
+    a = ha.Aggregate("a")
+    free, partner, bound = a.state("free", [1.0, 2.0]), a.state("partner", 0), a.state("bound", 0)
+    exchange, binding = 1e4 * (free[0] - 0.3 * free[1]), 7 * free[0] * partner - 3.3 * bound
+    a.flow({partner: -binding, bound: binding, free[0]: -exchange - 10 * binding})
+    a.flow({free[1]: exchange - free[1] / 1e3})
+    simulation = finished(a, 2000, compiled=compiled, rtol=1e-6)
+    assert (simulation.state["partner"], simulation.state["bound"]) == (0, 0)
+    assert simulation.work < 30_000
+
+
 def test_ignition_from_a_faint_source_comes_on_time(simulate):
     a, x = cascade(12)
     y = a.state("y", 0)

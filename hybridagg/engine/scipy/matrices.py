@@ -72,7 +72,7 @@ class Factors:
             pivots, swaps = lu.U.diagonal(), _swaps(lu.perm_r) + _swaps(lu.perm_c)
         else:
             pivots = self._lu[2 * self.band.width] if self.band else self._lu.diagonal()
-            swaps = np.count_nonzero(self._pivots != np.arange(len(pivots)))
+            swaps = int(np.count_nonzero(self._pivots != np.arange(len(pivots))))
         return bool(pivots.all()) and (swaps + np.count_nonzero(pivots < 0.0)) % 2 == 0
 
 

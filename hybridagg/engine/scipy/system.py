@@ -60,6 +60,11 @@ class RegimeCode:
         return loaded["ROWS"], loaded["COLUMNS"], loaded["jacobian"]
 
     @functools.cached_property
+    def places(self) -> Indices:
+        """The Jacobian's rows and columns, as arrays."""
+        return np.array(self.jacobian[:2], np.int64)
+
+    @functools.cached_property
     def diagonal(self) -> Indices:
         """By state, the place of that entry of the Jacobian, or the one after the last."""
         rows, columns, _ = self.jacobian
@@ -75,7 +80,7 @@ class RegimeCode:
     @functools.cached_property
     def unguarded(self) -> Vector:
         guarded = set(walk(self.flow.residuals))
-        return np.array([state not in guarded for state in self.flow.states] or [0], float)
+        return np.array([state not in guarded for state in self.flow.states] or [False], float)
 
     def native(self, name: str) -> tuple[str | None, int]:
         """The source for machine code of "rates", "rate_sizes" or "jacobian", and their number."""
@@ -159,14 +164,28 @@ class OdeSystem:
     def curve_sizes(self, time: float, y: Vector, guards: list[Guard]) -> list[float] | None:
         return self._at(self.code.curve_sizes, time, y, *guards)
 
-    def entries(self, time: float, y: Vector) -> Vector:
+    def _entries(self, time: float, y: Vector) -> Vector:
         rows, _, entries = self.code.jacobian
         values = self._values("jacobian", entries, time, y)
         values = np.zeros(len(rows)) if values is None else np.asarray(values, float)
         return np.where(np.isfinite(values), values, 0.0)
 
+    def entries(self, time: float, y: Vector) -> Vector:
+        """Of the Jacobian, without the effects on other states of those that rest at zero.
+
+        Pivoting on one of those would spread rounding errors to where none is allowed.
+        """
+        entries = self._entries(time, y)
+        if not y.all():
+            rests, (rows, columns) = (
+                (y == 0.0) & np.equal(self.rates(time, y), 0.0),
+                self.code.places,
+            )
+            entries[rests[columns] & ~rests[rows]] = 0.0
+        return entries
+
     def jacobian(self, time: float, y: Vector, sparse: bool = False) -> Any:
-        (rows, columns, _), values = self.code.jacobian, self.entries(time, y)
+        (rows, columns), values = self.code.places, self.entries(time, y)
         if sparse:
             import scipy.sparse
 
@@ -176,7 +195,7 @@ class OdeSystem:
         return matrix
 
     def diagonal(self, time: float, y: Vector) -> Vector:
-        return np.append(self.entries(time, y), 0.0)[self.code.diagonal]
+        return np.append(self._entries(time, y), 0.0)[self.code.diagonal]
 
     def band(self) -> Band | None:
         return self.code.band if self.n > 1 and self.code.band.is_narrow else None
