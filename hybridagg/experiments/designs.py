@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,7 +62,12 @@ def by_row(table: pd.DataFrame, catalog: Catalog, what: str) -> Design:
     """Of a tidy table, whose headers are paths of parameters and initial states."""
     design: Design = {}
     for header, column in table.items():
-        path = _path(header, catalog, what)
+        try:
+            path = _path(header, table, catalog, what)
+        except ModelError:
+            if len(column) and column.isna().all():
+                continue
+            raise
         if path in design:
             raise ModelError(f"{what} has two columns for {path!r}. Keep one.")
         for label in column.index[column.isna()]:
@@ -82,7 +87,7 @@ def by_row(table: pd.DataFrame, catalog: Catalog, what: str) -> Design:
     return {path: column.copy() for path, column in design.items()}
 
 
-def _path(header: object, catalog: Catalog, what: str) -> str:
+def _path(header: Hashable, table: pd.DataFrame, catalog: Catalog, what: str) -> str:
     """A pattern or a vector must be spelled as declared. It is checked with its values."""
     path = str(header).strip()
     with contextlib.suppress(ModelError):
@@ -94,4 +99,4 @@ def _path(header: object, catalog: Catalog, what: str) -> str:
         return path
     known = catalog.labels(catalog.everything("parameter") + catalog.everything("state"))[0]
     known += catalog.level.shared_paths()
-    return spelled(header, known, f"parameter or state for this column of {what}:")
+    return spelled(header, table, known, f"parameter or state for this column of {what}:")

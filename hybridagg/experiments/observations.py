@@ -32,7 +32,10 @@ def read_observations(
     if by is not None:
         rest, subjects = labelled(table.set_axis(labels[table.index]), by, "the data")
         table = rest.set_axis(table.index)
-    names = [spelled(x, ["t", *paths], "state or definition for the column") for x in table.columns]
+    known = ["t", *paths]
+    is_blank = table.isna().all() & ~table.columns.map(folded).isin([*map(folded, known)])
+    table = table.loc[:, ~is_blank.to_numpy(bool)]
+    names = [spelled(x, table, known, "state or definition for the column") for x in table.columns]
     if "t" not in names or len(names) < 2:
         raise ModelError("the data need a column 't', and one for each observed path.")
     for name in names:

@@ -10,7 +10,7 @@ from ..model.numbers import as_typed
 from ..program.catalog import Catalog
 from ..structure.message import OWN_COLUMNS
 from .designs import by_row
-from .tables import folded, tidy, with_column
+from .tables import folded, misread, tidy, with_column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +21,7 @@ def labelled(table: pd.DataFrame, by: str, what: str) -> tuple[pd.DataFrame, lis
     found = [name for name in table.columns if name == by]
     found = found or [name for name in table.columns if folded(name) == folded(by)]
     if len(found) != 1:
-        error = unknown("column", by, map(str, table.columns), f"the table of {what}")
+        error = misread(unknown("column", by, map(str, table), f"the table of {what}"), table)
         raise ModelError(f"{what} have two columns {by!r}. Keep one.") if found else error
     for row in table.index[table[found[0]].isna()]:
         raise ModelError(f"row {row!r} of {what} has no {by!r}. Fill that column in every row.")
@@ -74,10 +74,17 @@ class Subjects:
             if folded(self.by) in map(folded, table.columns):
                 return self._split(tidy(table), what)
             known = {*OWN_COLUMNS, *map(folded, fields), *(f"value.{folded(x)}" for x in fields)}
-            for name in [x for x in tidy(table).columns if folded(x) not in known]:
-                raise ModelError(
+            table = tidy(with_column(table, "t")).dropna(axis=1, how="all")
+            for name in [x for x in table.columns if folded(x) not in known]:
+                error = ModelError(
                     f"{what} have a column {name!r}, but none {self.by!r}. Rename it if it names "
                     f"the {self.by}, or drop it to give every {self.by} all these signals."
+                )
+                raise misread(error, table)
+            if table[[x for x in table if folded(x) in ("t", "contact")]].duplicated().any():
+                raise ModelError(
+                    f"{what} repeat a time, but have no column {self.by!r}. Add it; or, if every "
+                    f"{self.by} gets all these signals, give them as a list of pairs (t, value)."
                 )
         return dict.fromkeys(self.labels, given)
 
@@ -91,7 +98,7 @@ class Subjects:
         if not isinstance(given, pd.DataFrame):
             raise ModelError(f"conditions takes a table with a row for each {self.by}.")
         table = with_column(given, self.by)
-        if folded(self.by) not in map(folded, table.columns) and not _is_counted(table.index):
+        if folded(self.by) not in map(folded, table.columns) and self._names(table.index):
             table = table.rename_axis(self.by).reset_index()
         found = {}
         for label, rows in self._split(tidy(table), what).items():
@@ -101,9 +108,9 @@ class Subjects:
             found[label] = {path: values.item(0) for path, values in design.items()}
         return found
 
+    def _names(self, index: pd.Index[Any]) -> bool:
+        """Whether it holds subjects, and does not just number the rows."""
+        import pandas as pd
 
-def _is_counted(index: pd.Index[Any]) -> bool:
-    """Whether it only numbers the rows, and so names no subject."""
-    import pandas as pd
-
-    return isinstance(index, pd.RangeIndex) and index.start == 0 and index.name is None
+        is_counted = isinstance(index, pd.RangeIndex) and index.start == 0
+        return not is_counted and any(folded(each) in self._known for each in index)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import unknown
+from ..errors import ModelError, unknown
+from ..structure.message import READING
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,12 +17,22 @@ if TYPE_CHECKING:
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:
     """Without spaces around text, empty rows, and empty columns that have no name."""
-    if all(dtype.kind in "biuf" for dtype in table.dtypes) and not table.isna().to_numpy().any():
-        return table
-    table = table.map(lambda cell: cell.strip() or None if isinstance(cell, str) else cell)
+    if not all(dtype.kind in "biuf" for dtype in table.dtypes):
+        table = table.map(lambda cell: cell.strip() or None if isinstance(cell, str) else cell)
     unnamed = [str(name).startswith("Unnamed:") or not str(name).strip() for name in table.columns]
     is_empty = np.array(unnamed, bool) & table.isna().all().to_numpy(bool)
     return table.loc[:, ~is_empty].dropna(how="all")
+
+
+def misread(error: ModelError, names: Iterable[Hashable]) -> ModelError:
+    """With a hint, where the headers show that the file was not read as it was meant."""
+    names = [*map(str, names)]
+    is_odd = len(names) == 1 or any(re.search(r"[;\t]|^Unnamed:|^#", name) for name in names)
+    return (
+        ModelError(f"{error} {READING} index_col=0 takes a column of row numbers.")
+        if is_odd
+        else error
+    )
 
 
 def with_column(table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -34,12 +46,12 @@ def folded(name: Hashable) -> str:
     return str(name).strip().casefold()
 
 
-def spelled(name: Hashable, known: list[str], what: str) -> str:
+def spelled(name: Hashable, headers: Iterable[Hashable], known: list[str], what: str) -> str:
     """Which of the model's names a header stands for. Letter case is ignored as a last resort."""
     for spelling in (name, str(name).strip()):
         if spelling in known:
             return str(spelling)
     alike = [path for path in known if folded(path) == folded(name)]
     if len(alike) != 1:
-        raise unknown(what, name, known, "the model")
+        raise misread(unknown(what, name, known, "the model"), headers)
     return alike[0]

@@ -13,7 +13,7 @@ from ..model.sizes import ENTRIES
 from .levels import Level
 
 OWN_COLUMNS = ("t", "contact", PLAIN)
-_READING = (
+READING = (
     "If it comes from a file, pandas.read_csv takes skiprows= for a title or a row of units, "
     "sep= for another separator, and decimal= for a decimal comma."
 )
@@ -101,7 +101,7 @@ def _tabled(
             raise ModelError(f"the table of {what} has two columns called {name!r}. Keep one.")
         if needed and not found:
             error = unknown("column", name, headers, f"the table of {what}")
-            raise ModelError(f"{error} {_READING}")
+            raise ModelError(f"{error} {READING}")
         return found[0] if found else None
 
     @functools.cache
@@ -125,7 +125,7 @@ def _tabled(
         row = {k: as_typed(cell) for k, cell in cells.items()}
         where, value = f"row {label!r} of {what}", row.get(plain)
         if isinstance(row[time], str):
-            raise ModelError(f"in {where}: the time {row[time]!r} is not a number. {_READING}")
+            raise ModelError(f"in {where}: the time {row[time]!r} is not a number. {READING}")
         if own := fields.get(contact):
             apart = {field: row.get(places[field]) for field in own}
             value = _fields_of(value, apart, where)

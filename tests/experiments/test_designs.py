@@ -53,6 +53,9 @@ def test_points_may_hold_modes_and_a_value_for_each_instance(heater, tmp_path):
         (pd.DataFrame({"g": [1, 2, -1]}), "positive=True, but is given -1"),
         (pd.DataFrame({"g": [1, math.inf]}), "finite number"),
         (pd.DataFrame({"g": []}), "no values"),
+        (pd.DataFrame({"g": [1], "e": [None]}), "no value for 'e'"),
+        (pd.read_csv(io.StringIO("g;e\n1;2")), "sep="),
+        (pd.read_csv(io.StringIO(",g\n0,2")), "index_col=0"),
     ],
 )
 def test_bad_tables_are_refused_before_any_run(ball, table, message):

@@ -106,10 +106,13 @@ def as_saved(table, **changes):
 
 
 def test_tables_as_people_save_them_give_the_same_fit(body):
-    inputs, conditions = as_saved(INPUTS, id=INPUTS["id"].str.upper()), as_saved(CONDITIONS)
+    inputs, conditions = (
+        as_saved(INPUTS, id=INPUTS["id"].str.upper()),
+        as_saved(CONDITIONS, notes=None),
+    )
     expected = fitted(body)
     for fit in (
-        fitted(body, as_saved(DATA), inputs=inputs, conditions=conditions),
+        fitted(body, as_saved(DATA, notes=None), inputs=inputs, conditions=conditions),
         fitted(
             body,
             DATA.set_index(["id", "t"]),
@@ -132,6 +135,8 @@ def test_tables_as_people_save_them_give_the_same_fit(body):
         ({"conditions": CONDITIONS[:2]}, "one row for id 'Cy'"),
         ({"conditions": CONDITIONS.assign(weight=70)}, "'weight'"),
         ({"inputs": INPUTS.replace("Bo", "Bob")}, "rows for id 'Bob'.*none for 'Bo'"),
+        ({"inputs": INPUTS.drop(columns="id")}, "repeat a time, but have no column 'id'"),
+        ({"data": pd.read_csv(io.StringIO(DATA.to_csv(sep=";")))}, "no column 'id'.*sep="),
         ({"inputs": INPUTS.rename(columns={"id": "who"})}, "a column 'who', but none 'id'"),
         ({"data": DATA.assign(id=DATA["id"].mask(DATA.index == 4))}, "row 4 .* has no 'id'"),
         ({"data": DATA.assign(id=DATA["id"].mask(DATA.index == 4, "ann"))}, "both 'Ann' and 'ann'"),

@@ -3,6 +3,9 @@
 import math
 import os
 import signal
+import threading
+from concurrent.futures import CancelledError
+from dataclasses import replace
 
 import joblib
 import pandas as pd
@@ -11,6 +14,9 @@ import pytest
 import hybridagg as ha
 from hybridagg import simulation
 from hybridagg.experiments import misfit
+from hybridagg.experiments.job import Job
+from hybridagg.experiments.splitting import Splitting
+from hybridagg.experiments.tally import Tally
 
 
 def lottery(do):
@@ -98,3 +104,44 @@ def test_ctrl_c_keeps_the_best_values_of_a_fit(compiled, decay, monkeypatch):
     assert abs(caught.value.values["k"] - math.log(2)) < 0.4
     again = ha.fit(decay, data, pd.Series(caught.value.values), compiled=compiled)
     assert again.values["k"] == pytest.approx(math.log(2))
+
+
+def test_ctrl_c_keeps_the_runs_of_threads_and_stops_them(geiger, monkeypatch):
+    add, ended, run = Tally.add, threading.Semaphore(0), Job.run
+    endless = threading.Event()
+
+    def interrupt(tally, results):
+        add(tally, results)
+        endless.wait(10)
+        give_up()
+
+    def watched(job, replications, *others):
+        if replications[0] > 0:
+            job = replace(job, until=1e11)
+            endless.set()
+        try:
+            return run(job, replications, *others)
+        except CancelledError:
+            ended.release()
+            raise
+
+    monkeypatch.setattr(Tally, "add", interrupt)
+    monkeypatch.setattr(Job, "run", watched)
+    with pytest.raises(ha.Interrupted) as caught:
+        ha.replicate(geiger, 3, until=5, seed=1, compiled=True, n_jobs=2)
+    assert len(caught.value.ensembles[0]) == 1
+    assert ended.acquire(timeout=10)
+
+
+def test_ctrl_c_keeps_the_repeats_of_a_rare_event(geiger, monkeypatch):
+    repeats, calls = Splitting.repeats, []
+
+    def counted(*arguments):
+        calls.append(give_up() if len(calls) == 3 else None)
+        return repeats(*arguments)
+
+    monkeypatch.setattr(Splitting, "repeats", counted)
+    with pytest.raises(ha.Interrupted) as caught:
+        ha.rare_event(geiger, "click", 0.5, importance="rate", seed=1, compiled=True)
+    assert caught.value.estimate.repeats == 16
+    assert caught.value.estimate.p == pytest.approx(1 - math.exp(-0.5), rel=0.1)
