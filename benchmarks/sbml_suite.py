@@ -17,7 +17,7 @@ import pandas as pd
 
 import hybridagg as ha
 
-OUT_OF_SCOPE = ("algebraic rule", "fast reaction", "delay function", "flux balance", "package")
+OUT_OF_SCOPE = ("algebraic rule", "fast reaction", "flux balance", "package")
 MOST_MISSES = 1
 """Of the times of one output. Even an exact simulator is outside the range now and then."""
 

@@ -307,3 +307,21 @@ def test_heated_tank_overflows_and_runs_dry_as_weighted_runs_do(run_example):
     assert example["plain"].probability("overflow")["p"] == approx(0.49, rel=0.03)
     dry = np.mean([weight_of_running_dry(rng, 10) for _ in range(20_000)])
     assert example["rare"][10].p == approx(dry, rel=0.25)
+
+
+def test_dead_time(run_example):
+    runs = run_example("dead_time")["runs"]
+    # Until the first reading arrives, the power is 40 + 4 t, and so the rise is 4 t.
+    assert runs[5].at(5)["heater.rise"] == approx(20)
+    swings = {d: np.ptp(run.at(np.linspace(90, 120))["heater.rise"]) for d, run in runs.items()}
+    assert swings[2] < 1e-6 < swings[5] < 0.2 and swings[8.5] > 20
+
+
+def test_buck(run_example):
+    found = run_example("buck")
+    periods = found["diagram"].frame.round({"v": 4}).groupby("supply")["v"].nunique()
+    assert [periods.asof(supply) for supply in (24, 25, 29, 31.6)] == [1, 2, 2, 4]
+    assert periods.asof(33) > 50
+    exponents = dict(zip(found["supplies"], found["exponents"], strict=True))
+    assert exponents[22] == approx(-1 / (2 * found["R"] * found["C"]), abs=0.02)
+    assert exponents[32] < 0 < exponents[33]

@@ -187,7 +187,6 @@ def with_package(name, required):
         (lambda: with_package("fbc", "false"), "flux balance"),
         (lambda: with_package("qual", "true"), "package 'qual'"),
         (lambda: with_package("unheard", "true"), "package 'unheard'"),
-        (lambda: decay().rates(k="delay(k, 1)"), "delay function"),
         (lambda: decay().rates(k="missing"), "not valid SBML.*missing"),
         (lambda: decay().parameters(x=0).rules(k="x", x="k"), "not valid SBML.*Circular"),
         (lambda: decay().rates(k="1").parameters(x=math.nan).rates(x="1"), "'x' has no finite"),
@@ -202,3 +201,12 @@ def with_package(name, required):
 def test_what_cannot_be_run_is_refused_by_name(read, content, message):
     with pytest.raises(ha.ModelError, match=f"cannot read 'model.xml': .*{message}"):
         read(content())
+
+
+def test_delay_reads_the_past_and_what_held_before_the_start(read, simulate):
+    text = Text().parameters(x=1, y=0, wave=0, late=0, first=0).rates(x="-delay(x, 1)", y="0")
+    text.rules(wave="sin(time)", late="delay(wave, 2) + delay(y, 3)")
+    run = simulate(read(text.initially(y="time", first="delay(wave, 1)")), 4)
+    assert run.final["x"] == pytest.approx(5 / 24)
+    assert run.final["first"] == pytest.approx(math.sin(-1))
+    assert run.at([1, 4])["late"].tolist() == pytest.approx([math.sin(-1) - 2, math.sin(2)])

@@ -103,8 +103,8 @@ def test_link_cannot_feed_an_input_that_waits_for_signals(plant, control):
         loop.connect(loop.add(plant)["y"], loop.add(control)["pause"])
 
 
-def test_link_cannot_be_delayed(plant, control):
+def test_link_takes_no_fields(plant, control):
     loop = ha.Scheme("loop")
-    with pytest.raises(ha.ModelError, match="delayed"):
-        loop.connect(loop.add(plant)["y"], loop.add(control)["y"], delay=1)
+    loop.connect(loop.add(plant)["y"], loop.add(control)["y"], attach={"size": 1})
+    with pytest.raises(ha.ModelError, match="takes no fields"):
         ha.simulate(loop, until=1)
