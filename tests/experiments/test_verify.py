@@ -157,12 +157,12 @@ def test_early_mean_of_a_random_model_is_compared(colony):
 
 
 @pytest.mark.parametrize(("mean", "verdict"), [(293, True), (293.1, False)])
-def test_allowance_for_noise_does_not_grow_with_the_level(mean, verdict):
+def test_bound_for_noise_does_not_grow_with_the_level(mean, verdict):
     room = ha.Aggregate("room")
     T = room.state("T", 293)
     room.flow({T: 293 - T}, noise={T: 0.1})
     room.measure("average", T)
-    options = {"n": 50, "seed": 1, "compiled": False, "dt": 0.05}
+    options = {"n": 50, "seed": 1, "compiled": False}
     for against in ({"T": mean + (293 - mean) * sympy.exp(-ha.t)}, {"average": mean}):
         assert ha.verify(room, 5, against, **options).passed is verdict
 
@@ -227,14 +227,14 @@ def test_variance_measure_is_freed_of_the_bias_of_its_window(variance, verdict):
     assert ha.verify(colony, 100, {"spread": variance}, n=10_000, seed=1).passed is verdict
 
 
-def test_bias_of_the_first_few_steps_of_noise_is_allowed():
-    """The integral of W² has the mean t²/2, and its sum over N steps falls 1/N short of that."""
+def test_noise_needs_no_allowance_for_its_steps():
+    """The integral of W² has the mean t²/2."""
     walk = ha.Aggregate("walk")
     w, area = walk.state("w", 0), walk.state("area", 0)
     walk.flow({w: 0, area: w**2}, noise={w: 1})
-    options = {"n": 20_000, "seed": 1, "dt": 0.02}
+    options = {"n": 40_000, "seed": 1}
     assert ha.verify(walk, 1, {"area": ha.t**2 / 2}, **options).passed
-    assert not ha.verify(walk, 1, {"area": 0.55 * ha.t**2}, **options).passed
+    assert not ha.verify(walk, 1, {"area": 0.515 * ha.t**2}, **options).passed
 
 
 def test_one_small_rare_event_is_not_taken_for_the_size_of_all():

@@ -214,6 +214,22 @@ def test_pauses_change_nothing(compiled):
     assert dict(paused.result().final) == dict(ha.simulate(model, 30, **options).final)
 
 
+@pytest.mark.parametrize("until", [1, 1.5])
+def test_forks_share_the_present_and_no_part_of_the_future(until):
+    model, x = walker()
+    model.at_rate(x**2, name="flash")
+    model.at(1)
+    parent = ha.Simulation(model, seed=1)
+    parent.advance(until)
+    now, moves = parent.result().final["x"], []
+    for seed in range(40):
+        child = parent.fork(seed)
+        assert child.result().final["x"] == approx(now, rel=1e-12)
+        child.advance(until + 1e-4)
+        moves.append(child.result().final["x"] - now)
+    assert np.std(moves) == approx(0.01, rel=0.4)
+
+
 def test_dt_is_the_longest_step(simulate):
     model, _ = walker()
     short, free = (ha.Simulation(model, seed=1, dt=dt) for dt in (0.001, None))
