@@ -325,3 +325,22 @@ def test_buck(run_example):
     exponents = dict(zip(found["supplies"], found["exponents"], strict=True))
     assert exponents[22] == approx(-1 / (2 * found["R"] * found["C"]), abs=0.02)
     assert exponents[32] < 0 < exponents[33]
+
+
+def test_calls_follow_the_demand_and_more_agents_answer_sooner(run_example):
+    result = run_example("calls")
+    demand = np.interp(
+        np.arange(24) + 0.5, [0, 6, 10, 13, 15, 20, 24], [0.3, 0.4, 3, 2.2, 2.8, 0.8, 0.3]
+    )
+    assert result["run"].measures["offered"].tolist() == approx(demand, abs=0.15)
+    assert result["urgent"] < result["ordinary"]
+    assert result["level"]["mean"].is_monotonic_increasing
+
+
+def test_line_balances_its_work_and_its_repairs(run_example):
+    result = run_example("line")
+    mean, times = result["summary"]["mean"], result["TIMES"]
+    for name, time in times.items():
+        assert mean[f"{name}.utilization"] == approx(mean["throughput"] * time, rel=0.015)
+    failures = mean["throughput"] * sum(times.values()) / (40 * math.gamma(1.5))
+    assert mean["crew.utilization"] == approx(4 * failures, rel=0.08)

@@ -19,6 +19,7 @@ WORKLOADS = {
     "queue-cimba": "queue_cimba:matches",
     "queue-script": "queue_script:matches",
     "jackson": "jackson:matches",
+    "calls": "calls:matches",
     "vilar": "reactions:vilar",
     "net-90": "reactions:net 90 2",
     "net-300": "reactions:net 300 4",
