@@ -286,3 +286,24 @@ def test_noisy_state_has_a_past_only_once_it_is_sampled(simulate):
     assert run.at(3.05)["seen"] == pytest.approx(run.at(2.5)["x"])
     with pytest.raises(ha.ModelError, match="'x', which noise reaches"):
         simulate(model(False), until=5)
+
+
+def test_sensitivity_of_a_late_relay():
+    """After its third turn, x = t - x0 - 6 delay."""
+    relay = ha.Aggregate("relay")
+    x = relay.state("x", 0.5)
+    relay.flow({x: -sympy.sign(ha.past(x, relay.parameter("delay", 1)))})
+    found = ha.sensitivity(relay, 6.2, wrt=["delay", "x"]).final
+    assert found.loc["x"].tolist() == pytest.approx([-6, -1])
+
+
+def test_each_member_of_a_population_has_its_own_past(simulate):
+    member, source, herd = ha.Aggregate("member"), ha.Aggregate("source"), ha.Scheme("herd")
+    x = member.state("x", 1)
+    member.flow({x: -ha.past(x, 1)})
+    member.after(4, emit={member.output("out"): x}, remove=True)
+    source.every(1.5, emit={source.output("birth"): 1})
+    members = herd.add_population(member, 1)
+    herd.connect(herd.add(source)["birth"], members.new)
+    herd.connect(members["out"], herd.output("out", many=True))
+    assert simulate(herd, until=14).outputs["value"].tolist() == pytest.approx([5 / 24] * 7)

@@ -54,8 +54,8 @@ def find_lanes(
     for leaf in prototypes[~is_linked[prototypes]]:
         raise ModelError(
             f"the population {wiring.flat.level.leaf_path(leaf)!r} has continuous links, so no "
-            "aggregate that they join can have noise, or a switch that could slide across a link. "
-            "Send signals in place of the links, or give the switch modes."
+            "aggregate that they join can have noise, a delay, or a switch that could slide across "
+            "a link. Send signals in place of the links, or give the switch modes."
         )
     leaves = [sort.leaves[is_linked[sort.leaves]] for sort in sorts.sorts]
     templates = {
