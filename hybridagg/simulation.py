@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import functools
+import math
 import sys
 import weakref
 from collections.abc import Callable
@@ -63,7 +65,8 @@ def simulate(model: Aggregate | Scheme, until: float, **options: Unpack[Options]
 def run_with(model: Aggregate | Scheme, until: float, settings: Settings) -> Run:
     until = check_until(until, settings.t0)
     simulation = Simulation.of(model, settings.lasting(until))
-    simulation._workload.check(until - settings.t0)
+    if settings.dt or settings.max_step < math.inf:  # other limits can wait for the first batch
+        simulation._workload.check(until - settings.t0)
     simulation._run(until, one_instant=False, is_last=True)
     return simulation.close()
 
@@ -138,7 +141,10 @@ class Simulation:
             self._driver.begin(message)
         except (Exception, KeyboardInterrupt) as error:
             self._end_with(error)
-        self._workload = Workload(self._driver)
+
+    @functools.cached_property
+    def _workload(self) -> Workload:
+        return Workload(self._driver)
 
     def __repr__(self) -> str:
         return f"<Simulation of {self.catalog.level.name!r} at t={self._t:g}>"
@@ -248,6 +254,8 @@ class Simulation:
         show = False if one_instant else self._settings.progress
         try:
             if not (arrived := is_last and show is not True and driver.dash(elapsed)):
+                if is_last:
+                    self._workload.check(elapsed)
                 with Progress(driver, elapsed, show) as progress:
                     arrived = driver.advance(elapsed, progress, one_instant)
         except (Exception, KeyboardInterrupt) as error:

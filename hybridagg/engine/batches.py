@@ -12,6 +12,7 @@ from ..structure.message import read_message
 from .compiled.memory import NativeMemory
 from .core import batches
 from .core.batches import FAILED, Runs
+from .core.records import Routine
 from .diagnosis import diagnose
 from .initial import Given, Starts
 from .interpreted.memory import Memory, Reference
@@ -31,7 +32,7 @@ class Batch:
     """
 
     record: type[Runs] = Runs
-    follow = staticmethod(batches.advance)
+    follow: Routine = staticmethod(batches.advance)
 
     def __init__(
         self, starts: Starts, settings: Settings, keys: Words, given: Given, times: list[float]
@@ -73,7 +74,7 @@ class Batch:
         """So many runs are complete, also after Ctrl-C."""
         return self._runs.row
 
-    def run(self, between: Callable[[int], None]) -> None:
+    def run(self, between: Callable[[int], object] = int) -> None:
         """`between` is called now and then, with `done`."""
         driver = self._driver
         Workload(driver, self._plan.by_kind(self.starts)).check(self._length)

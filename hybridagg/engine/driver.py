@@ -122,6 +122,11 @@ class Driver:
             (x.trace, len(journal.TRACE_COLUMNS) + x.n_traced + x.n_flowing * x.terms)
             for x in self._kinds
         ]
+        self._no_logs = (
+            [np.zeros((0, width)) for _, width in self._traces],
+            np.zeros((0, len(journal.EVENT_COLUMNS))),
+            np.zeros((0, len(journal.SIGNAL_COLUMNS) + self.world.width)),
+        )
         self._bind_as_one()
 
     def _bind_as_one(self) -> None:
@@ -273,6 +278,8 @@ class Driver:
 
     def recording(self) -> Recording:
         memory, world = self.memory, self.world
+        if self.settings.record is False and not self.sent:
+            return Recording(self.kept, self.counts(), *self._no_logs, world.dropped, self.stiff())
         traces = [memory.contents(trace).reshape(-1, width) for trace, width in self._traces]
         width = len(journal.SIGNAL_COLUMNS) + world.width
         log = memory.contents(world.signal_log)

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,7 @@ from .recording import Flags, Matrix, Vector
 from .sensitivities import seed_derivatives
 from .settings import Settings
 
+Scalar = TypeVar("Scalar", bound=np.generic)
 MANY = 256
 """So many values of one formula are computed by machine code, if the runs are."""
 Given = dict[str, list[Matrix | float]]
@@ -125,7 +126,7 @@ class Starts:
             columns += [first, first + widths]
         return np.column_stack(columns)
 
-    def by_kind(self, rows: Matrix) -> list[Matrix]:
+    def by_kind(self, rows: NDArray[Scalar]) -> list[NDArray[Scalar]]:
         """Views of the cells, whose last two axes are the instance and the cell."""
         return [
             rows[..., self.bounds[k] : self.bounds[k + 1]].reshape(rows.shape[:-1] + shape)

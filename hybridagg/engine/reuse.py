@@ -24,7 +24,9 @@ _built_in = operator.attrgetter(
 
 def driver_for_run(program: Program, settings: Settings) -> Driver:
     """The first run of each shape takes no image, since there may be no second."""
-    record = tuple(settings.record) if isinstance(settings.record, list) else settings.record
+    record: object = (
+        tuple(settings.record) if isinstance(settings.record, list) else settings.record
+    )
     shape = _built_in(settings), record, tuple(settings.parameters), tuple(settings.initial)
     is_repeated = shape in program.spares
     if driver := _spare(program, shape):

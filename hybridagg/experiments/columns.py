@@ -70,18 +70,15 @@ class Columns:
         """Their names and places. Those that the study's own options draw are always shown."""
         starts, catalog = self.starts, self.starts.program.catalog
         is_drawn: Flags = np.zeros(len(starts.base), bool)
+        if all_of_them:
+            for kind, cells in zip(starts.program.kinds, starts.by_kind(is_drawn), strict=True):
+                for cell, initial in (kind.form.parameters | kind.form.states).items():
+                    cells[:, kind.cells.slots[cell]] = not initial.is_Atom and initial.has(Word)
+            is_drawn &= ~starts.is_set
         for step in starts.computed:
             each = step.override
             if each.formula and each.formula.is_random and (all_of_them or each.path):
                 is_drawn[step.places] = True
-        if all_of_them:
-            for kind, cells in zip(starts.program.kinds, starts.by_kind(is_drawn), strict=True):
-                for cell, initial in (kind.form.parameters | kind.form.states).items():
-                    cells[:, kind.cells.slots[cell]] |= not initial.is_Atom and initial.has(Word)
-            kept = np.zeros(len(is_drawn), bool)
-            for step in starts.computed:
-                kept[step.places] = bool(step.override.formula and step.override.formula.is_random)
-            is_drawn &= kept | ~starts.is_set
         places = [np.flatnonzero(is_drawn[: starts.bounds[0]])]
         shared = catalog.level.shared_paths() if len(places[0]) else []
         selections = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -92,8 +93,10 @@ def _path(header: Hashable, table: pd.DataFrame, catalog: Catalog, what: str) ->
     path = str(header).strip()
     with contextlib.suppress(ModelError):
         found = catalog.level.locate(path)
-        names = found.level.components, found.level.shared, *found.level.settable.values()
-        if any(str(found.last).removesuffix("[*]") in each for each in names):
+        level = found.level
+        if str(found.last).removesuffix("[*]") in chain(
+            level.components, level.shared, *level.settable.values()
+        ):
             return path
     if "*" in path or ":" in path[path.find("[") :]:
         return path

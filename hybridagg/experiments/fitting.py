@@ -68,7 +68,7 @@ class Fit:
         if path not in names:
             raise unknown("value", path, names, "the fit")
         with np.errstate(all="ignore"):
-            profiler = Profiler(self._misfit, self.values.to_numpy(), names.index(path), confidence)
+            profiler = Profiler(self._misfit, np.array(self.values), names.index(path), confidence)
             return profiler.profile(names, self.standard_errors[path])
 
     def __repr__(self) -> str:
@@ -277,7 +277,7 @@ def _solved(misfit: Misfit, names: list[str], by: str | None) -> Fit:
         raise gave_up(f"the fit did not settle, and stopped at {reached}")
     errors, experiments = misfit.errors(misfit.predicted(best)), misfit.experiments
     freedom = len(errors) - len(names)
-    scale = 1.0 if misfit.has_sigma else errors @ errors / freedom if freedom else np.nan
+    scale = 1.0 if misfit.has_sigma else float(errors @ errors) / freedom if freedom else np.nan
     covariance = _covariance(misfit.information(best), scale)
     runs = [misfit.run(each, best) for each in experiments]
     labels = pd.Index([each.label for each in experiments], name=by)

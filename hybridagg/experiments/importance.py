@@ -33,7 +33,7 @@ class Importance:
         if isinstance(given, str):
             formula = as_expression(model.symbol(given), "the importance")
             named = self._catalog.level.locate(given).leaves
-            self._leaves |= {getattr(x, "owner", None): named for x in formula.free_symbols}
+            self._leaves |= {x.owner: named for x in formula.free_symbols - {t}}
         else:
             formula = as_expression(given, "the importance")
         if formula.has(Draw, Call):

@@ -79,7 +79,7 @@ class Job:
         return (len(self.times) + 1) * max(len(self.starts.base), 1)
 
     def run(
-        self, replications: Indices, given: Given, between: Callable[[int], None] = int
+        self, replications: Indices, given: Given, between: Callable[[int], object] = int
     ) -> Results:
         settings, starts = self.settings, self.starts
         starts.is_native = bool(tier_of(self.program, settings)[0])

@@ -80,7 +80,7 @@ class Misfit:
     def _check(self, is_sound: Flags, fault: str, values: Vector | None = None) -> None:
         if is_sound.all():
             return
-        cells = [(x, *cell) for x in self.experiments for cell in np.argwhere(x.known).tolist()]
+        cells = [(x, i, j) for x in self.experiments for i, j in np.argwhere(x.known).tolist()]
         each, column, row = cells[int(is_sound.argmin())]
         where = f"at t={each.times[row]:g}" + f" of {each.label!r}" * (each.label is not None)
         remedy = ". Leave that observation out."
@@ -127,7 +127,7 @@ class Misfit:
             else:
                 own = self._differences(each, values, places)[each.known]
             slopes[first : first + len(own), places], first = own, first + len(own)
-        self._check(np.isfinite(slopes).all(axis=1), "has no finite derivative", values)
+        self._check(np.isfinite(slopes.sum(axis=1)), "has no finite derivative", values)
         self._slopes = values.copy(), slopes
         return slopes
 

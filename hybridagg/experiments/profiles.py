@@ -62,7 +62,7 @@ class Profiler:
         n, level = len(misfit.observed), (1 + confidence) / 2
         if not misfit.has_sigma and n == len(best):
             raise ModelError("the values can match every observation. Give sigma, or more data.")
-        self.critical = ndtri(level)
+        self.critical = float(ndtri(level))
         if not misfit.has_sigma:  # as in the F test, which is exact for a linear model
             freedom = n - len(best)
             self.critical = math.sqrt(n * math.log1p(stdtrit(freedom, level) ** 2 / freedom))

@@ -150,7 +150,7 @@ class Splitting:
         return self.rng.integers(0, 2**64, shape, np.uint64)
 
     def _run(self, batch: Batch) -> None:
-        batch.run(int)
+        batch.run()
         self.runs, self.work = self.runs + batch.done, self.work + int(batch.work.sum())
         for _, cause in batch.failures.values():
             raise SimulationError(f"a trial failed, and to leave it out would bias p: {cause}")
@@ -198,7 +198,8 @@ class Splitting:
     def _scores(self, keys: Words, levels: Matrix, forks: Words) -> Vector:
         job, most, scores = self.job, max(MOST_NUMBERS // self.job.width, 1), []
         for first in range(0, len(keys), most):
-            some = (each[first : first + most] for each in (keys, levels, forks))
+            rows = slice(first, first + most)
+            some = keys[rows], levels[rows], forks[rows]
             trials = Trials(job.starts, job.settings, job.until, self.quest, *some)
             self._run(trials)
             scores.append(trials.scores)

@@ -85,7 +85,7 @@ class Tally:
             named = {path: _named(names, frame[path]) for path, names in columns.modes.items()}
             modes = pd.DataFrame(named, index)
             frame = pd.concat([frame.drop(columns=list(named)), modes], axis=1)[columns.names]
-        status = pd.Series(STATUS).array.take(self.status[rows])
+        status = pd.Series(STATUS).take(self.status[rows]).set_axis(index)
         frame.insert(len(columns.results) + 1, "status", status)
         courses = None
         if job.times:

@@ -6,6 +6,7 @@ import numbers
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
+from functools import partial
 
 from ..engine.initial import Given
 from ..engine.progress import Bar
@@ -37,10 +38,14 @@ def run_batches(
             most = min(most, total // (PARTS * workers) + 1)
             yield from _shared(job, replications, given, n_jobs, most, bar)
             return
+
+        def show(before: int, done: int) -> None:
+            bar.show(before + done)
+
         for first in range(0, total, most):
             rows = slice(first, first + most)
             try:
-                yield job.run(replications[rows], given(rows), lambda k, k0=first: bar.show(k0 + k))
+                yield job.run(replications[rows], given(rows), partial(show, first))
             except CutShort as cut:
                 yield cut.args[0]
                 raise

@@ -109,7 +109,7 @@ class Ensemble:
         if not isinstance(what, str):
             return holds(what, self.frame, self.modes) & self.sound
         columns = matching(what, self.firsts.columns, "event", self.name)
-        return self.firsts[columns].notna().to_numpy().any(axis=1)
+        return self.firsts[columns].notna().any(axis=1).to_numpy()
 
     def at(self, t: float) -> pd.DataFrame:
         """By replication and path, the states at one of the times `t_eval`."""

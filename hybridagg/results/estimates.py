@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..engine.recording import Flags, Matrix
 from ..errors import ModelError
@@ -46,7 +46,7 @@ def binomial(hits: ArrayLike, runs: ArrayLike, confidence: float) -> tuple[Matri
 
 def summarise(
     frame: pd.DataFrame, modes: Modes, sizes: Indices, confidence: float
-) -> tuple[list[str], dict[str, Matrix]]:
+) -> tuple[list[str], dict[str, NDArray[Any]]]:
     """The paths, and the columns of a summary, each by point and path."""
     from scipy.special import stdtrit
 
@@ -70,7 +70,7 @@ def summarise(
     share, low, high = binomial(hits, runs, confidence)
     with np.errstate(all="ignore"):
         reach = stdtrit(n - 1, (1 + confidence) / 2) * sd / np.sqrt(n)
-        columns = {
+        columns: dict[str, tuple[ArrayLike, ArrayLike]] = {
             "mean": (mean, share),
             "sd": (sd, np.sqrt(share * (1 - share) * runs / (runs - 1))),
             "low": (mean - reach, low),
@@ -104,7 +104,11 @@ def holds(condition: Any, frame: pd.DataFrame, modes: Modes) -> Flags:
 
 def _column(symbol: sympy.Symbol, frame: pd.DataFrame, modes: Modes) -> Matrix:
     name = "t_end" if getattr(symbol, "role", "") == "time" else symbol.name
-    found = [path for path in frame if path in (name, f"final {name}") or path.endswith(f".{name}")]
+    found = [
+        path
+        for path in frame.columns
+        if path in (name, f"final {name}") or path.endswith(f".{name}")
+    ]
     found = [path for path in found if not path.startswith(("initial ", "count "))]
     if len(found) != 1:
         raise ModelError(

@@ -121,8 +121,8 @@ class Sweep:
 
         runs, points = self._runs, self._point_of
         frame = self.frame.set_axis(runs.frame.index)
-        flags = replace(runs, frame=frame).happened(what), runs.sound
-        found = binomial(*(np.bincount(points, each) for each in flags), confidence)
+        hits = np.bincount(points, replace(runs, frame=frame).happened(what))
+        found = binomial(hits, np.bincount(points, runs.sound), confidence)
         index = self._index(np.arange(len(self._sizes)))
         return pd.DataFrame(dict(zip(("p", "low", "high"), found, strict=True)), index)
 

@@ -212,11 +212,11 @@ class NativeMemory(Memory):
         """Routines stay as they are bound, so it holds when the code is compiled anew."""
         spans, words = [], []
         for address, (block, cls) in self._blocks.items():
-            own = block.reshape(-1).view(np.uint64)
-            kept = np.tile(_rewound(cls), block.size) if cls else np.ones(len(own), bool)
+            held = block.reshape(-1).view(np.uint64)
+            kept = np.tile(_rewound(cls), block.size) if cls else np.ones(len(held), bool)
             edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
             spans.append(np.column_stack([address + 8 * edges[::2], edges[1::2] - edges[::2]]))
-            words.append(own[kept])
+            words.append(held[kept])
         self._own = own = NativeMemory(False)  # which keeps the image out of copies of the world
         self._spans = np.concatenate(spans)
         self.image_reference = own.record(

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def write_ensemble(ensemble: Ensemble, arrays: Arrays) -> Json:
-    over_time = None
+    over_time: Json | None = None
     if courses := ensemble.courses:
         over_time = {"t": arrays.put(courses.times), "paths": courses.paths}
         for name, kept in ("values", courses.values), ("moments", courses.moments):
@@ -57,7 +57,7 @@ def read_ensemble(stored: Json, arrays: Arrays) -> Ensemble:
 
 def _modes_seen(frame: pd.DataFrame) -> Modes:
     """Version 1 did not name the modes that no run ended in."""
-    paths = [path for path in frame if path.rpartition(".")[2] == "mode"]
+    paths = [path for path in frame.columns if path.rpartition(".")[2] == "mode"]
     return {x: frame[x].dropna().unique().tolist() for x in paths if frame[x].dtype != np.float64}
 
 
@@ -103,7 +103,7 @@ def _pooled(ensembles: list[Ensemble]) -> Ensemble:
         return pd.concat([x for x in tables if len(x)] or tables[:1], ignore_index=True)
 
     frame, firsts = (stacked(name).rename_axis("replication") for name in ("frame", "firsts"))
-    moments = [each.courses.moments for each in ensembles if each.courses]
+    moments = [np.asarray(each.courses.moments) for each in ensembles if each.courses]
     courses = ensembles[0].courses
     return replace(
         ensembles[0],

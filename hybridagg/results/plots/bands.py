@@ -76,10 +76,10 @@ def _percentiles(ensemble: Ensemble, quantiles: ArrayLike) -> tuple[pd.DataFrame
     levels = sorted(set(as_floats(quantiles, "quantiles").ravel().tolist()) - {0.5}) or [0.5]
     if len(levels) % 2:
         levels = sorted([*levels, 0.5])
-    table = ensemble.quantile_path([*levels, 0.5])
+    table = {q: ensemble.quantile_path(q) for q in [*levels, 0.5]}
     pairs = zip(levels[: len(levels) // 2], levels[::-1], strict=False)
-    bands = {f"{100 * a:g} to {100 * b:g}%": (table.loc[a], table.loc[b]) for a, b in pairs}
-    return table.loc[0.5], bands
+    bands = {f"{100 * a:g} to {100 * b:g}%": (table[a], table[b]) for a, b in pairs}
+    return table[0.5], bands
 
 
 def plot_survival(ensemble: Ensemble, event: str, ax: Axes | None) -> Axes:

@@ -73,7 +73,7 @@ def plot_profile(
 ) -> Axes:
     ax, values = axes(ax, 5.5, 4), heights.index.to_numpy(float)
     ax.plot(values, heights.to_numpy())
-    ax.plot(heights.idxmax(), heights.max(), "o", color="0.2", markersize=4)
+    ax.plot(values[heights.argmax()], heights.max(), "o", color="0.2", markersize=4)
     ax.axhline(threshold, color="0.3", linestyle="--", linewidth=0.8)
     low, high = max(limits[0], values[0]), min(limits[1], values[-1])
     label = f"{100 * confidence:g}% interval: {limits[0]:.4g} to {limits[1]:.4g}"
