@@ -230,6 +230,13 @@ def test_forks_share_the_present_and_no_part_of_the_future(until):
     assert np.std(moves) == approx(0.01, rel=0.4)
 
 
+def test_splitting_finds_a_rare_passage():
+    model, x = walker(lambda x: -1)
+    model.when(x >= 4, stop=True, name="top")
+    found = ha.rare_event(model, "top", 15, importance=x, precision=0.3, seed=1, compiled=True)
+    assert found.p == approx(math.exp(-8), rel=0.3)
+
+
 def test_dt_is_the_longest_step(simulate):
     model, _ = walker()
     short, free = (ha.Simulation(model, seed=1, dt=dt) for dt in (0.001, None))

@@ -55,7 +55,7 @@ def chances(key: ArrayLike, site: float) -> NDArray[np.float64]:
 
 def bridges(key: ArrayLike, site: float, u: NDArray[np.float64]) -> NDArray[np.float64]:
     """`bridge`, of arrays."""
-    word, (left, right) = _words(key, site), np.zeros(2)
+    word, left, right = _words(key, site), np.zeros(()), np.zeros(())
     for level in range(LEVELS + 1):
         part = 0.5 if level < LEVELS else u
         radius = np.sqrt(-2.0 * part * (1.0 - part) * np.log(fraction(word)))  # type: ignore

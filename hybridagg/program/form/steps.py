@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import sympy
 
@@ -22,7 +22,7 @@ from .form import Form
 from .leaves import Leaf, Translate
 from .operations import Clip
 
-Number = sympy.Expr | float
+Number: TypeAlias = sympy.Expr | float
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Steps:
 
     def keep(self, value: Number) -> sympy.Expr:
         """`value` as it is now."""
-        value = sympy.S(value)
-        return value if value.is_number else self.variable(value)
+        formula = sympy.S(value)
+        return formula if formula.is_number else self.variable(formula)
 
     @contextmanager
     def only_if(self, condition: Boolean, repeats: bool = False) -> Iterator[None]:

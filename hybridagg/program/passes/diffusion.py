@@ -220,7 +220,7 @@ class Step:
                 kicks[x] = self.loose[x] = keep(sum(areas) / 3**0.5)
             end = self.start[x] + (self.rates[x] + probe(f, guess)) * h / 2 + kicks[x]
             self.free[x] = self.code.variable(self._exact(x, kicks[x]) or end + self._varying(x))
-        self.arrival = self.code.variable(1) if self.edges else 1
+        self.arrival: sympy.Expr = self.code.variable(1) if self.edges else sympy.S.One
         """The share of the step at which an edge holds the path."""
         for edge in self.edges:
             edge.draw(stops)
