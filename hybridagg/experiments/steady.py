@@ -71,7 +71,7 @@ def steady_state(
         reach = stdtrit(n - 1, level) * sd / np.sqrt(n)
         rows[path] = {"mean": mean, "sd": sd, "low": mean - reach, "high": mean + reach, "n": n}
     summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("path")
-    summary.warmup, summary.seed = settings.warmup, settings.seed
+    summary.warmup, summary.seed = settings.warmup, settings.seed  # type: ignore[attr-defined]
     return summary
 
 
@@ -103,7 +103,8 @@ def _stretches(
         simulation.advance(time)
         if simulation.t < time:
             raise ModelError(f"the run stops at t={simulation.t:g}, so it has no steady state.")
-        measures, row = Measures(simulation._moment()[0]), {}
+        measures = Measures(simulation._moment()[0])
+        row: dict[str, float] = {}
         values = [value for each in lasting for value in measures._values(each)]
         for path, value in zip(paths, (values[k] for k in order), strict=True):
             is_split = isinstance(value, pd.Series)

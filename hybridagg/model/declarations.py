@@ -255,7 +255,7 @@ class Declarations(Model):
         measure = checked_measure(self._scope(), f"the measure {name!r}", what, stat, by, weight)
         self._claim(name, "measure")
         self.run_measures[name] = measure
-        if measure.is_plain:
+        if measure.is_plain and isinstance(stat, str):
             self.measures[name] = Measure(measure.what, stat)
 
     def initial_values(self) -> dict[ModelSymbol, sympy.Expr]:

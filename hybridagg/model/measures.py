@@ -45,7 +45,7 @@ class Measure(NamedTuple):
     """One that the analysis can give too."""
 
     what: sympy.Expr | Boolean
-    stat: Statistic
+    stat: Named
 
 
 class RunMeasure(NamedTuple):

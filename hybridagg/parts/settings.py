@@ -10,7 +10,7 @@ import sympy
 
 from ..model import draws
 from ..model.aggregate import Aggregate
-from ..model.numbers import Formula
+from ..model.numbers import Formula, as_expression
 from ..model.symbols import duration
 
 
@@ -47,4 +47,6 @@ def of_job(given: Formula, job: Any) -> Any:
 
 
 def time_for(part: Aggregate, name: str, time: Formula, job: Any) -> Any:
-    return duration(setting(part, name, of_job(time, job)))
+    """With None for `job`, it cannot be a function."""
+    value = as_expression(time if job is None else of_job(time, job), f"the time {name!r}")
+    return duration(setting(part, name, value))

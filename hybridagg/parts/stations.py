@@ -284,7 +284,7 @@ class _Station:
         part.when(
             t >= job[DEADLINE],
             jump={waiting: waiting.remove(job)},
-            emit={part.output("reneged", ...): job, self.gave_up: 1},
+            emit={part.output("reneged", ...): job, part.outputs["gave up"]: 1},
             late=len(part.inputs) > 1,  # a grant may be on its way
             name="renege",
         )

@@ -19,6 +19,7 @@ def keeper_of(member: Member) -> Aggregate:
             f"the population {member.name!r} has a contact {name!r} of its own. "
             f"Give that of {member.model.name!r} another name."
         )
+    assert isinstance(member.model, Aggregate)
     for name, measure in member.model.run_measures.items():
         if not measure.is_whole:
             raise ModelError(

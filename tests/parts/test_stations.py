@@ -226,3 +226,11 @@ def test_step_table_with_a_period_holds_from_any_start(simulate):
     run = simulate(tank, 50, t0=-6)
     assert run.final["bill"] == approx(2 * 30 + 36)
     assert run.at([-6, 7, 8, 42])["tariff"].tolist() == [1, 1, 3, 1]
+
+
+def test_member_born_later_follows_the_same_timetable(simulate):
+    guest = ha.Aggregate("guest")
+    guest.flow({guest.state("bill", 0): ha.table([0, 1], [1, 0], "step", period=2)(ha.t)})
+    inn = ha.Scheme("inn")
+    inn.connect(inn.add(parts.source(1.5))["out"], inn.add_population(guest).new)
+    assert simulate(inn, 5.5).final["guest[*].bill"].tolist() == approx([2, 1, 0.5])

@@ -13,13 +13,13 @@ from ...model.python import Table
 from ...model.symbols import ModelSymbol, t
 from ..form.actions import SetTime
 from ..form.form import FIRST, Form, Rule
-from ..form.leaves import T0
 
 
 def is_timetable(call: sympy.Basic) -> bool:
     table = call.args[0].value if isinstance(call, Call) else None
-    is_periodic = isinstance(table, Table) and table.kind == "step" and table.period is not None
-    return is_periodic and call.args[1] == table.phase(t)
+    if not isinstance(table, Table) or table.kind != "step" or table.period is None:
+        return False
+    return bool(call.args[1] == table.phase(t))
 
 
 def follow_timetable(form: Form, call: Call, member: int) -> ModelSymbol:
@@ -29,7 +29,7 @@ def follow_timetable(form: Form, call: Call, member: int) -> ModelSymbol:
     def of(name: str, x: sympy.Expr) -> Call:
         return Call(Held(name, getattr(steps, name), held.token + name), x)
 
-    step, value = form.cell(of("number", T0)), form.cell(of("value", of("number", T0)))
+    step, value = form.cell(of("number", t)), form.cell(of("value", of("number", t)))
     rearm = SetTime(timer, of("time", step + 1))
     jump = {step: step + 1, value: of("value", step + 1)}
     form.start.append(rearm)
