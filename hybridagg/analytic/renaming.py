@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 
 import sympy
 
-from ..errors import ModelError, NotSolvable
-from ..model.events import Event
+from ..errors import ModelError
 from ..model.symbols import t
 from .system import Instance, System
 
@@ -31,18 +30,9 @@ class Renaming:
             return self.symbols[formula]
         formula = self._prepare(formula)
         for symbol in formula.free_symbols - self.symbols.keys():
-            if getattr(symbol, "search", None):
-                raise NotSolvable(f"the analysis cannot follow the search {symbol}.")
             linked = symbol in self.links
             self.symbols[symbol] = self._follow(symbol) if linked else self._stand_in(symbol)
         return formula.xreplace(self.symbols)
-
-    def check_changes(self, event: Event) -> None:
-        if not all(change.is_plain for change in event.changes):
-            raise NotSolvable(
-                f"{self.instance.path_of(event.name)!r} changes a queue by remove, clear, a "
-                "Piecewise or several keys, which the analysis cannot follow."
-            )
 
     def _follow(self, symbol: sympy.Symbol) -> sympy.Expr:
         if symbol in self._linking:

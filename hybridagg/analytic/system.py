@@ -93,12 +93,6 @@ class System:
             raise NotSolvable("the analysis takes no population, and no to=. Simulate it.")
         if flat.level.n_leaves > MOST_INSTANCES:
             raise NotSolvable(f"the analysis takes at most {MOST_INSTANCES} aggregates.")
-        for event in (x for aggregate in wiring.aggregates for x in aggregate.events.values()):
-            if event.waits or event.rank:
-                raise NotSolvable(
-                    f"{event.name!r} uses becomes, delay=, ha.at_trigger or a priority that is a "
-                    "formula, which the analysis does not take. Simulate it."
-                )
         self.model, self.level = model, flat.level
         self.instances = [
             Instance(path, wiring.aggregates[number])
@@ -113,6 +107,14 @@ class System:
         found = self.level.locate(path)
         name = found.name("state or definition")
         return [self.instances[leaf] for leaf in found.leaves], name
+
+    def refuse_waiting(self) -> None:
+        for event in (x for each in self.instances for x in each.aggregate.events.values()):
+            if event.waits or event.rank:
+                raise NotSolvable(
+                    f"{event.name!r} uses becomes, delay=, ha.at_trigger or a priority that is a "
+                    "formula, which only the path of a deterministic model can follow."
+                )
 
     def links(self) -> Iterator[tuple[Instance, sympy.Expr, Instance, Input]]:
         """For each continuous link: the sender and its formula, the receiver and its input."""

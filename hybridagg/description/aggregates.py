@@ -29,7 +29,7 @@ def letter(name: str) -> Phrase:
 
 
 def describe_aggregate(aggregate: Aggregate, title: str | None = None) -> Description:
-    return Description([_TupleWriter(aggregate).block(title or aggregate.name)])
+    return Description([TupleWriter(aggregate).block(title or aggregate.name)])
 
 
 def carrying(fields: Fields) -> Phrase:
@@ -55,7 +55,7 @@ def _function_name(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__).strip("<>")
 
 
-class _TupleWriter:
+class TupleWriter:
     def __init__(self, aggregate: Aggregate) -> None:
         self.aggregate = aggregate
         self.modes = [sympy.Symbol(name) for name in aggregate.mode_names]
@@ -204,7 +204,7 @@ class _TupleWriter:
 
     def occasion(self, event: Event) -> Phrase:
         parts: list[Piece] = [self.trigger(event)]
-        if event.modes is not None:
+        if event.modes:
             parts += [phrase("in ", joined([self.modes[k] for k in event.modes], " or "))]
         if event.only_if is not sympy.true:
             parts += [phrase("only if ", self.shown(event.only_if))]

@@ -26,7 +26,7 @@ edge [fontname=Helvetica, fontsize=10, arrowsize=0.7, color="{INK}", fontcolor="
 
 @dataclass(frozen=True, repr=False)
 class Diagram:
-    """The picture of a scheme. A notebook shows it, and `source` is its text in DOT.
+    """The picture of a model. A notebook shows it, and `source` is its text in DOT.
 
     >>> import hybridagg as ha
     >>> shop = ha.Scheme("shop")
@@ -102,7 +102,7 @@ class _GraphWriter:
         self._level(scheme, _Ends(leaving.inputs, entering.outputs), 0)
         linked = self._linked()
         edges = [_edge(edge, edge.tail in linked) for edge in self.edges]
-        label = f"label=<<B>{_text(scheme.name)}</B>>; labelloc=t;"
+        label = f"label=<<B>{escaped(scheme.name)}</B>>; labelloc=t;"
         return "\n".join(["digraph scheme {" + STYLE + label, *self.lines, *edges, "}\n"])
 
     def _level(self, scheme: Scheme, environment: _Ends, depth: int) -> None:
@@ -148,7 +148,7 @@ class _GraphWriter:
         pins = {name: f"n{next(self._numbers)}" for name in names}
         look = 'shape=box, style="rounded,filled", fillcolor=white, height=0.25, width=0.3'
         for name, pin in pins.items():
-            self.lines.append(f'{pin} [{look}, margin="0.08,0.02", label=<{_text(name)}>];')
+            self.lines.append(f'{pin} [{look}, margin="0.08,0.02", label=<{escaped(name)}>];')
         return pins
 
     def _box(
@@ -168,7 +168,7 @@ class _GraphWriter:
         rows = [f'<TD COLSPAN="{len(sides) or 1}" BGCOLOR="{color}">{title}</TD>']
         for k in range(height):
             cells = [
-                f'<TD PORT="{side}{k}" ALIGN="{align}">{_text(names[k]) if names[k:] else ""}</TD>'
+                f'<TD PORT="{side}{k}" ALIGN="{align}">{escaped("".join(names[k : k + 1]))}</TD>'
                 for side, names, align in sides
             ]
             rows.append("".join(cells))
@@ -192,14 +192,14 @@ class _GraphWriter:
         return linked
 
 
-def _text(name: str) -> str:
+def escaped(name: str) -> str:
     # Even in an HTML label, Graphviz reads \N and its like as the names of things.
     return html.escape(visible(name)).replace("\\", "\\\\")
 
 
 def _title(name: str, model: str) -> str:
-    below = f'<BR/><FONT POINT-SIZE="9" COLOR="{FAINT}">{_text(model)}</FONT>' if model else ""
-    return f"<B>{_text(name)}</B>{below}"
+    below = f'<BR/><FONT POINT-SIZE="9" COLOR="{FAINT}">{escaped(model)}</FONT>' if model else ""
+    return f"<B>{escaped(name)}</B>{below}"
 
 
 def _left_to_right(grouped: list[Group], laid: list[Strand]) -> dict[Group, int]:
@@ -224,7 +224,7 @@ def _left_to_right(grouped: list[Group], laid: list[Strand]) -> dict[Group, int]
 def _edge(edge: _Edge, is_link: bool) -> str:
     tail, head, strand, bends = edge
     notes = [f"× {strand.count:,}"] * (strand.count > 1) + strand.notes()
-    label = f"label=<{'<BR/>'.join(map(_text, notes))}>" if notes else ""
+    label = f"label=<{'<BR/>'.join(map(escaped, notes))}>" if notes else ""
     look = ""
     if is_link:
         look = f'color="{LINK}" penwidth=2.2 arrowhead=dot arrowsize=0.6'

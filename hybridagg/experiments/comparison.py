@@ -159,7 +159,7 @@ class Comparison:
         times = [*close.tolist(), *self.spread]
         labels, exact = [f"{path} at t={time:.6g}" for time in times], [*map(formula, times)]
         around = np.clip([close - doubts, close + doubts], run.t0, run.t_end)
-        values = run.at([*times, *around.ravel()], paths=path)[path].to_numpy()
+        values = run.at([*times, *around.ravel()], paths=path).iloc[:, 0].to_numpy()
         simulated = values[: len(times)].tolist()
         if isinstance(exact[0], str):
             return _worst(labels, exact, simulated, 0.0)

@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.core.batches import FINISHED
 from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
+from ..errors import NotSolvable
 from ..results.report import Check
 from .columns import Columns
 from .job import Results
 
+CHANCE, WAIT = "probability of ", "mean time to "
+"""With the path of an event, they name its first passage."""
 FEW = 10
 """A spread that rests on fewer replications than this says little of the true one."""
 
@@ -41,11 +45,18 @@ class Evidence:
         self.ranges: dict[str, tuple[Vector, Vector]] = {}
         """By path, its lowest and highest value at each recorded time."""
         self.measures: set[str] = set()
+        self.unfinished = 0
+        """The replications that no event has stopped."""
 
     def add(self, columns: Columns, results: Results) -> None:
         self.measures, paths = set(columns.measures.paths), columns.states.paths
         by_path = np.moveaxis(results.values, -1, 0)
         recorded = dict(zip([*paths, *columns.measures.paths], by_path, strict=True))
+        for event, first in zip(columns.events.paths, results.firsts.T[..., None], strict=True):
+            passage = {CHANCE + event: 1.0 - np.isnan(first), WAIT + event: first}
+            recorded |= {x.path: passage[x.path] for x in self.rows if x.path in passage}
+            self.measures |= passage.keys()
+        self.unfinished += int((results.status == FINISHED).sum())
         for path, values in recorded.items():
             values = values[:, -1:] if path in self.measures else values
             values = np.vstack([values, *self.ranges.get(path, ())])
@@ -84,12 +95,25 @@ class Evidence:
         quantile += abs((scores**3).mean()) * (2 * quantile**2 + 1) / (6 * math.sqrt(n))
         tolerance = self._tolerance(row)
         bound = quantile * sd / math.sqrt(n) + tolerance + self._shortfall(row, np.nanmean(gains))
+        bound += self._censoring(row, samples, gathered.shape[1])
         carriers = n**2 / (scores**4).sum() if sd > tolerance else 0.0
         if not row.is_certain and carriers < min(FEW, n / 10):
             leap = self._leap(row.path, level ** (1 / max(carriers, 1)))
             # What has never happened in n runs may still have a chance of about this.
             bound += (leap if row.centre is None else leap**2) * math.log(2 / level) / n
         return Check(row.label, row.exact, float(mean), abs(mean - row.exact), float(bound))
+
+    def _censoring(self, row: Row, samples: Vector, n: int) -> float:
+        """What a first passage may lose with the runs that `until` has cut short."""
+        if not row.path.startswith((CHANCE, WAIT)):
+            return 0.0
+        if self.unfinished > max(n / 100, 2):
+            raise NotSolvable(
+                f"{self.unfinished:,} of {n:,} runs had not stopped by until, so their first "
+                "passages cannot be compared. Give a later until."
+            )
+        late = 2 * (self.settings.horizon or 0) + row.exact if row.path.startswith(WAIT) else 1
+        return self.unfinished / len(samples) * late
 
     def _tolerance(self, row: Row) -> float:
         """What the solver may cost an estimate."""

@@ -33,7 +33,7 @@ EARLY, LATER, LASTING = (0, 0.001, 0.01), (0.1, 0.4, 1), [Rational(k, 264) for k
 
 class Claim(NamedTuple):
     sort: str
-    """"mean" or "variance" of a state, "long-run mean", "long-run variance", or "measure"."""
+    """A state's "mean" or "variance", perhaps after "long-run "; "measure"; or "passage"."""
     path: str
     exact: Callable[[float], float]
 
@@ -55,12 +55,14 @@ def judge(
     length = until - settings.t0
     if not warmup_given and _settles(model, claims):
         settings = replace(settings, warmup=length / 4)
-    settings = replace(settings, record=sorted({claim.path for claim in claims}))
+    settings = replace(
+        settings, record=sorted({claim.path for claim in claims if claim.sort != "passage"})
+    )
     times, rows = _plan(model, claims, settings, until)
     level, job = false_alarm / len(rows), job_for(model, settings, until, times)
 
     def checks(replications: range) -> list[Check]:
-        evidence = Evidence(rows, settings)
+        evidence = Evidence(rows, settings.lasting(until))
         for results in run_batches(job, np.array(replications), lambda _: {}, n_jobs):
             for failure in results.failures:
                 raise SimulationError(
@@ -127,7 +129,9 @@ def _plan(
     rows = []
     for claim in claims:
         label = f"{claim.sort} of {claim.path}"
-        if claim.sort == "measure":
+        if claim.sort == "passage":
+            rows.append(Row(claim.path, claim.exact(until), claim.path, [-1], None, False))
+        elif claim.sort == "measure":
             twice = settings.warmup and halfway < until and _stat(model, claim.path) == "variance"
             rows.append(row(claim, claim.path, [halfway, until] if twice else [until]))
         elif claim.sort.startswith("long-run"):

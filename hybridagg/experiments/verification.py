@@ -10,7 +10,7 @@ import sympy
 from .. import analytic
 from ..analytic.deadline import DEFAULT
 from ..analytic.deterministic.switches import STEPS
-from ..analytic.system import exact
+from ..analytic.system import System, exact
 from ..engine.options import Options
 from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable
@@ -23,7 +23,11 @@ from ..program.program import program_for
 from ..results.report import Report
 from ..simulation import check_until
 from .comparison import compare
+from .evidence import CHANCE, WAIT
 from .statistical import Claim, judge
+
+RARE = 0.1
+"""A less likely event may be seen too seldom for the mean time to it to be compared."""
 
 
 def verify(
@@ -120,18 +124,33 @@ def _own_claims(
 def _derived_claims(
     model: Aggregate | Scheme, catalog: Catalog, settings: Settings, deadline: float
 ) -> list[Claim]:
-    """The moments in time where they are known, since they need no warm-up, and the long run."""
+    """First passages to stops; or the moments in time, which need no warm-up, and the long run."""
     if settings.inputs is not None:
         raise NotSolvable(
             "a random model with inputs is not analysed. Give your own formulas, as against=."
         )
+    given: Any = {"parameters": settings.parameters, "initial": settings.initial}
     claims: list[Claim] = []
-    reasons = []
-    for analysis in (analytic.transient, analytic.stationary):
+    reasons, instances = [], System(model).instances
+    stops = [x.path_of(y.name) for x in instances for y in x.aggregate.events.values() if y.stop]
+    for event in stops if settings.t0 == 0 else ():
         try:
-            law: Any = analysis(
-                model, parameters=settings.parameters, initial=settings.initial, deadline=deadline
-            )
+            passage = analytic.first_passage(model, event, deadline=deadline, **given)
+            chance = passage.numeric(passage.probability)
+            claims.append(Claim("passage", CHANCE + event, lambda _, x=chance: x))  # type: ignore[misc]
+            if chance > RARE:
+                mean = passage.numeric(passage.mean)
+                claims.append(Claim("passage", WAIT + event, lambda _, x=mean: x))  # type: ignore[misc]
+        except NotSolvable as reason:
+            reasons.append(f"first_passage: {reason}")
+    has_queues = any(x.aggregate.queues for x in instances)
+    # The course of a queue is slow to follow over a run that is long enough for its measures.
+    analyses = [analytic.transient, analytic.stationary][:: -1 if has_queues else 1]
+    for analysis in () if stops and settings.t0 == 0 else analyses:
+        if claims and has_queues:
+            break
+        try:
+            law: Any = analysis(model, deadline=deadline, **given)
         except NotSolvable as reason:
             reasons.append(f"{analysis.__name__}: {reason}")
             continue
@@ -142,11 +161,11 @@ def _derived_claims(
             return Claim(sort, path, lambda time: law.numeric(_at(formula, time)))
 
         prefix = "" if analysis is analytic.transient else "long-run "
-        for given in [] if claims else law.paths:
-            path = catalog.labels(catalog.select(given, "variable")[0])[0][0]
+        for name in [] if claims else law.paths:
+            path = catalog.labels(catalog.select(name, "variable")[0])[0][0]
             try:
-                claims.append(claim(prefix + "mean", path, law.mean(given)))
-                claims.append(claim(prefix + "variance", path, law.variance(given)))
+                claims.append(claim(prefix + "mean", path, law.mean(name)))
+                claims.append(claim(prefix + "variance", path, law.variance(name)))
             except NotSolvable:
                 continue
         claims += (

@@ -6,6 +6,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from os import PathLike
 from typing import TYPE_CHECKING, Unpack, get_args
 
 import sympy
@@ -38,6 +39,7 @@ from .symbols import ID, ModelSymbol
 from .sympy_internals import Str
 
 if TYPE_CHECKING:
+    from ..description.diagram import Diagram
     from ..description.document import Description
 
 
@@ -250,6 +252,12 @@ class Aggregate(Declarations):
         from ..description.aggregates import describe_aggregate
 
         return describe_aggregate(self)
+
+    def draw(self, file: str | PathLike[str] | None = None) -> Diagram:
+        """Its modes and events as a graph. `file` gets it in the format of its extension."""
+        from ..description.automaton import draw_aggregate
+
+        return draw_aggregate(self, file)
 
     def _declare(self, trigger: Trigger, stem: str, options: EventOptions) -> None:
         for keyword in options.keys() - EventOptions.__annotations__.keys():

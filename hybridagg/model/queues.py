@@ -182,13 +182,6 @@ class Change:
     def pushes(self) -> list[Insertion]:
         return [step for step in self.steps if isinstance(step, Insertion)]
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether it only pushes and pops, always, and with one key at most."""
-        keys = any(isinstance(push.key, sympy.Tuple) for push in self.pushes)
-        removes = any(isinstance(step, Removal) for step in self.steps)
-        return self.taken is sympy.S.One and not (keys or removes)
-
     def formulas(self) -> Iterator[sympy.Basic]:
         yield self.taken
         yield from (

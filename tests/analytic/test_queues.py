@@ -1,6 +1,7 @@
 """Stations and networks."""
 
 import itertools
+import math
 
 import pytest
 import sympy
@@ -117,9 +118,8 @@ def test_feedback():
         [lambda mu: clerk(1 / mu, key=True)],
         [lambda mu: parts.server(1 / mu, servers=2)],
         [lambda mu: parts.server(1 / mu), markov()],
-        [markov(capacity=3), markov()],
     ],
-    ids=["waits for two", "last in first out", "M/D/2", "after M/D/1", "after losses"],
+    ids=["waits for two", "last in first out", "M/D/2", "after M/D/1"],
 )
 def test_look_alikes_are_refused(makers):
     with pytest.raises(ha.NotSolvable):
@@ -136,3 +136,50 @@ def test_lone_station_with_its_own_arrivals():
     law = stationary(desk)
     assert same(law.mean(n), lam + lam**2 / (2 * (1 - lam)))
     assert law.probability(desk.in_mode("idle")) == 1 - lam
+
+
+def furnace(rate, start):
+    shop = ha.Scheme("shop")
+    oven = ha.Aggregate("oven")
+    job, yard, waited = (
+        oven.input("in", ["born", "T"]),
+        oven.queue("yard", ["born", "T"]),
+        oven.output("waited"),
+    )
+    T = oven.state("T", 0)
+    oven.modes("empty", "heating")
+    oven.flow({T: rate(T)}, mode="heating")
+    oven.on(job, jump={yard: yard.push(job)})
+    loaded, wait = {T: yard.front["T"], yard: yard.pop()}, ha.t - yard.front["born"]
+    oven.when(yard.length > 0, mode="empty", goto="heating", jump=loaded, emit={waited: wait})
+    oven.when(T >= 2, mode="heating", goto="empty")
+    oven.measure("wait", waited)
+    door = shop.add(parts.source(rate=0.5, fields={"T": start}))
+    shop.connect(door["out"], shop.add(oven)["in"])
+    return shop
+
+
+@pytest.mark.parametrize(
+    ("rate", "start", "first", "second"),
+    [
+        (lambda T: T, 1, math.log(2), math.log(2) ** 2),
+        (lambda T: T, ha.uniform(1, 2), 1 - math.log(2), 2 - 2 * math.log(2) - math.log(2) ** 2),
+        (lambda T: T**2, ha.uniform(1, 2), math.log(2) - 0.5, 0.75 - math.log(2)),
+    ],
+)
+def test_service_that_is_a_flow_gives_pollaczek_khinchine(rate, start, first, second):
+    law = stationary(furnace(rate, start))
+    assert law.numeric(law.measures["oven.wait"]) == pytest.approx(second / (4 - 2 * first))
+
+
+@pytest.mark.parametrize(("top", "hottest"), [(2, 1), (3, 2.5)])
+def test_flow_that_may_not_reach_its_level_from_below_is_refused(top, hottest):
+    with pytest.raises(ha.NotSolvable, match="take each job to its level"):
+        stationary(furnace(lambda T: top - T, ha.uniform(0, hottest)))
+
+
+def test_station_after_losses_is_no_jackson_node():
+    """Jobs leave a station without a waiting room as a renewal stream, so the next is GI/M/1."""
+    law = stationary(line(markov(capacity=1), markov(), lam=1, mu=2)[0])
+    sigma = (5 - math.sqrt(17)) / 4  # solves σ = 1/(1 + s) · 2/(2 + s), with s = 2 − 2σ
+    assert law.numeric(law.measures["s1.L"]) == pytest.approx(1 / 3 / (1 - sigma))

@@ -111,3 +111,34 @@ def test_rough_flows(rates):
     report = ha.verify(flow(rates, x=1, y=0)[0], 4)
     report.assert_passed()
     assert "integration" in report.basis
+
+
+@pytest.mark.parametrize("persistent", [True, False])
+@pytest.mark.parametrize("at_start", [True, False])
+def test_effects_that_wait(persistent, at_start):
+    model = ha.Aggregate("model")
+    x, a, b = model.state("x", 1), model.state("a", 1), model.state("b", 0)
+    model.flow({x: -sympy.sin(ha.t)})
+    options = {"persistent": persistent, "at_start": at_start}
+    model.becomes(x >= 0.5, delay=1.5, jump={b: b + x - ha.at_trigger(x)}, **options)
+    model.becomes(x < 0, jump={a: 2 * a}, priority=b, **options)
+    model.becomes(x < 0, jump={a: a + 1}, priority=-0.25, **options)
+    model.when(a > 5, delay=0.5, jump={a: a - 3})
+    model.every(1, delay=2.5 - ha.t % 2, jump={b: b + ha.at_trigger(a) / 100})
+    ha.verify(model, 14.1).assert_passed()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"priority": lambda job: job["born"] % 3, "preempt": "resume", "patience": 4},
+        {"discipline": "lifo", "fails": 2.5, "repair": 0.7},
+        {"discipline": "shared"},
+    ],
+)
+def test_deterministic_stations_with_searches(options):
+    shop = ha.Scheme("shop")
+    door, desk = shop.add(ha.parts.source(1)), shop.add(ha.parts.server(1.3, **options))
+    shop.connect(door["out"], desk["in"])
+    shop.connect(desk["out"], shop.add(ha.parts.batch(2, timeout=1.5))["in"])
+    ha.verify(shop, 12.05).assert_passed()

@@ -10,10 +10,11 @@ import sympy
 from ...errors import NotSolvable
 from ...model.contacts import REST, Item
 from ...model.draws import Draw
-from ...model.events import After, At, AtRate, Crossing, Event, Every, When
+from ...model.events import After, At, AtRate, Becomes, Crossing, Event, Every, When
 from ...model.held import Call
 from ...model.python import Table
-from ...model.queues import Insertion
+from ...model.queues import Insertion, Removal, keys_of
+from ...model.symbols import New
 from ...model.sympy_internals import connected_components
 from ..renaming import Renaming, link
 from ..system import Instance, System, exact
@@ -31,6 +32,8 @@ def checked(formula: sympy.Basic) -> sympy.Basic:
     for call in formula.atoms(Call):
         if not isinstance(call.args[0].value, Table):
             raise NotSolvable(f"the analysis cannot see inside the Python function in {call}.")
+    if any(getattr(x, "search", None) for new in formula.atoms(New) for x in new.free_symbols):
+        raise NotSolvable(f"the analysis cannot search a queue inside ha.new, as {formula} does.")
     return exact(formula)
 
 
@@ -82,6 +85,8 @@ class ExactInstance(Renaming):
                 )
             case When(condition):
                 trigger, only_if = When(normal(self.own(condition) & only_if)), sympy.true
+            case Becomes(condition):
+                trigger = replace(trigger, condition=normal(self.own(condition)))
             case Crossing(expr, direction):
                 trigger = Crossing(self.own(expr), direction)
             case At(times):
@@ -90,8 +95,10 @@ class ExactInstance(Renaming):
                 trigger = Every(self.own(period), None if start is None else self.own(start))
             case After(delay):
                 trigger = After(self.own(delay))
-        self.check_changes(event)
-        changes = [replace(x, steps=tuple(map(self._step, x.steps))) for x in event.changes]
+        changes = [
+            replace(x, steps=tuple(map(self._step, x.steps)), taken=self.own(x.taken))
+            for x in event.changes
+        ]
         return replace(
             event,
             trigger=trigger,
@@ -100,12 +107,14 @@ class ExactInstance(Renaming):
             changes=tuple(changes),
             emit={output: self._item(item) for output, item in event.emit.items()},
             goto=None if event.goto is None else self.own(event.goto),
+            delay=None if event.delay is None else self.own(event.delay),
+            rank=event.rank and tuple(map(self.own, event.rank)),
         )
 
-    def _step(self, step: Insertion | None) -> Insertion | None:
-        if step is None:
-            return None
-        return Insertion(self._item(step.item), None if step.key is None else self.own(step.key))
+    def _step(self, step: Insertion | Removal | None) -> Insertion | Removal | None:
+        if not isinstance(step, Insertion):
+            return step
+        return Insertion(self._item(step.item), sympy.Tuple(*map(self.own, keys_of(step))))
 
     def _item(self, item: Item) -> Item:
         return {name: x if name == REST else self.own(x) for name, x in item.items()}

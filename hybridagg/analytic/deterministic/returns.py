@@ -48,6 +48,7 @@ def next_firing(history: History, event: str) -> None:
 
 
 def reach(system: System, event: str, count: int) -> History:
+    system.refuse_waiting()
     history = History(system, ZERO, None)
     for _ in range(count):
         next_firing(history, event)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import itertools
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import sympy
 
 from ...errors import NotSolvable
-from ...model.events import After, At, Crossing, Event, Every, OnZeno, When
-from ...model.symbols import t
+from ...model.events import After, At, Becomes, Crossing, Event, Every, OnZeno, When
+from ...model.symbols import AtTrigger, t
+from ..system import stand_ins
 from .arithmetic import real
 from .members import ExactInstance
-from .switches import HOLDS, STEPS, Branches, holds, residual
-from .values import Value, symbols_of
+from .switches import HOLDS, STEPS, Branches, holds, normal, residual
+from .values import State, Value, symbols_of
 
 if TYPE_CHECKING:
     from .units import Unit
@@ -141,6 +143,38 @@ class Urgent(Watcher):
         return self.stopped, self.spent is None or all(self.sides[x] for x in self.came)
 
 
+class Rise(Urgent):
+    """`becomes`. It watches in all modes, and after a rise waits for the opposite condition."""
+
+    def in_mode(self) -> bool:
+        return True
+
+    def applies(self) -> bool:
+        return Watcher.in_mode(self) and super().applies()
+
+    def start(self) -> None:
+        super().start()
+        opposite = replace(self.event, trigger=When(normal(~self.condition)), modes=None)
+        self.fall = Urgent(self.unit, self.member, opposite)
+        self.fall.start()
+        self.holds = self.unit.now.truth(self.condition)
+        self.begins = self.holds and self.trigger.at_start
+
+    def observe(self, flowed: bool) -> None:
+        super().observe(flowed)
+        self.fall.observe(flowed)
+
+    def is_due(self) -> bool:
+        if self.holds and not self.begins and self.fall.is_due():
+            self.fall.finish()
+            self.holds = False
+        return self.begins or (not self.holds and super().is_due())
+
+    def finish(self) -> None:
+        super().finish()
+        self.holds, self.begins = True, False
+
+
 class SignChange(Watcher):
     """`crossing`."""
 
@@ -226,5 +260,45 @@ class Delayed(Timed):
             self.start()
 
 
+class Effect(Timed):
+    """The second step of an event that waits. `cause` watches its trigger."""
+
+    def __init__(self, cause: Watcher) -> None:
+        event = replace(cause.event, trigger=After(sympy.S.Zero), modes=None, only_if=sympy.true)
+        super().__init__(cause.unit, cause.member, event)
+        self.cause = cause
+        self.notes: list[tuple[dict[str, Value], State]] = []
+        """For each of the `times`: the signal, and what was read at the trigger."""
+        early = {x for formula in event.formulas() for x in formula.atoms(AtTrigger)}
+        self.early = stand_ins(early, real=True)
+
+    def is_triggered(self) -> bool:
+        cause = self.cause
+        due = not (self.times and isinstance(cause.trigger, When)) and cause.is_due()
+        if (
+            isinstance(cause, Rise)
+            and not (cause.trigger.persistent or cause.holds)
+            and not (self.is_due() and self.unit.now.truth(cause.condition))
+        ):
+            self.times, self.notes = [], []
+        return due
+
+    def note(self, signal: dict[str, Value], received: State) -> None:
+        unit, delay = self.unit, self.event.delay
+        time = unit.state[t] if delay is None else unit.state[t] + self._length(delay, 0)
+        values = {
+            y: unit.now.value(x.replace(AtTrigger, lambda z: z)) for x, y in self.early.items()
+        }
+        place = sum(unit.ledger.compare(x, time) <= 0 for x in self.times)
+        self.times.insert(place, time)
+        self.notes.insert(place, (signal, received | values))
+
+    def steps(self) -> dict[sympy.Expr, sympy.Expr]:
+        return self.early
+
+    def finish(self) -> None:
+        del self.times[0], self.notes[0]
+
+
 KINDS = {When: Urgent, Crossing: SignChange, At: Appointed, Every: Periodic, After: Delayed}
-KINDS[OnZeno] = Timed
+KINDS |= {Becomes: Rise, OnZeno: Timed}

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import math
+from functools import cmp_to_key
 from typing import NamedTuple
 
 import sympy
 
 from ...errors import NotSolvable
-from ...model.contacts import PLAIN, REST, Item, OutputField
+from ...model.contacts import PLAIN, REST, ROW, Item, OutputField, Part
 from ...model.events import On
 from ...model.numbers import as_expression
-from ...model.queues import Change
-from ...model.symbols import New, t
-from .arithmetic import mp, real
+from ...model.queues import Change, Insertion
+from ...model.symbols import AtTrigger, New, t
+from ..system import exact
+from .arithmetic import Number, mp, real
 from .members import ExactInstance
 from .motion import LocalMotion
-from .rules import KINDS, Delayed, Timed, Watcher
+from .rules import KINDS, Delayed, Effect, Timed, Watcher
 from .segments import Segment
 from .steps import Pace, Step
 from .switches import Branches
-from .values import Ledger, State, Value
+from .values import ZERO, Ledger, State, Value
 
 Signal = dict[str, Value]
 KEY = ".key"
@@ -52,6 +54,8 @@ class Unit:
             for member in members
             for event in member.aggregate.events.values()
         ]
+        self.effects = {rule: Effect(rule) for rule in rules if rule.event.waits}
+        rules = [x for rule in rules for x in (rule, self.effects.get(rule)) if x]
         self.rules = sorted(rules, key=lambda rule: (rule.event.late, -rule.event.priority))
         self.shown = {path: x for member in members for path, x in member.shown().items()}
         declared = {
@@ -76,6 +80,7 @@ class Unit:
         self.state: State = {t: t0}
         for member in members:
             self._admit(member)
+        self._search(self.state)
         self.initial = self.state
         self.segments: list[Segment] = []
         self.due: Value | None = None
@@ -115,6 +120,7 @@ class Unit:
                 is_long = getattr(value.number, "denominator", math.inf) > 10**self.digits
                 if is_long and value is not self.state.get(x) and x is not t:
                     state[x] = Value(mp.mpf(real(value.number), dps=self.digits))
+        self._search(state)
         self.state, self._motion = state, None
         for rule in self.rules:
             if rule is not fired or rule.observes_own_jump:
@@ -158,24 +164,42 @@ class Unit:
 
     def step(self, late: bool) -> Firing | None:
         """W: fire the first of its own events that is due."""
-        for rule in self.rules:
-            while (late or not rule.event.late) and rule.is_due():
+        for cause, effect in self.effects.items():
+            while effect.is_triggered():
+                if cause.applies():
+                    effect.note({}, {})
+                cause.finish()
+        rules = [x for x in self.rules if x not in self.effects and (late or not x.event.late)]
+        if any(rule.event.rank for rule in rules):
+            rules = sorted((x for x in rules if x.is_due()), key=self._rank)
+        for rule in rules:
+            while rule.is_due():
                 if rule.applies():
-                    return self._fire(rule, {})
+                    signal, noted = rule.notes[0] if isinstance(rule, Effect) else ({}, {})
+                    self.state = self.state | noted if noted else self.state
+                    return self._fire(rule, signal)
                 rule.finish()
         return None
+
+    def _rank(self, rule: Watcher) -> tuple[Number, ...]:
+        formulas = rule.event.rank or (exact(rule.event.priority), sympy.S.Zero)
+        return rule.event.late, *(-real(self.now.value(x).number) for x in formulas)
 
     def receive(self, member: ExactInstance, contact: str, signal: Signal) -> Firing | None:
         """V: fire the first `on` that applies."""
         port = member.aggregate.inputs[contact]
         if port.continuous:
             self.become(self.state | {member.own(port): signal[PLAIN]})
-        state = self.state
-        self.state = state | self._fields(member, "signal", contact, signal)
+        state, received = self.state, self._fields(member, "signal", contact, signal)
+        self.state = state | received
+        self._search(self.state)
         for rule in self.rules:
             mine = rule.member is member and isinstance(rule.trigger, On)
             if mine and rule.trigger.input.name == contact and rule.applies():
-                return self._fire(rule, signal)
+                if rule not in self.effects:
+                    return self._fire(rule, signal)
+                self.effects[rule].note(signal, received)
+                break
         self.state = state
         return None
 
@@ -185,9 +209,55 @@ class Unit:
             own: item[field]
             for x, own in member.symbols.items()
             if x.role == role
+            and getattr(x, "search", None) is None
             and getattr(x, "holder", x.name) == holder
             and (field := getattr(x, "field", PLAIN)) in item
         }
+
+    def _search(self, state: State) -> None:
+        """Put in what the searches of queues find now."""
+        for member in self.members if self.queues else ():
+            for x, own in list(member.symbols.items()):
+                if getattr(x, "search", None):
+                    try:
+                        state[own] = self._found(member, x, state)
+                    except KeyError:
+                        state.pop(own, None)
+
+    def _found(self, member: ExactInstance, part: Part, state: State) -> Value:
+        """Raises `KeyError` if there is no such entry."""
+        entries = self.queues[member, part.holder]
+        verb, where, values = part.search or ("first", sympy.true, ())
+        where, *values = map(member.own, (where, *values))
+        moving = {
+            x
+            for mode in range(len(member.aggregate.mode_names) or 1)
+            for x, _ in member.rates(mode)
+        }
+        if sympy.Tuple(where, *values).has(t, *moving):
+            raise NotSolvable(f"the analysis cannot follow {part}, which reads what flows.")
+        views = [
+            Branches(state | self._fields(member, "each", part.holder, x), self.ledger)
+            for x in entries
+        ]
+        found = {k: [*map(x.value, values)] for k, x in enumerate(views) if x.truth(where)}
+        if verb == "sum":
+            return sum((x for (x,) in found.values()), ZERO)
+        if not found:
+            raise KeyError(part)
+        key = cmp_to_key(lambda a, b: self._order(found[a], found[b]))
+        row = max(found) if verb == "back" else min(found, key=key)
+        return Value.of(row) if part.field == ROW else entries[row][part.field]
+
+    def _order(self, first: list[Value], second: list[Value]) -> int:
+        return next(filter(None, map(self.ledger.compare, first, second)), 0)
+
+    def _row(self, member: ExactInstance, part: Part) -> int:
+        return (
+            int(self._found(member, part.sibling(ROW), self.state).number)
+            if part.search or not self.queues[member, part.holder]
+            else 0
+        )
 
     def _fire(self, rule: Watcher, signal: Signal) -> Firing:
         event, member = rule.event, rule.member
@@ -197,14 +267,21 @@ class Unit:
             state = self.state | {
                 x: self.now.value(y.xreplace(steps)) for x, y in event.jump.items()
             }
-            queues = {x.queue.name: self._changed(member, x, signal) for x in event.changes}
+            queues = {
+                x.queue.name: self._changed(member, x, signal, steps)
+                for x in event.changes
+                if self.now.value(x.taken.xreplace(steps)).number
+            }
             for name, entries in queues.items():
                 self._show_queue(member, name, entries, state)
             if event.goto is not None:
                 state[member.own(member.aggregate.mode)] = Value.of(event.goto)
             signals = {}
             for output, item in event.emit.items():
-                item = {name: x if x.has(New) else x.xreplace(steps) for name, x in item.items()}
+                item = {
+                    name: x if x.has(New) and not x.has(AtTrigger) else x.xreplace(steps)
+                    for name, x in item.items()
+                }
                 signals[output.name] = self._item(member, item, signal, state)
         except KeyError as error:
             raise NotSolvable(f"{rule.path!r} reads {error}, which has no value then.") from None
@@ -223,20 +300,31 @@ class Unit:
                 other.entered()
         return Firing(rule, signals)
 
-    def _changed(self, member: ExactInstance, change: Change, signal: Signal) -> list[Signal]:
-        entries = list(self.queues[member, change.queue.name])
+    def _changed(
+        self,
+        member: ExactInstance,
+        change: Change,
+        signal: Signal,
+        steps: dict[sympy.Expr, sympy.Expr],
+    ) -> list[Signal]:
+        before = self.queues[member, change.queue.name]
+        entries = list(before)
         for step in change.steps:
-            if step is None:
-                if not entries:
-                    raise NotSolvable(f"the queue {change.queue.name!r} is popped when empty.")
-                del entries[0]
-                continue
-            entry, place = self._item(member, step.item, signal, self.state), len(entries)
-            if step.key is not None:
-                entry[KEY] = self.now.value(step.key)
-                while place and self.ledger.compare(entries[place - 1][KEY], entry[KEY]) > 0:
+            if isinstance(step, Insertion):
+                item = {name: x.xreplace(steps) for name, x in step.item.items()}
+                keys, place = [self.now.value(x.xreplace(steps)) for x in step.key], len(entries)
+                entry = self._item(member, item, signal, self.state)
+                names = [f"{KEY}{k}" for k in range(len(keys))]
+                while place and self._order([entries[place - 1][x] for x in names], keys) > 0:
                     place -= 1
-            entries.insert(place, entry)
+                entries.insert(place, entry | dict(zip(names, keys, strict=True)))
+            elif step is None and not entries:
+                raise NotSolvable(f"the queue {change.queue.name!r} is popped when empty.")
+            elif step is None or step.row is not None:
+                gone = entries[0] if step is None else before[self._row(member, step.row)]
+                entries = [x for x in entries if x is not gone]
+            else:
+                entries = []
         return entries
 
     def show_queues(self) -> None:
@@ -257,10 +345,12 @@ class Unit:
         """G, or an entry for a queue."""
         values: Signal = {}
         if (rest := item.get(REST)) is not None:
-            source = [signal] if rest.role == "signal" else self.queues[member, rest.holder]
-            if not source:
-                raise KeyError(rest)
-            values = {name: x for name, x in source[0].items() if not name.startswith(".")}
+            source = (
+                signal
+                if rest.role == "signal"
+                else self.queues[member, rest.holder][self._row(member, rest)]
+            )
+            values = {name: x for name, x in source.items() if not name.startswith(".")}
         for name, formula in item.items():
             if name != REST:
                 news = {x: sympy.Dummy(real=True) for x in formula.atoms(New)}

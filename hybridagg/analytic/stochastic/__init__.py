@@ -1,15 +1,28 @@
-"""Exact laws of random models: in the long run, and in time."""
+"""Exact laws of random models: in the long run, in time, and until an event."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
+import sympy
+
 from ..deadline import DEFAULT, within
 from ..system import AnyModel, System
+from .equations import equations_of
+from .passage import FirstPassage
+from .process import Process
 from .results import Stationary, Transient
 
-__all__ = ["Stationary", "Transient", "stationary", "transient"]
+__all__ = [
+    "FirstPassage",
+    "Stationary",
+    "Transient",
+    "equations",
+    "first_passage",
+    "stationary",
+    "transient",
+]
 
 
 def stationary(
@@ -58,3 +71,52 @@ def transient(
     """
     with within(deadline, "the transient law"):
         return Transient(System(model, parameters, initial), deadline)
+
+
+def first_passage(
+    model: AnyModel,
+    event: str,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    initial: Mapping[str, Any] | None = None,
+    deadline: float = DEFAULT,
+) -> FirstPassage:
+    """The `probability` that an event ever fires, and the `mean` time to it where it does.
+
+    It takes a chain, or one state with noise. The keywords are those of `stationary`.
+
+    >>> import hybridagg as ha
+    >>> crack = ha.Aggregate("crack")
+    >>> depth, speed = crack.state("depth", 0), crack.parameter("speed", 1, positive=True)
+    >>> crack.flow({depth: speed}, noise={depth: 0.8})
+    >>> crack.when(depth >= 2, stop=True, name="fracture")
+    >>> life = ha.analytic.first_passage(crack, "fracture")
+    >>> life.probability, life.mean
+    (1, 2/speed)
+    """
+    with within(deadline, f"the first passage to {event!r}"):
+        return FirstPassage(System(model, parameters, initial), event, deadline)
+
+
+def equations(
+    model: AnyModel,
+    order: int = 2,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    initial: Mapping[str, Any] | None = None,
+    deadline: float = DEFAULT,
+) -> list[sympy.Eq]:
+    """The Kolmogorov equations of a finite chain, or else the closed moment equations.
+
+    Those are for the moments up to `order`, and all that they lead to. The unknowns are functions
+    of `ha.t` with names such as `P[mode=up]` and `E[x**2]`. The keywords are those of `stationary`.
+
+    >>> import hybridagg as ha
+    >>> atoms = ha.Aggregate("atoms")
+    >>> k, n = atoms.parameter("k", 1), atoms.state("n", 1000)
+    >>> atoms.at_rate(k * n, jump={n: n - 1})
+    >>> ha.analytic.equations(atoms, order=1)
+    [Eq(Derivative(E[n](t), t), -k*E[n](t))]
+    """
+    with within(deadline, "the equations"):
+        return equations_of(Process(System(model, parameters, initial)), order)

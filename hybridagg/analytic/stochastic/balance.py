@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,14 @@ from sympy import sfield
 
 from ...errors import NotSolvable
 from .givens import Givens
+from .tidy import factored
 
 Rates = Mapping[tuple[int, int], Any]
 
 MOST_TERMS = 130
 """A formula with more is of no use to a reader, and slow to find."""
 MOST_WORK = 25_000
+MOST_EXACT = 1000
 MOST_BANDED = 2e10
 
 
@@ -24,7 +26,9 @@ class _TooLong(Exception):
     pass
 
 
-def exact_weights(size: int, rates: Rates, givens: Givens) -> list[sympy.Expr]:
+def exact_weights(
+    size: int, rates: Rates, givens: Givens, rough: Callable[[int, Rates], Any] | None = None
+) -> list[sympy.Expr]:
     """Proportional to the probabilities: formulas where they are short, and else exact numbers."""
     try:
         return _eliminate(size, rates)
@@ -33,7 +37,53 @@ def exact_weights(size: int, rates: Rates, givens: Givens) -> list[sympy.Expr]:
     try:
         return _eliminate(size, numbers)
     except _TooLong:
-        return list(map(sympy.Float, float_weights(size, numbers).tolist()))
+        return list(map(sympy.Float, (rough or float_weights)(size, numbers).tolist()))
+
+
+def summed(edges: Iterable[tuple[int, int, Any]]) -> Rates:
+    rates: dict[tuple[int, int], Any] = {}
+    for i, j, rate in edges:
+        if i != j:
+            rates[i, j] = rates[i, j] + rate if (i, j) in rates else rate
+    return rates
+
+
+def visits(size: int, edges: Iterable[tuple[int, int, Any]], givens: Givens) -> list[Any]:
+    """The mean time in each state, for what enters from state 0 and until it is back there."""
+    rates = summed(edges)
+    if len(leading_to([0], rates)) < size:
+        raise NotSolvable("a time is carried for ever, so its mean age has no limit.")
+    if not any(i == 0 for i, _ in rates):
+        return [1, *[0] * (size - 1)]
+    if size > MOST_EXACT or any(isinstance(x, float) for x in rates.values()):
+        numbers = {x: givens.pin(y) if isinstance(y, sympy.Basic) else y for x, y in rates.items()}
+        return _float_visits(size, numbers).tolist()
+    return exact_weights(size, rates, givens, _float_visits)
+
+
+def leading_to(ends: Iterable[int], pairs: Iterable[tuple[int, int]]) -> set[int]:
+    before: dict[int, list[int]] = {}
+    for i, j in pairs:
+        before.setdefault(j, []).append(i)
+    found = layer = set(ends)
+    while layer := {i for j in layer for i in before.get(j, ())} - found:
+        found |= layer
+    return found
+
+
+def _float_visits(size: int, rates: Rates) -> Any:
+    from scipy import sparse
+    from scipy.sparse.linalg import spsolve
+
+    origins, targets = np.array(list(rates)).T
+    values = np.array([float(rate) for rate in rates.values()])
+    flows = sparse.csc_array((values, (targets, origins)), shape=(size, size))
+    matrix = sparse.csc_array(sparse.diags_array(flows.sum(axis=0)) - flows)
+    entering = flows[1:, [0]].toarray().ravel()
+    found = np.append(1.0, spsolve(matrix[1:, 1:], entering))
+    if not abs((matrix @ found)[0]) <= 1e-7 * abs(entering).sum():  # what leaves, less what enters
+        raise NotSolvable("the chain stays for longer than floats can resolve.")
+    return found
 
 
 def _eliminate(size: int, rates: Rates) -> list[sympy.Expr]:
@@ -44,7 +94,7 @@ def _eliminate(size: int, rates: Rates) -> list[sympy.Expr]:
     if all(rate.is_Rational for rate in distinct):
         elements, formula = [sympy.QQ.convert(rate) for rate in distinct], sympy.QQ.to_sympy
     else:
-        elements, formula = sfield(distinct)[1], lambda x: sympy.factor(x.as_expr())
+        elements, formula = sfield(distinct)[1], lambda x: factored(x.as_expr())
     known, work = dict(zip(distinct, elements, strict=True)), 0
 
     def short(x: Any) -> Any:

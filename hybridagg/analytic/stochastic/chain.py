@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import sympy
@@ -12,6 +12,9 @@ from .instants import Instants, ReadyTransition, State
 
 Edge = tuple[int, Any, State]
 """The number of the target, a rate or a probability, and the free states after the jump."""
+NEGLIGIBLE = 1e-10
+LONGEST = {False: 20, True: 1000}
+"""Of a queue: with formulas, and with numbers."""
 
 
 class TooMany(NotSolvable):
@@ -25,23 +28,50 @@ class Chain:
 
     `resets` are the times of `at`, in order, each with its own edges. States that `keep` refuses
     are left out, with the edges to them.
+
+    A `lazy` chain explores only what `grow` finds likely. Each state that is still `open` leads
+    back to the one from which it was found.
     """
 
     def __init__(
-        self, instants: Instants, most: int, keep: Callable[[State, State], bool] | None = None
+        self,
+        instants: Instants,
+        most: int,
+        keep: Callable[[State, State], bool] | None = None,
+        lazy: bool = False,
     ) -> None:
         self.instants, self._most, self._keep = instants, most, keep
         self.states: list[State] = []
         self._numbers: dict[State, int] = {}
-        self.period, self.first_tick = _clock(instants)
-        self.start = self._edges((), instants.starts())
+        self.open: set[int] = set()
         self.edges: list[list[Edge]] = []
-        times = _times(instants)
-        self.resets: list[tuple[sympy.Expr, list[list[Edge]]]] = [(time, []) for time, _ in times]
-        for state in self.states:
-            self.edges.append(self._edges(state, self.leaving(state)))
-            for (_, due), (_, edges) in zip(times, self.resets, strict=True):
-                edges.append(self._edges(state, instants.jumps(state, due)))
+        self.period, self.first_tick = _clock(instants)
+        self._times = _times(instants)
+        self.resets: list[tuple[sympy.Expr, list[list[Edge]]]] = [(x, []) for x, _ in self._times]
+        if lazy and self.resets:
+            raise NotSolvable(f"{instants.ats[0].rule.path!r} is timed, in a chain without end.")
+        self.start = self._edges((), instants.starts())
+        self._explore(range(len(self.states)), 5 if lazy else most + 1)
+
+    def _explore(self, layer: Iterable[int], depth: int) -> None:
+        for _ in range(depth):
+            known = len(self.states)
+            for i in layer:
+                state = self.states[i]
+                self.open.remove(i)
+                self.edges[i] = self._edges(state, self.leaving(state))
+                for (_, due), (_, edges) in zip(self._times, self.resets, strict=True):
+                    edges.append(self._edges(state, self.instants.jumps(state, due)))
+            if not (layer := range(known, len(self.states))):
+                return
+
+    def grow(self, chances: Callable[[], Mapping[int, float]]) -> Mapping[int, float]:
+        """Until the `chances` of all open states are negligible. One that is not given is not."""
+        found = chances()
+        while likely := sorted(i for i in self.open if found.get(i, 1) > NEGLIGIBLE):
+            self._explore(likely, 1 + len(self.states) // (12 * len(likely)))
+            found = chances()
+        return found
 
     def leaving(self, state: State) -> Iterable[tuple[Any, State]]:
         return leaving(self.instants, state)
@@ -74,13 +104,27 @@ class Chain:
             if number is None:
                 number = self._numbers[state] = len(self.states)
                 self.states.append(state)
-                if number >= self._most:
-                    names = ", ".join(x.name for x in self.instants.discrete if "*" not in x.name)
-                    error = TooMany(f"the chain of {names} has more than {self._most:,} states.")
-                    error.last = state
-                    raise error
+                self.open.add(number)
+                self.edges.append([(self._numbers.get(origin, number), weight, after[size:])])
+                self._check_size(state)
             edges.append((number, weight, after[size:]))
         return edges
+
+    def _check_size(self, state: State) -> None:
+        longest = LONGEST[self.instants.evaluator.numeric]
+        slots, queues = self.instants.evaluator.slots, self.instants.cone.columns
+        full = [x.name for x in queues if len(state[slots[x]]) > longest]
+        if full:
+            error = TooMany(
+                f"{full[0][:-1]!r} grows beyond {longest:,} entries, so it may be unstable."
+            )
+        elif len(self.states) > self._most:
+            listed = ", ".join(x.name for x in self.instants.discrete if "*" not in x.name)
+            error = TooMany(f"the chain of {listed} has more than {self._most:,} states.")
+        else:
+            return
+        error.last = state
+        raise error
 
 
 def leaving(instants: Instants, state: State) -> Iterable[tuple[Any, State]]:
@@ -96,7 +140,7 @@ def _clock(instants: Instants) -> tuple[Any, Any]:
         return None, None
     first, givens = instants.ticks[0].rule, instants.givens
     flows = any(x in instants.cone.process.flows for x in instants.free)
-    if instants.hazards or instants.ats or flows:
+    if instants.hazards or instants.ats or flows or instants.cone.clocks:
         raise NotSolvable(
             f"{first.path!r} ticks on a clock, while other things change between its ticks."
         )

@@ -11,14 +11,16 @@ from ...errors import NotSolvable
 from ...model.contacts import INDEX, REST
 from ...model.draws import Draw
 from ...model.events import After
+from ...model.symbols import t
 from ..system import Connection, End
+from .draws import exponential_rate
 from .process import Process, Transition
 
 FINITE = ("choice", "bernoulli")
 
 
 class Cone:
-    """`states`, `rules` and `channels` are all that bear on the states asked for."""
+    """`states`, `rules`, `channels` and the `columns` of queues are all that bear on `asked`."""
 
     def __init__(self, process: Process, asked: Iterable[sympy.Basic]) -> None:
         self.process = process
@@ -26,6 +28,7 @@ class Cone:
         self._rules: set[Transition] = set()
         self._fields: dict[tuple[Transition, str], dict[str, sympy.Expr]] = {}
         self._sources: dict[sympy.Symbol, list[sympy.Expr]] = {}
+        self.columns: dict[sympy.Symbol, list[sympy.Symbol]] = {}
         self._open = list(asked)
         while self._open:
             self._follow(self._open.pop())
@@ -34,11 +37,47 @@ class Cone:
         self.rules = [self._trimmed(rule) for rule in process.rules if rule in self._rules]
         heard = {rule.contact for rule in self.rules}
         self.channels = [each for each in process.system.channels if each.target in heard]
+        self.readings = {x: y for x, y in process.readings.items() if x in self._seen}
+        for (queue, _), column in process.columns.items():
+            if column in self._seen:
+                self.columns[queue].append(column)
+        self._find_times()
 
-    def fluid(self) -> set[sympy.Symbol]:
-        """The states that can take a continuum of values, or any value in one jump."""
-        found = {x for x in self.states if x in self.process.flows}
-        found |= {x for x, values in self._sources.items() if any(map(_spreads, values))}
+    def _find_times(self) -> None:
+        """Times are read off clocks: `t`, a flow that runs on, or a counter of tickets."""
+        process, columns = self.process, [x for each in self.columns.values() for x in each]
+        stored = [value for x in columns for value in self._sources[x]]
+        self.clocks: dict[sympy.Symbol, int] = {t: 1} if t in self._seen else {}
+        """With the direction of each."""
+        for x in (x for x in self.states if any(value.has(x) for value in stored)):
+            steps = {rule.jump[x] - x for rule in self.rules if x in rule.jump}
+            if x in process.flows:
+                if not (steps or process.noises[x] or process.flows[x].has(*process.flows)):
+                    self.clocks[x] = 1
+            elif steps in ({1}, {-1}) and not any(rule.guard.has(x) for rule in self.rules):
+                self.clocks |= (
+                    {x: int(*steps)} if all(y in (x, -x) for y in stored if y.has(x)) else {}
+                )
+        self.counters = self.clocks.keys() - process.flows.keys() - {t}
+        self.valued = self._fed_by({*self.clocks, *self.columns, *columns})
+        """All that holds entries or times, or is made from them."""
+        free = set(self.states) - self.valued if self.valued else self._seen
+        values = [value for x in self._seen - free for value in self._sources[x]]
+        self.timers = {
+            x for value in values for x in value.atoms(Draw) if exponential_rate(x) is not None
+        }
+        hazards = [rule for rule in self.rules if rule.kind == "hazard"]
+        rates = {rule.path: (rule.timing, rule.guard) for rule in hazards}
+        rates |= {
+            x.name: (process.flows[x], *process.noises[x].values())
+            for x in self.states
+            if x in process.flows
+        }
+        for name, formulas in rates.items():
+            if sympy.Tuple(*formulas).has(t):
+                raise NotSolvable(f"the rate of {name!r} depends on the time itself.")
+
+    def _fed_by(self, found: set[sympy.Symbol]) -> set[sympy.Symbol]:
         while more := {
             x
             for x, values in self._sources.items()
@@ -47,9 +86,24 @@ class Cone:
             found |= more
         return found
 
+    def all_but(self, state: sympy.Symbol) -> list[sympy.Symbol]:
+        """What to ask for, to follow the same states and columns without this one."""
+        return [x for x in self._sources if x is not state]
+
+    def fluid(self) -> set[sympy.Symbol]:
+        """The states that can take a continuum of values, or any value in one jump."""
+        found = {x for x in self.states if x in self.process.flows}
+        spread = {x for x, values in self._sources.items() if any(map(_spreads, values))}
+        return (self._fed_by(found | spread) - self.valued | found) - self.clocks.keys()
+
     def control(self, *formulas: sympy.Basic) -> set[sympy.Symbol]:
         """The states that must be known exactly: those that the rest is no polynomial in."""
-        process, found = self.process, set()
+        process, found = self.process, set(self.valued)
+        found |= {
+            y
+            for x in self.clocks.keys() & process.flows.keys()
+            for y in process.flows[x].free_symbols
+        }
         polynomials = [*formulas, *(x for values in self._sources.values() for x in values)]
         for rule in self.rules:
             found |= rule.guard.free_symbols | rule.latch.keys()
@@ -95,6 +149,13 @@ class Cone:
         if symbol in process.signals:
             self._receive(symbol, *process.signals[symbol])
             return
+        if symbol in process.readings:
+            queue, column, _, where, values = process.readings[symbol]
+            self._source(symbol, sympy.Tuple(queue, column or queue, where, *values))
+        elif symbol in process.keys or symbol in process.columns.values():
+            self._store(symbol)
+        if symbol not in process.initial:
+            return
         self._source(symbol, process.initial[symbol])
         if symbol in process.flows:
             self._read(process.flows[symbol], *process.noises[symbol].values())
@@ -103,6 +164,21 @@ class Cone:
                 if changes and symbol in changes:
                     self._source(symbol, changes[symbol])
                     self._include(rule)
+
+    def _store(self, symbol: sympy.Symbol) -> None:
+        """A queue depends on all that moves its entries, and a column on what is put in it."""
+        process = self.process
+        queue = next((x for (x, _), column in process.columns.items() if column is symbol), symbol)
+        self.columns.setdefault(queue, [])
+        self._read(queue, *process.keys[queue])
+        for rule, change in ((x, y) for x in process.rules for y in x.event.changes):
+            who, asked = rule.instance, [] if symbol is queue else [symbol]
+            if process.queues[who, change.queue.name] is queue:
+                steps = change.pushes if asked else change.steps
+                values = [x for step in steps for x in process.operands(who, change, step, asked)]
+                moving = [process.formula(who, x) for x in (change.taken, change.queue.length)]
+                for value in values if asked else values + moving:
+                    self._source(symbol, value)
 
     def _senders(self, contact: End) -> list[tuple[Connection, Transition]]:
         return [

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,10 +26,17 @@ _serials = itertools.count(1)
 
 class Course:
     def __init__(self, chain: Chain, deadline: float) -> None:
-        self.chain, self.instants, self.generator = chain, chain.instants, Generator(chain)
-        self._deadline = deadline
+        self.chain, self.instants, self._deadline = chain, chain.instants, deadline
+        self._laws: dict[float, Mapping[int, float]] = {}
+
+    @cached_property
+    def generator(self) -> Generator:
+        return Generator(self.chain)
 
     def mean(self, value: Observable) -> sympy.Expr:
+        if self.chain.open:
+            value(self.chain.states[0])  # refuses at once what has no value
+            return self._function(partial(self._likely_mean, value))
         generator, givens = self.generator, self.instants.givens
         row = {
             moment: c
@@ -75,7 +84,6 @@ class Course:
         return sympy.Piecewise(*pieces, (last, True))
 
     def _numeric(self, row: Row, rows: dict[Moment, Row]) -> sympy.Expr:
-        """A function of time that SymPy cannot look into, and that is evaluated on numbers."""
         from scipy import sparse
         from scipy.sparse.linalg import expm_multiply
 
@@ -101,20 +109,52 @@ class Course:
             for time, edges in chain.resets
         ]
         clock = chain.period and (number(chain.period), number(chain.first_tick))
-        deadline = self._deadline
+
+        def at(time: float) -> float:
+            m, began = start, 0.0
+            if clock:
+                for _ in range(math.floor(round((time - clock[1]) / clock[0], 9)) + 1):
+                    m = m + clock[0] * (a @ m)
+                return float((c @ m)[0])
+            for when, reset in (each for each in resets if each[0] <= time):
+                m, began = reset @ expm_multiply(a * (when - began), m), when
+            return float((c @ expm_multiply(a * (time - began), m))[0])
+
+        return self._function(at)
+
+    def _likely_mean(self, value: Observable, time: float) -> float:
+        """The open states keep all that reaches them, which bounds the error."""
+        from scipy import sparse
+        from scipy.sparse.linalg import expm_multiply
+
+        chain = self.chain
+        if chain.period is not None:
+            raise NotSolvable("the course of a chain on a clock is known only where it is finite.")
+
+        def chances() -> dict[int, float]:
+            size, explored = len(chain.states), set(range(len(chain.states))) - chain.open
+            rates, i, j = zip(
+                *((x, i, j) for i in explored for j, x, _ in chain.edges[i]), strict=True
+            )
+            flows = sparse.csc_array((np.array(rates, float), (j, i)), (size, size))
+            start = np.bincount(
+                [x[0] for x in chain.start], [float(x[1]) for x in chain.start], size
+            )
+            found = expm_multiply((flows - sparse.diags_array(flows.sum(axis=0))) * time, start)
+            return dict(enumerate(found.tolist()))
+
+        if time not in self._laws:
+            self._laws[time] = chain.grow(chances)
+        return float(sum(value(chain.states[i]) * p for i, p in self._laws[time].items()))
+
+    def _function(self, mean: Callable[[float], float]) -> sympy.Expr:
+        """A function of time that SymPy cannot look into, and that is evaluated on numbers."""
 
         def at(time: float) -> float:
             if time < 0:
                 raise NotSolvable(f"the analysis starts at time 0, not at {time:g}.")
-            m, began = start, 0.0
-            with within(deadline, f"the value at time {time:g}"):
-                if clock:
-                    for _ in range(math.floor(round((time - clock[1]) / clock[0], 9)) + 1):
-                        m = m + clock[0] * (a @ m)
-                    return float((c @ m)[0])
-                for when, reset in (each for each in resets if each[0] <= time):
-                    m, began = reset @ expm_multiply(a * (when - began), m), when
-                return float((c @ expm_multiply(a * (time - began), m))[0])
+            with within(self._deadline, f"the value at time {time:g}"):
+                return mean(time)
 
         members = {
             "eval": classmethod(lambda _, x: sympy.Float(at(float(x))) if x.is_number else None),

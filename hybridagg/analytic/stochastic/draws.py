@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
+from typing import Any
+
+import numpy as np
 import sympy
 
 from ...errors import NotSolvable
@@ -61,6 +65,56 @@ def lowest(expr: sympy.Expr) -> sympy.Expr:
     if isinstance(expr, Draw) and expr.law == "draw":
         return exact(float(expr.parameters[0].value.support()[0]))
     return sympy.S.Zero if expr.is_nonnegative else -sympy.oo
+
+
+def extent(expr: sympy.Expr, given: dict[Any, Any] | None = None) -> tuple[Any, Any]:
+    """Bounds on a formula in numbers and draws, by interval arithmetic."""
+    spans = dict(given or {})
+    for draw in expr.atoms(Draw):
+        finite = draw.law in ("choice", "bernoulli")
+        ends = [x for x, _ in _outcomes(draw)] if finite else _scipy_law(draw).support()
+        spans[draw] = sympy.AccumBounds(exact(min(ends)), exact(max(ends)))
+    found = expr.xreplace(spans)
+    if isinstance(found, sympy.AccumBounds):
+        return found.min, found.max
+    return (found, found) if found.is_comparable else (-sympy.oo, sympy.oo)
+
+
+def rough_expectation(expr: sympy.Expr) -> sympy.Expr:
+    """By quadrature, of any formula in numbers and one draw."""
+    draws, x = list(expr.atoms(Draw)), sympy.Dummy()
+    if all(draw.law in ("choice", "bernoulli") for draw in draws):
+        return expectation(expr).evalf()
+    if len(draws) > 1:
+        raise NotSolvable(f"{expr} is no polynomial, and has several draws.")
+    function = np.vectorize(sympy.lambdify(x, expr.xreplace({draws[0]: x}), "scipy"))
+    with warnings.catch_warnings(action="error"):
+        try:
+            return sympy.Float(_scipy_law(draws[0]).expect(function))
+        except Warning:
+            raise NotSolvable(f"the mean of {expr} may be infinite.") from None
+
+
+def _scipy_law(draw: Draw) -> Any:
+    from scipy import stats
+
+    if draw.law == "draw":
+        return draw.parameters[0].value
+    if any(x.has(Draw) for x in draw.parameters):
+        raise NotSolvable(f"the parameters of {draw} are drawn too.")
+    a, b, *_ = *map(float, draw.parameters), 0.0
+    match draw.law:
+        case "uniform":
+            return stats.uniform(a, b - a)
+        case "exponential":
+            return stats.expon(scale=1 / a)
+        case "normal":
+            return stats.norm(a, b)
+        case "lognormal":
+            return stats.lognorm(b, scale=np.exp(a))
+        case "gamma" | "weibull":
+            return (stats.gamma if draw.law == "gamma" else stats.weibull_min)(a, scale=b)
+    raise NotSolvable(f"only polynomials in {draw} have a known mean.")
 
 
 def _outcomes(draw: Draw) -> list[tuple[sympy.Expr, sympy.Expr]]:

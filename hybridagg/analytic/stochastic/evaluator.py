@@ -18,7 +18,9 @@ from ...errors import NotSolvable
 from ...model.draws import Draw
 from ...model.held import Call
 from ..system import exact
+from .draws import exponential_rate
 from .givens import Givens
+from .times import Span, Time, time_of
 
 Function = Callable[[Sequence[Any]], Any]
 T = TypeVar("T")
@@ -35,6 +37,10 @@ _TESTS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+
+
+class Absent(NotSolvable):
+    """An entry of a queue is read that is not there. That makes a comparison false."""
 
 
 def plain(value: Any) -> Any:
@@ -57,6 +63,10 @@ class Evaluator:
         self.givens, self.numeric, self.threshold = givens, numeric, 0
         self.drawn: dict[Draw, Any] = {}
         """The draws of the event that is firing."""
+        self.readers: dict[sympy.Symbol, Function] = {}
+        """For the symbols that have no slot."""
+        self.timers: set[Draw] = set()
+        """The exponential draws that are kept as times."""
         self._script: list[int] = []
         self._others: list[list[int]] = []
         self._made, self._chance, self._serial = 0, 1, 0
@@ -83,10 +93,13 @@ class Evaluator:
     def compile(self, formula: sympy.Basic) -> Function:
         if formula in self.slots:
             return operator.itemgetter(self.slots[formula])
+        if formula in self.readers:
+            return self.readers[formula]
         if formula is sympy.true or formula is sympy.false:
             truth = bool(formula)
             return lambda z: truth
-        if not (formula.free_symbols & self.slots.keys() or formula.has(Draw, Call, sympy.Rel)):
+        varies = any(x in self.slots or x in self.readers for x in formula.free_symbols)
+        if not (varies or formula.has(Draw, Call, sympy.Rel)):
             constant = plain(self.givens.pin(formula) if self.numeric else formula)
             return lambda z: constant
         if isinstance(formula, Draw):
@@ -113,7 +126,17 @@ class Evaluator:
             )
         return _remembered(formula.func, parts)
 
+    def discrete(self, value: Any, state: sympy.Symbol) -> Any:
+        """As a state keeps it."""
+        if isinstance(value, sympy.Basic):
+            value = self.givens.pin(value)
+            if not (value.is_number and value.is_real) and not value.has(LEVEL):
+                raise NotSolvable(f"{state.name} gets {value}, which is not discrete.")
+        return plain(value)
+
     def _known(self, value: Any) -> Any:
+        if type(value) is Time:
+            value.refuse()
         if isinstance(value, sympy.Basic):
             value = self.givens.pin(value)
             if not value.is_number:
@@ -123,7 +146,7 @@ class Evaluator:
     def sign(self, value: Any) -> Any:
         """A number with the sign of `value`."""
         if not isinstance(value, sympy.Basic):
-            return value
+            return value.sign(self.sign) if type(value) is Time else value
         if value.has(LEVEL):
             value = sympy.prod(sympy.fraction(sympy.together(self.givens.pin(value))))
             if value.free_symbols - {LEVEL} or not value.is_polynomial(LEVEL):
@@ -146,7 +169,10 @@ class Evaluator:
         left, right = self.compile(formula.lhs), self.compile(formula.rhs)
 
         def compare(z: Sequence[Any]) -> bool:
-            gap = left(z) - right(z)
+            try:
+                gap = left(z) - right(z)
+            except Absent:
+                return False
             return test(gap if type(gap) is int else self.sign(gap), 0)
 
         return compare
@@ -173,14 +199,17 @@ class Evaluator:
     def _draw(self, draw: Draw) -> Function:
         parts = list(map(self.compile, draw.parameters))
         half = len(parts) // 2
+        rate = self.compile(exponential_rate(draw)) if draw in self.timers else None
 
         def make(z: Sequence[Any]) -> Any:
+            self._serial += 1
+            if rate:
+                return time_of({Span(-self._serial, rate(z)): 1})
             if draw.law == "choice":
                 return parts[self._choose([x(z) for x in parts[half:]])](z)
             given = [x(z) for x in parts]
             if draw.law == "bernoulli":
                 return self._choose([1 - given[0], given[0]])
-            self._serial += 1
             return Draw(draw.args[0], sympy.Integer(self._serial), *map(sympy.sympify, given))
 
         def read(z: Sequence[Any]) -> Any:
@@ -210,6 +239,8 @@ def _remembered(function: Any, parts: list[Function]) -> Function:
     def apply(z: Sequence[Any]) -> Any:
         given = tuple(x(z) for x in parts)
         if given not in known:
+            for time in (x for x in given if type(x) is Time):
+                time.refuse()
             known[given] = plain(function(*map(sympy.sympify, given)))
         return known[given]
 

@@ -9,8 +9,9 @@ from typing import Any
 import sympy
 
 from ...errors import NotSolvable
+from ...model.draws import Draw
 from ...model.sympy_internals import stirling
-from .draws import expectation, exponential_rate
+from .draws import expectation, exponential_rate, rough_expectation
 from .evaluator import LEVEL, Evaluator
 from .givens import Givens, Unstable
 from .levels import Tail
@@ -47,7 +48,10 @@ class StationLaw:
         self.loss = sympy.S.Zero if limit is sympy.oo else self._weights[-1] / self._total
 
     def service(self, power: int) -> sympy.Expr:
-        return expectation(self.node.service**power)
+        time = self.node.service
+        if not (time.has(sympy.Integral) or any(x.has(Draw) for x in time.atoms(sympy.log))):
+            return expectation(time**power)
+        return rough_expectation(self._givens.pin(time) ** power)
 
     def wait(self, power: int) -> sympy.Expr:
         """A moment of the wait of a job that is admitted."""

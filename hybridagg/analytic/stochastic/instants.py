@@ -14,9 +14,11 @@ from ...model.events import Every
 from ..rounds import MOST_FIRINGS, run_rounds
 from ..system import End, Instance
 from .cone import Cone
-from .evaluator import LEVEL, Evaluator, plain
+from .entries import Entries
+from .evaluator import Evaluator, plain
 from .givens import Givens
 from .process import Transition
+from .times import Time, Untracked
 
 State = tuple[Any, ...]
 """The values of the discrete states, followed by formulas for the free ones."""
@@ -32,10 +34,20 @@ class Emitted(NamedTuple):
 class ReadyTransition:
     """A rule, ready to evaluate."""
 
-    def __init__(self, rule: Transition, evaluator: Evaluator, mode: sympy.Symbol | None) -> None:
-        compile, slots = evaluator.compile, evaluator.slots
+    def __init__(self, rule: Transition, entries: Entries) -> None:
+        cone, evaluator, guard = entries.cone, entries.evaluator, rule.guard
+        compile, slots, mode = evaluator.compile, evaluator.slots, cone.process.mode(rule.instance)
         self.rule, self.modes, self.mode = rule, rule.event.modes, slots.get(mode, -1)
-        self.guard = None if rule.guard is sympy.true else compile(rule.guard)
+        for x in guard.atoms(sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge) if rule.kind == "when" else ():
+            slope = sympy.Add(*map((x.gts - x.lts).diff, cone.clocks))
+            if slope.is_nonzero:  # at a time that has just come, the motion decides
+                guard = guard.xreplace({x: sympy.Rel(x.gts, x.lts, ">=" if slope > 0 else ">")})
+        self.guard = None if guard is sympy.true else compile(guard)
+        self.changes = [
+            (slots[queue], entries.changer(rule.instance, change))
+            for change in rule.event.changes
+            if (queue := cone.process.queues[rule.instance, change.queue.name]) in slots
+        ]
         self.rate = compile(rule.timing if rule.kind == "hazard" else sympy.S.Zero)
         if evaluator.numeric:
             exact = self.rate
@@ -50,7 +62,7 @@ class ReadyTransition:
         self.certain = not (rule.latch or rule.guard.has(Draw))
         """Whether a firing that the guard refuses simply changes nothing."""
         self.plain = self.certain and not (
-            rule.emit or any(x.has(Draw) for x in rule.jump.values())
+            rule.emit or cone.valued or any(x.has(Draw) for x in rule.jump.values())
         )
         self.what = f"the rate of {rule.path!r}"
 
@@ -59,19 +71,29 @@ class ReadyTransition:
 
 
 class Instants:
-    """The `discrete` states are followed by value. The others, the `free` ones, stay symbols."""
+    """The `discrete` states are followed by value. The others, the `free` ones, stay symbols.
+
+    With `traces`, each outcome ends with the origins of its spans.
+    """
 
     def __init__(
-        self, cone: Cone, discrete: set[sympy.Symbol], givens: Givens, numeric: bool
+        self,
+        cone: Cone,
+        discrete: set[sympy.Symbol],
+        givens: Givens,
+        numeric: bool,
+        traces: bool = False,
     ) -> None:
-        self.cone, self.givens = cone, givens
+        self.cone, self.givens, self._traces = cone, givens, traces
         self.discrete = [x for x in cone.states if x in discrete]
         self.free = [x for x in cone.states if x not in discrete]
         self.evaluator = Evaluator([*self.discrete, *self.free, *cone.signals], givens, numeric)
         self._rest = [*self.free, *[0] * len(cone.signals)]
-        steps = [
-            ReadyTransition(x, self.evaluator, cone.process.mode(x.instance)) for x in cone.rules
-        ]
+        self.entries = Entries(cone, self.evaluator, self.discrete)
+        steps = [ReadyTransition(x, self.entries) for x in cone.rules]
+        self._stopped: list[ReadyTransition] = []
+        self._last: ReadyTransition
+        """The one that was last tried."""
         self.hazards, self.ticks, self.ats, self._whens = (
             [step for step in steps if step.rule.kind == kind]
             for kind in ("hazard", "tick", "at", "when")
@@ -102,6 +124,9 @@ class Instants:
             for k, value in enumerate(initial):
                 evaluator.drawn.clear()
                 z[k] = self._stored(k, value(z))
+            for x, first in (self.entries.now | dict.fromkeys(self.cone.columns, ())).items():
+                if x in evaluator.slots:
+                    z[evaluator.slots[x]] = first
             for timer in self._timers:
                 self._set(timer, z, timer.repeats or timer.in_mode(z))
             return self._instant(z, due)
@@ -112,8 +137,11 @@ class Instants:
         return any(self.givens.sign(each - time) == 0 for each in step.rule.timing)
 
     def moves(self, state: State) -> Iterator[tuple[Any, State]]:
-        """Where the hazards lead, and at what rates."""
+        """Where the hazards and the exponential times lead, and at what rates."""
         z, evaluator = self.values(state), self.evaluator
+        for rate, come in self.entries.expiries(z) if self.cone.clocks else ():
+            for chance, after in evaluator.outcomes(self._instant, come, []):
+                yield rate * chance, after
         for step in self.hazards:
             if not (step.latch or step.in_mode(z)):
                 continue
@@ -139,6 +167,7 @@ class Instants:
 
     def _instant(self, before: Sequence[Any], timers: list[ReadyTransition]) -> State:
         z, due, self._firings = list(before), list(timers), 0
+        self._stopped.clear()
         pending: list[Emitted] = []
 
         def fire_next(who: Instance | None, late: bool) -> bool:
@@ -151,8 +180,13 @@ class Instants:
                 if who in (None, step.rule.instance) and (late or not step.rule.event.late)
             )
 
-        run_rounds([None], pending, fire_next, lambda signal: self._deliver(z, signal, pending))
-        return tuple(z[: len(self.discrete) + len(self.free)])
+        try:
+            run_rounds([None], pending, fire_next, lambda signal: self._deliver(z, signal, pending))
+        except Untracked as reason:
+            raise NotSolvable(reason.of(repr(self._last.rule.path))) from None
+        if self.cone.clocks:
+            self.entries.settle(z)
+        return (*z[: len(self.discrete) + len(self.free)], *[self.entries.origins] * self._traces)
 
     def _candidates(self, due: list[ReadyTransition]) -> Iterable[ReadyTransition]:
         if not due or not self._whens or due[0].rule.kind == "hazard":
@@ -161,6 +195,9 @@ class Instants:
 
     def _applies(self, step: ReadyTransition, z: list[Any]) -> bool:
         self.evaluator.drawn.clear()
+        self._last = step
+        if step in self._stopped:
+            return False
         return step.in_mode(z) and (step.guard is None or bool(step.guard(z)))
 
     def _try(
@@ -187,12 +224,14 @@ class Instants:
 
     def _fire(self, step: ReadyTransition, z: list[Any], pending: list[Emitted]) -> None:
         self._firings += 1
+        self._stopped += [step] * step.rule.event.stop
         if self._firings > MOST_FIRINGS:
             raise NotSolvable(f"{step.rule.path!r} fires in an instant that does not end.")
         for output, item in step.emit.items():
             fields = {name: value(z) for name, value in item.items()}
             pending += [Emitted(k, fields) for k in self._routes.get(output, ())]
-        for slot, value in [(slot, value(z)) for slot, value in step.jump]:
+        queues = [(slot, new) for slot, change in step.changes if (new := change(z)) is not None]
+        for slot, value in [(slot, value(z)) for slot, value in step.jump] + queues:
             z[slot] = value if type(value) is int else self._stored(slot, value)
         if self._timers and step.rule.event.goto is not None:
             for timer in self._timers:
@@ -217,9 +256,8 @@ class Instants:
             z[slot] = value(z) if running else 0
 
     def _stored(self, slot: int, value: Any) -> Any:
-        if slot >= len(self.discrete) or not isinstance(value, sympy.Basic):
-            return value
-        value = self.givens.pin(value)
-        if not (value.is_number and value.is_real) and not value.has(LEVEL):
-            raise NotSolvable(f"{self.discrete[slot]} becomes {value}, which is not discrete.")
-        return plain(value)
+        if slot < len(self.discrete):
+            return self.evaluator.discrete(value, self.discrete[slot])
+        if type(value) is Time and self.free[slot - len(self.discrete)] not in self.cone.valued:
+            value.refuse()
+        return value

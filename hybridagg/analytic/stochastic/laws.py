@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import sympy
 
 from ...errors import NotSolvable
-from .balance import exact_weights, float_weights
+from .balance import exact_weights, float_weights, summed
 from .chain import Chain, leaving
 from .evaluator import LEVEL
 from .instants import Instants, State
@@ -26,12 +27,9 @@ class FiniteLaw:
             raise NotSolvable(f"{self.instants.ats[0].rule.path!r} is timed. Use transient().")
         self.members = chain.closed_class()
         place = {i: k for k, i in enumerate(self.members)}
-        rates: dict[tuple[int, int], Any] = {}
-        for i, k in place.items():
-            for j, rate, _ in chain.edges[i]:
-                if j != i:
-                    pair = k, place[j]
-                    rates[pair] = rates[pair] + rate if pair in rates else rate
+        rates = summed(
+            (k, place[j], rate) for i, k in place.items() for j, rate, _ in chain.edges[i]
+        )
         if self.instants.evaluator.numeric:
             self.weights = float_weights(len(place), rates).tolist()
         else:
@@ -44,6 +42,19 @@ class FiniteLaw:
 
     def mean(self, value: Observable) -> sympy.Expr:
         return self.weighted(value) / self.weighted(lambda state: 1)
+
+
+def likely_law(chain: Chain) -> FiniteLaw:
+    """Of a lazy chain, without the states that are too rare to matter."""
+
+    def chances() -> dict[int, float]:
+        with contextlib.suppress(NotSolvable):  # classes that seem apart may join further on
+            law = FiniteLaw(chain)
+            return dict(zip(law.members, law.weights, strict=True))
+        return {}
+
+    chain.grow(chances)
+    return FiniteLaw(chain)
 
 
 class BirthDeathLaw:

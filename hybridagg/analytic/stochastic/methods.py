@@ -9,6 +9,8 @@ from typing import Any
 import sympy
 
 from ...errors import NotSolvable
+from ...model.symbols import t
+from . import ages
 from .chain import Chain, TooMany, leaving
 from .cone import Cone
 from .course import Course
@@ -16,9 +18,10 @@ from .density import Density
 from .draws import expectation
 from .givens import Givens, Unstable
 from .instants import Instants, State
-from .laws import BirthDeathLaw, FiniteLaw
+from .laws import BirthDeathLaw, FiniteLaw, likely_law
 from .process import Process
 from .steady import MomentLaw
+from .times import Time
 
 SMALL, LARGE = 150, 100_000
 Answer = tuple[sympy.Expr, Givens]
@@ -36,18 +39,22 @@ class Methods:
 
         def mean(law: Any) -> sympy.Expr:
             value = law.instants.evaluator.compile(formula)
-            return law.mean(lambda state: value(law.instants.values(state)))
+            return law.mean(lambda state: _known(value(law.instants.values(state)), formula))
 
         return self._first(cone, cone.control(formula), mean)
 
-    def growth(self, tally: Any) -> Answer:
-        """The long-run rate of a state that only adds things up."""
-        cone = self._cone(tally)
+    def growth(self, tally: Any, *others: Any) -> Answer:
+        """The long-run rate of a state that only adds things up. `others` will be asked for too."""
+        tallies = {tally, *others}
+        whole, cone = self._cone(sympy.Tuple(*tallies)), self._cone(tally)
         if not cone.is_tally(tally):
             raise NotSolvable(f"{tally} does not only add things up.")
         flow = self.process.flows.get(tally, sympy.S.Zero)
-        control = cone.control()
-        others = Cone(self.process, [x for x in cone.states if x is not tally])
+        if whole.valued and flow == 0:
+            followed = next(self._partitions(whole, whole.control() - tallies))
+            if followed | tallies == set(whole.states):
+                found = self._remembered(whole, partial(self._tallied, whole, followed))
+                return ages.growth(found, tally), found.instants.givens
 
         def mean(law: Any) -> sympy.Expr:
             own = law.instants
@@ -56,14 +63,23 @@ class Methods:
 
             def value(state: State) -> Any:
                 gains = [rate * (after[slot] - tally) for rate, after in leaving(full, state)]
-                total = expectation(sympy.Add(drift(full.values(state)), *gains))
+                total = expectation(_known(sum(gains, drift(full.values(state))), tally))
                 own.evaluator.threshold = max(own.evaluator.threshold, full.evaluator.threshold)
                 return total
 
             Chain(full, 0, lambda origin, state: False)  # refuses clocks that do not agree
             return law.mean(value)
 
-        return self._first(others, control, mean)
+        return self._first(Cone(self.process, cone.all_but(tally)), cone.control(), mean)
+
+    def _tallied(self, cone: Cone, discrete: set[sympy.Symbol]) -> FiniteLaw:
+        def instants(numeric: bool) -> Instants:
+            return Instants(cone, discrete, Givens(self.process.system.values), numeric, True)
+
+        try:
+            return FiniteLaw(Chain(instants(False), SMALL))
+        except TooMany:
+            return likely_law(Chain(instants(True), LARGE, lazy=True))
 
     def density(self, formula: sympy.Basic) -> Density:
         cone = self._cone(formula)
@@ -72,6 +88,8 @@ class Methods:
 
     def _cone(self, formula: sympy.Basic) -> Cone:
         key = frozenset(formula.free_symbols)
+        if t in key:
+            raise NotSolvable(f"{formula} depends on the time itself.")
         if key not in self._solved:
             self._solved[key] = Cone(self.process, key)
         return self._solved[key]
@@ -81,7 +99,7 @@ class Methods:
     ) -> Answer:
         reasons = []
         for discrete in self._partitions(cone, control):
-            key = tuple(cone.states), frozenset(discrete)
+            key = tuple(cone.states), frozenset(discrete | cone.valued)
             try:
                 law = self._remembered(key, partial(self._law, cone, discrete))
                 return ask(law), law.instants.givens
@@ -128,6 +146,9 @@ class Methods:
         except TooMany as error:
             if free:
                 raise
+            if cone.valued:
+                chain = Chain(self._instants(cone, discrete, True), LARGE, lazy=True)
+                return likely_law(chain) if self.stationary else Course(chain, self._deadline)
             if self.stationary and (law := self._birth_death(cone, error.last)):
                 return law
             try:
@@ -147,3 +168,9 @@ class Methods:
             raise
         except NotSolvable:
             return None
+
+
+def _known(value: Any, formula: sympy.Expr) -> Any:
+    if type(value) is Time:
+        raise NotSolvable(f"{formula} is a time or a ticket, whose value the chain does not keep.")
+    return value

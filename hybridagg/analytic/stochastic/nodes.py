@@ -12,7 +12,7 @@ from ...model.draws import Draw
 from ...model.events import When
 from ...model.symbols import New, t
 from ..system import Instance, exact
-from .draws import exponential_rate, lowest, unwrapped
+from .draws import exponential_rate, extent, lowest, unwrapped
 from .evaluator import Evaluator
 from .givens import Givens
 from .process import Process, Transition
@@ -65,6 +65,8 @@ class Trace:
         self.instance = instance
         self.entries: dict[str, Item] = {}
         self.states: dict[sympy.Symbol, sympy.Expr] = {}
+        self.begun: dict[sympy.Symbol, sympy.Expr] = {}
+        """What the start of the service sets, and no arrival does."""
         self.overtakes = False
         """Whether the queue that `due` looked at lets entries go in the order of their times."""
 
@@ -171,7 +173,28 @@ def check_service(node: NetworkNode, givens: Givens) -> None:
     time = node.service
     if time.free_symbols - givens.values.keys():
         raise NotSolvable(f"the time that {node.name} takes, {time}, is not drawn independently.")
+    if isinstance(time, sympy.Integral):
+        node.service = _flow_time(node, givens)
+        return
     rate = exponential_rate(time)
     least = lowest(givens.number(time)) if rate is None else givens.sign(rate) - 1
     if least < 0:
         raise NotSolvable(f"the time that {node.name} takes, {time}, may be negative.")
+
+
+def _flow_time(node: NetworkNode, givens: Givens) -> sympy.Expr:
+    """The flow must rise all the way, from every start. A linear one has a formula."""
+    ((y, first, level),), rate = node.service.limits, 1 / node.service.function
+    low, high = extent(givens.number(first))[0], extent(givens.number(level))[1]
+    slowest = extent(sympy.factor(givens.number(rate)), {y: sympy.AccumBounds(low, high)})[0]
+    if not (extent(givens.number(level - first))[0] >= 0 and slowest > 0):
+        raise NotSolvable(f"the flow of {node.name} is not known to take each job to its level.")
+    slope, ends = rate.diff(y), [rate.xreplace({y: x}) for x in (first, level)]
+    if slope.has(y) or node.service.has(Draw):
+        givens.pin(node.service)
+    else:
+        for x in (level - first, *ends):
+            givens.sign(x)
+    if slope.has(y):
+        return givens.pin(node.service)
+    return (level - first) / rate if slope == 0 else sympy.log(ends[1] / ends[0]) / slope

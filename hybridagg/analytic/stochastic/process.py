@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sympy
 
 from ...errors import ModelError, NotSolvable
 from ...model import events
-from ...model.contacts import PLAIN, Input, Item, OutputField, Part
+from ...model.contacts import PLAIN, REST, ROW, Input, Item, OutputField, Part
 from ...model.draws import Draw
-from ...model.symbols import ModelSymbol, New, Owner, t
+from ...model.queues import Change, Insertion, Removal, keys_of
+from ...model.symbols import ModelSymbol, New, Owner
 from ..renaming import Renaming, link
 from ..system import Connection, End, Instance, System, exact
 from .draws import exponential_rate, unwrapped
@@ -55,8 +56,21 @@ class Transition:
         return End(self.instance, trigger.input.name) if isinstance(trigger, events.On) else None
 
 
+class Reading(NamedTuple):
+    """What a symbol asks of a queue: a column, or with None the row, of what a search finds."""
+
+    queue: sympy.Symbol
+    column: sympy.Symbol | None
+    verb: str
+    where: sympy.Basic
+    values: tuple[sympy.Expr, ...]
+
+
 class Process:
-    def __init__(self, system: System) -> None:
+    """With `may_stop`, an event that stops the run is an ordinary one, for the caller to heed."""
+
+    def __init__(self, system: System, may_stop: bool = False) -> None:
+        system.refuse_waiting()
         system.values |= {symbol: _meant(value) for symbol, value in system.values.items()}
         self.system, self._owner = system, Owner.new(system.model.name)
         self.initial: dict[sympy.Symbol, sympy.Expr] = {}
@@ -66,7 +80,14 @@ class Process:
         self.own: dict[sympy.Symbol, sympy.Symbol] = {}
         """The symbol that the model has for a state."""
         self.signals: dict[sympy.Symbol, tuple[End, str]] = {}
-        self.obstacles: dict[sympy.Symbol, str] = {t: "it depends on the time itself"}
+        self.obstacles: dict[sympy.Symbol, str] = {}
+        self.queues: dict[tuple[Instance, str], sympy.Symbol] = {}
+        """The state that holds each one's entries."""
+        self.columns: dict[tuple[sympy.Symbol, str], sympy.Symbol] = {}
+        """By queue and field: that field of any entry."""
+        self.keys: dict[sympy.Symbol, list[sympy.Symbol]] = {}
+        self.readings: dict[sympy.Symbol, Reading] = {}
+        self._may_stop = may_stop
         self.feeds: dict[End, list[Connection]] = {}
         for channel in system.channels:
             self.feeds.setdefault(channel.target, []).append(channel)
@@ -133,6 +154,44 @@ class Process:
             self._tallies[instance, what, power] = total
         return self._tallies[instance, what, power]
 
+    def flag(self, name: str, rules: list[Transition]) -> sympy.Symbol:
+        """A new state, which is 1 once any of these has fired."""
+        flag = self._state(self.system.instances[0], name + "*", sympy.S.Zero)
+        for rule in rules:
+            rule.jump[flag] = sympy.S.One
+        return flag
+
+    def column(self, queue: sympy.Symbol, field: str) -> sympy.Symbol:
+        return self.columns.setdefault((queue, field), sympy.Dummy(field, real=True))
+
+    def operands(
+        self,
+        instance: Instance,
+        change: Change,
+        step: Insertion | Removal | None,
+        columns: list[sympy.Symbol],
+    ) -> list[sympy.Expr]:
+        """What a step reads: these columns of a new entry, or the row that it takes out."""
+        if not isinstance(step, Insertion):
+            row = (
+                Part(change.queue.owner, "front", change.queue.name, ROW)
+                if step is None
+                else step.row
+            )
+            return (
+                []
+                if row is None or (step is None and len(change.steps) > 1)
+                else [self.formula(instance, row)]
+            )
+        item = step.item | {f"*{k}": key for k, key in enumerate(keys_of(step))}
+        for x in columns:
+            if x.name not in item and (REST not in item or x.name.startswith("*")):
+                raise NotSolvable(
+                    f"not all entries of {change.queue.name!r} have the same fields and keys."
+                )
+        given = [item[x.name] if x.name in item else item[REST].sibling(x.name) for x in columns]
+        return [self.formula(instance, x) for x in given]
+
     def mode(self, instance: Instance) -> sympy.Expr:
         return self._renamings[instance].symbols.get(instance.aggregate.mode)
 
@@ -149,6 +208,13 @@ class Process:
     def _declare(self, instance: Instance) -> None:
         aggregate = instance.aggregate
         lengths = {queue.length: name for name, queue in aggregate.queues.items()}
+        for name in aggregate.queues:
+            queue = self.queues[instance, name] = self._state(instance, name + "*", sympy.S.Zero)
+            changes = [
+                x for y in aggregate.events.values() for x in y.changes if x.queue.name == name
+            ]
+            most = max((len(keys_of(push)) for x in changes for push in x.pushes), default=0)
+            self.keys[queue] = [self.column(queue, f"*{k}") for k in range(most)]
         drawn = {draw for value in instance.bound.values() for draw in value.atoms(Draw)}
         uses = Counter(draw for value in instance.initial.values() for draw in value.atoms(Draw))
         for symbol, initial in (instance.initial | dict.fromkeys(lengths, sympy.S.Zero)).items():
@@ -170,8 +236,8 @@ class Process:
             return instance.bound[symbol]
         if symbol in instance.aggregate.held:
             return self._held(instance, symbol)
-        if symbol.role == "front":
-            return self._obstacle(path, f"it depends on an entry of a queue, {path}")
+        if symbol.role in ("front", "each", "search"):
+            return self._reading(instance, symbol)
         if symbol.role != "signal":
             return symbol
         name, part = (symbol.holder, symbol.field) if isinstance(symbol, Part) else (path, PLAIN)
@@ -179,6 +245,24 @@ class Process:
         received = ModelSymbol(f"{instance.path_of(name)}[{part}]", self._owner, "signal")
         self.signals[received] = End(instance, name), part
         return received
+
+    def _reading(self, instance: Instance, part: Part) -> sympy.Symbol:
+        queue, own = self.queues[instance, part.holder], self._renamings[instance].own
+        column = (
+            None if part.field == ROW or part.role == "search" else self.column(queue, part.field)
+        )
+        if part.role == "each":
+            return column
+        verb, where, values = part.search or ("first", sympy.true, ())
+        reading = Reading(queue, column, verb, own(where), tuple(map(own, values)))
+        symbol = sympy.Dummy(instance.path_of(part.name), real=True)
+        self.readings[symbol], self.home[symbol] = reading, instance
+        return symbol
+
+    def _after(self, inside: sympy.Expr, jump: dict[sympy.Symbol, sympy.Expr]) -> sympy.Expr:
+        if inside.free_symbols & self.readings.keys():
+            return self._obstacle(str(inside), f"ha.new reads an entry of a queue, in {inside}")
+        return inside.xreplace(jump)
 
     def _held(self, instance: Instance, contact: Input) -> sympy.Expr:
         """What a continuous input shows that no link feeds."""
@@ -190,18 +274,27 @@ class Process:
     def _rule(self, instance: Instance, event: events.Event) -> Transition:
         own = self._renamings[instance].own
         path, mode = instance.path_of(event.name), self.mode(instance)
-        if event.do or event.stop:
+        if event.do or (event.stop and not self._may_stop):
             does = "calls Python with do=" if event.do else "stops the run"
-            raise NotSolvable(f"the event {path!r} {does}, which the analysis cannot follow.")
+            hint = " Try first_passage." * event.stop
+            raise NotSolvable(
+                f"the event {path!r} {does}, which this analysis cannot follow.{hint}"
+            )
         jump = {own(state): own(value) for state, value in event.jump.items()}
-        self._renamings[instance].check_changes(event)
         for change in event.changes:
-            length = own(change.queue.length)
-            jump[length] = length + sum(1 if step else -1 for step in change.steps)
+            length = after = own(change.queue.length)
+            for step in change.steps:
+                after = (
+                    0
+                    if step == Removal(None)
+                    else after + (1 if isinstance(step, Insertion) else -1)
+                )
+            jump[length] = jump.get(length, length) + own(change.taken) * (after - length)
         if event.goto is not None:
             jump[mode] = own(event.goto)
+        after_jump = partial(self._after, jump=jump)
         emit = {
-            output.name: {name: _after(own(x), jump) for name, x in item.items()}
+            output.name: {name: own(x).replace(New, after_jump) for name, x in item.items()}
             for output, item in event.emit.items()
         }
         rule = Transition(instance, event, "other", own(event.only_if), jump, emit)
@@ -227,9 +320,17 @@ class Process:
     def _timer(self, rule: Transition, time: sympy.Expr, start: sympy.Expr | None) -> None:
         event, rate = rule.event, exponential_rate(time)
         repeats = isinstance(event.trigger, events.Every)
-        states = sorted(time.free_symbols & self.initial.keys(), key=str)
+        states = sorted(time.free_symbols & self.home.keys(), key=str)
         if rate is None:
-            if not states and repeats:
+            is_zero = not states and time.xreplace(self.system.values) == 0
+            if (
+                is_zero
+                and not repeats
+                and None not in (event.modes, event.goto)
+                and rule.guard is sympy.true
+            ):
+                rule.kind, rule.guard = "when", sympy.Eq(time, 0)
+            elif not states and repeats:
                 rule.kind, rule.timing = "tick", sympy.Tuple(time, time if start is None else start)
             elif not states and event.modes is None:
                 rule.kind, rule.timing = "at", sympy.Tuple(time)
@@ -268,7 +369,3 @@ class Process:
                     (instance, source): by_mode([each.get(source, 0) for each in terms])
                     for source in {source for each in terms for source in each}
                 }
-
-
-def _after(formula: sympy.Basic, jump: dict[sympy.Symbol, sympy.Expr]) -> sympy.Expr:
-    return formula.replace(New, lambda inside: inside.xreplace(jump))

@@ -27,22 +27,68 @@ from .process import Process
 from .tidy import tidy
 
 
-class Law:
-    """What both analyses give. Each answer is derived when it is first asked for."""
+class Result:
+    """Formulas in a model's parameters, and the conditions under which they hold."""
 
     _title = ""
 
-    def __init__(self, system: System, deadline: float) -> None:
-        self._system, self._deadline, self._process = system, deadline, Process(system)
-        self._methods = Methods(self._process, isinstance(self, Stationary), deadline)
+    def __init__(self, process: Process, deadline: float) -> None:
+        self._system, self._deadline, self._process = process.system, deadline, process
         self._used: dict[Givens, None] = {}
-        self._answers: dict[sympy.Expr, sympy.Expr] = {}
 
     @property
     def conditions(self) -> tuple[sympy.Basic, ...]:
         """What the parameters must satisfy for the answers given so far. Their own values do."""
         with self._timed("the conditions"):
             return tuple(dict.fromkeys(x for givens in self._used for x in givens.conditions()))
+
+    def numeric(self, expr: sympy.Expr) -> float:
+        """`expr`, with the parameter values of this analysis put in."""
+        with self._timed("the value"):
+            formula = sympy.sympify(expr, strict=True)
+            names = {x: self._process.query(x) for x in formula.free_symbols - {t}}
+            number = formula.xreplace(names).xreplace(self._system.values)
+            if number.free_symbols:
+                raise ModelError(f"{number} has no one value. Put in what is left with subs().")
+            result = sympy.N(
+                number.replace(sympy.Integral, lambda *x: quadrature(sympy.Integral(*x))), 20
+            )
+            if not result.is_finite or abs(sympy.im(result)) > 1e-12 * abs(result):
+                raise NotSolvable(f"{expr} does not hold for these values of the parameters.")
+            return float(sympy.re(result))
+
+    def __repr__(self) -> str:
+        lines = [f"  {name} = {value}" for name, value in self._summary().items()]
+        lines += [f"  if {', '.join(map(str, self.conditions))}"] * bool(self.conditions)
+        return "\n".join([f"{self._title} of {self._system.model.name!r}", *lines])
+
+    def _repr_latex_(self) -> str:
+        return latex_table(self._summary().items(), self.conditions, upright)
+
+    def _summary(self) -> dict[str, sympy.Expr]:
+        raise NotImplementedError
+
+    def _timed(self, what: str) -> contextlib.AbstractContextManager[None]:
+        return within(self._deadline, what)
+
+    def _known(self, names: Iterable[str], ask: Callable[[str], object]) -> Iterator[str]:
+        for name in names:
+            with contextlib.suppress(NotSolvable):
+                ask(name)
+                yield name
+
+    def _accept(self, answer: Answer) -> sympy.Expr:
+        self._used[answer[1]] = None
+        return tidy(sympy.sympify(answer[0]).xreplace(answer[1].pins))
+
+
+class Law(Result):
+    """What `stationary` and `transient` give. Each answer is derived when it is first asked for."""
+
+    def __init__(self, system: System, deadline: float) -> None:
+        super().__init__(Process(system), deadline)
+        self._methods = Methods(self._process, isinstance(self, Stationary), deadline)
+        self._answers: dict[sympy.Expr, sympy.Expr] = {}
 
     @cached_property
     def paths(self) -> list[str]:
@@ -70,43 +116,11 @@ class Law:
         """For formulas about one of several instances, which share the model's own symbols."""
         return self._process.query(path)
 
-    def numeric(self, expr: sympy.Expr) -> float:
-        """`expr`, with the parameter values of this analysis put in."""
-        with self._timed("the value"):
-            formula = sympy.sympify(expr, strict=True)
-            names = {x: self._process.query(x) for x in formula.free_symbols - {t}}
-            number = formula.xreplace(names).xreplace(self._system.values)
-            if number.free_symbols:
-                raise ModelError(f"{number} has no one value. Put in what is left with subs().")
-            result = sympy.N(
-                number.replace(sympy.Integral, lambda *x: quadrature(sympy.Integral(*x))), 20
-            )
-            if not result.is_finite or abs(sympy.im(result)) > 1e-12 * abs(result):
-                raise NotSolvable(f"{expr} does not hold for these values of the parameters.")
-            return float(sympy.re(result))
-
-    def __repr__(self) -> str:
-        lines = [f"  {name} = {value}" for name, value in self._summary().items()]
-        lines += [f"  if {', '.join(map(str, self.conditions))}"] * bool(self.conditions)
-        return "\n".join([f"{self._title} of {self._system.model.name!r}", *lines])
-
-    def _repr_latex_(self) -> str:
-        return latex_table(self._summary().items(), self.conditions, upright)
-
     def _summary(self) -> dict[str, sympy.Expr]:
         return {f"E[{path}]": self.mean(path) for path in self.paths[:20]}
 
-    def _timed(self, what: str) -> contextlib.AbstractContextManager[None]:
-        return within(self._deadline, what)
-
     def _formula(self, what: str | sympy.Expr) -> sympy.Expr:
         return self._process.query(what if isinstance(what, str) else as_expression(what, "this"))
-
-    def _known(self, names: Iterable[str], ask: Callable[[str], object]) -> Iterator[str]:
-        for name in names:
-            with contextlib.suppress(NotSolvable):
-                ask(name)
-                yield name
 
     def _establish(self) -> None:
         """Raise unless something about the model is known."""
@@ -123,10 +137,6 @@ class Law:
                 return
         if reasons:
             raise reasons[0]
-
-    def _accept(self, answer: Answer) -> sympy.Expr:
-        self._used[answer[1]] = None
-        return tidy(sympy.sympify(answer[0]).xreplace(answer[1].pins))
 
     def _mean(self, formula: sympy.Expr) -> sympy.Expr:
         if formula not in self._answers:
@@ -238,7 +248,7 @@ class Stationary(Law):
         if stat in ("sum", "min", "max"):
             raise NotSolvable(f"the {stat} {path!r} depends on the length of the run.")
         if isinstance(what, OutputField):
-            total = partial(self._signals, instance, what)
+            total = partial(self._signals, instance, what, ["rate", "mean", "variance"].index(stat))
             if stat == "rate":
                 return total(0)
             if Givens(self._system.values).number(total(0)) == 0:
@@ -253,10 +263,13 @@ class Stationary(Law):
                 return self._accept(self._methods.growth(formula))
         return 0 * self._mean(formula)
 
-    def _signals(self, instance: Instance, what: OutputField, power: int) -> sympy.Expr:
+    def _signals(
+        self, instance: Instance, what: OutputField, highest: int, power: int
+    ) -> sympy.Expr:
         if self._network:
             with contextlib.suppress(*[NotSolvable] * (not self._network.laws)):
                 return self._accept(
                     (self._network.signals(instance, what, power), self._network.givens)
                 )
-        return self._accept(self._methods.growth(self._process.tally(instance, what, power)))
+        tallies = [self._process.tally(instance, what, k) for k in range(highest + 1)]
+        return self._accept(self._methods.growth(tallies[power], *tallies))

@@ -13,7 +13,7 @@ from typing import Any
 import sympy
 
 from ...model.draws import Draw, exponential
-from ...model.events import After, AtRate
+from ...model.events import After, AtRate, When
 from ...model.symbols import t
 from ..system import Instance
 from .evaluator import LEVEL, Evaluator
@@ -30,7 +30,9 @@ def station(
     if not arrivals:  # it may make its own
         arrivals = [x for x in rules if x.kind == "hazard" and x.event.modes is None]
         arrivals = [x for x in arrivals if x.guard is sympy.true and is_fixed(x.timing, givens)][:1]
-    starts = [rule for rule in rules if rule.kind == "when" and not rule.guard.has(t)]
+    starts = [
+        rule for rule in rules if rule.kind == "when" and not rule.guard.has(t, *process.flows)
+    ]
     others = [rule for rule in rules if rule not in arrivals + starts]
     if len({rule.contact for rule in arrivals}) != 1 or (len(starts), len(others)) != (1, 1):
         return None
@@ -138,7 +140,7 @@ def _follow(
     kept_states = {}
     if node.servers == 1:
         mine = start.event.jump.keys() - admit.event.jump.keys()
-        states = {x: trace.value(start.event.jump[x], began) for x in mine}
+        states = trace.begun = {x: trace.value(start.event.jump[x], began) for x in mine}
         others = [x for x in node.instance.aggregate.events.values() if x is not start.event]
         kept_states = {
             x: value
@@ -185,5 +187,27 @@ def _service(
     if isinstance(trigger, After):
         plain = event.modes is not None and event.only_if is sympy.true
         return trace.value(trigger.delay, began) if plain else None
+    if finish.guard.has(*process.flows):
+        return _flow_time(node.instance, trace, finish)
     time = trace.due(finish, start, began)
     return time if time is not None and (trace.overtakes or node.servers == 1) else None
+
+
+def _flow_time(instance: Instance, trace: Trace, finish: Transition) -> sympy.Integral | None:
+    """For one state to rise to a level from where the start puts it. One that falls is mirrored."""
+    aggregate, event, trigger = instance.aggregate, finish.event, finish.event.trigger
+    if not isinstance(trigger, When) or event.modes is None or event.only_if is not sympy.true:
+        return None
+    condition, rates = trigger.condition, aggregate.rates(*event.modes)
+    moving = condition.free_symbols & rates.keys() & trace.begun.keys()
+    if len(moving) != 1 or not hasattr(condition, "gts") or aggregate.noise(*event.modes):
+        return None
+    (x,), gap, y = moving, condition.gts - condition.lts, sympy.Dummy(real=True)
+    slope = gap.diff(x)
+    if not slope.is_number:
+        return None
+    rate = slope * trace.value(rates[x], sympy.Dummy()).xreplace({x: y / slope})
+    first = slope * trace.begun[x]
+    return sympy.Integral(
+        1 / rate, (y, first, trace.value(sympy.expand(slope * x - gap), sympy.Dummy()))
+    )

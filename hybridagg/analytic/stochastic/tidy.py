@@ -14,6 +14,15 @@ MOST_TERMS = 100
 """Of a common denominator. Factoring over a longer one takes minutes, and shortens nothing."""
 
 
+def factored(expr: sympy.Expr) -> sympy.Expr:
+    """But not a sum of a high degree in several symbols, which takes SymPy seconds."""
+    for part in expr.atoms(sympy.Add):
+        is_high = any(x.exp.is_Integer and x.exp > 10 for x in part.atoms(sympy.Pow))
+        if is_high and len(part.free_symbols) > 1:
+            return sympy.factor_terms(expr)
+    return sympy.factor(expr)
+
+
 def tidy(expr: sympy.Expr) -> sympy.Expr:
     expr = sympy.sympify(expr)
     if expr.has(sympy.Piecewise):
@@ -32,13 +41,13 @@ def tidy(expr: sympy.Expr) -> sympy.Expr:
     )
     back = {y: x for x, y in hidden.items()}
     plain = expr.xreplace(hidden)
-    forms = [sympy.factor(plain), plain]
+    forms = [factored(plain), plain]
     if hidden:
         forms[1] = sympy.collect(sympy.expand(plain), list(back), sympy.factor)
         if len(hidden) > 1 and not plain.is_Mul:
             del forms[0]  # one term for each exponential
     elif expr.is_Add:
-        forms[1] = sympy.Add(*map(sympy.factor, expr.args))
+        forms[1] = sympy.Add(*map(factored, expr.args))
     return min((_signs(form.xreplace(back)) for form in forms), key=sympy.count_ops)
 
 
