@@ -204,6 +204,7 @@ class Simulation:
     def send(self, contact: str, value: Any = 1.0) -> None:
         """Deliver a signal to one of the model's inputs, now."""
         self._driver.send(read_signal(self.catalog.level, contact, self._t, value))
+        self._elapsed = max(self._elapsed, self._driver.sent[-1][0])  # they differ by rounding
         self.advance(self._t)
 
     def fork(self, seed: int | None = None) -> Simulation:
@@ -249,8 +250,7 @@ class Simulation:
             raise ModelError("this simulation has failed, and cannot go on. Start a new one.")
         driver = self._driver
         elapsed = sys.float_info.max / 2 if until is None else driver.elapsed(until)
-        sent = driver.sent[-1][0] if driver.sent and until == self._t else 0.0
-        elapsed = max(elapsed, self._elapsed, sent)
+        elapsed = max(elapsed, self._elapsed)
         show = False if one_instant else self._settings.progress
         try:
             if not (arrived := is_last and show is not True and driver.dash(elapsed)):

@@ -131,3 +131,10 @@ def test_duplicate_resumes_exactly_and_apart(start, simulate, house, duplicate, 
     uninterrupted = simulate(house, until=4, seed=2, method=method)
     assert_identical(twin.result(), uninterrupted)
     assert_identical(original.result(), uninterrupted)
+
+
+def test_advance_to_the_present_delivers_no_later_input(log, compiled):
+    simulation = ha.Simulation(log, inputs={"in": [(0, 1), (2, 2), (3, 3)]}, compiled=compiled)
+    for t, digits in [(0, 1), (2, 12), (2, 12)]:
+        simulation.advance(t)
+        assert simulation.state["digits"] == digits
