@@ -26,6 +26,8 @@ WORKLOADS = {
     "wall-1000": "linked:matches wall 1000",
     "kuramoto-1000": "linked:matches kuramoto 1000",
     "cuba": "cuba:matches",
+    "soaking-pit": "populations:pit_matches",
+    "population": "populations:crowd_matches",
     "grid": "studies:matches",
     "fit": "subjects:matches",
     "births": "births:matches",

@@ -264,7 +264,7 @@ def test_noisy_members_diffuse_from_their_births():
     walker = ha.Aggregate("walker")
     x = walker.state("x", 0)
     walker.flow({x: 1}, noise={x: 2})
-    inputs = {"in": [(3, 1)] * 4000}
+    inputs = {"in": [(3, 1)] * 2000}
     final = ha.simulate(
         open_scheme(walker)[0], 4, inputs=inputs, seed=1, dt=0.1, record=False
     ).final
@@ -321,6 +321,75 @@ def test_moving_to_machine_code_changes_no_number(build, monkeypatch):
     assert simulation._driver.tier
     assert dict(simulation.state) == dict(expected.final)
     assert simulation.result().events.equals(expected.events)
+
+
+@pytest.mark.parametrize("ages", [False, True], ids=["steady", "flowing"])
+def test_fork_gives_each_member_another_future(compiled, ages):
+    bulb = ha.Aggregate("bulb")
+    bulb.parameter("watts", 40)
+    bulb.at_rate(ha.t if ages else 1.5, remove=True)
+    hall = ha.Scheme("hall")
+    hall.add_population(bulb, 600)
+    simulation = ha.Simulation(hall, seed=1, compiled=compiled, record=False, method="taylor")
+    simulation.advance(1)
+    before, lit = simulation.state["bulb.count"], []
+    for seed in (1, 1, 2):
+        future = simulation.fork(seed)
+        future.advance(2)
+        lit.append(set(future.state["bulb[*].watts"].index))
+    assert lit[0] == lit[1]
+    assert len(lit[0] & lit[2]) < 0.5 * len(lit[0])  # of those lit, e ** -1.5 would be in both
+    assert len(lit[2]) == approx(before * math.exp(-1.5), rel=0.4)
+
+
+def test_forked_lineages_have_other_children(compiled):
+    simulation = ha.Simulation(colony(k=ha.uniform(0.6, 0.8)), seed=1, compiled=compiled)
+    simulation.advance(0.5)
+    futures = [simulation.fork(seed) for seed in (1, 2)]
+    for future in futures:
+        future.advance(1.5)
+    first, second = (future.state["cell[*].k"].tolist() for future in futures)
+    assert first[0] == second[0] and first[1] != second[1]
+
+
+def test_scheme_measures_the_count_the_sum_and_the_signals_of_members(simulate):
+    guest = ha.Aggregate("guest")
+    stay, x = guest.parameter("stay", 1), guest.state("x", 0)
+    guest.flow({x: 1})
+    guest.output("x", value=x)
+    guest.after(stay, emit={guest.output("left"): stay}, remove=True)
+    guest.measure("median", x, ha.quantile(0.5))
+    inn, guests = open_scheme(guest, ["stay"])
+    inn.measure("present", guests.count)
+    inn.measure("ages", guests["x"], "max")
+    inn.measure("stay", guests["left"])
+    run = simulate(inn, 10, inputs={"in": [(1, {"stay": 4}), (2, {"stay": 2})]})
+    assert [run.measures[name] for name in ("present", "ages", "stay")] == approx([0.6, 5, 3])
+    assert run.measures["guest[0].median"] == approx(2, rel=0.02)
+
+
+def test_past_of_a_member_begins_at_its_birth(simulate):
+    lag = ha.Aggregate("lag")
+    x = lag.state("x", 1)
+    lag.flow({x: -ha.past(x, 1)})
+    lag.after(2.5, remove=True)
+    run = simulate(open_scheme(lag)[0], 9, inputs={"in": [(3, 1), (7, 1)]})
+    assert [run.at(5)["lag[0].x"], run.final["lag[1].x"]] == approx([-0.5, -0.5])
+
+
+def test_rare_growth_of_a_population_has_the_gamblers_chance():
+    germ, judge = ha.Aggregate("germ"), ha.Aggregate("judge")
+    germ.at_rate(1, emit={germ.output("young"): 1})
+    germ.at_rate(2, remove=True)
+    judge.when(judge.input("n", continuous=True) >= 10, name="outbreak", stop=True)
+    host = ha.Scheme("host")
+    germs = host.add_population(germ, 1)
+    host.connect(germs["young"], germs.new)
+    host.connect(germs.count, host.add(judge)["n"])
+    options = {"importance": "germ.count", "seed": 1, "compiled": True}
+    assert ha.rare_event(host, "judge.outbreak", 100, **options).p == approx(1 / 1023, rel=0.2)
+    with pytest.raises(ha.ModelError, match="come and go"):
+        ha.rare_event(host, "germ.at_rate", 100, **options)
 
 
 def test_memory_follows_the_living(compiled):

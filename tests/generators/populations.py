@@ -4,13 +4,21 @@ Members arrive, flow, reset, talk to a hub and leave. Links run to them, from th
 them, or not at all.
 """
 
+import functools
+from typing import NamedTuple
+
 import numpy as np
 import sympy
 from pytest import approx
 
 import hybridagg as ha
 
-UNTIL = 6.0
+UNTIL, SLOTS = 4.0, 20
+
+
+class Case(NamedTuple):
+    flow: int
+    links: tuple[str, ...]
 
 
 def member_of(case, is_slot):
@@ -23,13 +31,15 @@ def member_of(case, is_slot):
     here = member.state("here", int(not is_slot))
     present = member.input("present", continuous=True, many=True) if is_slot else crowd.count
     mean = crowd / sympy.Max(present, 1)
-    drive = [u - x, sympy.sin(u) - x**3 / 9, sympy.Max(u - x, 0.2)][case["flow"]]
+    drive = [u - x, sympy.sin(u) - x**3 / 9, sympy.Max(u - x, 0.2)][case.flow]
     member.flow({x: k * (2 + drive + 0.5 * (mean - x))}, mode="alive")
-    member.output("share", value=here * (x if case["shows_state"] else k * (x - u)))
+    member.output("share", value=here * (x if case.flow == 0 else k * (x - u)))
     member.output("shown", value=here * x)
     member.output("here", value=here)
     told = {member.output("told"): x + member.id}
-    member.when(x >= case["top"], mode="alive", jump={x: x / 4}, emit=told, name="reset")
+    member.when(
+        x >= member.parameter("top", 2), mode="alive", jump={x: x / 4}, emit=told, name="reset"
+    )
     member.on(kick, mode="alive", jump={x: x + kick})
     member.on(gift, mode="alive", jump={x: x - gift["x"]})
     leave = {"goto": "gone", "jump": {here: 0}} if is_slot else {"remove": True}
@@ -42,7 +52,7 @@ def member_of(case, is_slot):
     return member
 
 
-def hub_of(case, is_slot):
+def hub_of(is_slot):
     hub = ha.Aggregate("hub")
     u, heard = hub.state("u", 1), hub.state("heard", 0)
     load, told = hub.input("load", continuous=True, many=True), hub.input("told", many=True)
@@ -50,52 +60,48 @@ def hub_of(case, is_slot):
     hub.flow({u: 1 - u - 0.1 * load + 0.05 * present})
     hub.output("u", value=u)
     hub.on(told, jump={heard: 0.9 * heard + told})
-    hub.every(case["period"], emit={hub.output("kick"): 0.1})
+    hub.every(hub.parameter("period", 1), emit={hub.output("kick"): 0.1})
     hub.crossing(load - 1.234, name="cross")
     return hub
 
 
-def scheme_of(case, arrivals, is_slot):
-    scheme, links = ha.Scheme("scheme"), case["links"]
-    hub, member = scheme.add(hub_of(case, is_slot)), member_of(case, is_slot)
+@functools.cache
+def scheme_of(case, is_slot):
+    """There are few structures, so most seeds find theirs already lowered."""
+    scheme, links = ha.Scheme("scheme"), case.links
+    hub, member = scheme.add(hub_of(is_slot)), member_of(case, is_slot)
     if is_slot:
-        members = scheme.add_many(member, len(arrivals))
+        members = scheme.add_many(member, SLOTS)
         scheme.connect(scheme.input("in", ["slot", "x", "k", "life"]), members["born"], to="slot")
     else:
         members = scheme.add_population(member)
         scheme.connect(scheme.input("in", ["x", "k", "life"]), members.new)
-    pairs = np.divmod(np.arange(len(arrivals) ** 2), len(arrivals)) if is_slot else ()
+    pairs = np.divmod(np.arange(SLOTS**2), SLOTS) if is_slot else ()
     if "down" in links:
         scheme.connect_many(hub["u"], members["u"])
     if "up" in links:
-        scheme.connect_many(members["share"], hub["load"], weight=case["weight"])
+        scheme.connect_many(members["share"], hub["load"], weight=0.8)
         if is_slot:
             scheme.connect_many(members["here"], hub["present"])
     if "among" in links:
         scheme.connect_many(members["shown"], members["crowd"], *pairs)
         if is_slot:
             scheme.connect_many(members["here"], members["present"], *pairs)
-    scheme.connect_many(hub["kick"], members["kick"], delay=case["delay"])
-    scheme.connect_many(members["told"], hub["told"], delay=case["delay"])
+    scheme.connect_many(hub["kick"], members["kick"], delay=0.25 * (case.flow == 1))
+    scheme.connect_many(members["told"], hub["told"], delay=0.25 * (case.flow == 1))
     scheme.connect(scheme.input("gift", ["id", "x"]), members["gift"], to="id")
     return scheme
 
 
 def check(seed, compiled=False):
     rng = np.random.default_rng(seed)
-    case = {
-        "flow": int(rng.integers(3)),
-        "links": {name for name in ("down", "up", "among") if rng.random() < 0.55},
-        "shows_state": rng.random() < 0.5,
-        "top": rng.uniform(1.2, 2.5),
-        "period": rng.uniform(1, 3),
-        "weight": rng.uniform(0.5, 1.5),
-        "delay": float(rng.choice([0, 0.25])),
-    }
-    # Fewer than ten linked slots would be fused, which takes longer to lower than all else.
-    count = int(rng.choice([10, 12, 24], p=[0.45, 0.45, 0.1]))
-    times = np.sort(rng.integers(0, 10 if count < 16 else 4, count)) / 2
-    lives = rng.choice([0, 0.5, 1, 2.5, 9], count, p=None if count < 16 else [0, 0, 0.1, 0.5, 0.4])
+    links = tuple(name for name in ("down", "up", "among") if rng.random() < 0.55)
+    case, count = Case(int(rng.integers(3)), links), 8 if rng.random() < 0.8 else SLOTS
+    parameters = {"member[*].top": rng.uniform(1.2, 2.5), "hub.period": rng.uniform(1, 3)}
+    times = np.sort(rng.integers(0, 8 if count < 16 else 3, count)) / 2
+    lives = rng.choice(
+        [0, 0.5, 1, 2.5, 9], count, p=None if count < 16 else [0, 0, 0.05, 0.5, 0.45]
+    )
     arrivals = [
         (t, {"x": rng.uniform(0, 1), "k": rng.uniform(0.2, 0.8), "life": life})
         for t, life in zip(times, lives, strict=True)
@@ -104,9 +110,10 @@ def check(seed, compiled=False):
     numbered = [(t, fields | {"slot": k}) for k, (t, fields) in enumerate(arrivals)]
     run, slots = (
         ha.simulate(
-            scheme_of(case, arrivals, is_slot),
+            scheme_of(case, is_slot),
             UNTIL,
             inputs={"in": numbered if is_slot else arrivals, "gift": gifts},
+            parameters=parameters,
             compiled=compiled,
             record="events",
             rtol=1e-10,

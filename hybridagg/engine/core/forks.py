@@ -59,6 +59,12 @@ def branch(world: World, fork: Fork, has_begun: int) -> int:
     world.until = world.now  # or noise would take steps ahead, at which no trial could look
     for number in range(world.size):
         a = world.aggregates[number]
+        if a.absent:
+            continue
+        if a.origin != number:  # a member, whose rows are its prototype's
+            world.lives[number].key, row = scramble(world.lives[number].key ^ fork.key), 0
+        while 0 <= fork.thresholds[row] < a.origin:
+            row += THRESHOLD
         if a.kind.noisy and has_begun > 0:  # its cells must first catch up with its path
             _wake(world, a, has_begun)
             fire_due(world, a, False)
@@ -72,7 +78,7 @@ def branch(world: World, fork: Fork, has_begun: int) -> int:
                 hazard.left, hazard.spare = _threshold(word), _threshold(further(word))
                 hazard.since, a.soonest, word = a.time, -1, further(further(word))
                 set_due(world, a, k, a.time + hazard.left / hazard.rate if hazard.rate else inf)
-        while fork.thresholds[row] == number:
+        while fork.thresholds[row] == a.origin:
             _wake(world, a, has_begun)
             left, mark, new = fork.thresholds[row + 1], fork.thresholds[row + 2], _threshold(word)
             a.z[mark] += new - a.z[left]

@@ -16,7 +16,7 @@ from .agenda import reschedule
 from .buffers import append, copy
 from .clock import present
 from .journal import trace
-from .loop import fire_due, receive, wake
+from .loop import REPORT, fire_due, receive, wake
 from .records import Aggregate, Buffer, Population, World
 
 MEMBER_COLUMNS = ("label", "id", "parent", "created", "removed", "elapsed")
@@ -193,6 +193,7 @@ def _drop_departed(roll: Buffer) -> None:
 def _leave(world: World, population: Population, a: Aggregate) -> None:
     """It takes no further part in the instant, and the keeper hears of that in the next round."""
     if population.is_kept:
+        a.kind.start(world, a, REPORT)
         _describe(world, population, population.departed, a, present(world, a))
     population.roll.data[_find(population.roll, world.lives[a.number].id) + 1] = -1.0
     population.count -= 1

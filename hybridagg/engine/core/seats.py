@@ -62,3 +62,4 @@ def _recount(world: World, group: Group, number: int, count: int) -> None:
     group.version += 1
     group.flowed = group.watched = 0
     group.has_inputs = False
+    group.strained = 0  # between frequent changes, an implicit method would gain nothing
