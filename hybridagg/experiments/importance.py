@@ -31,8 +31,11 @@ class Importance:
             for k, each in enumerate(flattener.aggregates)
         }
         if isinstance(given, str):
-            formula = as_expression(model.symbol(given), "the importance")
-            named = self._catalog.level.locate(given).leaves
+            found = self._catalog.level.locate(given)
+            named, holder, path = found.leaves, model, given
+            if named.size and named[0] + 1 in flat.level.populations:  # its count is its keeper's
+                holder, path = flattener.aggregates[flat.models[named[0]]], str(found.last)
+            formula = as_expression(holder.symbol(path), "the importance")
             self._leaves |= {x.owner: named for x in formula.free_symbols - {t}}
         else:
             formula = as_expression(given, "the importance")
@@ -78,6 +81,11 @@ class Importance:
         catalog = self._catalog
         layout = catalog.layouts[catalog.layout_of[leaf]]
         slot = layout.states.get(symbol.name, layout.parameters.get(symbol.name))
+        if leaf in catalog.level.populations:
+            raise ModelError(
+                f"the importance reads {symbol}, of members that come and go. Give the path of "
+                "their count, or a state of another element."
+            )
         if slot is None:
             raise _unreadable(symbol)
         self.flows |= slot < catalog.shapes[layout.kind].n_flowing

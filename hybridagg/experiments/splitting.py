@@ -133,6 +133,12 @@ class Splitting:
             for layout, name, leaves in catalog.select(event, "event")[0]
             for aggregate in catalog.aggregate_of[leaves].tolist()
         ]
+        prototypes = catalog.aggregate_of[list(catalog.level.populations)]
+        if any(aggregate in prototypes for aggregate, _ in targets):
+            raise ModelError(
+                f"{event!r} is an event of members that come and go. Have it send a signal to "
+                "another element, and name the event that takes that."
+            )
         if not (job.program.is_random or job.starts.draws):
             raise ModelError(f"{model.name!r} is not random, so one run of simulate tells all.")
         self.rng = np.random.default_rng(job.settings.seed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..errors import ModelError, unknown
 from ..model.paths import components_of
 from ..model.probes import OWN
-from ..structure.levels import Indices, Level, Socket
+from ..structure.levels import NOBODY, Indices, Level, Socket
 from ..structure.routes import Routes
 from .algebra.graph import Value
 
@@ -120,7 +120,11 @@ class Catalog:
                 found = found._replace(leaves=found.leaves + 1)
         names = components_of(name, found.level.components)
         selections = []
-        for layout, leaves in self.by_layout(found.leaves):
+        groups = list(self.by_layout(found.leaves))
+        if found.picked and not groups:  # the name is checked even where there is no member
+            prototype = replace(self.level, roster=NOBODY).locate(path).leaves[0]
+            groups = [(self.layouts[self.layout_of[prototype]], found.leaves)]
+        for layout, leaves in groups:
             known = layout.names(what)
             for each in names or [layout.aliases.get(name, name)]:
                 if each not in known and each in layout.classes:

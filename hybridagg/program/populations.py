@@ -32,11 +32,6 @@ class PopulationPlan(NamedTuple):
 def plan_populations(wiring: Wiring, catalog: Catalog) -> list[PopulationPlan]:
     plans = {}
     for leaf, founders in catalog.level.populations.items():
-        for name in catalog.layouts[catalog.layout_of[leaf]].classes:
-            raise ModelError(
-                f"the measure {name!r} has by=, which the members of a population do not take. "
-                "Measure their output with Scheme.measure."
-            )
         port = np.flatnonzero(catalog.senders == wiring.flat.first_ports[leaf - 1])[0]
         plans[leaf] = PopulationPlan(leaf, founders, int(port), {})
     for each in reversed(wiring.flat.overrides) if plans else ():

@@ -106,13 +106,14 @@ class ByPath(Mapping[str, Any]):
         import pandas as pd
 
         selections = self._living(selections) if "[*]" in path else selections
-        return pd.Series(*self._listed(selections)[::-1], name=path)
+        paths, values = self._listed([each for each in selections if len(each.leaves)])
+        return pd.Series(values, paths, None if values else float, path)
 
     def _living(self, selections: list[Selection]) -> list[Selection]:
         if not self._catalog.level.populations:
             return selections
         spans = self._catalog.spans
-        living = [x._replace(leaves=x.leaves[np.isnan(spans(x.leaves)[1])]) for x in selections]
+        living = (x._replace(leaves=x.leaves[np.isnan(spans(x.leaves)[1])]) for x in selections)
         return [each for each in living if len(each.leaves)]
 
     def _everything(self) -> list[Selection]:

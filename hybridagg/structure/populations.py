@@ -21,10 +21,10 @@ def keeper_of(member: Member) -> Aggregate:
         )
     assert isinstance(member.model, Aggregate)
     for name, measure in member.model.run_measures.items():
-        if not measure.is_whole:
+        if measure.by is not None:
             raise ModelError(
-                f"members of {member.name!r} cannot keep {name!r}, a measure with a quantile, by= "
-                "or weight=. Send the value on an output, and measure that in the scheme."
+                f"members of {member.name!r} cannot keep {name!r}, a measure with by=. "
+                "Send the value on an output, and measure that in the scheme."
             )
     keeper = Aggregate(member.model.name)
     count = keeper.state("count", member.count)

@@ -363,9 +363,9 @@ def test_scheme_measures_the_count_the_sum_and_the_signals_of_members(simulate):
     inn.measure("present", guests.count)
     inn.measure("ages", guests["x"], "max")
     inn.measure("stay", guests["left"])
-    run = simulate(inn, 10, inputs={"in": [(1, {"stay": 4}), (2, {"stay": 2})]})
-    assert [run.measures[name] for name in ("present", "ages", "stay")] == approx([0.6, 5, 3])
-    assert run.measures["guest[0].median"] == approx(2, rel=0.02)
+    run = simulate(inn, 10, inputs={"in": [(1, {"stay": 4}), (2, {"stay": 2}), (6, {"stay": 3})]})
+    assert [run.measures[name] for name in ("present", "ages", "stay")] == approx([0.9, 5, 3])
+    assert run.measures["guest[0:].median"].tolist() == approx([2, 1, 1.5], rel=0.02)
 
 
 def test_past_of_a_member_begins_at_its_birth(simulate):

@@ -102,6 +102,16 @@ def test_partial_record_keeps_the_members(family, record):
     assert len(run.members("person")) == 4
 
 
+def test_population_that_never_had_a_member_is_empty_but_checks_names(family):
+    town = ha.Scheme("town")
+    town.add_population(family.members["person"].model)
+    run = ha.simulate(town, 1)
+    assert run.final["person[*].age"].sum() == len(run.members("person")) == 0
+    assert run.at(1, paths="person[*].age").empty and not len(run.event_times("person[*].die"))
+    with pytest.raises(KeyError, match="Did you mean 'age'"):
+        run.final["person[*].agee"]
+
+
 def test_description_and_diagram_show_the_population(family):
     text = str(family.describe())
     assert "a population, at first 1 × person" in text and "leaves its population" in text
