@@ -156,7 +156,7 @@ class States(ByPath):
             moment, values = self._moment, None
             with contextlib.suppress(ModelError, KeyError):
                 found = moment.catalog.level.locate(path)
-                if found.level.is_leaf:
+                if found.level.is_leaf and found.leaves.size:
                     values = [
                         moment.memories[leaf, str(found.last)] for leaf in found.leaves.tolist()
                     ]

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from hybridagg import hardware
-from hybridagg.engine.compiled import machine
+from hybridagg.engine.compiled import machine, structs
 from hybridagg.engine.compiled.translator.assembly import RAISED, Untranslatable
 from hybridagg.engine.compiled.translator.module import Module
-from hybridagg.engine.core.records import Word
+from hybridagg.engine.core.records import Buffer, Word
 from hybridagg.engine.interpreted import namespace
 
 FLOATS = [0.0, -0.0, 1.0, -1.0, 0.1, 1.7, -2.5, 7.0, 1e17, 1e308, -1e308, 3e-320, 710.0]
@@ -124,6 +124,20 @@ def test_first_of_the_least_is_found(count):
     values = [math.inf if k % 5 == 0 else float(k * 37 % 23) for k in range(200)]
     for first in range(100):
         assert native(first, 0, (ctypes.c_double * 200)(*values)) == function(first, 0, values)
+
+
+def test_copying_a_record_takes_its_numbers_and_leaves_its_references():
+    copy = namespace.load("def f(x, y):\n    hardware.copy_numbers(x, y)", hardware=hardware)["f"]
+    module = Module()
+    module.export("f", copy, [Buffer, Buffer])
+    (address,) = machine.load(module.text(), ["f"])
+    source, target = (structs.structure(Buffer)() for _ in range(2))
+    source.data, source.size, source.is_log = (ctypes.c_double * 1)(), 3, True
+    native = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(address)
+    native(ctypes.addressof(source), ctypes.addressof(target))
+    copy(Buffer([0.0], size=3, is_log=True), plain := Buffer())
+    for each in (target, plain):
+        assert (bool(each.data), each.size, each.is_log) == (False, 3, True)
 
 
 @pytest.mark.parametrize(

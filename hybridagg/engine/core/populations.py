@@ -193,7 +193,9 @@ def _drop_departed(roll: Buffer) -> None:
 def _leave(world: World, population: Population, a: Aggregate) -> None:
     """It takes no further part in the instant, and the keeper hears of that in the next round."""
     if population.is_kept:
+        until, world.until = world.until, a.time  # the time that a report is for
         a.kind.start(world, a, REPORT)
+        world.until = until
         _describe(world, population, population.departed, a, present(world, a))
     population.roll.data[_find(population.roll, world.lives[a.number].id) + 1] = -1.0
     population.count -= 1
