@@ -61,7 +61,7 @@ SCALES = {
     "tenfold-instances": "first:tenfold instances 10000",
     "tenfold-channels": "first:tenfold channels 100000",
     "second-call": "overheads:second_call",
-    "calls": "studies:calls",
+    "further-call": "studies:calls",
     "threads": "studies:threads",
     "rare": "studies:rare",
     "size": "overheads:size",
