@@ -234,3 +234,12 @@ def test_member_born_later_follows_the_same_timetable(simulate):
     inn = ha.Scheme("inn")
     inn.connect(inn.add(parts.source(1.5))["out"], inn.add_population(guest).new)
     assert simulate(inn, 5.5).final["guest[*].bill"].tolist() == approx([2, 1, 0.5])
+
+
+def test_measure_of_the_scheme_leaves_a_network_solvable():
+    shop = ha.Scheme("shop")
+    door, till = shop.add(parts.source(rate=1)), shop.add(parts.server(2 / 3), "till")
+    shop.connect(door["out"], till["in"])
+    shop.measure("quick", till["waited"] <= 1)
+    law = ha.analytic.stationary(shop)
+    assert law.numeric(law.measures["till.wait"]) == approx(2 / 3)

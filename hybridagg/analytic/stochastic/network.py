@@ -9,6 +9,7 @@ import sympy
 from ...errors import NotSolvable
 from ...model.contacts import Item, OutputField
 from ...model.draws import Draw
+from ...model.probes import OWN
 from ...model.sympy_internals import strongly_connected_components
 from ..system import Instance
 from .draws import expectation
@@ -99,6 +100,7 @@ class Network:
             )
             for source, target, delay, attach in process.system.channels
             if source.instance is node.instance and target.instance is not None
+            if OWN not in target.instance.aggregate.run_measures  # a probe only listens
             if target.contact == self.nodes[target.instance].contact
             for each in node.exits
             if source.contact in each.signals
