@@ -35,6 +35,7 @@ WORKLOADS = {
     "rod-200": "rods:matches 200",
     "rod-1000": "rods:matches 1000",
     "published": "published:matches",
+    "mackey-glass": "mackey_glass:matches",
     "functions": "shapes:FUNCTIONS.matches",
     "guards": "shapes:GUARDS.matches",
     "states-200": "shapes:CHAIN.matches",
