@@ -43,7 +43,8 @@ def past(expr: Formula, delay: Formula, before: Formula | None = None) -> sympy.
     -0.5
     """
     if isinstance(expr, sympy.MatrixBase):
-        values = as_array(before, "before=") if np.ndim(before) else np.full(len(expr), before)
+        values = np.array(None) if before is None else as_array(before, "before=")
+        values = values if values.ndim else values.repeat(len(expr))
         if values.size != len(expr):
             raise ModelError(f"before= needs one value, or {len(expr)}, but has {values.size}.")
         pasts = [past(x, delay, value) for x, value in zip(expr, values.flat, strict=True)]

@@ -105,7 +105,7 @@ class Lags:
                 if not rule.writes.isdisjoint(lag.delay.free_symbols):  # so the taps jump too
                     rule.touches.add(lag.length)
                     rule.jump |= {lag.cells[TARGET]: sympy.S.NegativeOne}
-                    rule.actions += [*renewal, SetDue(lag.rule.timer, ELAPSED)]
+                    rule.actions += [*renewal, SetDue(lag.rule.timer or 0, ELAPSED)]
             self._mark_breaks(lag)
         form.start += [Recall(REMEMBER)] * bool(form.lags)
 
