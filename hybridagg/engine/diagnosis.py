@@ -40,6 +40,8 @@ _CAUSES = {
     "so the run has no derivative by that start. Move it slightly, or leave it out of wrt.",
     faults.NEGATIVE_WEIGHT: "the weight of a measure is {:g}; it must not be negative.",
     faults.MANY_CLASSES: "by= of a measure has over {:g} values. Group them with sympy.floor.",
+    faults.BAD_MEMBER: "a parameter of the new member is {:g}, against its assumptions. Check the "
+    "signal or the draw that gives it.",
     faults.BAD_PERIOD: "the period is {:g}; it must be positive.",
     faults.BAD_DRAW: "a draw is given {:g}, which its law does not allow. Check its parameters.",
 }

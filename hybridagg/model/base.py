@@ -21,6 +21,8 @@ class Model:
     """An aggregate or a scheme."""
 
     _parameter_role: Role = "parameter"
+    is_prototype = False
+    """Whether it is the copy of an aggregate that stands for the members of a population."""
 
     def __init__(self, name: str) -> None:
         check_name(name, "a model")

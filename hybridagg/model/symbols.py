@@ -115,7 +115,7 @@ class ModelSymbol(sympy.Symbol):
         )
 
 
-ID = ".id"
+ID = "self.id"
 """The name of the symbol that `Aggregate.id` gives."""
 
 

@@ -47,12 +47,12 @@ class Census:
         for kind, table in zip(self.kinds, self.tables, strict=True):
             cells[kind] = np.concatenate([cells[kind], table[:, HEAD:][:, : cells[kind].shape[1]]])
         living = np.flatnonzero(np.isnan(self.catalog.level.roster.removed))
-        rows = dict(zip(self.labels[living], living, strict=True)) if static.memories else {}
+        living = living if static.memories else living[:0]
+        leaves = (static.catalog.level.n_leaves + living).tolist()
+        leaf_of: dict[int, int] = dict(zip(-self.labels[living], leaves, strict=True))
         for (owner, name), value in static.memories.items():  # a member's is by minus its label
-            if owner >= 0 or -owner in rows:
-                memories[
-                    owner if owner >= 0 else static.catalog.level.n_leaves + rows[-owner], name
-                ] = value
+            if owner >= 0 or owner in leaf_of:
+                memories[leaf_of.get(owner, owner), name] = value
         return static._replace(catalog=self.catalog, cells=cells, memories=memories)
 
     def counts(self, static: list[Indices]) -> list[Indices]:
@@ -98,5 +98,5 @@ def member_table(catalog: Catalog, recording: Recording, path: str) -> pd.DataFr
     own = Roster(*(column[level.roster.prototypes == leaf] for column in level.roster))
     columns = {"created": own.created, "removed": own.removed}
     return pd.DataFrame(
-        columns | {"parent": pd.array(own.parents, "Int64")}, pd.Index(own.ids, name="id")
+        columns | {"parent": pd.array(own.parents.tolist(), "Int64")}, pd.Index(own.ids, name="id")
     )

@@ -209,7 +209,8 @@ class _Copies:
         for symbol, leaves in inner.wants:
             targets = _shifted(leaves, self.leaves)
             if symbol.name == ID and self.member.count is not None:
-                ids.append(Override(targets, ID, None, self.positions.repeat(len(leaves)) * 1.0))
+                numbers = self.positions.repeat(len(leaves)).astype(np.float64)
+                ids.append(Override(targets, ID, None, numbers))
             elif borrowed_name(symbol) not in self.member.overrides:
                 wants.append((symbol, targets))
         return Flat(

@@ -39,6 +39,7 @@ def prototype_of(member: Member) -> Aggregate:
     """Overrides with draws become its own initial values, so that each member draws them anew."""
     assert isinstance(member.model, Aggregate)
     prototype = copy.copy(member.model)
+    prototype.is_prototype = True
     drawn = {k: x for k, x in member.overrides.items() if isinstance(x, sympy.Expr) and x.has(Draw)}
     for table in ("parameters", "states", "held"):
         values = getattr(prototype, table).items()

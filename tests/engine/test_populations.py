@@ -420,6 +420,30 @@ def test_fault_names_the_member(simulate):
     assert caught.value.run.members("item").index.tolist() == [0]
 
 
+@pytest.mark.parametrize("bad", [0, -2, 1.5])
+def test_value_from_a_signal_is_checked_against_the_assumptions(simulate, bad):
+    crate = ha.Aggregate("crate")
+    crate.state("x", abs(crate.parameter("size", 1, positive=True, integer=True)))
+    inputs = {"in": [(1, {"size": 2}), (2, {"size": bad})]}
+    with pytest.raises(ha.SimulationError, match=rf"'crate\[1\]'.* is {bad}, against"):
+        simulate(open_scheme(crate, ["size"])[0], 3, inputs=inputs)
+
+
+def test_id_is_the_number_in_the_nearest_add_many():
+    lamp = ha.Aggregate("lamp")
+    lamp.flow({lamp.state("x", 0): 1 + lamp.id})
+    room, house = ha.Scheme("room"), ha.Scheme("house")
+    room.add(lamp)
+    room.add_many(lamp, 2, "spot")
+    house.add_many(room, 3)
+    for model in (house, house.flatten()):
+        final = ha.simulate(model, 1).final
+        assert final["room[*].lamp.x"].tolist() == [1, 2, 3]
+        assert final["room[*].spot[*].x"].tolist() == [1, 2] * 3
+    assert ha.simulate(lamp, 1).final["x"] == 1
+    assert ha.verify(house, 1) and ha.verify(lamp, 1)
+
+
 def test_members_that_replace_themselves_at_once_are_zeno(simulate):
     flash = ha.Aggregate("flash")
     flash.after(0, emit={flash.output("next"): 1}, remove=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sympy
 
 from ..form.actions import Fail
-from ..form.operations import Whole
+from ..form.leaves import Either
 from .member import Participant
 
 _BREACHES = {
@@ -23,5 +23,6 @@ def check_parameters(member: Participant) -> None:
     for symbol in aggregate.parameters if aggregate.is_prototype else ():
         for name, breach in _BREACHES.items():
             if aggregate.assumptions[symbol.name].get(name):
-                fault = Fail("BAD_MEMBER", symbol)  # `Whole` hides the assumptions from SymPy
-                member.form.start.append(fault.provided(breach(Whole(symbol))))
+                fault = Fail("BAD_MEMBER", symbol)
+                value = Either(sympy.true, symbol, symbol)  # SymPy must not see the assumptions
+                member.form.start.append(fault.provided(breach(value)))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import sympy
 
-from ...model.contacts import COUNT
+from ...model.contacts import COUNT, Part
 from ...model.symbols import ModelSymbol
 from ..form.form import Rule
 from .member import Participant
@@ -50,7 +50,8 @@ class Ends:
             count = 3 if name in self.linked.moving else 1
             cells = self.inputs[name] = [self.form.cell() for _ in range(count)]
             contact = member.aggregate.inputs[name.removesuffix(COUNT)]
-            member.links[contact.count if name.endswith(COUNT) else contact] = cells[0]
+            count_symbol = Part(contact.owner, "parameter", contact.name, COUNT)
+            member.links[count_symbol if name.endswith(COUNT) else contact] = cells[0]
             self.form.rates |= dict(itertools.pairwise(cells))
             self.form.flowing |= dict.fromkeys(cells[:-1], sympy.true)
 

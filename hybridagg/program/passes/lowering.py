@@ -10,6 +10,7 @@ from ...model.symbols import ModelSymbol
 from ..form.conditions import in_normal_form
 from ..form.flows import Method
 from ..form.form import Form
+from .births import check_parameters
 from .counting import tidy_counts
 from .ends import Ends
 from .events import Events
@@ -54,6 +55,7 @@ def lower(
         ends.open(members[0])
     for member in members:
         member.declare_cells()
+        check_parameters(member)
         member.declare_flows(may_share=not differentiation.directions)
     events = [Events(member) for member in members]  # with timers, hazards, queues and scripts
     for rule in form.rules:

@@ -62,7 +62,7 @@ class Participant:
         """The cell that follows something in a queue and, if that is searched, its formula."""
         self.entries: dict[sympy.Expr, Part] = {}
         """Each cell or leaf that reads a queue, with what it stands for."""
-        self.links: dict[Input, sympy.Expr] = {}
+        self.links: dict[Input | Part, sympy.Expr] = {}
         self.shared_flows: SharedFlows | None = None
         self._limits: dict[sympy.Basic, sympy.Basic] = {}
         self.events: dict[str, int] = {}
