@@ -14,7 +14,7 @@ from ..model.contacts import PLAIN, TO, WEIGHT, Fields, Input
 from ..model.coupling import check_link, unweighted
 from ..model.scheme import Scheme
 from ..model.sizes import AGGREGATES
-from ..model.symbols import borrowed_name
+from ..model.symbols import ID, borrowed_name
 from .flatten import Flat, Flattener
 from .levels import Indices, Socket
 from .overrides import Override
@@ -31,7 +31,9 @@ def wire(model: Aggregate | Scheme) -> Wiring:
     if flat.level.n_leaves == 0:
         raise ModelError(f"scheme {model.name!r} holds no aggregate. Add one.")
     for symbol, leaves in flat.wants:
-        if len(leaves) and symbol.role == "shared":
+        if symbol.name == ID:
+            flat.overrides.append(Override(leaves, ID, None, np.zeros(len(leaves))))
+        elif len(leaves):
             raise ModelError(
                 f"{flat.level.leaf_path(leaves[0]) or model.name!r} uses {symbol.name!r}, a "
                 f"parameter of the scheme {symbol.owner.name!r}, but is not inside it. "

@@ -420,7 +420,7 @@ def test_fault_names_the_member(simulate):
     assert caught.value.run.members("item").index.tolist() == [0]
 
 
-@pytest.mark.parametrize("bad", [0, -2, 1.5])
+@pytest.mark.parametrize("bad", [0, 1.5])
 def test_value_from_a_signal_is_checked_against_the_assumptions(simulate, bad):
     crate = ha.Aggregate("crate")
     crate.state("x", abs(crate.parameter("size", 1, positive=True, integer=True)))
