@@ -3,6 +3,7 @@
 import heapq
 import math
 import random
+import re
 import runpy
 from pathlib import Path
 
@@ -344,3 +345,36 @@ def test_line_balances_its_work_and_its_repairs(run_example):
         assert mean[f"{name}.utilization"] == approx(mean["throughput"] * time, rel=0.015)
     failures = mean["throughput"] * sum(times.values()) / (40 * math.gamma(1.5))
     assert mean["crew.utilization"] == approx(4 * failures, rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "until", "options"),
+    [
+        ("ball", "ball", 10, {}),
+        ("thermostats", "building", 24, {}),
+        ("spiking", "network", 60, {}),
+        ("dosing", "body", 39.5, {}),
+        ("subjects", "body", 24, {"inputs": {"dose": [(0, 100), (8, 50)]}}),
+        ("buck", "buck", 8.1, {"parameters": {"supply": 28}}),
+        ("dead_time", "shower", 120, {"parameters": {"dead_time": 8.5}}),
+    ],
+)
+def test_deterministic_example_is_verified(name, model, until, options):
+    ha.verify(declared(name)[model], until, **options).assert_passed()
+
+
+def declared(name):
+    """The globals of an example, up to its first run."""
+    source, names = (EXAMPLES / f"{name}.py").read_text(), {}
+    first_run = re.search(r"^\w+ = .*ha\.(simulate|fit|bifurcation)\(", source, re.MULTILINE)
+    exec(source[: first_run.start()], names)
+    return names
+
+
+def test_furnace_is_analysed_as_m_g_1():
+    """The moments of log(u / 200) / 2, for u uniform from 400 to 1,180, by parts."""
+    low, high = 2, 5.9
+    first = np.diff([u * (math.log(u) - 1) for u in (low, high)])[0] / (high - low) / 2
+    second = np.diff([u * ((math.log(u) - 1) ** 2 + 1) for u in (low, high)])[0] / (high - low) / 4
+    law = ha.analytic.stationary(declared("furnace")["shop"])
+    assert law.numeric(law.measures["furnace.wait"]) == approx(0.35 * second / (1 - 0.7 * first))

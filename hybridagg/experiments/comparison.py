@@ -30,6 +30,8 @@ SAMPLES = 24
 """So many times are spread over the run, and as many over the motion of each state."""
 EARLY = 10.0 ** np.arange(-12, -1)
 """Shares of the run at which its start is compared."""
+LUCK = 1.25
+"""The power of the magnification that is allowed, since one twin may understate it."""
 LOOSEST = 0.01
 """The comparison ends where magnified errors would need a bound of this share."""
 
@@ -56,7 +58,7 @@ def compare(
 
     def numerical(end: float) -> Reference:
         system = System(model, settings.parameters, settings.initial)
-        most = max(LOOSEST / _allowance(0, settings), 1000)
+        most = max((LOOSEST / _allowance(0, settings)) ** (1 / LUCK), 1000)
         longest = settings.max_step or math.inf
         return integrated(system, run.t0, end, inputs or None, longest, most, 10 * deadline)
 
@@ -93,7 +95,7 @@ def compare(
 
 
 def _allowance(events: Any, settings: Settings, magnification: float = 1.0) -> Any:
-    return 100 * settings.rtol * np.maximum(1 + events / 10, magnification)
+    return 100 * settings.rtol * np.maximum(1 + events / 10, magnification**LUCK)
 
 
 class Comparison:

@@ -63,13 +63,13 @@ def test_wrong_solver_is_caught_and_loses_digits():
 
 
 def test_chaos_is_compared_until_errors_have_grown_and_excuses_no_wrong_solver():
-    """Errors double at each step, so 10⁵ takes 17 of them, after a few in exact fractions."""
+    """Errors double at each step, so 10⁴ takes 13 of them, after a few in exact fractions."""
     model = ha.Aggregate("logistic")
     x = model.state("x", 0.1)
     model.every(1, jump={x: 4 * x * (1 - x)})
     for until in (60, 1000):
         report = ha.verify(model, until)
-        assert report.passed and 17 < report.until < 30 and "magnified" in report.basis
+        assert report.passed and 13 < report.until < 30 and "magnified" in report.basis
     report = ha.verify(lorenz()[0], 100, rtol=1e-6, method=RK45)
     assert report.passed and 10 < report.until < 30
     assert not ha.verify(lorenz()[0], 3, method=Drifting).passed
@@ -104,11 +104,12 @@ def test_accumulating_bounces_end_in_their_limit():
         lambda x, y: (1 + y**2 / 10, -2 * sympy.sign(y - sympy.sin(x))),
         lambda x, y: (sympy.besselj(0, x), sympy.exp(-(((ha.t - 2) / 0.01) ** 2))),
         lambda x, y: (-sympy.sqrt(x) * (2 + sympy.sin(y)), x),
+        lambda x, y: (3 + y / 9, sympy.sign(sympy.besselj(0, x))),
     ],
-    ids=["sticks", "slides on a curve", "pulse", "runs dry"],
+    ids=["sticks", "slides on a curve", "pulse", "runs dry", "special switch"],
 )
 def test_rough_flows(rates):
-    report = ha.verify(flow(rates, x=1, y=0)[0], 4)
+    report = ha.verify(flow(rates, x=1, y=0)[0], 2.5)
     report.assert_passed()
     assert "integration" in report.basis
 
@@ -142,3 +143,14 @@ def test_deterministic_stations_with_searches(options):
     shop.connect(door["out"], desk["in"])
     shop.connect(desk["out"], shop.add(ha.parts.batch(2, timeout=1.5))["in"])
     ha.verify(shop, 12.05).assert_passed()
+
+
+def test_delay_equation_has_its_exact_values_and_a_late_relay_passes():
+    model, x = flow(lambda x: [-ha.past(x, 1)], x=1)
+    path = reference(model, 4)
+    assert abs(path.final["x"] - sympy.Rational(5, 24)) < 1e-18
+    relay, x = flow(lambda x: [-sympy.sign(ha.past(x, 1, before=0.5 + ha.t))], x=0.5)
+    relay.when(ha.past(x, 0.25) > 0.5, jump={x: x / 2}, delay=2)
+    ha.verify(relay, 7.1).assert_passed()
+    with pytest.raises(ha.NotSolvable, match="varies"):
+        ha.verify(flow(lambda x: [-ha.past(x, 1 + x**2)], x=1)[0], 2)

@@ -2,10 +2,13 @@
 
 A deterministic model's exact path must be the run's. A Markov model's moments must be those of its
 Kolmogorov equations, which are solved here with SciPy, and so must the means of its replications.
+Without a closed form, the run must pass `verify`. A station made of parts must be the chain that is
+written out here by hand.
 """
 
 import math
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,10 +24,8 @@ UNLIKELY = 1e-8
 def check(seed, compiled=False):
     """Make the model of this seed, and raise unless the analysis and the engine agree."""
     rng = random.Random(seed)
-    if rng.random() < 0.6:
-        check_path(rng, compiled)
-    else:
-        check_chain(rng, seed, compiled)
+    kinds = [check_path, check_integration, check_station, partial(check_chain, seed=seed)]
+    rng.choices(kinds, [5, 1, 2, 3])[0](rng, compiled=compiled)
 
 
 def _tenths(rng, low, high):
@@ -99,6 +100,62 @@ def check_path(rng, compiled):
             assert found[path] == close(known[path]), path
     time = t0 + (run.t_end - t0) / math.pi
     assert run.at(time)["x"] == close(exact.at(time)["x"])
+
+
+def check_integration(rng, compiled):
+    model = ha.Aggregate("model")
+    x, v = model.state("x", _tenths(rng, 0, 1)), model.state("v", _tenths(rng, -1, 1))
+    spring = rng.choice([x**3 + x, sympy.sin(x), x * abs(x), x**3 + ha.past(x, 0.7)])
+    friction = rng.choice([0, v * (x**2 - 1), sympy.sign(v) / 5, v * abs(v)])
+    model.flow({x: v, v: rng.choice([0.3, ha.t / 4]) - spring - friction})
+    match rng.randrange(4):
+        case 0:
+            model.when((x <= -0.05) & (v < 0), jump={v: 0.5 - v / 2})
+        case 1:
+            model.becomes(x * v > 0.013, delay=_tenths(rng, 0, 0.5), jump={v: v - 0.3})
+        case 2:
+            model.every(0.7, jump={v: v + x})
+    model.measure("m", x * v, rng.choice(["mean", "variance", "min", "max"]))
+    ha.verify(model, _tenths(rng, 1, 2) + 0.03, compiled=compiled).assert_passed()
+
+
+def check_station(rng, compiled):
+    """Whatever the order of service, the number present is a birth-death chain."""
+    lam, mu, theta = (rng.randint(1, 6) / 2 for _ in range(3))
+    servers, theta = rng.randint(1, 2), rng.choice([0, theta])
+    room, options = servers + rng.randint(0, 2), {"discipline": rng.choice(["fifo", "lifo"])}
+    if theta:
+        options["patience"] = ha.exponential(theta)
+    else:
+        options |= rng.choice([{}, {"preempt": "resume"}, {"discipline": "shared"}])
+    if options["discipline"] == "fifo" and rng.random() < 0.5:
+        options["priority"] = lambda job: job["rank"]
+    shop = ha.Scheme("shop")
+    door = shop.add(ha.parts.source(rate=lam, fields={"rank": ha.bernoulli(0.5)}))
+    desk = shop.add(ha.parts.server(ha.exponential(mu), servers, room, **options), "desk")
+    end = shop.add(ha.parts.sink(), "end")
+    shop.connect(door["out"], desk["in"])
+    for way in ["out", "reneged"][: 1 + bool(theta)]:
+        shop.connect(desk[way], end["in"])
+
+    n = np.arange(room + 1)
+    leaving = mu * n.clip(max=servers) + theta * (n - servers).clip(min=0)
+    rates = np.diag([lam] * room, 1) + np.diag(leaving[1:], -1)
+    rates -= np.diag(rates.sum(axis=1))
+    chances = linalg.null_space(rates.T).ravel()
+    chances /= chances.sum()
+    match rng.choice(["stay", "course", "passage"]):
+        case "stay":  # by Little's law
+            law = ha.analytic.stationary(shop, deadline=50)
+            found, known = law.measures["end.sojourn"], chances @ n / (lam * (1 - chances[-1]))
+        case "course":
+            law = ha.analytic.transient(shop, deadline=50)
+            found, known = law.mean("desk.present").subs(ha.t, 0.8), linalg.expm(0.8 * rates)[0] @ n
+        case "passage":
+            law = ha.analytic.first_passage(shop, "desk.refuse", deadline=50)
+            rates[-1, -1] -= lam
+            found, known = law.mean, linalg.solve(-rates, np.ones(room + 1))[0]
+    assert law.numeric(found) == pytest.approx(known, 1e-7)
 
 
 def make_chain(rng):

@@ -63,7 +63,8 @@ def test_continuous_link_takes_a_delay(simulate, compiled):
     # Until twice the lag, x = 1 - t + (t - lag)**2 / 2.
     found = ha.sensitivity(loop, 1.7, wrt="lag", compiled=compiled).final
     assert found.loc["tank.x", "lag"] == pytest.approx(-0.7)
-    with pytest.raises(ha.NotSolvable, match="Past"):
+    assert ha.verify(loop, 4, compiled=compiled).passed
+    with pytest.raises(ha.NotSolvable, match="delayed links"):
         ha.analytic.path(loop, until=2)
 
 

@@ -84,8 +84,8 @@ def test_search_by_time_is_read_at_events_and_refused_between():
     old = q.count(ha.t - q.each > 1.5)
     box.at(4, emit={box.output("old"): old})
     assert ha.simulate(box, 5).outputs["value"].tolist() == [2]
-    with pytest.raises(ha.NotSolvable, match=r"q\.sum.*reads what flows"):
-        ha.analytic.path(box, 5)
+    box.measure("found", box.outputs["old"])
+    assert ha.analytic.path(box, 5).measures["found"] == 2
     box.when(old > 2, stop=True)
     with pytest.raises(ha.ModelError, match="changes between events"):
         ha.simulate(box, 5)

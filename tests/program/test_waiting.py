@@ -221,7 +221,7 @@ def test_what_cannot_be_analysed_is_refused_by_name():
     with pytest.raises(ha.ModelError, match="delay="):
         ha.sensitivity(a, 3, wrt=["slope"])
     with pytest.raises(ha.NotSolvable, match="becomes"):
-        ha.analytic.path(a, 3)
+        ha.analytic.cycle(a, "becomes")
 
 
 def test_the_description_has_the_whole_event():

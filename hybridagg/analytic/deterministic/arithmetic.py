@@ -29,7 +29,9 @@ ZERO = Fraction(0)
 
 @lru_cache(200)
 def function_of(function: sympy.FunctionClass) -> Callable[..., Any]:
-    """mpmath's version of one of SymPy's functions."""
+    """mpmath's version of one of SymPy's functions, or the `numeric` that one of ours brings."""
+    if hasattr(function, "numeric"):
+        return function.numeric
     name = function.__name__.lower()
     name = {"polygamma": "psi", "uppergamma": "gammainc"}.get(name, name)
     if not (function.__module__.startswith("sympy.") and callable(getattr(mp, name, None))):

@@ -45,7 +45,8 @@ class History:
         self.system, self.t0, self.until, self.time = system, t0, until, t0
         self.ledger = Ledger(system.values)
         self.units = [
-            Unit(members, self.ledger, t0, digits, deepcopy(pace)) for members in groups(system)
+            Unit(members, self.ledger, t0, digits, deepcopy(pace))
+            for members in groups(system, bool(pace))
         ]
         self.limits: list[Value] = []
         """The times at which events accumulated."""

@@ -12,12 +12,14 @@ from ...model.contacts import REST, Item
 from ...model.draws import Draw
 from ...model.events import After, At, AtRate, Becomes, Crossing, Event, Every, When
 from ...model.held import Call
+from ...model.past import CONSTANT, Past
 from ...model.python import Table
 from ...model.queues import Insertion, Removal, keys_of
 from ...model.symbols import New
 from ...model.sympy_internals import connected_components
 from ..renaming import Renaming, link
 from ..system import Instance, System, exact
+from .lags import Lag
 from .solutions import Rates
 from .switches import Branches, normal
 from .values import Ledger, State, Value
@@ -34,16 +36,30 @@ def checked(formula: sympy.Basic) -> sympy.Basic:
             raise NotSolvable(f"the analysis cannot see inside the Python function in {call}.")
     if any(getattr(x, "search", None) for new in formula.atoms(New) for x in new.free_symbols):
         raise NotSolvable(f"the analysis cannot search a queue inside ha.new, as {formula} does.")
+    for x in formula.atoms(Past):
+        if any(getattr(y, "role", None) not in CONSTANT for y in x.args[1].free_symbols):
+            raise NotSolvable(f"the delay of {x} varies, which the analysis cannot follow.")
     return exact(formula)
 
 
 class ExactInstance(Renaming):
     """Instances that links fuse share one state, so each of those has symbols of its own."""
 
-    def __init__(self, instance: Instance, fused: bool) -> None:
+    def __init__(self, instance: Instance, fused: bool, integrates: bool = False) -> None:
         super().__init__(instance, checked, self._dummy if fused else lambda symbol: symbol)
         self.aggregate = instance.aggregate
         self._rates: dict[int, Rates] = {}
+        self._integrates = integrates
+        self.lags: dict[tuple[sympy.Expr, ...], Lag] = {}
+
+    def own(self, formula: sympy.Basic) -> sympy.Basic:
+        found = super().own(formula)
+        return found.replace(Past, self._lag) if found.args and found.has(Past) else found
+
+    def _lag(self, *args: sympy.Expr) -> sympy.Expr:
+        if not self._integrates:
+            raise NotSolvable("ha.past and delayed links have no closed form. verify takes them.")
+        return self.lags.setdefault(args, Lag(*args)).formula
 
     def _dummy(self, symbol: sympy.Symbol) -> sympy.Dummy:
         return sympy.Dummy(self.instance.path_of(symbol.name), real=True)
@@ -120,11 +136,11 @@ class ExactInstance(Renaming):
         return {name: x if name == REST else self.own(x) for name, x in item.items()}
 
 
-def groups(system: System) -> list[list[ExactInstance]]:
+def groups(system: System, integrates: bool) -> list[list[ExactInstance]]:
     """The members, in the sets that continuous links fuse."""
     pairs = [(sender, receiver) for sender, _, receiver, _ in system.links()]
     fused = {instance for pair in pairs for instance in pair}
-    members = {each: ExactInstance(each, each in fused) for each in system.instances}
+    members = {each: ExactInstance(each, each in fused, integrates) for each in system.instances}
     link(system, members)
     place = {each: k for k, each in enumerate(system.instances)}
     sets = connected_components((system.instances, pairs))

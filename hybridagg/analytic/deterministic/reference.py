@@ -12,6 +12,7 @@ from ..deadline import within
 from ..system import System
 from .history import History
 from .inputs import as_value, read_inputs
+from .lags import PIECE
 from .paths import Path
 from .steps import Pace
 from .values import Value
@@ -61,11 +62,11 @@ def integrated(
             try:
                 twins = _states(rough, true.until)
                 gaps = [
-                    abs(float((x - twins[key]).number)) / peaks[key]
+                    abs(float((x - twins.get(key, x)).number)) / peaks[key]
                     for key, x in states.items()
                     if peaks[key]
                 ]
-            except (NotSolvable, KeyError):
+            except NotSolvable:
                 break
             grown = max(gaps, default=0.0) / ROUGH_ERROR
             if grown > most > 300 * magnification or grown > 300 * most:
@@ -82,4 +83,9 @@ def integrated(
 def _states(history: History, time: Value) -> dict[tuple[int, str], Value]:
     history.until = time
     history.run()
-    return {(k, x.name): y for k, unit in enumerate(history.units) for x, y in unit.state.items()}
+    return {
+        (k, x.name): y
+        for k, unit in enumerate(history.units)
+        for x, y in unit.state.items()
+        if x.name != PIECE
+    }

@@ -42,7 +42,7 @@ class Segment:
         self.motion, self.modes = motion, modes
         self.state, self.ledger = motion.state, motion.ledger
         self.start = self.state[t]
-        self.measured: dict[str, sympy.Expr] = {}
+        self.measured: dict[str | sympy.Symbol, sympy.Expr] = {}
         """The formula that each measure has here, ..."""
         self.squared: dict[str, sympy.Expr] = {}
         """... and for a variance, that of its square."""

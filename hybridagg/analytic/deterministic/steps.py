@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev
 
 from ...errors import NotSolvable
 from ...model.symbols import t
-from .arithmetic import mp
+from .arithmetic import Number, mp
 from .collocation import (
     CONTEXT,
     DEGREE,
@@ -31,6 +31,8 @@ from .values import State, Value, derive
 
 FLOOR, DRY = Decimal("1e-6"), Decimal("1e-24")
 """Shares of its peak: below one a state keeps fewer digits, and below the other it has run dry."""
+HAIR = Decimal("1e-46")
+"""A step goes this far beyond a zero, in case no cancellation shows it to be one."""
 BLUR = Decimal("1e-18")
 """A formula's noise is what it changes by when the states are off by about this share."""
 
@@ -54,12 +56,16 @@ class Step(Segment):
     def __init__(self, motion: LocalMotion, modes: dict[ExactInstance, int], pace: Pace) -> None:
         super().__init__(motion, modes)
         self.pace, self.rates = pace, dict(motion.rates)
+        self.series: dict[sympy.Expr, Decimals] = {}
+        """Of each state that moves and each formula: its change since the start."""
         self.guards = motion.watched.keys() - motion.switches
         self.first: Known = {x: to_decimal(value.number) for x, value in self.state.items()}
 
     def find_length(self, horizon: Value | None) -> None:
+        """Beyond `horizon` its formulas do not hold."""
         pace, measured = self.pace, [*self.measured.values(), *self.squared.values()]
         formulas = [*self.motion.watched, *filter(self.motion.moves, measured)]
+        longest = pace.length
         if not (formulas or self.rates):
             return
         whole = sympy.Tuple(*formulas, *self.rates.values())
@@ -67,6 +73,8 @@ class Step(Segment):
         self.width = (
             min(pace.length, pace.longest) if powers or whole.atoms(sympy.Function) else pace.length
         )
+        room = to_decimal((horizon - self.start).number) if horizon else Decimal("inf")
+        self.width = min(self.width, room)
         with localcontext(CONTEXT):
             while (excess := self._try(formulas)) > 1 or (end := self._first_zero()) is None:
                 self.width *= Decimal(
@@ -75,6 +83,7 @@ class Step(Segment):
                 if self.width < pace.longest * Decimal("1e-38"):
                     raise NotSolvable(f"the flow is singular at t = {float(self.first[t]):.12g}.")
             pace.length = self.width * Decimal(min(0.85 * (excess + 1e-20) ** (-1 / DEGREE), 5))
+            pace.length = max(pace.length, longest) if self.width == room else pace.length
             self.length = Value(to_number(end * self.width))
             last = self._point(end)
             for x in powers:
@@ -167,7 +176,7 @@ class Step(Segment):
                         verify=False,
                         maxsteps=200,
                     )
-                    end, self.reached = to_decimal(zero), [expr]
+                    end, self.reached = min(to_decimal(zero) * (1 + HAIR), end), [expr]
                     break
         return end if end > 1e-8 else None
 
@@ -184,9 +193,9 @@ class Step(Segment):
             if (gap := derive(expr, state)).number:
                 slopes = {x: derive(expr.diff(x), state) for x in self.rates if expr.has(x)}
                 x = max(slopes, key=lambda x: abs(float(slopes[x].number)), default=None)
-                state |= (
-                    {x: state[x] - gap / slopes[x]} if x is not None and slopes[x].number else {}
-                )
+                if x is not None and slopes[x].number:
+                    moved = state[x] - gap / slopes[x]
+                    state |= {x: moved} if (moved - state[x]).number else {}
         return state
 
     def confirm(self, state: State, elapsed: Value) -> None:
@@ -195,18 +204,28 @@ class Step(Segment):
     def integral(self, expr: sympy.Expr, length: Value) -> Value:
         """Of a measured formula, over the first `length` of the step."""
         total = derive(expr, self.state) * length
-        if self.length is None or expr not in self.series:
+        if expr not in self.series:
             return total
         with localcontext(CONTEXT):
             area = chebyshev.chebint(self.series[expr], lbnd=-1) * self.width / 2
             end = 2 * to_decimal(length.number) / self.width - 1
             return total + Value(to_number(chebyshev.chebval(end, area)))
 
+    def recall(self, key: sympy.Symbol, order: int, time: Value) -> Number:
+        """A derivative of a measured formula."""
+        expr = self.measured[key]
+        with localcontext(CONTEXT):
+            found = Decimal(0) if order else evaluate(expr, dict(self.first))
+            if expr in self.series:
+                place = 2 * to_decimal((time - self.start).number) / self.width - 1
+                slope = chebyshev.chebder(self.series[expr], order, 2 / self.width)
+                found += chebyshev.chebval(place, slope)
+                found *= abs(found) > 100 * HAIR * abs(slope).sum()
+        return to_number(found)
+
     def turning_values(self, expr: sympy.Expr, length: Value) -> list[Value]:
         with localcontext(CONTEXT):
-            turns = [
-                Value(to_number(x * self.width)) for x in (self._turns(expr) if self.length else ())
-            ]
+            turns = [Value(to_number(x * self.width)) for x in self._turns(expr)]
         times = [x for x in turns if (x - length).number < 0]
         states = [self.state, *(self.after(x, self.start + x) for x in [*times, length])]
         return [derive(expr, state) for state in states]

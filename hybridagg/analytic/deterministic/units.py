@@ -83,6 +83,10 @@ class Unit:
         self._search(self.state)
         self.initial = self.state
         self.segments: list[Segment] = []
+        self.lags = [lag for member in members for lag in member.lags.values()]
+        for lag in self.lags:
+            self.state[lag.piece] = Value.of(-1)
+            lag.start(self.segments, self.state, ledger)
         self.due: Value | None = None
         self.due_about = 0.0
         self.has_late = any(rule.event.late for rule in rules)
@@ -121,6 +125,8 @@ class Unit:
                 if is_long and value is not self.state.get(x) and x is not t:
                     state[x] = Value(mp.mpf(real(value.number), dps=self.digits))
         self._search(state)
+        for lag in self.lags:
+            lag.follow(state)
         self.state, self._motion = state, None
         for rule in self.rules:
             if rule is not fired or rule.observes_own_jump:
@@ -149,7 +155,12 @@ class Unit:
             if path in self.variances:
                 segment.squared[path] = smooth(expr**2)
         times = [rule.times[0] for rule in self.rules if rule.times]
-        segment.find_length(self._earliest([*times, until] if until else times))
+        segment.measured |= {lag.piece: motion.blended(lag.expr) for lag in self.lags}
+        echoes = [x for lag in self.lags if (x := lag.next_time(self.state))]
+        times += echoes
+        segment.find_length(
+            self._earliest(echoes if self.pace else [*times, until] if until else times)
+        )
         if segment.length:
             times.append(segment.start + segment.length)
         self.due = self._earliest(times)
@@ -229,13 +240,6 @@ class Unit:
         entries = self.queues[member, part.holder]
         verb, where, values = part.search or ("first", sympy.true, ())
         where, *values = map(member.own, (where, *values))
-        moving = {
-            x
-            for mode in range(len(member.aggregate.mode_names) or 1)
-            for x, _ in member.rates(mode)
-        }
-        if sympy.Tuple(where, *values).has(t, *moving):
-            raise NotSolvable(f"the analysis cannot follow {part}, which reads what flows.")
         views = [
             Branches(state | self._fields(member, "each", part.holder, x), self.ledger)
             for x in entries
