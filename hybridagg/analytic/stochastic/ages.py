@@ -28,19 +28,20 @@ def growth(law: FiniteLaw, tally: sympy.Symbol) -> sympy.Expr:
     def node(state: int, stamp: int) -> int:
         return 0 if stamp < 0 else nodes.setdefault((state, stamp), len(nodes) + 1)
 
-    for i in (i for i in law.members if i not in chain.open):
-        for j, rate, after in chain.edges[i]:
-            flux, gain = weights[i] * rate, 0 if after[slot] is tally else after[slot] - tally
-            for part, c in (gain.terms if type(gain) is Time else {None: gain}).items():
-                if part is None or (type(part) is Span and part.rate is not None):
-                    gains += [flux * expectation(c) / (part.rate if part else 1)] if c != 0 else []
-                elif type(part) is Span and part.clock is t:
-                    backwards.append((0, node(i, part.number), flux * c))
-                else:
-                    gain.refuse()
-            stamps = [(new, x.number) for new, x in enumerate(after[-1]) if x.clock is t]
-            backwards += [(node(j, new), node(i, old), flux) for new, old in stamps]
-    if any(origin == 0 for origin, _, _ in backwards):
+    moves = [(i, *edge) for i in law.members if i not in chain.open for edge in chain.edges[i]]
+    for i, _, rate, after in moves:
+        flux, gain = weights[i] * rate, 0 if after[slot] is tally else after[slot] - tally
+        for part, c in (gain.terms if type(gain) is Time else {None: gain}).items():
+            if part is None or (type(part) is Span and part.rate is not None):
+                gains += [flux * expectation(c) / (part.rate if part else 1)] if c != 0 else []
+            elif type(part) is Span and part.clock is t:
+                backwards.append((0, node(i, part.number), flux * c))
+            else:
+                gain.refuse()
+    if backwards:
+        for i, j, rate, after in moves:
+            flux, stamps = weights[i] * rate, [x for x in enumerate(after[-1]) if x[1].clock is t]
+            backwards += [(node(j, new), node(i, old.number), flux) for new, old in stamps]
         # A rate backwards is the flux over the weight of the state, which is made up for here.
         stays = visits(len(nodes) + 1, backwards, law.instants.givens)
         ages = [stays[k] * weights[state] for (state, _), k in nodes.items()]

@@ -69,7 +69,7 @@ class Chain:
         """Until the `chances` of all open states are negligible. One that is not given is not."""
         found = chances()
         while likely := sorted(i for i in self.open if found.get(i, 1) > NEGLIGIBLE):
-            self._explore(likely, 1 + len(self.states) // (12 * len(likely)))
+            self._explore(likely, 1 + len(self.states) // (12 * len(self.open)))
             found = chances()
         return found
 
