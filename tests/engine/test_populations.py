@@ -11,6 +11,7 @@ from pytest import approx
 from scipy.integrate import solve_ivp
 
 import hybridagg as ha
+from hybridagg.program.program import program_for
 
 
 def colony(count=1, **overrides):
@@ -358,14 +359,14 @@ def test_scheme_measures_the_count_the_sum_and_the_signals_of_members(simulate):
     guest.flow({x: 1})
     guest.output("x", value=x)
     guest.after(stay, emit={guest.output("left"): stay}, remove=True)
-    guest.measure("median", x, ha.quantile(0.5))
+    guest.measure("median", sympy.floor(x), ha.quantile(0.55))
     inn, guests = open_scheme(guest, ["stay"])
     inn.measure("present", guests.count)
     inn.measure("ages", guests["x"], "max")
     inn.measure("stay", guests["left"])
     run = simulate(inn, 10, inputs={"in": [(1, {"stay": 4}), (2, {"stay": 2}), (6, {"stay": 3})]})
     assert [run.measures[name] for name in ("present", "ages", "stay")] == approx([0.9, 5, 3])
-    assert run.measures["guest[0:].median"].tolist() == approx([2, 1, 1.5], rel=0.02)
+    assert run.measures["guest[0:].median"].tolist() == approx([2, 1, 1], rel=0.02)
 
 
 def test_past_of_a_member_begins_at_its_birth(simulate):
@@ -403,6 +404,16 @@ def test_memory_follows_the_living(compiled):
     population = simulation._driver.world.populations[0]
     assert max(population.slots, population.roll.capacity, population.departed.capacity) <= 64
     assert simulation.counts["visitor.leave"] == simulation.counts["visitor.on_new"] - 3 > 1990
+
+
+def test_study_frees_the_slots_that_each_run_has_added():
+    land, blocks = birth_and_death(10), []
+    for runs in (20, 200):
+        assert ha.replicate(land, runs, 3, seed=1, compiled=True).frame["animal.count"].max() > 64
+        ((driver,),) = program_for(land, "auto", True).spares.values()
+        driver.forget_run()
+        blocks.append(len(driver.memory._blocks))
+    assert blocks[0] == blocks[1]
 
 
 def test_growth_past_the_limit_ends_the_run_and_keeps_it(simulate):
