@@ -13,7 +13,7 @@ from ..model.contacts import PLAIN, REST, Fields, Item
 from ..model.draws import Draw
 from ..model.events import After, At, AtRate, Becomes, Crossing, Event, Every, On, When
 from ..model.queues import Change, Removal
-from ..model.symbols import Duration, t
+from ..model.symbols import ID, Duration, t
 from .document import Block, Description
 from .printing import Phrase, Piece, joined, phrase
 
@@ -133,8 +133,9 @@ class TupleWriter:
 
     def parameters(self) -> list[Phrase]:
         aggregate = self.aggregate
+        own = {h: ", its number" if h.name == ID else ", its channels" for h in aggregate.borrowed}
         borrowed = [
-            phrase(h, f", of the scheme {h.owner.name}" if h.role == "shared" else ", its channels")
+            phrase(h, f", of the scheme {h.owner.name}" if h.role == "shared" else own[h])
             for h in aggregate.borrowed
         ]
         defined = [
