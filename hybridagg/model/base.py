@@ -22,7 +22,10 @@ class Model:
 
     _parameter_role: Role = "parameter"
     is_prototype = False
-    """Whether it is the copy of an aggregate that stands for the members of a population."""
+    """Whether it is the copy of an aggregate that stands for the members of a population.
+
+    :meta private:
+    """
 
     def __init__(self, name: str) -> None:
         check_name(name, "a model")
