@@ -40,7 +40,7 @@ from .results.run import Run
 from .results.sweeps import Sweep
 from .simulation import Simulation, simulate, source
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Aggregate",

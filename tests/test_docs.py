@@ -1,9 +1,12 @@
 """The Python blocks of the README and of each page of the docs run, in order."""
 
+import pydoc
 import re
 from pathlib import Path
 
 import pytest
+
+import hybridagg as ha
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,3 +23,10 @@ def test_python_blocks_run(page, tmp_path, monkeypatch):
         # The blank lines make a traceback point at the page's own line.
         padding = "\n" * text.count("\n", 0, block.start(1))
         exec(compile(padding + block[1], str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("options", [ha.Options, ha.EventOptions])
+def test_help_explains_each_option(options):
+    text = pydoc.render_doc(options, renderer=pydoc.plaintext)
+    explained = re.findall(r"^ \|  (\w+)\n \|      \S", text, re.MULTILINE)
+    assert set(explained) >= set(options.__annotations__)

@@ -46,7 +46,7 @@ class Bar:
             is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
             if not is_watched and self.wanted == "auto":
                 return
-            from tqdm.auto import tqdm
+            from tqdm import tqdm  # tqdm.auto warns in a notebook that lacks ipywidgets
 
             if not is_watched:
                 self.style |= {"mininterval": 60, "maxinterval": math.inf}

@@ -69,34 +69,50 @@ Trigger = When | Becomes | Crossing | At | Every | After | AtRate | On | OnZeno
 
 
 class EventOptions(TypedDict, total=False):
-    """The keywords that every trigger takes."""
+    """The keywords that every trigger takes.
+
+    Parameters
+    ----------
+    jump
+        New values of states. Every right-hand side reads the state before the jump.
+    emit
+        Signals to send: a value, or `{field: value}`. They read the state before the jump.
+    mode
+        The mode or modes in which the event can fire. By default, all.
+    goto
+        The mode to enter, or `ha.choice` of modes.
+    only_if
+        A further condition.
+    delay
+        The effect comes that much later, and reads the state then. `mode`, `only_if`, the delay, a
+        signal and `ha.at_trigger` are read at the trigger.
+    priority
+        Of an aggregate's events due together, the higher fires first. The default is 0. A formula
+        is read anew after each firing, and the second of a pair breaks ties.
+    late
+        Wait until nothing else is due at this instant.
+    name
+        The last step of the event's path.
+    stop
+        End the run after this instant.
+    remove
+        The member leaves its population, once its signals are sent.
+    do
+        Called after the jump with a `Handle` on the aggregate.
+    """
 
     jump: Mapping[Any, Formula]
-    """New values of states. Every right-hand side reads the state before the jump."""
     emit: Mapping[Output, Formula]
-    """Signals to send: a value, or `{field: value}`. They read the state before the jump."""
     mode: str | Iterable[str]
-    """The mode or modes in which the event can fire. By default, all."""
     goto: str | Draw
-    """The mode to enter, or `ha.choice` of modes."""
     only_if: Formula
-    """A further condition."""
     delay: Formula
-    """The effect comes that much later, and reads the state then. `mode`, `only_if`, the delay, a
-    signal and `ha.at_trigger` are read at the trigger."""
     priority: Formula | tuple[Formula, Formula]
-    """Of an aggregate's events due together, the higher fires first. The default is 0. A formula
-    is read anew after each firing, and the second of a pair breaks ties."""
     late: bool
-    """Wait until nothing else is due at this instant."""
     name: str
-    """The last step of the event's path."""
     stop: bool
-    """End the run after this instant."""
     remove: bool
-    """The member leaves its population, once its signals are sent."""
     do: Callable[[Any], object]
-    """Called after the jump with a `Handle` on the aggregate."""
 
 
 @dataclass(frozen=True)

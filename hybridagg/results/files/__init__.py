@@ -1,4 +1,4 @@
-"""Runs, ensembles and sweeps as files. `docs/results.md` defines the format.
+"""Runs, ensembles and sweeps as files. `docs/file-format.md` defines the format.
 
 A file of any released version must open in every later one. So what is written is named here field
 by field; when a class changes, its reader adapts, and when the format does, `VERSION` rises.
