@@ -127,3 +127,24 @@ def test_refusal_names_the_obstacle(options, reason):
     desk = parts.server(**{"service": exponential(2), "capacity": 3} | options)
     with pytest.raises(ha.NotSolvable, match=reason):
         transient(line(door=parts.source(rate=1), desk=desk)[0]).mean("desk.present")
+
+
+def test_machines_that_share_a_crew_follow_the_repairman_formula():
+    """Each machine always has work, since its one job comes back to it."""
+    shop, machines = ha.Scheme("shop"), []
+    stock = shop.add(parts.source(0, limit=1))
+    for _ in range(3):
+        options = {"fails": exponential(0.1), "repair": exponential(0.5), "crew": True}
+        machine = shop.add(parts.server(exponential(1), **options), f"m{len(machines)}")
+        shop.connect(stock["out"], machine["in"])
+        shop.connect(machine["out"], machine["in"])
+        machines.append(machine)
+    parts.share(shop, machines)
+    weights = [math.perm(3, n) * 0.2**n for n in range(4)]
+    assert numbers(shop, "m0.down") == approx([np.dot(weights, range(4)) / sum(weights) / 3])
+
+
+def test_overloaded_station_is_refused():
+    desk = parts.server(exponential(1), fails=exponential(1), repair=exponential(2))
+    with pytest.raises(ha.NotSolvable, match="may be unstable"):
+        stationary(line(door=parts.source(rate=0.9), desk=desk)[0], deadline=100)

@@ -183,3 +183,21 @@ def test_station_after_losses_is_no_jackson_node():
     law = stationary(line(markov(capacity=1), markov(), lam=1, mu=2)[0])
     sigma = (5 - math.sqrt(17)) / 4  # solves σ = 1/(1 + s) · 2/(2 + s), with s = 2 − 2σ
     assert law.numeric(law.measures["s1.L"]) == pytest.approx(1 / 3 / (1 - sigma))
+
+
+def test_station_that_picks_the_shortest_job_is_no_m_g_1():
+    desk = ha.Aggregate("desk")
+    job, jobs, size = (
+        desk.input("in", ["size"]),
+        desk.queue("jobs", ["size"]),
+        desk.state("size", 0),
+    )
+    desk.output("out", ["born"])
+    desk.modes("idle", "busy")
+    desk.on(job, jump={jobs: jobs.push(job)})
+    least = jobs.first(by=jobs.each["size"])
+    taken = {jobs: jobs.remove(least), size: least["size"]}
+    desk.when(jobs.length > 0, mode="idle", goto="busy", jump=taken)
+    desk.after(size, mode="busy", goto="idle")
+    with pytest.raises(ha.NotSolvable, match="not plainly exponential"):
+        stationary(line(lambda mu: desk)[0])

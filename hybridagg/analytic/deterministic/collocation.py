@@ -10,10 +10,10 @@ import decimal
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cache, lru_cache, partial, reduce
+from typing import Any
 
 import numpy as np
 import sympy
-from numpy.typing import NDArray
 
 from ...model.symbols import t
 from .arithmetic import Number, function_of, mp, number_of, real
@@ -26,8 +26,9 @@ SETTLED = Decimal("1e-30")
 CONTEXT = decimal.Context(prec=mp.dps, traps=[])
 """Without traps, a value outside a formula's domain is NaN, and only fails the step."""
 
-Decimals = NDArray[np.object_]
-Known = dict[sympy.Basic, Decimals | Decimal]
+Decimals = Any
+"""A `Decimal`, or an array of them, which NumPy's types cannot describe."""
+Known = dict[sympy.Basic, Decimals]
 
 
 def to_decimal(x: Number) -> Decimal:
@@ -46,7 +47,7 @@ def to_number(x: Decimal) -> Number:
 def tables() -> tuple[Decimals, Decimals, Decimals]:
     """The nodes in [0, 1], and what takes values there to coefficients, and to slopes."""
     orders, convert = range(DEGREE + 1), np.frompyfunc(to_decimal, 1, 1)
-    waves = convert(
+    waves: Decimals = convert(
         [[(-1) ** k * mp.cospi(mp.mpf(j * k) / DEGREE) for k in orders] for j in orders]
     )
     weights = np.array([Decimal(1 if 0 < k < DEGREE else "0.5") for k in orders])
@@ -58,7 +59,7 @@ def tables() -> tuple[Decimals, Decimals, Decimals]:
     )
 
 
-def evaluate(expr: sympy.Basic, known: Known) -> Decimals | Decimal:
+def evaluate(expr: sympy.Basic, known: Known) -> Decimals:
     """`known` has the values of the symbols, and collects those of the parts."""
     if expr not in known:
         args = [evaluate(arg, known) for arg in expr.args]

@@ -53,14 +53,15 @@ def integrated(
         for signal in read_inputs(system, inputs, start):
             true.send(*signal)
             rough.send(*signal)
-        magnification, peaks = 1.0, {}
+        magnification = 1.0
+        peaks: dict[tuple[int, str], float] = {}
         for time in (t0 + (until - t0) * LOOKS).tolist():
             states = _states(true, as_value(time, "the time"))
             peaks |= {
                 key: max(peaks.get(key, 0.0), abs(float(x.number))) for key, x in states.items()
             }
             try:
-                twins = _states(rough, true.until)
+                twins = _states(rough, as_value(time, "the time"))
                 gaps = [
                     abs(float((x - twins.get(key, x)).number)) / peaks[key]
                     for key, x in states.items()

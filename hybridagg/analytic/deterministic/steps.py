@@ -48,7 +48,7 @@ class Pace:
     peaks: dict[sympy.Expr, Decimal] = field(default_factory=dict)
 
     def peak(self, expr: sympy.Expr, values: Decimals) -> Decimal:
-        self.peaks[expr] = max(self.peaks.get(expr, 0), np.max(abs(values)))
+        self.peaks[expr] = max(self.peaks.get(expr, Decimal(0)), np.max(abs(values)))
         return self.peaks[expr]
 
 
@@ -207,7 +207,7 @@ class Step(Segment):
         if expr not in self.series:
             return total
         with localcontext(CONTEXT):
-            area = chebyshev.chebint(self.series[expr], lbnd=-1) * self.width / 2
+            area = chebyshev.chebint(self.series[expr] * self.width / 2, lbnd=-1)
             end = 2 * to_decimal(length.number) / self.width - 1
             return total + Value(to_number(chebyshev.chebval(end, area)))
 

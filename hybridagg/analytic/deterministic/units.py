@@ -12,7 +12,7 @@ from ...errors import NotSolvable
 from ...model.contacts import PLAIN, REST, ROW, Item, OutputField, Part
 from ...model.events import On
 from ...model.numbers import as_expression
-from ...model.queues import Change, Insertion
+from ...model.queues import Change, Insertion, keys_of
 from ...model.symbols import AtTrigger, New, t
 from ..system import exact
 from .arithmetic import Number, mp, real
@@ -238,8 +238,8 @@ class Unit:
     def _found(self, member: ExactInstance, part: Part, state: State) -> Value:
         """Raises `KeyError` if there is no such entry."""
         entries = self.queues[member, part.holder]
-        verb, where, values = part.search or ("first", sympy.true, ())
-        where, *values = map(member.own, (where, *values))
+        verb, test, formulas = part.search or ("first", sympy.true, ())
+        where, *values = map(member.own, (test, *formulas))
         views = [
             Branches(state | self._fields(member, "each", part.holder, x), self.ledger)
             for x in entries
@@ -249,8 +249,8 @@ class Unit:
             return sum((x for (x,) in found.values()), ZERO)
         if not found:
             raise KeyError(part)
-        key = cmp_to_key(lambda a, b: self._order(found[a], found[b]))
-        row = max(found) if verb == "back" else min(found, key=key)
+        order = cmp_to_key(self._order)
+        row = max(found) if verb == "back" else min(found, key=lambda k: order(found[k]))
         return Value.of(row) if part.field == ROW else entries[row][part.field]
 
     def _order(self, first: list[Value], second: list[Value]) -> int:
@@ -316,7 +316,10 @@ class Unit:
         for step in change.steps:
             if isinstance(step, Insertion):
                 item = {name: x.xreplace(steps) for name, x in step.item.items()}
-                keys, place = [self.now.value(x.xreplace(steps)) for x in step.key], len(entries)
+                keys, place = (
+                    [self.now.value(x.xreplace(steps)) for x in keys_of(step)],
+                    len(entries),
+                )
                 entry = self._item(member, item, signal, self.state)
                 names = [f"{KEY}{k}" for k in range(len(keys))]
                 while place and self._order([entries[place - 1][x] for x in names], keys) > 0:
@@ -325,7 +328,8 @@ class Unit:
             elif step is None and not entries:
                 raise NotSolvable(f"the queue {change.queue.name!r} is popped when empty.")
             elif step is None or step.row is not None:
-                gone = entries[0] if step is None else before[self._row(member, step.row)]
+                row = step and step.row
+                gone = entries[0] if row is None else before[self._row(member, row)]
                 entries = [x for x in entries if x is not gone]
             else:
                 entries = []

@@ -30,7 +30,7 @@ def growth(law: FiniteLaw, tally: sympy.Symbol) -> sympy.Expr:
 
     moves = [(i, *edge) for i in law.members if i not in chain.open for edge in chain.edges[i]]
     for i, _, rate, after in moves:
-        flux, gain = weights[i] * rate, 0 if after[slot] is tally else after[slot] - tally
+        flux, gain = weights[i] * rate, after[slot] - tally
         for part, c in (gain.terms if type(gain) is Time else {None: gain}).items():
             if part is None or (type(part) is Span and part.rate is not None):
                 gains += [flux * expectation(c) / (part.rate if part else 1)] if c != 0 else []

@@ -13,7 +13,7 @@ from .instants import Instants, ReadyTransition, State
 Edge = tuple[int, Any, State]
 """The number of the target, a rate or a probability, and the free states after the jump."""
 NEGLIGIBLE = 1e-10
-LONGEST = {False: 20, True: 1000}
+LONGEST = {False: 20, True: 400}
 """Of a queue: with formulas, and with numbers."""
 
 

@@ -134,8 +134,8 @@ class Diffusion:
         (low, start, high), outcomes = self.ends, [edge.outcome for edge in self.edges]
         if sorted(outcomes) != ["fired", "stopped"]:
             return int("fired" in outcomes)
-        part = (low, y) if outcomes[1] == "fired" else (y, high)
-        return self._scale(*part, start) / self._whole
+        a, b = (low, y) if outcomes[1] == "fired" else (y, high)
+        return self._scale(a, b, start) / self._whole
 
     @cached_property
     def _whole(self) -> Any:
@@ -154,7 +154,7 @@ class Diffusion:
         potential = sympy.integrate(slope, x, heurisch=False, meijerg=False)
         self.ends, self._exp, self._integral = [float(givens.pin(y)) for y in ends], math.exp, _quad
         self._spread, pull = (sympy.lambdify(x, y, "math") for y in (givens.pin(spread), slope))
-        self._potential = partial(_quad, pull, self.ends[1])
+        self._potential: Curve = partial(_quad, pull, self.ends[1])
         if not potential.has(sympy.Integral, sympy.I, sympy.Piecewise, sympy.RootSum, sympy.tan):
             real = potential.replace(sympy.log, lambda y: sympy.log(abs(y)))
             self._potential = sympy.lambdify(x, real, ["math", "scipy"])
@@ -179,7 +179,12 @@ class Diffusion:
         self.ends = [signed(y if y.is_infinite else y - ends[1]) for y in ends]
         self._potential, self._spread = lambda y: slope * y, lambda y: level
         self._exp, self._integral = sympy.exp, integral
-        self._result = lambda found: sympy.factor(found).xreplace(back)
+
+        def result(found: sympy.Expr) -> sympy.Expr:
+            found = sympy.factor(found).xreplace(back)
+            return found.evalf() if found.is_number and found.has(sympy.exp) else found
+
+        self._result = result
 
 
 def _quad(f: Curve, a: float, b: float) -> float:

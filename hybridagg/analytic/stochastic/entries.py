@@ -77,7 +77,8 @@ class Entries:
         def read(z: Sequence[Any]) -> Any:
             if verb == "sum":
                 return sum(value for _, (value,) in fitting(z))
-            row, least, is_open = -1, (), False
+            least: Entry = ()
+            row, is_open = -1, False
             for other, key in itertools.islice(fitting(z), None if parts else 2):
                 order = (
                     -1
@@ -92,7 +93,7 @@ class Entries:
                     row, least, is_open = other, key, False
             if row < 0:
                 raise Absent(f"{name} is read when there is no such entry.")
-            value = row if column is None else z[slot][row][place]
+            value: Any = row if column is None else z[slot][row][place]
             if is_open and value is not least[0]:
                 raise Untracked(f"reads {name} before chance has decided which entry that is")
             return self.now[value.clocks[0]] + time_of({Span(NEWEST): 1}) if is_open else value
@@ -148,7 +149,8 @@ class Entries:
 
     def _read_form(self, value: Time) -> Span:
         """The one span that a stored time rests on. One that was read just now gets a new one."""
-        (clock, *others), (span, *more) = value.clocks or [None], value.spans or [None]
+        clock, span = next(iter(value.clocks), None), next(iter(value.spans), None)
+        others, more = value.clocks[1:], value.spans[1:]
         scale, rest = value.terms.get(clock, 1) if clock else 1, value.terms.get(None, 0)
         if clock in self.cone.counters and not (span or others):
             return Span(NEWEST + rest // scale * self.cone.clocks[clock], None, clock, ())

@@ -120,7 +120,7 @@ class Instants:
         due += [step for step in self.ticks if self.givens.sign(step.rule.timing[1]) == 0]
 
         def begin() -> State:
-            z = [0] * len(evaluator.slots)
+            z: list[Any] = [0] * len(evaluator.slots)
             for k, value in enumerate(initial):
                 evaluator.drawn.clear()
                 z[k] = self._stored(k, value(z))

@@ -23,6 +23,7 @@ from .nodes import (
     Field,
     NetworkNode,
     check_service,
+    keeps_order,
     read,
     simple_node,
 )
@@ -45,10 +46,10 @@ class Network:
         self.nodes: dict[Instance, NetworkNode] = {}
         for each in process.system.instances:
             rules = [rule for rule in process.rules if rule.instance is each]
-            node = simple_node(process, each, rules, givens) or station(
-                process, each, rules, givens
-            )
-            if node is None:
+            given, node = (process, each, rules, givens), None
+            if all(map(keeps_order, rules)):
+                node = simple_node(*given) or station(*given)
+            if not node:
                 name = each.path or each.aggregate.name
                 raise NotSolvable(f"{name!r} is no Poisson source, station, router, delay or sink.")
             self.nodes[each] = node

@@ -10,6 +10,7 @@ from ...errors import NotSolvable
 from ...model.contacts import PLAIN, REST, Input, Item, Part
 from ...model.draws import Draw
 from ...model.events import When
+from ...model.queues import Removal
 from ...model.symbols import New, t
 from ..system import Instance, exact
 from .draws import exponential_rate, extent, lowest, unwrapped
@@ -92,8 +93,7 @@ class Trace:
         entries = {
             change.queue.name: self.item(push.item, time)
             for change in rule.event.changes
-            for push in change.steps
-            if push
+            for push in change.pushes
         }
         self.entries |= entries
 
@@ -105,10 +105,10 @@ class Trace:
         if len(changes) != 1 or changes[0].steps != (None,) or rule.event.only_if is not sympy.true:
             return None
         queue, condition = changes[0].queue, trigger.condition
-        pushes = [x for each in pusher.event.changes if each.queue == queue for x in each.steps]
+        pushes = [x for each in pusher.event.changes if each.queue == queue for x in each.pushes]
         gap = condition.gts - condition.lts - t
         fronts = [x for x in gap.free_symbols if x.role == "front"]
-        if len(pushes) != 1 or not pushes[0] or len(fronts) != 1 or fronts[0].holder != queue.name:
+        if len(pushes) != 1 or len(fronts) != 1 or fronts[0].holder != queue.name:
             return None
         time = sympy.expand(-self.value(gap, sympy.Dummy()) - began)
         key = pushes[0].key
@@ -126,6 +126,15 @@ def read(item: Item, name: str) -> sympy.Expr:
 def is_fixed(formula: sympy.Basic, givens: Givens) -> bool:
     """Whether it reads nothing but parameters, draws and the job's fields."""
     return all(x in givens.values or isinstance(x, Field) for x in formula.free_symbols)
+
+
+def keeps_order(rule: Transition) -> bool:
+    """Whether it only pushes and pops, always, and reads no entry but a front."""
+    event = rule.event
+    read = sympy.Tuple(*event.formulas(), getattr(event.trigger, "condition", sympy.true))
+    removes = any(isinstance(step, Removal) for x in event.changes for step in x.steps)
+    always = all(x.taken is sympy.S.One for x in event.changes)
+    return always and not removes and not any(x.search for x in read.atoms(Part))
 
 
 def simple_node(

@@ -96,7 +96,8 @@ class _Absorption:
         places, edges = self._places, self.chain.edges
         rates = [(k, places.get(j, 0), rate) for i, k in places.items() for j, rate, _ in edges[i]]
         rates += [(0, places.get(i, 0), weight) for i, weight in entering]
-        stays, ends = visits(len(places) + 1, rates, self.givens), {}
+        stays = visits(len(places) + 1, rates, self.givens)
+        ends: dict[int, Any] = {}
         moved = [(j, stays[k] * rate) for i, k in places.items() for j, rate, _ in edges[i]]
         for j, flux in (x for x in entering + moved if x[0] not in places):
             ends[j] = ends.get(j, 0) + flux

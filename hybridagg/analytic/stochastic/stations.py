@@ -198,9 +198,9 @@ def _flow_time(instance: Instance, trace: Trace, finish: Transition) -> sympy.In
     aggregate, event, trigger = instance.aggregate, finish.event, finish.event.trigger
     if not isinstance(trigger, When) or event.modes is None or event.only_if is not sympy.true:
         return None
-    condition, rates = trigger.condition, aggregate.rates(*event.modes)
+    condition, rates = trigger.condition, aggregate.rates(event.modes[0])
     moving = condition.free_symbols & rates.keys() & trace.begun.keys()
-    if len(moving) != 1 or not hasattr(condition, "gts") or aggregate.noise(*event.modes):
+    if len(moving) != 1 or not hasattr(condition, "gts") or aggregate.noise(event.modes[0]):
         return None
     (x,), gap, y = moving, condition.gts - condition.lts, sympy.Dummy(real=True)
     slope = gap.diff(x)
