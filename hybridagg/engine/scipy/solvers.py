@@ -173,7 +173,9 @@ class Integration:
         rounding = 10 * EPSILON * reach
         if (rounding > 1e-9 * abs(y)).any():
             # A state that is all rounding passes its error on to those whose rates read it.
-            passed = abs(self._reach(time, y + np.copysign(rounding, y), step) - reach)
+            # One that truly moves has left its place long before that error has built up.
+            idle = np.abs(self.system.rates(time, y)) <= 0.01 * self.system.rate_sizes(time, y)
+            passed = abs(self._reach(time, y + np.copysign(idle * rounding, y), step) - reach)
             rounding += np.where(passed < math.inf, passed, 0.0)
         return rounding + (floor + max(self.tolerances.atol, 1e-280))
 
