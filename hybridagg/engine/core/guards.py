@@ -64,15 +64,21 @@ def leapt(guard: Guard, residual: float, scale: float, default: float) -> float:
     return default if is_unsure else sign(residual)
 
 
-def sense(world: World, a: Aggregate, guard: Guard, residual: float, scale: float) -> bool:
-    """Look at a stale guard. Returns True if it is on its boundary, where motion must decide."""
+def sense(
+    world: World, a: Aggregate, guard: Guard, residual: float, scale: float, is_load: bool
+) -> bool:
+    """Look at a stale guard. Returns True if it is on its boundary, where motion must decide.
+
+    The load on one of several contacts may have reached its limit at the root of another's.
+    """
     finite(residual)
     rounding, near = ROUNDING * scale, 0.0
     if guard.moved and abs(residual) > abs(guard.before) + rounding:
         guard.on_boundary = False
     if guard.moved and (abs(guard.before) > rounding or not guard.watched):
         near = rounding
-    elif not guard.watched and guard.parked:  # it has drifted by no more than the flow's error
+    if not guard.watched and (is_load or (guard.parked and not guard.moved)):
+        # It has drifted by no more than the flow's error.
         near = UNRESOLVED * world.rtol * scale if a.time > 0.0 and a.span < inf else rounding
     if abs(residual) <= near and not guard.on_boundary:
         guard.on_boundary = True

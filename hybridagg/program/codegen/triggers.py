@@ -17,6 +17,7 @@ from ..algebra.graph import (
 )
 from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec, visits
+from ..form.linear import Unknown
 from .motion import Motions
 from .tables import FEW, Tables
 from .writer import Block
@@ -161,7 +162,8 @@ class Triggers:
     def _look_at(self, guard: GuardSpec) -> None:
         out, side = self.out, guard.field("side")
         level = self.motions.level(guard.residual)
-        with out.branch(invoke("sense", WORLD, AGGREGATE, guard.field(), *level)):
+        is_load = guard.residual.has(Unknown)
+        with out.branch(invoke("sense", WORLD, AGGREGATE, guard.field(), *level, is_load)):
             for motion in out.cases(self.motions.of(guard)):
                 with out.eagerly(motion.is_pure):
                     slope, noise = out.hold([motion.slope, motion.noise])

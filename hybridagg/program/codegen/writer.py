@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..algebra.functions import fails_itself
-from ..algebra.graph import TIME, Node, Value, any_of, read, slot_of, walk
+from ..algebra.graph import TIME, Node, Value, all_of, any_of, read, slot_of, walk
 from ..algebra.places import Place, Store
 
 _BINDING = {"select": 0, "or": 1, "and": 2, "not": 3, "+": 5, "-": 5, "*": 6, "/": 6, "neg": 7}
@@ -33,8 +33,14 @@ _SPELLING: dict[Store, str] = {
 }
 _ATOM = 8
 _LINE = 70
+_REPEATED = 400
+"""The longest text that is copied for each use."""
+_DEEPEST = 80
+"""Python allows a hundred levels of indentation."""
 
 Case = TypeVar("Case")
+Texts = dict[Node, tuple[str, int]]
+"""Of values, each with how tightly it binds."""
 Hole = Place | int | float
 """What may differ between blocks of one shape: a place without its field, or a number."""
 
@@ -202,23 +208,44 @@ class Writer:
 
     def texts(self, values: Iterable[Value]) -> list[str]:
         """An expression for each value. What they share is first written to temporaries."""
-        values = list(values)
-        nodes = list(walk(values))
+        return self._texts(list(values), {}, set())
+
+    def _texts(self, values: list[Value], written: Texts, risky: set[Node]) -> list[str]:
+        """Given what is `written` so far, and which of that may fail."""
+        nodes = list(walk(values, written.__contains__))
         uses = Counter([*values, *(arg for node in nodes for arg in node.args)])
         certain = set(nodes) if self.straight else _always_evaluated(values)
         if self.straight:
             uses.update(arg for node in nodes if node.op == "select" for arg in node.args[1:])
-        risky: set[Node] = set()
-        written: dict[Node, tuple[str, int]] = {}
         for node in nodes:
-            text, binding = self._expression(node, written)
             if fails_itself(node) or not risky.isdisjoint(node.args):
                 risky.add(node)
+            if any(isinstance(arg, Node) and arg not in written for arg in node.args):
+                if node in certain:
+                    written[node] = self._choice(node, written, risky), _ATOM
+                continue
+            text, binding = self._expression(node, written)
             shared = uses[node] > 1 and (node.args or (self.straight and slot_of(node) is not None))
             if (shared or len(text) > _LINE) and (node in certain or node not in risky):
                 text, binding = self._temporary(text), _ATOM
+            elif shared and len(text) > _REPEATED and self._depth < _DEEPEST:
+                continue  # for the branch that needs it, since copies of copies grow exponentially
             written[node] = text, binding
         return [self._operand(value, written, 0) for value in values]
+
+    def _choice(self, node: Node, written: Texts, risky: set[Node]) -> str:
+        """The name of its value, from an `if` whose branches have their own temporaries."""
+        test, *arms = node.args
+        if node.op != "select":
+            arms = [all_of(arms), False] if node.op == "and" else [True, any_of(arms)]
+        first, second = (_always_evaluated([arm]) for arm in arms)
+        common = [x for x in walk(arms, written.__contains__) if x in first and x in second]
+        self._texts(common * 2, written, risky)
+        name, condition = self._new_name(), self._operand(test, written, 0)
+        for header, arm in zip((f"if {condition}", "else"), arms, strict=True):
+            with self.block(header):
+                self.line(f"{name} = {self._texts([arm], dict(written), risky)[0]}")
+        return name
 
     def _callee(self, node: Node) -> str:
         return self.spell(node.detail) if isinstance(node.detail, Place) else node.detail
@@ -233,7 +260,7 @@ class Writer:
         count = self._temporaries
         return f"x{count}" if self._holes is None else f"{{x[{count - 1}]}}"
 
-    def _expression(self, node: Node, written: dict[Node, tuple[str, int]]) -> tuple[str, int]:
+    def _expression(self, node: Node, written: Texts) -> tuple[str, int]:
         op, binding = node.op, _BINDING.get(node.op, _ATOM)
         if op == "read":
             return self.spell(node.detail), _ATOM
@@ -255,7 +282,7 @@ class Writer:
             return ("-" if op == "neg" else "not ") + first, binding
         return f" {op} ".join([first, *rest]), binding
 
-    def _operand(self, value: Value, written: dict[Node, tuple[str, int]], needed: int) -> str:
+    def _operand(self, value: Value, written: Texts, needed: int) -> str:
         if isinstance(value, Node):
             text, binding = written[value]
             return text if binding >= needed else f"({text})"

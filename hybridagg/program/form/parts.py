@@ -6,7 +6,7 @@ In a network of reactions each law stands in many rates, and each pass asks of a
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import sympy
 
@@ -22,6 +22,17 @@ def find(formula: sympy.Basic, test: Callable[[sympy.Basic], bool]) -> Parts:
 
 def symbols_in(formula: sympy.Basic) -> Parts:
     return find(formula, _is_symbol)
+
+
+def replaced(formula: sympy.Basic, values: Mapping[sympy.Basic, sympy.Basic]) -> sympy.Basic:
+    """As `xreplace`."""
+
+    @functools.cache
+    def new(part: sympy.Basic) -> sympy.Basic:
+        args = tuple(map(new, part.args))
+        return values.get(part, part) if args == part.args or part in values else part.func(*args)
+
+    return new(formula)
 
 
 def _is_symbol(part: sympy.Basic) -> bool:

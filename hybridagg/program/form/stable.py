@@ -20,6 +20,8 @@ from .zeros import multiple, varying, with_langevin, without_zeros
 
 _SATURATING = (sympy.exp, sympy.tanh, sympy.atan, sympy.erf, sympy.erfc, Logistic, Fade, Expm1)
 """Those that are finite at an infinite argument, on one side at least."""
+MOST_NESTED = 3
+"""Sums that are multiplied out of one denominator. The work grows exponentially with them."""
 
 
 def stabilised(formula: sympy.Basic) -> sympy.Basic:
@@ -155,6 +157,8 @@ def _without_inner_pole(
                 above, below, n = below, above, -n
             if below.is_number or (varying(term) and not varying(below)):
                 continue
+            if below.is_Add and len(find(total, _divides_by_sum)) > MOST_NESTED:
+                continue
             scale = 1 if above == 1 else Scale(above + below)  # against overflow, and for the sign
             top, bottom = (above / scale) ** n, (below / scale) ** n
             kept, *parts = (
@@ -163,6 +167,10 @@ def _without_inner_pole(
             )
             return kept * bottom**-power * sympy.Add(*(part * bottom for part in parts)) ** power
     return None
+
+
+def _divides_by_sum(part: sympy.Basic) -> bool:
+    return part.is_Pow and part.base.is_Add and part.exp.could_extract_minus_sign()
 
 
 def _nudged(u: sympy.Expr) -> sympy.Expr:

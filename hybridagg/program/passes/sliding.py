@@ -21,6 +21,7 @@ from ..form.form import FIRST, Form, Rule
 from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
 from ..form.linear import Pivot, Unknown, linear_system
 from ..form.operations import Clip, Share
+from ..form.parts import replaced
 from .shapes import are_equal, linear_parts, on_surface, vanishes_with
 from .surfaces import Surface, Surfaces
 
@@ -110,7 +111,7 @@ class _Sliding:
             if each in self.weights:
                 weight, idle = _stand_ins(each)
                 values |= {weight: self.weights[each], idle: Share(0, self.gaps[each])}
-        return expr.xreplace(values)
+        return replaced(expr, values)
 
     def _blend(self, expr: sympy.Expr, among: Collection[Surface]) -> sympy.Expr:
         """Blends nest, and so multiply, only for surfaces that can hold the state together."""
@@ -129,7 +130,7 @@ class _Sliding:
             inner = result if len(beside) == k else self._blend(expr, beside)
             below, above = self._sides(inner, surface)
             # Where neither side moves across the surface, the formula counts as written.
-            written = inner.xreplace({surface.selector: sympy.S.Zero})
+            written = replaced(inner, {surface.selector: sympy.S.Zero})
             weight, idle = _stand_ins(surface)
             blended = below + weight * (above - below) + idle * (2 * written - above - below)
             result = sympy.Piecewise((blended, _rests(surface)), (result, True))
@@ -143,8 +144,8 @@ class _Sliding:
             for base in [self.surfaces.plain(root.args[0].xreplace(surface.taking(1)))]
             if vanishes_with(self.form, base, surface.residual)
         ]
-        limit = expr.xreplace(dict.fromkeys(roots, sympy.S.Zero))
-        return [limit.xreplace({surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
+        limit = replaced(expr, dict.fromkeys(roots, sympy.S.Zero))
+        return [replaced(limit, {surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
 
     def add_group(self, speeds: dict[Surface, sympy.Expr]) -> None:
         """The speeds are blended already for all surfaces that act on the group from outside."""
@@ -237,7 +238,7 @@ class _Sliding:
             return up | down, Either(up, 1, -1)
         # Where neither side pushes toward the surface, the formula's own value on it decides.
         pushed = (Side(above) < 0) | (Side(below) > 0)
-        as_written = Side(self._weighted(speed.xreplace(surface.taking(0))))
+        as_written = Side(self._weighted(replaced(speed, surface.taking(0))))
         way = Either(up & down, as_written, Either(up, 1, -1))
         return (up | down) & (pushed | sympy.Ne(as_written, 0)), way
 
