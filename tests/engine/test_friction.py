@@ -7,6 +7,7 @@ from pytest import approx
 from sympy import Heaviside, sign, sin
 
 import hybridagg as ha
+from tests.generators import sliding
 
 
 def test_stacked_blocks_move_together_and_then_rest(simulate):
@@ -73,3 +74,7 @@ def test_sliding_that_is_not_unique_is_an_error(simulate):
     with pytest.raises(ha.SimulationError, match="not be unique") as caught:
         simulate(a, until=3)
     assert caught.value.time == approx(2 / 3)
+
+
+def test_redundant_contacts_reach_their_limits_together(compiled):
+    sliding.check(337, compiled)

@@ -228,3 +228,17 @@ def test_rate_in_the_general_form_whose_parameters_make_it_removable(simulate):
     V = a.state("V", -60)
     a.flow({a.state("q", 0): (A + B * V) / (C + exp((V + D) / F)), V: 5 * (-40 - V)})
     assert simulate(a, until=20).final["q"] == approx(19.8322878723, rel=1e-8)
+
+
+@pytest.mark.parametrize(("power", "depth"), [(1, 9), (2, 7)])
+def test_saturating_laws_may_be_nested_deeply(simulate, power, depth):
+    def law(u):
+        for _ in range(depth):
+            u = 2 * u**power / (1 + u**power)
+        return u
+
+    a = ha.Aggregate("a")
+    x = a.state("x", 2)
+    a.flow({x: 1, a.state("area", 0): law(x)})
+    area = simulate(a, until=1, method="DOP853").final["area"]
+    assert area == approx(float(mpmath.quad(law, [2, 3])), rel=1e-7)

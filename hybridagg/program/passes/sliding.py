@@ -20,7 +20,7 @@ from ..form.conditions import canonical
 from ..form.form import FIRST, Form, Rule
 from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
 from ..form.linear import Pivot, Unknown, linear_system
-from ..form.operations import Clip, Share
+from ..form.operations import Clip, Share, Whole
 from ..form.parts import replaced
 from .shapes import are_equal, linear_parts, on_surface, vanishes_with
 from .surfaces import Surface, Surfaces
@@ -165,7 +165,10 @@ class _Sliding:
         for surface, speed in speeds.items():
             below, above = self._sides(speed, surface)
             self.weights[surface], self.gaps[surface] = Share(below, below - above), above - below
-            self._pin(surface, _rests(surface))
+            # A switch of size 0 does not hold the neighbouring runs, which derivatives follow.
+            size = self._slopes(speed, {*linear_parts(speed, {surface.selector})}, {surface: 0})[0]
+            is_felt = self.form.moves(size) or sympy.Ne(Whole(size), 0)
+            self._pin(surface, _rests(surface) & is_felt)
         for surface, speed in speeds.items():
             rivals = {each for each in speeds if not _are_parallel(each, surface)}
             leaves, way = self._departure(surface, self.blend(speed, rivals))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import operator
+import functools
 
 import sympy
 
 from ...model.symbols import New
 from ..form.conditions import comparisons
 from ..form.form import Form, Rule
+from ..form.parts import replaced
 from .member import Participant
 from .surfaces import Surfaces
 from .switches import STEPS, Switches
@@ -54,7 +55,7 @@ def read_selectors_as_written(form: Form, members: list[Participant], surfaces: 
     changes = {each.literal: each.selector for each in surfaces.all.values()}
     if not changes:
         return
-    replaced = operator.methodcaller("xreplace", changes)
+    plain = functools.partial(replaced, values=changes)
     tables: list[dict[sympy.Basic, sympy.Basic]] = [
         form.rates,
         form.reports,
@@ -62,13 +63,13 @@ def read_selectors_as_written(form: Form, members: list[Participant], surfaces: 
         *(jump for _, jump in form.joint_jumps),
     ]
     for table in [*tables, *(rule.jump for rule in form.rules)]:
-        table.update({key: value.xreplace(changes) for key, value in table.items()})
+        table.update({key: plain(value) for key, value in table.items()})
     form.joint_jumps = [
         ({changes.get(cell, cell) for cell in cells}, jump) for cells, jump in form.joint_jumps
     ]
-    form.upkeep = [action.mapped(replaced) for action in form.upkeep]
+    form.upkeep = [action.mapped(plain) for action in form.upkeep]
     for rule in form.rules:
         _replace_in_signals(rule, changes)
-        rule.urgent, rule.condition = replaced(rule.urgent), replaced(rule.condition)
-        rule.actions = [action.mapped(replaced) for action in rule.actions]
+        rule.urgent, rule.condition = plain(rule.urgent), plain(rule.condition)
+        rule.actions = [action.mapped(plain) for action in rule.actions]
         rule.crossing = rule.crossing and (rule.crossing[0].xreplace(changes), rule.crossing[1])

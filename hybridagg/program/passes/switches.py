@@ -222,7 +222,7 @@ class Switches:
     def _side(
         self, residual: sympy.Expr, when: Boolean, jumps: bool, literal: bool = False
     ) -> sympy.Expr:
-        if not self.form.moves(residual):
+        if not self.form.moves(residual) or (residual.has(Clip) and sympy.sign(residual).is_number):
             return sympy.sign(residual)
         terms, level = sympy.sift(sympy.Add.make_args(residual), self.form.moves, binary=True)
         slope, term = terms[0].as_coeff_Mul()
