@@ -78,3 +78,11 @@ def test_sliding_that_is_not_unique_is_an_error(simulate):
 
 def test_redundant_contacts_reach_their_limits_together(compiled):
     sliding.check(337, compiled)
+
+
+def test_friction_of_size_zero_holds_no_neighbouring_run(compiled):
+    a = ha.Aggregate("a")
+    x, y = a.state("x", 0), a.state("y", 0)
+    a.flow({x: y - a.parameter("k", 0) * sign(x), y: -x})
+    slopes = ha.sensitivity(a, 1, ["y"], compiled=compiled).final["y"]
+    assert [slopes["x"], slopes["y"]] == approx([math.sin(1), math.cos(1)])

@@ -146,10 +146,11 @@ def test_measures_and_switches_beside_poles_and_states_at_zero(seed):
     equivalence.check(seed)
 
 
-def test_switches_go_on_from_an_edge_at_which_the_solver_stalls(simulate):
+@pytest.mark.parametrize("method", ["auto", "Radau"])
+def test_switches_go_on_from_an_edge_at_which_the_solver_stalls(simulate, method):
     a = ha.Aggregate("a")
     x, edge = a.state("x", 1), 2 - 2 * math.log(2)
     a.flow({x: -1 - ha.function(math.sqrt)(sympy.Max(x, 0))})
     a.flow({a.state("y", 0): sympy.Min(x, 0), a.state("z", 0): sympy.Min(edge - ha.t, 0)})
-    final, area = simulate(a, until=4).final, -((4 - edge) ** 2) / 2
+    final, area = simulate(a, until=4, method=method).final, -((4 - edge) ** 2) / 2
     assert [final["x"], final["y"], final["z"]] == approx([edge - 4, area, area], rel=1e-7)

@@ -185,3 +185,11 @@ def test_derivative_sees_the_levels_of_many_pieces_move():
     a.flow({x: Piecewise(*((k, x < k * p) for k in range(1, 6)), (6, True))})
     # x(T) = 5p + 6 (T - p (1 + 1/2 + ... + 1/5)).
     assert ha.sensitivity(a, 4, ["p"]).final.loc["x", "p"] == approx(5 - 6 * 137 / 60)
+
+
+def test_level_that_a_contact_force_cannot_reach_is_no_surface(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", -1)
+    a.flow({x: Piecewise((3 * sign(x**1.5 + 2), x > 0), (1, True))})
+    assert simulate(a, until=2).final["x"] == approx(3)
+    assert ha.source(a).count("the guard of") == 1

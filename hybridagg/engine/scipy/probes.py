@@ -37,6 +37,12 @@ def defects(system: OdeSystem, dense: DenseOutput, times: Vector) -> tuple[Matri
     return states, np.array(rates) - ((around - around[:, :, 2:3]) @ _WEIGHTS).T / step
 
 
+def blur(dense: DenseOutput) -> Vector:
+    """The error that a defect shows only because times are rounded. No shorter step lessens it."""
+    start, end = dense.t_min, dense.t_max
+    return 1e4 * EPSILON * (abs(dense(end) - dense(start)) * end / (end - start))
+
+
 def first_defect(
     system: OdeSystem, dense: DenseOutput, allowed: Vector, elapsed: float
 ) -> float | None:
@@ -51,6 +57,5 @@ def first_defect(
         if count > 1:
             times = np.union1d(times, np.geomspace(first, last, count + 1)[1:-1] - elapsed)
     errors = step * abs(defects(system, dense, times)[1])
-    blur = 1e4 * EPSILON * (abs(dense(dense.t_max) - dense(start)) * dense.t_max / step)
-    missed = times[(errors > LENIENCE * allowed + blur).any(axis=1)]
+    missed = times[(errors > LENIENCE * allowed + blur(dense)).any(axis=1)]
     return min(float(missed[0]), start + 0.9 * step) if len(missed) else None

@@ -17,7 +17,7 @@ from ..recording import Vector
 from . import internals
 from .matrices import Algebra
 from .poles import LEADS, leave_pole
-from .probes import SPACING, defects, first_defect
+from .probes import SPACING, blur, defects, first_defect
 from .system import OdeSystem
 
 _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
@@ -248,7 +248,7 @@ class Integration:
         allowed = self._atol + (10.0 * self.tolerances.rtol + 1e-11) * np.maximum(
             abs(y), abs(solver.y)
         )
-        worst = float((error / allowed).max())
+        worst = float((error / (allowed + blur(self.dense()))).max())
         return worst if worst < math.inf else 1e4
 
     def next_step(self, used: float) -> float:
