@@ -56,6 +56,8 @@ def test_long_and_endless_walks_give_numbers():
     assert far.numeric(far.probability) == approx((7 / 3 - 1) / ((7 / 3) ** 300 - 1), 1e-8, 0)
     endless = first_passage(walk(None)[0], "ruin")
     assert [float(endless.probability), float(endless.mean)] == approx([1, 1 / 0.4])
+    with pytest.raises(ha.NotSolvable, match="wander off"):
+        first_passage(walk(None, 1, 0.4)[0], "ruin", deadline=100)
 
 
 def test_two_machines_with_one_repairer():

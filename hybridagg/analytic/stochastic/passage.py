@@ -14,9 +14,11 @@ from .cone import Cone
 from .diffusion import Diffusion
 from .givens import Givens
 from .instants import Instants, State
-from .methods import LARGE, SMALL
+from .methods import SMALL
 from .process import Process
 from .results import Result
+
+MOST_STATES = 20_000
 
 
 class FirstPassage(Result):
@@ -65,7 +67,7 @@ class _Absorption:
         def chain(numeric: bool) -> Chain:
             self.givens = Givens(cone.process.system.values)
             instants = Instants(cone, set(cone.states), self.givens, numeric)
-            return Chain(instants, LARGE if numeric else SMALL, self._goes_on, lazy=numeric)
+            return Chain(instants, MOST_STATES if numeric else SMALL, self._goes_on, lazy=numeric)
 
         try:
             self.chain = chain(False)
@@ -74,7 +76,10 @@ class _Absorption:
         if self.chain.resets:
             raise NotSolvable(f"{self.chain.instants.ats[0].rule.path!r} has a fixed time.")
         self._ends: dict[int, Any] = {}
-        self.chain.grow(self._escapes)
+        try:
+            self.chain.grow(self._escapes)
+        except TooMany as error:
+            raise NotSolvable(f"{error} It may wander off, and the event never fire.") from None
 
     def _goes_on(self, origin: State, _: State = ()) -> bool:
         return not origin or not (origin[self._fired] or origin[self._stopped])
