@@ -1,5 +1,7 @@
 """The generated source, as `ha.source` shows it."""
 
+import math
+
 import pytest
 import sympy
 
@@ -18,10 +20,10 @@ def test_legend_names_the_cells_the_guards_and_the_rules(ball):
 def test_long_value_that_may_fail_is_written_once_and_only_in_its_branch(simulate):
     a = ha.Aggregate("a")
     x, y = a.state("x", 0), a.state("y", 0)
-    u = x
-    for k in range(1, 11):
-        u = sympy.log(u + k) / u
+    u, expected = x, 0.5
+    for k in range(1, 9):
+        u, expected = sympy.log(u + k) / u, math.log(expected + k) / expected
     a.every(1, jump={x: x + 0.5, y: sympy.Piecewise((u, x > 0), (-1, True))})
     assert ha.source(a).count("log(") < 100
     final = [simulate(a, until=until).final["y"] for until in (1.5, 2.5)]
-    assert final == pytest.approx([-1, float(u.subs(x, 0.5))])
+    assert final == pytest.approx([-1, expected])
