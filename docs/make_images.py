@@ -23,7 +23,7 @@ def main() -> None:
         for example in sorted(DOCS.parent.glob("examples/*.py")):
             runpy.run_path(str(example), run_name="__main__")
             plt.close("all")
-        # The pages go last, so that the README shows the ball that its own code draws.
+        # The pages go last, so that the tutorial shows the ball that its own code draws.
         for page in pages:
             code = "\n".join(BLOCK.findall(page))
             if any(name in code for name in PICTURE.findall(page)):

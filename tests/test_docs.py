@@ -30,3 +30,8 @@ def test_help_explains_each_option(options):
     text = pydoc.render_doc(options, renderer=pydoc.plaintext)
     explained = re.findall(r"^ \|  (\w+)\n \|      \S", text, re.MULTILINE)
     assert set(explained) >= set(options.__annotations__)
+
+
+def test_readme_links_to_every_page():
+    linked = re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text(encoding="utf-8"))
+    assert set(linked) == {page.name for page in PAGES[1:]}

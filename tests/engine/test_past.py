@@ -288,6 +288,19 @@ def test_noisy_state_has_a_past_only_once_it_is_sampled(simulate):
         simulate(model(False), until=5)
 
 
+def test_delayed_link_from_a_noisy_state_is_refused_by_the_name_of_that_state():
+    reader, walker = ha.Aggregate("reader"), ha.Aggregate("walker")
+    reader.flow({reader.state("y", 0): reader.input("x", continuous=True)})
+    x = walker.state("x", 0)
+    walker.flow({x: 0}, noise={x: 1})
+    walker.output("x", value=x)
+    pair = ha.Scheme("pair")
+    first, second = pair.add(reader), pair.add(walker)
+    pair.connect(second["x"], first["x"], delay=1)
+    with pytest.raises(ha.ModelError, match="reads 'x', which noise reaches"):
+        ha.simulate(pair, until=2)
+
+
 def test_sensitivity_of_a_late_relay():
     """After its third turn, x = t - x0 - 6 delay."""
     relay = ha.Aggregate("relay")

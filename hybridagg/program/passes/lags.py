@@ -8,6 +8,7 @@ internal rule fires when that comes back.
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Set
 
 import sympy
@@ -77,8 +78,9 @@ class Lags:
         form = self.form
         for lag in form.lags:
             for state in sorted(noisy & {*lag.taps, *lag.delay.free_symbols}, key=str):
+                name = re.sub(r"^\d+\.", "", state.name)  # without its number in a linked group
                 raise ModelError(
-                    f"ha.past or a delayed link reads {state.name!r}, which noise reaches, and a "
+                    f"ha.past or a delayed link reads {name!r}, which noise reaches, and a "
                     "noisy path is not kept. Sample it into a state with every(...), and read that."
                 )
             delay = switches.rewrite(lag.delay, "past", lag.rule.member, True)
