@@ -7,7 +7,7 @@ Each function gives the same bits as the machine code that stands for it, which 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -107,7 +107,7 @@ def copy_numbers(source: object, target: object) -> None:
             setattr(target, name, value)
 
 
-def prefetch(items: Sequence[object], index: int) -> None:
+def prefetch(items: object, index: int) -> None:
     """A hint that `items[index]` is wanted soon. Only machine code takes it."""
 
 

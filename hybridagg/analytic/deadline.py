@@ -52,6 +52,13 @@ def _watch(_: object = None) -> int:
 _WATCH = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(_watch)
 
 
+def _remind(seconds: float, ended: threading.Event) -> None:
+    """Again and again, since whatever drops an `Overdue` may also keep it alive."""
+    while not ended.wait(min(seconds, threading.TIMEOUT_MAX)):
+        ctypes.pythonapi.Py_AddPendingCall(_WATCH, None)
+        seconds = 0.05
+
+
 def _check(frame: FrameType, *_: object) -> None:
     if time.monotonic() > _block.end and _is_safe(frame):
         raise Overdue
@@ -73,13 +80,11 @@ def within(seconds: float, what: str) -> Iterator[None]:
         yield
         return
     tracer = sys.gettrace()
-    alarm = threading.Timer(
-        min(seconds, threading.TIMEOUT_MAX), ctypes.pythonapi.Py_AddPendingCall, (_WATCH, None)
-    )
+    ended = threading.Event()
     try:
         _block.end, _block.frame = time.monotonic() + seconds, sys._getframe(2)
         if threading.current_thread() is threading.main_thread():
-            alarm.start()
+            threading.Thread(target=_remind, args=(seconds, ended)).start()
         else:
             _watch()
         yield
@@ -89,6 +94,6 @@ def within(seconds: float, what: str) -> Iterator[None]:
         ) from None
     finally:
         _block.frame = None
-        alarm.cancel()
+        ended.set()
         if sys.gettrace() is not tracer:
             sys.settrace(tracer)

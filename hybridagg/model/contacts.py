@@ -166,7 +166,7 @@ class Input(ModelSymbol, Record):
         return self.part(INDEX)
 
     @property
-    def count(self) -> Part | _NoCount:
+    def count(self) -> sympy.Expr:
         """The number of channels that a continuous input with `many=True` sums."""
         if not (self.many and self.continuous):
             return _NoCount(self)

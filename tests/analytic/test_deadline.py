@@ -62,6 +62,17 @@ def test_deadline_outlasts_a_handler_that_drops_everything():
         spin()
 
 
+def test_deadline_outlasts_a_handler_that_keeps_what_it_caught():
+    kept = []
+    with overdue(), within(0.02, "the answer"):
+        try:
+            spin()
+        except BaseException as error:
+            kept.append(error)
+        spin()
+    assert kept
+
+
 def test_deadline_that_was_met_has_no_later_effect():
     with within(0.01, "the answer"):
         pass

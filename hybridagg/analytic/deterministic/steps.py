@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
+from typing import cast
 
 import numpy as np
 import sympy
@@ -209,7 +210,7 @@ class Step(Segment):
         with localcontext(CONTEXT):
             area = chebyshev.chebint(self.series[expr] * self.width / 2, lbnd=-1)
             end = 2 * to_decimal(length.number) / self.width - 1
-            return total + Value(to_number(chebyshev.chebval(end, area)))
+            return total + Value(to_number(cast(Decimal, chebyshev.chebval(end, area))))
 
     def recall(self, key: sympy.Symbol, order: int, time: Value) -> Number:
         """A derivative of a measured formula."""

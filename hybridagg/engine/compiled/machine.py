@@ -40,7 +40,7 @@ def _routines(
 ) -> list[int]:
     module = Module(may_fuse, dict(constants))
     for k, function in enumerate(functions):
-        record = sources.annotations(function).get(function.__code__.co_varnames[1], Aggregate)
+        record = sources.hints_of(function).get(function.__code__.co_varnames[1], Aggregate)
         module.export(f"routine{k}", function, [World, record, int])
     return load(module.text(), [f"routine{k}" for k in range(len(functions))])
 

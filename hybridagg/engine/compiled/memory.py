@@ -193,8 +193,8 @@ class NativeMemory(Memory):
 
     def serve(self, world: Any, services: Routines) -> None:
         handlers: list[Any] = [services.get(name) for name in crossing.SERVICES]
-        views = [Buffer if name == "grow" else Aggregate for name in crossing.SERVICES]
-        views = [structs.structure(cls).from_address for cls in views]
+        records = [Buffer if name == "grow" else Aggregate for name in crossing.SERVICES]
+        views = [structs.structure(cls).from_address for cls in records]
 
         def server(service: int, record: int, number: int) -> int:
             if self.image is not None:
@@ -240,7 +240,8 @@ class NativeMemory(Memory):
         seen.add(id(original))
         if isinstance(original, Buffer) and original.capacity:
             self.resize(record, original.capacity)
-        for name, hint in structs.field_types(type(original)).items():
+        cls: type = type(original)
+        for name, hint in structs.field_types(cls).items():
             given, item = getattr(original, name), structs.target(hint)
             if hint in structs.SCALARS:
                 setattr(record, name, given)

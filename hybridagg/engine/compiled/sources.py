@@ -37,7 +37,7 @@ def _definitions(text: str) -> dict[str, ast.FunctionDef]:
 
 
 @functools.lru_cache(1024)
-def annotations(function: FunctionType) -> dict[str, Any]:
+def hints_of(function: FunctionType) -> dict[str, Any]:
     """A sequence counts as a list."""
     hints = typing.get_type_hints(function, include_extras=True)
     return {

@@ -93,7 +93,7 @@ class Module:
         return Register(list[hint], self._lists.setdefault(data, f"@list{len(self._lists)}"))  # type: ignore[valid-type]
 
     def call(self, code: Assembly, function: FunctionType, args: list[Value]) -> Value:
-        hints = sources.annotations(function)
+        hints = sources.hints_of(function)
         names = function.__code__.co_varnames[: function.__code__.co_argcount]
         if len(args) != len(names):
             raise Untranslatable(f"{function.__name__} takes {len(names)} arguments")
@@ -137,7 +137,7 @@ class Module:
     def _translate(self, function: FunctionType, takes: Value) -> Translated:
         symbol = f'@"{function.__name__}.{len(self._functions)}"'
         code = Assembly(self.declarations, self._tags, self.may_fuse and hardware.fuses(function))
-        returns = sources.annotations(function).get("return", type(None))
+        returns = sources.hints_of(function).get("return", type(None))
         hints = typing.get_args(returns) if typing.get_origin(returns) is tuple else [returns]
         body = Body(self, code, function.__globals__, None if returns is type(None) else hints)
         args = _registers(takes, "%a")

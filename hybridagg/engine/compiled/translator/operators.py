@@ -36,6 +36,7 @@ _BINARY: dict[type, tuple[Any, str, str]] = {
     ast.RShift: (operator.rshift, "", "ashr"),
 }
 """Each in Python, on floats and on integers."""
+_ON_WORDS: dict[type, str] = {ast.Add: "add", ast.Mult: "mul", ast.RShift: "lshr"}
 _COMPARISONS: dict[type, tuple[Any, str, str]] = {
     ast.Lt: (operator.lt, "olt", "slt"),
     ast.LtE: (operator.le, "ole", "sle"),
@@ -117,7 +118,7 @@ def _intrinsic(name: str, hint: Type) -> str:
 
 
 def _on_words(code: Assembly, op: type, left: Value, right: Value) -> Register:
-    instruction = {ast.Add: "add", ast.Mult: "mul", ast.RShift: "lshr"}.get(op, _BINARY[op][2])
+    instruction = _ON_WORDS.get(op, _BINARY[op][2])
     if op is ast.BitAnd and Word in (type_of(left), type_of(right)):
         left, right = (
             Register(Word, each.name) if getattr(each, "type", None) in (Unmasked, int) else each
