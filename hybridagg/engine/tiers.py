@@ -25,7 +25,7 @@ class Tier(IntEnum):
 
 LONG = 50_000
 """The work after which `compiled="auto"` compiles. CPython takes about as long over it as LLVM."""
-VERY_LONG = {True: 2_000_000, "auto": 20_000_000}
+VERY_LONG = {True: 3_000_000, "auto": 20_000_000}
 """The work after which the loop is compiled anew, for just this program."""
 LARGEST = 3000
 """Lines of code for events. More would take longer to compile again than is likely to be won."""

@@ -45,7 +45,8 @@ def test_unrecorded_run_needs_no_more_memory_for_more_events(simulate, geiger):
         finally:
             tracemalloc.stop()
 
-    simulate(geiger, until=1, record=False)
+    for _ in range(3):  # what is compiled for a first and for a further run is then there
+        simulate(geiger, until=1, initial={"rate": 1e4}, record=False)
     few = peak(0.01)
     assert peak(1) < few + 40_000  # half of one number for each event
 

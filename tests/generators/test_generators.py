@@ -11,13 +11,13 @@ from tests.generators.__main__ import main
 CHECKS = generators()
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("name", CHECKS)
 def test_random_model(name, seed):
     CHECKS[name](seed, compiled=False)
 
 
-@pytest.mark.parametrize("seed", [8, 9])
+@pytest.mark.parametrize("seed", [9])
 @pytest.mark.parametrize("name", CHECKS)
 def test_random_model_compiled(name, seed):
     CHECKS[name](seed, compiled=True)

@@ -115,6 +115,5 @@ def test_scheme_measures_the_count_of_a_population(simulate):
     assert ha.steady_state(inn, 131, warmup=3)["mean"].to_dict() == approx(
         {"crowd": 3, "guests": 2.5}
     )
-    guest.measure("median", 1, ha.quantile(0.5))
-    with pytest.raises(ha.ModelError, match="median"):
-        simulate(inn, 1)
+    guest.measure("median", 7, ha.quantile(0.5))
+    assert simulate(inn, 5).measures["guest[0].median"] == approx(7, rel=0.01)

@@ -16,8 +16,13 @@ Constants = tuple[tuple[tuple[type, str], Any], ...]
 """The items of `Module.constants`."""
 CACHED = 40_000
 """Characters of assembly. Less compiles in about the time that the cache takes."""
-OPTIONS = {"speed_level": 2, "loop_unrolling": False, "loop_interleaving": False}
-"""The loops here mostly run a few times each, so unrolling would only slow things down."""
+OPTIONS = {
+    "speed_level": 1,
+    "loop_vectorization": True,
+    "loop_unrolling": False,
+    "loop_interleaving": False,
+}
+"""Level 2 takes half as long again for no gain, and most loops here are too short to unroll."""
 HUGE = 2_500_000
 """Characters in one function. Optimising more would take minutes, so its module goes as it is."""
 

@@ -34,8 +34,9 @@ def expect(world: World, number: int) -> None:
     """Start fetching what an aggregate needs: in a large model, events mostly wait for memory."""
     a = world.aggregates[number]
     prefetch(a.z, 0)
-    prefetch(a.series, 0)
-    prefetch(a.series, 8)
+    for line in range(0, min(a.kind.n_flowing * a.kind.terms, 64), 8):
+        prefetch(a.series, line)
+    prefetch(a.dues, 0)
     prefetch(a.guards, 0)
     prefetch(a.guards, 1)
     prefetch(a.counts, 0)

@@ -26,6 +26,7 @@ from .records import Aggregate, World
 from .segments import flow_to, plan, read_inside, take_step
 from .signals import (
     SIGNAL,
+    expect_receivers,
     next_arrival,
     next_arrival_low,
     read_signal,
@@ -236,6 +237,8 @@ def deliver(world: World) -> None:
             signals.head = first
             world.inspect(world, world.aggregates[world.culprit], LONG_ROUNDS)
         for row in range(first, end, SIGNAL):
+            if world.size > LARGE and row + 4 * SIGNAL < end:
+                expect_receivers(world, row)
             channel = read_signal(world, row)
             low = world.values.data[int(signals.data[row + 1])]
             if world.id_unit > 0.0:
@@ -250,6 +253,7 @@ def deliver(world: World) -> None:
 @per_kind
 def receive(world: World, a: Aggregate, contact: int, low: float) -> None:
     if not a.active:
+        a.gap = world.now - a.time
         wake(world, a, low)
         if a.kind.noisy:  # the signal must find the state at its own time
             fire_due(world, a, False)

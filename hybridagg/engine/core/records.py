@@ -239,6 +239,8 @@ class Aggregate:
     alarm: float = 0.0
     """The time of the first timer."""
     alarm_low: float = 0.0
+    gap: float = inf
+    """The time since the instant before, if a signal opened this one for it, and else infinite."""
     stride: float = 0.0
     """The next step of the implicit method, ..."""
     opening: float = inf

@@ -74,6 +74,11 @@ PLAY = 4.0
 """So many rounding errors past a kink, the flow switches back. Any sooner, it could chatter."""
 
 
+DISTANT, OUTLASTS = 1e-3, 1.5
+"""A guard this far from its boundary, for its size, is not searched if a bound keeps it away for so
+many times the last gap between signals: the next will most likely end the segment first."""
+
+
 def seek_roots(world: World, a: Aggregate) -> float:
     """Set `root` and `beyond` for each guard that may be the first to have one, and return that.
 
@@ -96,6 +101,12 @@ def seek_roots(world: World, a: Aggregate) -> float:
                 bounded, change = guard.curve, movement(world.curves, guard.curve, a.degree, span)
             if height > change + _noise(world, guard, change) or change == 0.0:
                 continue
+            if height > DISTANT * guard.scale and a.degree == ORDER and change < inf:
+                clear = 0.9 * span * min(height / change, 1.0)  # the bound is convex in the span
+                if clear * a.unit > OUTLASTS * a.gap:
+                    a.span = span = clear
+                    bounded = -1
+                    continue
         world.curves[guard.curve] = guard.level
         if guard.is_kink and guard.side * world.curves[guard.curve + 1] < 0.0:
             height = _with_play(world, guard, height)

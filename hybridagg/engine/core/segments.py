@@ -113,7 +113,7 @@ def begin_segment(world: World, a: Aggregate) -> None:
             first_root = _retake(world, a, first_root * (1.0 + 0.1 * INSIDE))
     if a.kind.has_curved and first_root < inf:
         first_root = look_closer(world, a, first_root)
-    a.at_root = first_root < inf
+    a.at_root, a.gap = first_root < inf, inf
     a.reach = first_root if a.at_root else a.span
     if a.reach < inf:
         a.edge, a.edge_low = add(a.start, a.start_low, a.reach * a.unit, 0.0)

@@ -146,6 +146,13 @@ def sort_signals(world: World, first: int, end: int) -> None:
         gap //= 3
 
 
+def expect_receivers(world: World, row: int) -> None:
+    """Fetch the record of a later signal's receiver, and what an earlier one's refers to."""
+    data = world.signals.data
+    prefetch(world.aggregates, world.channels[int(data[row + 4 * SIGNAL + 2])].receiver)
+    expect(world, world.channels[int(data[row + 2 * SIGNAL + 2])].receiver)
+
+
 def read_signal(world: World, row: int) -> Channel:
     """Put a signal's values in `world.signal`, in the order of the receiver's fields."""
     channel = world.channels[int(world.signals.data[row + 2])]

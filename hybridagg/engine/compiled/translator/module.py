@@ -14,8 +14,9 @@ from .assembly import Assembly, Register, Type, Untranslatable, Value, literal, 
 from .functions import Body, flattened
 from .operators import compare, is_known
 
-INLINED = 60
-"""Instructions. A function no longer than this is always inlined, and LLVM decides on the rest."""
+INLINED, INLINED_AS_ONE = 60, 300
+"""Instructions. A function no longer than this is always inlined, and LLVM decides on the rest.
+The second is for a module with constants, much of whose code then folds away."""
 
 
 class Translated(NamedTuple):
@@ -153,7 +154,9 @@ class Module:
                 given = f"{translated.returned} {whole}, {code.typed(part, part.type)}, {k}"
                 whole = code.emit(None, f"insertvalue {given}").name
             code.lines.append(f"ret {translated.returned} {whole}")
-        inlining = "alwaysinline" * (len(code.lines) <= INLINED)
+        inlining = "alwaysinline" * (
+            len(code.lines) <= (INLINED_AS_ONE if self.constants else INLINED)
+        )
         head = f"internal fastcc {translated.returned} {symbol}"
         self._define(head, [*flattened(args)], inlining, code)
         return translated
