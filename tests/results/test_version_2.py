@@ -2,7 +2,7 @@
 
 `run_v2.npz` is a scheme "lab", run to t = 2.5 with seed 7:
 
-- the population "cell" starts from one with V = 1. V doubles in a unit of time, and then it divides.
+- the population "cell" starts from one with V = 1. V doubles in a unit of time; then it divides.
 - "clock" sends the sizes 1, 2, ... every 0.25. It measures their 85th percentile, "top", and their
   mean for odd and for even ones, "sizes".
 - "walk" has dx = dW and dy = 3 dt + 2 dW, with one W.

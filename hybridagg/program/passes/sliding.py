@@ -11,10 +11,9 @@ from collections import defaultdict
 from collections.abc import Collection
 
 import sympy
-from sympy.utilities.iterables import strongly_connected_components
 
 from ...model.symbols import ModelSymbol, t
-from ...model.sympy_internals import Boolean
+from ...model.sympy_internals import Boolean, strongly_connected_components
 from ..form.actions import Fail, Release, Switched
 from ..form.conditions import canonical
 from ..form.form import FIRST, Form, Rule
