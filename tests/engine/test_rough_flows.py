@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sympy
 from pytest import approx
-from scipy.integrate import DOP853
+from scipy.integrate import DOP853, solve_ivp
 from scipy.optimize import brentq
 
 import hybridagg as ha
@@ -154,3 +154,17 @@ def test_switches_go_on_from_an_edge_at_which_the_solver_stalls(simulate, method
     a.flow({a.state("y", 0): sympy.Min(x, 0), a.state("z", 0): sympy.Min(edge - ha.t, 0)})
     final, area = simulate(a, until=4, method=method).final, -((4 - edge) ** 2) / 2
     assert [final["x"], final["y"], final["z"]] == approx([edge - 4, area, area], rel=1e-7)
+
+
+def test_line_of_empty_tanks_fills_under_clipped_roots(simulate):
+    def rates(levels, root):
+        flows = [1, *map(root, levels)]
+        return [flows[i] - flows[i + 1] for i in range(len(levels))]
+
+    a = ha.Aggregate("a")
+    levels = [a.state(f"x{i}", 0) for i in range(3)]
+    a.flow(dict(zip(levels, rates(levels, lambda x: sympy.sqrt(sympy.Max(x, 0))), strict=True)))
+    right = solve_ivp(
+        lambda t, y: rates(y, lambda x: max(x, 0) ** 0.5), (0, 3), [0, 0, 0], rtol=1e-11, atol=1e-14
+    )
+    assert list(simulate(a, until=3).final.values()) == approx(right.y[:, -1], rel=1e-6)

@@ -82,7 +82,7 @@ class Integration:
             times = [abs(size / rate) for size, rate in pairs if size and rate]
             step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
             step = max(step, EPSILON * abs(system.t))  # nor does a state
-        short = 1 / 30
+        short, share = 1 / 30, 1.0
         if self.is_multistep:
             step *= math.sqrt(tolerances.rtol)  # they start at order one
             short *= 0.01 * math.sqrt(tolerances.rtol)
@@ -92,10 +92,17 @@ class Integration:
             self._open(0.0, y, step)
             if not self._try_step():
                 step *= 1e-4
-            elif tries_left and self.solver.t < step * (short if self.start_floor.any() else 1e-6):
-                step = self.solver.t  # the floor was set for a step that proved far too long
-            else:
+                continue
+            last, share = share, self.solver.t / step
+            # A start such as t**1.5 looks the same at every scale, so a shorter step is no help.
+            is_self_similar = math.isclose(share, last, rel_tol=1e-3) and self.start_floor.any()
+            if (
+                is_self_similar
+                or not tries_left
+                or share >= (short if self.start_floor.any() else 1e-6)
+            ):
                 return
+            step = self.solver.t  # the floor was set for a step that proved far too long
         raise Stall(system)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Integration:
