@@ -34,6 +34,10 @@ def _rewound(cls: type) -> NDArray[np.bool_]:
     return kept
 
 
+RESERVE = 6
+"""More would spare little copying, and many kept runs would pass a limit on addresses."""
+
+
 def _address(buffer: Any) -> int:
     return ctypes.addressof(buffer.data.contents)
 
@@ -162,16 +166,15 @@ class NativeMemory(Memory):
         ctypes.memmove(target, values.tobytes(), values.nbytes)
 
     def resize(self, buffer: Any, capacity: int) -> None:
-        """In place unless a result still reads the block, which spares a long log its copying."""
+        """A long log reserves addresses, which cost nothing until written, so it rarely moves."""
         self.is_large |= capacity > LARGE
         before = _address(buffer) if buffer.capacity else 0
         block = self._blocks.pop(before)[0] if before else np.zeros(0)
-        try:
-            block.resize(capacity)
-        except ValueError:
-            block = np.concatenate([block, np.zeros(capacity - len(block))])
-        finally:
-            buffer.data = ctypes.cast(self._keep(block), ctypes.POINTER(ctypes.c_double))
+        room = block.base
+        if room is None or len(room) < capacity:
+            room = np.empty(capacity * (RESERVE if buffer.is_log and capacity > LARGE else 1))
+            room[: len(block)] = block
+        buffer.data = ctypes.cast(self._keep(room[:capacity]), ctypes.POINTER(ctypes.c_double))
         buffer.capacity = capacity
         if self.image is not None:
             self._spans[self._spans[:, 0] == before, 0] = _address(buffer)
