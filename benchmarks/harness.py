@@ -125,8 +125,9 @@ def measure(contender: Contender, reference: Reference) -> Result:
 
 
 def is_enough(timings: list[float]) -> bool:
-    # A first untraced run may still compile something, so it stands alone only if it is very long.
-    return sum(timings) > TIMING_SECONDS * (1 if len(timings) > 1 else 5)
+    # Any one run may still compile something, so the longest counts only if it is very long.
+    total = sum(timings)
+    return total - max(timings, default=0) > TIMING_SECONDS or total > 5 * TIMING_SECONDS
 
 
 def find_loosest(contender: Contender, reference: Reference) -> tuple[Runner, Result]:
