@@ -172,7 +172,7 @@ class NativeMemory(Memory):
         block = self._blocks.pop(before)[0] if before else np.zeros(0)
         room = block.base
         if room is None or len(room) < capacity:
-            room = np.empty(capacity * (RESERVE if buffer.is_log and capacity > LARGE else 1))
+            room = np.zeros(capacity * (RESERVE if buffer.is_log and capacity > LARGE else 1))
             room[: len(block)] = block
         buffer.data = ctypes.cast(self._keep(room[:capacity]), ctypes.POINTER(ctypes.c_double))
         buffer.capacity = capacity
