@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...hardware import LANES, Lanes
-from ..core.records import Routine, Word
+from ..core.records import Routine, Word, World
 
 SCALARS: dict[Any, Any] = {
     float: ctypes.c_double,
@@ -25,7 +25,7 @@ SCALARS: dict[Any, Any] = {
 
 @functools.cache
 def field_types(cls: type) -> dict[str, Any]:
-    hints = typing.get_type_hints(cls, include_extras=True)
+    hints = typing.get_type_hints(cls, localns={"World": World}, include_extras=True)
     return {
         name: Routine if typing.get_origin(hint) is Callable else hint
         for name, hint in hints.items()
