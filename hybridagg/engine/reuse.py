@@ -50,7 +50,9 @@ def driver_for_batches(starts: Starts, settings: Settings) -> Driver:
 
 def release(driver: Driver) -> None:
     """Its run has ended well, and nothing will ask the driver about it again."""
-    if driver.shape is not None and not driver.memory.is_large:
+    if driver.memory.is_large:
+        driver.program.spares.pop(driver.shape, None)  # so the next takes no image in vain
+    elif driver.shape is not None:
         driver.program.spares.get(driver.shape, []).append(driver)
 
 

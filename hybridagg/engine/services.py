@@ -11,7 +11,7 @@ from .core.implicit.stiffness import is_stiff
 from .core.records import Aggregate, Buffer, World
 from .equipment import GIVERS, bind_equipment
 from .handle import ScriptRunner
-from .interpreted.memory import Memory
+from .interpreted.memory import LONG_LOG, Memory
 from .interpreted.namespace import UserError, call_user
 from .populations import Pools
 from .scipy.system import OdeSystem
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 SOLVER_STEP = 100
 """The work that a step of SciPy counts as."""
-LONG_LOG = 2**17
-"""Numbers. A longer log grows by a quarter at a time, and so wastes little."""
 
 
 class RecordingFull(Exception):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +17,8 @@ from ..model.probes import OWN
 from ..structure.levels import NOBODY, Indices, Level, Socket
 from ..structure.routes import Routes
 from .algebra.graph import Value
+
+MOST_REMEMBERED = 4096
 
 
 @dataclass
@@ -49,23 +53,23 @@ class Layout:
             name: slot for name, slot in self.states.items() if name not in lengths
         } | self.parameters
 
-    def names(self, what: str) -> dict[str, Any]:
+    def names(self, what: str) -> Mapping[str, Any]:
         match what:
             case "state":
                 return self.states
             case "parameter":
                 return self.parameters
             case "result":
-                return self.states | self.definitions | self.measures
+                return ChainMap(self.measures, self.definitions, self.states)
             case "measure":
                 return self.measures
             case "statistic":
-                return self.measures | self.classes
+                return ChainMap(self.classes, self.measures)
             case "event":
                 return self.events
             case "variable":
-                return self.states | self.definitions
-        return self.states | self.definitions | self.parameters
+                return ChainMap(self.definitions, self.states)
+        return ChainMap(self.parameters, self.definitions, self.states)
 
 
 class Shape(NamedTuple):
@@ -106,12 +110,26 @@ class Catalog:
 
     def select(self, path: str, what: str) -> tuple[list[Selection], bool]:
         """All that `path` names, and whether it is a pattern. `what` is as `Layout.names` takes."""
+        if not isinstance(path, str):
+            return self._select(path, what)
+        if (found := self._selected.get((path, what))) is None:
+            if len(self._selected) >= MOST_REMEMBERED:
+                self._selected.clear()
+            found = self._selected[path, what] = self._select(path, what)
+        return [*found[0]], found[1]
+
+    @functools.cached_property
+    def _selected(self) -> dict[tuple[str, str], tuple[list[Selection], bool]]:
+        """Many runs of one model are asked for the same paths."""
+        return {}
+
+    def _select(self, path: str, what: str) -> tuple[list[Selection], bool]:
         found = self.level.locate(path)
         label = "state or definition" if what in ("variable", "value") else what
         label = "measure" if what == "statistic" else label
         layouts = self.by_layout(found.leaves if found.level.is_leaf else found.leaves[:0])
         is_probe = found.last is None and any(
-            OWN in each.names(what) | each.classes for each, _ in layouts
+            OWN in each.names(what) or OWN in each.classes for each, _ in layouts
         )
         name = OWN if is_probe else found.name(label)
         if what == "event" and found.leaves.size and found.leaves[0] + 1 in self.level.populations:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,11 @@ from ..engine.core.clock import residue
 from ..engine.core.journal import TRACE_COLUMNS
 from ..engine.recording import Matrix, Recording, Vector
 from ..errors import ModelError
+from ..program.algebra.evaluation import evaluate_all
+from ..program.algebra.graph import slot_of, walk
 from ..program.catalog import Layout, Selection, Shape
 from ..structure.levels import Indices
-from .values import Moment, read
+from .values import Moment, as_shown, formula_of
 
 T, TIME, AGGREGATE, START, UNIT, DEGREE = range(len(TRACE_COLUMNS))
 CELLS = len(TRACE_COLUMNS)
@@ -22,24 +26,22 @@ CELLS = len(TRACE_COLUMNS)
 SAMPLES = 1000
 """A curve has at least about this many points, and in each solver step `PER_STEP`."""
 PER_STEP = 8
-BLOCK = 4096
-"""Segments evaluated together. So few stay in the processor's cache for all their terms."""
-FEW = 500
-"""Values. NumPy takes about as long over so many as over one."""
+BLOCK = 2**15
+"""Values that are computed together. So few stay in the processor's cache for all their terms."""
 
 
-def _flowing(segments: Matrix, elapsed: Vector, slots: range, shape: Shape) -> Matrix:
-    """Some cells, each in all these rows of a trace."""
-    s, degrees = (elapsed - segments[:, START]) / segments[:, UNIT], segments[:, DEGREE]
-    first, count = CELLS + shape.n_traced + slots.start * shape.terms, int(degrees.max()) + 1
-    series = segments[:, first : first + len(slots) * shape.terms].T
-    terms = series.reshape(len(slots), shape.terms, -1)[:, :count]
-    terms = np.where(np.arange(count)[:, None] <= degrees, terms, 0.0)
-    value = np.zeros((len(slots), len(segments)))
-    for k in range(count - 1, -1, -1):
-        value = value * s + terms[:, k]
-    held = segments[:, CELLS + slots.start : CELLS + slots.stop].T
-    return np.where(elapsed <= segments[:, TIME], held, value)
+def _flowing(trace: Matrix, rows: Indices, elapsed: Vector, slots: Indices, shape: Shape) -> Matrix:
+    """By cell and row of a trace."""
+    head, cells = trace[rows, :CELLS].T, CELLS + slots[:, None]
+    s, degrees = (elapsed - head[START]) / head[UNIT], head[DEGREE]
+    numbers, starts, lowest = trace.reshape(-1), rows * trace.shape[1], degrees.min()
+    series = starts + (CELLS + shape.n_traced + slots[:, None] * shape.terms)
+    value = np.zeros(series.shape)
+    for k in range(int(degrees.max()), -1, -1):
+        term = numbers[k:].take(series)
+        value *= s
+        value += term if k <= lowest else np.where(k <= degrees, term, 0.0)
+    return np.where(elapsed <= head[TIME], numbers.take(starts + cells), value)
 
 
 class Dense:
@@ -80,20 +82,16 @@ class Dense:
 
     def at(self, selections: list[Selection], times: Vector, side: str) -> list[NDArray[Any]]:
         """For each selection, a row of values for each of its leaves."""
-        found, last, place = [], None, None
-        known: dict[int, Matrix] = {}
-        for layout, name, leaves in selections:
-            if leaves is not last:
-                last, known = leaves, {}
-                place = (
-                    self.catalog.rows(leaves)[:, None],
-                    *self._place(layout, leaves, times, side),
-                )
-            assert place is not None
-            values = self._read(layout, name, *place, times, known)
-            if not (is_alive := self.is_alive(leaves, times, side)).all():
-                values = np.where(is_alive, values, np.nan)
-            found.append(values)
+        found: list[NDArray[Any]] = []
+        for _, alike in itertools.groupby(selections, lambda x: x.leaves.tobytes()):
+            (layout, *_), names, (leaves, *_) = zip(*alike, strict=True)
+            rows, elapsed = self._place(layout, leaves, times, side)
+            instances = self.catalog.rows(leaves).repeat(len(times))
+            points = instances, rows.ravel(), elapsed.ravel(), np.tile(times, len(leaves))
+            values = self._read(layout, names, *points).reshape(len(names), *rows.shape)
+            own = [as_shown(layout, *each) for each in zip(names, values, strict=True)]
+            is_alive = self.is_alive(leaves, times, side)
+            found += own if is_alive.all() else [np.where(is_alive, x, np.nan) for x in own]
         return found
 
     def is_alive(self, leaves: Indices, times: Vector, side: str) -> NDArray[np.bool_]:
@@ -122,38 +120,31 @@ class Dense:
     def _read(
         self,
         layout: Layout,
-        name: str,
+        names: Sequence[str],
         instances: Indices,
         rows: Indices,
         elapsed: Vector,
         t: Vector,
-        known: dict[int, Matrix],
-    ) -> NDArray[Any]:
-        """At few times, many cells cost no more than one. Those are kept in `known`."""
+    ) -> Matrix:
+        """By name and point. A point is an instance, a row of its trace, and a time."""
         trace, shape = self.recording.traces[layout.kind], self.catalog.shapes[layout.kind]
-
-        def cell(slot: int) -> Vector:
-            if slot >= shape.n_traced:
-                return self.cells[layout.kind][instances, slot]
-            if slot >= shape.n_flowing:
-                return trace[rows, CELLS + slot]
-            all_rows, all_elapsed = rows.ravel(), elapsed.ravel()
-            if 0 < rows.size <= FEW:
-                if slot not in known:
-                    width = FEW // rows.size
-                    slots = range(shape.n_flowing)[slot - slot % width :][:width]
-                    found = _flowing(trace[all_rows], all_elapsed, slots, shape)
-                    known.update(zip(slots, found.reshape(-1, *rows.shape), strict=True))
-                return known[slot]
-            values, slots = np.empty(rows.size), range(slot, slot + 1)
-            for start in range(0, rows.size, BLOCK):
-                block = slice(start, start + BLOCK)
-                values[block] = _flowing(trace[all_rows[block]], all_elapsed[block], slots, shape)[
-                    0
-                ]
-            return values.reshape(rows.shape)
-
-        return np.broadcast_to(read(layout, name, cell, t, self.callables), rows.shape)
+        formulas = [formula_of(layout, name, self.callables) for name in names]
+        slots = [slot for slot in map(slot_of, walk(formulas)) if slot is not None]
+        flowing = np.array([slot for slot in slots if slot < shape.n_flowing], np.int64)
+        values, length = np.empty((len(names), len(rows))), max(BLOCK // (len(flowing) + 4), 256)
+        for start in range(0, len(rows), length):
+            block = slice(start, start + length)
+            found = _flowing(trace, rows[block], elapsed[block], flowing, shape)
+            cells = dict(zip(flowing.tolist(), found, strict=True))
+            for slot in slots:
+                if slot >= shape.n_traced:
+                    cells[slot] = self.cells[layout.kind][instances[block], slot]
+                elif slot >= shape.n_flowing:
+                    cells[slot] = trace[rows[block], CELLS + slot]
+            callables = self.callables[layout.kind]
+            for k, row in enumerate(evaluate_all(formulas, cells.__getitem__, t[block], callables)):
+                values[k, block] = row
+        return values
 
     def curve(
         self, layout: Layout, name: str, leaf: int, most: int | None = None
@@ -186,9 +177,9 @@ class Dense:
             stamps[segment] + fraction * (next_stamps - stamps)[segment], next_stamps[segment]
         )
         elapsed[last], times[last] = ends, next_stamps
-        values = self._read(
-            layout, name, self.catalog.row_of[aggregate], own[segment], elapsed, times, {}
-        )
+        instances = np.full(len(times), self.catalog.row_of[aggregate])
+        (values,) = self._read(layout, [name], instances, own[segment], elapsed, times)
+        values = as_shown(layout, name, values)
 
         same = values[:-1] == values[1:]
         if flows:

@@ -135,8 +135,13 @@ class Run:
         labels, order = self._catalog.labels(selections)
         if np.ndim(t) == 0:
             return pd.Series([rows[i][0] for i in order], labels, name=times[0])
-        columns = {label: rows[i] for label, i in zip(labels, order, strict=True)}
-        return pd.DataFrame(columns, pd.Index(times, name="t"))
+        columns, index = (
+            dict(zip(labels, map(rows.__getitem__, order), strict=True)),
+            pd.Index(times, name="t"),
+        )
+        if rows and all(row.dtype == float for row in rows):  # pandas takes one array far sooner
+            return pd.DataFrame(np.array([*columns.values()]).T, index, [*columns], copy=False)
+        return pd.DataFrame(columns, index)
 
     def _alive(self, selections: list[Selection], times: NDArray[np.float64]) -> list[Selection]:
         """Of several members, only those that are there at one of the times."""

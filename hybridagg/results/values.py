@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..engine.recording import Vector
 from ..errors import ModelError, UnknownPath
 from ..program.algebra.evaluation import evaluate
+from ..program.algebra.graph import Value, read
 from ..program.catalog import Catalog, Layout, Selection
 from ..structure.levels import Indices
 from .unsaved import UnsavedMemory, unsaved_call
@@ -65,19 +66,21 @@ def listed(paths: Iterable[str | Iterable[str]]) -> list[str]:
     ]
 
 
-def read(
-    layout: Layout, name: str, cell: Callable[[int], Any], t: float | Vector, callables: Callables
-) -> NDArray[Any]:
-    """A state, parameter or definition, given the values of the cells. A mode comes by name."""
-    if name in layout.definitions:
-        if function := unsaved_call(layout.definitions[name], callables[layout.kind]):
-            raise ModelError(
-                f"{name!r} calls the Python function {function!r}, which a file cannot hold. "
-                "Compute it from the states, or repeat the run with "
-                "simulate(model, run.t_end, **run.options)."
-            )
-        return evaluate(layout.definitions[name], cell, t, callables[layout.kind])
-    values = cell(layout.states[name] if name in layout.states else layout.parameters[name])
+def formula_of(layout: Layout, name: str, callables: Callables) -> Value:
+    """Of a state, parameter or definition, in the cells."""
+    if name not in layout.definitions:
+        return read("cell", (layout.states if name in layout.states else layout.parameters)[name])
+    if function := unsaved_call(layout.definitions[name], callables[layout.kind]):
+        raise ModelError(
+            f"{name!r} calls the Python function {function!r}, which a file cannot hold. "
+            "Compute it from the states, or repeat the run with "
+            "simulate(model, run.t_end, **run.options)."
+        )
+    return layout.definitions[name]
+
+
+def as_shown(layout: Layout, name: str, values: NDArray[np.float64]) -> NDArray[Any]:
+    """A mode comes by name."""
     if name == "mode" and layout.modes:
         return np.array(layout.modes, object)[values.astype(int)]
     return values
@@ -184,8 +187,9 @@ class States(ByPath):
             return saved
         cells, rows = moment.cells[layout.kind], self._catalog.rows(leaves)
         t = moment.times(leaves)[0]
-        values = read(layout, name, lambda slot: cells[rows, slot], t, moment.callables)
-        return np.broadcast_to(values, leaves.shape)
+        formula = formula_of(layout, name, moment.callables)
+        values = evaluate(formula, lambda k: cells[rows, k], t, moment.callables[layout.kind])
+        return as_shown(layout, name, np.broadcast_to(values, leaves.shape))
 
 
 class Measures(ByPath):

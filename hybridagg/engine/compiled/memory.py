@@ -16,7 +16,16 @@ from ..core import batches
 from ..core.batches import Image
 from ..core.faults import Fault
 from ..core.records import Aggregate, Buffer, Routine
-from ..interpreted.memory import LARGE, LASTING, Memory, Record, Reference, References, Routines
+from ..interpreted.memory import (
+    LARGE,
+    LASTING,
+    LONG_LOG,
+    Memory,
+    Record,
+    Reference,
+    References,
+    Routines,
+)
 from . import crossing, machine, structs
 from .translator.assembly import RAISED
 
@@ -172,7 +181,7 @@ class NativeMemory(Memory):
         block = self._blocks.pop(before)[0] if before else np.zeros(0)
         room = block.base
         if room is None or len(room) < capacity:
-            room = np.zeros(capacity * (RESERVE if buffer.is_log and capacity > LARGE else 1))
+            room = np.zeros(capacity * (RESERVE if buffer.is_log and capacity > LONG_LOG else 1))
             room[: len(block)] = block
         buffer.data = ctypes.cast(self._keep(room[:capacity]), ctypes.POINTER(ctypes.c_double))
         buffer.capacity = capacity

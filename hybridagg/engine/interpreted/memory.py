@@ -23,8 +23,10 @@ Reference = Any
 """What a record's field holds: here the object itself, and in native memory an address."""
 References = NDArray[Any]
 Record = TypeVar("Record")
-LARGE = 2**17
-"""Numbers in a buffer."""
+LARGE = 2**20
+"""Numbers in a buffer. A run that fills more takes far longer than building a world does."""
+LONG_LOG = 2**17
+"""Numbers. A longer log grows by a quarter at a time, and so wastes little."""
 Routines = dict[str, Any]
 """Functions, by the name of the field that is to hold each."""
 LASTING: dict[type, set[str]] = {

@@ -39,9 +39,20 @@ def evaluate(
     elapsed: Any = 0.0,
 ) -> NDArray[np.float64]:
     """`cell(slot)` gives the values of a cell. Outside its domain a formula is NaN."""
+    return evaluate_all([value], cell, t, callables, elapsed)[0]
+
+
+def evaluate_all(
+    values: list[Value],
+    cell: Callable[[int], Any],
+    t: Any,
+    callables: list[Callable[..., float]],
+    elapsed: Any = 0.0,
+) -> list[NDArray[np.float64]]:
+    """What they share is computed once."""
     known: dict[Node, Any] = {}
     with np.errstate(all="ignore"):
-        for node in walk([value]):
+        for node in walk(values):
             args = [known.get(arg, arg) for arg in node.args]
             if node.op in OPERATIONS:
                 known[node] = OPERATIONS[node.op](*args)
@@ -53,4 +64,4 @@ def evaluate(
                 known[node] = cell(slot)
             else:
                 known[node] = {TIME: t, ELAPSED: elapsed}.get(node, np.nan)
-    return np.asarray(known.get(value, value), float)
+    return [np.asarray(known.get(value, value), float) for value in values]
