@@ -27,6 +27,9 @@ from .writer import Writer
 _CODES = {"/": QUOTIENT, "abs": ABSOLUTE, "select": CHOICE, "<": LESS, "==": EQUAL}
 _X, _Y = read("name", field="x"), read("name", field="y")
 
+WINDOW = 96
+"""So many neighbouring instructions are sorted by depth, so that few wait for the one before."""
+
 Step = tuple[int | None, list[Value], int]
 """An instruction's code (None for a product), its operands, and a number in place of the last."""
 
@@ -45,7 +48,7 @@ class StageCode:
         pulses = find_pulses([(rate, True) for rate in rates], Expansion(whole.rates))
         limits = [x for pulse in pulses if pulse.sort != ROOT for x in (pulse.value, _room(pulse))]
         sizes = sizes_of([*rates, *whole.residuals])
-        tape = _Assembler([*whole.rates], [*rates, *limits], [*entries.values(), *sizes])
+        tape = _Assembler([*whole.rates], [rates, limits, [*entries.values(), *sizes]])
         self.pattern = [*entries]
         self.source = _function_source([*tape.functions])
         outputs = {"rates": rates, "sizes": sizes, "pulses": limits, "entries": entries.values()}
@@ -53,7 +56,9 @@ class StageCode:
         self.lists |= dict(zip(("rows", "columns"), np.array(self.pattern).T.copy(), strict=True))
         self.lists["words"] = _integers(itertools.chain(*tape.sections))
         ends = itertools.accumulate(map(len, tape.sections))
-        self.numbers = dict(zip(("first_rate", "first_entry", "end"), ends, strict=True))
+        self.numbers = dict(
+            zip(("first_rate", "first_pulse", "first_entry", "end"), ends, strict=True)
+        )
         self.numbers |= {"n_entries": len(entries), "n_pulses": len(limits) // 2}
         self.constants = np.array(tape.registers)
 
@@ -90,31 +95,34 @@ def _clipped(value: Node) -> Value:
 
 
 class _Assembler:
-    """Instructions in three sections: for what does not move, and for two lists of values.
+    """Instructions in sections: one for what does not move, and then one for each list of values.
 
     A register is used again once its value is spent, so that few leave the processor's cache.
     """
 
-    def __init__(self, leaves: list[Node], first: list[Value], second: list[Value]) -> None:
+    def __init__(self, leaves: list[Node], wanted: list[list[Value]]) -> None:
         self.registers = [0.0] * len(leaves)
         self.functions: dict[Node, int] = {}
-        self.sections: list[list[int]] = [[], [], []]
+        self.sections: list[list[int]] = [[] for _ in range(len(wanted) + 1)]
         self._slots: dict[Value, int] = {leaf: k for k, leaf in enumerate(leaves)}
         self._moving = set(leaves)
-        nodes = [*walk(first + second, self._slots.__contains__)]
-        early, outputs = set(walk(first)), {*first, *second}
-        for node in nodes:
-            if not self._moving.isdisjoint(node.args):
-                self._moving.add(node)
-        self._uses = Counter([*first, *second, *(arg for node in nodes for arg in node.args)])
+        section_of: dict[Node, int] = {}
+        for section, values in enumerate(wanted, 1):
+            for node in walk(values, lambda x: x in section_of or x in self._slots):
+                if not self._moving.isdisjoint(node.args):
+                    self._moving.add(node)
+                section_of[node] = section * (node in self._moving)
+        outputs = [*itertools.chain(*wanted)]
+        self._uses = Counter([*outputs, *(arg for node in section_of for arg in node.args)])
         steps: dict[Node, Step] = {}
         needed = Counter(outputs)
-        for node in reversed(nodes):
+        for node in reversed(section_of):
             if needed[node]:
                 steps[node] = self._step(node)
                 needed.update(steps[node][1])
         free: list[int] = []
-        for node, (code, operands, number) in reversed(steps.items()):
+        for node in _scheduled(dict(reversed(steps.items())), section_of):
+            code, operands, number = steps[node]
             moves, slots = node in self._moving, [*map(self.slot, operands)]
             for operand in operands:
                 needed[operand] -= 1
@@ -123,7 +131,7 @@ class _Assembler:
             to = self._slots[node] = free.pop() if moves and free else self._allot(0.0)
             words = [slots.pop(0) if code is None else code, to, *slots, 0, 0][: WORDS - 1]
             last = slots[2] if len(slots) == 3 else number
-            self.sections[moves * (1 if node in early else 2)] += [*words, last]
+            self.sections[section_of[node]] += [*words, last]
 
     def slot(self, value: Value) -> int:
         if value not in self._slots:
@@ -170,6 +178,17 @@ class _Assembler:
             and self._uses[value] == 1
             and (value in self._moving) == (user in self._moving)
         )
+
+
+def _scheduled(steps: dict[Node, Step], section_of: dict[Node, int]) -> list[Node]:
+    """`steps` has each node after its operands, and so has the result."""
+    depths: dict[Value, int] = {}
+    keys = {}
+    for place, node in enumerate(sorted(steps, key=section_of.__getitem__)):
+        code, operands, _ = steps[node]
+        depths[node] = 1 + max((depths.get(x, 0) for x in operands), default=0)
+        keys[node] = section_of[node], place // WINDOW, depths[node], code or 0
+    return sorted(keys, key=keys.__getitem__)
 
 
 def _function_source(formulas: list[Node]) -> str:

@@ -18,7 +18,7 @@ from ..records import Aggregate, World
 from .floors import SMALL, foresee, note_sizes
 from .sparse import factor, solve
 from .tableau import END, FROM_EIGEN, IS_NODE, POINTS, TO_EIGEN, TO_POWERS, TO_SLOPES
-from .tape import MIDDLE, find_jacobian, find_rates, is_finite, largest, load_constants
+from .tape import MIDDLE, find_jacobian, find_pulses, find_rates, is_finite, largest, load_constants
 
 FUSING = True
 
@@ -122,9 +122,10 @@ def _newton(world: World, a: Aggregate, step: float) -> float:
         if change < 0.01 * SETTLED or (
             iteration > 0 and change < LARGEST_LAST and change * change < SETTLED * (last - change)
         ):
-            return max(error, _pulse_error(a))
+            return max(error, _pulse_error(world, a, iteration))
         if not change < (last if iteration > 1 else inf):
-            return max(error, _pulse_error(a)) if change < 1.0 else inf  # what is left is rounding
+            # What is left is rounding, if it is small.
+            return max(error, _pulse_error(world, a, iteration)) if change < 1.0 else inf
         last = change
     return inf
 
@@ -173,9 +174,11 @@ def _correct(world: World, a: Aggregate) -> tuple[float, float]:
     return largest(worst * IS_NODE), largest(worst - worst * IS_NODE)
 
 
-def _pulse_error(a: Aggregate) -> float:
+def _pulse_error(world: World, a: Aggregate, iteration: int) -> float:
     """An error that shortens the step until no value that can hide a pulse moves too far."""
     tape, most = a.kind.stage_tape, 0.0
+    if iteration > 0:  # the first has found them with the Jacobian
+        find_pulses(world, a)
     for k in range(tape.n_pulses):
         value, room = tape.registers[tape.pulses[2 * k]], tape.registers[tape.pulses[2 * k + 1]]
         moved, least = largest(value) + largest(-value), -largest(-room)

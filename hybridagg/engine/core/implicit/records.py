@@ -16,7 +16,7 @@ class StageTape:
     """A flow as instructions; `conventions` explains them. Lists of integers name registers."""
 
     words: list[int] = UNSET
-    """The instructions for what no step changes, for the rates, and for the Jacobian and sizes."""
+    """The instructions for what no step changes, the rates, the pulses, the Jacobian and sizes."""
     registers: list[Lanes] = UNSET
     """They begin with the flowing states and the time."""
     rates: list[int] = UNSET
@@ -33,9 +33,10 @@ class StageTape:
     vectors: list[float] = UNSET
     """Room for two."""
     first_rate: int = 0
+    first_pulse: int = 0
     first_entry: int = 0
     end: int = 0
-    """These three divide `words`."""
+    """These four divide `words`."""
     n_entries: int = 0
     n_pulses: int = 0
 

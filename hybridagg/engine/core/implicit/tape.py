@@ -25,16 +25,21 @@ def load_constants(world: World, a: Aggregate) -> None:
 def find_rates(world: World, a: Aggregate) -> bool:
     """At the states and the time that the first registers hold. False if one has no value."""
     tape, check = a.kind.stage_tape, spread(0.0)
-    _run(world, a, tape.first_rate, tape.first_entry)
+    _run(world, a, tape.first_rate, tape.first_pulse)
     for i in range(a.kind.n_flowing):
         check = check + 0.0 * tape.registers[tape.rates[i]]
     return is_finite(check)
 
 
+def find_pulses(world: World, a: Aggregate) -> None:
+    """Where the rates have just been found."""
+    _run(world, a, a.kind.stage_tape.first_pulse, a.kind.stage_tape.first_entry)
+
+
 def find_jacobian(world: World, a: Aggregate) -> None:
-    """With the sizes, where the rates have just been found."""
+    """Likewise, with the pulses and the sizes."""
     tape = a.kind.stage_tape
-    _run(world, a, tape.first_entry, tape.end)
+    _run(world, a, tape.first_pulse, tape.end)
     for e in range(tape.n_entries):
         entry = tape.registers[tape.entries[e]][MIDDLE]
         tape.jacobian[e] = entry if abs(entry) < inf else 0.0
