@@ -106,9 +106,10 @@ class Stretches:
         driver.world.until, last = times[-1], None
         while not driver.spend(driver._advance, 1):
             z, now = driver.cells()[0][0], driver.world.aggregates[0].time
-            if last != (driver.world.firings, *z[self.n :]):
+            held = driver.world.firings, z[self.n :].tobytes()  # a NaN would never equal itself
+            if held != last:
                 self.starts.append((now, z))
-                last = driver.world.firings, *z[self.n :]
+                last = held
         simulation.advance(times[-1])
         states = {x: k for x, k in simulation.program.layouts[0][0].states.items() if k < self.n}
         run = simulation.result()
