@@ -36,8 +36,8 @@ _CAUSES = {
     "inside another switch. Give that case a mode, or smooth one switch.",
     faults.GRAZING: "the state only grazes the boundary, so the time of the event has no "
     "derivative. Move a parameter slightly.",
-    faults.STEEP_ROOT: "a state starts at rest at the zero of a root, where the slope is infinite, "
-    "so the run has no derivative by that start. Move it slightly, or leave it out of wrt.",
+    faults.STEEP_ROOT: "a state starts at rest at the zero of a root, or a jump reads it there. "
+    "The slope is infinite, so the run has no derivative. Move that value slightly.",
     faults.NEGATIVE_WEIGHT: "the weight of a measure is {:g}; it must not be negative.",
     faults.MANY_CLASSES: "by= of a measure has over {:g} values. Group them with sympy.floor.",
     faults.BAD_MEMBER: "a parameter of the new member is {:g}, against its assumptions. Check the "

@@ -267,7 +267,7 @@ def _solved(misfit: Misfit, names: list[str], by: str | None) -> Fit:
 
     try:
         squares = Squares(misfit.residuals, misfit.jacobian, *misfit.limits)
-        best, settled = squares.minimise(misfit.guess)
+        best, settled = squares.minimise_past_plateaus(misfit.guess)
     except KeyboardInterrupt:
         interrupted = Interrupted("`.values` of this exception holds the best values so far")
         interrupted.values = dict(zip(names, misfit.best.tolist(), strict=True))
@@ -279,7 +279,7 @@ def _solved(misfit: Misfit, names: list[str], by: str | None) -> Fit:
     freedom = len(errors) - len(names)
     scale = 1.0 if misfit.has_sigma else float(errors @ errors) / freedom if freedom else np.nan
     covariance = _covariance(misfit.information(best), scale)
-    runs = [misfit.run(each, best) for each in experiments]
+    outcomes = {each.label: misfit.outcome(each, best) for each in experiments}
     labels = pd.Index([each.label for each in experiments], name=by)
     index = pd.Index(np.concatenate([each.times for each in experiments]), name="t")
     if by is not None:
@@ -295,8 +295,8 @@ def _solved(misfit: Misfit, names: list[str], by: str | None) -> Fit:
         individual=pd.DataFrame(own, labels, list(experiments[0].places)),
         log_likelihood=misfit.log_likelihood(best),
         data=data,
-        residuals=data - np.hstack([predicted for _, _, predicted in runs]).T,
-        runs={each.label: run for each, (run, _, _) in zip(experiments, runs, strict=True)},
+        residuals=data - np.hstack([each.predicted for each in outcomes.values()]).T,
+        runs={label: each.run for label, each in outcomes.items()},
         _misfit=misfit,
     )
 

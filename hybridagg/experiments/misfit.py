@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,19 @@ from ..model.scheme import Scheme
 from ..program.catalog import Selection
 from ..results.run import Run
 from ..simulation import run_with
-from ..structure.levels import Indices
-from .sensitivities import Sensitivity
+from .sensitivities import Derivatives
 
 Error = Literal["additive", "proportional", "log"]
 NUDGE = 1e-5
 """Relative. A difference over it errs by about as much as the solver makes it err."""
+
+
+class Outcome(NamedTuple):
+    """A run, and what it gives for each observation. Without sensitivities, `slopes` is empty."""
+
+    run: Run
+    predicted: Matrix
+    slopes: Matrix
 
 
 @dataclass
@@ -37,10 +45,10 @@ class Experiment:
     times: Vector
     observed: Matrix
     spreads: Matrix
-    runs: dict[bytes, tuple[Run, Vector, Matrix]] = field(default_factory=dict)
-    """The last few by their values, each with the times at which it was read, and what was read."""
+    outcomes: dict[bytes, Outcome] = field(default_factory=dict)
+    """The last two, by their values."""
 
-    @property
+    @functools.cached_property
     def known(self) -> Flags:
         return ~np.isnan(self.observed)
 
@@ -89,10 +97,9 @@ class Misfit:
             remedy = f", with {own}{remedy[:-1]}, or give a guess and bounds that avoid this."
         raise ModelError(f"{list(self.columns)[column]!r} {fault} {where}{remedy}")
 
-    def run(self, each: Experiment, values: Vector) -> tuple[Run, Vector, Matrix]:
-        """An entry of `Experiment.runs`."""
+    def outcome(self, each: Experiment, values: Vector) -> Outcome:
         own = values[list(each.places.values())]
-        if (key := own.tobytes()) not in each.runs:
+        if (key := own.tobytes()) not in each.outcomes:
             given, settings = dict(zip(each.places, own.tolist(), strict=True)), each.settings
             parameters, initial = (
                 {path: given.get(path, value) for path, value in table.items()}
@@ -102,16 +109,16 @@ class Misfit:
             run = run_with(
                 self.model, end, replace(settings, parameters=parameters, initial=initial)
             )
-            when, columns = _at_events(each.times, run), list(self.columns.values())
-            found = np.concatenate(run._dense.at(columns, np.minimum(when, run.t_end), self.side))
-            if when[-1] > run.t_end:  # a run that has stopped keeps its state
-                last = np.concatenate(run._dense.at(columns, np.array([run.t_end]), "right"))
-                found[:, when > run.t_end] = last
-            each.runs = dict([*each.runs.items()][-1:]) | {key: (run, when, found)}
-        return each.runs[key]
+            found = Derivatives(run, len(settings.wrt)).held(
+                list(self.columns.values()), _at_events(each.times, run), self.side
+            )
+            each.outcomes = dict([*each.outcomes.items()][-1:]) | {key: Outcome(run, *found)}
+        return each.outcomes[key]
 
     def predicted(self, values: Vector) -> Vector:
-        return np.concatenate([self.run(each, values)[2][each.known] for each in self.experiments])
+        return np.concatenate(
+            [self.outcome(x, values).predicted[x.known] for x in self.experiments]
+        )
 
     def slopes(self, values: Vector) -> Matrix:
         """Of what is predicted."""
@@ -119,11 +126,9 @@ class Misfit:
             return self._slopes[1]
         slopes, first = np.zeros((len(self.observed), len(values))), 0
         for each in self.experiments:
-            places = np.array(list(each.places.values()))
+            places = list(each.places.values())
             if each.settings.wrt:
-                run, when, _ = self.run(each, values)
-                columns = list(self.columns.values())
-                own = Sensitivity(run, each.settings.wrt).held(columns, when, self.side)[each.known]
+                own = self.outcome(each, values).slopes[each.known]
             else:
                 own = self._differences(each, values, places)[each.known]
             slopes[first : first + len(own), places], first = own, first + len(own)
@@ -131,14 +136,14 @@ class Misfit:
         self._slopes = values.copy(), slopes
         return slopes
 
-    def _differences(self, each: Experiment, values: Vector, places: Indices) -> Matrix:
+    def _differences(self, each: Experiment, values: Vector, places: list[int]) -> Matrix:
         columns = []
-        for k in places.tolist():
+        for k in places:
             step = NUDGE * (max(abs(values[k]), 1e-3 * abs(self.guess[k])) or 1.0)
             ends = np.array([values, values])
             for end, limit, way in zip(ends, self.limits, (-step, step), strict=True):
                 end[k] += way * (abs(limit[k] - values[k]) > step)
-            below, above = (self.run(each, end)[2] for end in ends)
+            below, above = (self.outcome(each, end).predicted for end in ends)
             columns.append((above - below) / (ends[1, k] - ends[0, k]))
         return np.stack(columns, axis=-1)
 

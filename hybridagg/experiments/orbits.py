@@ -21,7 +21,7 @@ from ..model.scheme import Scheme
 from ..model.symbols import t
 from ..program.form.essentials import essentials
 from ..simulation import Simulation
-from .sensitivities import Sensitivity
+from .sensitivities import Derivatives
 
 MOST_INSTANTS = 100_000
 """Between two firings of the event."""
@@ -275,10 +275,11 @@ class Shooter:
                     "through it here."
                 )
             visits.append((simulation.t - settings.t0, _state_of(simulation)))
-        found, now = Sensitivity(simulation.result(), settings.wrt), [simulation.t]
+        found, now = Derivatives(simulation.result(), len(settings.wrt)), np.array([simulation.t])
         states = [simulation.catalog.select(path, "state")[0][0] for path in settings.wrt]
-        speeds, shifts = found.read(states, "speed", now, "right"), found.event_times(event)
-        slopes = found.slopes(states, now, "right")[:, 0] + speeds * shifts.to_numpy()[-1]
+        speeds = found.read(states, ["*speed"], now, "right")[:, 0]
+        shifts = found.shifts(simulation.catalog.select(event, "event")[0][0], now)
+        slopes = found.held(states, now, "right")[1][:, 0] + speeds * shifts
         period = simulation.t - settings.t0
         same = np.allclose(timers, _timers(simulation), rtol=0, atol=1e5 * settings.rtol * period)
         return Shot(start, period, visits[-1][1], speeds[:, 0], slopes, same, visits)

@@ -17,6 +17,11 @@ MOST_SEARCHES = 8
 """Each can change a value by ten orders of magnitude or more."""
 SLIGHT = 1e-8
 """A change in a value, or in the sum of squares, that the error of a run could explain."""
+FLAT = 1e-4
+"""A value that changes the residuals by a smaller share is on a plateau."""
+RUNGS = 2.0 ** np.array([-16, -12, -8, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6, 8, 10])
+"""Multiples of such a value, of either sign, among which the edge of its plateau is sought."""
+HALVINGS = 12
 
 
 class Squares(NamedTuple):
@@ -26,6 +31,43 @@ class Squares(NamedTuple):
     jacobian: Callable[[Vector], Matrix]
     lows: Vector
     highs: Vector
+
+    def minimise_past_plateaus(self, guess: Vector) -> tuple[Vector, bool]:
+        """As `minimise`. A value without a slope may still have an effect further off."""
+        guess = self._off_plateaus(guess)
+        for _ in range(MOST_SEARCHES):
+            best, settled = self.minimise(guess)
+            if (guess := self._off_plateaus(best)) is best:
+                return best, settled
+        return best, False
+
+    def _off_plateaus(self, point: Vector) -> Vector:
+        """A better point, or else the same."""
+        sizes = np.where(point, abs(point), 1.0)
+        effects = np.linalg.norm(self.jacobian(point), axis=0) * sizes
+        for k in np.flatnonzero(effects < FLAT * np.linalg.norm(self.residuals(point))):
+            for way, bound in ((-1, self.lows[k]), (1, self.highs[k])):
+                limit = way * (point[k] + (bound - point[k]) * (1 - RUNGS[0]))
+                rungs = np.unique(np.minimum(sizes[k] * np.append(-RUNGS, RUNGS), limit))
+                point = self._past_edge(point, k, way * rungs[rungs > way * point[k]])
+        return point
+
+    def _past_edge(self, start: Vector, k: int, rungs: Vector) -> Vector:
+        """Walk along one value until the residuals change, and then close in on where they do."""
+        level, point, ahead = self.residuals(start), start.copy(), iter(rungs)
+        inner, outer, size = start[k], None, np.linalg.norm(level)
+        for _ in range(len(rungs) + HALVINGS):
+            point[k] = next(ahead, inner) if outer is None else (inner + outer) / 2
+            if point[k] == inner:
+                break
+            residuals = self.residuals(point)
+            if np.linalg.norm(residuals) < (1 - FLAT) * size:
+                return point
+            if np.linalg.norm(residuals - level) <= FLAT * size:
+                inner = point[k]
+            else:
+                outer = point[k]
+        return start
 
     def minimise(self, guess: Vector) -> tuple[Vector, bool]:
         """The best values found, and whether the search settled there."""

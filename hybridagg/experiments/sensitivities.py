@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..engine.options import Options
 from ..engine.recording import Matrix, Vector
@@ -18,11 +18,17 @@ from ..errors import ModelError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
 from ..program.catalog import Catalog, Selection
+from ..results import tables
 from ..results.run import Run
 from ..simulation import run_with
+from .neighbours import Neighbours, Reading
 
 if TYPE_CHECKING:
     import pandas as pd
+
+PROBES = 200
+"""The most times at which a run is compared with its neighbours."""
+MOVE = "Move that value slightly, or leave it out of wrt."
 
 
 def sensitivity(
@@ -31,7 +37,8 @@ def sensitivity(
     """Differentiate a deterministic run by parameters and initial states, through its jumps.
 
     A path with `[*]` moves all those values together. The other keywords are those of `simulate`.
-    An event that only grazes its boundary has no derivative, and raises `SimulationError`.
+    A run without a derivative, as where an event only grazes its boundary or two that do not
+    commute coincide, raises `SimulationError`.
 
     >>> import hybridagg as ha
     >>> stone = ha.Aggregate("stone")
@@ -46,7 +53,7 @@ def sensitivity(
     if not paths:
         raise ModelError("wrt is empty. List the paths of parameters or initial states.")
     settings = replace(Settings.of(options, "sensitivity"), wrt=paths, record=True)
-    return Sensitivity(run_with(model, until, settings), paths)
+    return Sensitivity(model, until, settings)
 
 
 def differentiable(catalog: Catalog) -> list[Selection]:
@@ -57,8 +64,12 @@ def differentiable(catalog: Catalog) -> list[Selection]:
 class Sensitivity:
     """Derivatives, with a column for each path of `wrt`. `run` is the run itself."""
 
-    def __init__(self, run: Run, wrt: tuple[str, ...]) -> None:
-        self.run, self.wrt = run, list(wrt)
+    def __init__(self, model: Aggregate | Scheme, until: float, settings: Settings) -> None:
+        self.run, self.wrt = run_with(model, until, settings), list(settings.wrt)
+        self._until, self._probes = until, _quiet_times(self.run)
+        course = functools.partial(self._states, self._probes, "right")
+        self._neighbours = Neighbours(model, until, settings, self.run, course(self.run))
+        self._neighbours.check(course, MOVE)
 
     def __repr__(self) -> str:
         return f"<Sensitivity to {', '.join(self.wrt)} at t={self.run.t_end:g}>"
@@ -66,6 +77,8 @@ class Sensitivity:
     @functools.cached_property
     def final(self) -> pd.DataFrame:
         """Of each state and definition at the end, which moves if an event stopped the run."""
+        whole = functools.partial(self._states, np.append(self._probes, math.inf), "right")
+        self._neighbours.check(whole, f"{MOVE} If an event falls on until, use at(until, side).")
         return self._table(np.array(math.inf), "right")
 
     def at(self, t: ArrayLike, side: Literal["left", "right"] = "right") -> pd.DataFrame:
@@ -73,66 +86,106 @@ class Sensitivity:
         self.run.at(t, side=side)  # refuses a time outside the run
         return self._table(np.asarray(t, float), side)
 
-    def _table(self, times: Vector, side: str) -> pd.DataFrame:
-        import pandas as pd
-
-        smooth = differentiable(self.run._catalog)
-        labels, order = self.run._catalog.labels(smooth)
-        rows = self.held(smooth, times.ravel(), side)[order].swapaxes(0, 1)
-        index = pd.MultiIndex.from_product([times.ravel(), labels], names=["t", "path"])
-        return pd.DataFrame(
-            rows.reshape(-1, len(self.wrt)), index if times.ndim else labels, self.wrt
-        )
-
     def event_times(self, path: str) -> pd.DataFrame:
         """Of the time of each firing. The rows go with `run.event_times(path)`."""
         import pandas as pd
 
-        catalog, rows, times = self.run._catalog, [np.zeros((0, len(self.wrt)))], [np.zeros(0)]
-        for layout, name, leaves in catalog.select(path, "event")[0]:
+        rows, times = [np.zeros((0, len(self.wrt)))], [np.zeros(0)]
+        for layout, name, leaves in self.run._catalog.select(path, "event")[0]:
             for leaf in leaves[:, None]:
-                own = ".".join(filter(None, (catalog.level.leaf_path(leaf[0]), name)))
-                times.append(self.run.event_times(own))
-                rows.append(
-                    self.slopes([Selection(layout, name, leaf)], times[-1], "right", "shift")[0]
-                )
+                read = functools.partial(self._firings, Selection(layout, name, leaf))
+                self._neighbours.check(read, MOVE)
+                found = self._right(read)
+                times.append(found.times)
+                rows.append(found.slopes[0])
         order = np.argsort(np.concatenate(times), kind="stable")
         return pd.DataFrame(np.concatenate(rows)[order], columns=self.wrt).rename_axis("firing")
 
-    def held(self, selections: list[Selection], times: ArrayLike, side: str) -> NDArray[np.float64]:
-        """As `slopes`, but after its end a run keeps its last state."""
-        slopes, end = self.slopes(selections, times, side), [self.run.t_end]
-        later = np.asarray(times) > self.run.t_end
-        if later.any():
-            speeds = self.read(selections, "speed", end, "right")[..., None]
-            slopes[:, later] = self.slopes(selections, end, "right") + speeds * self._end_shift()
-        return slopes
+    def _table(self, times: Vector, side: str) -> pd.DataFrame:
+        import pandas as pd
 
-    def _end_shift(self) -> Vector | float:
-        catalog = self.run._catalog
-        stops = [e for e in catalog.everything("event") if f"{e.name}*stop" in e.layout.slopes]
-        for path in catalog.labels(stops)[0]:
-            if self.run.counts[path]:
-                return self.event_times(path).to_numpy()[-1]
-        return 0.0
+        labels, _, _, slopes = self._right(functools.partial(self._states, times.ravel(), side))
+        index = pd.MultiIndex.from_product([times.ravel(), labels], names=["t", "path"])
+        rows = slopes.swapaxes(0, 1).reshape(-1, len(self.wrt))
+        return pd.DataFrame(rows, index if times.ndim else labels, self.wrt)
 
-    def slopes(
-        self, selections: list[Selection], times: ArrayLike, side: str, tag: str = ""
-    ) -> NDArray[np.float64]:
-        """By value selected, by time, and by path of `wrt`."""
-        return self._read(selections, [f"{tag}{k}" for k in range(len(self.wrt))], times, side)
+    def _right(self, read: Callable[[Run], Reading]) -> Reading:
+        """With the slopes by each path from the run that has them right."""
+        found = read(self.run)
+        for k, source in enumerate(self._neighbours.sources):
+            if source is not self.run:
+                found.slopes[..., k] = read(source).slopes[..., k]
+        return found
 
-    def read(self, selections: list[Selection], suffix: str, times: ArrayLike, side: str) -> Matrix:
-        return self._read(selections, [suffix], times, side)[..., 0]
+    def _states(self, times: Vector, side: str, run: Run) -> Reading:
+        smooth = differentiable(run._catalog)
+        labels, order = run._catalog.labels(smooth)
+        values, slopes = Derivatives(run, len(self.wrt)).held(smooth, times, side)
+        return Reading(labels, times, values[order], slopes[order])
 
-    def _read(
-        self, selections: list[Selection], suffixes: list[str], times: ArrayLike, side: str
+    def _firings(self, event: Selection, run: Run) -> Reading:
+        """Those of `run` that are nearest to this run's. One may have moved past the end."""
+        derivatives = Derivatives(run, len(self.wrt))
+        own, times = (
+            tables.event_times(x._catalog, x._recording, [event]) for x in (self.run, run)
+        )
+        shifts = np.vstack([derivatives.shifts(event, times), np.full(len(self.wrt), np.nan)])
+        times = np.append(times, self._until)
+        nearest = ((times[:-1] + times[1:]) / 2).searchsorted(own)
+        label = f"the time of {run._catalog.labels([event])[0][0]}"
+        return Reading([label], own, times[None, nearest] - run.t0, shifts[None, nearest])
+
+
+def _quiet_times(run: Run) -> Vector:
+    """Each is well inside a step of all aggregates, so no event of a neighbour moves across it."""
+    stamps = [trace[:, 0] for trace in run._recording.traces]
+    stamps = np.unique(np.minimum(np.concatenate([[run.t0, run.t_end], *stamps]), run.t_end))
+    gaps = np.diff(stamps)
+    wide = np.flatnonzero(gaps >= min(1e-4 * gaps.sum(), gaps.max(initial=0)))
+    return (stamps[:-1] + gaps / 2)[wide[:: len(wide) // PROBES + 1]]
+
+
+@dataclass
+class Derivatives:
+    """Reads the definitions that `passes/sensitivities.py` adds, for `count` paths.
+
+    Arrays are by value selected and by time, and derivatives by path as well.
+    """
+
+    run: Run
+    count: int
+
+    def held(self, selections: list[Selection], times: Vector, side: str) -> tuple[Matrix, Matrix]:
+        """Values and their derivatives. After its end, a run keeps its last state."""
+        suffixes = ["", *(f"*{k}" for k in range(self.count))]
+        found, end = self.read(selections, suffixes, times, side), np.array([self.run.t_end])
+        if (later := times > end).any():
+            last = self.read(selections, [*suffixes, *["*speed"] * bool(self.count)], end, "right")
+            if self.count:
+                last = last[..., :-1] + last[..., -1:] * np.append(0.0, self._end_shift())
+            found[:, later] = last
+        return found[..., 0], found[..., 1:]
+
+    def shifts(self, event: Selection, times: Vector) -> Matrix:
+        """Of the times at which it fired in one instance."""
+        return self.read([event], [f"*shift{k}" for k in range(self.count)], times, "right")[0]
+
+    def _end_shift(self) -> Vector:
+        for layout, name, leaves in self.run._catalog.everything("event"):
+            for leaf in leaves[:, None] if f"{name}*stop" in layout.slopes else ():
+                event = Selection(layout, name, leaf)
+                if self.run.counts._values(event)[0]:
+                    return self.shifts(event, np.array([self.run.t_end]))[0]
+        return np.zeros(self.count)
+
+    def read(
+        self, selections: list[Selection], suffixes: list[str], times: Vector, side: str
     ) -> Matrix:
         derived = []
         for layout, name, leaves in selections:
-            own = replace(layout, definitions=layout.slopes)
-            derived += [Selection(own, f"{name}*{suffix}", leaves) for suffix in suffixes]
-        stamps = np.minimum(np.asarray(times, float), self.run.t_end)
-        blocks, width = self.run._dense.at(derived, stamps, side), len(suffixes)
+            own = replace(layout, definitions=layout.definitions | layout.slopes)
+            derived += [Selection(own, name + suffix, leaves) for suffix in suffixes]
+        stamps, width = np.minimum(times, self.run.t_end), len(suffixes)
+        blocks = self.run._dense.at(derived, stamps, side)
         stacks = [np.stack(blocks[k : k + width], -1) for k in range(0, len(blocks), width)]
         return np.concatenate([np.zeros((0, len(stamps), width)), *stacks])

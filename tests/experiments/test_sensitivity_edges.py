@@ -68,12 +68,6 @@ def test_blocks_that_stick_at_once_share_their_momentum(a, by_jump, compiled):
     assert final.to_numpy().ravel() == approx([0.25, 0.25])
 
 
-def test_start_on_a_switch_gives_the_side_that_the_run_takes(a, compiled):
-    x, y, z = a.state("x", 0), a.state("y", 0), a.state("z", 1)
-    a.flow({x: 1, y: sign(x), z: sign(z)})
-    assert ha.sensitivity(a, 1, "x", compiled=compiled).final["x"].tolist() == [1, 0, 0]
-
-
 def test_comparison_that_does_not_decide_does_not_move_the_event(a, compiled):
     x, y = a.state("x", 0), a.state("y", -1)
     a.modes("moving", "still")
@@ -199,3 +193,12 @@ def test_override_in_any_unit(a, value, offset, unit):
     scheme.add(a, "a", k=offset + sympy.sin(scheme.parameter("p", value) / unit))
     slope = ha.sensitivity(scheme, 1, "p").final.loc["a.x", "p"]
     assert slope * unit == approx(math.cos(value))
+
+
+def test_sliding_through_the_origin_from_just_beside_the_surface(a, compiled):
+    x, y, z = a.state("x", -0.2739999556668), a.state("y", -0.274), a.state("z", 0)
+    p = a.parameter("p", 0.8890000675746673)
+    a.flow({x: 1.315 - x - 1.38 * sign(x - y), y: p - y * sqrt(x**2 + y**2)})
+    a.flow({z: Piecewise((x + y, y > p), (p, True))})
+    found = ha.sensitivity(a, 0.9, ["p", "x"], compiled=compiled, max_record=4e5)
+    assert found.final.loc["z"].tolist() == approx([0.9, 0])

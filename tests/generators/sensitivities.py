@@ -12,12 +12,13 @@ import sympy
 import hybridagg as ha
 
 UNTIL = 2.3
+TIMES = UNTIL * np.geomspace(1e-3, 0.99, 60)
 STEP = 1e-6
 TIGHT = 1e-13
 
 
 def check(seed, compiled=False):
-    """Raise if a derivative of a final state, or of the time of an event, is wrong."""
+    """Raise if a derivative is wrong, is given where there is none, or is refused where it is."""
     rng = random.Random(seed)
     model, values = make(rng)
     wrt = [rng.choice(["a.p", "a.p", "a.k"]), rng.choice(["a.x", "a.x", "a.y"])]
@@ -26,27 +27,29 @@ def check(seed, compiled=False):
     except ha.SimulationError:
         return  # the model has no run to differentiate
     try:
-        found, refusal = ha.sensitivity(model, UNTIL, wrt, compiled=compiled), None
+        found = ha.sensitivity(model, UNTIL, wrt, compiled=compiled)
+        slopes, refusal = {event: found.event_times(event) for event in found.run.counts}, None
+        slopes |= {path: found.final.loc[path] for path in found.final.index}
     except ha.SimulationError as error:
-        found, refusal = None, error
+        slopes, refusal = {}, error
     smooth = True
     for path in wrt:
         sides = [_slopes(model, path, values[path], step, middle) for step in (STEP, -STEP)]
         if None in sides or not all(_agree(sides[0][key], sides[1][key]) for key in middle):
             smooth = False  # a coincidence, where each side has a derivative of its own, or none
-        elif found is not None:
-            for key in middle:
-                is_state = key in found.final.index
-                slope = found.final.loc[key, path] if is_state else found.event_times(key)[path]
-                expected = (sides[0][key] + sides[1][key]) / 2
-                assert _agree(np.asarray(slope), expected), (seed, path, key, slope, expected)
-    if refusal is not None and (smooth or "grazes" not in str(refusal)):
+        for key in () if None in sides else middle.keys() & slopes.keys():
+            above, below, slope = sides[0][key], sides[1][key], np.asarray(slopes[key][path])
+            assert np.allclose(above, below, 0.02, 0.02), (seed, path, key, "kink", above, below)
+            if _agree(above, below):
+                assert _agree(slope, (above + below) / 2), (seed, path, key, slope, above)
+    if refusal is not None and (smooth or "no derivative" not in str(refusal)):
         raise refusal
 
 
 def _outcome(run):
     states = {path: value for path, value in run.final.items() if path[-2:] in (".x", ".y", ".z")}
-    return states | {event: run.event_times(event) for event in run.counts}
+    course = run.at(np.minimum(TIMES, run.t_end), paths=list(states)).to_numpy()
+    return states | {event: run.event_times(event) for event in run.counts} | {"course": course}
 
 
 def _slopes(model, path, value, step, middle):

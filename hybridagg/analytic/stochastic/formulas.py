@@ -16,6 +16,10 @@ from .evaluator import LEVEL, Evaluator
 from .givens import Givens, Unstable
 from .levels import Tail
 from .nodes import NetworkNode
+from .tidy import factored
+
+LOAD = sympy.Dummy("load", positive=True)
+"""Sums are simplified in this one symbol, since a network's loads are long formulas."""
 
 
 class StationLaw:
@@ -38,11 +42,13 @@ class StationLaw:
             kind = f"M/G/{c}" + (f"/{limit}" if limit is not sympy.oo else "")
             raise NotSolvable(f"{node.name} is an {kind} station, for which no formula is known.")
         size = limit + 1 if limit is not sympy.oo else c if c is not sympy.oo else 0
+        self._load = LOAD if self.reversible and len(load.free_symbols) > 2 else load
         self._weights = [self._weight(n) for n in range(size)]
         self._tail = None
         if self.reversible and givens.sign(load) > 0:
-            ratio = load / (LEVEL + 1 if c is sympy.oo else c)
-            self._tail = Tail(size, ratio, givens, node.name)
+            ratio = self._load / (LEVEL + 1 if c is sympy.oo else c)
+            own = Givens({LOAD: givens.number(load)}) if self._load is LOAD else givens
+            self._tail = Tail(size, ratio, own, node.name)
         self._weights = self._weights or [sympy.S.One] * (self._tail is None)
         self._total = 1 if self._general else self._sum(lambda n: 1, Evaluator([], givens))
         self.loss = sympy.S.Zero if limit is sympy.oo else self._weights[-1] / self._total
@@ -80,7 +86,8 @@ class StationLaw:
             return function((n - c, c) if full else (0, n))
 
         if not self._general:
-            return self._sum(value, evaluator) / self._total
+            mean = self._sum(value, evaluator) / self._total
+            return factored(mean).xreplace({LOAD: self.load}) if self._load is LOAD else mean
         busy = sympy.sympify(value(LEVEL)).subs(LEVEL, LEVEL + 1)
         near = [value(n + 1) - busy.subs(LEVEL, n) for n in range(evaluator.threshold)]
         if not busy.is_polynomial(LEVEL) or any(x != 0 for x in near):
@@ -99,7 +106,7 @@ class StationLaw:
 
     def _weight(self, n: int) -> sympy.Expr:
         busy = min(n, self.node.servers)
-        return self.load**n / sympy.factorial(busy) / sympy.S(busy or 1) ** (n - busy)
+        return self._load**n / sympy.factorial(busy) / sympy.S(busy or 1) ** (n - busy)
 
     def _sum(self, value: Callable[[Any], Any], evaluator: Evaluator) -> sympy.Expr:
         total = sympy.Add(*(value(n) * weight for n, weight in enumerate(self._weights)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import sympy
@@ -12,6 +13,7 @@ from .evaluator import LEVEL, Evaluator
 from .givens import Givens, Unstable
 
 MOST_LEVELS = 5000
+Z = sympy.Dummy(positive=True)
 
 
 class Tail:
@@ -37,12 +39,7 @@ class Tail:
         upper, lower = ([-x for x in sympy.roots(p, multiple=True)] for p in (above, below))
         if (len(upper), len(lower)) != (above.degree(), below.degree()):
             raise NotSolvable(f"the rates of {what} do not factor.")
-        self._z = sympy.Dummy(positive=True)
-        series = sympy.hyper([*upper, 1], lower, self._z)
-        closed = sympy.hyperexpand(series)
-        # Other closed forms bring in special functions that are no plainer than the series.
-        plain = all(isinstance(x, sympy.exp | sympy.log) for x in closed.atoms(sympy.Function))
-        self._series = closed if plain and not closed.has(sympy.I) else series
+        self._series = _series(tuple(upper), tuple(lower))
 
     def total(self, value: Callable[[Any], Any], evaluator: Evaluator) -> sympy.Expr:
         """The sum of `value(level)` times the weight, where `evaluator` compiled `value`."""
@@ -50,12 +47,21 @@ class Tail:
         far = sympy.sympify(value(LEVEL))
         if not far.is_polynomial(LEVEL) or evaluator.threshold > self.first + MOST_LEVELS:
             raise NotSolvable(f"the sum of {far} over all counts has no known closed form.")
-        z, series, total = self._z, self._series, sympy.S.Zero
+        series, total = self._series, sympy.S.Zero
         for coefficient in reversed(sympy.Poly(far, LEVEL).all_coeffs()):
             total += coefficient * series
-            series = self.first * series + z * series.diff(z)
-        total, weight = total.subs(z, self.load), sympy.S.One
+            series = self.first * series + Z * series.diff(Z)
+        total, weight = total.subs(Z, self.load), sympy.S.One
         for level in range(self.first, evaluator.threshold + 1):
             total += (value(level) - far.subs(LEVEL, level)) * weight
             weight *= self.ratio.subs(LEVEL, level)
         return total
+
+
+@lru_cache(256)
+def _series(upper: tuple[sympy.Expr, ...], lower: tuple[sympy.Expr, ...]) -> sympy.Expr:
+    series = sympy.hyper([*upper, 1], lower, Z)
+    closed = sympy.hyperexpand(series)
+    # Other closed forms bring in special functions that are no plainer than the series.
+    plain = all(isinstance(x, sympy.exp | sympy.log) for x in closed.atoms(sympy.Function))
+    return closed if plain and not closed.has(sympy.I) else series

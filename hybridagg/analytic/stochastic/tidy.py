@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 import sympy
 
@@ -12,17 +13,21 @@ from ..system import stand_ins
 LONGEST = 1500
 MOST_TERMS = 100
 """Of a common denominator. Factoring over a longer one takes minutes, and shortens nothing."""
+MOST_SYMBOLS = 6
+"""In more, SymPy's factoring, which guesses at random, now and then takes minutes too."""
 
 
+@lru_cache(1000)
 def factored(expr: sympy.Expr) -> sympy.Expr:
-    """But not a sum of a high degree in several symbols, which takes SymPy seconds."""
+    """But not a sum in many symbols, or of a high degree in several: SymPy takes seconds."""
     for part in expr.atoms(sympy.Add):
         is_high = any(x.exp.is_Integer and x.exp > 10 for x in part.atoms(sympy.Pow))
-        if is_high and len(part.free_symbols) > 1:
+        if len(part.free_symbols) > (1 if is_high else MOST_SYMBOLS):
             return sympy.factor_terms(expr)
     return sympy.factor(expr)
 
 
+@lru_cache(1000, typed=True)
 def tidy(expr: sympy.Expr) -> sympy.Expr:
     expr = sympy.sympify(expr)
     if expr.has(sympy.Piecewise):

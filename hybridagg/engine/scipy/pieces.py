@@ -20,6 +20,8 @@ DEGREE = 12
 """Enough for the dense output of all six solvers."""
 COARSE = 0.01
 """A piece has few distinct times if their rounding is this share of it."""
+SLIVER = 1e-3
+"""A piece so short beside its step may be lost in the rounding of the step's first state."""
 REMOTE = 1e250, 30.0 * ZONE
 """A denominator or an exponent that stays beyond this may be infinite, and hides nothing."""
 
@@ -71,6 +73,9 @@ def fit_piece(
             curves = np.abs(terms[system.n :]).tolist()
             tolerances = [rtol + jitter] * len(guards) + [1e-4 + jitter] * len(system.code.pulses)
             noisy = _noisy_sizes(system, dense, time + length, guards, sizes)
+            if length < SLIVER * (time - dense.t_min):
+                earlier = system.curve_sizes(dense.t_min, dense(dense.t_min), guards)
+                noisy = np.fmax(noisy, np.nan_to_num(earlier or 0.0, posinf=0.0)).tolist()
             resolved = [*map(_is_resolved, curves, noisy, tolerances)]
             for k, sort in enumerate(system.code.pulses, len(guards)):
                 row = system.n + k

@@ -323,6 +323,7 @@ class _Direction:
             rule.jump |= {self.ahead: shift, self.original.is_unsettled: sympy.S.One}
         if rule.event >= 0:
             rule.jump[self.events[rule.event]] = shift
+        self._refuse_steep_roots(rule, shift)
         for state, companion in self.companions.items():
             rate = self.rates.get(state, sympy.S.Zero)
             if state in jump or state in ahead or not rate.free_symbols.isdisjoint(jump):
@@ -338,6 +339,20 @@ class _Direction:
                 sent[self.differentiation.place(self.k, j)] = self.total(plain, shift)
             rule.emit[output] = tuple(sent.get(j, sympy.S.Zero) for j in range(max(sent) + 1))
         rule.actions += self.timings(original.actions, kept, ahead)
+
+    def _refuse_steep_roots(self, rule: Rule, shift: sympy.Expr) -> None:
+        """A jump that takes the root of a zero which moves has an infinite slope."""
+        felt = [
+            Either(_is_zero(root.base) & (root.exp < 1), abs(Whole(outer * inner)), 0)
+            for value in self.original.rules[rule].jump.values()
+            for root in sorted(value.find(is_root), key=str)
+            for outer in [partial(value.xreplace({root: self.excess}), self.excess)]
+            if root.base.is_polynomial() and not outer.has(self.excess)
+            for inner in [self.total(root.base, shift)]
+        ]
+        if felt:
+            rule.jump[self.excess] = sympy.Add(*felt)
+            rule.actions.append(Fail("STEEP_ROOT", condition=~_is_zero(self.excess)))
 
     def timings(
         self, actions: list[Action], shift: sympy.Expr, ahead: Collection[ModelSymbol]

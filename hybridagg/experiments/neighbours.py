@@ -1,0 +1,124 @@
+"""Whether a run has derivatives at all, as the runs just beside it show.
+
+The variational equations follow the branch that a run takes. Where it lies on the border between
+two, as when events coincide, one of its neighbours takes the other.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.recording import Flags, Matrix, Vector
+from ..engine.settings import Settings
+from ..errors import ModelError, SimulationError
+from ..model.aggregate import Aggregate
+from ..model.scheme import Scheme
+from ..program.program import revisions_of
+from ..results.run import Run
+from ..simulation import Simulation, run_with
+
+NEARER = 0.01
+"""A gap that stays when the neighbours come so much nearer is not one of curvature."""
+
+
+class Reading(NamedTuple):
+    """Of a run. The arrays are by label and time, and `slopes` by path of `wrt` as well."""
+
+    labels: list[str]
+    times: Vector
+    values: Matrix
+    slopes: Matrix
+
+
+class Neighbours:
+    def __init__(
+        self, model: Aggregate | Scheme, until: float, settings: Settings, run: Run, course: Reading
+    ) -> None:
+        """A path moves so far that neither it nor any value of `course` changes beyond `nudge`."""
+        self.model, self.revisions, self.until, self.run = model, revisions_of(model), until, run
+        self.settings = replace(settings, progress=False)
+        self.nudge = min(max(100 * settings.rtol, 1e-7), 1e-5)
+        self.tolerance = 1e-3 + 100 * settings.rtol
+        self.sources = [run] * len(settings.wrt)
+        """By path, the run whose slopes are right."""
+        self._known: dict[tuple[tuple[int, ...], float], list[Run]] = {}
+        simulation = Simulation.of(model, self.settings)
+        self.starts = [np.array(simulation.state[path], float) for path in settings.wrt]
+        simulation.close()
+        sizes = _largest(course.values)
+        is_resolved = sizes[:, 0] > self.nudge * sizes.max(initial=0)
+        with np.errstate(all="ignore"):
+            paces = _largest(course.slopes)[is_resolved, 0] / sizes[is_resolved]
+            own = np.array([np.min(abs(x), where=x != 0, initial=np.inf) for x in self.starts])
+            self.units = np.nan_to_num(np.minimum(own, 1 / paces.max(0, initial=0)), posinf=1.0)
+
+    def _runs(self, moved: tuple[int, ...], nudge: float) -> list[Run]:
+        """To either side. One that the model forbids or cannot run is outside its domain."""
+        if (moved, nudge) not in self._known and revisions_of(self.model) == self.revisions:
+            runs, wrt = [], self.settings.wrt
+            for way in (nudge, -nudge):
+                # Unequal steps, or two events that coincide might move together.
+                steps = way * self.units * (1 + np.arange(len(wrt)) * 0.618 % 1)
+                values = {wrt[k]: (self.starts[k] + steps[k]).tolist() for k in moved}
+                with contextlib.suppress(ModelError, SimulationError):
+                    settings = self.settings.with_values(self.model, values)
+                    runs.append(run_with(self.model, self.until, settings))
+            self._known[moved, nudge] = runs
+        return self._known.get((moved, nudge), [])
+
+    def check(self, read: Callable[[Run], Reading], remedy: str) -> None:
+        """Raise unless what is read has derivatives. Mostly, one move of all paths shows that."""
+        own, paths = read(self.run), range(len(self.settings.wrt))
+        together = [read(run) for run in self._runs(tuple(paths), self.nudge)]
+        for k in paths:
+            if len(together) < 2 or any((self._gaps(own, x, k) > 1).any() for x in together):
+                self._check_path(read, own, k, remedy)
+
+    def _check_path(
+        self, read: Callable[[Run], Reading], own: Reading, k: int, remedy: str
+    ) -> None:
+        far = [read(run) for run in self._runs((k,), self.nudge)]
+        gaps = np.max([self._gaps(own, x, k) for x in (own, *far)], axis=0)
+        if not (gaps > 1).any():
+            return
+        runs = self._runs((k,), NEARER * self.nudge)
+        near = [*map(read, runs)]
+        left = np.max([self._gaps(own, x, k) for x in (own, *near)], axis=0)
+        stays: Flags = (left > 1) & (left > 0.99 * gaps)
+        if not stays.any():
+            return
+        spread = np.max([self._gaps(near[0], x, k) for x in near + far], axis=0)
+        if not stays[0].any() and (spread[stays] <= 1).all():
+            self.sources[k] = runs[0]  # only the run itself takes another branch, to the same end
+            return
+        column, row = np.argwhere(stays.any(axis=0).T)[0]
+        label, time = own.labels[row], min(float(own.times[column]), self.run.t_end)
+        fault = "jumps" if stays[0, row, column] else "has a kink, or an infinite slope,"
+        error = SimulationError(
+            f"at t={time:.6g}, {label} has no derivative by {self.settings.wrt[k]!r}: it {fault} "
+            "at this very value. Events coincide there, or the run meets a boundary, a switch or "
+            f"the zero of a root exactly. {remedy}"
+        )
+        error.time, error.aggregate, error.run = time, self.model.name, self.run
+        raise error
+
+    def _gaps(self, own: Reading, other: Reading, k: int) -> Matrix:
+        """Between values and between slopes, each over what the errors of a run can explain."""
+        sizes, slopes = _largest(own.values), _largest(own.slopes[..., k]) * self.units[k]
+        # What cancels to nearly nothing has the errors of the larger states.
+        noise = 10 * self.settings.rtol * sizes.max(initial=0) + 1e-300
+        with np.errstate(all="ignore"):
+            leaps = abs(other.values - own.values) / (self.tolerance * (sizes + slopes) + noise)
+            turns = abs(other.slopes - own.slopes)[..., k] * self.units[k]
+            turns /= self.tolerance * slopes + self.nudge * sizes + noise
+        return np.nan_to_num(np.array([leaps, turns]))
+
+
+def _largest(values: Matrix) -> Matrix:
+    """Of each label's finite values over time."""
+    return np.max(abs(values), axis=1, where=np.isfinite(values), initial=0.0, keepdims=True)
