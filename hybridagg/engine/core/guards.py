@@ -13,8 +13,12 @@ from .faults import GRAZING, fail, finite
 from .records import Aggregate, Guard, World
 
 JUST_FIRED = -1.0
+"""Stands for a guard's `visits` in the cell of a rule that has fired, until `choose` reads them."""
 STRAYED = -1.0
 """The `order` of a switch that has left its rest in a way that only a whole step could show."""
+MOST_DOUBT = 1e-5
+"""However loose `rtol` is, a value above this share of its terms is not taken for zero. Otherwise
+the two thresholds of a thermostat could pass for one."""
 
 
 def sign(value: float) -> float:
@@ -27,7 +31,7 @@ def heading(world: World, guard: Guard, slope: float, noise: float) -> float:
     A state that comes from rest leaves along a tangent, at a time that has the error of a root.
     """
     if guard.rested:
-        noise *= UNRESOLVED * world.rtol / ROUNDING
+        noise *= min(UNRESOLVED * world.rtol, MOST_DOUBT) / ROUNDING
     if not abs(slope) > noise + guard.slack:
         return 0.0
     guard.order = 1.0
@@ -79,7 +83,8 @@ def sense(
         near = rounding
     if not guard.watched and (is_load or (guard.parked and not guard.moved)):
         # It has drifted by no more than the flow's error.
-        near = UNRESOLVED * world.rtol * scale if a.time > 0.0 and a.span < inf else rounding
+        doubt = min(UNRESOLVED * world.rtol, MOST_DOUBT)
+        near = doubt * scale if a.time > 0.0 and a.span < inf else rounding
     if abs(residual) <= near and not guard.on_boundary:
         guard.on_boundary = True
         guard.visits += 1.0

@@ -25,7 +25,11 @@ TAPE, COLLOCATION, SERIES = range(3)
 REVIEW, RARE_REVIEW = 16, 512
 """Steps between tests for stiffness, once a flow has been stiff and otherwise. Before the first
 rare one they come at powers of two, and the sooner the more states there are."""
+TELLING = 1e-5
+"""At a looser `rtol`, a plain decay takes steps as long as those that stability sets. So the test
+is made on the step that this tolerance would have given."""
 MOST_STANDSTILLS = 8
+"""After so many Taylor steps in a row that the clock does not show, SciPy takes over."""
 SHARPENING = 16.0
 """A step so many times shorter has some 1e-5 of the error."""
 INSIDE = 0.01
@@ -151,9 +155,11 @@ def expand(world: World, a: Aggregate) -> int:
     if kind.terms <= ORDER:  # so every flow is exact
         a.unit, a.span = 1.0, inf
         return CURVES if kind.expand(world, a, 0) == EXACT else world.solve(world, a, 0)
-    a.steps += 1
-    if (kind.reviewed or kind.collocates) and _is_review_due(a):
-        _review(world, a)
+    # A step that an event has cut short would have been no longer with any other method.
+    if a.stiff or a.steps == 0 or position(a, a.time, a.time_low) > 0.5 * a.span:
+        a.steps += 1
+        if (kind.reviewed or kind.collocates) and _is_review_due(a):
+            _review(world, a)
     if a.stiff and kind.collocates:
         if not kind.has_collocation:
             world.equip(world, a, COLLOCATION)
@@ -198,8 +204,9 @@ def _is_review_due(a: Aggregate) -> bool:
 
 def _review(world: World, a: Aggregate) -> None:
     """For a kind that can have no tape, `equip` makes the test itself."""
+    if not a.stiff:
+        a.stride = a.unit * a.span * min(TELLING / world.rtol, 1.0) ** (1.0 / ORDER)
     if not a.kind.has_tape:
         world.equip(world, a, TAPE)
     if a.kind.has_tape:
-        a.stride = a.stride if a.stiff else a.unit * a.span
         a.stiff = world.review(world, a, 0) == 1
