@@ -55,6 +55,20 @@ def test_ring_follows_its_matrix_exponential(simulate, lag, method):
         assert run.at(t)["unit[3].u"] == approx(exact[2], rel=1e-6)
 
 
+@pytest.mark.parametrize("method", ["taylor", "Radau"])
+@pytest.mark.parametrize("tilt", [0, 0.01], ids=["one mean field", "a field for each"])
+def test_all_to_all_links_follow_their_matrix_exponential(simulate, lag, method, tilt):
+    n, scheme = 19, ha.Scheme("crowd")
+    start, (targets, sources) = np.linspace(1, 2, n), np.indices((n, n))
+    weights = (1 + sources) / n**2 + tilt * (targets == n - 1)
+    units = scheme.add_many(lag, n, "unit", x=start)
+    scheme.connect_many(
+        units["y"], units["u"], sources.ravel(), targets.ravel(), weight=weights.ravel()
+    )
+    exact = scipy.linalg.expm(weights - np.eye(n)) @ start
+    assert states(simulate(scheme, 2, method=method), 1).ravel() == approx(exact, rel=1e-7)
+
+
 def test_front_spreads_into_zeros(simulate, lag):
     run = simulate(ring(lag, 30, closed=False, x=np.eye(30)[0]), until=10, record=False)
     exact = scipy.stats.poisson.pmf(np.arange(30), 10)

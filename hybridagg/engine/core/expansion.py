@@ -18,6 +18,8 @@ FAINT = 1e-9
 that spreads into zeros would have every lane's first digits resolved."""
 SHORTEST = 1e-12
 """In units. For a shorter step the series is made anew, since its terms may have overflowed."""
+LONG_SUM = 16
+"""So many links are added up in four parts, which need not wait for each other."""
 WORK = 16
 """So many values in a plane cost CPython about one unit of the loop's work, for each order."""
 
@@ -99,6 +101,15 @@ def _sum_links(group: Group, to: int, first: int, shift: int, count: int) -> Non
     link = starts[first]
     for i in range(count):
         total, end = 0.0, starts[first + i + 1]
+        if end - link >= LONG_SUM:
+            second = third = fourth = 0.0
+            while link + 4 <= end:
+                total += weights[link] * w[sources[link] + shift]
+                second += weights[link + 1] * w[sources[link + 1] + shift]
+                third += weights[link + 2] * w[sources[link + 2] + shift]
+                fourth += weights[link + 3] * w[sources[link + 3] + shift]
+                link += 4
+            total = (total + second) + (third + fourth)
         while link < end:
             total += weights[link] * w[sources[link] + shift]
             link += 1

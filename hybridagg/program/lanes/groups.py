@@ -4,8 +4,9 @@ A batch is the lanes of one template whose inputs are equally deep, an input's d
 number of outputs that pass it on directly. A group's registers are `ORDER + 2` planes, one for
 each term, and after those the values that stand still. A plane begins with the states and rates.
 
-A population is a batch with lanes to spare. Its members' outputs are gathered into one total each,
-and since all read the same inputs, those are summed for the first lane and copied to the others.
+An input that is the same in all lanes, as a mean field is, is summed for the first and copied to
+the others. A population is a batch with lanes to spare, whose inputs are all of that sort. Its
+members' outputs are gathered into one total each.
 """
 
 from __future__ import annotations
@@ -109,6 +110,13 @@ class _Shared:
             for k, own in rules.items()
         }
         self.spreads = {k: [sorts.spread(k, rule) for rule in own] for k, own in rules.items()}
+
+    def are_alike(self, rows: Indices, counts: Indices) -> bool:
+        """Whether several inputs, with so many of these links each, all get the same sum."""
+        if len(counts) < 2 or (counts != counts[0]).any():
+            return False
+        columns = (x[rows].reshape(len(counts), -1) for x in (self.links.origins, self.weights))
+        return all((each == each[0]).all() for each in columns)
 
 
 class GroupPlan:
@@ -222,16 +230,19 @@ class GroupPlan:
         ports += [*model.inputs].index(name.removesuffix(COUNT))
         firsts, counts = shared.starts[ports], shared.starts[ports + 1] - shared.starts[ports]
         rows = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+        is_shared = batch.is_population or shared.are_alike(rows, counts)
+        if is_shared:
+            rows, counts = rows[: counts[0]], counts[:1]
         origins = shared.links.origins[rows]
         tallies = np.where(shared.tallies[origins] > 0, shared.tallies[origins], self.ones)
         self.sources.append(tallies if name.endswith(COUNT) else shared.places[origins])
         self.weights.append(np.ones(len(rows)) if name.endswith(COUNT) else shared.weights[rows])
         self.counts.append(counts)
         register = batch.template.register(batch.template.inputs[name][0])
-        self._n_sums += len(ports)
-        total = self._operation(SUM, number, batch.places[register], self._n_sums - len(ports))
-        copies = [self._operation(COPY, number, batch.places[register])] * batch.is_population
-        return [total | {"count": len(ports), "batch": -1}, *copies]
+        total = self._operation(SUM, number, batch.places[register], self._n_sums)
+        self._n_sums += len(counts)
+        copies = [self._operation(COPY, number, batch.places[register])] * is_shared
+        return [total | {"count": len(counts), "batch": -1}, *copies]
 
     def _operation(
         self, sort: int, number: int, target: int, left: int = 0, right: int = 0
