@@ -37,9 +37,11 @@ class Bundler:
             depths[node] = 1 + max(depths.get(arg, 0) for arg in self._leading(node))
             likeness = any(moving), depths[node], node.op, node.args[0] is node.args[-1], *moving
             groups.setdefault(likeness, []).append(node)
-        for _, nodes in sorted(groups.items(), key=lambda group: group[0]):
-            # In the order of their operands, which then need not be gathered.
-            nodes.sort(key=lambda node: [*map(self._place, self._leading(node))])
+        for (has_series, *_), nodes in sorted(groups.items(), key=lambda group: group[0]):
+            # Series stay in the order of their states, and the rest take that of their operands.
+            # Either way, few lanes need to be gathered.
+            if not has_series:
+                nodes.sort(key=lambda node: sorted(map(self._place, node.args)))
             operands = map(self.joined, zip(*(node.args for node in nodes), strict=True))
             self.stands_for(Node(nodes[0].op, tuple(operands)), nodes)
         return [self._lanes.get(value, value) for value in values]
