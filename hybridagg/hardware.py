@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+Int32 = Annotated[int, "32 bits"]
+"""For a record's field that stays small, such as an aggregate's number. It is read as an `int`."""
+
 LANES = 8
 Lanes = Annotated[NDArray[Any], "lanes"]
 """So many floats, which machine code holds in one register. They are never changed in place.

@@ -13,7 +13,7 @@ from hybridagg import hardware
 from hybridagg.engine.compiled import machine, structs
 from hybridagg.engine.compiled.translator.assembly import RAISED, Untranslatable
 from hybridagg.engine.compiled.translator.module import Module
-from hybridagg.engine.core.records import Buffer, Word
+from hybridagg.engine.core.records import Buffer, Channel, Word
 from hybridagg.engine.interpreted import namespace
 
 FLOATS = [0.0, -0.0, 1.0, -1.0, 0.1, 1.7, -2.5, 7.0, 1e17, 1e308, -1e308, 3e-320, 710.0]
@@ -138,6 +138,17 @@ def test_copying_a_record_takes_its_numbers_and_leaves_its_references():
     copy(Buffer([0.0], size=3, is_log=True), plain := Buffer())
     for each in (target, plain):
         assert (bool(each.data), each.size, each.is_log) == (False, 3, True)
+
+
+def test_narrow_field_is_read_as_a_whole_integer_and_spares_its_neighbour():
+    source = "def f(x, n):\n    x.receiver -= n\n    return x.receiver * n"
+    module = Module()
+    module.export("f", namespace.load(source)["f"], [Channel, int])
+    (address,) = machine.load(module.text(), ["f"])
+    native = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(address)
+    channel = structs.structure(Channel)(receiver=1, input=7)
+    assert native(ctypes.addressof(channel), 2**30) == (1 - 2**30) * 2**30
+    assert (channel.receiver, channel.input) == (1 - 2**30, 7)
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,8 @@ Constants = tuple[tuple[tuple[type, str], Any], ...]
 """The items of `Module.constants`."""
 CACHED = 40_000
 """Characters of assembly. Less compiles in about the time that the cache takes."""
-OPTIONS = {
-    "speed_level": 1,
-    "loop_vectorization": True,
-    "loop_unrolling": False,
-    "loop_interleaving": False,
-}
-"""Level 2 takes half as long again for no gain, and most loops here are too short to unroll."""
+OPTIONS = {"speed_level": 1, "loop_vectorization": True, "loop_interleaving": False}
+"""Level 2 takes a third longer for little gain, and most loops here are too short to interleave."""
 HUGE = 2_500_000
 """Characters in one function. Optimising more would take minutes, so its module goes as it is."""
 
@@ -47,7 +42,8 @@ def _routines(
     for k, function in enumerate(functions):
         record = sources.hints_of(function).get(function.__code__.co_varnames[1], Aggregate)
         module.export(f"routine{k}", function, [World, record, int])
-    return load(module.text(), [f"routine{k}" for k in range(len(functions))])
+    names = [f"routine{k}" for k in range(len(functions))]
+    return load(module.text(), names, unrolls=bool(constants))
 
 
 @functools.cache
@@ -61,15 +57,17 @@ def border() -> dict[str, int]:
     return dict(zip(names, load(crossing.assembly(), names), strict=True))
 
 
-def load(assembly: str, names: Iterable[str]) -> list[int]:
+def load(assembly: str, names: Iterable[str], unrolls: bool = False) -> list[int]:
+    """Unrolling repays its time only in a long run, where constants give many loops a length."""
     import llvmlite.binding as llvm
 
+    options = OPTIONS | {"loop_unrolling": unrolls}
     with _lock:
         processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-        key = cache.key(assembly, llvm.llvm_version_info, processor, OPTIONS)
+        key = cache.key(assembly, llvm.llvm_version_info, processor, options)
         code = cache.read(key) if len(assembly) > CACHED else None
         if code is None:
-            code = _object_code(assembly, processor)
+            code = _object_code(assembly, processor, options)
             if len(assembly) > CACHED:
                 cache.write(key, code)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target(*processor))
@@ -90,7 +88,7 @@ def _target(name: str, features: str, level: int = 2) -> Any:
     )
 
 
-def _object_code(assembly: str, processor: tuple[str, str]) -> bytes:
+def _object_code(assembly: str, processor: tuple[str, str], options: dict[str, int]) -> bytes:
     import llvmlite.binding as llvm
 
     is_huge = max(map(len, assembly.split("\ndefine "))) > HUGE
@@ -101,8 +99,11 @@ def _object_code(assembly: str, processor: tuple[str, str]) -> bytes:
     if is_huge:
         return target.emit_object(module)
     tuning = llvm.create_pipeline_tuning_options()
-    for name, value in OPTIONS.items():
+    for name, value in options.items():
         setattr(tuning, name, value)
     builder = llvm.create_pass_builder(target, tuning)
-    builder.getModulePassManager().run(module, builder)
+    passes = builder.getModulePassManager()
+    passes.add_jump_threading_pass()  # or each inlined call would still set a status and test it
+    passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
     return target.emit_object(module)

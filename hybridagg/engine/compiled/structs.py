@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ...hardware import LANES, Lanes
+from ...hardware import LANES, Int32, Lanes
 from ..core.records import Routine, Word, World
 
 SCALARS: dict[Any, Any] = {
     float: ctypes.c_double,
     int: ctypes.c_int64,
+    Int32: ctypes.c_int32,
     Word: ctypes.c_uint64,
     bool: ctypes.c_bool,
     Lanes: ctypes.c_double * LANES,

@@ -36,11 +36,11 @@ def expect(world: World, number: int) -> None:
     prefetch(a.z, 0)
     for line in range(0, min(a.kind.n_flowing * a.kind.terms, 64), 8):
         prefetch(a.series, line)
-    prefetch(a.dues, 0)
-    prefetch(a.guards, 0)
-    prefetch(a.guards, 1)
+    if a.kind.n_timers > 0:
+        prefetch(a.dues, 0)
+    for k in range(min(a.kind.n_guards, 2)):
+        prefetch(a.guards, k)
     prefetch(a.counts, 0)
-    prefetch(a.pace, 0)
     prefetch(world.ports, a.first_port)
     prefetch(world.agenda, a.place)
     prefetch(world.agenda, 2 * a.place + 1)
@@ -50,6 +50,7 @@ def look_ahead(world: World) -> None:
     """The next to be due is the first's child, and the one after that is among their children."""
     for place in range(1, 3):
         expect(world, world.agenda[place].aggregate)
+        prefetch(world.aggregates[world.agenda[place].aggregate].pace, 0)
     for place in range(3, 7):
         prefetch(world.aggregates, world.agenda[place].aggregate)
 

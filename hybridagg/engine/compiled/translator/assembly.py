@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ....hardware import LANES, Lanes
+from ....hardware import LANES, Int32, Lanes
 from ...core.records import Routine, Word
 from .. import structs
 
@@ -27,6 +27,8 @@ ARITHMETIC, RAISED = -(2**63), 1 - 2**63
 """Statuses other than 0: an `ArithmeticError` or a `ValueError`, and any other exception."""
 _LLVM = {float: "double", int: "i64", Word: "i64", Unmasked: "i64", bool: "i1"}
 _VECTORS = {Lanes: f"<{LANES} x double>", Mask: f"<{LANES} x i1>"}
+_STORED = {bool: ("i8", bool, "trunc nuw", "zext"), Int32: ("i32", int, "sext", "trunc")}
+"""For what has another width in memory: that, its type in a register, and the casts to and fro."""
 
 
 class Untranslatable(Exception):
@@ -43,6 +45,10 @@ class Register:
 
 def llvm_type(hint: Type) -> str:
     return _LLVM.get(hint) or _VECTORS.get(hint, "ptr")
+
+
+def _storage(hint: Type) -> tuple[str, Type, str, str]:
+    return _STORED.get(hint) or (llvm_type(hint), hint, "", "")
 
 
 def type_of(value: Value) -> Type:
@@ -188,20 +194,23 @@ class Assembly:
         return Address(hint, self.emit(None, instruction).name, llvm_type(hint))
 
     def load(self, address: Address) -> Register:
-        stored = "i8" if address.type is bool else llvm_type(address.type)
-        value = self.emit(address.type, f"load {stored}, ptr {address.pointer}{self._tag(address)}")
-        return self.emit(bool, f"trunc nuw i8 {value.name} to i1") if stored == "i8" else value
+        stored, hint, cast, _ = _storage(address.type)
+        value = self.emit(hint, f"load {stored}, ptr {address.pointer}{self._tag(address)}")
+        if cast:
+            return self.emit(hint, f"{cast} {stored} {value.name} to {llvm_type(hint)}")
+        return value
 
     def store(self, address: Address, value: Value) -> None:
         if address.type is Routine:
             raise Untranslatable("only Python sets a routine")
-        stored = self.typed(value, address.type)
-        if address.type is bool:
-            stored = "i8 " + self.emit(None, f"zext {stored} to i8").name
-        self.lines.append(f"store {stored}, ptr {address.pointer}{self._tag(address)}")
+        stored, hint, _, cast = _storage(address.type)
+        given = self.typed(value, hint)
+        if cast:
+            given = f"{stored} " + self.emit(None, f"{cast} {given} to {stored}").name
+        self.lines.append(f"store {given}, ptr {address.pointer}{self._tag(address)}")
 
     def _tag(self, address: Address) -> str:
-        tag = self.tags.setdefault(address.sort, 2 * len(self.tags) + 4)
+        tag = self.tags.setdefault(address.sort, 2 * len(self.tags) + 6)
         return ", align 8" * (address.type is Lanes) + f", !tbaa !{tag}"
 
 

@@ -214,6 +214,7 @@ class Body(Expressions):
         code.place(again)
         code.put(counter, binary(code, ast.Add, number, step))
         code.jump(test)
+        code.lines[-1] += ", !llvm.loop !3"  # to be unrolled only if its length is known
         code.place(end)
 
     def _unroll(self, target: ast.expr, items: Value, body: list[ast.stmt]) -> None:

@@ -65,6 +65,8 @@ class Module:
             '!0 = !{!"branch_weights", i32 1, i32 2000}',
             '!1 = !{!"branch_weights", i32 2000, i32 1}',
             '!2 = !{!"memory"}',
+            "!3 = distinct !{!3, !4}",
+            '!4 = !{!"llvm.loop.unroll.runtime.disable"}',
         ]
         for sort, tag in self._tags.items():
             notes.append(f'!{tag - 1} = !{{!"{sort}", !2, i64 0}}')

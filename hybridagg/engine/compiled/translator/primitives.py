@@ -64,7 +64,7 @@ def _prefetch(code: Assembly, items: Register, index: Value) -> None:
     code.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
     size = structs.size(structs.target(items.type))
     start = binary(code, ast.Mult, index, size)
-    for offset in range(0, size + CACHE_LINE - 8, CACHE_LINE):  # each line that it may lie in
+    for offset in [*range(0, size - 8, CACHE_LINE), size - 8]:  # each line that it lies in
         place = code.typed(binary(code, ast.Add, start, offset), int)
         line = code.emit(None, f"getelementptr i8, ptr {items.name}, {place}")
         code.lines.append(f"call void @llvm.prefetch.p0(ptr {line.name}, i32 0, i32 3, i32 1)")

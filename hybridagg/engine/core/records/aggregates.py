@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from ....hardware import Int32
 from ....words import Word
 from ..implicit.records import UNSET, Collocation, StageTape
 from .buffer import Buffer
@@ -90,9 +91,9 @@ class Pace:
     since: float = 0.0
     left: float = 0.0
     """The time to the accumulation point, as extrapolated."""
-    crowded: int = 0
+    crowded: Int32 = 0
     """Roots at the present time, after the first."""
-    closing: int = 0
+    closing: Int32 = 0
     """How many intervals in a row were shorter than the one before."""
 
 
@@ -239,28 +240,31 @@ class Aggregate:
     """... and its first after a jump."""
     foreseen: float = 0.0
     """The time up to which `scales` hold."""
-    soonest: int = -1
-    """Of many timers: the first to be due, or -1 until that has been found again, ..."""
-    rung: int = 0
-    """... and its first rule if it is due now."""
-    degree: int = 0
     steps: int = 0
-    calm: int = 0
-    """Reviews in a row that have found the implicit method needless."""
-    standstills: int = 0
-    """Taylor steps in a row that were too short for the clock to show."""
-    number: int = 0
-    origin: int = 0
-    label: int = 0
-    """Both are its `number`, unless it is in a slot of a population. Then they are the number of
-    its prototype, and one that no other member has had."""
-    place: int = 0
-    """In the agenda."""
-    lane: int = -1
-    first_port: int = 0
+    """Those that count toward the next test for stiffness."""
     firings: int = 0
     """Of its own events, at the present time."""
     checkpoint: int = 0
+    """The count of those at which Python next looks for a cycle."""
+    first_port: int = 0
+    label: int = 0
+    origin: Int32 = 0
+    """Both are its `number`, unless it is in a slot of a population. Then they are a number that no
+    other member has had, and that of its prototype."""
+    number: Int32 = 0
+    place: Int32 = 0
+    """In the agenda."""
+    lane: Int32 = -1
+    """In `World.lanes`, if it is in a group."""
+    soonest: Int32 = -1
+    """Of many timers: the first to be due, or -1 until that has been found again, ..."""
+    rung: Int32 = 0
+    """... and its first rule if it is due now."""
+    degree: Int32 = 0
+    calm: Int32 = 0
+    """Reviews in a row that have found the implicit method needless."""
+    standstills: Int32 = 0
+    """Taylor steps in a row that were too short for the clock to show."""
     at_root: bool = False
     active: bool = False
     absent: bool = False

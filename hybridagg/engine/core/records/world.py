@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import inf
 
+from ....hardware import Int32
 from ....words import Word
 from ..implicit.records import UNSET
 from .aggregates import Aggregate, Routine
@@ -35,8 +36,8 @@ class Fanout:
 class Channel:
     """One cell of R, with every level between its ends taken out."""
 
-    receiver: int = 0
-    input: int = 0
+    receiver: Int32 = 0
+    input: Int32 = 0
     index: float = 0.0
     """Its number among the channels of a `many` input."""
     rank: float = 0.0
