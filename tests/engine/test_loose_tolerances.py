@@ -10,12 +10,12 @@ import hybridagg as ha
 def thermostat(low, high):
     """It relaxes at rate 1 toward 40 while it heats, and toward 10 while it does not."""
     room = ha.Aggregate("room")
-    T = room.state("T", low)
+    x = room.state("x", low)
     room.modes("on", "off")
-    room.flow({T: 40 - T}, mode="on")
-    room.flow({T: 10 - T}, mode="off")
-    room.when(T >= high, mode="on", goto="off", name="off")
-    room.when(T <= low, mode="off", goto="on", name="on")
+    room.flow({x: 40 - x}, mode="on")
+    room.flow({x: 10 - x}, mode="off")
+    room.when(x >= high, mode="on", goto="off", name="off")
+    room.when(x <= low, mode="off", goto="on", name="on")
     return room
 
 
