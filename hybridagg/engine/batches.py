@@ -9,7 +9,7 @@ import numpy as np
 from ..program.program import Program
 from ..structure.levels import Words
 from ..structure.message import read_message
-from .compiled.memory import NativeMemory
+from .compiled.memory import side_memory
 from .core import batches
 from .core.batches import FAILED, Runs
 from .core.records import Routine
@@ -22,6 +22,8 @@ from .reuse import driver_for_batches, release
 from .settings import Settings
 from .tiers import building_work
 from .workload import Workload
+
+_RESULTS = ("starts", "cells", "ends", "counts", "firsts", "status", "work")
 
 
 class Batch:
@@ -99,7 +101,7 @@ class Batch:
         memory = self._driver.memory
         if memory is not self._memory:  # at first, and when the run has moved to machine code
             self._memory = memory
-            self._own = own = NativeMemory(False) if self._driver.tier else Memory()
+            self._own = own = side_memory(bool(self._driver.tier))
             fields = {name: own.share(array) for name, array in self.arrays.items()}
             fields |= {name: getattr(self._runs, name) for name in ("row", "stop", "pauses")}
             record = self._record(own, image=memory.image_reference, **fields, **self.numbers)
@@ -117,9 +119,6 @@ class Batch:
         failure = diagnose(driver, error, self._settings.t0 + elapsed)
         self.failures[row], self.status[row] = (failure.time, str(failure)), FAILED
         self._runs.stop, driver.midway = -1, False
-
-
-_RESULTS = ("starts", "cells", "ends", "counts", "firsts", "status", "work")
 
 
 def events_by_kind(program: Program, rows: Matrix) -> list[Matrix]:

@@ -33,6 +33,8 @@ SHORT = 500
 
 
 class Driver:
+    """One world, with all that Python holds for it. `reuse` may hand it on to another run."""
+
     def __init__(self, program: Program, settings: Settings, starts: Starts | None = None) -> None:
         """With `starts` it is for a batch, whose runs bring their own cells."""
         self.program, self.kept = program, what_to_keep(program.catalog, settings.record)
@@ -91,7 +93,7 @@ class Driver:
 
     def _move_to_machine_code(self) -> None:
         """The run goes on in native memory, to the very numbers that CPython would reach."""
-        memory = NativeMemory(may_fuse=False)
+        memory = NativeMemory()
         parts = WorldParts(memory, self.program, self.settings, self.kept, self.cells())
         world = memory.view(World, parts.world)
         self.pools.open(memory, world)
@@ -119,8 +121,7 @@ class Driver:
             self.memory.bind(self.world, {"recall": windows.recall})
         self.services.bind(self.world)
         self._traces = [
-            (x.trace, len(journal.TRACE_COLUMNS) + x.n_traced + x.n_flowing * x.terms)
-            for x in self._kinds
+            (x.trace, journal.CELLS + x.n_traced + x.n_flowing * x.terms) for x in self._kinds
         ]
         self._no_logs = (
             [np.zeros((0, width)) for _, width in self._traces],

@@ -11,7 +11,7 @@ from ..program.overrides import FormulaCode
 from ..program.program import Program
 from ..structure.levels import Indices, Words
 from .batches import Batch
-from .compiled.memory import NativeMemory
+from .compiled.memory import side_memory
 from .core import forks
 from .core.records import Aggregate
 from .driver import Driver
@@ -30,12 +30,12 @@ def _fork_record(memory: Memory, program: Program, **fields: object) -> Referenc
             rows.append(np.column_stack([instances, np.tile(slots, (len(instances), 1))]))
     table = np.concatenate(rows)
     table = np.roll(table[table[:, 0].argsort(kind="stable")], -1, axis=0)
-    return memory.record(forks.Fork, thresholds=memory.numbers(table.reshape(1, -1))[0], **fields)
+    return memory.record(forks.Fork, thresholds=memory.vector(table.ravel()), **fields)
 
 
 def fork(driver: Driver, key: int, elapsed: float) -> None:
     """Give the run another future from this time, which it has reached."""
-    memory = NativeMemory(False) if driver.tier else Memory()
+    memory = side_memory(bool(driver.tier))
     record = memory.view(forks.Fork, _fork_record(memory, driver.program, key=key, time=elapsed))
     driver.services.scripts.generators.clear()
     with np.errstate(all="ignore"):
@@ -43,7 +43,7 @@ def fork(driver: Driver, key: int, elapsed: float) -> None:
 
 
 class Quest(NamedTuple):
-    """What trials look out for. The arrays are those of `core.forks.Trials`."""
+    """What trials look out for. The arrays are those of `core.forks.TrialRuns`."""
 
     importance: FormulaCode
     reads: Indices
@@ -52,7 +52,9 @@ class Quest(NamedTuple):
 
 
 class Trials(Batch):
-    record = forks.Trials
+    """Runs that get a new future, from `fork_keys`, each time they pass one of their `levels`."""
+
+    record = forks.TrialRuns
     follow = staticmethod(forks.follow)
 
     def __init__(
@@ -80,11 +82,9 @@ class Trials(Batch):
         self.numbers |= counts | {"depth": levels.shape[1], "gap": quest.gap}
 
     def _record(self, memory: Memory, **fields: object) -> Reference:
-        cells = memory.numbers(np.zeros((1, len(self._quest.reads) + 2)))[0]
-        own = {"a": memory.record(Aggregate, z=cells)}
-        reference = super()._record(
-            memory, fork=_fork_record(memory, self._plan.program), **own, **fields
-        )
+        a = memory.record(Aggregate, z=memory.vector(np.zeros(len(self._quest.reads) + 2)))
+        fork = _fork_record(memory, self._plan.program)
+        reference = super()._record(memory, fork=fork, a=a, **fields)
         store = routines(self._quest.importance.source, ("store",))
-        memory.bind(memory.view(forks.Trials, reference), store)
+        memory.bind(memory.view(forks.TrialRuns, reference), store)
         return reference

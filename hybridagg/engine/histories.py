@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
+from ..conventions import LAG_DEGREE
 from ..program.kind import Kind
 from .core.history import VALUES
 from .core.records import Lag, Tap
@@ -34,14 +33,9 @@ def lag_records(memory: Memory, kind: Kind) -> dict[str, Reference]:
                 "end_tap": len(taps),
                 "stride": width,
                 # With m delays, a jump has of the order of m**k descendants of order k.
-                "highest": max(12 // len(kind.form.lags), 2),
+                "highest": max(LAG_DEGREE // len(kind.form.lags), 2),
                 "flows": any(tap.slopes for tap in lag.taps.values()),
             }
         )
-
-    def table(cls: type, rows: list[dict[str, int]]) -> Reference:
-        columns = {name: np.array([row[name] for row in rows]) for name in (rows or [{}])[0]}
-        return memory.records(cls, 1, len(rows), **columns)[0]
-
     window = {"age": slots[first.age], "window": slots[first.window[0]]} if first.age else {}
-    return {"lags": table(Lag, lags), "taps": table(Tap, taps), **window}
+    return {"lags": memory.table_of(Lag, lags), "taps": memory.table_of(Tap, taps), **window}

@@ -17,13 +17,12 @@ from ..program.overrides import FormulaCode, lower_overrides
 from ..program.program import Program
 from ..structure.levels import Indices, Words
 from ..structure.overrides import Override, read_overrides, takes_no_value
-from .compiled.memory import NativeMemory
+from .compiled.memory import side_memory
 from .core import batches
 from .core.batches import Samples
 from .core.faults import Fault
 from .core.records import Aggregate, World
 from .interpreted import namespace
-from .interpreted.memory import Memory
 from .recording import Flags, Matrix, Vector
 from .sensitivities import seed_derivatives
 from .settings import Settings
@@ -31,6 +30,7 @@ from .settings import Settings
 Scalar = TypeVar("Scalar", bound=np.generic)
 MANY = 256
 """So many values of one formula are computed by machine code, if the runs are."""
+_ANY_KEY = np.zeros(1, np.uint64)
 Given = dict[str, list[Matrix | float]]
 """By path of `parameters` or `initial`: for each of its steps the values, by run if they vary."""
 
@@ -92,7 +92,7 @@ class Starts:
         reads = np.add.outer(each.bases[wins], [k for k, x in enumerate(symbols) if x in used])
         is_random = each.formula.is_random or self._is_random[reads.astype(int)].any()
         if len(places) and not is_random:
-            for cause in self._compute(step, self.base[None], np.zeros(1, np.uint64)).values():
+            for cause in self._compute(step, self.base[None], _ANY_KEY).values():
                 raise ModelError(cause)
         if len(places) and (is_random or self._varies[reads.astype(int)].any()):
             self._varies[places], self._is_random[places] = True, is_random
@@ -222,16 +222,12 @@ class Starts:
         self, code: FormulaCode, width: int, rows: Matrix, bases: Indices, streams: Words
     ) -> Matrix:
         """By row and base. A value that cannot be computed is NaN."""
-        is_native = self.is_native and streams.size >= MANY and not code.callables
-        memory = NativeMemory(False) if is_native else Memory()
+        memory = side_memory(self.is_native and streams.size >= MANY and not code.callables)
         values = np.full(streams.shape, np.nan)
         firsts = np.add.outer(np.arange(len(rows)) * rows.shape[1], bases)
         arrays = {"keys": streams, "bases": firsts, "starts": rows, "values": values}
-        a = memory.record(
-            Aggregate,
-            z=memory.numbers(np.zeros((1, width + 1)))[0],
-            streams=memory.numbers(np.zeros((1, 1), np.uint64))[0],
-        )
+        own = {"z": memory.vector(np.zeros(width + 1)), "streams": memory.vector([0], np.uint64)}
+        a = memory.record(Aggregate, **own)
         fields = {name: memory.share(array) for name, array in arrays.items()}
         samples = memory.view(Samples, memory.record(Samples, a=a, width=width, **fields))
         if code.callables:
@@ -245,6 +241,3 @@ class Starts:
             except (ArithmeticError, ValueError, Fault):
                 continue
         return values
-
-
-_ANY_KEY = np.zeros(1, np.uint64)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from ..conventions import SLOPE
 from ..program.lanes.groups import GroupPlan, Rows
 from ..program.program import Program
 from ..structure.levels import Indices
-from .core.records import Batch, Buffer, Curve, Feed, Group, Lane, Operation, Population, World
+from .core.records import Buffer, Curve, Feed, Group, Lane, LaneBatch, Operation, Population, World
 from .interpreted.memory import Memory, Reference
 from .recording import Flags
 
@@ -32,25 +31,9 @@ def _members(program: Program) -> Indices:
     return program.catalog.aggregate_of[np.concatenate([np.zeros(0, np.int64), *leaves])]
 
 
-def _numbers(memory: Memory, values: Any, dtype: type = np.int64) -> Reference:
-    return memory.numbers(np.array([values], dtype))[0]
-
-
-def _table(memory: Memory, cls: type, rows: Rows) -> Reference:
-    columns = {}
-    for name, example in rows[0].items() if rows else ():
-        if isinstance(example, int | float):
-            columns[name] = np.array([row[name] for row in rows])
-        else:
-            columns[name] = memory.references(len(rows))
-            for k, row in enumerate(rows):
-                columns[name][k] = row[name]
-    return memory.records(cls, 1, len(rows), **columns)[0]
-
-
 def _batch_lists(memory: Memory, row: dict[str, Any]) -> dict[str, Reference]:
-    lists = {name: _numbers(memory, row[name]) for name in _LISTS}
-    return lists | {"feeds": _table(memory, Feed, row["feeds"])}
+    lists = {name: memory.vector(row[name], np.int64) for name in _LISTS}
+    return lists | {"feeds": memory.table_of(Feed, row["feeds"])}
 
 
 def _group_lists(memory: Memory, plan: GroupPlan, counts: list[int]) -> dict[str, Reference]:
@@ -64,9 +47,9 @@ def _group_lists(memory: Memory, plan: GroupPlan, counts: list[int]) -> dict[str
     memory.array(memory.view(Buffer, registers))[plan.ones :][: plan.widest] = 1.0
     return {
         "registers": registers,
-        "operations": _table(memory, Operation, counted(plan.flows + plan.watches)),
-        "curves": _table(memory, Curve, counted(plan.curves)),
-        "sources": _numbers(memory, np.concatenate(plan.sources)),
+        "operations": memory.table_of(Operation, counted(plan.flows + plan.watches)),
+        "curves": memory.table_of(Curve, counted(plan.curves)),
+        "sources": memory.vector(np.concatenate(plan.sources), np.int64),
     }
 
 
@@ -82,7 +65,7 @@ def widen(
     for name, reference in _group_lists(memory, plan, [x.count for x in batches]).items():
         memory.attach(group, name, reference)
     for name in ("awake", "examined"):
-        memory.extend(group, name, _numbers(memory, np.zeros(size)))
+        memory.extend(group, name, memory.vector(np.zeros(size, np.int64)))
     group.plane, group.scratch, group.n_states = plan.plane, plan.scratch, plan.n_states
     group.flowed = group.watched = 0
     registers = memory.array(group.registers)
@@ -96,7 +79,7 @@ def widen(
     columns |= {name: np.zeros(size, np.int64) for name in ("version", "row")}
     for name in ("aggregate", "version", "row"):
         columns[name][: len(living)] = [getattr(lane, name) for lane in living]
-    more = memory.records(Lane, 1, size, batch=number, **columns)[0]
+    more = memory.table(Lane, size, batch=number, **columns)
     batch.first_lane = first = memory.extend(world, "lanes", more)
     world.aggregates[population.prototype].lane = first
     for place, slot in enumerate(columns["aggregate"][: len(living)].tolist()):
@@ -107,7 +90,6 @@ def group_records(memory: Memory, program: Program, traced: Flags) -> dict[str, 
     """The world's `groups`, `batches` and `lanes`, if it has any."""
     if not program.groups:
         return {}
-    numbers, table = partial(_numbers, memory), partial(_table, memory)
     members, first_lane = _members(program), 0
     groups: Rows = []
     batches: Rows = []
@@ -122,10 +104,10 @@ def group_records(memory: Memory, program: Program, traced: Flags) -> dict[str, 
         groups.append(
             {
                 **_group_lists(memory, plan, [row["count"] for row in plan.batch_rows]),
-                "starts": numbers(np.cumsum(np.concatenate([[0], *plan.counts]))),
-                "weights": numbers(np.concatenate(plan.weights), float),
-                "awake": numbers(np.zeros(size)),
-                "examined": numbers(np.zeros(size)),
+                "starts": memory.vector(np.concatenate([[0], *plan.counts]).cumsum(), np.int64),
+                "weights": memory.vector(np.concatenate(plan.weights), float),
+                "awake": memory.vector(np.zeros(size, np.int64)),
+                "examined": memory.vector(np.zeros(size, np.int64)),
                 "due": memory.record(Buffer),
                 "head": head,
                 "first_batch": first_batch,
@@ -140,5 +122,8 @@ def group_records(memory: Memory, program: Program, traced: Flags) -> dict[str, 
     counts = [row["count"] for row in batches]
     batch_of = np.repeat(np.arange(len(counts)), counts)
     places = np.arange(len(members)) - (np.cumsum(counts) - counts)[batch_of]
-    lanes = memory.records(Lane, 1, len(members), aggregate=members, batch=batch_of, place=places)
-    return {"groups": table(Group, groups), "batches": table(Batch, batches), "lanes": lanes[0]}
+    return {
+        "groups": memory.table_of(Group, groups),
+        "batches": memory.table_of(LaneBatch, batches),
+        "lanes": memory.table(Lane, len(members), aggregate=members, batch=batch_of, place=places),
+    }

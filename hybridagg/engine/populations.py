@@ -45,13 +45,14 @@ class Pools:
         program, size = self.program, world.size
         if not program.channels.routes:
             return
-        routes = memory.records(Route, 1, world.n_channels, **program.channels.routes)[0]
+        routes = memory.table(Route, world.n_channels, **program.channels.routes)
         memory.attach(world, "routes", routes)
-        memory.attach(world, "lives", memory.records(Life, 1, size)[0])
+        memory.attach(world, "lives", memory.table(Life, size))
         world.next_label, world.n_populations = size, len(program.populations)
+        # A rank is below the number of channels, so a float has these bits left for an id.
         world.id_unit = 2.0 ** (world.n_channels.bit_length() - 52)
         self.plans = list(program.groups)
-        memory.attach(world, "populations", memory.records(Population, 1, world.n_populations)[0])
+        memory.attach(world, "populations", memory.table(Population, world.n_populations))
         for number, plan in enumerate(program.populations):
             self._describe(memory, world, world.populations[number], plan)
             self._add_slots(memory, world, number, max(plan.founders, FEWEST))
@@ -92,7 +93,7 @@ class Pools:
             "given": np.concatenate([np.zeros(0), *given.values()]),
         }
         for name, values in lists.items():
-            memory.attach(population, name, memory.numbers(values[None])[0])
+            memory.attach(population, name, memory.vector(values))
         for name in ("roll", "living", "departed"):
             memory.attach(population, name, memory.record(Buffer, is_log=name == "departed"))
 
@@ -103,9 +104,7 @@ class Pools:
         is_linked = world.aggregates[world.populations[number].prototype].kind.linked
         more = slots if is_linked else min(slots, max(SLAB, slots // 16))
         with memory.until_rewound():
-            self._add_slots(
-                memory, world, number, min(more, int(self.settings.max_members) - slots)
-            )
+            self._add_slots(memory, world, number, min(more, self.settings.max_members - slots))
         self.history.append(number)
 
     def repeat(self, memory: Memory, world: World) -> None:
@@ -124,7 +123,7 @@ class Pools:
         population, catalog = world.populations[number], self.program.catalog
         prototype, slots = np.array([population.prototype]), world.size + np.arange(count)
         kind = int(catalog.kind_of[population.prototype])
-        parts = blank_parts(memory, self.program.kinds[kind], count) | {
+        parts = dict(blank_parts(memory, self.program.kinds[kind], count)) | {
             "kind": memory.reference(world.aggregates[population.prototype], "kind"),
             "z": memory.numbers(np.zeros((count, population.n_cells))),
             "streams": memory.numbers(self.program.streams[kind][:1].repeat(count, axis=0)),
@@ -135,13 +134,13 @@ class Pools:
         own = {"number": slots, "place": slots, "origin": population.prototype, "absent": True}
         chain = np.append(slots[1:], -1)
         more = {
-            "aggregates": memory.records(Aggregate, 1, count, **parts, **own),
-            "lives": memory.records(Life, 1, count, population=number, next_vacant=chain),
-            "agenda": memory.records(AgendaEntry, 1, count, due=math.inf, aggregate=slots + 1),
-            "active": memory.numbers(np.zeros((1, count), np.int64)),
+            "aggregates": memory.table(Aggregate, count, **parts, **own),
+            "lives": memory.table(Life, count, population=number, next_vacant=chain),
+            "agenda": memory.table(AgendaEntry, count, due=math.inf, aggregate=slots + 1),
+            "active": memory.vector(np.zeros(count, np.int64)),
         }
-        for name, references in more.items():
-            memory.extend(world, name, references[0])
+        for name, reference in more.items():
+            memory.extend(world, name, reference)
         population.vacant, population.slots = world.size, population.slots + count
         world.size += count
         if (lane := world.aggregates[population.prototype].lane) >= 0:

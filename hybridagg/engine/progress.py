@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 import sys
 import time
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .driver import Driver
 from .options import ShowProgress
 from .services import SOLVER_STEP
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 DELAY = 2.0
+"""Seconds before a bar appears by itself."""
 WORTH_COMPILING = 10.0
 """Seconds. A run that has this long to go would gain more than compiling costs."""
 
@@ -24,7 +28,7 @@ class Bar:
 
     def __init__(self, wanted: ShowProgress, **style: Any) -> None:
         self.wanted, self.style, self.began = wanted, style, time.perf_counter()
-        self.drawn: Any = None
+        self.drawn: tqdm | None = None
 
     def __enter__(self) -> Self:
         if self.wanted is True:

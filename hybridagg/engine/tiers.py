@@ -15,6 +15,7 @@ from .compiled.machine import Constants
 from .core import populations, signals
 from .core.records import Kind, World
 from .interpreted.namespace import ROUTINES, routines
+from .populations import FEWEST
 from .settings import Settings
 from .world import distinct_kinds, kind_fields
 
@@ -33,7 +34,9 @@ LARGEST = 3000
 
 def building_work(program: Program) -> int:
     """What it costs CPython to build the records of a run, in the loop's units of work."""
-    size = len(program.catalog.kind_of) + sum(each.founders + 16 for each in program.populations)
+    size = len(program.catalog.kind_of) + sum(
+        each.founders + FEWEST for each in program.populations
+    )
     return 20 + 10 * size + len(program.channels.channels["rank"]) // 2
 
 
@@ -63,13 +66,11 @@ def constants_of(program: Program) -> Constants:
     fields = [kind_fields(kind) | routines(kind.source, tuple(names)) for kind in kinds]
     columns = {name: tuple(each[name] for each in fields) for name in fields[0]}
     known = {name: each if len(set(each)) > 1 else each[0] for name, each in columns.items()}
-    whole = {"emit": signals.emit, "width": program.width, "size": len(program.catalog.kind_of)}
-    if program.channels.routes:
-        whole["emit"] = populations.emit
-    else:
-        whole |= {"id_unit": 0.0, "n_populations": 0}
-    if len(program.catalog.kind_of) > 1:  # so that the number of instances stays data
-        del whole["size"]
+    whole = {"width": program.width, "emit": populations.emit}
+    if not program.channels.routes:
+        whole |= {"emit": signals.emit, "id_unit": 0.0, "n_populations": 0}
+    if len(program.catalog.kind_of) == 1:  # any other number of instances stays data
+        whole["size"] = 1
     return (
         *(((Kind, name), value) for name, value in known.items()),
         *(((World, name), value) for name, value in whole.items()),

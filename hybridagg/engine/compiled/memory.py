@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...hardware import LANES
+from ...structure.levels import Indices
 from ..core import batches
 from ..core.batches import Image
 from ..core.faults import Fault
@@ -20,6 +21,7 @@ from ..interpreted.memory import (
     LARGE,
     LASTING,
     LONG_LOG,
+    Column,
     Memory,
     Record,
     Reference,
@@ -57,7 +59,7 @@ def _pointer(record: Any, name: str) -> ctypes.c_uint64:
 
 
 class NativeMemory(Memory):
-    def __init__(self, may_fuse: bool) -> None:
+    def __init__(self, may_fuse: bool = False) -> None:
         self.may_fuse = may_fuse
         self._blocks: Blocks = {}
         self._grown: set[int] = set()
@@ -109,16 +111,19 @@ class NativeMemory(Memory):
         block[:] = values[:, None]
         return np.uint64(self._keep(block))
 
-    def records(self, cls: type, rows: int, width: int, **columns: object) -> References:
-        return self._rows(self._table(cls, rows * width, columns), cls, rows)
+    def records(self, cls: type, rows: int, width: int, /, **columns: object) -> References:
+        return self._rows(self._block(cls, rows * width, columns), cls, rows)
+
+    def assign(self, table: Reference, name: str, places: Indices, values: Column) -> None:
+        self._blocks[int(table)][0][name][places] = values
 
     def singles(self, cls: type, count: int) -> References:
         return self.records(cls, count, 1)
 
-    def record(self, cls: type, **fields: object) -> Reference:
-        return np.uint64(self._keep(self._table(cls, 1, fields), cls))
+    def record(self, cls: type, /, **fields: object) -> Reference:
+        return np.uint64(self._keep(self._block(cls, 1, fields), cls))
 
-    def _table(self, cls: type, count: int, columns: dict[str, Any]) -> NDArray[Any]:
+    def _block(self, cls: type, count: int, columns: dict[str, object]) -> NDArray[Any]:
         block = structs.blank(cls).repeat(count).view(structs.dtype(cls))
         for name, column in columns.items():
             block[name] = column
@@ -229,7 +234,7 @@ class NativeMemory(Memory):
             edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
             spans.append(np.column_stack([address + 8 * edges[::2], edges[1::2] - edges[::2]]))
             words.append(held[kept])
-        self._own = own = NativeMemory(False)  # which keeps the image out of copies of the world
+        self._own = own = NativeMemory()  # which keeps the image out of copies of the world
         self._spans = np.concatenate(spans)
         self.image_reference = own.record(
             Image,
@@ -267,3 +272,8 @@ class NativeMemory(Memory):
                     self.adopt(getattr(record, name)[k], each, seen)
             elif id(given) not in seen:
                 self.adopt(getattr(record, name), given, seen)
+
+
+def side_memory(is_native: bool) -> Memory:
+    """For records that are no part of a world, and so of its image."""
+    return NativeMemory() if is_native else Memory()

@@ -13,6 +13,8 @@ from .records import Aggregate, World
 EPSILON = 2.0**-52
 NEAR = 1.0 + 4.0 * EPSILON
 """A root this near to a scheduled time takes that time."""
+SPLITTER = 2.0**27 + 1.0
+"""Parts a float into two halves, whose products are exact."""
 
 
 def add(high: float, low: float, other: float, other_low: float) -> tuple[float, float]:
@@ -25,8 +27,8 @@ def add(high: float, low: float, other: float, other_low: float) -> tuple[float,
 
 def multiply(a: float, b: float) -> tuple[float, float]:
     """The exact product, by Dekker's splitting."""
-    a_high = a * 134217729.0 - (a * 134217729.0 - a)
-    b_high = b * 134217729.0 - (b * 134217729.0 - b)
+    a_high = a * SPLITTER - (a * SPLITTER - a)
+    b_high = b * SPLITTER - (b * SPLITTER - b)
     a_low, b_low = a - a_high, b - b_high
     product = a * b
     return product, (a_high * b_high - product) + a_high * b_low + a_low * b_high + a_low * b_low

@@ -30,7 +30,7 @@ class Fork:
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Trials(Runs):
+class TrialRuns(Runs):
     fork: Fork = UNSET
     store: Routine = UNSET
     """Puts the importance in the given cell of `a`, whose earlier cells are what it reads."""
@@ -99,7 +99,7 @@ def _threshold(word: Word) -> float:
     return -math.log(fraction(word))
 
 
-def follow(world: World, trials: Trials, _: int) -> int:
+def follow(world: World, trials: TrialRuns, _: int) -> int:
     """It looks only at instants and at fixed times. A step's end could give a threshold away."""
     row, end = trials.row, trials.stops[0]
     while world.budget > 0:
@@ -122,7 +122,7 @@ def follow(world: World, trials: Trials, _: int) -> int:
     return 0
 
 
-def _look(world: World, trials: Trials) -> None:
+def _look(world: World, trials: TrialRuns) -> None:
     row, z, count = trials.row, trials.a.z, trials.n_reads
     if trials.gap < inf:
         world.until = trials.fork.time

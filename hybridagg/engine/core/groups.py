@@ -36,6 +36,12 @@ def cut(world: World, group: Group, s: float, time: float, low: float) -> None:
     group.flowed = group.watched = 0
 
 
+def _note_examined(world: World, group: Group, a: Aggregate) -> None:
+    world.lanes[a.lane].examined = True
+    group.examined[group.n_examined] = a.lane
+    group.n_examined += 1
+
+
 def forget_roots(world: World, group: Group) -> None:
     for i in range(group.n_examined):
         lane = world.lanes[group.examined[i]]
@@ -110,9 +116,8 @@ def _examine(world: World, group: Group, a: Aggregate) -> None:
     lane, w, terms = world.lanes[a.lane], group.registers.data, a.kind.terms
     if lane.examined:
         return
-    lane.examined, world.culprit = True, a.number
-    group.examined[group.n_examined] = a.lane
-    group.n_examined += 1
+    _note_examined(world, group, a)
+    world.culprit = a.number
     move_to_start(world, group, a)
     if judge_anew(world, group, a):
         if a.kind.choose(world, a, 0) >= 0:
@@ -145,9 +150,8 @@ def _trace(world: World, group: Group, reach: float) -> None:
 
 def end_flow(world: World, group: Group, a: Aggregate) -> None:
     """Make a member due at once, by the roots that Python has given its guards."""
-    world.lanes[a.lane].examined = a.at_root = True
-    group.examined[group.n_examined] = a.lane
-    group.n_examined += 1
+    _note_examined(world, group, a)
+    a.at_root = True
     fetch(world, group, a)
     a.reach, a.edge, a.edge_low = 0.0, group.start, group.start_low
     reschedule(world, a, a.edge)

@@ -15,8 +15,8 @@ from .clock import EPSILON, add, set_due
 from .polynomials import evaluate, value_and_slope
 from .records import Aggregate, Lag, Tap, World
 
-START, START_LOW, ORDER, UNIT, DEGREE, VALUES = range(6)
-"""The columns of a row. `ORDER` is that of its break, or infinite."""
+START, START_LOW, BREAK, UNIT, DEGREE, VALUES = range(6)
+"""The columns of a row. `BREAK` is the order of its break, 0 for a jump, or infinite."""
 LONG_AGO = -1e300
 """The start of the first row, which holds the initial state."""
 
@@ -40,7 +40,7 @@ def open_row(world: World, a: Aggregate, lag: Lag) -> bool:
         row, order = queue.size - lag.stride, order if is_break else inf
         is_empty = queue.data[row + START] == a.time and queue.data[row + START_LOW] == a.time_low
         if is_empty and not (is_break and a.z[lag.cells + CURSOR] == row):
-            order = min(order, queue.data[row + ORDER])
+            order = min(order, queue.data[row + BREAK])
         else:
             _forget(a, lag)
             row = append(world, queue, lag.stride)
@@ -50,7 +50,7 @@ def open_row(world: World, a: Aggregate, lag: Lag) -> bool:
 
 def _write_row(a: Aggregate, lag: Lag, row: int, start: float, order: float) -> None:
     data = a.queues[lag.queue].data
-    data[row + START], data[row + START_LOW], data[row + ORDER] = start, a.time_low, order
+    data[row + START], data[row + START_LOW], data[row + BREAK] = start, a.time_low, order
     data[row + UNIT], data[row + DEGREE] = 1.0, 0.0
     for number in range(lag.first_tap, lag.end_tap):
         tap = a.kind.taps[number]
@@ -98,12 +98,12 @@ def seek(a: Aggregate, lag: Lag, row: int, shift: float, passes: float) -> int:
     queue, width = a.queues[lag.queue], lag.stride
     while (
         row + width < queue.size
-        and queue.data[row + width + ORDER] >= passes
+        and queue.data[row + width + BREAK] >= passes
         and offset(a, lag, row + width) + shift >= 0.0
     ):
         row += width
     while (
-        row > queue.head and queue.data[row + ORDER] >= passes and offset(a, lag, row) + shift < 0.0
+        row > queue.head and queue.data[row + BREAK] >= passes and offset(a, lag, row) + shift < 0.0
     ):
         row -= width
     return row
@@ -118,7 +118,7 @@ def value_at(a: Aggregate, lag: Lag, tap: Tap, row: int, shift: float) -> float:
 def expect(world: World, a: Aggregate, lag: Lag, row: int, target: int, due: float) -> None:
     """Set the timer for the break at `row`, where the cursor is to go to `target`."""
     data = a.queues[lag.queue].data
-    a.z[lag.cells + AWAITED], a.z[lag.cells + TARGET] = data[row + ORDER], target
+    a.z[lag.cells + AWAITED], a.z[lag.cells + TARGET] = data[row + BREAK], target
     set_due(world, a, lag.timer, max(due, a.time))
     for number in range(lag.first_tap, lag.end_tap):
         tap = a.kind.taps[number]
@@ -130,7 +130,7 @@ def expect_next(world: World, a: Aggregate, lag: Lag, within: float) -> float:
     """For a delay that does not flow. Returns the time to the next break, if that is near."""
     queue, row = a.queues[lag.queue], int(a.z[lag.cells + CURSOR])
     row = seek(a, lag, row, within, inf) + lag.stride
-    if row == queue.size or queue.data[row + ORDER] == inf:
+    if row == queue.size or queue.data[row + BREAK] == inf:
         return inf
     due, a.timers[lag.timer].low = add(
         queue.data[row + START], queue.data[row + START_LOW], a.z[lag.length], a.z[lag.cells + LOW]

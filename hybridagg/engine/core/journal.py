@@ -11,6 +11,7 @@ SIGNAL_COLUMNS = ("time", "time_low", "port")
 """The values follow."""
 TRACE_COLUMNS = ("t", "time", "aggregate", "start", "unit", "degree")
 """The traced cells at `time` follow, and then the series that hold from then on."""
+T, TIME, AGGREGATE, START, UNIT, DEGREE, CELLS = range(len(TRACE_COLUMNS) + 1)
 
 
 def log_event(world: World, a: Aggregate, event: int) -> None:
@@ -30,9 +31,9 @@ def log_signal(world: World, time: float, low: float, port: int) -> None:
 def trace(world: World, a: Aggregate) -> None:
     kind = a.kind
     a.changed = False
-    row = append(world, kind.trace, 6 + kind.n_traced + kind.n_flowing * kind.terms)
+    row = append(world, kind.trace, CELLS + kind.n_traced + kind.n_flowing * kind.terms)
     data = kind.trace.data
-    data[row], data[row + 1], data[row + 2] = present(world, a), a.time, a.label
-    data[row + 3], data[row + 4], data[row + 5] = a.start, a.unit, a.degree
-    copy(a.z, 0, data, row + 6, kind.n_traced)
-    copy(a.series, 0, data, row + 6 + kind.n_traced, kind.n_flowing * kind.terms)
+    data[row + T], data[row + TIME], data[row + AGGREGATE] = present(world, a), a.time, a.label
+    data[row + START], data[row + UNIT], data[row + DEGREE] = a.start, a.unit, a.degree
+    copy(a.z, 0, data, row + CELLS, kind.n_traced)
+    copy(a.series, 0, data, row + CELLS + kind.n_traced, kind.n_flowing * kind.terms)

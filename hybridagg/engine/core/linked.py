@@ -92,9 +92,7 @@ def _begin(world: World, group: Group, a: Aggregate) -> None:
             for lane in range(batch.first_lane, batch.first_lane + batch.count):
                 store(world, group, world.aggregates[world.lanes[lane].aggregate])
     move_to_start(world, group, a)
-    if a.traced:
-        record(world, a)
-        a.traced = a.kind.n_traced > 0
+    _record_start(world, a)
 
 
 def _enter(world: World, group: Group, a: Aggregate) -> None:
@@ -103,6 +101,10 @@ def _enter(world: World, group: Group, a: Aggregate) -> None:
     show_inputs(world, group, a)
     wake(world, a, a.time_low)
     group.unspread = group.turnover
+    _record_start(world, a)
+
+
+def _record_start(world: World, a: Aggregate) -> None:
     if a.traced:
         record(world, a)
         a.traced = a.kind.n_traced > 0
@@ -266,10 +268,8 @@ def _compare_inputs(world: World, group: Group, low: float) -> None:
         for k in range(batch.n_feeds):
             feed = batch.feeds[k]
             for i in range(batch.count if feed.rule >= 0 else 0):
-                old, new = (
-                    w[feed.seen + i],
-                    derivative(group, feed.at + i, feed.term, 0.0, feed.term),
-                )
+                old = w[feed.seen + i]
+                new = derivative(group, feed.at + i, feed.term, 0.0, feed.term)
                 if group.has_seen and not abs(new - old) <= ROUNDING * abs(old) * feed.moves:
                     a = world.aggregates[world.lanes[batch.first_lane + i].aggregate]
                     if not a.active:

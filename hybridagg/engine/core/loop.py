@@ -18,7 +18,7 @@ from ...conventions import (
     WAKE,
 )
 from ...hardware import per_kind
-from ...words import scramble
+from ...words import Word, scramble
 from .agenda import LARGE, list_due, look_ahead
 from .clock import NEAR, present, residue
 from .journal import log_event, trace
@@ -61,20 +61,24 @@ def begin(world: World) -> None:
         channel.delay_low = low
     for number in range(world.size):
         a = world.aggregates[number]
-        if a.absent:
-            continue
-        world.culprit = number
-        for k in range(a.kind.n_streams):
-            a.streams[k] = scramble(a.streams[k] ^ world.key)
-        a.kind.start(world, a, 0)
-        if a.traced and not a.kind.linked:
-            trace(world, a)
-            a.traced = a.kind.n_traced > 0  # without a state, that row says it all
+        if not a.absent:
+            start(world, a, a.streams, world.key)
     if world.n_populations > 0:
         world.populate(world, world.aggregates[0], FOUND)
     for number in range(world.size):
         if world.aggregates[number].kind.linked and not world.aggregates[number].absent:
             world.link(world, world.aggregates[number], START)
+
+
+def start(world: World, a: Aggregate, seeds: list[Word], key: Word) -> None:
+    """Give it its random streams and its initial state."""
+    world.culprit = a.number
+    for k in range(a.kind.n_streams):
+        a.streams[k] = scramble(seeds[k] ^ key)
+    a.kind.start(world, a, 0)
+    if a.traced and not a.kind.linked:
+        trace(world, a)
+        a.traced = a.kind.n_traced > 0  # without a state, that row says it all
 
 
 def observe(world: World) -> None:

@@ -6,13 +6,15 @@ from math import inf, nan
 
 from .expansion import derivative, expand_flows
 from .guards import depart
-from .journal import trace
+from .journal import CELLS, DEGREE, START, UNIT, trace
 from .records import Aggregate, Feed, Group, World
 from .runtime import turn_flow
 from .segments import position, read_state
 
 FAITHFUL = 0.5
-"""A recorded polynomial is kept for as long as it is right to this share of `rtol`."""
+"""A recorded polynomial is kept for as long as it is right to this share of `rtol`, ..."""
+CHECKED = (1.0, 0.618, 0.0)
+"""... at these shares of a new segment. Its end is the likeliest to fail."""
 
 
 def fetch(world: World, group: Group, a: Aggregate) -> None:
@@ -119,18 +121,18 @@ def record(world: World, a: Aggregate) -> None:
 def is_recorded(world: World, group: Group, a: Aggregate, reach: float) -> bool:
     """Whether its last row of the trace holds up to `reach`. Most events change few lanes much."""
     lane, kind, w = world.lanes[a.lane], a.kind, group.registers.data
-    batch, data, cells = world.batches[lane.batch], kind.trace.data, lane.row + 6
+    batch, data, cells = world.batches[lane.batch], kind.trace.data, lane.row + CELLS
     for number in range(batch.n_feeds):
         feed = batch.feeds[number]
         if not feed.moves and data[cells + feed.cell] != w[feed.at + lane.place]:
             return False
-    since, unit = (group.start - data[lane.row + 3]) + group.start_low, data[lane.row + 4]
+    since, unit = (group.start - data[lane.row + START]) + group.start_low, data[lane.row + UNIT]
     for slot in range(kind.n_flowing):
         at, first = batch.polynomials[slot], cells + kind.n_traced + slot * kind.terms
-        for point in range(3 if at >= 0 else 0):
-            s = reach * (1.0 if point == 0 else 0.618 if point == 1 else 0.0)
+        for point in range(len(CHECKED) if at >= 0 else 0):
+            s = reach * CHECKED[point]
             then, old = (since + s * group.unit) / unit, 0.0
-            for k in range(int(data[lane.row + 5]), -1, -1):
+            for k in range(int(data[lane.row + DEGREE]), -1, -1):
                 old = old * then + data[first + k]
             new = derivative(group, at + lane.place, group.degree, s, 0)
             if not abs(old - new) <= FAITHFUL * world.rtol * abs(new):

@@ -15,8 +15,7 @@ from . import signals
 from .agenda import reschedule
 from .buffers import append, copy
 from .clock import present
-from .journal import trace
-from .loop import REPORT, fire_due, receive, wake
+from .loop import REPORT, fire_due, receive, start, wake
 from .records import Aggregate, Buffer, Population, World
 
 MEMBER_COLUMNS = ("label", "id", "parent", "created", "removed", "elapsed")
@@ -27,7 +26,7 @@ ENTRY = 2
 
 
 def emit(world: World, a: Aggregate, output: int) -> int:
-    """In place of `signals.emit`."""
+    """In place of `signals.emit`. A signal ends in its sender's id, and a key for a birth."""
     life = world.lives[a.number]
     life.key = turn(life.key)
     world.outgoing[world.width - 2] = life.id
@@ -166,13 +165,8 @@ def _take_slot(world: World, population: Population) -> Aggregate:
 
 def _start(world: World, population: Population, a: Aggregate) -> None:
     life, roll = world.lives[a.number], population.roll
-    world.culprit, world.rule, life.created = a.number, -1, present(world, a)
-    for k in range(a.kind.n_streams):
-        a.streams[k] = scramble(world.aggregates[population.prototype].streams[k] ^ life.key)
-    a.kind.start(world, a, 0)
-    if a.traced and not a.kind.linked:
-        trace(world, a)
-        a.traced = a.kind.n_traced > 0
+    world.rule, life.created = -1, present(world, a)
+    start(world, a, world.aggregates[population.prototype].streams, life.key)
     if roll.size > 2 * ENTRY * population.count:
         _drop_departed(roll)
     row = append(world, roll, ENTRY)

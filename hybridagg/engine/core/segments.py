@@ -30,6 +30,8 @@ TELLING = 1e-5
 is made on the step that this tolerance would have given."""
 MOST_STANDSTILLS = 8
 """After so many Taylor steps in a row that the clock does not show, SciPy takes over."""
+RESCALING, MOST_RESCALINGS = 1e-6, 8
+"""Where a series overflows, it is made again in a unit so much shorter."""
 SHARPENING = 16.0
 """A step so many times shorter has some 1e-5 of the error."""
 INSIDE = 0.01
@@ -173,7 +175,7 @@ def expand(world: World, a: Aggregate) -> int:
         # The unit follows the steps that are used, which keeps the powers of s from overflowing.
         a.unit *= min(a.span, max(100.0 * position(a, a.time, a.time_low), 1.0))
         a.span = 1.0
-    for _ in range(8):
+    for _ in range(MOST_RESCALINGS):
         method = kind.expand(world, a, 0)
         if method == EXACT:
             a.unit, a.span = 1.0, inf
@@ -188,7 +190,7 @@ def expand(world: World, a: Aggregate) -> int:
                 break  # at a kink SciPy gets past, and at a singularity it says so
             a.restart, a.fresh = True, False
             return CURVES
-        a.unit *= 1e-6
+        a.unit *= RESCALING
     return world.solve(world, a, 0)
 
 

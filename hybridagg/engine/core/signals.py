@@ -30,28 +30,23 @@ def emit(world: World, a: Aggregate, output: int) -> int:
     if port.first < port.delayed:
         write_signals(world, a.time_low, port.first, port.delayed)
     if port.delayed < port.end:
-        world.serial += 1
-        delay_signal(world, a.time, a.time_low, port.delayed, port.end, float(world.serial))
+        _delay(world, a.time, a.time_low, port.delayed, port.end)
     return 0
-
-
-def enter(world: World, time: float, low: float, port: int) -> None:
-    """Have A0 send `world.outgoing` at a time to come."""
-    channels = world.ports[port]
-    if channels.first < channels.end:
-        world.serial += 1
-        delay_signal(world, time, low, channels.first, channels.end, float(world.serial))
 
 
 def emit_later(world: World, a: Aggregate, output: int, delay: float, delay_low: float) -> None:
     """As `emit` would after that delay."""
-    port = world.ports[a.first_port + output]
     time, low = add(a.time, a.time_low, delay, delay_low)
-    if port.logged:
+    if world.ports[a.first_port + output].logged:
         log_signal(world, time, low, a.first_port + output)
+    enter(world, time, low, a.first_port + output)
+
+
+def enter(world: World, time: float, low: float, number: int) -> None:
+    """Have a port, such as one of A0, send `world.outgoing` at a time to come."""
+    port = world.ports[number]
     if port.first < port.end:
-        world.serial += 1
-        delay_signal(world, time, low, port.first, port.end, float(world.serial))
+        _delay(world, time, low, port.first, port.end)
 
 
 def write_signals(world: World, low: float, first: int, end: int) -> None:
@@ -61,6 +56,7 @@ def write_signals(world: World, low: float, first: int, end: int) -> None:
     copy(world.outgoing, 0, world.values.data, values + 1, world.width)
     row = append(world, world.signals, SIGNAL * (end - first))
     data = world.signals.data
+    # Members of a population share their channels, so they take turns by their ids.
     later = world.outgoing[world.width - 2] * world.id_unit % 1.0 if world.id_unit > 0.0 else 0.0
     for channel in range(first, end):
         data[row] = world.channels[channel].rank + later
@@ -68,9 +64,7 @@ def write_signals(world: World, low: float, first: int, end: int) -> None:
         row += SIGNAL
 
 
-def delay_signal(
-    world: World, sent: float, low: float, first: int, end: int, serial: float
-) -> None:
+def _delay(world: World, sent: float, low: float, first: int, end: int) -> None:
     """Hold `world.outgoing` for channels that are in the order of their delays."""
     delayed = world.delayed
     if delayed.head > 0:  # one past a row that is done with; those make a chain
@@ -81,7 +75,8 @@ def delay_signal(
     data = delayed.data
     data[held + SENT], data[held + SENT_LOW], data[held + END] = sent, low, end
     copy(world.outgoing, 0, data, held + VALUES, world.width)
-    row = heap_insert(world, world.arrivals, ARRIVAL, _forward(world, held, first), serial)
+    world.serial += 1
+    row = heap_insert(world, world.arrivals, ARRIVAL, _forward(world, held, first), world.serial)
     world.arrivals.data[row + 2] = held
 
 
@@ -158,10 +153,10 @@ def read_signal(world: World, row: int) -> Channel:
     channel = world.channels[int(world.signals.data[row + 2])]
     values = int(world.signals.data[row + 1])
     for j in range(world.field_maps[channel.field_map]):
-        pick = world.field_maps[channel.field_map + 1 + j]
-        if pick >= 0:
-            world.signal[j] = world.values.data[values + 1 + pick]
+        place = world.field_maps[channel.field_map + 1 + j]
+        if place >= 0:
+            world.signal[j] = world.values.data[values + 1 + place]
         else:
-            world.signal[j] = world.attachments[channel.attached - 1 - pick]
+            world.signal[j] = world.attachments[channel.attached - 1 - place]
     world.index = channel.index
     return channel

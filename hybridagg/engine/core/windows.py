@@ -51,7 +51,7 @@ SHIFTS, TERMS, POWERS = 0, COUNT, 2 * COUNT
 REACH, WIDTH = range(2)
 """From `Kind.window` on: the length of the present window, and that to try for the next."""
 
-OVERLAP = 8.0
+LONG_WINDOW = 8.0
 """Iteration pays only for a window of so many delays."""
 PATIENCE = 25
 """Turns of the iteration, after which the window is halved."""
@@ -129,7 +129,7 @@ def _open_window(world: World, a: Aggregate) -> int:
     z[kind.age], z[kind.window + REACH], a.restart = 0.0, 0.0, True
     if room <= rounding(a):  # a break is due at once
         return _expand_within(world, a, width)
-    if room > OVERLAP * shortest:
+    if room > LONG_WINDOW * shortest:
         a.tentative = True
         made = _iterate(world, a, room, width, shortest)
         a.tentative = False
@@ -176,7 +176,7 @@ def _iterate(world: World, a: Aggregate, length: float, width: float, shortest: 
             length = width = length * _factor(error)
         elif turns % PATIENCE == 0:
             length = width = 0.5 * length
-        if 2.0 * length < OVERLAP * shortest:
+        if 2.0 * length < LONG_WINDOW * shortest:
             a.z[kind.window + WIDTH] = length
             return -1
 

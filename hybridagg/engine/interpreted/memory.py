@@ -1,33 +1,35 @@
 """Where the records of a run live when CPython runs the loop: in lists and slotted objects.
 
-`compiled.memory.NativeMemory` has the same methods.
+`compiled.memory.NativeMemory` has the same methods. A **table** is one list of records.
 """
 
 from __future__ import annotations
 
 import array
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ...hardware import spread
+from ...structure.levels import Indices
 from ..core.batches import Image
-from ..core.records import UNSET, Buffer, Kind, World
+from ..core.records import UNSET, Buffer, Kind, Routine, World
 
 Reference = Any
 """What a record's field holds: here the object itself, and in native memory an address."""
 References = NDArray[Any]
+Column = Sequence[object] | NDArray[Any]
 Record = TypeVar("Record")
 LARGE = 2**20
 """Numbers in a buffer. A run that fills more takes far longer than building a world does."""
 LONG_LOG = 2**17
 """Numbers. A longer log grows by a quarter at a time, and so wastes little."""
-Routines = dict[str, Any]
+Routines = Mapping[str, Routine]
 """Functions, by the name of the field that is to hold each."""
 LASTING: dict[type, set[str]] = {
     Buffer: {"data", "capacity"},
@@ -59,11 +61,15 @@ class Memory:
         """A reference to each row."""
         return _references(rows.tolist())
 
+    def vector(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Reference:
+        """One list, with a copy of these numbers."""
+        return self.numbers(np.array(values, dtype)[None])[0]
+
     def lanes(self, values: NDArray[np.float64]) -> Reference:
         """A list of `Lanes`, each filled with one of the values."""
         return [*map(spread, values.tolist())]
 
-    def records(self, cls: type, rows: int, width: int, **columns: object) -> References:
+    def records(self, cls: type, rows: int, width: int, /, **columns: object) -> References:
         """`rows` lists of `width` records. A column is one value, or an array of one each."""
         made = [cls() for _ in range(rows * width)]
         for name, column in columns.items():
@@ -72,11 +78,26 @@ class Memory:
                 setattr(record, name, value)
         return _references([made[row * width : (row + 1) * width] for row in range(rows)])
 
+    def table(self, cls: type, count: int, /, **columns: object) -> Reference:
+        return self.records(cls, 1, count, **columns)[0]
+
+    def table_of(self, cls: type, rows: Sequence[Mapping[str, object]]) -> Reference:
+        """From the fields of each record."""
+        table = self.table(cls, len(rows))
+        for name in rows[0] if rows else ():
+            self.assign(table, name, np.arange(len(rows)), [row[name] for row in rows])
+        return table
+
+    def assign(self, table: Reference, name: str, places: Indices, values: Column) -> None:
+        """Set a field in some records of a table."""
+        for place, value in zip(places.tolist(), values, strict=True):
+            setattr(table[place], name, value.item() if isinstance(value, np.generic) else value)
+
     def singles(self, cls: type, count: int) -> References:
         """So many records, each to be referred to by itself."""
         return _references([cls() for _ in range(count)])
 
-    def record(self, cls: type, **fields: object) -> Reference:
+    def record(self, cls: type, /, **fields: object) -> Reference:
         return cls(**fields)
 
     def references(self, count: int) -> References:
@@ -143,7 +164,7 @@ class Memory:
         """Give the world these functions, which only Python can run."""
         self.bind(world, services)
 
-    def routine(self, function: Any) -> Any:
+    def routine(self, function: Routine) -> Routine:
         """What `call` takes for a function of the core."""
         return function
 
@@ -181,5 +202,5 @@ class Memory:
     def run(self, world: World, task: int) -> int:
         return self.call(world.run, world, world, task)
 
-    def call(self, routine: Any, world: World, record: object, number: int) -> int:
+    def call(self, routine: Routine, world: World, record: object, number: int) -> int:
         return routine(world, record, number)

@@ -5,6 +5,6 @@ from ....words import Word
 from ..implicit.records import UNSET
 from .aggregates import Aggregate, Guard, Kind, Lag, Pace, Routine, Tap, Timer
 from .buffer import Buffer
-from .lanes import Batch, Curve, Feed, Group, Lane, Operation
+from .lanes import Curve, Feed, Group, Lane, LaneBatch, Operation
 from .populations import Life, Population, Route
 from .world import AgendaEntry, Channel, Fanout, World

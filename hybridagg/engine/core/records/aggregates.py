@@ -119,7 +119,9 @@ class Lag:
     """The numbers in a row."""
     timer: int = 0
     length: int = 0
+    """It is below `Kind.n_flowing` if the delay itself flows."""
     early: int = 0
+    """The cell that is 1 while the taps read the time before the run."""
     cells: int = 0
     """The first of those that `conventions` lists."""
     first_tap: int = 0
@@ -127,6 +129,7 @@ class Lag:
     highest: int = 0
     """A kink of higher order is no break."""
     flows: bool = False
+    """Whether any of its taps does."""
 
 
 @dataclass(slots=True, eq=False, repr=False)

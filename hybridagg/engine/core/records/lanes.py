@@ -39,7 +39,7 @@ class Feed:
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Batch:
+class LaneBatch:
     """The lanes of one kind that a group computes together."""
 
     places: list[int] = UNSET

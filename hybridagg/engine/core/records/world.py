@@ -10,7 +10,7 @@ from ....words import Word
 from ..implicit.records import UNSET
 from .aggregates import Aggregate, Routine
 from .buffer import Buffer
-from .lanes import Batch, Group, Lane
+from .lanes import Group, Lane, LaneBatch
 from .populations import Life, Population, Route
 
 
@@ -58,7 +58,7 @@ class World:
     active: list[int] = UNSET
     """The aggregates that this instant has touched."""
     groups: list[Group] = UNSET
-    batches: list[Batch] = UNSET
+    batches: list[LaneBatch] = UNSET
     lanes: list[Lane] = UNSET
     populations: list[Population] = UNSET
     lives: list[Life] = UNSET
