@@ -18,6 +18,8 @@ FAINT = 1e-9
 that spreads into zeros would have every lane's first digits resolved."""
 SHORTEST = 1e-12
 """In units. For a shorter step the series is made anew, since its terms may have overflowed."""
+PULSE_RTOL = 1e-3
+"""A value that could hide a pulse need only be known roughly."""
 LONG_SUM = 16
 """So many links are added up in four parts, which need not wait for each other."""
 WORK = 16
@@ -96,6 +98,11 @@ def _scale(w: list[float], to: int, source: int, factor: float, count: int) -> N
         w[to + i] = factor * w[source + i]
 
 
+def _add_scaled(w: list[float], to: int, source: int, factor: float, count: int) -> None:
+    for i in range(count):
+        w[to + i] += factor * w[source + i]
+
+
 def _sum_links(group: Group, to: int, first: int, shift: int, count: int) -> None:
     w, starts, sources, weights = group.registers.data, group.starts, group.sources, group.weights
     link = starts[first]
@@ -118,11 +125,13 @@ def _sum_links(group: Group, to: int, first: int, shift: int, count: int) -> Non
 
 def advance_states(group: Group, s: float) -> None:
     """Put the states at `s` in place of their term 0. The other terms are spent."""
-    w, plane = group.registers.data, group.plane
-    for k in range(group.degree if s != 0.0 else 0, 0, -1):
-        to = (k - 1) * plane
-        for i in range(group.n_states):
-            w[to + i] += s * w[to + plane + i]
+    if s != 0.0 and group.degree > 0:
+        # Horner's rule would go through the planes backward, which LLVM does one lane at a time.
+        w, plane, power = group.registers.data, group.plane, s
+        for k in range(2, group.degree + 1):
+            _add_scaled(w, plane, k * plane, power, group.n_states)
+            power *= s
+        _add_scaled(w, 0, plane, s, group.n_states)
 
 
 def derivative(group: Group, at: int, degree: int, s: float, term: int) -> float:
@@ -180,7 +189,7 @@ def _fits(world: World, group: Group, span: float) -> bool:
     degree = group.degree
     for number in range(group.n_curves):
         curve = group.curves[number]
-        rtol = 1e-3 if curve.is_pulse else 0.5 * world.rtol
+        rtol = PULSE_RTOL if curve.is_pulse else 0.5 * world.rtol
         floor = max(world.atol, 2.0**-900)
         if curve.is_state and degree == ORDER:
             floor += rtol * FAINT * _mean_size(group, curve, span)
