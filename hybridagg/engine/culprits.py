@@ -42,6 +42,8 @@ class Point(NamedTuple):
 
 
 class Inquiry:
+    """Into the aggregate that is `World.culprit`."""
+
     def __init__(self, kind: Kind, world: World, time: float) -> None:
         self.kind, self.form, self.world = kind, kind.form, world
         self.a = world.aggregates[world.culprit]

@@ -61,7 +61,8 @@ def _is_from_formula(error: Exception) -> bool:
 def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
     world, catalog = driver.world, driver.program.catalog
     kind = driver.program.kinds[catalog.kind_of[world.aggregates[world.culprit].origin]]
-    member = kind.form.rules[world.rule].member if world.rule >= 0 else 0
+    rule = kind.form.rules[world.rule] if world.rule >= 0 else None
+    member = rule.member if rule else 0
     is_stall = type(error).__name__ == "Stall"  # its module would import SciPy
     is_fault = isinstance(error, faults.Fault) or _is_from_formula(error)
     culprit = None
@@ -70,8 +71,7 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
         culprit = inquiry.end_of_flow() if is_stall else inquiry.formula_without_value()
         member = culprit.member if culprit else member
     path = path_of(driver.program, world, world.culprit, member)
-    label = kind.form.rules[world.rule].label if world.rule >= 0 else ""
-    event = f", event {label!r}" if label else ""
+    event = f", event {rule.label!r}" if rule and rule.label else ""
     cls = SimulationError
     if isinstance(error, Zeno):
         cls, cause, t = ZenoError, error.cause, t + error.left

@@ -13,6 +13,12 @@ from .core.records import Aggregate, World
 from .core.signals import SIGNAL
 from .populations import path_of
 
+_ADVICE = (
+    "A `when` fires again for as long as its condition holds: make its jump end the condition, or "
+    "use `crossing`, which fires once. Signals that answer each other need a delay. Or say what "
+    "happens then with on_zeno(...)."
+)
+
 
 class Zeno(Exception):
     """Ends the run. `left` is the time from now to the accumulation point."""
@@ -26,12 +32,15 @@ class Window:
     """Consecutive firings or rounds, in which the first state is looked for again."""
 
     key: tuple[float, bool, int]
+    """The time, whether it counts rounds, and the first aggregate."""
     first: object
     end: int
     firings: dict[tuple[int, int], None] = field(default_factory=dict)
 
 
 class Inspector:
+    """Serves `World.inspect`. It raises `Zeno`, or has an `on_zeno` fire, or lets the run go on."""
+
     def __init__(self, program: Program, most_firings: int) -> None:
         self.program, self.most_firings = program, most_firings
         self.window: Window | None = None
@@ -84,17 +93,10 @@ class Inspector:
             window.firings |= dict.fromkeys(self._receivers(world))
         if state == window.first:
             self.window = None
-            names = ", ".join(
-                dict.fromkeys(
-                    self._event(world, *firing) for firing in window.firings if firing[1] >= 0
-                )
-            )
-            involved = [*dict.fromkeys(number for number, _ in window.firings)]
-            self._end(
-                world,
-                involved,
-                Zeno(f"{names} would fire for ever while time stands still. {_ADVICE}"),
-            )
+            events = (self._event(world, *firing) for firing in window.firings if firing[1] >= 0)
+            names = ", ".join(dict.fromkeys(events))
+            cause = f"{names} would fire for ever while time stands still. {_ADVICE}"
+            self._end(world, [*dict.fromkeys(number for number, _ in window.firings)], Zeno(cause))
         return count + 1 if count < window.end else min(8 * count, self.most_firings + 1)
 
     def _receivers(self, world: World) -> list[tuple[int, int]]:
@@ -103,9 +105,8 @@ class Inspector:
         for row in range(world.signals.head, world.signals.size, SIGNAL):
             channel = world.channels[int(world.signals.data[row + 2])]
             inputs = [rule.input for rule in self._kind(world, channel.receiver).form.rules]
-            found.append(
-                (channel.receiver, inputs.index(channel.input) if channel.input in inputs else -1)
-            )
+            rule = inputs.index(channel.input) if channel.input in inputs else -1
+            found.append((channel.receiver, rule))
         return found
 
     def _state(self, world: World, numbers: list[int], in_rounds: bool) -> object:
@@ -165,13 +166,5 @@ class Inspector:
 
     def _event(self, world: World, number: int, rule: int) -> str:
         fired = self._kind(world, number).form.rules[rule]
-        return repr(
-            f"{path_of(self.program, world, number, fired.member)}.{fired.label or 'switch'}"
-        )
-
-
-_ADVICE = (
-    "A `when` fires again for as long as its condition holds: make its jump end the condition, or "
-    "use `crossing`, which fires once. Signals that answer each other need a delay. Or say what "
-    "happens then with on_zeno(...)."
-)
+        path = path_of(self.program, world, number, fired.member)
+        return repr(f"{path}.{fired.label or 'switch'}")

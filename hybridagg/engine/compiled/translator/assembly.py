@@ -30,6 +30,17 @@ _VECTORS = {Lanes: f"<{LANES} x double>", Mask: f"<{LANES} x i1>"}
 _STORED = {bool: ("i8", bool, "trunc nuw", "zext"), Int32: ("i32", int, "sext", "trunc")}
 """For what has another width in memory: that, its type in a register, and the casts to and fro."""
 
+NOTES = (
+    '!0 = !{!"branch_weights", i32 1, i32 2000}',
+    '!1 = !{!"branch_weights", i32 2000, i32 1}',
+    '!2 = !{!"memory"}',
+    "!3 = distinct !{!3, !4}",
+    '!4 = !{!"llvm.loop.unroll.runtime.disable"}',
+)
+"""The metadata that every module begins with. Two more follow for each sort of `Address`."""
+UNLIKELY, LIKELY, COUNTED = ", !prof !0", ", !prof !1", ", !llvm.loop !3"
+"""For a branch. The last closes a loop that is to be unrolled only if its length is known."""
+
 
 class Untranslatable(Exception):
     """Python that the translator does not know."""
@@ -41,6 +52,10 @@ class Register:
     name: str
     factors: tuple[str, str] | None = None
     """Of a product that a sum may take without rounding it."""
+
+
+STATUS = Register(int, "%status")
+"""The slot in which a failure leaves its status."""
 
 
 def llvm_type(hint: Type) -> str:
@@ -93,11 +108,11 @@ class Assembly:
     def place(self, label: str) -> None:
         self.lines.append(f"{label}:")
 
-    def jump(self, label: str) -> None:
-        self.lines.append(f"br label %{label}")
+    def jump(self, label: str, note: str = "") -> None:
+        self.lines.append(f"br label %{label}{note}")
 
-    def branch(self, condition: Value, yes: str, no: str) -> None:
-        self.lines.append(f"br {self.typed(condition, bool)}, label %{yes}, label %{no}")
+    def branch(self, condition: Value, yes: str, no: str, note: str = "") -> None:
+        self.lines.append(f"br {self.typed(condition, bool)}, label %{yes}, label %{no}{note}")
 
     def slot(self, hint: Type) -> Register:
         """Room for a local variable."""
@@ -163,14 +178,13 @@ class Assembly:
 
     def fail(self, status: Value) -> None:
         self.can_fail = True
-        self.lines.append(f"store {self.typed(status, int)}, ptr %status")
+        self.put(STATUS, status)
         self.jump(self.handler)
 
     def fail_if(self, condition: Value, status: Value = ARITHMETIC) -> None:
         if condition is not False:
             failure, onward = self.label(), self.label()
-            self.branch(condition, failure, onward)
-            self.lines[-1] += ", !prof !0"
+            self.branch(condition, failure, onward, UNLIKELY)
             self.place(failure)
             self.fail(status)
             self.place(onward)
@@ -210,7 +224,7 @@ class Assembly:
         self.lines.append(f"store {given}, ptr {address.pointer}{self._tag(address)}")
 
     def _tag(self, address: Address) -> str:
-        tag = self.tags.setdefault(address.sort, 2 * len(self.tags) + 6)
+        tag = self.tags.setdefault(address.sort, len(NOTES) + 2 * len(self.tags) + 1)
         return ", align 8" * (address.type is Lanes) + f", !tbaa !{tag}"
 
 

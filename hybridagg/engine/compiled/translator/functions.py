@@ -7,7 +7,18 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .assembly import ARITHMETIC, RAISED, Assembly, Register, Type, Untranslatable, Value, type_of
+from .assembly import (
+    ARITHMETIC,
+    COUNTED,
+    RAISED,
+    STATUS,
+    Assembly,
+    Register,
+    Type,
+    Untranslatable,
+    Value,
+    type_of,
+)
 from .expressions import Expressions
 from .operators import binary, compare, is_known
 
@@ -166,8 +177,7 @@ class Body(Expressions):
             code.jump(onward)
         code.place(code.handler)
         code.handler, caught = outer, code.label()
-        status = code.get(Register(int, "%status"))
-        code.branch(compare(code, ast.Eq, status, ARITHMETIC), caught, outer)
+        code.branch(compare(code, ast.Eq, code.get(STATUS), ARITHMETIC), caught, outer)
         return self._join([(caught, handler.body)], onward)
 
     def _loop_body(self, body: list[ast.stmt], again: str, end: str) -> None:
@@ -213,8 +223,7 @@ class Body(Expressions):
         self._loop_body(body, again, end)
         code.place(again)
         code.put(counter, binary(code, ast.Add, number, step))
-        code.jump(test)
-        code.lines[-1] += ", !llvm.loop !3"  # to be unrolled only if its length is known
+        code.jump(test, COUNTED)
         code.place(end)
 
     def _unroll(self, target: ast.expr, items: Value, body: list[ast.stmt]) -> None:

@@ -10,7 +10,18 @@ from typing import NamedTuple
 
 from .... import hardware
 from .. import sources
-from .assembly import Assembly, Register, Type, Untranslatable, Value, literal, llvm_type, type_of
+from .assembly import (
+    NOTES,
+    STATUS,
+    Assembly,
+    Register,
+    Type,
+    Untranslatable,
+    Value,
+    literal,
+    llvm_type,
+    type_of,
+)
 from .functions import Body, flattened
 from .operators import compare, is_known
 
@@ -61,13 +72,7 @@ class Module:
         return None if self.kind is None else value[self.kind]
 
     def text(self) -> str:
-        notes = [
-            '!0 = !{!"branch_weights", i32 1, i32 2000}',
-            '!1 = !{!"branch_weights", i32 2000, i32 1}',
-            '!2 = !{!"memory"}',
-            "!3 = distinct !{!3, !4}",
-            '!4 = !{!"llvm.loop.unroll.runtime.disable"}',
-        ]
+        notes = list(NOTES)
         for sort, tag in self._tags.items():
             notes.append(f'!{tag - 1} = !{{!"{sort}", !2, i64 0}}')
             notes.append(f"!{tag} = !{{!{tag - 1}, !{tag - 1}, i64 0}}")
@@ -81,7 +86,7 @@ class Module:
         result = self.call(code, function, args)
         code.lines.append(f"ret {code.typed(0 if result is None else result, int)}")
         code.place("failed")
-        code.lines.append(f"ret i64 {code.get(Register(int, '%status')).name}")
+        code.lines.append(f"ret i64 {code.get(STATUS).name}")
         self._define(f"i64 @{name}", args, "", code)
 
     def listed(self, items: Value) -> Register:
@@ -148,19 +153,17 @@ class Module:
 
         slots = body.results or []
         translated = Translated(symbol, [x.type for x in slots], body.returns_tuple, code.can_fail)
-        for label, first, parts in ("done", 0, slots), ("failed", None, []):
+        for label, parts in ("done", slots), ("failed", []):
             code.place(label)
-            status = code.get(Register(int, "%status")) if first is None else first
+            status = 0 if label == "done" else code.get(STATUS)
             whole = "undef"
             for k, part in enumerate([code.converted(status, int), *map(code.get, parts)]):
                 given = f"{translated.returned} {whole}, {code.typed(part, part.type)}, {k}"
                 whole = code.emit(None, f"insertvalue {given}").name
             code.lines.append(f"ret {translated.returned} {whole}")
-        inlining = "alwaysinline" * (
-            len(code.lines) <= (INLINED_AS_ONE if self.constants else INLINED)
-        )
+        is_short = len(code.lines) <= (INLINED_AS_ONE if self.constants else INLINED)
         head = f"internal fastcc {translated.returned} {symbol}"
-        self._define(head, [*flattened(args)], inlining, code)
+        self._define(head, [*flattened(args)], "alwaysinline" * is_short, code)
         return translated
 
     def _define(self, head: str, args: list[Register], attributes: str, code: Assembly) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from ....hardware import LANES, Lanes
 from ...core.records import Word
 from .assembly import (
+    LIKELY,
     Assembly,
     Mask,
     Register,
@@ -213,8 +214,7 @@ def library(code: Assembly, name: str, *args: Value) -> Register:
     """As `math` has it: NaN from numbers is an error, and so is infinity from finite ones."""
     result = unchecked(code, name, *args)
     odd, onward = code.label(), code.label()
-    code.branch(compare(code, ast.Lt, absolute(code, result), inf), onward, odd)
-    code.lines[-1] += ", !prof !1"
+    code.branch(compare(code, ast.Lt, absolute(code, result), inf), onward, odd, LIKELY)
     code.place(odd)
     is_nan, failed = compare(code, ast.NotEq, result, result), True
     for arg in args:
