@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.batches import Batch
+from ..engine.core.batches import FAILED
 from ..engine.initial import Given, Starts
 from ..engine.recording import Matrix
 from ..engine.settings import Settings
@@ -42,7 +43,7 @@ class Results(NamedTuple):
 
 
 class CutShort(KeyboardInterrupt):
-    """Ctrl-C during a batch. Its one argument is the `Results` of the runs that were complete."""
+    """Ctrl-C. Its arguments are `Results` that have not been handed over yet, in order."""
 
 
 @dataclass
@@ -90,6 +91,15 @@ class Job:
             return self._results(batch, replications)
         except KeyboardInterrupt:
             raise CutShort(self._results(batch, replications)) from None
+
+    def unfinished(self, replications: Indices) -> Results:
+        columns, count = self.columns, len(replications)
+        paths = len(columns.states.paths) + len(columns.measures.paths)
+        shapes = [len(columns.names)], [len(columns.events.paths)], [len(self.times), paths]
+        arrays = [np.full((count, *shape), np.nan) for shape in shapes]
+        cause = "Ctrl-C came before its end."
+        failures = [Failure(x, self.settings.seed, np.nan, cause) for x in replications.tolist()]
+        return Results._make([*arrays, np.full(count, FAILED), np.zeros(count, np.int64), failures])
 
     def _results(self, batch: Batch, replications: Indices) -> Results:
         failures = [

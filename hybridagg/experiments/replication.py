@@ -27,13 +27,15 @@ from ..results.sweeps import Design, Sweep
 from ..simulation import check_until, run_with
 from ..structure.levels import Indices
 from .designs import Values, design_of
-from .job import Job
+from .job import CutShort, Job
 from .precision import FEWEST, Precision
 from .tally import Tally
 from .workers import run_batches
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_KEYWORDS = ("n", "n_jobs", "t_eval", "precision")
 
 
 def replicate(
@@ -74,7 +76,8 @@ def replicate(
     >>> bool(row["low"] < 10 < row["high"])
     True
     """
-    return _study(model, Settings.of(options), {}, n, until, n_jobs, t_eval, precision).ensembles[0]
+    settings = Settings.of(options, "replicate", _KEYWORDS)
+    return _study(model, settings, {}, n, until, n_jobs, t_eval, precision).ensembles[0]
 
 
 def sweep(
@@ -101,7 +104,7 @@ def sweep(
     >>> ha.sweep(cart, {"speed": [1, 2, 3]}, until=10).frame["x"].tolist()
     [10.0, 20.0, 30.0]
     """
-    settings = Settings.of(options)
+    settings = Settings.of(options, "sweep", _KEYWORDS)
     design = design_of(values, program_for(model, settings.method, settings.compiled).catalog)
     return _study(model, settings, design, n, until, n_jobs, t_eval, precision)
 
@@ -143,7 +146,9 @@ def _study(
             tally.count_points()
             goals = wanted.goals(tally) if wanted else goals
         found = tally.sweep(design, replay)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as cut:
+        for results in cut.args if isinstance(cut, CutShort) else ():
+            tally.add(results)
         interrupted = Interrupted("`.ensembles` of this exception holds the replications so far")
         interrupted.ensembles = tally.sweep(design, replay).ensembles
         raise interrupted from None

@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import threading
+import time
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
@@ -83,6 +84,34 @@ def test_runs_of_a_dead_worker_are_repeated_and_one_that_keeps_dying_is_named(tm
     (kept,) = caught.value.ensembles
     assert 10 < len(kept) <= 30
     pd.testing.assert_frame_equal(kept.frame, whole[: len(kept)])
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.parametrize("is_stuck", [False, True])
+def test_ctrl_c_keeps_the_complete_runs_of_all_workers(backend, is_stuck, ctrl_c, tmp_path):
+    draws = ha.replicate(lottery(id), 3000, until=3, seed=1).frame["u"]
+    parent, slow, last = os.getpid(), draws[90] * is_stuck, draws[150]
+
+    def do(z):
+        if z["u"] == slow:
+            while not (tmp_path / "over").exists():
+                time.sleep(0.02)
+        elif z["u"] == last:
+            (tmp_path / "seen").write_text(" ".join(x.name for x in tmp_path.glob("0.*")))
+            for process in {parent, os.getpid()}:
+                os.kill(process, signal.SIGINT)
+        (tmp_path / f"{z['u']:.12f}").touch()
+
+    with joblib.parallel_config(backend, n_jobs=2), pytest.raises(ha.Interrupted) as caught:
+        ha.replicate(lottery(do), 3000, until=3, seed=1, t_eval=[1.5])
+    (tmp_path / "over").touch()
+    (kept,) = caught.value.ensembles
+    found = kept.frame["u"].dropna()
+    assert found.equals(draws[found.index]) and len(kept) < 3000
+    assert len(kept.failures) == len(kept) - len(found) and (90 in found.index) != is_stuck
+    # The runs before the one that is stuck, in its own batch, cannot be had.
+    lost = set((tmp_path / "seen").read_text().split()) - {f"{u:.12f}" for u in found}
+    assert lost <= {f"{u:.12f}" for u in draws[80:90] if is_stuck}
 
 
 def test_backend_multiprocessing_gives_the_same_runs(geiger):
