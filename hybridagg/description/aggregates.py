@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 import sympy
 
 from ..model.aggregate import Aggregate
 from ..model.base import Model
-from ..model.contacts import PLAIN, REST, Fields, Item
+from ..model.contacts import PLAIN, REST, Declared, Fields, Item
 from ..model.draws import Draw
 from ..model.events import After, At, AtRate, Becomes, Crossing, Event, Every, On, When
 from ..model.queues import Change, Removal
 from ..model.symbols import ID, Duration, t
-from .document import Block, Description
+from .document import Description, Listing
 from .printing import Phrase, Piece, joined, phrase
 
 TUPLE = Phrase(
@@ -28,8 +27,8 @@ def letter(name: str) -> Phrase:
     return Phrase(name, name)
 
 
-def describe_aggregate(aggregate: Aggregate, title: str | None = None) -> Description:
-    return Description([TupleWriter(aggregate).block(title or aggregate.name)])
+def describe_aggregate(aggregate: Aggregate) -> Description:
+    return Description([TupleWriter(aggregate).listing(aggregate.name)])
 
 
 def carrying(fields: Fields) -> Phrase:
@@ -37,9 +36,10 @@ def carrying(fields: Fields) -> Phrase:
     return phrase(" ∈ ℝ") if fields.plain else phrase(" (", joined(names), ")")
 
 
-def contact_line(contact: Any) -> Phrase:
-    many = ", one contact for each channel" if getattr(contact, "many", False) else ""
-    return phrase(sympy.Symbol(contact.name), carrying(contact.fields), many)
+def contact_line(contact: Declared) -> Phrase:
+    many = ", one contact for each channel" if contact.many else ""
+    continuous = ", continuous" if contact.continuous else ""
+    return phrase(sympy.Symbol(contact.name), carrying(contact.fields), many, continuous)
 
 
 def parameter_lines(model: Model) -> list[Phrase]:
@@ -56,6 +56,8 @@ def _function_name(function: object) -> str:
 
 
 class TupleWriter:
+    """Words each part of an aggregate, for its description and for its diagram."""
+
     def __init__(self, aggregate: Aggregate) -> None:
         self.aggregate = aggregate
         self.modes = [sympy.Symbol(name) for name in aggregate.mode_names]
@@ -76,14 +78,14 @@ class TupleWriter:
             return formula
         return formula.xreplace(self.stand_ins).replace(Duration, lambda time: time)
 
-    def block(self, title: str) -> Block:
+    def listing(self, title: str) -> Listing:
         events = list(self.aggregate.events.values())
         own = [event for event in events if not isinstance(event.trigger, On)]
         caused = [event for event in events if isinstance(event.trigger, On)]
         sections = {
             "T": [phrase(t, " ∈ ℝ")],
             "X": self.inputs(),
-            "Y": self.outputs(),
+            "Y": [*map(contact_line, self.aggregate.outputs.values())],
             "Z": self.states(),
             "Z^Y": [phrase(event.name, ": ", self.occasion(event)) for event in own],
             "H": self.parameters(),
@@ -98,25 +100,19 @@ class TupleWriter:
             for draw, name in self.shared_draws.items()
         ]
         rows += [(phrase("draws"), draws)] * bool(draws)
-        rows += [(phrase("measures"), self.measures())] * bool(self.aggregate.run_measures)
-        return Block(phrase(title, " = ", TUPLE), rows)
+        rows += [(phrase("measures"), self.measures())] * bool(self.aggregate.measures)
+        return Listing(phrase(title, " = ", TUPLE), rows)
 
     def inputs(self) -> list[Phrase]:
-        held = self.aggregate.held
-        return [
-            contact_line(each)
-            if not each.continuous
-            else phrase(contact_line(each), ", continuous, read as their sum")
-            if each.many
-            else phrase(contact_line(each), ", continuous, at first ", held[each])
-            for each in self.aggregate.inputs.values()
-        ]
-
-    def outputs(self) -> list[Phrase]:
-        return [
-            phrase(contact_line(each), "" if each.value is None else ", continuous")
-            for each in self.aggregate.outputs.values()
-        ]
+        lines = []
+        for each in self.aggregate.inputs.values():
+            line = contact_line(each)
+            if each.continuous and each.many:
+                line = phrase(line, ", read as their sum")
+            elif each.continuous:
+                line = phrase(line, ", at first ", self.aggregate.held[each])
+            lines.append(line)
+        return lines
 
     def states(self) -> list[Phrase]:
         aggregate, lines = self.aggregate, []
@@ -159,13 +155,10 @@ class TupleWriter:
         lines = []
         for state in [each for each in self.aggregate.states if each in rates or each in noise]:
             name, rate = phrase(state), self.shown(rates.get(state, sympy.S.Zero))
-            d = Phrase(
-                f"d({name.text})" if len(name.text) > 1 else f"d{name.text}", f"d{name.latex}"
-            )
+            d = Phrase(f"d({name.text})" if name.text[1:] else f"d{name.text}", f"d{name.latex}")
             if state not in noise:
-                lines.append(
-                    phrase(Phrase(f"{d.text}/dt", rf"\dfrac{{{d.latex}}}{{dt}}"), " = ", rate)
-                )
+                derivative = Phrase(f"{d.text}/dt", rf"\dfrac{{{d.latex}}}{{dt}}")
+                lines.append(phrase(derivative, " = ", rate))
                 continue
             terms = [_times(rate, letter("dt"))] if rate != sympy.S.Zero else []
             for source, sigma in noise[state].items():
@@ -180,12 +173,8 @@ class TupleWriter:
             case When(condition):
                 return phrase(self.shown(condition))
             case Becomes(condition, at_start, persistent):
-                words = (
-                    " turns true",
-                    " or begins so" * at_start,
-                    " and stays so" * (not persistent),
-                )
-                return phrase(self.shown(condition), "".join(words))
+                notes = " or begins so" * at_start + " and stays so" * (not persistent)
+                return phrase(self.shown(condition), " turns true" + notes)
             case Crossing(expr, direction):
                 verb = {0: "crosses", 1: "rises through", -1: "falls through"}[direction]
                 return phrase(self.shown(expr), f" {verb} 0")
@@ -229,8 +218,7 @@ class TupleWriter:
     def target(self, goto: sympy.Expr) -> sympy.Expr:
         if not isinstance(goto, Draw):
             return self.modes[int(goto)]
-        half = len(goto.parameters) // 2
-        options, weights = goto.parameters[:half], goto.parameters[half:]
+        options, weights = zip(*goto.options, strict=True)
         return Draw(*goto.args[:2], *map(self.target, options), *map(self.shown, weights))
 
     def change(self, change: Change) -> Phrase:
@@ -270,12 +258,12 @@ class TupleWriter:
         return lines + [
             phrase("at all times: ", sympy.Symbol(name), " = ", self.shown(output.value))
             for name, output in self.aggregate.outputs.items()
-            if output.value is not None
+            if output.continuous
         ]
 
     def measures(self) -> list[Phrase]:
         lines = []
-        for name, (what, stat, output, by, weight) in self.aggregate.run_measures.items():
+        for name, (what, stat, output, by, weight) in self.aggregate.measures.items():
             over = "time" if output is None else "the signals"
             pieces = [f"{name}: " * bool(name), f"{stat} over {over} of ", self.shown(what)]
             pieces += [] if by is None else [", by ", self.shown(by)]

@@ -11,11 +11,11 @@ from ..model.aggregate import Aggregate
 from ..model.draws import Draw
 from ..model.events import Event
 from .aggregates import TupleWriter
-from .diagram import ENVIRONMENT, HEAD, STYLE, Diagram, escaped
-from .printing import Phrase, phrase
+from .diagram import ENVIRONMENT, HEAD, STYLE, Diagram, drawn, escaped
+from .printing import Phrase, abridged, phrase
 
-MOST_LINES, WIDEST = 30, 70
-"""Of a box. `describe` has the rest."""
+WIDEST = 70
+"""Characters in a line of a box. `describe` has the rest."""
 
 
 def draw_aggregate(aggregate: Aggregate, file: str | PathLike[str] | None) -> Diagram:
@@ -41,10 +41,7 @@ def draw_aggregate(aggregate: Aggregate, file: str | PathLike[str] | None) -> Di
     edges = [f"{a} -> {b} [label=<{_text(lines)}>];" for (a, b), lines in arrows.items()]
     title = f"label=<<B>{escaped(aggregate.name)}</B>>; labelloc=t;" * bool(aggregate.mode_names)
     source = "\n".join(["digraph aggregate {" + STYLE + title, *nodes, *edges, "}\n"])
-    diagram = Diagram(aggregate.name, source)
-    if file is not None:
-        diagram.save(file)
-    return diagram
+    return drawn(aggregate.name, source, file)
 
 
 def _lines(writer: TupleWriter, event: Event) -> list[Phrase]:
@@ -59,20 +56,16 @@ def _targets(writer: TupleWriter, event: Event) -> list[tuple[str, list[Phrase]]
         return [("stop", [])] * event.stop
     if not isinstance(event.goto, Draw):
         return [(f"m{event.goto}", [])]
-    half = len(event.goto.parameters) // 2
-    pairs = zip(event.goto.parameters[:half], event.goto.parameters[half:], strict=True)
     return [
         (target, [phrase("    with the chance ", writer.shown(chance)), *notes])
-        for mode, chance in pairs
+        for mode, chance in event.goto.options
         for target, notes in _targets(writer, replace(event, goto=mode))
         if not sympy.S(chance).is_zero
     ]
 
 
 def _text(lines: list[Phrase]) -> str:
-    texts = [x.text if len(x.text) <= WIDEST else x.text[:WIDEST] + "…" for x in lines]
-    if len(texts) > MOST_LINES:
-        texts[MOST_LINES - 1 :] = [f"… and {len(texts) - MOST_LINES + 1:,} more lines"]
+    texts = [x.text[:WIDEST] + "…" * (len(x.text) > WIDEST) for x in abridged(lines)]
     return "".join(f'{escaped(text)} <BR ALIGN="LEFT"/>' for text in texts)
 
 

@@ -29,27 +29,27 @@ def _printable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-class Block(NamedTuple):
+class Listing(NamedTuple):
     """One model: a title, and the lines that stand beside each letter of its tuple."""
 
     title: Phrase
     sections: list[tuple[Phrase, list[Phrase]]]
 
-    def text(self) -> str:
-        width = max(len(label.text) for label, _ in self.sections)
-        rows = [
-            f"  {'' if k else label.text:{width}}  {line.text}"
+    def _rows(self) -> list[tuple[Phrase, Phrase]]:
+        """A letter stands beside the first of its lines only."""
+        return [
+            (Phrase("", "") if k else label, line)
             for label, lines in self.sections
             for k, line in enumerate(lines)
         ]
+
+    def text(self) -> str:
+        width = max(len(label.text) for label, _ in self.sections)
+        rows = [f"  {label.text:{width}}  {line.text}" for label, line in self._rows()]
         return "\n".join([self.title.text, *rows])
 
     def latex(self) -> str:
-        rows = [
-            f"{'' if k else label.latex} & {line.latex}"
-            for label, lines in self.sections
-            for k, line in enumerate(lines)
-        ]
+        rows = [f"{label.latex} & {line.latex}" for label, line in self._rows()]
         return " \\\\\n".join([f" & {self.title.latex}", *rows])
 
 
@@ -62,16 +62,16 @@ class Description:
     '\\\\begin{array}{ll}'
     """
 
-    blocks: list[Block]
+    listings: list[Listing]
 
     @property
     def latex(self) -> str:
         """An `array`, to stand in math mode. It needs the packages amsmath and amssymb."""
-        body = " \\\\[2ex]\n".join(block.latex() for block in self.blocks)
+        body = " \\\\[2ex]\n".join(listing.latex() for listing in self.listings)
         return f"\\begin{{array}}{{ll}}\n{body}\n\\end{{array}}"
 
     def __repr__(self) -> str:
-        return _printable("\n\n".join(block.text() for block in self.blocks))
+        return _printable("\n\n".join(listing.text() for listing in self.listings))
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"

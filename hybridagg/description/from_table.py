@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from types import EllipsisType
 from typing import Any, TypeAlias
 
@@ -13,9 +13,9 @@ from ..model.contacts import PLAIN
 from ..model.coupling import weighted
 from ..model.elements import Contact
 from ..model.scheme import Scheme
-from .cells import TableEntry, read_entries
 from .one_level import without_channels
 from .table import Numbering
+from .table_entries import TableEntry, read_entries
 
 Given: TypeAlias = Aggregate | Scheme | tuple[Aggregate | Scheme, int]
 """A model, or a model and the number of its instances."""
@@ -24,7 +24,7 @@ Names: TypeAlias = Sequence[str] | None
 
 
 def scheme_from_table(
-    cls: type[Scheme], elements: GivenElements, table: Any, inputs: Names, outputs: Names
+    cls: type[Scheme], elements: GivenElements, table: object, inputs: Names, outputs: Names
 ) -> Scheme:
     notes = getattr(table, "attrs", {})
     if not isinstance(elements, Scheme):
@@ -108,7 +108,7 @@ def _declare_inputs(
         others = False
         for entry in leaving:
             if entry.output == number and entry.n:
-                fields = _target(numbering, entry).declared.fields
+                fields = _end(numbering, entry, sends=False).declared.fields
                 taken |= {field: None for field in fields.carried() if field not in entry.attach}
                 others |= fields.others
         numbering.scheme.input(name, _fields(taken, others))
@@ -127,7 +127,7 @@ def _declare_outputs(
         feeders.setdefault((entry.i - 1) % len(listed), []).append(entry)
     for place, name in enumerate(listed):
         own = feeders.get(place, [])
-        sent = [_source(numbering, entry).declared.fields for entry in own]
+        sent = [_end(numbering, entry, sends=True).declared.fields for entry in own]
         given = [[*each.carried(), *entry.attach] for each, entry in zip(sent, own, strict=True)]
         common = [field for field in given[0] if all(field in g for g in given)] if own else []
         others = any(each.others for each in sent) or bool(own and not common)
@@ -135,36 +135,32 @@ def _declare_outputs(
         numbering.scheme.output(name, _fields(dict.fromkeys(common), others), many)
 
 
-def _source(numbering: Numbering, entry: TableEntry) -> Contact:
-    member, position = numbering.elements[entry.k]
-    outputs = list(numbering.contacts(member, True).values())
-    if not 1 <= entry.output <= len(outputs):
-        raise entry.error(_lacks(numbering, entry.k, "output", entry.output, outputs))
-    return Contact(numbering.scheme.owner, member, position, True, outputs[entry.output - 1])
-
-
-def _target(numbering: Numbering, entry: TableEntry) -> Contact:
-    member, position = numbering.elements[entry.n]
-    inputs = list(numbering.contacts(member, False).values())
-    declared = inputs[(entry.i - 1) % len(inputs)] if inputs else None
-    if declared is None or (entry.i > len(inputs) and not declared.many):
-        raise entry.error(_lacks(numbering, entry.n, "input", entry.i, inputs))
-    return Contact(numbering.scheme.owner, member, position, False, declared)
-
-
-def _lacks(numbering: Numbering, n: int, what: str, number: int, contacts: list[Any]) -> str:
-    known = ", ".join(f"{k} ({contact.name!r})" for k, contact in enumerate(contacts, 1))
-    return f"element {n}, {numbering.path(n)!r}, has no {what} {number}. It has {known or 'none'}."
+def _end(numbering: Numbering, entry: TableEntry, sends: bool) -> Contact:
+    """The contact that a cell's channel starts at, or ends at."""
+    n, number = (entry.k, entry.output) if sends else (entry.n, entry.i)
+    names = numbering.contacts(numbering.elements[n][0], sends)
+    if names and number >= 1:
+        contact = numbering.contact(n, sends, number)
+        if number <= len(names) or (contact.declared.many and not sends):
+            return contact
+    known = ", ".join(f"{k} ({name!r})" for k, name in enumerate(names, 1))
+    raise entry.error(
+        f"element {n}, {numbering.path(n)!r}, has no {'output' if sends else 'input'} {number}. "
+        f"It has {known or 'none'}."
+    )
 
 
 def _connect(numbering: Numbering, entries: list[TableEntry]) -> None:
     scheme, elements = numbering.scheme, numbering.elements
-    alike: dict[Any, list[TableEntry]] = {}
+    alike: dict[Hashable, list[TableEntry]] = {}
     for entry in entries:
         key = elements[entry.k][0], entry.output, elements[entry.n][0], entry.i, *entry.attach
         alike.setdefault((*key, entry.weight is None), []).append(entry)
     for group in alike.values():
-        source, target = _source(numbering, group[0]), _target(numbering, group[0])
+        source, target = (
+            _end(numbering, group[0], sends=True),
+            _end(numbering, group[0], sends=False),
+        )
         try:
             scheme.channels.add(
                 source,
@@ -184,7 +180,7 @@ def _connect(numbering: Numbering, entries: list[TableEntry]) -> None:
 
 def _connect_one(numbering: Numbering, entry: TableEntry) -> None:
     """The slow way, which can tell the cell at fault."""
-    source, target = _source(numbering, entry), _target(numbering, entry)
+    source, target = _end(numbering, entry, sends=True), _end(numbering, entry, sends=False)
     try:
         numbering.scheme.connect(source, target, entry.delay, entry.attach, entry.weight)
     except ModelError as error:

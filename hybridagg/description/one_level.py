@@ -17,6 +17,7 @@ from ..model.symbols import ID, ModelSymbol, borrowed_name
 from ..structure.flatten import Flat, Flattener
 from ..structure.levels import Indices, Level
 from ..structure.overrides import Override
+from ..structure.populations import KEEPER_CONTACTS
 from ..structure.routes import Numbers, trace_routes
 
 
@@ -30,19 +31,21 @@ def without_channels(scheme: Scheme) -> Scheme:
 
 
 def one_level(scheme: Scheme) -> Scheme:
-    lowered = Flattener().flatten(scheme)
-    builder = _Builder(without_channels(scheme), lowered.level.n_leaves)
-    builder.enter(scheme, lowered.level, "", 0, 0)
-    for override in reversed(lowered.overrides):  # among a member's keywords, the later wins
+    arrays = Flattener().flatten(scheme)
+    builder = _Builder(without_channels(scheme), arrays.level.n_leaves)
+    builder.enter(scheme, arrays.level, "", 0, 0)
+    for override in reversed(arrays.overrides):  # among a member's keywords, the later wins
         builder.give(override)
     for symbol in scheme.parameters:  # these go on sharing a stream with any that are added
         if (None, symbol.name) not in scheme.origins:
             builder.flat.origins.pop((None, symbol.name), None)
-    builder.lay_channels(lowered)
+    builder.lay_channels(arrays)
     return builder.flat
 
 
 class _Builder:
+    """Fills `flat` from the arrays of the structure, which have no levels either."""
+
     def __init__(self, flat: Scheme, n_leaves: int) -> None:
         self.flat = flat
         flat.members, flat.parameters, flat.origins = {}, {}, {}
@@ -61,9 +64,8 @@ class _Builder:
             flat.parameters[made], flat.assumptions[name] = sympy.nan, assumptions
         for name, labels in scheme.components.items():
             flat.components[prefix + name] = [prefix + label for label in labels]
-            flat.vectors[prefix + name] = self._renamed(
-                scheme.vectors[name], scheme.parameters, slot
-            )
+            vector = self._renamed(scheme.vectors[name], scheme.parameters, slot)
+            flat.vectors[prefix + name] = vector
         for member in scheme.members.values():
             placed, positions = level.members[member.name], np.arange(member.size)
             leaves, _, slots = placed.offsets(positions)
@@ -119,11 +121,11 @@ class _Builder:
             self.flat.origins[where] = Origin(override.keys[rows], siblings.formulas)
         return self._renamed(expr, siblings.parameters, override.bases[rows[0]])
 
-    def lay_channels(self, lowered: Flat) -> None:
+    def lay_channels(self, arrays: Flat) -> None:
         """One channel for each route that starts and ends at an aggregate or at A0."""
-        contacts, contact_of, position_of = self._ports(lowered)
+        contacts, contact_of, position_of = self._ports(arrays)
         sends = np.array([contact.sends for contact in contacts] + [False])[contact_of]
-        routes = trace_routes(lowered.level, lowered.channels, sends)
+        routes = trace_routes(arrays.level, arrays.channels, sends)
         routes = routes.taken(contact_of[routes.targets] >= 0)
         sorts = contact_of[routes.origins] * len(contacts) + contact_of[routes.targets]
         for values in routes.attached.values():
@@ -136,28 +138,26 @@ class _Builder:
                 Bundle(source, target, position_of[origins], position_of[targets], delays, attach)
             )
 
-    def _ports(self, lowered: Flat) -> tuple[list[Contact], Indices, Indices]:
+    def _ports(self, arrays: Flat) -> tuple[list[Contact], Indices, Indices]:
         """All contacts; for each port its contact (-1 for an inner scheme's) and its instance."""
         flat = self.flat
         contacts = [
             Contact(flat.owner, None, None, port.name in flat.inputs, port)
             for port in (*flat.outputs.values(), *flat.inputs.values())
         ]
-        contact_of = np.full(lowered.level.n_ports, -1)
-        position_of = np.zeros(lowered.level.n_ports, np.int64)
+        contact_of = np.full(arrays.level.n_ports, -1)
+        position_of = np.zeros(arrays.level.n_ports, np.int64)
         contact_of[: len(contacts)] = np.arange(len(contacts))
         for leaves in _runs(self.member_of):
             member = self.members[self.member_of[leaves[0]]]
             if member.is_population:
                 whole, (keeper, leaves) = Population(member), np.split(leaves, 2)
-                for number, contact in (
-                    (1, whole.count),
-                    (3, whole.new),
-                ):  # as `keeper_of` has them
-                    contact_of[lowered.first_ports[keeper] + number] = len(contacts)
+                for contact in (whole.count, whole.new):
+                    number = KEEPER_CONTACTS.index(contact.name)
+                    contact_of[arrays.first_ports[keeper] + number] = len(contacts)
                     contacts.append(contact._replace(position=None))
             for number, name in enumerate([*member.model.outputs, *member.model.inputs]):
-                ports = lowered.first_ports[leaves] + number
+                ports = arrays.first_ports[leaves] + number
                 contact_of[ports], position_of[ports] = len(contacts), self.position_of[leaves]
                 contacts.append(member.contact(None, name))
         return contacts, contact_of, position_of

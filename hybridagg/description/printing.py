@@ -13,6 +13,9 @@ from ..model.draws import Draw
 from ..model.latex import escape, visible
 from ..model.sympy_internals import LatexPrinter, Str, StrPrinter
 
+MOST_LINES = 30
+"""Of one list, so that the description of a large model still fits a screen."""
+
 
 class Phrase(NamedTuple):
     """The same thing said in both notations."""
@@ -36,6 +39,12 @@ def joined(items: Iterable[Piece], separator: str = ", ", limit: int | None = No
     if limit is not None and len(listed) > limit:
         listed = [*listed[: limit - 2], "…", listed[-1]]
     return phrase(*[piece for item in listed for piece in (separator, item)][1:])
+
+
+def abridged(lines: list[Phrase]) -> list[Phrase]:
+    if len(lines) <= MOST_LINES:
+        return lines
+    return [*lines[: MOST_LINES - 1], phrase(f"… and {len(lines) - MOST_LINES + 1:,} more")]
 
 
 def number(value: float) -> str:
@@ -64,8 +73,7 @@ def _draw(draw: Draw) -> Phrase:
         arguments = [*map(str, law.args), *(f"{key}={each}" for key, each in law.kwds.items())]
         return phrase(values[0].name, "(", joined(arguments), ")")
     if draw.law == "choice":
-        half = len(values) // 2
-        options, weights = joined(values[:half], limit=12), joined(values[half:], limit=12)
+        options, weights = (joined(each, limit=12) for each in zip(*draw.options, strict=True))
         return phrase("choice([", options, "], p=[", weights, "])")
     return phrase(draw.law, "(", joined(values), ")")
 

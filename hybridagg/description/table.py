@@ -2,25 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import ModelError
+from ..lazy import pd
 from ..model import paths
-from ..model.contacts import TO, WEIGHT
+from ..model.contacts import TO, WEIGHT, Declared, SchemeContact
 from ..model.coupling import Bundle
-from ..model.elements import Contact, Member, SchemeContact
+from ..model.elements import Contact, Member
 from ..model.scheme import Scheme
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ..structure.routes import Numbers
 
 MAX_CELLS = 50_000_000
+"""So many take 400 MB."""
 
-Cell = tuple[Any, ...]
-"""(k, l), and for a channel with a delay, a weight or fields a dict of `connect`'s keywords."""
+
+class Channel(NamedTuple):
+    """What a cell of R holds: output number `output` of element `k`, and the rest of `connect`."""
+
+    k: int
+    output: int
+    delay: float
+    attach: dict[str, float]
+
+    def cell(self) -> tuple[object, ...]:
+        """(k, l), and with a delay, a weight or fields also a dict of those keywords."""
+        keywords: dict[str, object] = {"delay": self.delay} if self.delay else {}
+        attach = dict(self.attach)
+        if WEIGHT in attach:
+            keywords["weight"] = attach.pop(WEIGHT)
+        if attach:
+            keywords["attach"] = attach
+        return (self.k, self.output, keywords) if keywords else (self.k, self.output)
 
 
 class Numbering:
@@ -39,12 +55,14 @@ class Numbering:
         member, position = self.elements[n]
         return "A0" if member is None else member.path(position)
 
-    def contact_path(self, n: int, name: str) -> str:
-        member = self.elements[n][0]
-        is_own = member and member.is_population and name in ("new", "count")
-        return f"{member.name if member and is_own else self.path(n)}.{name}"
+    def contact(self, n: int, sends: bool, number: int) -> Contact:
+        """The columns of the table go round the inputs, so `number` may be past the last."""
+        member, position = self.elements[n]
+        contacts = list(self.contacts(member, sends).values())
+        declared = contacts[(number - 1) % len(contacts)]
+        return Contact(self.scheme.owner, member, position, sends, declared)
 
-    def contacts(self, member: Member | None, sends: bool) -> dict[str, Any]:
+    def contacts(self, member: Member | None, sends: bool) -> Mapping[str, Declared]:
         """An element's outputs or inputs. What leaves A0 enters the scheme."""
         if member is None:
             return self.scheme.inputs if sends else self.scheme.outputs
@@ -54,8 +72,8 @@ class Numbering:
         return 1 + list(self.contacts(contact.member, contact.sends)).index(contact.name)
 
 
-def entries(numbering: Numbering) -> Iterator[tuple[int, int, Cell]]:
-    """(n, i, cell) for every channel, input by input."""
+def entries(numbering: Numbering) -> Iterator[tuple[int, int, Channel]]:
+    """Every channel with its row n and column i, input by input."""
     members = numbering.scheme.members
     by_path = [None, *(members[name] for name in sorted(members, key=paths.order))]
     ranks = {member: rank for rank, member in enumerate(by_path)}
@@ -63,7 +81,7 @@ def entries(numbering: Numbering) -> Iterator[tuple[int, int, Cell]]:
     for bundle in numbering.scheme.channels.bundles():
         arriving.setdefault(bundle.target, []).append(bundle)
     for target, bundles in arriving.items():
-        cells = [cell for bundle in bundles for cell in _cells(numbering, bundle)]
+        channels = [each for bundle in bundles for each in _channels(numbering, bundle)]
         fields = sorted({name for bundle in bundles for name in bundle.attach})
         keys = np.hstack([_sort_keys(numbering, each, ranks, fields) for each in bundles])
         order = np.lexsort(keys[::-1])
@@ -71,40 +89,28 @@ def entries(numbering: Numbering) -> Iterator[tuple[int, int, Cell]]:
         earlier = np.arange(len(order)) - positions.searchsorted(positions)
         columns = numbering.number(target) + earlier * len(numbering.contacts(target.member, False))
         rows = numbering.first[target.member] + positions
-        yield from zip(
-            rows.tolist(), columns.tolist(), (cells[k] for k in order.tolist()), strict=True
-        )
+        ordered = [channels[k] for k in order.tolist()]
+        yield from zip(rows.tolist(), columns.tolist(), ordered, strict=True)
 
 
 def _sort_keys(
     numbering: Numbering, bundle: Bundle, ranks: dict[Member | None, int], fields: list[str]
-) -> Any:
+) -> Numbers:
     """The receiver, and then all that orders its channels: the sender's path comes first."""
     sender: list[Any] = [ranks[bundle.source.member], bundle.i, numbering.number(bundle.source)]
     attached: list[Any] = [bundle.attach.get(name, -np.inf) for name in fields]
     return np.array(np.broadcast_arrays(bundle.j, *sender, bundle.delay, *attached), float)
 
 
-def _cells(numbering: Numbering, bundle: Bundle) -> Iterator[Cell]:
+def _channels(numbering: Numbering, bundle: Bundle) -> Iterator[Channel]:
     senders = numbering.first[bundle.source.member] + bundle.i
     output = numbering.number(bundle.source)
     columns = [each.tolist() for each in (senders, bundle.delay, *bundle.attach.values())]
     for k, delay, *values in zip(*columns, strict=True):
-        keywords: dict[str, Any] = {"delay": delay} if delay else {}
-        attach = dict(zip(bundle.attach, values, strict=True))
-        if WEIGHT in attach:
-            keywords["weight"] = attach.pop(WEIGHT)
-        for name in [name for name in attach if name.startswith(TO)]:
-            keywords["to"] = name.removeprefix(TO)
-            del attach[name]
-        if attach:
-            keywords["attach"] = attach
-        yield (k, output, keywords) if keywords else (k, output)
+        yield Channel(k, output, delay, dict(zip(bundle.attach, values, strict=True)))
 
 
 def coupling_table(scheme: Scheme) -> pd.DataFrame:
-    import pandas as pd
-
     is_picked = any(x.startswith(TO) for each in scheme.channels.bundles() for x in each.attach)
     if is_picked or any(member.is_population for member in scheme.members.values()):
         raise ModelError(
@@ -121,8 +127,8 @@ def coupling_table(scheme: Scheme) -> pd.DataFrame:
             "nearly all empty. Use describe(), which sums the channels up."
         )
     cells = np.full((height, width), None)
-    for n, i, cell in filled:
-        cells[n, i - 1] = cell
+    for n, i, channel in filled:
+        cells[n, i - 1] = channel.cell()
     table = pd.DataFrame(
         cells,
         index=pd.RangeIndex(height, name="element"),

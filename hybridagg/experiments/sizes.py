@@ -32,8 +32,8 @@ def gross_size(system: System, run: Run, path: str, times: list[float], size: fl
         sums = [sum(_magnitude(term, point) for term in terms) for point in points]
         return float(np.average(sums, weights=np.diff([run.t0, *times]) if length else None))
 
-    if name in aggregate.measures:
-        what, stat = aggregate.measures[name]
+    if name in aggregate.plain_measures():
+        what, stat = aggregate.plain_measures()[name]
         if isinstance(what, OutputField):
             sent = run.signals(instance.path_of(what.output.name))["value"]
             sizes = [abs(x[what.field] if isinstance(x, dict) else x) for x in sent]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sympy import Rational
@@ -93,9 +93,9 @@ def judge(
 
 
 def _stat(model: Aggregate | Scheme, path: str) -> str:
-    holder: Any
-    holder, name = model.holder(path) if isinstance(model, Scheme) else (model, path)
-    return holder.measures[name].stat
+    holder, name = model.holder(path)
+    assert isinstance(holder, Aggregate)
+    return str(holder.measures[name].stat)
 
 
 def _settles(model: Aggregate | Scheme, claims: list[Claim]) -> bool:

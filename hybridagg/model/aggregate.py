@@ -13,7 +13,7 @@ import sympy
 
 from ..errors import ModelError, unknown
 from .contacts import Input, Item, Output, as_item
-from .declarations import Declarations
+from .declarations import Declarations, check_dict
 from .draws import Draw
 from .events import (
     After,
@@ -30,7 +30,7 @@ from .events import (
     When,
 )
 from .numbers import Formula
-from .paths import check_name
+from .paths import check_name, free_name
 from .queues import Change, Insertion, Queue, Removal, branches, keys_of
 from .reactions import Reaction, ReactionKind, as_side, mass_action
 from .scopes import Scope
@@ -217,10 +217,7 @@ class Aggregate(Declarations):
             raise unknown("kind", kind, get_args(ReactionKind), "reaction")
         if (k is None) == (rate is None):
             raise ModelError("a reaction needs either k, for mass action, or rate=, but not both.")
-        scope, label = (
-            self._scope(),
-            f"reaction_{len(self.reactions) + 1}" if name is None else name,
-        )
+        scope = self._scope()
         taken, given = (
             self._assignments(as_side(side, self.states), scope, "stoichiometry")
             for side in (reactants, products)
@@ -230,14 +227,16 @@ class Aggregate(Declarations):
             speed *= mass_action(taken, kind)
         net = {x: given.get(x, 0) - taken.get(x, 0) for x in taken | given}
         changes = {x: change for x, change in net.items() if change is not sympy.S.Zero}
+        event = self._event_name(name, "reaction") if kind == "jump" else None
         if name is not None:
             self._claim(name, "reaction")
             self.definitions[name] = speed
-        if kind == "jump":
-            options = EventOptions(jump={x: x + change for x, change in changes.items()})
-            options["name"] = self._event_name(name, "reaction")
-            self._declare(AtRate(speed), "reaction", options)
+        if event:
+            jump = {x: x + change for x, change in changes.items()}
+            self._declare(AtRate(speed), "reaction", EventOptions(jump=jump, name=event))
         else:
+            # It names the source of noise too, so it must be no name that a user can give.
+            label = name or f"reaction.{len(self.reactions) + 1}"
             self.reactions.append(Reaction(label, changes, speed, kind == "noise"))
             self.revision += 1
 
@@ -258,6 +257,10 @@ class Aggregate(Declarations):
         from ..description.automaton import draw_aggregate
 
         return draw_aggregate(self, file)
+
+    def holder(self, path: str) -> tuple[Aggregate, str]:
+        """As `Scheme.holder`. Every path ends in an aggregate."""
+        return self, path
 
     def _declare(self, trigger: Trigger, stem: str, options: EventOptions) -> None:
         for keyword in options.keys() - EventOptions.__annotations__.keys():
@@ -284,18 +287,11 @@ class Aggregate(Declarations):
         scope = replace(scope, is_effect=True)
         if options.get("do") is not None and not callable(options["do"]):
             raise ModelError(f"do= of {name!r} takes a function f(z), not {options['do']!r}.")
-        jump = {} if options.get("jump") is None else options["jump"]
-        queues = (
-            [key for key in jump if isinstance(key, Queue)] if isinstance(jump, Mapping) else []
-        )
-        states = {key: jump[key] for key in jump if key not in queues} if queues else jump
-        changes = tuple(self._change(q, each, scope) for q in queues for each in branches(jump[q]))
-        for queue in queues:
-            self.n_keys(queue, changes)
+        jump, changes = self._jump({} if options.get("jump") is None else options["jump"], scope)
         self.events[name] = Event(
             name=name,
             trigger=trigger,
-            jump=self._assignments(states, scope, "jump"),
+            jump=jump,
             changes=changes,
             emit=self._signals(options.get("emit") or {}, replace(scope, after_jump=True)),
             modes=None if options.get("mode") is None else self._mode_numbers(options["mode"]),
@@ -311,6 +307,18 @@ class Aggregate(Declarations):
         )
         self.revision += 1
 
+    def _jump(
+        self, jump: Mapping[Formula, Formula], scope: Scope
+    ) -> tuple[dict[ModelSymbol, sympy.Expr], tuple[Change, ...]]:
+        """As `Event.jump` and `Event.changes`."""
+        check_dict(jump, "jump")
+        queues = [key for key in jump if isinstance(key, Queue)]
+        changes = tuple(self._change(q, each, scope) for q in queues for each in branches(jump[q]))
+        for queue in queues:
+            self.n_keys(queue, changes)
+        states = {key: value for key, value in jump.items() if not isinstance(key, Queue)}
+        return self._assignments(states, scope, "jump"), changes
+
     def _priority(
         self, given: Formula, name: str
     ) -> tuple[float, tuple[sympy.Expr, sympy.Expr] | None]:
@@ -324,11 +332,7 @@ class Aggregate(Declarations):
 
     def _event_name(self, name: str | None, stem: str) -> str:
         """The name given, or else the first of `when`, `when_2`, ... that is free."""
-        if name is None:
-            name, number = stem, 1
-            while name in self.events:
-                number += 1
-                name = f"{stem}_{number}"
+        name = free_name(stem, self.events) if name is None else name
         check_name(name, "an event")
         if name in self.events:
             raise ModelError(
@@ -341,8 +345,8 @@ class Aggregate(Declarations):
         """The number of the mode that `goto` leads to."""
         if not isinstance(goto, Draw):
             return sympy.Integer(self._mode_numbers([goto])[0])
-        names = goto.parameters[: len(goto.parameters) // 2]
-        if goto.law != "choice" or not all(isinstance(name, Str) for name in names):
+        names = [name for name, _ in goto.options]
+        if not names or not all(isinstance(name, Str) for name in names):
             raise ModelError(f"goto takes the name of a mode, or ha.choice of names, not {goto}.")
         numbered = goto.xreplace({name: self._target(name.name, scope) for name in names})
         return scope.expression(numbered, "goto")
@@ -385,7 +389,7 @@ class Aggregate(Declarations):
                     f"emit takes outputs of {self.name!r}, as output() returned them, "
                     f"not {getattr(output, 'name', output)!r}."
                 )
-            if output.value is not None:
+            if output.continuous:
                 raise ModelError(
                     f"{output.name!r} is continuous, and sends no signals. Emit on another output."
                 )

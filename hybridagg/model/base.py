@@ -42,7 +42,7 @@ class Model:
         self.revision = 0
         """Grows with each declaration, so that a model lowered before it is not used again."""
 
-    def parameter(self, name: str, value: Formula, **assumptions: bool) -> Any:
+    def parameter(self, name: str, value: Formula, **assumptions: bool) -> Formula:
         """Declare a constant, a member of H, and return its symbol. An array gives a matrix.
 
         The value may use other parameters and draws. SymPy's assumptions, such as `positive=True`,
@@ -72,7 +72,7 @@ class Model:
         value: Formula,
         check: Callable[[Formula], sympy.Expr],
         declare: Callable[[str, sympy.Expr], sympy.Expr],
-    ) -> Any:
+    ) -> Formula:
         """Declare one thing called `name`, or for an array `name[0]`, `name[1]`, ..."""
         array = as_array(value, repr(name))
         checked = [check(each) for each in array.flat]

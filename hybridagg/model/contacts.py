@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 
 import sympy
 
@@ -97,7 +97,7 @@ class Part(ModelSymbol):
 
     def __new__(
         cls, owner: Owner, role: Role, holder: str, field: str, search: Search | None = None
-    ) -> Any:
+    ) -> Self:
         stem = holder + f".{search or role}" * (role in ("front", "each", "search"))
         suffix = {PLAIN: "", ROW: "", INDEX: INDEX, COUNT: COUNT}.get(field, f"[{field}]")
         self = super().__new__(cls, stem + suffix, owner, role)
@@ -150,7 +150,7 @@ class Input(ModelSymbol, Record):
     # `__iter__ = None`: its `gcd`, and so `Mod`, asks only whether that attribute exists.
     _iterable = False
 
-    def __new__(cls, name: str, owner: Owner, fields: Fields, many: bool, continuous: bool) -> Any:
+    def __new__(cls, name: str, owner: Owner, fields: Fields, many: bool, continuous: bool) -> Self:
         self = super().__new__(cls, name, owner, "state" if continuous else "signal")
         self.fields, self.many, self.continuous = fields, many, continuous
         return self
@@ -208,15 +208,34 @@ class Output:
     owner: Owner
     fields: Fields
     value: sympy.Expr | None = None
+    many = False
+
+    @property
+    def continuous(self) -> bool:
+        return self.value is not None
 
     def __repr__(self) -> str:
         return f"<Output {self.name!r} of {self.owner.name!r}>"
 
-    def __getitem__(self, field: str) -> Any:
+    def __getitem__(self, field: str) -> sympy.Expr:
         """One field of its signals, for the formulas of a measure."""
         if field not in self.fields.carried([field]):
             raise unknown("field", field, self.fields.names, f"output {self.name!r}")
         return OutputField(self, field) if self.value is None else self.value
+
+
+@dataclass(frozen=True)
+class SchemeContact:
+    """A contact of a scheme itself, which the environment A0 feeds or reads."""
+
+    name: str
+    fields: Fields
+    many: bool
+    continuous = False
+    """It passes on signals and continuous values alike."""
+
+
+Declared = Input | Output | SchemeContact
 
 
 class OutputField(ModelSymbol):
@@ -224,7 +243,7 @@ class OutputField(ModelSymbol):
 
     __slots__ = ("field", "output")
 
-    def __new__(cls, output: Any, field: str) -> Any:
+    def __new__(cls, output: Any, field: str) -> Self:
         name = getattr(output, "path", output.name) + f"[{field}]" * (field != PLAIN)
         self = super().__new__(cls, name, output.owner, "sent")
         self.output, self.field = output, field
@@ -245,9 +264,8 @@ def as_item(value: Formula, fields: Fields, what: str) -> dict[str, Formula]:
         value = {**value}
     if isinstance(value, Mapping):
         rest = value.get(REST)
-        given = {name: rest.sibling(name) for name in fields.names if rest is not None} | dict(
-            value
-        )
+        given = {name: rest.sibling(name) for name in fields.names if rest is not None}
+        given.update(value)
         kept = [*fields.names, *[REST] * (fields.others and rest is not None)]
         # Fields that merely came along, as in {**job}, may be dropped; a misspelt one may not.
         strays = [

@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError
 from .contacts import WEIGHT, Input, Output
-from .elements import Contact
+from .elements import Contact, Member
 from .paths import check_name
 from .values import as_numbers
+
+Columns = list[Any]
+"""Arrays or lists with an entry for each channel: i, j, the delay, and each attached value."""
 
 
 class Bundle(NamedTuple):
@@ -28,30 +31,29 @@ class Bundle(NamedTuple):
 
 
 class Coupling:
-    """R."""
+    """R. A pair of positions (i, j) is kept as the one number `i << 32 | j`."""
 
     def __init__(self) -> None:
-        self._columns: dict[tuple[Contact, Contact, tuple[str, ...]], list[Any]] = {}
-        self._simple: dict[Any, Any] = {}
+        self._columns: dict[tuple[Contact, Contact, tuple[str, ...]], Columns] = {}
+        """By source, target and the names of what is attached."""
         self._fed: dict[Contact, set[int]] = {}
-        self._reached: dict[tuple[Contact, Any], set[int] | array.array[int]] = {}
+        """The instances of each input that have the one channel that it takes."""
+        self._reached: dict[tuple[Contact, Member | None], set[int] | array.array[int]] = {}
+        """The pairs that have a channel from this output to that element."""
+        self._simple: dict[tuple[object, ...], tuple[Columns, set[int], set[int]]] = {}
+        """Entries of those three, under a key that is quick to hash, for `add_simple`."""
 
     def __len__(self) -> int:
         return sum(len(columns[0]) for columns in self._columns.values())
 
     def bundles(self) -> list[Bundle]:
         """Their contacts have no `position`."""
-        return [
-            Bundle(
-                source,
-                target,
-                np.array(i),
-                np.array(j),
-                np.array(delay),
-                dict(zip(names, map(np.array, attached), strict=True)),
-            )
-            for (source, target, names), (i, j, delay, *attached) in self._columns.items()
-        ]
+        found = []
+        for (source, target, names), columns in self._columns.items():
+            i, j, delay, *attached = map(np.array, columns)
+            attach = dict(zip(names, attached, strict=True))
+            found.append(Bundle(source, target, i, j, delay, attach))
+        return found
 
     def add(
         self,
@@ -75,13 +77,9 @@ class Coupling:
 
         fed = self._fed.setdefault(target, set())
         if not target.declared.many and (repeat := _first_repeat(j, fed)) is not None:
-            feeder = self._feeder(target, j[repeat]) or source._replace(
-                position=i[j.index(j[repeat])]
-            )
-            what, taken = (
-                "input" if target.member else "output",
-                target._replace(position=j[repeat]),
-            )
+            taken, first = target._replace(position=j[repeat]), i[j.index(j[repeat])]
+            feeder = self._feeder(target, j[repeat]) or source._replace(position=first)
+            what = "input" if target.member else "output"
             raise ModelError(
                 f"{what} {taken.path!r} already has a channel, from {feeder.path!r}. "
                 "Declare it with many=True to accept several."
@@ -101,12 +99,8 @@ class Coupling:
         key = (source.member, source.declared.name, target.member, target.declared.name)
         if key not in self._simple:
             source, target = source._replace(position=None), target._replace(position=None)
-            if (source, target, ()) in self._columns:
-                self._simple[key] = (
-                    self._columns[source, target, ()],
-                    self._fed[target],
-                    self._pairs(source, target),
-                )
+            if columns := self._columns.get((source, target, ())):
+                self._simple[key] = columns, self._fed[target], self._pairs(source, target)
             return False
         (i, j, delays), fed, reached = self._simple[key]
         pair = source.position << 32 | target.position  # type: ignore[operator]
@@ -125,7 +119,7 @@ class Coupling:
         """Add channels that kept the rules on their own levels, and need not keep them here."""
         names = tuple(sorted(bundle.attach))
         arrays = [bundle.i, bundle.j, bundle.delay, *(bundle.attach[name] for name in names)]
-        columns: list[Any] = [each.tolist() for each in arrays]
+        columns: Columns = [each.tolist() for each in arrays]
         pairs = _counted_pairs(bundle.target, *columns[:3])
         self._store(bundle.source, bundle.target, names, columns, pairs)
 
@@ -134,7 +128,7 @@ class Coupling:
         source: Contact,
         target: Contact,
         names: tuple[str, ...],
-        columns: list[Any],
+        columns: Columns,
         pairs: list[int],
     ) -> None:
         if (source, target.member) in self._reached:
@@ -143,9 +137,8 @@ class Coupling:
             self._reached[source, target.member] = array.array("q", pairs)
         self._fed.setdefault(target, set()).update(() if target.declared.many else columns[1])
         if (source, target, names) not in self._columns:
-            self._columns[source, target, names] = [
-                array.array(code) for code in "qqd" + "d" * len(names)
-            ]
+            codes = "qqd" + "d" * len(names)
+            self._columns[source, target, names] = [array.array(code) for code in codes]
         for column, more in zip(self._columns[source, target, names], columns, strict=True):
             column.fromlist(more)
 
@@ -165,7 +158,9 @@ class Coupling:
         return None
 
 
-def weighted(attach: Mapping[str, Any] | None, weight: ArrayLike | None) -> dict[str, Any]:
+def weighted(
+    attach: Mapping[str, ArrayLike] | None, weight: ArrayLike | None
+) -> dict[str, ArrayLike]:
     """What a channel keeps of these two keywords of `connect`."""
     for name in attach or ():
         check_name(name, "an attached field")
@@ -177,18 +172,16 @@ def _label(name: str) -> str:
 
 
 def _counted_pairs(target: Contact, i: list[int], j: list[int], delays: list[float]) -> list[int]:
-    """A delay stands for an element of its own on the channel, so rule 4 does not count it."""
+    """A delay stands for an element of its own on the channel, so such a channel is no repeat."""
     return [a << 32 | b for a, b, d in zip(i, j, delays, strict=True) if not d and target.member]
 
 
-def _column(value: Any, count: int, what: str) -> list[float]:
+def _column(value: ArrayLike, count: int, what: str) -> list[float]:
     if getattr(value, "free_symbols", None) or getattr(value, "is_number", True) is False:
         raise ModelError(f"{what} must be a number. For a formula, add an aggregate between them.")
-    return (
-        [0.0] * count
-        if type(value) is int and not value
-        else as_numbers(value, count, what).tolist()
-    )
+    if type(value) is int and not value:
+        return [0.0] * count
+    return as_numbers(value, count, what).tolist()
 
 
 def _first_repeat(values: list[int], known: set[int]) -> int | None:
@@ -210,9 +203,9 @@ def check_fit(source: Contact, target: Contact, attached: tuple[str, ...]) -> No
             "scheme's output."
         )
     sender, receiver = source.declared, target.declared
-    if isinstance(sender, Output) and isinstance(receiver, Input):
-        check_link(sender.value is not None, receiver.continuous, source.path, target.path)
-    if WEIGHT in attached and isinstance(sender, Output) and sender.value is None:
+    if sender.continuous and isinstance(receiver, Input) and not receiver.continuous:
+        raise unlinked(source.path, target.path)
+    if WEIGHT in attached and isinstance(sender, Output) and not sender.continuous:
         raise unweighted(source.path)
     missing = set(receiver.fields.carried()) - {*sender.fields.carried(), *attached}
     if missing and not sender.fields.others:  # what is passed on is known once the model is whole
@@ -229,9 +222,8 @@ def unweighted(source: str) -> ModelError:
     )
 
 
-def check_link(shows: bool, follows: bool, source: str, target: str) -> None:
-    if shows and not follows:
-        raise ModelError(
-            f"{source!r} is continuous, but {target!r} waits for signals. "
-            "Declare that input with continuous=True."
-        )
+def unlinked(source: str, target: str) -> ModelError:
+    return ModelError(
+        f"{source!r} is continuous, but {target!r} waits for signals. "
+        "Declare that input with continuous=True."
+    )

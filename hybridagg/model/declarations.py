@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
 
 import sympy
 
 from ..errors import ModelError, unknown
 from .base import Model
 from .contacts import FieldNames, Fields, Input, Output
-from .measures import Measure, RunMeasure, Statistic, checked_measure
+from .measures import Measure, Statistic, checked_measure
 from .numbers import Formula, as_array
 from .paths import check_name
 from .queues import Queue
@@ -22,6 +21,11 @@ from .sympy_internals import Boolean
 FLOAT_LIMITS = (sympy.oo, -sympy.oo, sympy.nan)
 
 
+def check_dict(values: object, what: str) -> None:
+    if not isinstance(values, Mapping):
+        raise ModelError(f"give each {what} in a dict, {{state: formula}}, not {values!r}.")
+
+
 class Declarations(Model):
     """The part of `Aggregate` that declares everything but events."""
 
@@ -30,10 +34,9 @@ class Declarations(Model):
         self.states: dict[ModelSymbol, sympy.Expr] = {}
         self.definitions: dict[str, sympy.Expr] = {}
         self.queues: dict[str, Queue] = {}
-        self.memories: dict[str, Callable[[], Any]] = {}
-        self.run_measures: dict[str, RunMeasure] = {}
+        self.memories: dict[str, Callable[[], object]] = {}
         self.measures: dict[str, Measure] = {}
-        """The plain ones among those."""
+        self.run_measures = self.measures
         self.inputs: dict[str, Input] = {}
         self.held: dict[Input, sympy.Expr] = {}
         """The initial value of each continuous input."""
@@ -46,7 +49,7 @@ class Declarations(Model):
         """Likewise the Itô terms, by source. A state's own source has a name ending in `*`."""
         self.reactions: list[Reaction] = []
 
-    def state(self, name: str, initial: Formula) -> Any:
+    def state(self, name: str, initial: Formula) -> Formula:
         """Declare a coordinate of the state Z, and return its symbol. An array gives a vector.
 
         `initial` may use parameters and draws. Without a flow, a state only changes in jumps.
@@ -61,7 +64,7 @@ class Declarations(Model):
             name, "state", initial, lambda x: self._initial(x, name), declare
         )
 
-    def define(self, name: str, expr: Formula) -> Any:
+    def define(self, name: str, expr: Formula) -> Formula:
         """Name an expression, so that a run can report it by path, and return the expression."""
 
         def check(each: Formula) -> sympy.Expr:
@@ -90,7 +93,7 @@ class Declarations(Model):
         self.queues[name] = queue
         return queue
 
-    def memory(self, name: str, factory: Callable[[], Any]) -> None:
+    def memory(self, name: str, factory: Callable[[], object]) -> None:
         """Hold any Python object for `do=`, as `z[name]`. `factory` makes it anew for each run.
 
         `Run.final[name]` is the object itself, so it goes on changing if its `Simulation` does.
@@ -163,7 +166,7 @@ class Declarations(Model):
                 raise ModelError(f"the continuous output {name!r} has one value. Declare several.")
             value = self._scope().expression(value, f"the value of {name!r}")
         contact = Output(name, self.owner, Fields.of(fields, name), value)
-        shows_itself = value is not None and name in self.names and self.symbol(name) == value
+        shows_itself = value is not None and name in self.names and self._named().get(name) == value
         if not shows_itself or name in self.outputs:
             self._claim(name, "output")
         self.outputs[name] = contact
@@ -172,9 +175,9 @@ class Declarations(Model):
 
     def flow(
         self,
-        rates: Mapping[Any, Formula],
+        rates: Mapping[Formula, Formula],
         mode: str | Iterable[str] | None = None,
-        noise: Mapping[Any, Formula] | None = None,
+        noise: Mapping[Formula, Formula] | None = None,
     ) -> None:
         """Declare U: the time derivatives of states between jumps.
 
@@ -185,18 +188,16 @@ class Declarations(Model):
         scope = self._scope()
         checked = self._assignments(rates, scope, "rate")
         terms: dict[ModelSymbol, dict[str, sympy.Expr]] = {}
-        for key, value in (noise or {}).items():
+        check_dict(noise := {} if noise is None else noise, "noise")
+        for key, value in noise.items():
             for source, sigma in value.items() if isinstance(value, Mapping) else [(None, value)]:
                 for state, expr in self._assignments({key: sigma}, scope, "noise").items():
-                    terms.setdefault(state, {})[f"{state}*" if source is None else str(source)] = (
-                        expr
-                    )
+                    name = f"{state}*" if source is None else str(source)
+                    terms.setdefault(state, {})[name] = expr
         numbers: tuple[int | None, ...] = (None,) if mode is None else self._mode_numbers(mode)
         for number in numbers:
-            twice = checked.keys() & self.flows.get(number, {}) | terms.keys() & self.noises.get(
-                number, {}
-            )
-            for state in twice:
+            flows, noises = self.flows.get(number, {}), self.noises.get(number, {})
+            for state in (checked.keys() & flows) | (terms.keys() & noises):
                 where = "" if number is None else f" in mode {self.mode_names[number]!r}"
                 raise ModelError(f"{state.name!r} already has a rate{where}. Give it only one.")
         for number in numbers:
@@ -254,33 +255,33 @@ class Declarations(Model):
         what = what.length if isinstance(what, Queue) else what
         measure = checked_measure(self._scope(), f"the measure {name!r}", what, stat, by, weight)
         self._claim(name, "measure")
-        self.run_measures[name] = measure
-        if measure.is_plain and isinstance(stat, str):
-            self.measures[name] = Measure(measure.what, stat)
+        self.measures[name] = measure
+
+    def plain_measures(self) -> dict[str, tuple[sympy.Basic, str]]:
+        """What each is of, and its statistic, for those that `is_plain`.
+
+        :meta private:
+        """
+        return {name: (x.what, str(x.stat)) for name, x in self.measures.items() if x.is_plain}
 
     def initial_values(self) -> dict[ModelSymbol, sympy.Expr]:
         """Of each state, each held input and the mode, which is by number."""
         mode = {self.mode: sympy.S.Zero} if self.mode_names else {}
         return self.states | self.held | mode
 
-    def symbol(self, path: str) -> Any:
+    def symbol(self, path: str) -> Formula:
         """The symbol, or for a definition the expression, that `path` names."""
-        lengths = [queue.length for queue in self.queues.values()]
-        known = {
-            name: output.value for name, output in self.outputs.items() if output.value is not None
-        }
-        known |= {symbol.name: symbol for symbol in (*self.states, *self.parameters, *lengths)}
-        known |= (
-            self.definitions
-            | self.inputs
-            | self.vectors
-            | dict(zip(self.queues, lengths, strict=True))
-        )
-        if self.mode_names:
-            known["mode"] = self.mode
-        if path not in known:
+        if path not in (known := self._named()):
             raise unknown("state, parameter or definition", path, known, repr(self.name))
         return known[path]
+
+    def _named(self) -> dict[str, Formula]:
+        lengths = {name: queue.length for name, queue in self.queues.items()}
+        symbols = [*self.states, *self.parameters, *lengths.values()]
+        symbols += [self.mode] if self.mode_names else []
+        known = {name: output.value for name, output in self.outputs.items() if output.continuous}
+        known |= {symbol.name: symbol for symbol in symbols}
+        return known | self.definitions | self.inputs | self.vectors | lengths
 
     def _initial(self, value: Formula, name: str) -> sympy.Expr:
         scope = self._scope(states=False, draws=True)
@@ -288,7 +289,7 @@ class Declarations(Model):
 
     def _mode_numbers(self, names: str | Iterable[str]) -> tuple[int, ...]:
         several = isinstance(names, Iterable) and not isinstance(names, str)
-        listed: list[Any] = list(names) if several else [names]
+        listed = list(names) if several else [names]
         if not listed:
             raise ModelError("the list of modes is empty. Name at least one.")
         for name in listed:
@@ -297,11 +298,10 @@ class Declarations(Model):
         return tuple(sorted({self.mode_names.index(name) for name in listed}))
 
     def _assignments(
-        self, values: Mapping[Any, Formula], scope: Scope, what: str
+        self, values: Mapping[Formula, Formula], scope: Scope, what: str
     ) -> dict[ModelSymbol, sympy.Expr]:
         """Check `{state: formula}`, of a flow or a jump. A vector takes one, or one each."""
-        if not isinstance(values, Mapping):
-            raise ModelError(f"give each {what} in a dict, {{state: formula}}, not {values!r}.")
+        check_dict(values, what)
         checked = {}
         for key, value in values.items():
             states, formulas = [key], [value]
@@ -317,7 +317,7 @@ class Declarations(Model):
                 checked[state] = scope.expression(formula, f"the {what} of {state.name!r}")
         return checked
 
-    def _check_state(self, state: Any, scope: Scope, what: str) -> None:
+    def _check_state(self, state: Formula, scope: Scope, what: str) -> None:
         if state in self.parameters:
             raise ModelError(
                 f"{state.name!r} is a parameter, and cannot have a {what}. "

@@ -11,7 +11,7 @@ from typing import Any
 import sympy
 
 from ..errors import ModelError
-from .held import Held
+from .held import Held, RunTimeValue
 from .numbers import Formula, as_expression
 from .sympy_internals import LatexPrinter, Str, StrPrinter, substituted
 
@@ -19,12 +19,8 @@ from .sympy_internals import LatexPrinter, Str, StrPrinter, substituted
 _serials = itertools.count(time.time_ns())
 
 
-class Draw(sympy.Expr):
+class Draw(RunTimeValue):
     """A random value. Its arguments are the name of its law, a serial number and the parameters."""
-
-    is_real = True
-    is_commutative = True
-    is_number = False
 
     @property
     def law(self) -> str:
@@ -38,13 +34,16 @@ class Draw(sympy.Expr):
     def parameters(self) -> tuple[sympy.Expr, ...]:
         return self.args[2:]
 
+    @property
+    def options(self) -> list[tuple[sympy.Expr, sympy.Expr]]:
+        """Each value of a choice, with its probability. Any other law has none."""
+        given = self.parameters if self.law == "choice" else ()
+        return list(zip(given[: len(given) // 2], given[len(given) // 2 :], strict=True))
+
     def _eval_is_extended_nonnegative(self) -> bool | None:
         if self.law in ("uniform", "triangular"):
             return self.parameters[0].is_nonnegative or None
         return None if self.law in ("normal", "choice", "draw") else True
-
-    def _eval_evalf(self, precision: int) -> None:
-        return None
 
     def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> Draw:
         return Draw(*self.args[:2], *(substituted(value, old, new) for value in self.parameters))
@@ -57,9 +56,12 @@ class Draw(sympy.Expr):
         return rf"\operatorname{{{self.law}}}\left({parameters}\right)"
 
 
+def _fresh(law: str, *parameters: sympy.Basic) -> Draw:
+    return Draw(Str(law), sympy.Integer(next(_serials)), *parameters)
+
+
 def _draw(law: str, **parameters: Formula) -> Draw:
-    values = [as_expression(value, f"{name} of {law}") for name, value in parameters.items()]
-    return Draw(Str(law), sympy.Integer(next(_serials)), *values)
+    return _fresh(law, *(as_expression(x, f"{name} of {law}") for name, x in parameters.items()))
 
 
 def _checked(made: Draw, rule: str, *margins: sympy.Expr) -> Draw:
@@ -138,8 +140,7 @@ def draw(distribution: Any) -> Draw:
             "draw takes a frozen distribution, such as scipy.stats.beta(2, 5), not "
             f"{distribution!r}."
         )
-    law = Held(distribution.dist.name, distribution)
-    return Draw(Str("draw"), sympy.Integer(next(_serials)), law)
+    return _fresh("draw", Held(distribution.dist.name, distribution))
 
 
 def choice(values: Iterable[Formula | str], p: Iterable[Formula] | None = None) -> Draw:
@@ -168,5 +169,4 @@ def choice(values: Iterable[Formula | str], p: Iterable[Formula] | None = None) 
     total = sympy.Add(*weights)
     if total.is_number and not math.isclose(total, 1, rel_tol=1e-9):
         raise ModelError(f"the probabilities of choice add up to {float(total):g}; make it 1.")
-    made = Draw(Str("choice"), sympy.Integer(next(_serials)), *options, *weights)
-    return _checked(made, "probabilities >= 0", *weights)
+    return _checked(_fresh("choice", *options, *weights), "probabilities >= 0", *weights)

@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import sympy
 
 from ..errors import ModelError, unknown
-from .contacts import Fields, Output, OutputField, comparable
+from .contacts import Declared, Fields, Output, OutputField, SchemeContact, comparable
 from .symbols import Owner
 
 if TYPE_CHECKING:
     from .aggregate import Aggregate
     from .scheme import Scheme
-
-
-@dataclass(frozen=True)
-class SchemeContact:
-    """A contact of a scheme itself, which the environment A0 feeds or reads."""
-
-    name: str
-    fields: Fields
-    many: bool
 
 
 NEW = SchemeContact("new", Fields((), others=True), many=True)
@@ -33,7 +24,7 @@ COUNT = Output("count", Owner("", ""), Fields(), sympy.Symbol("count"))
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One `add`, `add_many` or `add_population`. `count` is None for the first."""
+    """What one `add`, `add_many` or `add_population` put in a scheme. The first has no `count`."""
 
     owner: Owner
     name: str
@@ -48,10 +39,10 @@ class Member:
     def size(self) -> int:
         return 1 if self.count is None or self.is_population else self.count
 
-    def contacts(self, sends: bool) -> dict[str, Any]:
-        declared: dict[str, Any] = self.model.outputs if sends else self.model.inputs
+    def contacts(self, sends: bool) -> Mapping[str, Declared]:
+        declared: Mapping[str, Declared] = self.model.outputs if sends else self.model.inputs
         own = COUNT if sends else NEW
-        return declared | {own.name: own} if self.is_population else declared
+        return {**declared, own.name: own} if self.is_population else declared
 
     def path(self, position: int | None) -> str:
         if self.count is None:
@@ -59,12 +50,10 @@ class Member:
         return f"{self.name}[{'*' if position is None or self.is_population else position}]"
 
     def contact(self, position: int | None, name: str) -> Contact:
-        declared: Any = self.model.outputs.get(name) or self.model.inputs.get(name)
-        if declared is None:
-            raise unknown(
-                "contact", name, [*self.model.inputs, *self.model.outputs], repr(self.name)
-            )
-        return Contact(self.owner, self, position, name in self.model.outputs, declared)
+        inputs, outputs = self.model.inputs, self.model.outputs
+        if (declared := outputs.get(name) or inputs.get(name)) is None:
+            raise unknown("contact", name, [*inputs, *outputs], repr(self.name))
+        return Contact(self.owner, self, position, name in outputs, declared)
 
 
 @comparable
@@ -78,8 +67,7 @@ class Contact(NamedTuple):
     member: Member | None
     position: int | None
     sends: bool
-    declared: Any
-    """The `Input`, `Output` or `SchemeContact`."""
+    declared: Declared
     among: tuple[int, ...] | None = None
     """The instances, where it is a contact of a slice of them."""
 
@@ -105,7 +93,7 @@ class Contact(NamedTuple):
     def __repr__(self) -> str:
         return f"<Contact {self.path!r}>"
 
-    def __getitem__(self, field: str) -> Any:  # type: ignore[override]
+    def __getitem__(self, field: str) -> OutputField:  # type: ignore[override]
         """One field of its signals, for the formulas of `Scheme.measure`."""
         if field not in (fields := self.declared.fields).carried([field]):
             raise unknown("field", field, fields.carried(), repr(self.path))

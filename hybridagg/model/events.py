@@ -101,7 +101,7 @@ class EventOptions(TypedDict, total=False):
         Called after the jump with a `Handle` on the aggregate.
     """
 
-    jump: Mapping[Any, Formula]
+    jump: Mapping[Formula, Formula]
     emit: Mapping[Output, Formula]
     mode: str | Iterable[str]
     goto: str | Draw

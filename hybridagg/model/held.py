@@ -6,7 +6,7 @@ import math
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import sympy
 
@@ -20,7 +20,7 @@ class Held(sympy.AtomicExpr):
     is_commutative = True
     is_number = False
 
-    def __new__(cls, name: str, value: Any, token: str | None = None) -> Any:
+    def __new__(cls, name: str, value: Any, token: str | None = None) -> Self:
         self = super().__new__(cls)
         self.name, self.value, self.token = name, value, token or uuid.uuid4().hex
         return self
@@ -45,6 +45,7 @@ class Slope(NamedTuple):
     by: int
 
     def __call__(self, *args: float) -> float:
+        # A step of a millionth balances rounding against the error of the difference.
         # Near 0 a step in proportion may be lost in rounding. So a fixed one is used, unless the
         # function bends within it, as it does where the argument's unit is tiny.
         step = 1e-6 * abs(args[self.by])
@@ -61,12 +62,19 @@ class Slope(NamedTuple):
         return (above - below) / (2 * step)
 
 
-class Call(sympy.Expr):
-    """The value of a Python function, which is the first argument, at the other arguments."""
+class RunTimeValue(sympy.Expr):
+    """A real number that only a run knows, so SymPy must not evaluate it."""
 
     is_real = True
     is_commutative = True
     is_number = False
+
+    def _eval_evalf(self, precision: int) -> None:
+        return None
+
+
+class Call(RunTimeValue):
+    """The value of a Python function, which is the first argument, at the other arguments."""
 
     def _eval_derivative(self, symbol: sympy.Symbol) -> sympy.Expr:
         held, *args = self.args
@@ -75,9 +83,6 @@ class Call(sympy.Expr):
             slope = Held(held.name, Slope(held.value, i), f"{held.token}'{i}")
             total += Call(slope, *args) * arg.diff(symbol)
         return total
-
-    def _eval_evalf(self, precision: int) -> None:
-        return None
 
     def _sympystr(self, printer: StrPrinter) -> str:
         function, *args = map(printer.doprint, self.args)

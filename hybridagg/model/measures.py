@@ -42,14 +42,7 @@ def quantile(p: float) -> Quantile:
 
 
 class Measure(NamedTuple):
-    """One that the analysis can give too."""
-
-    what: sympy.Expr | Boolean
-    stat: Named
-
-
-class RunMeasure(NamedTuple):
-    """Any measure. It is over the signals of `output`, or with None over time."""
+    """It is over the signals of `output`, or with None over time."""
 
     what: sympy.Expr | Boolean
     stat: Statistic
@@ -64,12 +57,13 @@ class RunMeasure(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
+        """Whether it is whole, and of one field or over time. The analysis gives only those."""
         return self.is_whole and (self.output is None or isinstance(self.what, OutputField))
 
 
 def checked_measure(
     scope: Scope, label: str, what: Formula, stat: Statistic, by: Formula, weight: Formula
-) -> RunMeasure:
+) -> Measure:
     if not isinstance(stat, Quantile) and stat not in get_args(Named):
         raise unknown("statistic", stat, [*get_args(Named), "ha.quantile(p)"], "measure")
     scope = replace(scope, sent=True)
@@ -89,4 +83,4 @@ def checked_measure(
         raise ModelError(f"{label} reads several outputs, which do not send together. Use one.")
     if stat == "rate" and weight is not sympy.S.One and not outputs:
         raise ModelError(f"{label} is a rate of change, and takes no weight.")
-    return RunMeasure(what, stat, next(iter(outputs), None), by, weight)
+    return Measure(what, stat, next(iter(outputs), None), by, weight)

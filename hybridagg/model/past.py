@@ -8,11 +8,8 @@ import sympy
 from ..errors import ModelError
 from .draws import Draw
 from .numbers import Formula, as_array, as_expression
-from .symbols import New
+from .symbols import CONSTANT, New, roles_in
 from .sympy_internals import LatexPrinter, StrPrinter
-
-CONSTANT = ("parameter", "shared")
-"""The roles of the symbols that no run changes."""
 
 
 class Past(sympy.Function):
@@ -52,22 +49,17 @@ def past(expr: Formula, delay: Formula, before: Formula | None = None) -> sympy.
     given = {"formula": expr, "delay": delay} | ({} if before is None else {"before=": before})
     args = [as_expression(value, f"the {name} of ha.past") for name, value in given.items()]
     for arg in args:
-        if arg.has(Draw, New) or _roles(arg) & {"signal", "front"}:
+        if arg.has(Draw, New) or roles_in(arg) & {"signal", "front"}:
             raise ModelError(
                 f"ha.past cannot follow {arg}: a draw, a signal, ha.new and the front of a queue "
                 "have no value between events. Keep it in a state, and use that."
             )
     if args[1].is_negative:
         raise ModelError(f"the delay of ha.past is {delay}; it must not be negative.")
-    if before is not None and (args[2].has(Past) or _roles(args[2]) - {"time", *CONSTANT}):
+    if before is not None and (args[2].has(Past) or roles_in(args[2]) - {"time", *CONSTANT}):
         raise ModelError(f"before={before} reads a state. Write it in ha.t and parameters alone.")
-    is_constant = before is None and _roles(args[0]) <= set(CONSTANT) and not args[0].has(Past)
+    is_constant = before is None and roles_in(args[0]) <= CONSTANT and not args[0].has(Past)
     return args[0] if is_constant or args[1].is_zero else Past(*args)
-
-
-def _roles(formula: sympy.Expr) -> set[str]:
-    """A plain SymPy symbol is left for the model to refuse."""
-    return {getattr(symbol, "role", "time") for symbol in formula.free_symbols}
 
 
 def outermost_pasts(formula: sympy.Basic) -> list[Past]:

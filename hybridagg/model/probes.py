@@ -26,7 +26,7 @@ def probe_for(name: str, stat: Statistic, *given: Formula) -> tuple[Aggregate, C
             f"{label} must be of one output of an element, such as till['out']['size'] or "
             "till['waited'] <= 2. Measure a state in its aggregate, or show it on an output."
         )
-    if getattr(contact.declared, "value", None) is not None:
+    if contact.declared.continuous:
         names = dict.fromkeys(read, probe.input("in", continuous=True, many=True))
     else:
         is_counted = stat == "rate" and isinstance(given[0], Contact)
@@ -35,5 +35,5 @@ def probe_for(name: str, stat: Statistic, *given: Formula) -> tuple[Aggregate, C
         probe.on(heard, emit={seen: heard if fields else 0}, name="see")
         names = {field: OutputField(seen, field.field) for field in read}
     what, by, weight = (x.xreplace(names) if isinstance(x, sympy.Basic) else x for x in formulas)
-    probe.run_measures[OWN] = checked_measure(probe._scope(), label, what, stat, by, weight)
+    probe.measures[OWN] = checked_measure(probe._scope(), label, what, stat, by, weight)
     return probe, contact

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import sympy
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import ModelError
 from .held import Call, Held
@@ -41,7 +41,13 @@ def function(f: Callable[..., float]) -> Callable[..., sympy.Expr]:
 class Table:
     """Data, interpolated. `table` makes one."""
 
-    def __init__(self, xs: Any, ys: Any, kind: str, period: float | None = None) -> None:
+    def __init__(
+        self,
+        xs: NDArray[np.float64],
+        ys: NDArray[np.float64],
+        kind: str,
+        period: float | None = None,
+    ) -> None:
         self.xs, self.ys, self.kind, self.period = xs, ys, kind, period
 
     def phase(self, x: sympy.Expr) -> sympy.Expr:

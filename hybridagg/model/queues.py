@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy
 
@@ -71,13 +71,13 @@ class Queue:
     """All that have been asked of it, since they decide how it is stored."""
 
     @property
-    def length(self) -> Any:
+    def length(self) -> ModelSymbol:
         return ModelSymbol(
             f"{self.name}.length", self.owner, "state", integer=True, nonnegative=True
         )
 
     @property
-    def front(self) -> Any:
+    def front(self) -> Formula:
         """The first entry. When there is none, a comparison is false and any other read a fault.
 
         SymPy turns `~(q.front > 0)` into `q.front <= 0`, which is then false too. To ask whether
@@ -86,16 +86,16 @@ class Queue:
         return self._entry("front")
 
     @property
-    def back(self) -> Any:
+    def back(self) -> Formula:
         """The last entry, read like `front`."""
         return self._entry("front", self._search("back", None, ()))
 
     @property
-    def each(self) -> Any:
+    def each(self) -> Formula:
         """Any entry, in the formulas that `first`, `count` and `sum` take."""
         return self._entry("each")
 
-    def first(self, where: Formula = None, by: Formula = ()) -> Any:
+    def first(self, where: Formula = None, by: Formula = ()) -> Formula:
         """The first entry that fits `where`, or the least by a formula or a tuple of formulas.
 
         It is read like `front`. If the formulas read only fields and parameters, it costs
@@ -103,11 +103,11 @@ class Queue:
         """
         return self._entry("front", self._search("first", where, by))
 
-    def count(self, where: Formula = None) -> Any:
+    def count(self, where: Formula = None) -> Formula:
         """The number of entries that fit `where`."""
         return self.length if where is None else self.sum(1, where)
 
-    def sum(self, expr: Formula, where: Formula = None) -> Any:
+    def sum(self, expr: Formula, where: Formula = None) -> Formula:
         """The sum of `expr` over the entries, or over those that fit `where`."""
         return Part(self.owner, "search", self.name, PLAIN, self._search("sum", where, expr))
 
@@ -119,7 +119,7 @@ class Queue:
         """Without its front."""
         return Change(self, ()).pop()
 
-    def remove(self, entry: Any) -> Change:
+    def remove(self, entry: Entry | Part) -> Change:
         """Without the entry that `first`, `front` or `back` gives before the jump."""
         return Change(self, ()).remove(entry)
 
@@ -130,7 +130,7 @@ class Queue:
     def _sympy_(self) -> Chosen:
         return Change(self, ())._sympy_()
 
-    def _entry(self, role: Role, search: Search | None = None) -> Any:
+    def _entry(self, role: Role, search: Search | None = None) -> Formula:
         entry = Entry(self.name, self.owner, self.fields, role, search)
         return entry.part(PLAIN) if self.fields.plain else entry
 
@@ -164,7 +164,7 @@ class Change:
     def pop(self) -> Change:
         return self._then(None)
 
-    def remove(self, entry: Any) -> Change:
+    def remove(self, entry: Entry | Part) -> Change:
         queue, row = self.queue, None
         if isinstance(entry, Entry | Part) and entry.role == "front":
             row = entry.part(ROW) if isinstance(entry, Entry) else entry.sibling(ROW)
@@ -184,9 +184,8 @@ class Change:
 
     def formulas(self) -> Iterator[sympy.Basic]:
         yield self.taken
-        yield from (
-            step.row for step in self.steps if isinstance(step, Removal) and step.row is not None
-        )
+        rows = [step.row for step in self.steps if isinstance(step, Removal)]
+        yield from (row for row in rows if row is not None)
         for push in self.pushes:
             yield from (*push.item.values(), *keys_of(push))
 

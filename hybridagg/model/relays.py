@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .aggregate import Aggregate
-from .contacts import Input, Output
+from .contacts import Output
 from .elements import Contact
 from .past import past
 
@@ -40,7 +40,7 @@ def relay(continuous: bool) -> Relay:
 def shows(source: Contact) -> bool | None:
     """Whether it is continuous. None if that depends on what feeds the scheme."""
     if isinstance(source.declared, Output):
-        return source.declared.value is not None
+        return source.declared.continuous
     if source.member is None or isinstance(source.member.model, Aggregate):
         return None
     inner = source.member.model.channels.bundles()
@@ -51,6 +51,5 @@ def shows(source: Contact) -> bool | None:
 def relay_for(source: Contact, target: Contact, delay: ArrayLike) -> Relay | None:
     """None if the channel can keep the delay itself."""
     if getattr(delay, "free_symbols", None):
-        follows = isinstance(target.declared, Input) and target.declared.continuous
-        return relay(follows if (known := shows(source)) is None else known)
+        return relay(target.declared.continuous if (known := shows(source)) is None else known)
     return relay(True) if np.any(delay) and shows(source) else None

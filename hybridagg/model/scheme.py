@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import numbers
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
@@ -14,13 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import ModelError, unknown
 from .aggregate import Aggregate
 from .base import Model
-from .contacts import TO, FieldNames, Fields
+from .contacts import TO, FieldNames, Fields, SchemeContact
 from .coupling import Coupling, check_fit, weighted
-from .elements import Contact, Element, Elements, Member, Population, SchemeContact
+from .elements import Contact, Element, Elements, Member, Population
 from .measures import Statistic
 from .numbers import Formula
 from .origins import Origin
-from .paths import covers, matching, split
+from .paths import entered, former_parameters, free_name, joined, split
 from .probes import probe_for
 from .relays import relay_for
 from .sizes import AGGREGATES, VALUES
@@ -68,7 +67,7 @@ class Scheme(Model):
         return f"<Scheme {self.name!r}: {count:,} elements, {len(self.channels):,} channels>"
 
     def add(
-        self, model: Aggregate | Scheme, name: str | None = None, /, **overrides: Any
+        self, model: Aggregate | Scheme, name: str | None = None, /, **overrides: Formula
     ) -> Element:
         """Add an instance of `model`, called `name` or else by the model's own name.
 
@@ -78,7 +77,12 @@ class Scheme(Model):
         return Element(self._add(model, None, name, overrides), 0)
 
     def add_many(
-        self, model: Aggregate | Scheme, count: int, name: str | None = None, /, **overrides: Any
+        self,
+        model: Aggregate | Scheme,
+        count: int,
+        name: str | None = None,
+        /,
+        **overrides: Formula,
     ) -> Elements:
         """Add `count` instances, `name[0]`, ... An override may also be an array, one for each.
 
@@ -87,7 +91,7 @@ class Scheme(Model):
         return Elements(self._add(model, _counted(count, "add_many"), name, overrides))
 
     def add_population(
-        self, model: Aggregate, count: int = 0, name: str | None = None, /, **overrides: Any
+        self, model: Aggregate, count: int = 0, name: str | None = None, /, **overrides: Formula
     ) -> Population:
         """Add instances that come and go, of which there are `count` at first.
 
@@ -146,22 +150,18 @@ class Scheme(Model):
         link, becomes an element of its own, called `<output>_to_<input>`.
         """
         self._check_ends(source, target)
+        attach = weighted(attach, weight)
         if to is not None:
-            return self._connect_by_id(source, target, delay, weighted(attach, weight), to)
+            return self._connect_by_id(source, target, delay, attach, to)
         if source.position is None or target.position is None:
             raise ModelError("connect joins two single contacts. For many, use connect_many.")
-        attach = weighted(attach, weight)
-        if (
-            attach
-            or type(delay) is not int
-            or delay
-            or not self.channels.add_simple(source, target)
-        ):
+        is_simple = not attach and type(delay) is int and not delay
+        if not (is_simple and self.channels.add_simple(source, target)):
             self._lay(source, target, [source.position], [target.position], delay, attach)
         self.revision += 1
 
     def _connect_by_id(
-        self, source: Contact, target: Contact, delay: float, attach: dict[str, Any], to: str
+        self, source: Contact, target: Contact, delay: float, attach: dict[str, ArrayLike], to: str
     ) -> None:
         member = target.member
         is_all = member and (member.is_population or target.position is target.among is None)
@@ -209,14 +209,12 @@ class Scheme(Model):
         i: list[int],
         j: list[int],
         delay: Formula,
-        attach: dict[str, Any],
+        attach: dict[str, ArrayLike],
     ) -> None:
         if (relay := relay_for(source, target, delay)) is None:
             return self.channels.add(source, target, i, j, delay, attach)
         check_fit(source, target, tuple(attach))
-        stem = f"{source.name}_to_{target.name}"
-        names = (f"{stem}_{k}" if k > 1 else stem for k in itertools.count(1))
-        name, own = next(x for x in names if x not in self.names), [*range(len(i))]
+        name, own = free_name(f"{source.name}_to_{target.name}", self.names), [*range(len(i))]
         relays = self._add(relay, len(i) if len(i) != 1 else None, name, {"delay": delay})
         try:
             self.channels.add(relays.contact(None, "out"), target, own, j, 0, attach)
@@ -261,7 +259,7 @@ class Scheme(Model):
 
     @classmethod
     def from_coupling(
-        cls, elements: GivenElements, table: Any, *, inputs: Names = None, outputs: Names = None
+        cls, elements: GivenElements, table: object, *, inputs: Names = None, outputs: Names = None
     ) -> Scheme:
         """The inverse of `coupling`. `inputs` and `outputs` name the scheme's own contacts.
 
@@ -284,11 +282,11 @@ class Scheme(Model):
 
     def draw(self, file: str | PathLike[str] | None = None) -> Diagram:
         """The diagram, which a notebook shows. `file` gets it in the format of its extension."""
-        from ..description.diagram import draw_scheme
+        from ..description.scheme_graph import draw_scheme
 
         return draw_scheme(self, file)
 
-    def symbol(self, path: str) -> Any:
+    def symbol(self, path: str) -> Formula:
         """The symbol that `path` names. All instances of one aggregate share their symbols."""
         model, name = self.holder(path)
         if not isinstance(model, Scheme):
@@ -301,21 +299,13 @@ class Scheme(Model):
     def holder(self, path: str) -> tuple[Aggregate | Scheme, str]:
         """The innermost model that `path` leads into, and the rest of the path."""
         steps = split(path)
-        for name, member in self.members.items():
-            if depth := covers(steps, name):
-                if depth == len(steps):
-                    raise ModelError(
-                        f"{path!r} is an element. Add the name of a state or parameter."
-                    )
-                rest = ".".join(map(str, steps[depth:]))
-                return (
-                    member.model.holder(rest)
-                    if isinstance(member.model, Scheme)
-                    else (member.model, rest)
-                )
+        for depth, name in entered(steps, self.members):
+            if depth == len(steps):
+                raise ModelError(f"{path!r} is an element. Add the name of a state or parameter.")
+            return self.members[name].model.holder(joined(*steps[depth:]))
         if len(steps) == 1:
             return self, path
-        for name in matching(path.removesuffix("[*]"), [*self.assumptions, *self.components]):
+        for name in former_parameters(path, [*self.assumptions, *self.components]):
             return self, name
         raise unknown("element", steps[0].name, self.members, repr(self.name))
 
@@ -335,7 +325,7 @@ class Scheme(Model):
         model: Aggregate | Scheme,
         count: int | None,
         name: str | None,
-        overrides: dict[str, Any],
+        overrides: dict[str, Formula],
         is_population: bool = False,
     ) -> Member:
         if not isinstance(model, Aggregate | Scheme):
@@ -351,7 +341,7 @@ class Scheme(Model):
         member = Member(self.owner, name, model, count, {}, is_population)
         for path, value in overrides.items():
             model.symbol(path)
-            holder, last = model.holder(path) if isinstance(model, Scheme) else (model, path)
+            holder, last = model.holder(path)
             if last == "mode" and isinstance(holder, Aggregate) and holder.mode_names:
                 value = mode_number(holder.mode_names, value)
             for part, given in by_component(last, holder.components, value):
@@ -365,7 +355,7 @@ class Scheme(Model):
         self.members[member.name] = member
         return member
 
-    def _override(self, value: Any, count: int, what: str) -> sympy.Expr | NDArray[np.float64]:
+    def _override(self, value: Formula, count: int, what: str) -> sympy.Expr | NDArray[np.float64]:
         if isinstance(value, sympy.Expr) and not value.is_number:
             return self._scope(states=False, draws=True).expression(value, what)
         return as_numbers(value, count, what)
@@ -395,13 +385,12 @@ def _counted(count: object, caller: str) -> int:
 
 def _positions(contact: Contact, given: ArrayLike | None) -> NDArray[np.int64]:
     """The instances that an index array picks out. A single contact counts as one instance."""
-    among = (
-        np.array(contact.among, np.int64)
-        if contact.among is not None
-        else np.arange(contact.member.size)
-        if contact.member and contact.position is None
-        else np.array([contact.position])
-    )
+    if contact.among is not None:
+        among = np.array(contact.among, np.int64)
+    elif contact.member and contact.position is None:
+        among = np.arange(contact.member.size)
+    else:
+        among = np.array([contact.position])
     VALUES.check_length(given, f"the list of indices for {contact.path!r}")
     picks = np.arange(len(among)) if given is None else np.atleast_1d(given)
     if picks.size and (picks.ndim > 1 or picks.dtype.kind not in "iu"):

@@ -11,7 +11,7 @@ from .contacts import Input, Part
 from .draws import Draw
 from .numbers import NOT_FINITE, Formula, as_expression
 from .queues import Chosen
-from .symbols import USE_EQ, AtTrigger, ModelSymbol, New, Owner, Sameness
+from .symbols import CONSTANT, USE_EQ, AtTrigger, ModelSymbol, New, Owner, Sameness
 from .sympy_internals import AppliedUndef, Boolean, BooleanAtom, BooleanFunction, Str
 
 _UNEVALUATED = (
@@ -119,7 +119,7 @@ class Scope:
             raise ModelError(f"{what} reads the output {name!r}, which only a measure can.")
         if symbol.role == "signal":
             self._check_signal(symbol, what)
-        elif symbol.role not in ("parameter", "shared") and not self.states:
+        elif symbol.role not in CONSTANT and not self.states:
             raise ModelError(f"{what} reads {name!r}, but may only use parameters and draws.")
 
     def _check_signal(self, symbol: ModelSymbol, what: str) -> None:

@@ -6,7 +6,7 @@ import dis
 import re
 import sys
 import uuid
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 import sympy
 
@@ -26,7 +26,10 @@ Role = Literal[
     "mode",
     "internal",
 ]
-"""A "shared" symbol is a parameter of a scheme, and a "search" is a sum over a queue."""
+"""A "shared" symbol is a parameter of a scheme. "front" and "each" are fields of entries,
+and a "search" is a sum over a queue. An input receives a "signal", and an output has "sent" one."""
+CONSTANT = frozenset({"parameter", "shared"})
+"""The roles of the symbols that no run changes."""
 
 USE_EQ = "Write sympy.Eq(a, b) for a == b, sympy.Ne(a, b) for a != b, and in_mode(name) for a mode."
 
@@ -83,7 +86,7 @@ class ModelSymbol(sympy.Symbol):
     owner: Owner
     role: Role
 
-    def __new__(cls, name: str, owner: Owner, role: Role, **assumptions: bool) -> Any:
+    def __new__(cls, name: str, owner: Owner, role: Role, **assumptions: bool) -> Self:
         self = uncached_symbol(cls, name, **{"real": True, **assumptions})
         self.owner, self.role = owner, role
         return self
@@ -113,6 +116,11 @@ class ModelSymbol(sympy.Symbol):
             f"{self.name!r} is a symbol, and has no value outside a run. In a formula, write "
             "sympy.sin for math.sin and so on, or wrap a Python function in ha.function."
         )
+
+
+def roles_in(formula: sympy.Basic) -> set[Role]:
+    """A plain SymPy symbol counts as time, and is left for the model to refuse."""
+    return {getattr(symbol, "role", "time") for symbol in formula.free_symbols}
 
 
 ID = "self.id"
@@ -160,8 +168,7 @@ class AtTrigger(sympy.Function):
 
     @classmethod
     def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
-        roles = {getattr(symbol, "role", None) for symbol in value.free_symbols}
-        return value if roles <= {"parameter", "shared"} else None
+        return value if roles_in(value) <= CONSTANT else None
 
     def _sympystr(self, printer: StrPrinter) -> str:
         return f"at_trigger({printer.doprint(self.args[0])})"

@@ -74,7 +74,10 @@ def are_allowed(assumptions: Mapping[str, bool], values: NDArray[np.float64]) ->
 
 
 def _sort(value: Any) -> Any:
-    """Assumptions concern sign, wholeness and parity: 1 is odd, 2 even, and 3 any other number."""
+    """Assumptions concern only sign, wholeness and parity, so numbers are of seven sorts.
+
+    A sort has the number's sign, and the size 1 if it is odd, 2 if even, and 3 if not whole.
+    """
     rest = value % 2
     return (1 * (value > 0) - 1 * (value < 0)) * (3 - (rest == 0) - 2 * (rest == 1))
 
@@ -93,11 +96,8 @@ def by_component(
     if names is None:
         return [(name, value)]
     VALUES.check_length(value, repr(name))
-    array = (
-        as_array(value, repr(name))
-        if isinstance(value, sympy.Basic | sympy.MatrixBase)
-        else np.asarray(value)
-    )
+    is_formula = isinstance(value, sympy.Basic | sympy.MatrixBase)
+    array = as_array(value, repr(name)) if is_formula else np.asarray(value)
     if array.ndim == 0:
         return [(each, value) for each in names]
     depth = 1 + names[0].count(",")

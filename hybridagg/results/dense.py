@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +16,20 @@ from ..errors import ModelError
 from ..program.algebra.evaluation import evaluate_all
 from ..program.algebra.graph import slot_of, walk
 from ..program.catalog import Layout, Selection, Shape
+from ..structure.arrays import enumerated
 from ..structure.levels import Indices
-from .values import Moment, as_shown, formula_of
+from .values import Snapshot, as_shown, formula_of
 
 T, TIME, AGGREGATE, START, UNIT, DEGREE = range(len(TRACE_COLUMNS))
 CELLS = len(TRACE_COLUMNS)
+Side = Literal["left", "right"]
 
 
 SAMPLES = 1000
 """A curve has at least about this many points, and in each solver step `PER_STEP`."""
 PER_STEP = 8
+SEAM = 1e-11
+"""Where two segments meet, a smaller relative difference is rounding, and no jump."""
 BLOCK = 2**15
 """Values that are computed together. So few stay in the processor's cache for all their terms."""
 
@@ -45,14 +49,11 @@ def _flowing(trace: Matrix, rows: Indices, elapsed: Vector, slots: Indices, shap
 
 
 class Dense:
-    def __init__(self, end: Moment, recording: Recording, t0: float) -> None:
-        self.catalog, self.callables, self.cells, self.t_end = (
-            end.catalog,
-            end.callables,
-            end.cells,
-            end.t,
-        )
-        self.recording, self.t0 = recording, t0
+    """Evaluates the polynomials that a run recorded, and its definitions over them."""
+
+    def __init__(self, end: Snapshot, recording: Recording, t0: float) -> None:
+        self.catalog, self.callables, self.cells = end.catalog, end.callables, end.cells
+        self.recording, self.t0, self.t_end = recording, t0, end.t
         self._indexes: dict[int, tuple[Indices, Vector, Vector]] = {}
 
     def _rows_of(self, aggregate: int) -> tuple[Indices, Vector]:
@@ -62,11 +63,8 @@ class Dense:
             trace = self.recording.traces[kind]
             order = np.argsort(trace[:, AGGREGATE], kind="stable")
             # A root within rounding after the end of the run counts as part of it.
-            self._indexes[kind] = (
-                order,
-                trace[order, AGGREGATE],
-                np.minimum(trace[order, T], self.t_end),
-            )
+            times = np.minimum(trace[order, T], self.t_end)
+            self._indexes[kind] = order, trace[order, AGGREGATE], times
         order, owners, times = self._indexes[kind]
         first, end = owners.searchsorted([aggregate, aggregate + 1.0])
         if first == end:
@@ -80,7 +78,7 @@ class Dense:
     def _elapsed(self, times: Vector | float) -> Vector | float:
         return (times - self.t0) - residue(self.t0)
 
-    def at(self, selections: list[Selection], times: Vector, side: str) -> list[NDArray[Any]]:
+    def at(self, selections: list[Selection], times: Vector, side: Side) -> list[NDArray[Any]]:
         """For each selection, a row of values for each of its leaves."""
         found: list[NDArray[Any]] = []
         for _, alike in itertools.groupby(selections, lambda x: x.leaves.tobytes()):
@@ -90,11 +88,11 @@ class Dense:
             points = instances, rows.ravel(), elapsed.ravel(), np.tile(times, len(leaves))
             values = self._read(layout, names, *points).reshape(len(names), *rows.shape)
             own = [as_shown(layout, *each) for each in zip(names, values, strict=True)]
-            is_alive = self.is_alive(leaves, times, side)
+            is_alive = self._is_alive(leaves, times, side)
             found += own if is_alive.all() else [np.where(is_alive, x, np.nan) for x in own]
         return found
 
-    def is_alive(self, leaves: Indices, times: Vector, side: str) -> NDArray[np.bool_]:
+    def _is_alive(self, leaves: Indices, times: Vector, side: Side) -> NDArray[np.bool_]:
         """By leaf and time."""
         created, removed = (np.minimum(x, self.t_end)[:, None] for x in self.catalog.spans(leaves))
         if side == "left":
@@ -102,7 +100,7 @@ class Dense:
         return ~((times < created) | (times >= removed))
 
     def _place(
-        self, layout: Layout, leaves: Indices, times: Vector, side: Any
+        self, layout: Layout, leaves: Indices, times: Vector, side: Side
     ) -> tuple[Indices, Vector]:
         """The row that holds at each time, and that time as the engine counts it."""
         trace = self.recording.traces[layout.kind]
@@ -168,9 +166,8 @@ class Dense:
         share = np.ceil(SAMPLES * (ends - begins) / (ends[-1] or 1.0)).astype(np.int64)
         parts = np.where(curved, np.maximum(share, least), 1)
 
-        segment = np.repeat(np.arange(len(own)), parts + 1)
-        last = np.cumsum(parts + 1) - 1
-        fraction = (np.arange(len(segment)) - (last - parts)[segment]) / parts[segment]
+        segment, point = enumerated(parts + 1)
+        fraction, last = point / parts[segment], np.cumsum(parts + 1) - 1
         elapsed = begins[segment] + fraction * (ends - begins)[segment]
         next_stamps = np.append(stamps[1:], t_end)
         times = np.minimum(
@@ -184,6 +181,6 @@ class Dense:
         same = values[:-1] == values[1:]
         if flows:
             sizes = np.maximum.reduceat(np.abs(values), last - parts)[segment[:-1]]
-            same = np.abs(np.diff(values)) <= 1e-11 * sizes
+            same = np.abs(np.diff(values)) <= SEAM * sizes
         repeated = np.append(same & (times[:-1] == times[1:]), False)
         return times[~repeated], values[~repeated]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,13 +13,14 @@ from numpy.typing import ArrayLike
 
 from ..engine.recording import Flags, Matrix
 from ..errors import ModelError, unknown
+from ..lazy import pd
 from ..model.numbers import as_finite, as_floats
+from ..model.paths import selected
 from .courses import Courses, Moments
-from .estimates import Modes, binomial, holds, summarise
+from .estimates import Modes, binomial, did_not_fail, holds, kaplan_meier, summarise
 from .values import listed
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
     from .run import Run
@@ -29,10 +29,8 @@ Bins = int | str | ArrayLike | None
 
 
 def matching(path: str, columns: Iterable[Any], what: str, where: str) -> list[str]:
-    """The columns that a path names, which with `[*]` may be several."""
-    pattern = re.compile(re.escape(path).replace(r"\*", "[0-9]+"))
-    found = [column for column in columns if pattern.fullmatch(column)]
-    if not found:
+    """The columns that a path names, which with `[*]` or a slice may be several."""
+    if not (found := selected(path, columns)):
         raise unknown(what, path, columns, repr(where))
     return found
 
@@ -72,7 +70,7 @@ class Ensemble:
     @property
     def sound(self) -> Flags:
         """By replication: whether it did not fail."""
-        return (self.frame["status"] != "failed").to_numpy()
+        return did_not_fail(self.frame)
 
     def summary(self, confidence: float = 0.95) -> pd.DataFrame:
         """By path: `mean`, `sd`, an interval for the mean (`low`, `high`), `n` and `failed`.
@@ -80,8 +78,6 @@ class Ensemble:
         The interval is Student's. A row such as "mode=off" has the share of runs that end so, with
         the interval of `probability`.
         """
-        import pandas as pd
-
         paths, columns = summarise(self.frame, self.modes, np.array([len(self)]), confidence)
         return pd.DataFrame(
             {k: each[0] for k, each in columns.items()}, pd.Index(paths, name="path")
@@ -99,8 +95,6 @@ class Ensemble:
         >>> ha.replicate(fuse, 100, until=1, seed=1).probability("blow").round(3).tolist()
         [0.0, 0.0, 0.036]
         """
-        import pandas as pd
-
         found = binomial(self.happened(what).sum(), self.sound.sum(), confidence)
         return pd.Series(found, ["p", "low", "high"], float)
 
@@ -113,8 +107,6 @@ class Ensemble:
 
     def at(self, t: float) -> pd.DataFrame:
         """By replication and path, the states at one of the times `t_eval`."""
-        import pandas as pd
-
         (times, paths, _, _), t = self._courses(), as_finite(t, "t")
         nearest = int(abs(times - t).argmin())
         if abs(times[nearest] - t) > 1e-12 * abs(times).max():
@@ -139,8 +131,6 @@ class Ensemble:
 
     def quantile_path(self, q: ArrayLike) -> pd.DataFrame:
         """The quantile `q` of each state at the times `t_eval`. For several, by `q` and time."""
-        import pandas as pd
-
         levels, values = as_floats(q, "q"), self._values()
         if not (levels.size and ((levels >= 0) & (levels <= 1)).all()):
             raise ModelError(f"a quantile is between 0 and 1, such as 0.95, not {q!r}.")
@@ -162,8 +152,6 @@ class Ensemble:
         return estimates[0]
 
     def _over_time(self, numbers: Matrix) -> pd.DataFrame:
-        import pandas as pd
-
         times, paths, _, _ = self._courses()
         table = pd.DataFrame(numbers, pd.Index(times, name="t"), paths, copy=True)
         return table.drop(columns=list(self.modes), errors="ignore")
@@ -188,20 +176,13 @@ class Ensemble:
         Where it never did, `censored` is True and `t` is the end of the run. So the mean of `t` is
         only a lower bound if any run is censored; `survival` takes that into account.
         """
-        import pandas as pd
-
         columns = matching(event, self.firsts.columns, "event", self.name)
         first = self.firsts.loc[self.sound, columns].min(axis=1)
         return pd.DataFrame({"t": first.fillna(self.frame["t_end"]), "censored": first.isna()})
 
     def survival(self, event: str) -> pd.Series[float]:
         """By time, Kaplan and Meier's estimate of the chance that `event` has not yet fired."""
-        import pandas as pd
-        from scipy import stats
-
-        passage = self.first_passage(event)
-        curve = stats.ecdf(stats.CensoredData.right_censored(passage["t"], passage["censored"])).sf
-        return pd.Series(curve.probabilities, pd.Index(curve.quantiles, name="t"), name=event)
+        return kaplan_meier(self.first_passage(event))["chance"].rename(event)
 
     def run(self, replication: int) -> Run:
         """One of the replications, run again and recorded in full."""

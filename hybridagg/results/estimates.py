@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy
@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..engine.recording import Flags, Matrix
 from ..errors import ModelError
+from ..lazy import pd
 from ..model.sympy_internals import Boolean
+from ..structure.arrays import enumerated
 from ..structure.levels import Indices
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Modes = dict[str, list[str]]
 """By path, the names of the modes."""
@@ -24,6 +23,10 @@ Modes = dict[str, list[str]]
 def check_confidence(confidence: float) -> None:
     if not 0 < confidence < 1:
         raise ModelError(f"confidence is between 0 and 1, such as 0.95, not {confidence!r}.")
+
+
+def did_not_fail(frame: pd.DataFrame) -> Flags:
+    return (frame["status"] != "failed").to_numpy()
 
 
 def binomial(hits: ArrayLike, runs: ArrayLike, confidence: float) -> tuple[Matrix, Matrix, Matrix]:
@@ -44,6 +47,24 @@ def binomial(hits: ArrayLike, runs: ArrayLike, confidence: float) -> tuple[Matri
         return hits / runs, lowest(hits), 1 - lowest(runs - hits)
 
 
+def kaplan_meier(passage: pd.DataFrame) -> pd.DataFrame:
+    """By time: the `chance` of no event yet, its 95% interval, and the runs `censored` then.
+
+    The interval is Greenwood's, taken on the scale log(-log), so that it stays within 0 and 1.
+    """
+    from scipy.special import ndtri
+
+    times, position, leaving = np.unique(passage["t"], return_inverse=True, return_counts=True)
+    fired = np.bincount(position[~passage["censored"].to_numpy()], minlength=len(times))
+    at_risk = len(passage) - np.cumsum(leaving) + leaving
+    chance = np.cumprod(1 - fired / at_risk)
+    with np.errstate(all="ignore"):
+        spread = np.sqrt(np.cumsum(fired / at_risk / (at_risk - fired))) / -np.log(chance)
+        power = np.exp(ndtri(0.975) * np.nan_to_num(spread))
+    columns = {"chance": chance, "low": chance**power, "high": chance ** (1 / power)}
+    return pd.DataFrame(columns | {"censored": leaving - fired}, pd.Index(times, name="t"))
+
+
 def summarise(
     frame: pd.DataFrame, modes: Modes, sizes: Indices, confidence: float
 ) -> tuple[list[str], dict[str, NDArray[Any]]]:
@@ -51,10 +72,7 @@ def summarise(
     from scipy.special import stdtrit
 
     check_confidence(confidence)
-    points, sound = (
-        np.repeat(np.arange(len(sizes)), sizes),
-        (frame["status"] != "failed").to_numpy(),
-    )
+    points, sound = enumerated(sizes)[0], did_not_fail(frame)
     runs = np.bincount(points[sound], minlength=len(sizes))[:, None]
     numbers = frame.drop(columns=list(modes), errors="ignore").select_dtypes("number")
     groups = numbers[sound].groupby(points[sound])
@@ -92,7 +110,7 @@ def holds(condition: Any, frame: pd.DataFrame, modes: Modes) -> Flags:
         return np.broadcast_to(found, len(frame))
     given = condition(frame) if callable(condition) else condition
     if hasattr(given, "reindex"):
-        given = given.reindex(frame.index).where(frame["status"] != "failed", False).tolist()
+        given = given.reindex(frame.index).where(did_not_fail(frame), False).tolist()
     flags = np.asarray(given)
     if flags.dtype != bool or flags.shape != (len(frame),):
         raise ModelError(

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..engine.core.populations import HEAD
 from ..engine.recording import Matrix, Recording
-from ..errors import ModelError, unknown
+from ..errors import unknown
+from ..lazy import pd
 from ..program.catalog import Catalog
 from ..structure.levels import Indices, Roster
-from .values import Moment
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .tables import not_recorded
+from .values import Snapshot
 
 
 class Census:
@@ -42,7 +40,7 @@ class Census:
             row_of=np.append(catalog.row_of, row_of),
         )
 
-    def moment(self, static: Moment) -> Moment:
+    def snapshot(self, static: Snapshot) -> Snapshot:
         cells, memories = list(static.cells), {}
         for kind, table in zip(self.kinds, self.tables, strict=True):
             cells[kind] = np.concatenate([cells[kind], table[:, HEAD:][:, : cells[kind].shape[1]]])
@@ -85,16 +83,12 @@ class Census:
 
 
 def member_table(catalog: Catalog, recording: Recording, path: str) -> pd.DataFrame:
-    import pandas as pd
-
     level = catalog.level
     known = {level.leaf_path(leaf): leaf for leaf in level.populations}
     if (leaf := known.get(path.removesuffix("[*]"))) is None:
         raise unknown("population", path, known, repr(level.name))
     if not (recording.kept.traced | recording.kept.logged)[catalog.aggregate_of[leaf]]:
-        raise ModelError(
-            f"the members of {path!r} were not recorded. Run with record=True or record='events'."
-        )
+        raise not_recorded(f"the members of {path!r}")
     own = Roster(*(column[level.roster.prototypes == leaf] for column in level.roster))
     columns = {"created": own.created, "removed": own.removed}
     return pd.DataFrame(

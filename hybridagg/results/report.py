@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..lazy import pd
+
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -44,8 +45,6 @@ class Report:
     @property
     def frame(self) -> pd.DataFrame:
         """A row for each `quantity`: `exact`, `simulated`, `error`, `bound` and `passed`."""
-        import pandas as pd
-
         return pd.DataFrame(self.checks).assign(passed=[check.passed for check in self.checks])
 
     def _verdict(self) -> str:

@@ -6,25 +6,25 @@ import functools
 import os
 import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..engine.recording import Recording
 from ..errors import ModelError
+from ..lazy import pd
 from ..model.numbers import as_floats
 from ..model.sizes import VALUES
 from ..program.catalog import Selection
 from . import tables
 from .changes import Changes
-from .dense import Dense
+from .dense import Dense, Side
 from .populations import member_table
 from .unsaved import unsaved_call
-from .values import Counts, Measures, Moment, States, listed
+from .values import Counts, Measures, Snapshot, States, listed
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -52,7 +52,7 @@ class Run:
 
     def __init__(
         self,
-        end: Moment,
+        end: Snapshot,
         recording: Recording,
         methods: list[str],
         *,
@@ -109,7 +109,7 @@ class Run:
     def at(
         self,
         t: ArrayLike,
-        side: Literal["left", "right"] = "right",
+        side: Side = "right",
         *,
         paths: str | Iterable[str] = (),
     ) -> Any:
@@ -117,11 +117,10 @@ class Run:
 
         It is the state after the jumps at that time, unless `side="left"`. `paths` picks some.
         """
-        import pandas as pd
-
         if side not in ("left", "right"):
             raise ModelError(f"side is 'left' or 'right', not {side!r}.")
         times = np.atleast_1d(as_floats(t, "t", VALUES))
+        # An event that is due at the end may be dated a few roundings after it.
         outside = ~((self.t0 <= times) & (times <= self.t_end + 4 * np.spacing(abs(self.t_end))))
         if outside.any():
             raise ModelError(
@@ -135,10 +134,8 @@ class Run:
         labels, order = self._catalog.labels(selections)
         if np.ndim(t) == 0:
             return pd.Series([rows[i][0] for i in order], labels, name=times[0])
-        columns, index = (
-            dict(zip(labels, map(rows.__getitem__, order), strict=True)),
-            pd.Index(times, name="t"),
-        )
+        columns = {label: rows[i] for label, i in zip(labels, order, strict=True)}
+        index = pd.Index(times, name="t")
         if rows and all(row.dtype == float for row in rows):  # pandas takes one array far sooner
             return pd.DataFrame(np.array([*columns.values()]).T, index, [*columns], copy=False)
         return pd.DataFrame(columns, index)
@@ -162,16 +159,8 @@ class Run:
         """
         return member_table(self._catalog, self._recording, path)
 
-    def plot_lineage(self, path: str, *, ax: Axes | None = None) -> Axes:
-        """Draw each member of a population as a line over its life, joined to its parent's."""
-        from .plots.lineage import plot_lineage
-
-        return plot_lineage(self, path, ax)
-
     def trajectory(self, path: str) -> pd.Series[Any]:
         """A state or definition by time, with both sides of every jump."""
-        import pandas as pd
-
         selections, is_pattern = self._catalog.select(path, "value")
         if is_pattern:
             raise ModelError(f"{path!r} names several paths. Name one, or use at(times).")
@@ -192,7 +181,7 @@ class Run:
     def at_events(
         self,
         event: str,
-        side: Literal["left", "right"] = "right",
+        side: Side = "right",
         *,
         paths: str | Iterable[str] = (),
     ) -> pd.DataFrame:
@@ -295,6 +284,12 @@ class Run:
         from .plots.timeline import plot_timeline
 
         return plot_timeline(self._dense, listed(paths), ax)
+
+    def plot_lineage(self, path: str, *, ax: Axes | None = None) -> Axes:
+        """Draw each member of a population as a line over its life, joined to its parent's."""
+        from .plots.lineage import plot_lineage
+
+        return plot_lineage(self, path, ax)
 
     def _selected(self, paths: Iterable[str | Iterable[str]]) -> list[Selection]:
         return [each for path in listed(paths) for each in self._catalog.select(path, "value")[0]]

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ModelError
+from ..lazy import pd
+from ..structure.arrays import enumerated
 from ..structure.levels import Indices
 from .ensemble import Ensemble
 from .estimates import binomial, summarise
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
     from .run import Run
@@ -31,6 +32,11 @@ def as_column(values: Sequence[Any]) -> NDArray[Any]:
     if all(isinstance(each, float | int | np.number) for each in values):
         return np.array(values)
     return np.fromiter(values, object, len(values))
+
+
+def _label(value: Any) -> object:
+    """An array can neither be compared nor stand in an index, so it becomes a tuple."""
+    return value if np.isscalar(value) or not np.ndim(value) else tuple(np.ravel(value).tolist())
 
 
 class Sweep:
@@ -65,10 +71,14 @@ class Sweep:
         return list(zip(*(column.tolist() for column in self._design.values()), strict=True))
 
     def __getitem__(self, point: object) -> Ensemble:
-        key = point if isinstance(point, tuple) else (point,)
-        if key not in self.points:
+        key = tuple(map(_label, point if isinstance(point, tuple) else (point,)))
+        if key not in self._labels:
             raise ModelError(f"the sweep has no point {point!r}. See .points.")
-        return self.ensembles[self.points.index(key)]
+        return self.ensembles[self._labels.index(key)]
+
+    @functools.cached_property
+    def _labels(self) -> list[tuple[object, ...]]:
+        return [tuple(map(_label, point)) for point in self.points]
 
     def _name(self, path: str) -> str:
         """Of its column."""
@@ -76,14 +86,12 @@ class Sweep:
 
     def _beside(self, points: Indices, table: pd.DataFrame) -> pd.DataFrame:
         """With a column for each varied path, given the point of each row."""
-        import pandas as pd
-
         design = {self._name(path): column[points] for path, column in self._design.items()}
         return pd.concat([pd.DataFrame(design), table.reset_index(drop=True)], axis=1)
 
     @property
     def _point_of(self) -> Indices:
-        return np.repeat(np.arange(len(self._sizes)), self._sizes)
+        return enumerated(self._sizes)[0]
 
     @functools.cached_property
     def frame(self) -> pd.DataFrame:
@@ -91,9 +99,8 @@ class Sweep:
 
         The column of a varied state is called `initial <path>`.
         """
-        points = self._point_of
+        points, numbers = enumerated(self._sizes)
         frame = self._beside(points, self._runs.frame)
-        numbers = np.arange(len(points)) - (np.cumsum(self._sizes) - self._sizes)[points]
         frame.insert(len(self.varied), "replication", numbers)
         return frame
 
@@ -107,8 +114,6 @@ class Sweep:
 
     def summary(self, confidence: float = 0.95) -> pd.DataFrame:
         """As `Ensemble.summary`, indexed by path and then by point: `summary().loc["till.L"]`."""
-        import pandas as pd
-
         paths, columns = summarise(self._runs.frame, self._runs.modes, self._sizes, confidence)
         order, count = sorted(range(len(paths)), key=paths.__getitem__), len(self._sizes)
         table = pd.DataFrame({name: each.T[order].ravel() for name, each in columns.items()})
@@ -117,8 +122,6 @@ class Sweep:
 
     def probability(self, what: Any, confidence: float = 0.95) -> pd.DataFrame:
         """As `Ensemble.probability`, with a row for each point."""
-        import pandas as pd
-
         runs, points = self._runs, self._point_of
         frame = self.frame.set_axis(runs.frame.index)
         hits = np.bincount(points, replace(runs, frame=frame).happened(what))
@@ -127,14 +130,10 @@ class Sweep:
         return pd.DataFrame(dict(zip(("p", "low", "high"), found, strict=True)), index)
 
     def _index(self, points: Indices, **outer: NDArray[Any]) -> pd.Index[Any]:
-        """An array cannot be a label, so it becomes a tuple."""
-        import pandas as pd
-
         levels = dict(outer)
         for path, column in self._design.items():
             if column.dtype == object:
-                labels = (tuple(np.ravel(x).tolist()) if np.ndim(x) else x for x in column)
-                column = np.fromiter(labels, object, len(column))
+                column = np.fromiter(map(_label, column), object, len(column))
             levels[self._name(path)] = column[points]
         index = pd.MultiIndex.from_arrays([*levels.values()], names=[*levels])
         return index if len(levels) > 1 else index.get_level_values(0)

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.core.clock import add, residue
 from ..engine.core.journal import SIGNAL_COLUMNS
-from ..engine.recording import Recording
+from ..engine.recording import Matrix, Recording, Vector
 from ..errors import ModelError
+from ..lazy import pd
 from ..model.contacts import PLAIN, TO
 from ..program.catalog import Catalog, Selection
 from ..program.populations import CARRIED
+from ..structure.arrays import matches
 from ..structure.levels import Indices
 from ..structure.message import column_of
-from ..structure.routes import Routes, matches
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ..structure.routes import Routes
 
 
-def _not_recorded(what: str) -> ModelError:
+def not_recorded(what: str) -> ModelError:
     return ModelError(f"{what} were not recorded. Run with record=True or record='events'.")
 
 
@@ -38,44 +37,30 @@ def is_logged(catalog: Catalog, recording: Recording, selection: Selection) -> b
     return bool(recording.kept.logged[aggregates].all())
 
 
-def event_times(
-    catalog: Catalog, recording: Recording, selections: list[Selection]
-) -> NDArray[np.float64]:
-    t, _, aggregates, events = recording.events.T
-    wanted = np.zeros(len(t), bool)
+def event_times(catalog: Catalog, recording: Recording, selections: list[Selection]) -> Vector:
+    wanted = np.zeros(len(recording.events), bool)
     for selection in selections:
-        layout, name, leaves = selection
-        if not is_logged(catalog, recording, selection):
-            raise _not_recorded(f"the times of {name!r}")
-        wanted |= (events == layout.events[name]) & np.isin(
-            aggregates, catalog.aggregate_of[catalog.with_members(leaves)]
-        )
-    return t[wanted]
+        wanted |= firings(catalog, recording, selection) >= 0
+    return recording.events[wanted, 0]
 
 
-def firings(
-    catalog: Catalog, recording: Recording, selection: Selection
-) -> tuple[NDArray[np.float64], Indices]:
-    """The time of each firing, and the position of its leaf in the selection."""
+def firings(catalog: Catalog, recording: Recording, selection: Selection) -> Indices:
+    """For each row of the log of events: the position of its leaf in the selection, or else -1."""
     layout, name, leaves = selection
     if not is_logged(catalog, recording, selection):
-        raise _not_recorded(f"the times of {name!r}")
-    t, _, aggregates, events = recording.events.T
+        raise not_recorded(f"the times of {name!r}")
+    _, _, aggregates, events = recording.events.T
     position_of = np.full(len(catalog.kind_of), -1)
     position_of[catalog.aggregate_of[leaves]] = np.arange(len(leaves))
     members = position_of[catalog.aggregate_of[catalog.level.n_leaves :]]
     shared = position_of[catalog.aggregate_of[catalog.level.roster.prototypes]]
     position_of[len(position_of) - len(members) :] = np.where(members < 0, shared, members)
-    positions = position_of[aggregates.astype(np.int64)]
-    wanted = (events == layout.events[name]) & (positions >= 0)
-    return t[wanted], positions[wanted]
+    return np.where(events == layout.events[name], position_of[aggregates.astype(np.int64)], -1)
 
 
 def event_table(catalog: Catalog, recording: Recording) -> pd.DataFrame:
-    import pandas as pd
-
     if not recording.kept.logged.any():
-        raise _not_recorded("the events")
+        raise not_recorded("the events")
     t, rounds, aggregates, events = recording.events.T
     most = max(counts.shape[1] for counts in recording.counts)
     keys, key_of = np.unique((aggregates * most + events).astype(np.int64), return_inverse=True)
@@ -96,14 +81,12 @@ def signal_table(
     catalog: Catalog, recording: Recording, ports: Indices, t0: float, t_end: float
 ) -> pd.DataFrame:
     """The signals that have passed these ports of the model."""
-    import pandas as pd
-
     own = ports[np.isin(ports, catalog.senders)]
     passing = catalog.routes.taken(np.isin(catalog.routes.targets, np.setdiff1d(ports, own)))
-    routes = Routes.joined([Routes(own, own, np.zeros(len(own)), {}), passing])
+    routes = Routes.joined([Routes.in_place(own), passing])
     is_entry = np.isin(catalog.senders, catalog.level.entries())
     if not (recording.kept.ports | is_entry)[np.isin(catalog.senders, routes.origins)].all():
-        raise _not_recorded("these signals")
+        raise not_recorded("these signals")
     log = recording.signals
     rows, route = matches(catalog.senders[log[:, 2].astype(np.int64)], routes.origins)
     log, routes = log[rows], routes.taken(route)
@@ -125,7 +108,7 @@ def signal_table(
     return pd.DataFrame({"t": t[order], "contact": pd.array(contacts, dtype=str), **values})
 
 
-def _for_others(catalog: Catalog, log: NDArray[np.float64], routes: Routes) -> NDArray[np.bool_]:
+def _for_others(catalog: Catalog, log: Matrix, routes: Routes) -> NDArray[np.bool_]:
     """Whether `to=` kept a signal from this instance of an `add_many`."""
     found, sockets = np.zeros(len(log), bool), catalog.socket_of[routes.origins]
     for name, ids in routes.attached.items():
@@ -137,9 +120,7 @@ def _for_others(catalog: Catalog, log: NDArray[np.float64], routes: Routes) -> N
     return found
 
 
-def _values(
-    catalog: Catalog, sent: NDArray[np.float64], routes: Routes, ports: Indices
-) -> dict[str, Any]:
+def _values(catalog: Catalog, sent: Matrix, routes: Routes, ports: Indices) -> dict[str, Any]:
     """The column of values, a dict where the contact has fields, and a column for each field."""
     count = len(catalog.sockets)
     pairs = catalog.socket_of[routes.origins] * count + catalog.socket_of[routes.targets]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from abc import abstractmethod
 from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, ValuesView
 from typing import Any, NamedTuple
@@ -12,10 +11,11 @@ from numpy.typing import NDArray
 
 from ..engine.recording import Vector
 from ..errors import ModelError, UnknownPath
+from ..lazy import pd
 from ..program.algebra.evaluation import evaluate
 from ..program.algebra.graph import Value, read
 from ..program.catalog import Catalog, Layout, Selection
-from ..structure.levels import Indices
+from ..structure.levels import Indices, Location
 from .unsaved import UnsavedMemory, unsaved_call
 
 Callables = list[list[Callable[..., float]]]
@@ -23,7 +23,7 @@ Finals = dict[tuple[str, int, str], tuple[Indices, NDArray[np.float64]]]
 """By "definitions" or "measures", layout and name: the layout's leaves, and a value for each."""
 
 
-class Moment(NamedTuple):
+class Snapshot(NamedTuple):
     """A model's whole state at one time."""
 
     catalog: Catalog
@@ -55,6 +55,9 @@ class Moment(NamedTuple):
             return None
         leaves, values = self.finals[key]
         return values[leaves.searchsorted(wanted)]
+
+
+Moment = Snapshot
 
 
 def listed(paths: Iterable[str | Iterable[str]]) -> list[str]:
@@ -91,6 +94,7 @@ class ByPath(Mapping[str, Any]):
 
     listed: str
     found: str
+    """What it iterates over and what it can look up, as `Layout.names` takes them."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -106,8 +110,6 @@ class ByPath(Mapping[str, Any]):
             raise UnknownPath(str(error)) from None
         if not is_pattern:
             return self._values(selections[0]).tolist()[0]
-        import pandas as pd
-
         selections = self._living(selections) if "[*]" in path else selections
         paths, values = self._listed([each for each in selections if len(each.leaves)])
         return pd.Series(values, paths, None if values else float, path)
@@ -143,36 +145,30 @@ class ByPath(Mapping[str, Any]):
         return repr(dict(self.items())) if len(self) <= 30 else f"<{len(self):,} values by path>"
 
 
-class States(ByPath):
+class _OfSnapshot(ByPath):
+    def __init__(self, snapshot: Snapshot) -> None:
+        super().__init__(snapshot.catalog)
+        self._snapshot = snapshot
+
+
+class States(_OfSnapshot):
     """States and definitions at one time. Parameters and memories can be looked up too."""
 
     listed, found = "variable", "value"
-
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment.catalog)
-        self._moment = moment
 
     def __getitem__(self, path: str) -> Any:
         try:
             return super().__getitem__(path)
         except UnknownPath:
-            moment, values = self._moment, None
-            with contextlib.suppress(ModelError, KeyError):
-                found = moment.catalog.level.locate(path)
-                if found.level.is_leaf and found.leaves.size:
-                    values = [
-                        moment.memories[leaf, str(found.last)] for leaf in found.leaves.tolist()
-                    ]
-                elif str(found.last) in found.level.components:
-                    import pandas as pd
-
-                    stem = path.removesuffix(str(found.last))
-                    paths = [stem + name for name in found.level.components[str(found.last)]]
-                    return pd.Series({each: self[each] for each in paths}, name=path)
-                else:
-                    values = moment.shared[found.slots(str(found.last))].tolist()
+            try:
+                found = self._catalog.level.locate(path)
+                values = self._outside_cells(found)
+            except (ModelError, KeyError):
+                values = None
             if values is None:
                 raise
+        if isinstance(values, dict):
+            return pd.Series(values, name=path)
         for value in values:
             if isinstance(value, UnsavedMemory):
                 raise ModelError(
@@ -181,42 +177,46 @@ class States(ByPath):
                 )
         return values if found.is_wild else values[0]
 
+    def _outside_cells(self, found: Location) -> list[object] | dict[str, object]:
+        """A memory or a scheme's parameter, by instance, or a vector of the latter, by path."""
+        name = str(found.last)
+        if found.level.is_leaf and found.leaves.size:
+            return [self._snapshot.memories[leaf, name] for leaf in found.leaves.tolist()]
+        if name in found.level.components:
+            stem = found.path.removesuffix(name)
+            return {stem + each: self[stem + each] for each in found.level.components[name]}
+        return self._snapshot.shared[found.slots(name)].tolist()
+
     def _values(self, selection: Selection) -> NDArray[Any]:
-        (layout, name, leaves), moment = selection, self._moment
-        if (saved := moment.saved("definitions", selection)) is not None:
+        (layout, name, leaves), snapshot = selection, self._snapshot
+        if (saved := snapshot.saved("definitions", selection)) is not None:
             return saved
-        cells, rows = moment.cells[layout.kind], self._catalog.rows(leaves)
-        t = moment.times(leaves)[0]
-        formula = formula_of(layout, name, moment.callables)
-        values = evaluate(formula, lambda k: cells[rows, k], t, moment.callables[layout.kind])
+        cells, rows = snapshot.cells[layout.kind], self._catalog.rows(leaves)
+        t = snapshot.times(leaves)[0]
+        formula = formula_of(layout, name, snapshot.callables)
+        values = evaluate(formula, lambda k: cells[rows, k], t, snapshot.callables[layout.kind])
         return as_shown(layout, name, np.broadcast_to(values, leaves.shape))
 
 
-class Measures(ByPath):
+class Measures(_OfSnapshot):
     """The statistics. One that has had nothing to measure is NaN, and one by class a Series."""
 
     listed = found = "statistic"
 
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment.catalog)
-        self._moment = moment
-
     def _values(self, selection: Selection) -> NDArray[Any]:
-        (layout, name, leaves), moment = selection, self._moment
+        (layout, name, leaves), snapshot = selection, self._snapshot
         if name in layout.classes:
-            import pandas as pd
-
             found = np.empty(len(leaves), object)
             for k, leaf in enumerate(leaves.tolist()):
-                classes, results = moment.memories[leaf, name].reshape(-1, 2).T
+                classes, results = snapshot.memories[leaf, name].reshape(-1, 2).T
                 index = classes if (classes % 1).any() else classes.astype(np.int64)
                 found[k] = pd.Series(results, index, name=name or None)
             return found
-        if (saved := moment.saved("measures", selection)) is not None:
+        if (saved := snapshot.saved("measures", selection)) is not None:
             return saved
-        cells, rows = moment.cells[layout.kind], self._catalog.rows(leaves)
-        callables = moment.callables[layout.kind]
-        t, elapsed = moment.times(leaves)
+        cells, rows = snapshot.cells[layout.kind], self._catalog.rows(leaves)
+        callables = snapshot.callables[layout.kind]
+        t, elapsed = snapshot.times(leaves)
         values = evaluate(layout.measures[name], lambda k: cells[rows, k], t, callables, elapsed)
         return np.broadcast_to(values, leaves.shape)
 

@@ -11,17 +11,21 @@ from numpy.typing import NDArray
 
 from ..model import paths
 from ..model.aggregate import Aggregate
+from ..model.contacts import Declared
 from ..model.draws import Draw
 from ..model.elements import Contact, Member
 from ..model.origins import OVERRIDES, PARAMETERS, instance_of, sibling_formulas
 from ..model.scheme import Scheme
 from ..model.symbols import ID, ModelSymbol, borrowed_name
+from .arrays import shifted
 from .levels import MEMBERS, Indices, Level, Socket, Words, name_hash, stir
 from .overrides import Override, Siblings, StartFormula
 from .populations import keeper_of, prototype_of
 from .routes import Numbers, Routes
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+Stream = tuple[Siblings, Words]
+"""What a formula draws from: the formulas that share its stream, and its key for each target."""
 
 
 @dataclass
@@ -47,6 +51,8 @@ class Flat:
 
 
 class Flattener:
+    """Flattens each model once, however often it is used, and then numbers its copies."""
+
     def __init__(self) -> None:
         self.aggregates: list[Aggregate] = []
         self.sockets: list[Socket] = []
@@ -55,30 +61,22 @@ class Flattener:
     def flatten(self, model: Aggregate | Scheme) -> Flat:
         if model not in self._done:
             flat = self._own(model)
-            self._done[model] = (
-                self._with_members(model, flat) if isinstance(model, Scheme) else flat
-            )
+            if isinstance(model, Scheme):
+                flat = self._with_members(model, flat)
+            self._done[model] = flat
         return self._done[model]
 
     def _own(self, model: Aggregate | Scheme) -> Flat:
         """The model without its members. Its outputs are its first ports."""
-        contacts = [*model.outputs.values(), *model.inputs.values()]
+        contacts: list[Declared] = [*model.outputs.values(), *model.inputs.values()]
         sockets = {
-            contact.name: Socket(
-                number,
-                contact.fields,
-                is_output=number < len(model.outputs),
-                continuous=getattr(
-                    contact, "continuous", getattr(contact, "value", None) is not None
-                ),
-            )
-            for number, contact in enumerate(contacts)
+            each.name: Socket(number, each.fields, number < len(model.outputs), each.continuous)
+            for number, each in enumerate(contacts)
         }
         n_leaves = int(isinstance(model, Aggregate))
         level = Level(model.name, bool(n_leaves), sockets, model.components, model.assumptions)
-        level.shared = (
-            {} if n_leaves else {symbol.name: k for k, symbol in enumerate(model.parameters)}
-        )
+        shared = [] if n_leaves else [*model.parameters]
+        level.shared = {symbol.name: k for k, symbol in enumerate(shared)}
         level.n_leaves, level.n_ports, level.n_shared = n_leaves, len(sockets), len(level.shared)
         flat = Flat(
             level,
@@ -86,7 +84,7 @@ class Flattener:
             keys=np.zeros(n_leaves, np.uint64),
             first_ports=np.zeros(n_leaves, np.int64),
             sockets=len(self.sockets) + np.arange(len(sockets)),
-            shared=np.array([] if n_leaves else [*model.parameters], object),
+            shared=np.array(shared, object),
             channels=Routes.joined([]),
             wants=[
                 (symbol, np.zeros(1, np.int64))
@@ -108,12 +106,8 @@ class Flattener:
         level, parts = own.level, [own]
         usual = Siblings(scheme.parameters, sibling_formulas(scheme, None))
         for slot, (symbol, value) in enumerate(scheme.parameters.items()):
-            siblings, keys = usual, np.array([name_hash(PARAMETERS)])
-            if origin := scheme.origins.get((None, symbol.name)):
-                siblings, keys = Siblings(scheme.parameters, origin.siblings), origin.keys
-            own.overrides.append(
-                _override(siblings, np.array([slot]), symbol.name, value, keys, level)
-            )
+            stream = _stream(scheme, (None, symbol.name), usual, np.array([name_hash(PARAMETERS)]))
+            own.overrides.append(_override(np.array([slot]), symbol.name, value, stream, level))
         for name in sorted(scheme.members, key=paths.order):
             member = scheme.members[name]
             if member.is_population:
@@ -126,18 +120,11 @@ class Flattener:
         wants = [want for part in parts for want in part.wants]
         for symbol, leaves in wants:
             if symbol.owner == scheme.owner:
-                keys = np.zeros(len(leaves), np.uint64)
-                own.overrides.append(
-                    _override(usual, leaves, borrowed_name(symbol), symbol, keys, None)
-                )
+                stream = usual, np.zeros(len(leaves), np.uint64)
+                own.overrides.append(_override(leaves, borrowed_name(symbol), symbol, stream, None))
         bundles = [
-            Routes(
-                _ports(level, each.source, each.i),
-                _ports(level, each.target, each.j),
-                each.delay,
-                each.attach,
-            )
-            for each in scheme.channels.bundles()
+            Routes(_ports(level, source, i), _ports(level, target, j), delay, attach)
+            for source, target, i, j, delay, attach in scheme.channels.bundles()
         ]
         columns = ("models", "keys", "first_ports", "sockets", "shared")
         return Flat(
@@ -162,25 +149,23 @@ class Flattener:
         ]
 
 
+def _stream(scheme: Scheme, where: tuple[str | None, str], usual: Siblings, keys: Words) -> Stream:
+    """In a flattened scheme, a formula keeps the stream of the place where it was written."""
+    if origin := scheme.origins.get(where):
+        return Siblings(scheme.parameters, origin.siblings), origin.keys
+    return usual, keys
+
+
 def _override(
-    siblings: Siblings,
-    targets: Indices,
-    name: str,
-    value: sympy.Expr | Numbers,
-    keys: Words,
-    holder: Level | None,
+    targets: Indices, name: str, value: sympy.Expr | Numbers, stream: Stream, holder: Level | None
 ) -> Override:
     """`holder` is the scheme whose parameter gets the value, or None for an aggregate."""
     plain = Override(targets, name, None if holder is None else holder.assumptions[name])
     if isinstance(value, np.ndarray):
         return plain._replace(values=value)
-    return plain._replace(
-        formula=StartFormula(value, siblings), bases=np.zeros_like(targets), keys=keys
-    )
-
-
-def _shifted(numbers: Indices, offsets: Indices) -> Indices:
-    return np.add.outer(offsets, numbers).ravel()
+    siblings, keys = stream
+    formula = StartFormula(value, siblings)
+    return plain._replace(formula=formula, bases=np.zeros_like(targets), keys=keys)
 
 
 class _Copies:
@@ -207,7 +192,7 @@ class _Copies:
         channels = inner.channels.taken(self._tiled(np.arange(len(inner.channels.origins))))
         wants, ids = [], []
         for symbol, leaves in inner.wants:
-            targets = _shifted(leaves, self.leaves)
+            targets = shifted(leaves, self.leaves)
             if symbol.name == ID and self.member.count is not None:
                 numbers = self.positions.repeat(len(leaves)).astype(np.float64)
                 ids.append(Override(targets, ID, None, numbers))
@@ -217,12 +202,12 @@ class _Copies:
             inner.level,
             models=self._tiled(inner.models),
             keys=self._keys(inner.keys),
-            first_ports=_shifted(inner.first_ports, self.ports),
+            first_ports=shifted(inner.first_ports, self.ports),
             sockets=self._tiled(inner.sockets),
             shared=self._tiled(inner.shared),
             channels=channels._replace(
-                origins=_shifted(inner.channels.origins, self.ports),
-                targets=_shifted(inner.channels.targets, self.ports),
+                origins=shifted(inner.channels.origins, self.ports),
+                targets=shifted(inner.channels.targets, self.ports),
             ),
             overrides=[
                 *self._given(inner.level, scheme),
@@ -233,12 +218,11 @@ class _Copies:
         )
 
     def _repeated(self, override: Override) -> Override:
-        targets = _shifted(
-            override.targets, self.leaves if override.assumptions is None else self.shared
-        )
+        firsts = self.leaves if override.assumptions is None else self.shared
+        targets = shifted(override.targets, firsts)
         if override.formula is None:
             return override._replace(targets=targets, values=self._tiled(override.values))
-        bases, keys = _shifted(override.bases, self.shared), self._keys(override.keys)
+        bases, keys = shifted(override.bases, self.shared), self._keys(override.keys)
         return override._replace(targets=targets, bases=bases, keys=keys)
 
     def _given(self, inner: Level, scheme: Scheme) -> list[Override]:
@@ -254,14 +238,12 @@ class _Copies:
                 name, targets = str(found.last), found.leaves
                 if not found.level.is_leaf:
                     holder, targets = found.level, found.shared + found.level.shared[name]
-            siblings = usual
             keys = self._keys(name_hash(OVERRIDES) + np.arange(len(targets), dtype=np.uint64))
-            if origin := scheme.origins.get((self.member.name, key)):
-                siblings, keys = Siblings(scheme.parameters, origin.siblings), origin.keys
+            stream = _stream(scheme, (self.member.name, key), usual, keys)
             spread = value if isinstance(value, sympy.Expr) else value.repeat(len(targets), axis=0)
             firsts = self.shared if holder else self.leaves
-            targets = _shifted(targets, firsts if position is None else firsts[[position]])
-            overrides.append(_override(siblings, targets, name, spread, keys, holder))
+            targets = shifted(targets, firsts if position is None else firsts[[position]])
+            overrides.append(_override(targets, name, spread, stream, holder))
         return overrides
 
 

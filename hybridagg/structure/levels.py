@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError, unknown
 from ..model.contacts import Fields
-from ..model.paths import Step, covers, matching, split
+from ..model.paths import PathStep, entered, former_parameters, joined, split
+from .arrays import Indices, shifted
 
-Indices = NDArray[np.int64]
 Words = NDArray[np.uint64]
 
 
@@ -62,10 +62,11 @@ class Roster(NamedTuple):
     elapsed: NDArray[np.float64]
     """The time of the removal, as the engine counts it."""
 
-    def rows(self, prototypes: Indices, step: Step, path: str) -> Indices:
+    def rows(self, prototypes: Indices, step: PathStep, path: str) -> Indices:
         rows = np.flatnonzero(np.isin(self.prototypes, prototypes))
         if step.is_wild:
-            among, ids = step.among(sys.maxsize), self.ids[rows] - step.among(sys.maxsize).start
+            among = step.among(sys.maxsize)
+            ids = self.ids[rows] - among.start
             return rows[(ids >= 0) & (ids < among.stop - among.start) & (ids % among.step == 0)]
         if not len(rows := rows[self.ids[rows] == int(str(step.position))]):
             raise ModelError(
@@ -89,6 +90,10 @@ class Placement:
     first_shared: int
     founders: int | None = None
     """For a prototype: how many members its population has at the start."""
+
+    @property
+    def size(self) -> int:
+        return 1 if self.count is None else self.count
 
     def offsets(self, positions: Indices) -> tuple[Indices, Indices, Indices]:
         """The first leaf, port and slot of each of these instances."""
@@ -127,8 +132,7 @@ class Level:
         found: dict[int, int] = {}
         for each in self.members.values():
             inner = each.level.populations if each.founders is None else {0: each.founders}
-            positions = np.arange(1 if each.count is None else each.count) if inner else None
-            for first in each.offsets(positions)[0].tolist() if positions is not None else ():
+            for first in each.offsets(np.arange(each.size))[0].tolist() if inner else ():
                 found |= {first + leaf: founders for leaf, founders in inner.items()}
         return found
 
@@ -136,16 +140,14 @@ class Level:
         self, name: str, level: Level, count: int | None, founders: int | None = None
     ) -> None:
         firsts = self.n_leaves, self.n_ports, self.n_shared
-        self.members[name] = Placement(level, count, *firsts, founders)
-        self.n_leaves += level.n_leaves * (1 if count is None else count)
-        self.n_ports += level.n_ports * (1 if count is None else count)
-        self.n_shared += level.n_shared * (1 if count is None else count)
+        placed = self.members[name] = Placement(level, count, *firsts, founders)
+        self.n_leaves += level.n_leaves * placed.size
+        self.n_ports += level.n_ports * placed.size
+        self.n_shared += level.n_shared * placed.size
 
     def entries(self) -> Indices:
         """The ports of its inputs."""
-        return np.array(
-            [each.number for each in self.sockets.values() if not each.is_output], np.int64
-        )
+        return np.array([self.sockets[name].number for name in self.input_names()], np.int64)
 
     def input_names(self) -> list[str]:
         return [name for name, each in self.sockets.items() if not each.is_output]
@@ -158,20 +160,20 @@ class Level:
             depth, level = matched[0][0], matched[0][1].level
             step = steps[depth - 1]
             if matched[0][1].founders is not None:
-                picked, step = step, Step(step.name, None)
+                picked, step = step, PathStep(step.name, None)
             own = [each.offsets(_positions(step, each.count, path)) for _, each in matched]
             offsets = [
-                np.add.outer(outer, np.concatenate(inner)).ravel()
+                shifted(np.concatenate(inner), outer)
                 for outer, *inner in zip(offsets, *own, strict=True)
             ]
             is_wild |= any(step.is_wild for step in steps[:depth])
             steps = steps[depth:]
-        rest = ".".join(map(str, steps))
+        rest = joined(*steps)
         leaves, ports, shared = offsets
         if len(steps) > 1 and not level.is_leaf:
             # A flattened scheme holds the parameters of its former levels, named by their paths.
             slots = level.shared | {x: level.shared[y[0]] for x, y in level.components.items()}
-            if not (names := matching(rest.removesuffix("[*]"), slots)):
+            if not (names := former_parameters(rest, slots)):
                 raise unknown("element", steps[0].name, level.members, repr(level.name))
             is_wild, rest = is_wild or any(step.is_wild for step in steps), names[0]
             leaves, ports = leaves.repeat(len(names)), ports.repeat(len(names))
@@ -180,14 +182,12 @@ class Level:
             leaves = self.n_leaves + self.roster.rows(leaves, picked, path)
         return Location(path, level, leaves, ports, shared, rest or None, is_wild, picked)
 
-    def _matching(self, steps: list[Step]) -> list[tuple[int, Placement]]:
-        members, names = self.members, [steps[0].name]
-        if names[0] not in members:
-            names = [name for name in members if "." in name and not name.endswith(MEMBERS)]
+    def _matching(self, steps: list[PathStep]) -> list[tuple[int, Placement]]:
+        """With an index, the name of a population leads to its prototype."""
+        members = self.members
         return [
             (depth, members.get(name + MEMBERS * bool(steps[depth - 1].position), members[name]))
-            for name in names
-            if (depth := covers(steps, name))
+            for depth, name in entered(steps, members)
         ]
 
     def leaf_path(self, leaf: int) -> str:
@@ -243,7 +243,7 @@ class Location(NamedTuple):
     shared: Indices
     last: str | None
     is_wild: bool
-    picked: Step | None
+    picked: PathStep | None
     """The step that names members of a population. Before a run it leads to their prototype."""
 
     def check_one_value(self, is_drawn: bool) -> None:
@@ -255,7 +255,7 @@ class Location(NamedTuple):
             )
 
     def all_leaves(self) -> Indices:
-        return np.add.outer(self.leaves, np.arange(self.level.n_leaves)).ravel()
+        return shifted(np.arange(self.level.n_leaves), self.leaves)
 
     def name(self, what: str) -> str:
         """The last step, which is to name something inside an aggregate."""
@@ -272,14 +272,12 @@ class Location(NamedTuple):
         return self.shared + self.level.shared[name]
 
     def socket(self) -> Socket:
-        if str(self.last) not in self.level.sockets:
-            raise unknown(
-                "contact", str(self.last or ""), self.level.sockets, repr(self.level.name)
-            )
-        return self.level.sockets[str(self.last)]
+        if self.last not in self.level.sockets:
+            raise unknown("contact", self.last or "", self.level.sockets, repr(self.level.name))
+        return self.level.sockets[self.last]
 
 
-def _positions(step: Step, count: int | None, path: str) -> Indices:
+def _positions(step: PathStep, count: int | None, path: str) -> Indices:
     if count is None:
         if step.position is not None:
             raise ModelError(

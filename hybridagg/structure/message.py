@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, SupportsFloat
 
 from ..errors import ModelError, unknown
+from ..lazy import pd
 from ..model.contacts import PLAIN
 from ..model.numbers import as_finite, as_typed
 from ..model.sizes import ENTRIES
@@ -150,18 +151,12 @@ def _cells(table: object, what: str) -> tuple[list[str], list[tuple[object, dict
 
     A named index counts as a column, unless there is one of that name.
     """
-    import pandas as pd
-
     if not isinstance(table, pd.DataFrame):
         raise ModelError("inputs takes a dict, {contact: [(t, value), ...]}, or a DataFrame.")
     indices = [name for name in table.index.names if name is not None and name not in table.columns]
     labels, table = table.index, table.reset_index(indices)
-    rows = [
-        (label, dict(enumerate(cells)))
-        for label, cells in zip(
-            labels, table.astype(object).where(table.notna(), None).to_numpy(), strict=True
-        )
-    ]
+    cells = table.astype(object).where(table.notna(), None).to_numpy()
+    rows = [(label, dict(enumerate(row))) for label, row in zip(labels, cells, strict=True)]
     filled = [each for each in rows if any(as_typed(x) is not None for x in each[1].values())]
     return [*map(str, table.columns)], filled
 

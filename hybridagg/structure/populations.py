@@ -11,6 +11,9 @@ from ..model.aggregate import Aggregate
 from ..model.draws import Draw
 from ..model.elements import Member
 
+KEEPER_CONTACTS = ("left", "count", "gone", "new")
+"""In the order of their ports."""
+
 
 def keeper_of(member: Member) -> Aggregate:
     """The engine makes a member for each signal on "new", and emits on "left" for each removal."""
@@ -20,7 +23,7 @@ def keeper_of(member: Member) -> Aggregate:
             f"Give that of {member.model.name!r} another name."
         )
     assert isinstance(member.model, Aggregate)
-    for name, measure in member.model.run_measures.items():
+    for name, measure in member.model.measures.items():
         if measure.by is not None:
             raise ModelError(
                 f"members of {member.name!r} cannot keep {name!r}, a measure with by=. "

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..model.contacts import WEIGHT
+from .arrays import matches
 from .levels import Indices, Level
 
 Numbers = NDArray[np.float64]
@@ -31,12 +32,13 @@ class Routes(NamedTuple):
             np.concatenate([part[k] for part in [empty, *parts]]) for k in range(3)
         )
         names = sorted({name for part in parts for name in part.attached})
-        return cls(
-            origins,
-            targets,
-            delays,
-            {name: np.concatenate([part.field(name) for part in parts]) for name in names},
-        )
+        attached = {name: np.concatenate([part.field(name) for part in parts]) for name in names}
+        return cls(origins, targets, delays, attached)
+
+    @classmethod
+    def in_place(cls, ports: Indices) -> Routes:
+        """From each port to itself."""
+        return cls(ports, ports, np.zeros(len(ports)), {})
 
     def field(self, name: str) -> Numbers:
         return self.attached.get(name, np.broadcast_to(np.nan, self.delays.shape))
@@ -62,15 +64,9 @@ class Routes(NamedTuple):
             for name, values in second.attached.items()
         }
         if WEIGHT in attached:
-            attached[WEIGHT] = attached[WEIGHT] * np.where(
-                np.isnan(second.field(WEIGHT)), 1.0, first.weights
-            )
-        return Routes(
-            first.origins,
-            second.targets,
-            _sums(first.delays, second.delays),
-            first.attached | attached,
-        )
+            attached[WEIGHT] *= np.where(np.isnan(second.field(WEIGHT)), 1.0, first.weights)
+        delays = _sums(first.delays, second.delays)
+        return Routes(first.origins, second.targets, delays, first.attached | attached)
 
 
 def _sums(first: Numbers, second: Numbers) -> Numbers:
@@ -88,18 +84,10 @@ def as_fraction(value: float) -> Fraction:
     return simple if float(simple) == value else Fraction(repr(value))
 
 
-def matches(keys: Indices, table: Indices) -> tuple[Indices, Indices]:
-    """Every pair of positions at which `keys` and `table` hold the same number."""
-    order = np.argsort(table, kind="stable")
-    first, end = table[order].searchsorted(keys, "left"), table[order].searchsorted(keys, "right")
-    left = np.repeat(np.arange(len(keys)), end - first)
-    return left, order[np.arange(len(left)) - (np.cumsum(end - first) - end)[left]]
-
-
 def trace_routes(level: Level, channels: Routes, is_origin: NDArray[np.bool_]) -> Routes:
     """An origin is an output of an aggregate, or an input of the whole model."""
     if level.is_leaf:
-        return Routes(level.entries(), level.entries(), np.zeros(len(level.entries())), {})
+        return Routes.in_place(level.entries())
     starting = is_origin[channels.origins]
     onward, legs = channels.taken(~starting), [channels.taken(starting)]
     while len(legs[-1].origins) and len(onward.origins):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 from ..errors import ModelError
 from ..model.aggregate import Aggregate
 from ..model.contacts import PLAIN, TO, WEIGHT, Fields, Input
-from ..model.coupling import check_link, unweighted
+from ..model.coupling import unlinked, unweighted
 from ..model.scheme import Scheme
 from ..model.sizes import AGGREGATES
 from ..model.symbols import ID, borrowed_name
+from .arrays import enumerated
 from .flatten import Flat, Flattener
 from .levels import Indices, Socket
 from .overrides import Override
 from .routes import trace_routes
 
 MOST_LEVELS = 200
+"""Flattening recurses, and must stay within Python's limit of 1,000 frames."""
 
 
 def wire(model: Aggregate | Scheme) -> Wiring:
@@ -66,13 +68,9 @@ def _check_size(model: Aggregate | Scheme) -> None:
     )
 
 
-def enumerated(counts: Indices) -> tuple[Indices, Indices]:
-    """(i, j) for every j below counts[i]."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-
-
 class Wiring:
+    """The ports of a model's aggregates, joined by `channels` and by continuous `links`."""
+
     def __init__(self, flat: Flat, aggregates: list[Aggregate], sockets: list[Socket]) -> None:
         self.flat, self.aggregates = flat, aggregates
         self.sockets, self.socket_of = list(sockets), flat.sockets.copy()
@@ -84,15 +82,13 @@ class Wiring:
         ports = flat.first_ports[leaves] + contacts
         self.leaf_of[ports], self.contact_of[ports] = leaves, contacts
 
-        is_origin = (self.leaf_of >= 0) & self._by_port("is_output")
+        is_output = self._by_port(lambda socket: socket.is_output)
+        is_origin = (self.leaf_of >= 0) & is_output
         is_origin[flat.level.entries()] = True
         self.routes = trace_routes(flat.level, flat.channels, is_origin)
         """To every port that a signal passes."""
         arriving = self.routes.taken(self.leaf_of[self.routes.targets] >= 0)
-        linked = (
-            self._by_port("continuous")[arriving.origins]
-            & self._by_port("is_output")[arriving.origins]
-        )
+        linked = (self._by_port(lambda socket: socket.continuous) & is_output)[arriving.origins]
         self.links, self.channels = arriving.taken(linked), arriving.taken(~linked)
         self.crowd_ports = np.flatnonzero(np.isin(self.leaf_of, list(flat.level.populations)))
         """Those of prototypes, which stand for any number of ports."""
@@ -110,15 +106,13 @@ class Wiring:
         aggregate = self.aggregates[self.flat.models[leaf]]
         return [*aggregate.outputs, *aggregate.inputs][int(self.contact_of[port])]
 
-    def _by_port(self, attribute: str) -> NDArray[np.bool_]:
-        return np.array([getattr(socket, attribute) for socket in self.sockets], bool)[
-            self.socket_of
-        ]
+    def _by_port(self, test: Callable[[Socket], bool]) -> NDArray[np.bool_]:
+        return np.array([*map(test, self.sockets)], bool)[self.socket_of]
 
     def _check_links(self) -> None:
         links, path = self.links, self.flat.level.port_path
-        for k in np.flatnonzero(~self._by_port("continuous")[links.targets]):
-            check_link(True, False, path(links.origins[k]), path(links.targets[k]))
+        for k in np.flatnonzero(~self._by_port(lambda socket: socket.continuous)[links.targets]):
+            raise unlinked(path(links.origins[k]), path(links.targets[k]))
         fields = [~np.isnan(each) for name, each in links.attached.items() if name != WEIGHT]
         altered = np.any([links.delays > 0, *fields], axis=0)
         for k in np.flatnonzero(altered):
@@ -162,7 +156,7 @@ class Wiring:
     def _infer_fields(self) -> tuple[list[tuple[str, ...]], Indices]:
         """An aggregate passes on the fields that all channels into its open inputs carry."""
         n_leaves, routes = self.flat.level.n_leaves, self.channels
-        is_open = np.array([socket.fields.others for socket in self.sockets], bool)[self.socket_of]
+        is_open = self._by_port(lambda socket: socket.fields.others)
         routes = routes.taken(is_open[routes.targets])
         if not is_open.any():
             return [()], np.zeros(n_leaves, np.int64)
@@ -173,7 +167,8 @@ class Wiring:
         names = sorted({*attached, *(name for carried in own for name in carried)})
         # One that no job can ever reach holds none of the others back.
         idle = np.zeros(n_leaves, bool)
-        idle[self.leaf_of[is_open & (self.leaf_of >= 0) & ~self._by_port("is_output")]] = True
+        is_input = self._by_port(lambda socket: not socket.is_output)
+        idle[self.leaf_of[is_open & (self.leaf_of >= 0) & is_input]] = True
         while idle[fed := receivers[~(passes & idle[senders])]].any():
             idle[fed] = False
         columns = []
@@ -192,7 +187,7 @@ class Wiring:
 
     def _close_sockets(self) -> None:
         """Give each open contact of an aggregate the fields that it turned out to have."""
-        is_open = np.array([socket.fields.others for socket in self.sockets], bool)[self.socket_of]
+        is_open = self._by_port(lambda socket: socket.fields.others)
         ports = np.flatnonzero(is_open & (self.leaf_of >= 0))
         count = len(self.passed)
         pairs, pair_of = np.unique(

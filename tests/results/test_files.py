@@ -12,7 +12,7 @@ from pytest import approx
 
 import hybridagg as ha
 from hybridagg.program.algebra.functions import FUNCTIONS
-from hybridagg.results.files.steps import OPERATIONS
+from hybridagg.results.files.definitions import OPERATIONS
 
 
 @pytest.fixture

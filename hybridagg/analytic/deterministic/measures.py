@@ -29,7 +29,7 @@ def measures(history: History) -> dict[str, Value]:
     """Without those that have no value, or whose integral has no closed form."""
     found, span = {}, history.time - history.t0
     for instance, (unit, _) in history.homes.items():
-        for name, (what, stat) in instance.aggregate.measures.items():
+        for name, (what, stat) in instance.aggregate.plain_measures().items():
             path = instance.path_of(name)
             try:
                 if isinstance(what, OutputField):

@@ -61,7 +61,7 @@ class Unit:
         declared = {
             member.instance.path_of(name): (member, what, stat)
             for member in members
-            for name, (what, stat) in member.aggregate.measures.items()
+            for name, (what, stat) in member.aggregate.plain_measures().items()
             if not isinstance(what, OutputField)
         }
         self.measured = {

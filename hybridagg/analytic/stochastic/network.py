@@ -101,7 +101,7 @@ class Network:
             )
             for source, target, delay, attach in process.system.channels
             if source.instance is node.instance and target.instance is not None
-            if OWN not in target.instance.aggregate.run_measures  # a probe only listens
+            if OWN not in target.instance.aggregate.measures  # a probe only listens
             if target.contact == self.nodes[target.instance].contact
             for each in node.exits
             if source.contact in each.signals

@@ -173,7 +173,7 @@ class Stationary(Law):
         self._declared = {
             each.path_of(name): (each, measure)
             for each in system.instances
-            for name, measure in each.aggregate.measures.items()
+            for name, measure in each.aggregate.plain_measures().items()
         }
         self.measures: Answers = Answers(
             self._declared, self._timed_measure, repr(system.model.name), self._has, "measure"

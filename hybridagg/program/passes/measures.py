@@ -8,7 +8,7 @@ import sympy
 
 from ...errors import ModelError
 from ...model.contacts import OutputField
-from ...model.measures import Named, Quantile, RunMeasure, Statistic
+from ...model.measures import Measure, Named, Quantile, Statistic
 from ...model.symbols import ModelSymbol, t
 from ..form.actions import (
     Assign,
@@ -42,7 +42,7 @@ def _code(stat: Statistic) -> int:
 
 
 def add_measures(member: Participant, switches: Switches, noise: Noise | None) -> None:
-    if member.aggregate.run_measures:
+    if member.aggregate.measures:
         _MeasureCells(member, switches, noise)
 
 
@@ -59,7 +59,7 @@ class _MeasureCells:
         self.reset = Rule("warmup", timer=timer, priority=FIRST, member=member.number)
         self.reset.jump, self.reset.actions = {self.began: ELAPSED}, [SetDue(timer)]
         form.start.append(SetExactly(timer, WARMUP))
-        for name, measure in member.aggregate.run_measures.items():
+        for name, measure in member.aggregate.measures.items():
             result = self._result(name, measure)
             if measure.by is None:  # NaN until the warm-up is over
                 member.measures[name] = sympy.Piecewise(
@@ -67,7 +67,7 @@ class _MeasureCells:
                 )
         form.rules.insert(0, self.reset)
 
-    def _result(self, name: str, measure: RunMeasure) -> sympy.Expr:
+    def _result(self, name: str, measure: Measure) -> sympy.Expr:
         member, (what, stat, output, by, weight) = self.member, measure
         is_condition = not isinstance(what, sympy.Expr)
         what = sympy.Piecewise((1, what), (0, True)) if is_condition else what

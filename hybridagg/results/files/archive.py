@@ -10,7 +10,7 @@ import secrets
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -72,12 +72,26 @@ def require(condition: object, fault: str) -> None:
         raise ValueError(fault)
 
 
+def fields_of(record: object, keys: Mapping[str, str]) -> Json:
+    """For a file. `keys` gives the key in the file of each attribute."""
+    return {key: getattr(record, name) for name, key in keys.items()}
+
+
+def keywords_of(stored: Json, keys: Mapping[str, str]) -> dict[str, Any]:
+    """The inverse of `fields_of`."""
+    return {name: stored[key] for name, key in keys.items()}
+
+
+def keyed(*same: str, **renamed: str) -> dict[str, str]:
+    return {name: name for name in same} | renamed
+
+
 def write(file: File, holds: str, content: Json, arrays: Arrays) -> None:
     """The file appears whole or not at all, and until then an older one stays as it is."""
     from ... import __version__
 
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__, "holds": holds}
-    text = json.dumps(header | {"content": content}, allow_nan=False)
+    text = json.dumps(header | {"content": content}, allow_nan=False, default=np.generic.item)
     entries = {MANIFEST: np.frombuffer(text.encode("ascii"), np.uint8), **arrays.named}
     target = Path(os.path.realpath(file))
     draft = target.with_name(f".{secrets.token_hex(8)}.part")

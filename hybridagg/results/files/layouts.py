@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ...program.catalog import Catalog, Layout, Selection
-from ..values import Finals, Measures, Moment, States
-from .archive import Arrays, Json, require
-from .steps import read_formula, write_formula
+from ..values import Finals, Measures, Snapshot, States
+from .archive import Arrays, Json, fields_of, keyed, keywords_of, require
+from .definitions import read_formula, write_formula
+
+LAYOUT = keyed("kind", "states", "parameters", "events", "own_events", aliases="queues")
 
 
-def write_layout(end: Moment, number: int, arrays: Arrays) -> Json:
+def write_layout(end: Snapshot, number: int, arrays: Arrays) -> Json:
     layout, leaves = end.catalog.layouts[number], np.flatnonzero(end.catalog.layout_of == number)
 
     def final(values: States | Measures, name: str) -> str | None:
@@ -19,15 +21,9 @@ def write_layout(end: Moment, number: int, arrays: Arrays) -> Json:
         except Exception:  # a user's function that fails here must not cost them the whole run
             return None
 
-    return {
-        "kind": layout.kind,
-        "states": layout.states,
-        "parameters": layout.parameters,
-        "queues": layout.aliases,
+    return fields_of(layout, LAYOUT) | {
         "classes": layout.classes,
         "modes": list(layout.modes),
-        "events": layout.events,
-        "own_events": layout.own_events,
         "definitions": {
             name: {"formula": write_formula(formula), "final": final(States(end), name)}
             for name, formula in layout.definitions.items()
@@ -52,13 +48,8 @@ def read_layout(stored: Json, kind: Json, arrays: Arrays) -> Layout:
         for group in ("definitions", "measures")
     )
     return Layout(
-        kind=stored["kind"],
-        states=stored["states"],
-        parameters=stored["parameters"],
-        aliases=stored["queues"],
+        **keywords_of(stored, LAYOUT),
         modes=tuple(stored["modes"]),
-        events=stored["events"],
-        own_events=stored["own_events"],
         definitions=definitions,
         measures=measures,
         classes=stored.get("classes", {}),

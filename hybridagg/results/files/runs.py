@@ -9,26 +9,19 @@ from ...engine.recording import Kept, Matrix, Recording
 from ...program.catalog import Catalog, Shape
 from ..run import Run
 from ..unsaved import UnsavedMemory
-from ..values import Moment
-from .archive import Arrays, Json, require
+from ..values import Snapshot
+from . import structure
+from .archive import Arrays, Json, fields_of, keyed, keywords_of, require
 from .data import NotData, read_data, write_data
+from .definitions import read_function, write_function
 from .layouts import read_finals, read_layout, write_layout
-from .steps import read_function, write_function
-from .structure import (
-    read_contact,
-    read_levels,
-    read_roster,
-    read_routes,
-    write_contact,
-    write_levels,
-    write_roster,
-    write_routes,
-)
+
+SHAPE = keyed("n_flowing", "n_traced", "terms")
 
 
 def write_run(run: Run, arrays: Arrays) -> Json:
     catalog, recording, end = run._catalog, run._recording, run._end
-    kept = recording.kept
+    level, kept = catalog.level, recording.kept
     return {
         "t0": run.t0,
         "t_end": float(run.t_end),
@@ -39,13 +32,11 @@ def write_run(run: Run, arrays: Arrays) -> Json:
         "dropped": int(run.dropped),
         "options": {name: write_data(value, arrays, True) for name, value in run.options.items()},
         "recorded_paths": kept.paths,
-        "levels": write_levels(catalog.level),
-        "members": write_roster(catalog.level.roster, arrays)
-        if catalog.level.populations
-        else None,
-        "contacts": [write_contact(socket) for socket in catalog.sockets],
+        "levels": structure.write_levels(level),
+        "members": structure.write_roster(level.roster, arrays) if level.populations else None,
+        "contacts": [structure.write_contact(socket) for socket in catalog.sockets],
         "contact_of_port": arrays.put(catalog.socket_of, "int64"),
-        "routes": write_routes(catalog.routes, arrays),
+        "routes": structure.write_routes(catalog.routes, arrays),
         "shared": arrays.put(end.shared),
         "leaves": {
             "sheet": arrays.put(catalog.layout_of, "int64"),
@@ -74,12 +65,8 @@ def write_run(run: Run, arrays: Arrays) -> Json:
 
 
 def _write_kind(run: Run, kind: int, arrays: Arrays) -> Json:
-    shape = run._catalog.shapes[kind]
-    return {
+    return fields_of(run._catalog.shapes[kind], SHAPE) | {
         "method": run._methods[kind],
-        "n_flowing": int(shape.n_flowing),
-        "n_traced": int(shape.n_traced),
-        "terms": int(shape.terms),
         "cells": arrays.put(run._end.cells[kind]),
         "counts": arrays.put(run._recording.counts[kind], "int64"),
         "changes": [sorted(slots) for slots in run._changes[kind]],
@@ -115,7 +102,7 @@ def read_run(stored: Json, arrays: Arrays) -> Run:
     catalog = _read_catalog(stored, arrays)
     sizes = np.bincount(catalog.kind_of, minlength=len(kinds)).tolist()
     require((catalog.row_of < np.take(sizes, catalog.kind_of)).all(), "a row is out of range")
-    end = Moment(
+    end = Snapshot(
         catalog=catalog,
         cells=[arrays.get(each["cells"], float, sizes[k], None) for k, each in enumerate(kinds)],
         shared=arrays.get(stored["shared"], float, None),
@@ -144,9 +131,9 @@ def read_run(stored: Json, arrays: Arrays) -> Run:
 
 
 def _read_catalog(stored: Json, arrays: Arrays) -> Catalog:
-    level, kinds = read_levels(stored["levels"]), stored["kinds"]
+    level, kinds = structure.read_levels(stored["levels"]), stored["kinds"]
     if level.populations:
-        level.roster = read_roster(stored["members"], arrays, level)
+        level.roster = structure.read_roster(stored["members"], arrays, level)
     n_leaves = level.n_leaves + len(level.roster.ids)
     layouts = [read_layout(each, kinds[each["kind"]], arrays) for each in stored["sheets"]]
     kind_of = arrays.indices(stored["aggregates"]["kind"], len(kinds))
@@ -157,11 +144,11 @@ def _read_catalog(stored: Json, arrays: Arrays) -> Catalog:
         aggregate_of=arrays.indices(stored["leaves"]["aggregate"], len(kind_of), n_leaves),
         kind_of=kind_of,
         row_of=arrays.indices(stored["aggregates"]["row"], len(kind_of), len(kind_of)),
-        shapes=[Shape(kind["n_flowing"], kind["n_traced"], kind["terms"]) for kind in kinds],
-        sockets=[read_contact(each) for each in stored["contacts"]],
+        shapes=[Shape(**keywords_of(kind, SHAPE)) for kind in kinds],
+        sockets=[structure.read_contact(each) for each in stored["contacts"]],
         socket_of=arrays.indices(stored["contact_of_port"], len(stored["contacts"]), level.n_ports),
         senders=arrays.indices(stored["senders"]["port"], level.n_ports),
-        routes=read_routes(stored["routes"], arrays, level.n_ports),
+        routes=structure.read_routes(stored["routes"], arrays, level.n_ports),
     )
 
 

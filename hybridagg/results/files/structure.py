@@ -7,7 +7,11 @@ import numpy as np
 from ...model.contacts import Fields
 from ...structure.levels import Level, Placement, Roster, Socket
 from ...structure.routes import Routes
-from .archive import Arrays, Json, require
+from .archive import Arrays, Json, fields_of, keyed, keywords_of, require
+
+LEVEL = keyed("name", "is_leaf", "shared", "n_leaves", "n_ports", "n_shared", components="vectors")
+PLACEMENT = keyed("count", "first_leaf", "first_port", "first_shared")
+SOCKET = keyed("number", "is_output", "continuous")
 
 
 def write_levels(top: Level) -> list[Json]:
@@ -18,64 +22,26 @@ def write_levels(top: Level) -> list[Json]:
     def number(level: Level) -> int:
         if id(level) not in numbers:
             members = {
-                name: {
-                    "level": number(member.level),
-                    "count": None if member.count is None else int(member.count),
-                    "first_leaf": int(member.first_leaf),
-                    "first_port": int(member.first_port),
-                    "first_shared": int(member.first_shared),
-                    "founders": member.founders,
-                }
-                for name, member in level.members.items()
+                name: fields_of(x, PLACEMENT) | {"level": number(x.level), "founders": x.founders}
+                for name, x in level.members.items()
             }
+            contacts = {name: write_contact(socket) for name, socket in level.sockets.items()}
             numbers[id(level)] = len(stored)
-            stored.append(_write_level(level, members))
+            stored.append(fields_of(level, LEVEL) | {"contacts": contacts, "members": members})
         return numbers[id(level)]
 
     number(top)
     return stored
 
 
-def _write_level(level: Level, members: Json) -> Json:
-    return {
-        "name": level.name,
-        "is_leaf": level.is_leaf,
-        "contacts": {name: write_contact(socket) for name, socket in level.sockets.items()},
-        "vectors": level.components,
-        "shared": level.shared,
-        "members": members,
-        "n_leaves": int(level.n_leaves),
-        "n_ports": int(level.n_ports),
-        "n_shared": int(level.n_shared),
-    }
-
-
 def read_levels(stored: list[Json]) -> Level:
     levels: list[Level] = []
     for each in stored:
-        members = {
-            name: Placement(
-                level=levels[member["level"]],
-                count=member["count"],
-                first_leaf=member["first_leaf"],
-                first_port=member["first_port"],
-                first_shared=member["first_shared"],
-                founders=member.get("founders"),
-            )
-            for name, member in each["members"].items()
-        }
-        level = Level(
-            name=each["name"],
-            is_leaf=each["is_leaf"],
-            sockets={name: read_contact(contact) for name, contact in each["contacts"].items()},
-            components=each["vectors"],
-            assumptions={},
-            shared=each["shared"],
-            members=members,
-            n_leaves=each["n_leaves"],
-            n_ports=each["n_ports"],
-            n_shared=each["n_shared"],
-        )
+        sockets = {name: read_contact(contact) for name, contact in each["contacts"].items()}
+        level = Level(sockets=sockets, assumptions={}, **keywords_of(each, LEVEL))
+        for name, member in each["members"].items():
+            place, founders = keywords_of(member, PLACEMENT), member.get("founders")
+            level.members[name] = Placement(levels[member["level"]], founders=founders, **place)
         levels.append(level)
     return levels[-1]
 
@@ -93,22 +59,13 @@ def read_roster(stored: Json, arrays: Arrays, level: Level) -> Roster:
 
 
 def write_contact(socket: Socket) -> Json:
-    return {
-        "number": int(socket.number),
-        "fields": list(socket.fields.names),
-        "passes_others": socket.fields.others,
-        "is_output": socket.is_output,
-        "continuous": socket.continuous,
-    }
+    names, others = socket.fields
+    return fields_of(socket, SOCKET) | {"fields": list(names), "passes_others": others}
 
 
 def read_contact(stored: Json) -> Socket:
-    return Socket(
-        number=stored["number"],
-        fields=Fields(tuple(stored["fields"]), stored["passes_others"]),
-        is_output=stored["is_output"],
-        continuous=stored["continuous"],
-    )
+    fields = Fields(tuple(stored["fields"]), stored["passes_others"])
+    return Socket(fields=fields, **keywords_of(stored, SOCKET))
 
 
 def write_routes(routes: Routes, arrays: Arrays) -> Json:

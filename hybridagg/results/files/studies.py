@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ...lazy import pd
 from ..courses import Courses
 from ..ensemble import Ensemble
 from ..estimates import Modes
@@ -14,9 +15,6 @@ from ..options import plain
 from ..sweeps import Sweep, as_column
 from .archive import Arrays, Json, require
 from .data import read_data, write_data
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def write_ensemble(ensemble: Ensemble, arrays: Arrays) -> Json:
@@ -96,8 +94,6 @@ def read_sweep(stored: Json, arrays: Arrays) -> Sweep:
 
 
 def _pooled(ensembles: list[Ensemble]) -> Ensemble:
-    import pandas as pd
-
     def stacked(name: str) -> pd.DataFrame:
         tables = [getattr(each, name) for each in ensembles]
         return pd.concat([x for x in tables if len(x)] or tables[:1], ignore_index=True)
@@ -133,8 +129,6 @@ def _write_table(table: pd.DataFrame, arrays: Arrays) -> Json:
 
 
 def _read_table(stored: Json, arrays: Arrays) -> pd.DataFrame:
-    import pandas as pd
-
     floats = [name for name in stored["columns"] if name not in stored["coded"]]
     numbers = arrays.get(stored["numbers"], float, None, len(floats))
     columns: dict[str, Any] = dict(zip(floats, numbers.T, strict=True))

@@ -45,9 +45,13 @@ def axes_for_rows(ax: Axes | None, rows: int) -> Axes:
     return axes(ax, height=min(1.3 + 0.3 * rows, 4.5))
 
 
+def noted(name: str, note: str, gap: str = " ") -> str:
+    return literal(name) + (f"{gap}({note})" if note else "")
+
+
 def add_title(ax: Axes, name: str, note: str = "") -> None:
     """A figure says it once, in its top row. A title that the user has set stays."""
-    title, place = literal(name) + (f" ({note})" if note else ""), ax.get_subplotspec()
+    title, place = noted(name, note), ax.get_subplotspec()
     repeated = any(other.get_title() == title for other in ax.figure.axes)
     if not ax.get_title() and not repeated and (note or place is None or place.is_first_row()):
         ax.set_title(title)

@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
+from numpy.typing import ArrayLike
 
 from ...errors import ModelError
 from ...model.numbers import as_floats
-from ...structure.levels import Indices
 from ..ensemble import Ensemble, matching
+from ..estimates import kaplan_meier
 from .axes import MOST_CURVES, add_legend, add_title, axes, label_of, label_time, literal, some_of
 from .thinning import COLUMNS, draw_thinned, evenly
 
@@ -84,18 +83,13 @@ def _percentiles(ensemble: Ensemble, quantiles: ArrayLike) -> tuple[pd.DataFrame
 
 def plot_survival(ensemble: Ensemble, event: str, ax: Axes | None) -> Axes:
     require_results(ensemble)
-    passage = ensemble.first_passage(event)
-    censored = passage["censored"].to_numpy()
-    times, position, leaving = np.unique(passage["t"], return_inverse=True, return_counts=True)
-    fired = np.bincount(position[~censored], minlength=len(times))
-    chance, low, high = _kaplan_meier(fired, len(passage) - np.cumsum(leaving) + leaving)
+    table = kaplan_meier(ensemble.first_passage(event))
+    times, (chance, low, high, censored) = table.index.to_numpy(), table.to_numpy().T
     # An ensemble does not know its t0. That is 0 unless the times lie far from it.
     start = 0.0 if 0 <= times[0] <= 10 * (np.ptp(times) or times[0]) else times[0]
     kept = evenly(len(times), 2 * COLUMNS)
-    t, (y, low, high) = (
-        np.append(start, times[kept]),
-        (np.append(1.0, each[kept]) for each in (chance, low, high)),
-    )
+    t = np.append(start, times[kept])
+    y, low, high = (np.append(1.0, each[kept]) for each in (chance, low, high))
 
     ax = axes(ax, 7, 4)
     (line,) = ax.step(t, y, where="post", label=literal(event))
@@ -103,9 +97,9 @@ def plot_survival(ensemble: Ensemble, event: str, ax: Axes | None) -> Axes:
     ax.fill_between(t, low, high, step="post", color=colour, alpha=SHADE, linewidth=0)
     handles = [*ax.get_legend_handles_labels()[0], _band("95% interval")]
     if censored.any():
-        ticks = np.flatnonzero(leaving > fired)
+        ticks = np.flatnonzero(censored)
         ticks = ticks[evenly(len(ticks), MOST_TICKS)]
-        label = f"censored ({censored.sum():,} of {len(censored):,})"
+        label = f"censored ({censored.sum():,.0f} of {ensemble.sound.sum():,})"
         (marks,) = ax.plot(times[ticks], chance[ticks], "|", color=colour, ms=9, label=label)
         handles.insert(-1, marks)
     ax.set(xlabel="t", ylabel=f"P(no {literal(event)} by t)", ylim=(0, 1.02))
@@ -113,15 +107,6 @@ def plot_survival(ensemble: Ensemble, event: str, ax: Axes | None) -> Axes:
     add_title(ax, ensemble.name)
     add_legend(ax, handles)
     return ax
-
-
-def _kaplan_meier(fired: Indices, at_risk: Indices) -> tuple[NDArray[np.floating], ...]:
-    """With Greenwood's interval, taken on the scale log(-log), so that it stays within 0 and 1."""
-    chance = np.cumprod(1 - fired / at_risk)
-    with np.errstate(all="ignore"):
-        spread = np.sqrt(np.cumsum(fired / at_risk / (at_risk - fired))) / -np.log(chance)
-        power = np.exp(ndtri(0.975) * np.nan_to_num(spread))
-    return chance, chance**power, chance ** (1 / power)
 
 
 def _band(label: str, layers: int = 1) -> Patch:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.typing import ColorType
 
+from ...lazy import pd
 from ..ensemble import matching
 from ..values import listed
 from .axes import MOST_CURVES, add_legend, add_title, axes, colours, label_of, literal
@@ -16,8 +17,6 @@ from .states import MOST_POINTS, draw_curve
 from .thinning import one_per_cell
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from ..run import Run
 
 MOST_DOTS = 2000

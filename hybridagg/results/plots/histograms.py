@@ -21,12 +21,15 @@ from .axes import (
     is_whole,
     label_of,
     literal,
+    noted,
     some_of,
     whole_ticks,
 )
 from .bands import require_results
 
 MOST_BINS = 60
+FILLED: dict[str, Any] = {"edgecolor": "white", "linewidth": 0.5, "alpha": 0.75}
+OUTLINED: dict[str, Any] = {"histtype": "step"}
 
 
 def plot_histogram(
@@ -59,7 +62,7 @@ def plot_histograms(ensemble: Ensemble, paths: list[str], ax: Axes | None) -> Ax
     figure = plt.figure(figsize=(3.4 * across, 0.4 + 2.4 * down), layout="constrained")
     for k, group in enumerate(groups):
         _draw(ensemble, group, None, figure.add_subplot(down, across, k + 1), with_key=False)
-    figure.suptitle(literal(ensemble.name) + (f" ({note})" if note else ""))
+    figure.suptitle(noted(ensemble.name, note))
     return figure.axes[0]
 
 
@@ -83,12 +86,8 @@ def _draw(
         ax = axes(ax, 7, 4)
         alone = len(samples) == 1
         for path, values in zip(table.columns, samples, strict=True):
-            note = some_of(len(values), len(table), "have a value")
-            label = literal(path) + (f"\n({note})" if note else "")
-            style: dict[str, Any] = {"edgecolor": "white", "linewidth": 0.5, "alpha": 0.75}
-            ax.hist(
-                values, edges.tolist(), label=label, **(style if alone else {"histtype": "step"})
-            )
+            label = noted(path, some_of(len(values), len(table), "have a value"), "\n")
+            ax.hist(values, edges.tolist(), label=label, **(FILLED if alone else OUTLINED))
         if alone:
             label = f"mean {pooled.mean():.4g}"
             ax.axvline(pooled.mean(), color="0.2", linestyle="--", linewidth=1, label=label)

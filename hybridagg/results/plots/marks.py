@@ -28,7 +28,7 @@ SIZE = 4.5
 """In points."""
 
 
-class Curve(NamedTuple):
+class DrawnCurve(NamedTuple):
     layout: Layout
     name: str
     leaf: int
@@ -44,7 +44,7 @@ def named_events(run: Run, paths: str | Iterable[str]) -> set[tuple[int, str]]:
 
 
 def mark_events(
-    ax: Axes, run: Run, curves: list[Curve], named: set[tuple[int, str]] | None
+    ax: Axes, run: Run, curves: list[DrawnCurve], named: set[tuple[int, str]] | None
 ) -> list[Line2D]:
     """Mark each event just before it acts, and return the legend's entries.
 
@@ -76,8 +76,8 @@ def mark_events(
 
 
 def _firings(
-    run: Run, curves: list[Curve], named: set[tuple[int, str]] | None
-) -> Iterator[tuple[Curve, tuple[str, Vector]]]:
+    run: Run, curves: list[DrawnCurve], named: set[tuple[int, str]] | None
+) -> Iterator[tuple[DrawnCurve, tuple[str, Vector]]]:
     t, _, aggregates, events = run._recording.events.T
     order = np.argsort(aggregates, kind="stable")
     owners = aggregates[order]

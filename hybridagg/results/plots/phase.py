@@ -12,7 +12,7 @@ from matplotlib.typing import ColorType
 from ...engine.recording import Matrix, Vector
 from ...errors import ModelError
 from ...program.catalog import Selection
-from ..dense import PER_STEP, Dense
+from ..dense import PER_STEP, Dense, Side
 from .axes import add_legend, add_title, axes, is_whole, literal, some_of, whole_ticks
 from .thinning import evenly, one_per_cell
 
@@ -78,7 +78,7 @@ def _one_number(dense: Dense, path: str) -> Selection:
     return first
 
 
-def _at(dense: Dense, pair: list[Selection], times: Vector, side: str) -> Matrix:
+def _at(dense: Dense, pair: list[Selection], times: Vector, side: Side) -> Matrix:
     return np.concatenate(dense.at(pair, times, side))
 
 

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from ...engine.recording import Vector
 from ...errors import ModelError
+from ...model.paths import joined
 from ...program.catalog import Selection
 from ...structure.levels import Indices
 from ..dense import Dense
@@ -35,7 +36,8 @@ COLUMNS, ROWS = 1200, 400
 
 def plot_raster(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
     catalog, selections = dense.catalog, _chosen(dense, paths)
-    fired = [firings(catalog, dense.recording, each) for each in selections]
+    found = (firings(catalog, dense.recording, each) for each in selections)
+    fired = [(dense.recording.events[each >= 0, 0], each[each >= 0]) for each in found]
     leaves = np.concatenate([each.leaves for each in selections])
     names = [each.name for each in selections for _ in each.leaves]
     distinct = list(dict.fromkeys(names))
@@ -51,7 +53,7 @@ def plot_raster(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
     def label(row: int) -> str:
         if merged:
             return catalog.aggregate_path(int(owners[row]))
-        return ".".join(filter(None, (catalog.level.leaf_path(int(owners[row])), names[row])))
+        return joined(catalog.level.leaf_path(int(owners[row])), names[row])
 
     ax, first = axes_for_rows(ax, len(owners)), 0
     height = ax.get_position().height * ax.figure.bbox.height * 72 / ax.figure.dpi

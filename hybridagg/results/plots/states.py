@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from ...engine.recording import Vector
 from ...errors import ModelError
-from ...program.catalog import Selection
+from ...model.paths import joined
+from ...program.catalog import Layout, Selection
 from .axes import (
     MOST_CURVES,
     add_legend,
@@ -25,7 +26,7 @@ from .axes import (
     some_of,
     whole_ticks,
 )
-from .marks import Curve, mark_events, named_events
+from .marks import DrawnCurve, mark_events, named_events
 from .thinning import COLUMNS, draw_thinned
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 MOST_JUMPS = 1000
 """That are dotted. Beyond that the dots would merge."""
 MOST_POINTS = 200_000
+"""Of all curves together, unless their segments alone are more."""
 
 
 def plot_states(
@@ -55,12 +57,8 @@ def plot_states(
     if not chosen:
         raise ModelError(f"{level.name!r} has no state to plot. See run.plot_events().")
     named = None if isinstance(events, bool) else named_events(run, events)
-    paths = [".".join(filter(None, (level.leaf_path(leaf), name))) for _, name, leaf in chosen]
-    modes = [
-        *dict.fromkeys(
-            mode for layout, name, _ in chosen if name == "mode" for mode in layout.modes
-        )
-    ]
+    paths = [joined(level.leaf_path(leaf), name) for _, name, leaf in chosen]
+    modes = modes_of(layout for layout, name, _ in chosen if name == "mode")
     series = [run._dense.curve(*each, MOST_POINTS // len(chosen)) for each in chosen]
 
     ax = axes(ax)
@@ -68,7 +66,7 @@ def plot_states(
     for each, path, (times, values) in zip(chosen, paths, series, strict=True):
         numbers = mode_numbers(values, modes) if values.dtype == object else values
         line = draw_curve(ax, times, numbers, label=literal(path))
-        curves.append(Curve(*each, times, numbers, line.get_color()))
+        curves.append(DrawnCurve(*each, times, numbers, line.get_color()))
     if all(values.dtype == object for _, values in series):
         ax.set_yticks(range(len(modes)), [*map(literal, modes)])
     elif not (counts := all(map(_counts, curves))) or was_empty:
@@ -87,6 +85,10 @@ def plot_states(
     return ax
 
 
+def modes_of(layouts: Iterable[Layout]) -> list[str]:
+    return list(dict.fromkeys(mode for layout in layouts for mode in layout.modes))
+
+
 def mode_numbers(values: NDArray[np.str_], modes: list[str]) -> Vector:
     numbers = np.zeros(len(values))
     for number, mode in enumerate(modes):
@@ -94,7 +96,7 @@ def mode_numbers(values: NDArray[np.str_], modes: list[str]) -> Vector:
     return numbers
 
 
-def _counts(curve: Curve) -> bool:
+def _counts(curve: DrawnCurve) -> bool:
     """Whether it takes whole values only. The ends of a ramp may be whole, too."""
     steady = (np.diff(curve.times) == 0) | (curve.values[1:] == curve.values[:-1])
     return bool(steady.all()) and is_whole(curve.values)

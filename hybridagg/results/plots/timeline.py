@@ -25,7 +25,7 @@ from .axes import (
     some_of,
     span_time,
 )
-from .states import mode_numbers
+from .states import mode_numbers, modes_of
 from .thinning import evenly, on_zoom
 
 MOST_ROWS = 400
@@ -45,7 +45,7 @@ def plot_timeline(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:
     catalog, every = dense.catalog, _chosen(dense, paths)
     leaves = every[evenly(len(every), MOST_ROWS)].tolist()
     layouts = [catalog.layouts[catalog.layout_of[leaf]] for leaf in leaves]
-    modes = list(dict.fromkeys(mode for layout in layouts for mode in layout.modes))
+    modes = modes_of(layouts)
     rows = [
         _stays(dense, layout, leaf, modes) for layout, leaf in zip(layouts, leaves, strict=True)
     ]

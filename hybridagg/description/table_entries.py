@@ -37,7 +37,7 @@ class TableEntry(NamedTuple):
         return ModelError(f"in row {self.n}, column {self.i} of the table: {problem}")
 
 
-def read_entries(table: Any, names: list[str]) -> list[TableEntry]:
+def read_entries(table: object, names: list[str]) -> list[TableEntry]:
     """The cells that are not empty, in order. `names` are the elements' paths, A0 first."""
     frame = _labelled(_as_frame(table), len(names))
     values = frame.to_numpy(object)
@@ -57,7 +57,7 @@ def read_entries(table: Any, names: list[str]) -> list[TableEntry]:
     return [entries[place] for place in sorted(entries)]
 
 
-def _as_frame(table: Any) -> pd.DataFrame:
+def _as_frame(table: object) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
     if isinstance(table, Mapping):
@@ -71,7 +71,7 @@ def _as_frame(table: Any) -> pd.DataFrame:
     )
 
 
-def _as_row(row: Any, label: object) -> dict[Any, Any]:
+def _as_row(row: object, label: object) -> dict[object, object]:
     if isinstance(row, Mapping):
         return dict(row)
     if isinstance(row, list | tuple | np.ndarray):
@@ -103,7 +103,7 @@ def _text(value: object) -> str:
     return " ".join(str(value).split())
 
 
-def _is_blank(value: Any) -> bool:
+def _is_blank(value: object) -> bool:
     if isinstance(value, str):
         return _text(value).casefold() in _BLANKS
     return value is None or (isinstance(value, tuple | list) and not value)
@@ -168,5 +168,5 @@ def _parsed(text: str) -> tuple[int, int, Any] | None:
         return None
 
 
-def _is_whole(value: Any) -> bool:
+def _is_whole(value: object) -> bool:
     return type(value) is int or (isinstance(value, numbers.Real) and float(value).is_integer())
