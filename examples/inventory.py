@@ -39,7 +39,7 @@ exact = {name: (value * chances).sum() for name, value in values.items()}
 for name, theory in exact.items():
     print(f"{name}: {run.measures[f'store.{name}']:.4f} (exact {theory:.4f})")
 
-ax = ha.simulate(chain, until=20, seed=1).plot("store.stock", "store.position")
+ax = ha.simulate(chain, until=20, seed=1).plot("store.stock", "store.position", events=False)
 ax.axhline(0, color="0.6", linewidth=1)
 ax.figure.savefig("inventory.png")
 print("wrote inventory.png")

@@ -26,8 +26,7 @@ shop.connect(verdict["out0"], store["in"])
 shop.connect(verdict["out1"], rework["in"])
 shop.connect(rework["out"], machine["in"])
 
-# So short a run is within about 10% of theory. compiled=True makes a far longer one cheap.
-run = ha.simulate(shop, until=4000, warmup=50, seed=1, record=False)
+run = ha.simulate(shop, until=200_000, warmup=50, seed=1, record=False)
 
 traffic = ARRIVAL_RATE / (1 - FAILING) * np.array([1, 1, FAILING])
 exact = traffic / (np.array([*SERVICE_RATES.values()]) - traffic)
@@ -37,7 +36,7 @@ for name, mean, theory in zip(SERVICE_RATES, present, exact, strict=True):
 print(f"sojourn: {run.measures['store.sojourn']:.3f} (exact {exact.sum() / ARRIVAL_RATE:.3f})")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
-ha.simulate(shop, until=12, seed=1).plot("machine.present", ax=left)
+ha.simulate(shop, until=12, seed=1).plot("machine.present", events=False, ax=left)
 right.bar(list(SERVICE_RATES), present, alpha=0.5, label="simulated")
 right.plot(list(SERVICE_RATES), exact, "k_", markersize=40, label="Jackson's theorem")
 right.set(ylabel="mean number of pieces")

@@ -36,7 +36,9 @@ shares = pd.DataFrame(
     {use: [summary["mean"].get(f"{x}.{y}", 0) for x in TIMES] for use, y in uses.items()}, [*TIMES]
 )
 shares["starved"] = (1 - shares.sum(axis=1)).clip(0)
-figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
+figure, (left, right) = plt.subplots(
+    1, 2, figsize=(11, 4), width_ratios=[3, 2], layout="constrained"
+)
 ha.simulate(line, until=60, seed=1).plot("drill.present", "drill.broken", events=False, ax=left)
 shares[::-1].plot.barh(stacked=True, xlabel="share of the time", xlim=(0, 1), ax=right)
 right.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

@@ -43,6 +43,6 @@ print(f"{len(pre)} synapses; mean rate {rate:.1f} Hz, against {alone.mean():.1f}
 figure, (top, bottom) = plt.subplots(2, sharex=True, figsize=(9, 6), layout="constrained")
 top.eventplot(trains, colors=["C0" if i < EXCITATORY else "C3" for i in range(N)])
 top.set(ylabel="neuron (red: inhibitory)")
-run.plot("cell[0].v", ax=bottom)
+run.plot("cell[0].v", events="cell[0].fire", ax=bottom)
 figure.savefig("spiking.png")
 print("wrote spiking.png")

@@ -156,7 +156,7 @@ def test_network_with_feedback_obeys_jacksons_theorem(run_example):
     assert found == approx(lengths, rel=0.015)
     assert measures["store.sojourn"] == approx(sum(lengths), rel=0.015)
     assert example["exact"] == approx(lengths)
-    assert example["present"] == approx(lengths, rel=0.25)
+    assert example["present"] == approx(lengths, rel=0.04)
 
 
 def test_stock_is_a_uniform_position_less_a_poisson_demand(run_example):

@@ -72,6 +72,7 @@ class Queue:
 
     @property
     def length(self) -> ModelSymbol:
+        """The number of entries."""
         return ModelSymbol(
             f"{self.name}.length", self.owner, "state", integer=True, nonnegative=True
         )

@@ -106,6 +106,7 @@ class Sweep:
 
     @property
     def failures(self) -> pd.DataFrame:
+        """As those of an `Ensemble`, each beside its point."""
         return self._beside(self._point_of[~self._runs.sound], self._runs.failures)
 
     def at(self, t: float) -> pd.DataFrame:
