@@ -3,6 +3,7 @@
 import math
 
 import pytest
+import sympy
 from pytest import approx
 from sympy import Heaviside, sign, sin
 
@@ -64,6 +65,26 @@ def test_third_buffer_in_a_line_sees_what_two_empty_ones_pass_on(simulate):
     first, second, third = 5 * Heaviside(x, 0), 4 * Heaviside(y, 0), Heaviside(z, 0)
     line.flow({x: ha.t - first, y: first - second, z: second - third})
     assert [*simulate(line, until=3).final.values()] == approx([0, 0, 2])
+
+
+def test_states_rest_at_a_corner_whose_switches_multiply_until_one_is_pulled_off(simulate):
+    a = ha.Aggregate("a")
+    x, y = a.state("x", 1), a.state("y", 2)
+    pull = sympy.Max(ha.t - 2, 0)
+    a.flow({x: pull - sign(x) * (2 + sign(y)), y: -sign(y) * (2 + sign(x))})
+    run = simulate(a, until=6)
+    # Above x = 0, y slides with equal weights, so x is held by a force of 2 until t = 4.
+    assert run.at([1, 3.99]).to_numpy().tolist() == [[0, 0], [0, 0]]
+    assert [*run.final.values()] == approx([2, 0])
+
+
+def test_corner_that_a_state_could_spiral_out_of_is_an_error(simulate):
+    a = ha.Aggregate("a")
+    x, y = a.state("x", 0), a.state("y", 0)
+    both = sign(x) * sign(y) / 10
+    a.flow({x: both - sign(x) / 5 + 2 * sign(y), y: both - sign(y) / 5 - 2 * sign(x)})
+    with pytest.raises(ha.SimulationError, match="not be unique"):
+        simulate(a, until=1)
 
 
 def test_sliding_that_is_not_unique_is_an_error(simulate):

@@ -156,15 +156,69 @@ def test_switches_go_on_from_an_edge_at_which_the_solver_stalls(simulate, method
     assert [final["x"], final["y"], final["z"]] == approx([edge - 4, area, area], rel=1e-7)
 
 
-def test_line_of_empty_tanks_fills_under_clipped_roots(simulate):
-    def rates(levels, root):
-        flows = [1, *map(root, levels)]
-        return [flows[i] - flows[i + 1] for i in range(len(levels))]
+LINES = {
+    # The number of tanks, the level of their outlets, the inflow, and whether the root is clipped.
+    "short": (3, 0, 1, True),
+    "long": (14, 0, 1, True),
+    "bare": (6, 0, 1, False),
+    "raised outlets": (6, 1, 1, True),
+    "opened later": (6, 0, sympy.Heaviside(ha.t - 1), True),
+    "opened smoothly": (3, 0, ha.t**2, True),
+}
 
+
+@pytest.mark.parametrize("name", LINES)
+def test_line_of_empty_tanks_fills_under_roots(simulate, name):
+    count, outlet, inflow, is_clipped = LINES[name]
     a = ha.Aggregate("a")
-    levels = [a.state(f"x{i}", 0) for i in range(3)]
-    a.flow(dict(zip(levels, rates(levels, lambda x: sympy.sqrt(sympy.Max(x, 0))), strict=True)))
-    right = solve_ivp(
-        lambda t, y: rates(y, lambda x: max(x, 0) ** 0.5), (0, 3), [0, 0, 0], rtol=1e-11, atol=1e-14
-    )
-    assert list(simulate(a, until=3).final.values()) == approx(right.y[:, -1], rel=1e-6)
+    levels = [a.state(f"x{i}", outlet) for i in range(count)]
+    heads = [sympy.Max(x - outlet, 0) if is_clipped else x for x in levels]
+    flows = [inflow, *map(sympy.sqrt, heads)]
+    a.flow({x: flows[i] - flows[i + 1] for i, x in enumerate(levels)})
+    supply = sympy.lambdify(ha.t, inflow)
+
+    def rates(t, y):
+        return -np.diff(np.sqrt(np.maximum(y, 0)), prepend=supply(t))
+
+    right = solve_ivp(rates, (0, 3), [0] * count, rtol=1e-9, atol=1e-12).y[:, -1]
+    assert list(simulate(a, until=3).final.values()) == approx(right + outlet, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("rate", "start", "end"),
+    [(lambda x: 1 / x, 0, 2), (lambda x: x**-2, 0, 6 ** (1 / 3)), (lambda x: 1 / (x - 1), 1, 3)],
+    ids=["oxide", "sphere", "shifted"],
+)
+def test_state_leaves_a_pole_of_its_own_rate(simulate, rate, start, end):
+    a = ha.Aggregate("a")
+    x = a.state("x", start)
+    a.flow({x: rate(x)})
+    assert simulate(a, until=2).final["x"] == approx(end, rel=1e-8)
+
+
+def test_pole_that_no_motion_leaves_is_an_error(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", 0)
+    a.flow({x: -1 / x})
+    with pytest.raises(ha.SimulationError, match=r"rate of 'x' has no finite value.* x = 0"):
+        simulate(a, until=1)
+
+
+@pytest.mark.parametrize(
+    ("rate", "area"),
+    [((1 - ha.t) ** -0.5, 2), (sympy.log(1 - ha.t), -1), (sympy.sqrt(1 - ha.t**2), math.pi / 4)],
+    ids=str,
+)
+def test_flow_may_end_just_as_the_run_does(simulate, rate, area):
+    a = ha.Aggregate("a")
+    a.flow({a.state("q", 0): rate})
+    assert simulate(a, until=1).final["q"] == approx(area, rel=1e-7)
+    with pytest.raises(ha.SimulationError, match="rate of 'q'"):
+        simulate(a, until=1.001)
+
+
+def test_pole_without_an_integral_at_the_end_of_the_run_is_an_error(simulate):
+    a = ha.Aggregate("a")
+    a.flow({a.state("q", 0): 1 / (1 - ha.t)})
+    with pytest.raises(ha.SimulationError, match=r"rate of 'q' .* 1/\(1 - t\)"):
+        simulate(a, until=1)

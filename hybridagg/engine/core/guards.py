@@ -14,8 +14,8 @@ from .records import Aggregate, Guard, World
 
 JUST_FIRED = -1.0
 """Stands for a guard's `visits` in the cell of a rule that has fired, until `choose` reads them."""
-STRAYED = -1.0
-"""The `order` of a switch that has left its rest in a way that only a whole step could show."""
+STRAYED = -2.0
+"""Plus its side, the `order` of a switch whose way from rest only a whole step could show."""
 MOST_DOUBT = 1e-5
 """However loose `rtol` is, a value above this share of its terms is not taken for zero. Otherwise
 the two thresholds of a thermostat could pass for one."""
@@ -47,8 +47,8 @@ def bearing(guard: Guard, slope: float, noise: float, way: float) -> float:
     guard.drift = noise
     if abs(way) < 1.0 and abs(slope) > noise + guard.slack:
         way = sign(slope)
-    if way == 0.0 and guard.order == STRAYED:
-        return guard.beyond
+    if way == 0.0 and guard.order < 0.0:
+        return guard.order - STRAYED
     guard.order = abs(way)
     return sign(way)
 
@@ -120,7 +120,7 @@ def arrive(guard: Guard) -> None:
 def switched(a: Aggregate, guard: Guard, is_kink: bool) -> None:
     """A selector has followed this guard, and the flow has turned."""
     if guard.on_boundary and guard.order == 0.0 and guard.side != 0.0:
-        guard.order = STRAYED
+        guard.order = STRAYED + guard.side
     if is_kink:
         # Both sides move alike, while on a stiff one the slope at a root is all error. The errors
         # of an explicit method would cross back at every step, and so never show it stiff.

@@ -108,6 +108,8 @@ def seek_roots(world: World, a: Aggregate) -> float:
                     bounded = -1
                     continue
         world.curves[guard.curve] = guard.level
+        if guard.is_kink and a.pace.crowded > count and _only_dips(world, a, guard):
+            continue  # each side sends it back to the other, so the dip is error
         if guard.is_kink and guard.side * world.curves[guard.curve + 1] < 0.0:
             height = _with_play(world, guard, height)
         _search(world, a, guard, span, height, change)
@@ -116,6 +118,12 @@ def seek_roots(world: World, a: Aggregate) -> float:
             if 0.0 < first_root < NEARER * span < inf:
                 span, bounded = OVERLAP * first_root, -1
     return inf if a.span < min(whole, first_root) else first_root
+
+
+def _only_dips(world: World, a: Aggregate, guard: Guard) -> bool:
+    """Whether it starts on its boundary, and ends the step on its own side."""
+    end = evaluate(world.curves, guard.curve, a.degree, a.span) if a.span < inf else 0.0
+    return guard.on_boundary and guard.side * end > 0.0
 
 
 def _with_play(world: World, guard: Guard, height: float) -> float:

@@ -19,7 +19,7 @@ LONG_ROUNDS = -3
 def note_crowding(world: World, a: Aggregate) -> None:
     """Called for a root that is nearer to the last than the clock can show."""
     a.pace.crowded += 1
-    if a.pace.crowded % 12 == 0:
+    if a.pace.crowded % (12 + a.kind.n_guards) == 0:  # each may leave its rest, and wake the next
         a.pace.left = 0.0
         world.inspect(world, a, ACCUMULATING)
 

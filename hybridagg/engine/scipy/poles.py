@@ -1,4 +1,7 @@
-"""A flow that has no value where it starts, as t**-0.5 has none, starts a hair later."""
+"""A flow that has no value where it starts, as t**-0.5 has none, starts a hair later.
+
+So does one that fills a state from 0 under a root, since a step of any length would overshoot it.
+"""
 
 from __future__ import annotations
 
@@ -10,24 +13,44 @@ import numpy as np
 
 from ...program.algebra.evaluation import evaluate
 from ..core.clock import EPSILON
+from ..core.records import Guard
 from ..interpreted.namespace import UserError, call_user
 from ..recording import Vector
+from .pieces import Piece
 from .system import OdeSystem
 
 LEADS = [10.0**-k for k in range(9, 300, 6)]
 """The first only tells how large a state that starts from 0 gets."""
 
 
-def leave_pole(system: OdeSystem, rtol: float) -> tuple[float, Vector, Vector] | None:
+def fill_roots(system: OdeSystem, guards: list[Guard], rtol: float) -> Piece | None:
+    """A straight piece, if a state that stands at 0 under a root is about to be fed."""
+    start = system.state()
+    if not (empty := [i for i in system.code.under_roots if start[i] == 0.0]):
+        return None
+    rates = system.rates(0.0, start)
+    waiting = [i for i in empty if rates[i] == 0.0 and math.isfinite(sum(rates))]
+    if not (waiting and _euler(system, LEADS[0], start, 0.0 * start)[waiting].any()):
+        return None
+    lead, end, _ = leave_pole(system, start, rtol) or (0.0, start, None)
+    before, after = system.curves(0.0, start, guards), system.curves(lead, end, guards)
+    sizes = system.curve_sizes(0.0, start, guards)
+    if not end[waiting].any() or before is None or after is None or sizes is None:
+        return None
+    first, last = np.append(start, before[: len(guards)]), np.append(end, after[: len(guards)])
+    return Piece(lead, np.column_stack([first, last - first]), sizes, 1.0)
+
+
+def leave_pole(
+    system: OdeSystem, start: Vector, rtol: float
+) -> tuple[float, Vector, Vector] | None:
     """A time in which each state changes negligibly, the state then, and the negligible amounts.
 
     None if there is none, as when the integral diverges.
     """
-    start, allowed = system.state(), None
+    y, allowed = start, None
     for lead in LEADS:
-        y = start
-        for _ in range(3):  # a position leaves 0 only once its speed has
-            y = start + lead * np.nan_to_num(_rates(system, lead, y), nan=1, posinf=1, neginf=-1)
+        y = start + _euler(system, lead, start, y - start)
         rates = np.abs(system.rates(lead, y)) + EPSILON * system.rate_sizes(lead, y)
         moved = np.maximum(abs(y - start), lead * rates)
         if not np.isfinite(moved).all():
@@ -39,8 +62,28 @@ def leave_pole(system: OdeSystem, rtol: float) -> tuple[float, Vector, Vector] |
     return None
 
 
+def _euler(system: OdeSystem, lead: float, start: Vector, guess: Vector) -> Vector:
+    """Roughly the change in a step of Euler's implicit method. `guess` serves states at a pole."""
+    at_pole = ~np.isfinite(_rates(system, 0.0, start))
+    move = at_pole * guess
+    for _ in range(4 * len(start) + 30):  # each state may have to wait for the one that feeds it
+        y, last = start + move, move
+        plain = lead * np.nan_to_num(_rates(system, lead, y), nan=1, posinf=1, neginf=-1)
+        damping = np.fmax(-lead * system.diagonal(lead, y), 0.0)
+        move = (plain + damping * last) / (1.0 + damping)  # Newton's method
+        move = np.where((move * np.sign(last) < 0.0) & (damping > 0.1), 1e-3 * last, move)
+        # On logarithms, it is exact where a rate is a power of its own state.
+        i = at_pole & (plain * np.sign(last) > 0.0)
+        move[i] = last[i] * (plain[i] / last[i]) ** (1.0 / (1.0 + damping[i] * last[i] / plain[i]))
+        if np.allclose(move, last, rtol=0.01, atol=0.0):
+            break
+    return move
+
+
 def _rates(system: OdeSystem, time: float, y: Vector) -> list[float]:
     """Each by itself, so that those which have a value give it."""
+    if math.isfinite(sum(whole := system.rates(time, y))):
+        return whole
     cells = [*y[: system.n], *system.z[system.n :]]
     callables: list[Callable[..., float]]
     callables = [functools.partial(_call, each) for each in system.code.callables]

@@ -21,6 +21,7 @@ from ..recording import Vector
 from .affine import CREEP, rest_of_step, state_powers
 from .floors import WATCH, Floors
 from .pieces import DEGREE, WIDEST_GAP, Piece, fit_piece
+from .poles import fill_roots
 from .probes import EARLIEST, SPACING
 from .solvers import Integration, Stall, Tolerances
 from .system import OdeSystem
@@ -35,6 +36,8 @@ STANDSTILL = 0.05 * EPSILON
 """Steps that stay below this fraction of the time lead nowhere."""
 CRAWL = 1e-6
 """So do steps below this one, if a formula's edge keeps them too short to change a state."""
+LAST_MOVE = 100.0
+"""In tolerances. Under an inverse root, the clock's last digit is worth about a third of that."""
 
 
 @dataclass
@@ -83,6 +86,13 @@ class SolverSegments:
                 a.unit, a.span = 1.0, 1.0
                 self._write(world, a, kind, np.array(a.z[: len(kind.form.rates)])[:, None])
                 return AT_EDGE
+            left = world.until * NEAR**2 + world.time_error - a.time
+            is_last = 0.0 < left < IMMINENT * a.time
+            if is_last and (final := _final_state(world, a, kind, left)) is not None:
+                a.unit, a.span = left, 1.0
+                self._write(world, a, kind, final[:, None])
+                self.memory.write(a.z, final)
+                return CLEAR
             if stall.refusal:
                 raise stall.refusal from stall.refusal.__cause__
             raise
@@ -138,6 +148,10 @@ class SolverSegments:
 
     def _piece(self, world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> Piece:
         last = self.progress.get(a.number)
+        may_fill = (last is None or a.restart) and 0.0 in a.z[: len(kind.form.rates)]
+        if may_fill and (first := fill_roots(_system(world, a, kind), guards, world.rtol)):
+            self.progress.pop(a.number, None)
+            return first
         refusals = last.integration.system.refusals if last else 0
         progress, time = self._covering(world, a, kind)
         for attempt in itertools.count():
@@ -241,6 +255,20 @@ class SolverSegments:
 def _system(world: World, a: Aggregate, kind: Kind) -> OdeSystem:
     is_native = not isinstance(a, Aggregate)  # machine code shows it through ctypes
     return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a), is_native)
+
+
+def _final_state(world: World, a: Aggregate, kind: Kind, left: float) -> Vector | None:
+    """Of a flow that ends just as the run does, if the time that is `left` changes nothing.
+
+    A state that is running out, as the distance from a pole is, ends at 0 and may end it sooner.
+    """
+    system = _system(world, a, kind)
+    y = system.state()
+    rates = np.array(system.rates(-EPSILON * abs(system.t), y))
+    runs_out = -left * np.sign(y) * rates > abs(y)
+    moves = abs(rates) * min(-y[runs_out] / rates[runs_out], default=left)
+    is_settled = runs_out | (moves <= LAST_MOVE * world.rtol * abs(y))
+    return np.where(runs_out, 0.0, y)[: system.n] if is_settled.all() else None
 
 
 def _is_stuck(integration: Integration, time: float) -> bool:

@@ -72,7 +72,7 @@ class Integration:
         y = system.state()
         rates = system.rates(0.0, y)
         if not math.isfinite(sum(rates)):
-            if (beyond := leave_pole(system, tolerances.rtol)) is None:
+            if (beyond := leave_pole(system, y, tolerances.rtol)) is None:
                 raise Stall(system)
             step, y, self._pole_floor = beyond
             system.t += step

@@ -82,6 +82,13 @@ class RegimeCode:
         guarded = set(walk(self.flow.residuals))
         return np.array([state not in guarded for state in self.flow.states] or [False], float)
 
+    @functools.cached_property
+    def under_roots(self) -> list[int]:
+        """The states that a root in some rate reads."""
+        roots = (x for x in walk(self.flow.rates.values()) if x.op in ("sqrt", "pow"))
+        read = set(walk(root.args[0] for root in roots))
+        return [i for i, state in enumerate(self.flow.states) if state in read]
+
     def native(self, name: str) -> tuple[str | None, int]:
         """The source for machine code of "rates", "rate_sizes" or "jacobian", and their number."""
         if name not in self._native:

@@ -35,6 +35,27 @@ def is_partial(part: sympy.Basic) -> bool:
     return may_fail and bool(varying(part))
 
 
+def is_open_pole(part: sympy.Basic) -> bool:
+    """Whether it divides by what may well reach 0, as k + x is not taken to."""
+    if not (part.is_Pow and part.exp.is_Number and part.exp < 0 and varying(part.base)):
+        return False
+    terms = sympy.Add.make_args(part.base)
+    is_offset = not all(map(varying, terms)) and all(x.as_coeff_Mul()[0] > 0 for x in terms)
+    return not (is_offset or part.base.is_nonzero)
+
+
+def without_poles(residual: sympy.Expr) -> tuple[sympy.Expr, list[sympy.Expr]]:
+    """It times its denominators, and those of them that may be negative."""
+    terms, powers = sympy.Add.make_args(residual), {}
+    for factor in [x for term in terms for x in sympy.Mul.make_args(term) if is_open_pole(x)]:
+        powers[factor.base] = max(powers.get(factor.base, 0), -factor.exp)
+    if not powers:
+        return residual, []
+    below = [base**n for base, n in powers.items()]
+    signed = [base for base, n in powers.items() if n % 2 == 1 and not base.is_nonnegative]
+    return sympy.Add(*(sympy.Mul(term, *below) for term in terms)), signed
+
+
 def is_comparison(part: sympy.Basic) -> bool:
     return part.is_Relational
 

@@ -7,6 +7,7 @@ solve one linear system, as the forces of dry friction between stacked blocks do
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -20,7 +21,7 @@ from ..form.form import FIRST, Form, Rule
 from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
 from ..form.linear import Pivot, Unknown, linear_system
 from ..form.operations import Clip, Share, Whole
-from ..form.parts import replaced
+from ..form.parts import find, replaced
 from .shapes import are_equal, linear_parts, on_surface, vanishes_with
 from .surfaces import Surface, Surfaces
 
@@ -99,6 +100,9 @@ class _Sliding:
         """Those whose weights come from a linear system."""
         self.rivals: dict[Surface, Collection[Surface]] = {}
         """The groups in which only one surface at a time may hold the state."""
+        self.corners: dict[Surface, list[tuple[Boolean, Boolean]]] = {}
+        """Those pairs of them in which both may. For below a surface and above it: whether the
+        other still holds the state there, and whether the state would leave both."""
 
     def blend(self, expr: sympy.Expr, among: Collection[Surface]) -> sympy.Expr:
         return self._weighted(self._blend(expr, among))
@@ -139,7 +143,7 @@ class _Sliding:
         """Its limits on the surface, from below and above. A root of the residual is 0 there."""
         roots = [
             root
-            for root in expr.atoms(Clip)
+            for root in find(expr, _is_clip)
             for base in [self.surfaces.plain(root.args[0].xreplace(surface.taking(1)))]
             if vanishes_with(self.form, base, surface.residual)
         ]
@@ -160,7 +164,8 @@ class _Sliding:
                 return
             self.rivals |= dict.fromkeys(speeds, speeds)
             count = sympy.Add(*(Either(_rests(each), 1, 0) for each in speeds))
-            self._forbid(next(iter(speeds)), count > 1)
+            is_lost = self._add_corner(speeds) if self._is_corner(speeds) else sympy.true
+            self._forbid(next(iter(speeds)), count > 1, is_lost)
         for surface, speed in speeds.items():
             below, above = self._sides(speed, surface)
             self.weights[surface], self.gaps[surface] = Share(below, below - above), above - below
@@ -172,6 +177,30 @@ class _Sliding:
             rivals = {each for each in speeds if not _are_parallel(each, surface)}
             leaves, way = self._departure(surface, self.blend(speed, rivals))
             self._release(surface, leaves, way)
+
+    def _is_corner(self, group: Collection[Surface]) -> bool:
+        """Whether two surfaces hold a state each, and nothing else depends on their weights."""
+        held = {_pinned(self.form, each) for each in group} - {None}
+        rates = [rate for state, rate in self.form.rates.items() if state not in held]
+        others = [x.residual for x in self.surfaces.all.values() if x.jumps and x not in group]
+        is_read = any(each in group for each in self.surfaces.read_by(sympy.Tuple(*rates)))
+        return len(group) == len(held) == 2 and not (is_read or sympy.Tuple(*others).has(*held))
+
+    def _add_corner(self, speeds: dict[Surface, sympy.Expr]) -> Boolean:
+        """Returns when none of the four arms holds the state, which may then spiral out."""
+        is_loose = []
+        for surface, other in itertools.permutations(speeds):
+            self.corners[surface] = []
+            own, its = (self._sides(speeds[each], surface) for each in (surface, other))
+            for way, across, along in zip((-1, 1), own, its, strict=True):
+                below, above = map(Side, self._sides(along, other))
+                escapes = [_rests(other) & (below < 0), _rests(other) & (above > 0)]
+                away = (way * Side(each) > 0 for each in self._sides(across, other))
+                is_loose.append(sympy.Or(*escapes))
+                self.corners[surface].append(
+                    (~escapes[0] & ~escapes[1], sympy.Or(*map(sympy.And, escapes, away)))
+                )
+        return sympy.And(*is_loose)
 
     def _solve_together(
         self, speeds: dict[Surface, sympy.Expr], parts: dict[Surface, set[sympy.Expr]]
@@ -236,6 +265,9 @@ class _Sliding:
         """When a state on the surface is not pushed back from both sides, and which way it goes."""
         below, above = map(self._weighted, self._sides(speed, surface))
         up, down = Side(above) > 0, Side(below) < 0
+        if surface in self.corners:
+            ways = zip((down, up), self.corners[surface], strict=True)
+            down, up = ((blend & is_held) | escapes for blend, (is_held, escapes) in ways)
         if self.gaps[surface].is_negative and surface not in self.rivals:
             return up | down, Either(up, 1, -1)
         # Where neither side pushes toward the surface, the formula's own value on it decides.
@@ -253,9 +285,9 @@ class _Sliding:
         if state := _pinned(self.form, surface):
             self.pins[state][surface] = when
 
-    def _forbid(self, surface: Surface, condition: Boolean) -> None:
+    def _forbid(self, surface: Surface, condition: Boolean, urgent: Boolean = sympy.true) -> None:
         fault: Rule = surface.rule.internal(condition=condition, actions=[Fail("COUPLED_SLIDING")])
-        fault.priority = -FIRST
+        fault.urgent, fault.priority = urgent, -FIRST
         self.form.rules.append(fault)
 
 
@@ -283,6 +315,10 @@ def _are_parallel(first: Surface, second: Surface) -> bool:
     """Whether they are one, or never meet."""
     shapes = [canonical(each.residual.as_coeff_Add()[1])[0] for each in (first, second)]
     return shapes[0] == shapes[1]
+
+
+def _is_clip(part: sympy.Basic) -> bool:
+    return isinstance(part, Clip)
 
 
 def _rests(surface: Surface) -> Boolean:

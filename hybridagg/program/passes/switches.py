@@ -18,7 +18,16 @@ from ..form.leaves import Side
 from ..form.operations import Clip, Holds, is_root
 from ..form.parts import find
 from ..form.primitives import Brink
-from .shapes import as_switch, faces_of, is_partial, is_triangle, triangle, vanishes_with
+from .shapes import (
+    as_switch,
+    faces_of,
+    is_open_pole,
+    is_partial,
+    is_triangle,
+    triangle,
+    vanishes_with,
+    without_poles,
+)
 from .surfaces import REACH, Surface, Surfaces
 
 STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod)
@@ -91,8 +100,7 @@ class Switches:
                 pieces = [(self._apply(formula, [*x], when & known), c) for x, c, known in cases]
                 return sympy.Piecewise(*pieces[:-1], (pieces[-1][0], True))
         if is_extreme:
-            sign = 1 if isinstance(formula, sympy.Max) else -1
-            return self._choose(sign * (u - args[1]), u, args[1], when, False)
+            return self._extreme(formula, sympy.Tuple(*args), when)
         if is_root(formula) and self._keeps_sign(formula.base):
             return Clip(u) ** args[1]
         if is_root(formula) and u.is_Add and self._edges:  # one of which may yet be its zero
@@ -119,6 +127,22 @@ class Switches:
         return formula.func(*args).xreplace(
             {} if formula.has(sympy.zoo) else {sympy.zoo: sympy.nan}
         )
+
+    def _extreme(self, formula: sympy.Basic, pair: sympy.Tuple, when: Boolean) -> sympy.Expr:
+        """A pole is brought out of the branch that it stands in, so that `_side` can clear it."""
+        u, v = pair
+        if find(formula, is_open_pole):
+            for choice in sympy.preorder_traversal(pair):
+                if choice.is_Piecewise and any(find(x, is_open_pole) for x, _ in choice.args):
+                    pieces = []
+                    for value, holds in choice.args:
+                        known, case = self.surfaces.plain(holds), pair.xreplace({choice: value})
+                        pieces.append((self._extreme(formula, case, when & known), holds))
+                        when &= ~known
+                    return sympy.Piecewise(*pieces)
+            u, v = (v, u) if find(u, is_open_pole) else (u, v)  # the first is taken at 0 / 0
+        sign = 1 if isinstance(formula, sympy.Max) else -1
+        return self._choose(sign * (u - v), u, v, when, False)
 
     def _cases(self, formula: sympy.Basic, residual: sympy.Expr, jumps: bool) -> Cases:
         """The argument of a switch, on each side of one surface inside it and on that, or nothing.
@@ -226,9 +250,18 @@ class Switches:
             return sympy.sign(residual)
         terms, level = sympy.sift(sympy.Add.make_args(residual), self.form.moves, binary=True)
         slope, term = terms[0].as_coeff_Mul()
-        if len(terms) == 1 and isinstance(term, sympy.log) and self._keeps_sign(term.args[0]):
-            # The same surface, by a residual that has a value at the edge of the branch.
-            residual = slope * (term.args[0] - sympy.exp(-sympy.Add(*level) / slope))
+        is_log = len(terms) == 1 and isinstance(term, sympy.log)
+        # The same surface, by a residual that has a value at a pole, or at the edge of the branch.
+        finite, signed = without_poles(residual)
+        if is_log:
+            finite, signed = slope * (term.args[0] - sympy.exp(-sympy.Add(*level) / slope)), []
+        if finite != residual and (
+            not jumps
+            or canonical(self.surfaces.plain(finite))[0] in self.surfaces.all
+            or (is_log and self._keeps_sign(term.args[0]))
+        ):
+            signs = (sympy.sign(2 * self._side(each, when, True, True) + 1) for each in signed)
+            return sympy.Mul(self._side(finite, when, jumps, literal), *signs)
         for factor in sympy.Mul.make_args(residual):  # the zero of a power has no slope to go by
             base, power = factor.as_base_exp()
             if isinstance(base, Clip) and power.is_positive:
