@@ -13,16 +13,17 @@ from .aggregates import EMPTY, TupleWriter, contact_line, letter, parameter_line
 from .document import Description, Listing
 from .printing import MOST_LINES, Phrase, abridged, joined, number, phrase
 from .summary import Family, Strand, channel_notes, families, span, strands
-from .table import Channel, Numbering, entries
+from .table import Numbering, TableCell, entries
 
-MAX_MODELS = 20
+MOST_MODELS = 20
+"""That are described in full, besides the scheme itself."""
 
 
 def describe_scheme(scheme: Scheme) -> Description:
     listings: list[Listing] = []
     titles: dict[Aggregate | Scheme, str] = {}
     models = list(scheme.models())
-    shown = models[: MAX_MODELS + 1]
+    shown = models[: MOST_MODELS + 1]
     for model in shown:
         taken = sum(other.name == model.name for other in titles)
         titles[model] = f"{model.name} ({taken + 1})" if taken else model.name
@@ -109,7 +110,7 @@ def _numbers(member: Member, path: str, arrays: list[Numbers]) -> list[str]:
     return [span(arrays)]
 
 
-def _channel_line(numbering: Numbering, n: int, i: int, channel: Channel) -> Phrase:
+def _channel_line(numbering: Numbering, n: int, i: int, channel: TableCell) -> Phrase:
     k, output, delay, attach = channel
     source, target = numbering.contact(k, True, output), numbering.contact(n, False, i)
     shown = {name: number(value) for name, value in attach.items()}

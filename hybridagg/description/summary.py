@@ -14,7 +14,7 @@ from ..model.elements import Member
 from ..model.scheme import Scheme
 from ..structure.routes import Numbers
 
-MAX_APART = 12
+MOST_APART = 12
 """More members than this are a family, if they are alike and their names differ in digits only."""
 
 
@@ -36,7 +36,7 @@ class Family:
 
 def families(scheme: Scheme) -> list[Family]:
     """In the order in which they were added."""
-    alike: dict[Hashable, list[Member]] = {}
+    alike: dict[tuple[str, Hashable], list[Member]] = {}
     for member in scheme.members.values():
         model = member.model
         # Each call of a function such as parts.server makes another aggregate, of the same look.
@@ -44,7 +44,7 @@ def families(scheme: Scheme) -> list[Family]:
         alike.setdefault((re.sub(r"\d+", "*", member.path(None)), look), []).append(member)
     found = {}
     for (pattern, _), members in alike.items():
-        if len(members) > MAX_APART and not any(member.is_population for member in members):
+        if len(members) > MOST_APART and not any(member.is_population for member in members):
             found[members[0].name] = Family(pattern, members)
         else:
             found |= {member.name: Family(member.path(None), [member]) for member in members}

@@ -16,19 +16,19 @@ from ..model.elements import Contact, Member
 from ..model.scheme import Scheme
 from ..structure.routes import Numbers
 
-MAX_CELLS = 50_000_000
+MOST_CELLS = 50_000_000
 """So many take 400 MB."""
 
 
-class Channel(NamedTuple):
-    """What a cell of R holds: output number `output` of element `k`, and the rest of `connect`."""
+class TableCell(NamedTuple):
+    """A channel in R: from output number `output` of element `k`, and the rest of `connect`."""
 
     k: int
     output: int
     delay: float
     attach: dict[str, float]
 
-    def cell(self) -> tuple[object, ...]:
+    def as_tuple(self) -> tuple[object, ...]:
         """(k, l), and with a delay, a weight or fields also a dict of those keywords."""
         keywords: dict[str, object] = {"delay": self.delay} if self.delay else {}
         attach = dict(self.attach)
@@ -72,7 +72,7 @@ class Numbering:
         return 1 + list(self.contacts(contact.member, contact.sends)).index(contact.name)
 
 
-def entries(numbering: Numbering) -> Iterator[tuple[int, int, Channel]]:
+def entries(numbering: Numbering) -> Iterator[tuple[int, int, TableCell]]:
     """Every channel with its row n and column i, input by input."""
     members = numbering.scheme.members
     by_path = [None, *(members[name] for name in sorted(members, key=paths.order))]
@@ -102,12 +102,12 @@ def _sort_keys(
     return np.array(np.broadcast_arrays(bundle.j, *sender, bundle.delay, *attached), float)
 
 
-def _channels(numbering: Numbering, bundle: Bundle) -> Iterator[Channel]:
+def _channels(numbering: Numbering, bundle: Bundle) -> Iterator[TableCell]:
     senders = numbering.first[bundle.source.member] + bundle.i
     output = numbering.number(bundle.source)
     columns = [each.tolist() for each in (senders, bundle.delay, *bundle.attach.values())]
     for k, delay, *values in zip(*columns, strict=True):
-        yield Channel(k, output, delay, dict(zip(bundle.attach, values, strict=True)))
+        yield TableCell(k, output, delay, dict(zip(bundle.attach, values, strict=True)))
 
 
 def coupling_table(scheme: Scheme) -> pd.DataFrame:
@@ -121,14 +121,14 @@ def coupling_table(scheme: Scheme) -> pd.DataFrame:
     filled = list(entries(numbering))
     declared = [len(numbering.contacts(member, False)) for member in numbering.first]
     height, width = len(numbering.elements), max([*declared, *(i for _, i, _ in filled)])
-    if height * width > MAX_CELLS:
+    if height * width > MOST_CELLS:
         raise ModelError(
             f"the table of {scheme.name!r} would have {height:,} rows and {width:,} columns, "
             "nearly all empty. Use describe(), which sums the channels up."
         )
     cells = np.full((height, width), None)
     for n, i, channel in filled:
-        cells[n, i - 1] = channel.cell()
+        cells[n, i - 1] = channel.as_tuple()
     table = pd.DataFrame(
         cells,
         index=pd.RangeIndex(height, name="element"),

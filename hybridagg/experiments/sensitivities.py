@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,8 @@ from ..errors import ModelError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
 from ..program.catalog import Catalog, Selection
-from ..results import tables
+from ..results.dense import Side
+from ..results.event_log import event_times
 from ..results.run import Run
 from ..simulation import run_with
 from .neighbours import Neighbours, Reading
@@ -81,7 +82,7 @@ class Sensitivity:
         self._neighbours.check(whole, f"{MOVE} If an event falls on until, use at(until, side).")
         return self._table(np.array(math.inf), "right")
 
-    def at(self, t: ArrayLike, side: Literal["left", "right"] = "right") -> pd.DataFrame:
+    def at(self, t: ArrayLike, side: Side = "right") -> pd.DataFrame:
         """Of each state and definition at the fixed time `t`. For several, by time and path."""
         self.run.at(t, side=side)  # refuses a time outside the run
         return self._table(np.asarray(t, float), side)
@@ -101,7 +102,7 @@ class Sensitivity:
         order = np.argsort(np.concatenate(times), kind="stable")
         return pd.DataFrame(np.concatenate(rows)[order], columns=self.wrt).rename_axis("firing")
 
-    def _table(self, times: Vector, side: str) -> pd.DataFrame:
+    def _table(self, times: Vector, side: Side) -> pd.DataFrame:
         import pandas as pd
 
         labels, _, _, slopes = self._right(functools.partial(self._states, times.ravel(), side))
@@ -117,7 +118,7 @@ class Sensitivity:
                 found.slopes[..., k] = read(source).slopes[..., k]
         return found
 
-    def _states(self, times: Vector, side: str, run: Run) -> Reading:
+    def _states(self, times: Vector, side: Side, run: Run) -> Reading:
         smooth = differentiable(run._catalog)
         labels, order = run._catalog.labels(smooth)
         values, slopes = Derivatives(run, len(self.wrt)).held(smooth, times, side)
@@ -126,9 +127,7 @@ class Sensitivity:
     def _firings(self, event: Selection, run: Run) -> Reading:
         """Those of `run` that are nearest to this run's. One may have moved past the end."""
         derivatives = Derivatives(run, len(self.wrt))
-        own, times = (
-            tables.event_times(x._catalog, x._recording, [event]) for x in (self.run, run)
-        )
+        own, times = (event_times(x._catalog, x._recording, [event]) for x in (self.run, run))
         shifts = np.vstack([derivatives.shifts(event, times), np.full(len(self.wrt), np.nan)])
         times = np.append(times, self._until)
         nearest = ((times[:-1] + times[1:]) / 2).searchsorted(own)
@@ -155,7 +154,7 @@ class Derivatives:
     run: Run
     count: int
 
-    def held(self, selections: list[Selection], times: Vector, side: str) -> tuple[Matrix, Matrix]:
+    def held(self, selections: list[Selection], times: Vector, side: Side) -> tuple[Matrix, Matrix]:
         """Values and their derivatives. After its end, a run keeps its last state."""
         suffixes = ["", *(f"*{k}" for k in range(self.count))]
         found, end = self.read(selections, suffixes, times, side), np.array([self.run.t_end])
@@ -179,7 +178,7 @@ class Derivatives:
         return np.zeros(self.count)
 
     def read(
-        self, selections: list[Selection], suffixes: list[str], times: Vector, side: str
+        self, selections: list[Selection], suffixes: list[str], times: Vector, side: Side
     ) -> Matrix:
         derived = []
         for layout, name, leaves in selections:

@@ -243,7 +243,8 @@ class Aggregate(Declarations):
     def describe(self) -> Description:
         """The tuple ⟨T, X, Y, Z, Z^Y, H; V, U, W, G⟩, as text, and as LaTeX in a notebook.
 
-        >>> tank = Aggregate("tank")
+        >>> import hybridagg as ha
+        >>> tank = ha.Aggregate("tank")
         >>> tank.flow({tank.state("level", 2): -1})
         >>> "d(level)/dt = -1" in str(tank.describe())
         True

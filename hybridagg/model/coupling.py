@@ -40,7 +40,7 @@ class Coupling:
         """The instances of each input that have the one channel that it takes."""
         self._reached: dict[tuple[Contact, Member | None], set[int] | array.array[int]] = {}
         """The pairs that have a channel from this output to that element."""
-        self._simple: dict[tuple[object, ...], tuple[Columns, set[int], set[int]]] = {}
+        self._simple: dict[tuple[object, ...], tuple[Columns, set[Any], set[int]]] = {}
         """Entries of those three, under a key that is quick to hash, for `add_simple`."""
 
     def __len__(self) -> int:
@@ -185,13 +185,12 @@ def _column(value: ArrayLike, count: int, what: str) -> list[float]:
 
 
 def _first_repeat(values: list[int], known: set[int]) -> int | None:
-    if known.isdisjoint(values) and len(set(values)) == len(values):
-        return None
-    seen = set(known)
-    for place, value in enumerate(values):
-        if value in seen:
-            return place
-        seen.add(value)
+    if not known.isdisjoint(values) or len(set(values)) < len(values):
+        seen = set(known)
+        for place, value in enumerate(values):
+            if value in seen:
+                return place
+            seen.add(value)
     return None
 
 

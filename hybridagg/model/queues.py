@@ -71,7 +71,7 @@ class Queue:
     """All that have been asked of it, since they decide how it is stored."""
 
     @property
-    def length(self) -> ModelSymbol:
+    def length(self) -> sympy.Symbol:
         """The number of entries."""
         return ModelSymbol(
             f"{self.name}.length", self.owner, "state", integer=True, nonnegative=True

@@ -150,14 +150,14 @@ class Scheme(Model):
         link, becomes an element of its own, called `<output>_to_<input>`.
         """
         self._check_ends(source, target)
-        attach = weighted(attach, weight)
+        kept = weighted(attach, weight)
         if to is not None:
-            return self._connect_by_id(source, target, delay, attach, to)
+            return self._connect_by_id(source, target, delay, kept, to)
         if source.position is None or target.position is None:
             raise ModelError("connect joins two single contacts. For many, use connect_many.")
-        is_simple = not attach and type(delay) is int and not delay
+        is_simple = not kept and type(delay) is int and not delay
         if not (is_simple and self.channels.add_simple(source, target)):
-            self._lay(source, target, [source.position], [target.position], delay, attach)
+            self._lay(source, target, [source.position], [target.position], delay, kept)
         self.revision += 1
 
     def _connect_by_id(

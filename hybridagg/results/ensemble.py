@@ -54,7 +54,7 @@ class Ensemble:
     name: str
     seed: int
     frame: pd.DataFrame
-    firsts: pd.DataFrame
+    firsts: pd.DataFrame  # by event, the time of its first firing
     failures: pd.DataFrame
     modes: Modes
     courses: Courses | None

@@ -12,7 +12,7 @@ from ..errors import unknown
 from ..lazy import pd
 from ..program.catalog import Catalog
 from ..structure.levels import Indices, Roster
-from .tables import not_recorded
+from .event_log import not_recorded
 from .values import Snapshot
 
 

@@ -17,10 +17,11 @@ from ..lazy import pd
 from ..model.numbers import as_floats
 from ..model.sizes import VALUES
 from ..program.catalog import Selection
-from . import tables
 from .changes import Changes
 from .dense import Dense, Side
+from .event_log import event_table, event_times
 from .populations import member_table
+from .signal_log import signal_table
 from .unsaved import unsaved_call
 from .values import Counts, Measures, Snapshot, States, listed
 
@@ -171,12 +172,12 @@ class Run:
     @functools.cached_property
     def events(self) -> pd.DataFrame:
         """Every firing: `t`, `round`, `aggregate` and `event`."""
-        return tables.event_table(self._catalog, self._recording)
+        return event_table(self._catalog, self._recording)
 
     def event_times(self, path: str) -> NDArray[np.float64]:
         """When an event fired. With `[*]`, in any of the instances."""
         selections, _ = self._catalog.select(path, "event")
-        return tables.event_times(self._catalog, self._recording, selections)
+        return event_times(self._catalog, self._recording, selections)
 
     def at_events(
         self,
@@ -296,7 +297,7 @@ class Run:
 
     def _signals(self, ports: ArrayLike) -> pd.DataFrame:
         ports = np.asarray(ports, np.int64)
-        return tables.signal_table(self._catalog, self._recording, ports, self.t0, self.t_end)
+        return signal_table(self._catalog, self._recording, ports, self.t0, self.t_end)
 
     def _recorded(self) -> list[Selection]:
         """What `at` and `plot` give by default."""

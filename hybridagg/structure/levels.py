@@ -194,23 +194,24 @@ class Level:
         """Empty for a lone aggregate. A prototype has the path of its population."""
         if (row := leaf - self.n_leaves) >= 0:
             return f"{self.leaf_path(self.roster.prototypes[row])}[{self.roster.ids[row]}]"
-        return self._path(leaf, "first_leaf", "n_leaves")
+        return self._path(leaf, is_port=False)
 
     def port_path(self, port: int) -> str:
-        return self._path(port, "first_port", "n_ports")
+        return self._path(port, is_port=True)
 
-    def _path(self, number: int, first: str, size: str) -> str:
+    def _path(self, number: int, is_port: bool) -> str:
+        """Goes down by the member whose numbers hold `number`, to a leaf or to a level's port."""
         level, steps = self, []
-        own = first == "first_port"
-        while not (number < len(level.sockets) if own else level.is_leaf):
+        first, size = ("first_port", "n_ports") if is_port else ("first_leaf", "n_leaves")
+        while not (number < len(level.sockets) if is_port else level.is_leaf):
             members = list(level.members.items())
             found = bisect.bisect_right(members, number, key=lambda item: getattr(item[1], first))
             name, member = members[found - 1]
             level = member.level
             position, number = divmod(number - getattr(member, first), getattr(level, size))
-            name = name.replace(MEMBERS, "[*]" * own)
+            name = name.replace(MEMBERS, "[*]" * is_port)
             steps.append(name if member.count is None else f"{name}[{position}]")
-        return ".".join([*steps, list(level.sockets)[number]] if own else steps)
+        return ".".join([*steps, list(level.sockets)[number]] if is_port else steps)
 
     def leaf_paths(self) -> list[str]:
         paths = [""] if self.is_leaf else self._of_members(Level.leaf_paths)

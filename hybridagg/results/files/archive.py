@@ -38,6 +38,7 @@ DAMAGE = (
     TypeError,
     ValueError,
 )
+"""What a reader may raise on a file whose bytes or fields are not as they were written."""
 
 
 class Arrays:

@@ -102,10 +102,11 @@ def _draw(
 def _edges(values: Vector) -> Vector:
     """Whole numbers get bins that are centred on them, and hold equally many."""
     low, high = values.min(), values.max()
+    # Values that differ only by rounding get one bin, between two empty ones.
     if high - low <= 1e-12 * max(abs(low), abs(high)):
         reach = 0.5 if is_whole(values) and abs(low) < 1e6 else 0.05 * abs(low)
         return np.array([low - 3 * reach, low - reach, high + reach, high + 3 * reach])
-    count = min(math.ceil(2 * len(values) ** (1 / 3)), MOST_BINS)
+    count = min(math.ceil(2 * len(values) ** (1 / 3)), MOST_BINS)  # Rice's rule
     if is_whole(values) and high - low < 1e15:
         width = math.ceil((high - low + 1) / max(count, MOST_BINS // 2))
         return np.arange(low - 0.5, high + width, width)

@@ -20,7 +20,9 @@ MOST_POINTS = 50_000
 """In a line. A longer path is drawn as the cloud of points that it visits."""
 MOST_JUMPS = 300
 MOST_ARROWS = 40
+"""So many jumps are drawn at all, and so many with an arrowhead."""
 GRID = 500
+"""The cells along each side of a cloud, each of which keeps one point."""
 
 
 def plot_phase(dense: Dense, x: str, y: str, ax: Axes | None) -> Axes:

@@ -14,7 +14,7 @@ from ...model.paths import joined
 from ...program.catalog import Selection
 from ...structure.levels import Indices
 from ..dense import Dense
-from ..tables import firings, is_logged
+from ..event_log import firings, is_logged
 from .axes import (
     MOST_CURVES,
     MOST_LABELS,
@@ -31,7 +31,9 @@ from .thinning import on_zoom, one_per_cell
 MOST_TICKS = 5000
 """Of one event, as vector graphics."""
 MOST_OPAQUE = 40_000
+"""So many ticks about fill the axes."""
 COLUMNS, ROWS = 1200, 400
+"""Of a bitmap, in each cell of which one tick is kept."""
 
 
 def plot_raster(dense: Dense, paths: list[str], ax: Axes | None) -> Axes:

@@ -1,4 +1,4 @@
-"""The logs of events and signals, as tables."""
+"""The log of signals, as a table for any contacts. It holds each once, where it was sent."""
 
 from __future__ import annotations
 
@@ -9,72 +9,16 @@ from numpy.typing import NDArray
 
 from ..engine.core.clock import add, residue
 from ..engine.core.journal import SIGNAL_COLUMNS
-from ..engine.recording import Matrix, Recording, Vector
-from ..errors import ModelError
+from ..engine.recording import Matrix, Recording
 from ..lazy import pd
 from ..model.contacts import PLAIN, TO
-from ..program.catalog import Catalog, Selection
+from ..program.catalog import Catalog
 from ..program.populations import CARRIED
 from ..structure.arrays import matches
 from ..structure.levels import Indices
 from ..structure.message import column_of
 from ..structure.routes import Routes
-
-
-def not_recorded(what: str) -> ModelError:
-    return ModelError(f"{what} were not recorded. Run with record=True or record='events'.")
-
-
-def is_logged(catalog: Catalog, recording: Recording, selection: Selection) -> bool:
-    """A file does not say which events `record` named, but each that it left out has no row."""
-    layout, name, leaves = selection
-    leaves = catalog.with_members(leaves) if len(catalog.with_members(leaves)) else leaves
-    aggregates, event = catalog.aggregate_of[leaves], layout.events[name]
-    if recording.kept.paths is not None:
-        fired = aggregates[recording.counts[layout.kind][catalog.rows(leaves), event] > 0]
-        if not np.isin(fired, recording.events[recording.events[:, 3] == event, 2]).all():
-            return False
-    return bool(recording.kept.logged[aggregates].all())
-
-
-def event_times(catalog: Catalog, recording: Recording, selections: list[Selection]) -> Vector:
-    wanted = np.zeros(len(recording.events), bool)
-    for selection in selections:
-        wanted |= firings(catalog, recording, selection) >= 0
-    return recording.events[wanted, 0]
-
-
-def firings(catalog: Catalog, recording: Recording, selection: Selection) -> Indices:
-    """For each row of the log of events: the position of its leaf in the selection, or else -1."""
-    layout, name, leaves = selection
-    if not is_logged(catalog, recording, selection):
-        raise not_recorded(f"the times of {name!r}")
-    _, _, aggregates, events = recording.events.T
-    position_of = np.full(len(catalog.kind_of), -1)
-    position_of[catalog.aggregate_of[leaves]] = np.arange(len(leaves))
-    members = position_of[catalog.aggregate_of[catalog.level.n_leaves :]]
-    shared = position_of[catalog.aggregate_of[catalog.level.roster.prototypes]]
-    position_of[len(position_of) - len(members) :] = np.where(members < 0, shared, members)
-    return np.where(events == layout.events[name], position_of[aggregates.astype(np.int64)], -1)
-
-
-def event_table(catalog: Catalog, recording: Recording) -> pd.DataFrame:
-    if not recording.kept.logged.any():
-        raise not_recorded("the events")
-    t, rounds, aggregates, events = recording.events.T
-    most = max(counts.shape[1] for counts in recording.counts)
-    keys, key_of = np.unique((aggregates * most + events).astype(np.int64), return_inverse=True)
-    leaves, names = np.zeros(len(keys), np.int64), np.empty(len(keys), object)
-    for layout, name, some in catalog.everything("event"):
-        theirs, ours = matches(catalog.aggregate_of[some] * most + layout.events[name], keys)
-        leaves[ours], names[ours] = some[theirs], name
-    paths = np.array([path or catalog.level.name for path in catalog.leaf_paths(leaves)], object)
-    # Within a round aggregates do not affect each other, so they are listed by path.
-    order = np.lexsort((leaves[key_of], rounds, t))
-    key_of = key_of[order]
-    columns = {"t": t[order], "round": rounds[order].astype(np.int64)}
-    texts = {"aggregate": paths[key_of], "event": names[key_of]}
-    return pd.DataFrame(columns | {name: pd.array(text, dtype=str) for name, text in texts.items()})
+from .event_log import not_recorded
 
 
 def signal_table(
@@ -95,7 +39,8 @@ def signal_table(
     sums: Any = add  # it works on arrays as well
     t = sums(*sums(log[:, 0], log[:, 1], routes.delays, lows), t0, residue(t0))[0]
     under_way = (t > t_end) & (is_entry[log[:, 2].astype(np.int64)] | (routes.delays > 0))
-    under_way |= t > t_end + 32 * np.spacing(abs(t_end) + abs(t0))  # a relay dates signals ahead
+    # A relay dates signals ahead. One that is late by a few roundings was sent at the end itself.
+    under_way |= t > t_end + 32 * np.spacing(abs(t_end) + abs(t0))
     order = np.lexsort((routes.origins, routes.targets, t))
     order = order[~(under_way | _for_others(catalog, log, routes))[order]]
     routes = routes.taken(order)
