@@ -16,6 +16,7 @@ from ..errors import ModelError, NotSolvable, SimulationError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
 from ..program.catalog import Selection
+from ..results.dense import Side
 from ..results.run import Run
 from ..simulation import run_with
 from .sensitivities import Derivatives
@@ -63,7 +64,7 @@ class Misfit:
         columns: dict[str, Selection],
         guess: Vector,
         limits: tuple[Vector, Vector],
-        side: str,
+        side: Side,
         error: Error,
         has_sigma: bool,
     ) -> None:

@@ -60,7 +60,7 @@ class Table:
     def __call__(self, x: float) -> float:
         if self.kind == "linear":
             return float(np.interp(x, self.xs, self.ys))
-        return float(self.ys[max(self.xs.searchsorted(x, "right") - 1, 0)])
+        return float(self.ys[max(int(self.xs.searchsorted(x, "right")) - 1, 0)])
 
 
 def table(
