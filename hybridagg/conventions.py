@@ -11,6 +11,8 @@ UNRESOLVED = 10.0
 
 EXACT, TAYLOR, SOLVER, OVERFLOW = range(4)
 """What generated code answers when asked for a segment."""
+TAPE, COLLOCATION, SERIES, SLOPES, BENDS = range(5)
+"""What `World.equip` is asked for."""
 
 WORDS = 5
 QUOTIENT, ABSOLUTE, CELL, CHOICE, LESS, EQUAL, POWER, FUNCTION = range(-8, 0)

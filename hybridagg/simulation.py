@@ -74,8 +74,7 @@ def run_with(model: Aggregate | Scheme, until: float, settings: Settings) -> Run
 def source(model: Aggregate | Scheme, method: Any = "auto", compiled: bool = False) -> str:
     """The Python that is generated for each kind of aggregate in `model`, each after a legend."""
     kinds = program_for(model, method, compiled).kinds
-    texts = ([x.legend, x.source, *(x.series[:1] if x.defers else ())] for x in kinds)
-    return "\n\n".join(text for own in texts for text in own)
+    return "\n\n".join(text for kind in kinds for text in kind.sources())
 
 
 def check_until(until: float, t: float) -> float:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..conventions import BENDS, COLLOCATION, SERIES, SLOPES, TAPE
+from ..program.codegen.tables import Tables
 from ..program.kind import Kind as KindCode
 from .core.implicit import radau, stiffness
 from .core.implicit.records import Collocation, StageTape
 from .core.records import Kind, World
-from .core.segments import COLLOCATION, SERIES, TAPE
 from .interpreted.memory import Memory
 from .interpreted.namespace import routines
 
@@ -42,22 +43,41 @@ def give_series(memory: Memory, kind: Kind, code: KindCode) -> None:
     kind.has_series = True
 
 
+def give_slopes(memory: Memory, kind: Kind, code: KindCode) -> None:
+    _lengthen_tables(memory, kind, code.by_slope[1])
+    kind.has_slopes = True
+
+
+def give_bends(memory: Memory, kind: Kind, code: KindCode) -> None:
+    _lengthen_tables(memory, kind, code.by_bend[1])
+    kind.has_bends = True
+
+
+def _lengthen_tables(memory: Memory, kind: Kind, tables: Tables) -> None:
+    memory.attach(kind, "table", memory.numbers(np.array([tables.words], np.int64))[0])
+    memory.attach(kind, "constants", memory.numbers(np.array([tables.constants], float))[0])
+
+
 GIVERS = {TAPE: give_tape, COLLOCATION: give_collocation, SERIES: give_series}
+GIVERS |= {SLOPES: give_slopes, BENDS: give_bends}
 
 
 def equip_as_before(memory: Memory, kind: Kind, code: KindCode) -> None:
     """With all that earlier runs have needed. Having it changes no step."""
-    if "series" in vars(code):
-        give_series(memory, kind, code)
-    if "stages" in vars(code):
-        give_tape(memory, kind, code)
-        if "collocation" in vars(code.stages):
-            give_collocation(memory, kind, code)
+    parts = {"series": SERIES, "by_slope": SLOPES, "by_bend": BENDS, "stages": TAPE}
+    for name in [name for name in parts if name in vars(code)]:
+        GIVERS[parts[name]](memory, kind, code)
+    if "stages" in vars(code) and "collocation" in vars(code.stages):
+        give_collocation(memory, kind, code)
 
 
 def bind_equipment(memory: Memory, world: World, kind: Kind, code: KindCode) -> None:
     if kind.has_series:
         memory.bind(kind, routines(code.series[0], ("expand",)))
+    if kind.has_slopes:
+        memory.bind(kind, routines(code.by_slope[0], ("by_slope",)))
+    if kind.has_bends:
+        memory.bind(kind, routines(code.by_bend[0], ("by_bend",)))
     if kind.has_tape:
         memory.bind(world, {"review": stiffness.review})
         memory.bind(kind, routines(code.stages.source, ("function",)))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..conventions import TAPE
+from ..garbage import uncollected
 from ..program.kind import Kind
 from ..program.program import Program
 from .core.clock import present
@@ -111,9 +113,12 @@ class Services:
         a.stride = a.unit
         return made
 
+    @uncollected()
     def equip(self, world: World, a: Aggregate, part: int) -> int:
         kind = self._kind(a)
-        if not kind.collocates:  # its Taylor steps can give way only to SciPy's Radau
+        if (
+            part == TAPE and not kind.collocates
+        ):  # its Taylor steps can give way only to SciPy's Radau
             system = OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a))
             a.stiff = is_stiff(a.unit * a.span, system.decay_rate(0.0, system.state()), False)
             a.was_stiff |= a.stiff

@@ -180,8 +180,8 @@ class WorldParts:
             self.kinds[number] = memory.record(
                 Kind,
                 events=memory.numbers(np.array([[rule.event for rule in form.rules]], np.int64))[0],
-                constants=memory.numbers(np.array([form.constants], float))[0],
-                table=memory.numbers(np.array([kind.table], np.int64))[0],
+                constants=memory.numbers(np.array([kind.tables.constants], float))[0],
+                table=memory.numbers(np.array([kind.tables.words], np.int64))[0],
                 number=codes[number],
                 tape=memory.numbers(np.array([kind.tape.words], np.int64))[0],
                 registers=memory.numbers(np.array([kind.tape.registers], float))[0],

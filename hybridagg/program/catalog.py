@@ -6,7 +6,7 @@ import functools
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,7 @@ class Layout:
             name: slot for name, slot in self.states.items() if name not in lengths
         } | self.parameters
 
-    def names(self, what: str) -> Mapping[str, Any]:
+    def names(self, what: str) -> Mapping[str, Value]:
         match what:
             case "state":
                 return self.states
@@ -105,7 +105,7 @@ class Catalog:
     """By port of the engine: the port of the model."""
     routes: Routes
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Catalog:
+    def __deepcopy__(self, memo: dict[int, object]) -> Catalog:
         return self  # nothing changes it
 
     def select(self, path: str, what: str) -> tuple[list[Selection], bool]:

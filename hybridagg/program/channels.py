@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +17,16 @@ from .catalog import Catalog
 from .passes.sensitivities import Differentiation
 from .populations import birth_cells, birth_ports, routing
 
+Columns = Mapping[str, Any]
+"""Of some records, by field: an array, or one number for all."""
+
 
 class Channels(NamedTuple):
-    ports: dict[str, Any]
-    channels: dict[str, Any]
+    ports: Columns
+    channels: Columns
     field_maps: list[int]
     attachments: Numbers
-    routes: dict[str, Any]
+    routes: Columns
     widest: int
     """The most values that a receiver takes."""
 

@@ -12,6 +12,7 @@ import numpy as np
 from ..conventions import EXACT, TAYLOR
 from .codegen.events import EventSource
 from .codegen.legend import legend
+from .codegen.motion import Motions
 from .codegen.series import write_series
 from .codegen.stages import StageCode
 from .codegen.tables import Tables
@@ -22,6 +23,7 @@ from .form.conditions import Conditions
 from .form.flows import Flow, Method
 from .form.form import Form
 from .form.relevance import Relevance
+from .methods import solver_name
 
 TINY = 3
 """With no more flowing states, our implicit method is quicker than SciPy's even in CPython."""
@@ -57,14 +59,17 @@ class Kind:
             [float(initial[v]) if initial[v].is_number else np.nan for v in cells.variables]
         )
         """The initial cells. NaN asks the generated code to compute one."""
-        out = Writer()
-        tables = Tables(out, form.constants)
-        EventSource(tables, cells, self.conditions, self.regimes).write()
-        self.table, self.event_lines = tables.words, len(out.lines)
+        self.tables = Tables(form.constants)
+        events, out = (
+            EventSource(self.tables, cells, self.conditions, self.regimes),
+            self.tables.out,
+        )
+        events.write()
+        self.event_lines, self.defers_motions = len(out.lines), events.motions.are_deferred
         self.tape = Tape()
         self._write_flow(out)
         self.source, self.series_lines = out.source(), len(out.lines) - self.event_lines
-        self.memories: list[dict[str, Any]] = []
+        self.memories: list[dict[str, Callable[[], object]]] = []
         """By member, the factory of each memory."""
         self.loaded: dict[str | int, Any] = {}
         """The engine keeps the functions for SciPy here, once it has needed them."""
@@ -82,9 +87,26 @@ class Kind:
         write_series(out := Writer(), self.flows, self.terms, tape := Tape())
         return out.source(), tape
 
-    @property
-    def legend(self) -> str:
-        return legend(self.cells, self.conditions)
+    @functools.cached_property
+    def by_slope(self) -> tuple[str, Tables]:
+        """The source of this routine and longer tables, if the kind `defers_motions`."""
+        return self._motions("by_slope", self.tables)
+
+    @functools.cached_property
+    def by_bend(self) -> tuple[str, Tables]:
+        return self._motions("by_bend", self.by_slope[1])
+
+    def _motions(self, name: str, shorter: Tables) -> tuple[str, Tables]:
+        tables, guards = Tables(shorter.constants, shorter.words), self.conditions.guards.values()
+        Motions(tables, self.cells, self.regimes, [*guards]).write_deferred(name)
+        return tables.out.source(), tables
+
+    def sources(self) -> list[str]:
+        """For a reader: the legend, the source, and what is deferred."""
+        later = [self.series] if self.defers else []
+        motions = [self.by_slope, self.by_bend] if self.defers_motions else []
+        texts = [source for source, _ in (*later, *motions)]
+        return [legend(self.cells, self.conditions), self.source, *texts]
 
     @functools.cached_property
     def stages(self) -> StageCode:
@@ -120,10 +142,4 @@ class Kind:
         method = max(flow.method for flow in self.flows)
         if method == TAYLOR or self.method == "taylor":
             return "taylor"
-        if method == EXACT:
-            return "exact"
-        return (
-            "DOP853"
-            if self.method == "auto"
-            else str(getattr(self.method, "__name__", None) or self.method)
-        )
+        return "exact" if method == EXACT else solver_name(self.method)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..errors import ModelError
+from ..garbage import uncollected
 from ..model.aggregate import Aggregate
 from ..model.events import On
 from ..model.scheme import Scheme
@@ -20,6 +21,7 @@ from .algebra.graph import Value
 from .catalog import Catalog, Layout, Shape
 from .channels import build_channels
 from .kind import Kind
+from .methods import Methods
 from .overrides import lower_overrides
 from .paces import paces
 from .passes.lowering import lower
@@ -28,23 +30,22 @@ from .passes.sensitivities import Differentiation, not_smooth
 from .populations import CARRIED, for_prototypes, plan_populations
 from .recipes import find_recipes
 
-_lowered: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, Program]]] = (
-    weakref.WeakKeyDictionary()
-)
+_lowered = weakref.WeakKeyDictionary[object, dict[Hashable, tuple[Hashable, "Program"]]]()
+"""By model and by what else shapes a program: the model's revisions then, and that program."""
 
 
 def program_for(
-    model: Aggregate | Scheme, method: Any, compiled: bool | str, wrt: tuple[str, ...] = ()
+    model: Aggregate | Scheme, method: Methods, compiled: bool | str, wrt: tuple[str, ...] = ()
 ) -> Program:
     """The program of `model`, made once for as long as nothing is added to it."""
     if not isinstance(model, Aggregate | Scheme):
         raise ModelError(f"the model must be an Aggregate or a Scheme, not {model!r}.")
     compiled = compiled is True  # "auto" changes no method
-    revisions, named = revisions_of(model), method
+    named: Hashable = method
     if not isinstance(method, str):
-        given = method.items() if isinstance(method, dict) else [("", method)]
+        given = method.items() if isinstance(method, Mapping) else [("", method)]
         named = tuple((path, x if isinstance(x, type) else repr(x)) for path, x in given)
-    key = named, compiled, wrt
+    key, revisions = (named, compiled, wrt), revisions_of(model)
     known = _lowered.setdefault(model, {})
     if key not in known or known[key][0] != revisions:
         known[key] = revisions, Program(model, method, compiled, wrt)
@@ -60,8 +61,9 @@ def revisions_of(model: Aggregate | Scheme) -> tuple[int, ...]:
 class Program:
     """Runs share it, and change only `work`, which counts what they have all done, and `spares`."""
 
+    @uncollected()
     def __init__(
-        self, model: Aggregate | Scheme, method: Any, compiled: bool, wrt: tuple[str, ...]
+        self, model: Aggregate | Scheme, method: Methods, compiled: bool, wrt: tuple[str, ...]
     ) -> None:
         wiring = wire(model)
         flat = wiring.flat
@@ -124,10 +126,8 @@ class Program:
         kind_of, row_of = np.zeros((2, size), np.int64)
         layouts: list[Layout] = []
         for number, (leaves, instances) in enumerate(zip(self.leaves, self.instances, strict=True)):
-            layout_of[leaves], aggregate_of[leaves] = (
-                len(layouts) + np.arange(leaves.shape[1]),
-                instances[:, None],
-            )
+            layout_of[leaves] = len(layouts) + np.arange(leaves.shape[1])
+            aggregate_of[leaves] = instances[:, None]
             kind_of[instances], row_of[instances] = number, np.arange(len(instances))
             layouts += self.layouts[number]
         n_ports = np.array([kind.form.n_outputs for kind in self.kinds])[kind_of]
@@ -163,7 +163,7 @@ class Program:
         return own or any(kind.method_name not in ("exact", "taylor") for kind in self.kinds)
 
     @functools.cached_property
-    def callables(self) -> list[list[Any]]:
+    def callables(self) -> list[list[Callable[..., float]]]:
         return [kind.callables for kind in self.kinds]
 
     def leaf(self, aggregate: int, member: int) -> int:
@@ -171,10 +171,10 @@ class Program:
             self.leaves[self.catalog.kind_of[aggregate]][self.catalog.row_of[aggregate], member]
         )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"spares": {}}
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Program:
+    def __deepcopy__(self, memo: dict[int, object]) -> Program:
         return self
 
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import ModelError
 from ..structure.levels import Indices
 from ..structure.wiring import Wiring
+from .form.flows import Method
 from .lanes.choice import Lanes, find_lanes
-from .methods import assign_methods
+from .methods import Methods, assign_methods
 from .passes.links import Link
 from .passes.lowering import Recipe
 
 
 def find_recipes(
-    wiring: Wiring, method: Any, compiled: bool, needs_one_form: bool
+    wiring: Wiring, method: Methods, compiled: bool, needs_one_form: bool
 ) -> tuple[list[tuple[Recipe, Indices]], Lanes]:
     """Each recipe, with a row of leaves for each of its instances. The rest are lanes."""
     methods, method_of = assign_methods(wiring.flat.level, method)
@@ -42,6 +44,14 @@ def find_recipes(
 
     for _, _, leaves in lanes.templates:
         is_fused[leaves] = False
+    alike = _fused(wiring, is_fused, heads, sorts)
+    return found + [(recipe(rows[0], joins), np.array(rows)) for joins, rows in alike], lanes
+
+
+def _fused(
+    wiring: Wiring, is_fused: NDArray[np.bool_], heads: Indices, sorts: Indices
+) -> list[tuple[tuple[Link, ...], list[list[int]]]]:
+    """The links of each shape of group, and the leaves of each group that has that shape."""
     members: dict[int, dict[int, int]] = {}
     for leaf in np.flatnonzero(is_fused).tolist():
         numbers = members.setdefault(heads[leaf], {})
@@ -52,24 +62,17 @@ def find_recipes(
     for origin, target, weight in zip(*(each.tolist() for each in columns), strict=True):
         sender, receiver = wiring.leaf_of[origin], wiring.leaf_of[target]
         numbers = members[heads[sender]]
-        link = Link(
-            numbers[receiver],
-            wiring.contact_name(target),
-            numbers[sender],
-            wiring.contact_name(origin),
-            weight,
-        )
+        receiving = numbers[receiver], wiring.contact_name(target)
+        link = Link(*receiving, numbers[sender], wiring.contact_name(origin), weight)
         links.setdefault(heads[sender], []).append(link)
-    alike: dict[Any, list[list[int]]] = {}
+    alike: dict[tuple[Hashable, tuple[Link, ...]], list[list[int]]] = {}
     for head, numbers in members.items():
-        alike.setdefault((tuple(sorts[list(numbers)]), tuple(sorted(links[head]))), []).append(
-            list(numbers)
-        )
-    found += [(recipe(rows[0], joins), np.array(rows)) for (_, joins), rows in alike.items()]
-    return found, lanes
+        shape = tuple(sorts[list(numbers)]), tuple(sorted(links[head]))
+        alike.setdefault(shape, []).append(list(numbers))
+    return [(joins, rows) for (_, joins), rows in alike.items()]
 
 
-def _shared_methods(wiring: Wiring, heads: Indices, methods: list[Any], own: Indices) -> Indices:
+def _shared_methods(wiring: Wiring, heads: Indices, methods: list[Method], own: Indices) -> Indices:
     """A method that is named for one leaf holds for all that are linked to it. "auto" is 0."""
     named = np.zeros(len(heads), np.int64)
     np.maximum.at(named, heads, own)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
+from ...garbage import uncollected
 from ..core.records import Aggregate, World
 from . import cache, crossing, sources
 from .translator.module import Module
@@ -30,7 +31,7 @@ def routines(
     functions: tuple[FunctionType, ...], may_fuse: bool, constants: Constants = ()
 ) -> list[int]:
     """Each takes the world, a record (by default an aggregate), and a number."""
-    with _lock:  # the threads of a study all come for the same code at once
+    with _lock, uncollected():  # the threads of a study all come for the same code at once
         return _routines(functions, may_fuse, constants)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...conventions import EXACT, OVERFLOW, TAYLOR
+from ...conventions import BENDS, EXACT, OVERFLOW, SLOPES, TAYLOR
 from .records import Aggregate, World
 
 
@@ -14,6 +14,17 @@ def turn_flow(a: Aggregate) -> None:
         guard = a.guards[k]
         if guard.on_boundary:
             guard.stale = True
+
+
+def orient(world: World, a: Aggregate, guard: int) -> None:
+    """Set the side of a guard on its boundary, where the code for that is long and has waited."""
+    if not a.kind.has_slopes:
+        world.equip(world, a, SLOPES)
+    a.kind.by_slope(world, a, guard)
+    if a.guards[guard].side == 0.0:
+        if not a.kind.has_bends:
+            world.equip(world, a, BENDS)
+        a.kind.by_bend(world, a, guard)
 
 
 def exact(a: Aggregate, check: float) -> int:

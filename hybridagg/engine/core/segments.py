@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
-from ...conventions import EXACT, EXPAND, ORDER, SOLVER, TAYLOR
+from ...conventions import COLLOCATION, EXACT, EXPAND, ORDER, SERIES, SOLVER, TAPE, TAYLOR
 from ...hardware import per_kind
 from .agenda import reschedule
 from .clock import NEAR, add
@@ -18,9 +18,6 @@ from .zeno import note_crowding
 CURVES, CLEAR, AT_EDGE = range(3)
 """What a segment comes with: the guards' polynomials, or word that it has no root, or else,
 where the flow ends, roots at its very start."""
-
-TAPE, COLLOCATION, SERIES = range(3)
-"""What `World.equip` is asked for."""
 
 REVIEW, RARE_REVIEW = 16, 512
 """Steps between tests for stiffness, once a flow has been stiff and otherwise. Before the first

@@ -84,6 +84,7 @@ def gap(u: float, v: float) -> float:
 
 
 def brink(value: float, term: float) -> float:
+    """A sum, or 0 if it is below that by no more than a step's error in one of its terms."""
     return 0.0 if -1e-6 * abs(term) < value < 0.0 else value
 
 
@@ -288,7 +289,17 @@ PARTIAL = {name for name, function in FUNCTIONS.items() if function.safe is not 
 
 
 def partial_derivative(f: Node, i: int, divide: Divide) -> Value:
-    """Of a function by its argument number `i`. For a user's own it is a central difference."""
+    """Of an operation by its argument number `i`. For a user's function it is a difference."""
+    is_last = i == len(f.args) - 1
+    match f.op:
+        case "+" | "check":
+            return float(f.op == "+" or is_last)
+        case "-" | "neg":
+            return -1.0 if is_last else 1.0
+        case "*":
+            return f.args[1 - i]
+        case "/":
+            return -(f * divide(1.0, f.args[1])) if is_last else divide(1.0, f.args[1])
     if f.op in FUNCTIONS:
         return FUNCTIONS[f.op].slopes[i](f, *f.args, divide)
     step = 1e-6 * abs(f.args[i]) + 1e-12

@@ -6,15 +6,18 @@ bools, and fold as they meet, which is how a series is seen to end.
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 from .places import Place, Store
 
 Value: TypeAlias = Any
 """A `Node`, a float or a bool."""
+TRUTHS = ("<", "<=", "==", "!=", "not", "and", "or")
+"""The operations that give a bool."""
 
 
 class Node:
@@ -36,7 +39,7 @@ class Node:
     op: str
     args: tuple[Value, ...]
     detail: Any
-    _made: ClassVar[weakref.WeakValueDictionary[Any, Node]] = weakref.WeakValueDictionary()
+    _made: ClassVar[weakref.WeakValueDictionary[Hashable, Node]] = weakref.WeakValueDictionary()
 
     def __new__(cls, op: str, args: tuple[Value, ...] = (), detail: Hashable = None) -> Node:
         node = cls._made.get((op, args, detail))
@@ -45,7 +48,7 @@ class Node:
             node.op, node.args, node.detail = op, args, detail
         return node
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Node, (self.op, self.args, self.detail)
 
     def __add__(self, other: Value) -> Value:
@@ -158,6 +161,15 @@ def total(terms: Sequence[Value]) -> Value:
     return total(terms[:half]) + total(terms[half:])
 
 
+def smallest(values: Iterable[Value]) -> Value:
+    """Like `min`, it passes over any NaN but the first value."""
+    return functools.reduce(lambda x, y: select(compare(y, "<", x), y, x), values)
+
+
+def largest(values: Iterable[Value]) -> Value:
+    return functools.reduce(lambda x, y: select(compare(x, "<", y), y, x), values)
+
+
 def ratio(numerator: Value, denominator: Value) -> Value:
     """A quotient that is 0 where the denominator is."""
     return numerator / select(compare(denominator, "==", 0.0), math.inf, denominator)
@@ -172,15 +184,25 @@ def lane(whole: Value, number: int) -> Value:
     return Node("lane", (whole,), number) if isinstance(whole, Node) else whole
 
 
-def walk(values: Iterable[Value], skip: Callable[[Node], bool] | None = None) -> Iterator[Node]:
-    """Every node that `values` need, once, and each after its arguments."""
+def walk(
+    values: Iterable[Value],
+    skip: Callable[[Node], bool] | None = None,
+    rates: Mapping[Node, Value] | None = None,
+) -> Iterator[Node]:
+    """Every node that `values` need, once, and each after its arguments.
+
+    With `rates`, a state needs its rate, and comes after that unless they form a cycle.
+    """
     seen: set[Node] = set()
-    stack = [(value, False) for value in reversed(list(values))]
-    while stack:
-        node, ready = stack.pop()
-        if ready:
+    stack: list[tuple[Value, Iterator[Value]]] = [(None, iter(values))]
+    while True:
+        for arg in stack[-1][1]:
+            if type(arg) is Node and arg not in seen and not (skip and skip(arg)):
+                seen.add(arg)
+                stack.append((arg, iter([rates[arg]] if rates and arg in rates else arg.args)))
+                break
+        else:
+            node = stack.pop()[0]
+            if not stack:
+                return
             yield node
-        elif isinstance(node, Node) and node not in seen and not (skip and skip(node)):
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(node.args))

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .functions import FUNCTIONS
-from .graph import Node, Value, any_of, call, compare, select, walk
+from .graph import Node, Value, any_of, call, compare, largest, select, walk
 from .series import Expansion
 
 ZONE = 40.0
@@ -26,11 +26,18 @@ EXPONENT, DENOMINATOR, ROOT = "exponent", "denominator", "root"
 _SATURATING = {name: function.pulse for name, function in FUNCTIONS.items() if function.pulse}
 _TRANSCENDENTAL = FUNCTIONS.keys() - {"pow", "atan2", "abs", "share"}
 _HIGH_POWER = 64
+"""Beyond it, a power of a value near 1 is a narrow pulse."""
 
 
 class Pulse(NamedTuple):
     sort: str
     value: Value
+
+    @property
+    def room(self) -> Value:
+        """How far its value may move in a step."""
+        size = abs(self.value)
+        return largest([0.0, size - ZONE]) + STRIDE if self.sort == EXPONENT else size
 
 
 def find_pulses(formulas: Iterable[tuple[Value, Value]], expansion: Expansion) -> list[Pulse]:

@@ -1,7 +1,8 @@
 """Taylor recurrences as a short list of steps, each of which holds for every order and lane.
 
 Term 0 of every register comes from its formula. A later term of one that moves is a sum of
-`Step`s. Sums and constant factors take no register, since they fold into those steps.
+`Convolution`s. Sums and constant factors take no register, since they fold into those steps.
+`series.Expansion` writes out each order apart, so its code is quicker but serves only one instance.
 """
 
 from __future__ import annotations
@@ -13,9 +14,7 @@ from typing import NamedTuple
 
 from ...conventions import CHAIN, ORDER, PRODUCT, SCALE
 from .functions import partial_derivative
-from .graph import Node, Value, select
-
-_TRUTHS = ("<", "<=", "==", "!=", "not", "and", "or")
+from .graph import TRUTHS, Node, Value, select
 
 
 class Register(NamedTuple):
@@ -29,8 +28,8 @@ class Register(NamedTuple):
 ONES = Register(1.0, False)
 
 
-class Step(NamedTuple):
-    """Adds `factor` times a convolution, whose `sort` is explained in `conventions`."""
+class Convolution(NamedTuple):
+    """One step. It is added `factor` times, and its `sort` is explained in `conventions`."""
 
     sort: int
     left: Register
@@ -45,7 +44,7 @@ class Recurrences:
         self._parts: dict[Node, dict[Node, Value]] = {}
 
     def moves(self, value: Value) -> bool:
-        if not isinstance(value, Node) or value.op in _TRUTHS:
+        if not isinstance(value, Node) or value.op in TRUTHS:
             return False
         if value not in self._moves:
             self._moves[value] = any(map(self.moves, value.args))
@@ -58,9 +57,11 @@ class Recurrences:
             return Register(parts[0][0], True), parts[0][1]
         return Register(value, True), 1.0
 
-    def steps(self, wanted: Iterable[Register], known: set[Register]) -> dict[Register, list[Step]]:
+    def steps(
+        self, wanted: Iterable[Register], known: set[Register]
+    ) -> dict[Register, list[Convolution]]:
         """For these registers and all that they need beyond the `known`, in a working order."""
-        found: dict[Register, list[Step]] = {}
+        found: dict[Register, list[Convolution]] = {}
         # The chain rule reads only earlier terms of a slope, which can therefore come afterwards.
         waiting = deque((register, 0) for register in wanted)
 
@@ -79,20 +80,20 @@ class Recurrences:
             add(*waiting.popleft())
         return found
 
-    def _steps(self, register: Register) -> list[Step]:
+    def _steps(self, register: Register) -> list[Convolution]:
         f, parts = register.value, self._linear(register.value)
         if f not in parts or register.use is not None:
             return [_scaled(factor, part) for part, factor in parts.items()]
         if f.op == "*":
             (left, x), (right, y) = map(_multiple, f.args)
-            return [Step(PRODUCT, left, right, x * y)]
+            return [Convolution(PRODUCT, left, right, x * y)]
         steps = []
         for i, arg in enumerate(f.args):
             if self.moves(arg):
-                slope, (right, factor) = _slope(f, i), self.curve(arg)
+                slope, (right, factor) = partial_derivative(f, i, _divide), self.curve(arg)
                 if self.moves(slope) and f.op != "python":
                     left, more = _multiple(slope)
-                    steps.append(Step(CHAIN, left, right, factor * more))
+                    steps.append(Convolution(CHAIN, left, right, factor * more))
                 else:
                     steps.append(_scaled(slope * factor, right.value))
         return steps
@@ -124,6 +125,11 @@ class Recurrences:
         return {f: 1.0}
 
 
+def _divide(above: Value, below: Value) -> Value:
+    """A constant 0 below is a fault only if it is ever evaluated."""
+    return Node("/", (above, below)) if below == 0.0 else above / below
+
+
 def _multiple(value: Node) -> tuple[Register, float]:
     """A register, and a factor that makes all its terms those of `value`."""
     if value.op == "neg" or (value.op == "*" and not isinstance(value.args[0], Node)):
@@ -131,14 +137,7 @@ def _multiple(value: Node) -> tuple[Register, float]:
     return Register(value, True), 1.0
 
 
-def _scaled(factor: Value, part: Node) -> Step:
+def _scaled(factor: Value, part: Node) -> Convolution:
     if isinstance(factor, Node):
-        return Step(SCALE, Register(factor, False), Register(part, True))
-    return Step(SCALE, ONES, Register(part, True), factor)
-
-
-def _slope(f: Node, i: int) -> Value:
-    if f.op != "/":
-        return partial_derivative(f, i, operator.truediv)
-    inverse = Node("/", (1.0, f.args[1]))
-    return -(f * inverse) if i else inverse
+        return Convolution(SCALE, Register(factor, False), Register(part, True))
+    return Convolution(SCALE, ONES, Register(part, True), factor)

@@ -12,20 +12,31 @@ _OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "step", "scale
 _CANCELLING = {"+", "-", *(name for name, function in FUNCTIONS.items() if function.cancels)}
 
 
-def magnitude(value: Value, known: dict[Node, Value] | None = None) -> Value:
+class Magnitudes:
+    """Gives the `magnitude` of many values, and works out what they share only once."""
+
+    def __init__(self) -> None:
+        self.known: dict[Node, Value] = {}
+        self._inexact: set[Value] = set()
+        """Those whose error may far exceed ε times their value."""
+
+    def __call__(self, value: Value) -> Value:
+        known, inexact = self.known, self._inexact
+        if not isinstance(value, Node):
+            return abs(value)
+        for f in walk([value], known.__contains__):
+            if f.op in _OPAQUE:
+                known[f] = abs(f)
+                continue
+            if f.op in _CANCELLING or not inexact.isdisjoint(f.args):
+                inexact.add(f)
+            known[f] = _size(f, [known[x] if x in known else abs(x) for x in f.args], inexact)
+        return known[value]
+
+
+def magnitude(value: Value) -> Value:
     """The size of the terms of `value`. Its rounding error is a small multiple of ε times this."""
-    known = {} if known is None else known
-
-    def size(part: Value) -> Value:
-        return known[part] if isinstance(part, Node) else abs(part)
-
-    inexact: set[Value] = set()  # those whose error may far exceed ε times their value
-    for f in walk([value]):
-        if f.op in _CANCELLING or (f.op not in _OPAQUE and not inexact.isdisjoint(f.args)):
-            inexact.add(f)
-        if f not in known:
-            known[f] = _size(f, [*map(size, f.args)], inexact) if f.op not in _OPAQUE else abs(f)
-    return size(value)
+    return Magnitudes()(value)
 
 
 def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:

@@ -11,8 +11,11 @@ from .functions import FUNCTIONS, Divide, partial_derivative
 from .graph import Node, Value, bundle, lane, ratio, select, walk
 
 FEW_STATES = 5
+"""With no more, time among them, terms are arranged so that each waits least for the last."""
 
 _LINEAR = ("+", "-", "neg", "lane", "bundle")
+_LINEAR_IF_FIXED = {"/": 1, "share": 1, "select": 0}
+"""Operations that are linear while the argument with this number does not move."""
 
 
 class Expansion:
@@ -43,9 +46,12 @@ class Expansion:
 
     def degree(self, value: Value) -> float:
         """As a polynomial in time; infinite if it is none."""
-        if not self._degrees:
-            self._settle_degrees()
-        return self._degree(value, self._degrees)
+        if not isinstance(value, Node):
+            return 0
+        if value not in self._degrees:
+            for node in walk([value], self._degrees.__contains__, self.rates):
+                self._degrees[node] = self._degree(node)
+        return self._degrees[value]
 
     def rough_nodes(self, values: Iterable[Value]) -> Iterable[Node]:
         """Those that the Taylor method cannot expand."""
@@ -56,34 +62,18 @@ class Expansion:
             if not smooth and any(self.degree(arg) > 0 for arg in node.args):
                 yield node
 
-    def _settle_degrees(self) -> None:
-        """Raise the states' degrees until they hold. Those in a cycle pass any limit."""
-        degrees: dict[Node, float] = dict.fromkeys(self.rates, 0)
-        while True:
-            known = dict(degrees)
-            raised = {
-                leaf: 0 if rate == 0.0 else self._degree(rate, known) + 1
-                for leaf, rate in self.rates.items()
-            }
-            raised = {leaf: inf if degree > ORDER else degree for leaf, degree in raised.items()}
-            if raised == degrees:
-                self._degrees = known
-                return
-            degrees = raised
-
-    def _degree(self, value: Value, known: dict[Node, float]) -> float:
-        if not isinstance(value, Node):
-            return 0
-        if value not in known:
-            parts = [self._degree(arg, known) for arg in value.args]
-            fixed = {"/": 1, "share": 1, "select": 0}.get(value.op)
-            if value.op == "*":
-                known[value] = sum(parts)
-            elif value.op in _LINEAR or (fixed is not None and parts[fixed] == 0):
-                known[value] = max(parts)
-            else:
-                known[value] = inf if any(parts) else 0
-        return known[value]
+    def _degree(self, f: Node) -> float:
+        """From those of its arguments. One that has none yet is in a cycle, which has no limit."""
+        args = [self.rates[f]] if f in self.rates else f.args
+        parts = [self._degrees.get(arg, inf) if isinstance(arg, Node) else 0 for arg in args]
+        if f in self.rates:
+            return 0 if args[0] == 0.0 else parts[0] + 1 if parts[0] < ORDER else inf
+        if f.op == "*":
+            return sum(parts)
+        fixed = _LINEAR_IF_FIXED.get(f.op)
+        if f.op in _LINEAR or (fixed is not None and parts[fixed] == 0):
+            return max(parts)
+        return inf if any(parts) else 0
 
     def term(self, value: Value, k: int) -> Value:
         if k == 0:
@@ -126,20 +116,12 @@ class Expansion:
     def _slopes(self, f: Node) -> list[tuple[Value, Value]]:
         """Each argument that moves, with the derivative by it."""
         u, v = f.args[0], f.args[-1]
-        if f.op in ("+", "-", "neg"):
-            slopes: list[Value] = [-1.0] if f.op == "neg" else [1.0, 1.0 if f.op == "+" else -1.0]
-        elif f.op == "*":
-            return [(u, 2.0 * u)] if u is v else [(u, v), (v, u)]
-        elif f.op == "share" and self.degree(v) == 0:
-            slopes = [ratio(1.0, v), 0.0]
-        elif f.op == "/":
-            slopes = [self.divide(1.0, v), -(f * self.divide(1.0, v))]
-        else:
-            slopes = [
-                self.degree(arg) > 0 and partial_derivative(f, i, self.divide)
-                for i, arg in enumerate(f.args)
-            ]
-        return [pair for pair in zip(f.args, slopes, strict=True) if self.degree(pair[0]) > 0]
+        if f.op == "*" and u is v:
+            return [(u, 2.0 * u)]
+        if f.op == "share" and self.degree(v) == 0:
+            return [(u, ratio(1.0, v))]
+        moving = [(i, arg) for i, arg in enumerate(f.args) if self.degree(arg) > 0]
+        return [(arg, partial_derivative(f, i, self.divide)) for i, arg in moving]
 
     def _older(self, f: Node, k: int) -> Value:
         """The part of term k that needs no term k of an argument."""

@@ -6,9 +6,7 @@ import heapq
 from collections.abc import Sequence
 
 from .functions import partial_derivative
-from .graph import Node, Value, ratio, select, walk
-
-_STEPPED = ("<", "<=", "==", "!=", "and", "or", "not", "call")
+from .graph import TRUTHS, Node, Value, ratio, select, walk
 
 
 def jacobian(rates: Sequence[Value], states: Sequence[Node]) -> dict[tuple[int, int], Value]:
@@ -18,27 +16,14 @@ def jacobian(rates: Sequence[Value], states: Sequence[Node]) -> dict[tuple[int, 
         if f.op == "select":
             yes, no = (slopes.get(arg, {}) for arg in f.args[1:])
             slopes[f] = {j: select(f.args[0], yes.get(j, 0.0), no.get(j, 0.0)) for j in yes | no}
-        elif f.args and f.op not in _STEPPED:
+        elif f.args and f.op not in (*TRUTHS, "call"):
             own = slopes[f] = {}
             for i, arg in enumerate(f.args):
-                factor = _partial(f, i) if slopes.get(arg) else 0.0
+                factor = partial_derivative(f, i, ratio) if slopes.get(arg) else 0.0
                 for j, slope in slopes.get(arg, {}).items():
                     own[j] = own.get(j, 0.0) + factor * slope
     rows = (slopes.get(rate, {}) for rate in rates)
     return {(i, j): x for i, row in enumerate(rows) for j, x in row.items() if x != 0.0}
-
-
-def _partial(f: Node, i: int) -> Value:
-    match f.op:
-        case "+" | "check":
-            return 1.0 if f.op == "+" or i == len(f.args) - 1 else 0.0
-        case "-" | "neg":
-            return -1.0 if i == len(f.args) - 1 else 1.0
-        case "*":
-            return f.args[1 - i]
-        case "/":
-            return (-f if i else 1.0) * ratio(1.0, f.args[1])
-    return partial_derivative(f, i, ratio)
 
 
 def eliminate(n: int, entries: Sequence[tuple[int, int]]) -> tuple[list[int], list[list[int]]]:

@@ -9,8 +9,8 @@ import functools
 from collections.abc import Iterable
 
 from ...conventions import ORDER
-from .graph import Node, Value, all_of, compare, read, select, walk
-from .pulses import EXPONENT, ROOT, STRIDE, ZONE, Pulse
+from .graph import Node, Value, all_of, compare, largest, read, select, smallest, walk
+from .pulses import ROOT, Pulse
 from .series import Expansion
 
 LONGEST = 12.0
@@ -26,14 +26,11 @@ def _log(value: Value) -> Node:
 
 
 def least(values: Iterable[Value]) -> Value:
+    """As a tree, whose comparisons need not wait for each other."""
     values = list(dict.fromkeys(values))
     if len(values) > 2:
         values = [least(values[::2]), least(values[1::2])]
-    return functools.reduce(lambda x, y: select(compare(x, "<", y), x, y), values)
-
-
-def _most(x: Value, y: Value) -> Value:
-    return select(compare(y, "<", x), x, y)
+    return smallest(values[::-1])
 
 
 def by_last_terms(terms: list[Value], floor: Value = None, count: int = 2) -> Value:
@@ -45,13 +42,13 @@ def by_last_terms(terms: list[Value], floor: Value = None, count: int = 2) -> Va
     tail = [(k, _log(terms[k])) for k in range(ORDER + 1 - count, ORDER + 1) if terms[k] != 0.0]
     if not tail:
         return LONGEST
-    absolute = _LOG_ATOL if floor is None else _most(_log(floor), _LOG_ATOL)
-    allowed = [_most(_log(terms[0]) + _LOG_RTOL, absolute), _log(terms[1]) + _LOG_RTOL]
+    absolute = _LOG_ATOL if floor is None else largest([_LOG_ATOL, _log(floor)])
+    allowed = [largest([absolute, _log(terms[0]) + _LOG_RTOL]), _log(terms[1]) + _LOG_RTOL]
     steps = [
         least((allowed[j] - size) * (1 / (k - j)) + _leeway(k, j) for k, size in tail)
         for j in (0, 1)
     ]
-    return _most(*steps)
+    return largest(steps[::-1])
 
 
 def _leeway(k: int, j: int) -> Value:
@@ -67,16 +64,14 @@ def by_growth(terms: list[Value]) -> Value:
         return LONGEST
     last = _log(terms[ORDER])
     falls = [(_log(terms[ORDER - k]) - last) * (1 / k) for k in range(1, 5)]
-    falling = functools.reduce(_most, falls) + 1.0
+    falling = functools.reduce(lambda x, y: largest([y, x]), falls) + 1.0
     vanish = all_of(compare(term, "==", 0.0) for term in terms[-2:])
     probe = select(_FRESH, -20.0, _log(_SPAN) + 3.0)
     return select(vanish, probe, select(compare(last, "<", _LOG_ATOL), LONGEST, falling))
 
 
 def by_pulse(pulse: Pulse, terms: list[Value]) -> Value:
-    room = abs(terms[0])
-    if pulse.sort == EXPONENT:
-        room = _most(room - ZONE, 0.0) + STRIDE
+    room = pulse._replace(value=terms[0]).room
     # The moves of a root must add up to less than its room: past zero its series would not notice.
     margin = 1.0 if pulse.sort == ROOT else 0.5
     moves = [

@@ -28,6 +28,7 @@ from ..form.conditions import Conditions, GuardSpec
 from ..form.form import Rule
 from ..form.leaves import Leaf
 from ..form.steps import Nested
+from .motion import Motions
 from .scans import write_scans
 from .tables import FEW, Tables
 from .triggers import JUST_FIRED, Triggers
@@ -44,9 +45,9 @@ class EventSource:
         self, tables: Tables, cells: Cells, conditions: Conditions, regimes: list[Regime]
     ) -> None:
         self.tables, self.out, self.cells, self.conditions = tables, tables.out, cells, conditions
-        self.form, self.value = form, _ = cells.form, cells.value
+        self.form, self.value, form = cells.form, cells.value, cells.form
         self.guards = list(conditions.guards.values())
-        self.triggers = Triggers(tables, cells, conditions, regimes)
+        self.motions = Motions(tables, cells, regimes, self.guards)
         self.flow_reads = set(form.rates).union(
             *(rate.free_symbols for rate in form.rates.values()),
             *(regime.known for regime in regimes),  # a solver holds its regime's guards too
@@ -72,7 +73,7 @@ class EventSource:
         tables, capture, rules = self.tables, self.out.capture, self.form.rules
         write_scans(self.out, self.cells)
         self._start()
-        self.triggers.write()
+        Triggers(self.motions, self.conditions).write()
         takers: list[list[int]] = [[] for _ in range(self.form.n_inputs)]
         for number, rule in enumerate(rules):
             if rule.input is not None:
@@ -123,10 +124,9 @@ class EventSource:
         """Everything is read first, then written. Only `ha.new` is read afterwards."""
         out, leaves = self.out, self.cells.leaves
         writes = sorted(rule.writes, key=self.cells.slots.__getitem__)
-        signals = [value for values in rule.emit.values() for value in values]
-        early = [value for value in signals if not value.has(New)]
+        early = [value for value in rule.sent if not value.has(New)]
         arguments = [arg for call in rule.calls for arg in call.formulas]
-        kept = [x for x in writes if any(value.has(New) and value.has(x) for value in signals)]
+        kept = [x for x in writes if any(value.has(New) and value.has(x) for value in rule.sent)]
         formulas = list(dict.fromkeys([*rule.jump.values(), *early, *arguments, *kept]))
         values = out.hold([_checked(self.value(formula)) for formula in formulas])
         held = dict(zip(formulas, values, strict=True))
@@ -157,14 +157,13 @@ class EventSource:
     def _emit(
         self, rule: Rule, held: dict[sympy.Expr, Value], before: dict[ModelSymbol, Value]
     ) -> None:
-        out, signals = self.out, sympy.Tuple(*itertools.chain(*rule.emit.values()))
+        out, signals = self.out, sympy.Tuple(*rule.sent)
         news = {each: self.value(each.args[0]) for each in signals.atoms(New)}
         mixed = self.cells.translator(before | news)
         for output, values in rule.emit.items():
             for j, value in enumerate(values):
-                out.do(
-                    held[value] if value in held else _checked(mixed(value)), read("outgoing", j)
-                )
+                sent = held[value] if value in held else _checked(mixed(value))
+                out.do(sent, read("outgoing", j))
             tally = self.form.tallies.get(output, {})
             for cell, value in zip(tally, out.hold(map(self.value, tally.values())), strict=True):
                 out.do(value, self.cells.leaves[cell])
@@ -235,7 +234,7 @@ class EventSource:
 
     def _land(self, residual: sympy.Expr, actions: list[Action]) -> None:
         self._act(actions)
-        moving = [symbol for symbol in residual.free_symbols if self.form.moves(symbol)]
+        moving = list(self.form.moving_in(residual))
         if len(moving) == 1 and moving[0] in self.form.rates:
             level, term = residual.as_independent(moving[0], as_Add=True)
             factor, state = term.as_independent(moving[0], as_Add=False)

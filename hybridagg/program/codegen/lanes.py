@@ -36,32 +36,24 @@ def _write_stage(
 ) -> None:
     used = dict.fromkeys(targets)
     made: dict[Value, Value] = {}
+
+    def in_lane(value: Value) -> Value:
+        if value not in given:
+            return made.get(value, value)
+        used[given[value]] = None
+        return read("name", field=f"w[r{numbers[given[value]]} + i]")
+
     for node in walk([target.value for target in targets], given.__contains__):
-        used |= {given[arg]: None for arg in node.args if arg in given}
-        args = tuple(_in_lane(arg, numbers, given, made) for arg in node.args)
+        args = tuple(map(in_lane, node.args))
         # A slope that has no value must not cost the lane its other values.
         made[node] = Node("divide" if node.op == "/" else node.op, args, node.detail)
-    used |= {given[target.value]: None for target in targets if target.value in given}
-    values = [_in_lane(target.value, numbers, given, made) for target in targets]
+    values = [in_lane(target.value) for target in targets]
     straight = all(node.op != "python" for node in made)
     signature = f"stage_{number}(world, a, w, places, count)"
     with out.function(signature, "Term 0 of some registers, or NaN if it has no value.", straight):
         for register in used:
             out.line(f"r{numbers[register]} = places[{numbers[register]}]")
-        with out.block("for i in range(count)"):
-            with out.block("try"):
-                for target, value in zip(targets, out.hold(values), strict=True):
-                    out.statement(f"w[r{numbers[target]} + i] = {{}}", value)
-            with out.block("except (ArithmeticError, ValueError)"):
-                out.line("".join(f"w[r{numbers[target]} + i] = " for target in targets) + "nan")
-
-
-def _in_lane(
-    value: Value,
-    numbers: Mapping[Register, int],
-    given: Mapping[Node, Register],
-    made: Mapping[Value, Value],
-) -> Value:
-    if value in given:
-        return read("name", field=f"w[r{numbers[given[value]]} + i]")
-    return made.get(value, value)
+        places = [f"w[r{numbers[target]} + i]" for target in targets]
+        with out.block("for i in range(count)"), out.attempt(" = ".join([*places, "nan"])):
+            for place, value in zip(places, out.hold(values), strict=True):
+                out.statement(f"{place} = {{}}", value)

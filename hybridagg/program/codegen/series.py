@@ -2,29 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from ...conventions import EXACT, ORDER, SOLVER, STAGES
+from ...conventions import EXACT, ORDER, SOLVER, STAGES, TAYLOR
 from ..algebra import step_rule
 from ..algebra.bundles import BundledExpansion
-from ..algebra.graph import (
-    AGGREGATE,
-    WORLD,
-    Node,
-    Value,
-    integer,
-    invoke,
-    read,
-    select,
-    total,
-    walk,
-)
+from ..algebra.graph import AGGREGATE, WORLD, Node, Value, invoke, read, select, total, walk
 from ..algebra.pulses import Pulse, find_pulses
 from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
-from ..form.actions import Effect
 from ..form.flows import Flow
 from .tape import LONGEST_UNROLLED, Tape, write_looped
 from .writer import Writer
@@ -36,46 +22,21 @@ Targets = dict[Node, Value]
 """Values, by the place that each goes to."""
 
 
-class Case(NamedTuple):
-    """What a routine returns for one flow, and what it does first."""
-
-    result: Value
-    effect: Effect | None = None
-
-
 def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape) -> None:
     """`expand`, and a function without branches for each series. A long one goes on `tape`."""
-    cases: list[tuple[Value, Case]] = []
+    cases: list[tuple[Value, tuple[Value, int | None]]] = []
     for number, flow in enumerate(flows):
-        if flow.method == SOLVER:
-            case = Case(read("name", field="SOLVER"))
-        elif flow.method == EXACT and not flow.states + flow.residuals:
-            case = Case(read("name", field="EXACT"))
-        else:
-            call = _write_series(out, str(number), flow, terms, tape)
+        verdict, degree = read("name", field="SOLVER" if flow.method == SOLVER else "EXACT"), None
+        if flow.method == TAYLOR or (flow.method == EXACT and flow.states + flow.residuals):
+            call, degree = _write_series(out, str(number), flow, terms, tape), flow.degree
             verdict = invoke("exact" if flow.method == EXACT else "stepped", AGGREGATE, call)
-            case = Case(verdict, Effect(integer(flow.degree), read("aggregate", field="degree")))
-        cases.append((flow.regime.condition, case))
-    summary, failure = "U: the polynomials of the next segment.", read("name", field="OVERFLOW")
-    _write_choice(out, "expand(world, a, _)", summary, cases, Case(failure))
-
-
-def _write_choice(
-    out: Writer, signature: str, summary: str, cases: list[tuple[Value, Case]], failure: Case
-) -> None:
-    """`failure` is for a formula that has no value."""
-
-    def write(case: Case) -> None:
-        if case.effect is not None:
-            out.do(*case.effect)
-        out.statement("return {}", case.result)
-
-    with out.routine(signature, summary):
-        with out.block("try"):
-            for case in out.cases(cases):
-                write(case)
-        with out.block("except (ArithmeticError, ValueError)"):
-            write(failure)
+        cases.append((flow.regime.condition, (verdict, degree)))
+    summary = "U: the polynomials of the next segment."
+    with out.routine("expand(world, a, _)", summary), out.attempt("return OVERFLOW"):
+        for verdict, degree in out.cases(cases):
+            if degree is not None:
+                out.line(f"a.degree = {degree}")
+            out.statement("return {}", verdict)
 
 
 def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape) -> Node:
@@ -172,7 +133,7 @@ def _step(limits: list[Value], check: Value) -> Value:
 def along_source(flows: list[Flow], terms: int, tape: Tape) -> str:
     """The guards along the polynomials that the implicit method gives the states."""
     out = Writer()
-    cases: list[tuple[Value, Case]] = []
+    cases: list[tuple[Value, Node]] = []
     for number, flow in enumerate(flows):
         read_by_guards = set(walk(flow.residuals))
         given = {
@@ -188,7 +149,10 @@ def along_source(flows: list[Flow], terms: int, tape: Tape) -> str:
         is_long = len([*walk([*targets.values(), step])]) > LONGEST_ALONG
         kernel = str(number), "Returns how far they hold, in units.", targets, step
         call = _write_looped(out, tape, *kernel) if is_long else _write_kernel(out, *kernel)
-        cases.append((flow.regime.condition, Case(integer(0), Effect(call, SPAN))))
-    failure = Case(integer(0), Effect(math.nan, SPAN))
-    _write_choice(out, "along(world, a, _)", "For the flow that holds.", cases, failure)
+        cases.append((flow.regime.condition, call))
+    with out.routine("along(world, a, _)", "For the flow that holds."):
+        with out.attempt("a.span = nan"):
+            for call in out.cases(cases):
+                out.do(call, SPAN)
+        out.line("return 0")
     return out.source()

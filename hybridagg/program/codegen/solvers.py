@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..algebra.graph import Node, Value, select
+from ..algebra.graph import Value, select
 from ..algebra.pulses import ROOT
-from ..algebra.rounding import magnitude
+from ..algebra.rounding import Magnitudes
 from ..algebra.series import Expansion
 from ..form.cells import Cells
 from ..form.conditions import Conditions
@@ -75,8 +75,7 @@ def jacobian_source(flow: Flow) -> str:
 
 
 def sizes_of(values: list[Value]) -> list[Value]:
-    known: dict[Node, Value] = {}
-    return [magnitude(value, known) for value in values]
+    return [*map(Magnitudes(), values)]
 
 
 def _write_list(out: Writer, signature: str, summary: str, *lists: list[Value]) -> None:

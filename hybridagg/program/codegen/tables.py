@@ -16,7 +16,7 @@ FEW = 24
 """So many blocks are written out, with their numbers in place, which is quicker to run."""
 
 
-class Shape:
+class Family:
     """Blocks of the same `shape`. A row has a column for each hole in which they differ."""
 
     def __init__(self, number: int, blocks: list[Block]) -> None:
@@ -27,11 +27,10 @@ class Shape:
 
 
 class Tables:
-    """`words` becomes `Kind.table`. Floats that differ are added to `constants`."""
+    """`words` becomes `Kind.table`, and `constants`, with the floats that differ, its namesake."""
 
-    def __init__(self, out: Writer, constants: list[float]) -> None:
-        self.out, self.constants = out, constants
-        self.words: list[int] = []
+    def __init__(self, constants: Sequence[float], words: Sequence[int] = ()) -> None:
+        self.out, self.constants, self.words = Writer(), [*constants], [*words]
         self._floats: dict[str, int] = {}
         self._sequences: dict[tuple[Block, ...], int] = {}
 
@@ -49,7 +48,7 @@ class Tables:
             return
         is_shared = len(blocks) > FEW
         shapes = _shapes(blocks) if is_shared else {}
-        own = [*shapes.values()] or [Shape(k, [block]) for k, block in enumerate(blocks)]
+        own = [*shapes.values()] or [Family(k, [block]) for k, block in enumerate(blocks)]
         for shape in own:
             about = (
                 f"For a {argument} of one shape." if is_shared else f"{argument} {shape.number}."
@@ -61,13 +60,9 @@ class Tables:
             if not is_shared:
                 out.line(f"return {name.upper()}[{argument}](world, a, 0)")
                 return
-            chosen = [shapes[block.shape] for block in blocks]
-            rows = map(self._rows, chosen, ([block] for block in blocks))
-            pairs = [
-                word
-                for shape, row in zip(chosen, rows, strict=True)
-                for word in (shape.number, row)
-            ]
+            pairs = []
+            for block in blocks:
+                pairs += [shapes[block.shape].number, self._rows(shapes[block.shape], [block])]
             out.line(f"table, at = a.kind.table, {self.add(pairs)} + 2 * {argument}")
             out.line(f"return {name.upper()}[table[at]](world, a, table[at + 1])")
 
@@ -111,7 +106,7 @@ class Tables:
         names = "".join(f"{name}_{k}, " for k in range(count))
         self.out.lines += ["", "", f"{name.upper()} = ({names.strip()})"]
 
-    def _rows(self, shape: Shape, blocks: list[Block]) -> int:
+    def _rows(self, shape: Family, blocks: list[Block]) -> int:
         rows = ([self._word(block.holes[k]) for k in shape.varying] or [0] for block in blocks)
         return self.add([*itertools.chain(*rows)])
 
@@ -123,7 +118,7 @@ class Tables:
             self.constants.append(hole)
         return self._floats[repr(hole)]
 
-    def _paste(self, shape: Shape) -> None:
+    def _paste(self, shape: Family) -> None:
         out, texts = self.out, {}
         for column, k in enumerate(shape.varying):
             hole, name = shape.first.holes[k], f"c{column}"
@@ -138,8 +133,8 @@ class Tables:
         out.paste(shape.first, texts)
 
 
-def _shapes(blocks: list[Block]) -> dict[tuple[str, ...], Shape]:
+def _shapes(blocks: list[Block]) -> dict[tuple[str, ...], Family]:
     alike: dict[tuple[str, ...], list[Block]] = {}
     for block in blocks:
         alike.setdefault(block.shape, []).append(block)
-    return {lines: Shape(k, each) for k, (lines, each) in enumerate(alike.items())}
+    return {lines: Family(k, each) for k, (lines, each) in enumerate(alike.items())}

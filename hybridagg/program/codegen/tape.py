@@ -63,7 +63,7 @@ class Tape:
         return len(self.words) - len(words)
 
 
-class Passes:
+class Sweeps:
     """The passes that compute `values`. One is its formula, its width, a target, and operands."""
 
     def __init__(self, tape: Tape, values: list[Value]) -> None:
@@ -134,7 +134,7 @@ def write_looped(
 ) -> None:
     """The function `name(world, a, t)`, which assigns `targets` and returns `result`."""
     *values, result = Bundler().sort([*targets.values(), result])
-    passes = Passes(tape, [*values, result])
+    passes = Sweeps(tape, [*values, result])
     about = "Each pass is one operation on many values."
     with out.function(f"{name}_passes(tape, w)", about, straight=True):
         _write_passes(out, tape, passes.passes)

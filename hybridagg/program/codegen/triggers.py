@@ -15,11 +15,11 @@ from ..algebra.graph import (
     read,
     select,
 )
-from ..form.cells import Cells, Regime
+from ..algebra.rounding import magnitude
 from ..form.conditions import Conditions, GuardSpec, visits
 from ..form.linear import Unknown
 from .motion import Motions
-from .tables import FEW, Tables
+from .tables import FEW
 from .writer import Block
 
 JUST_FIRED = read("name", field="JUST_FIRED")
@@ -27,19 +27,15 @@ RUNG = read("aggregate", field="rung")
 
 
 class Triggers:
-    def __init__(
-        self, tables: Tables, cells: Cells, conditions: Conditions, regimes: list[Regime]
-    ) -> None:
-        self.tables, self.out, self.cells, self.conditions = tables, tables.out, cells, conditions
-        self.form, self.motions = cells.form, Motions(cells, regimes, conditions.guards.values())
+    def __init__(self, motions: Motions, conditions: Conditions) -> None:
+        self.tables, self.out, self.cells = motions.tables, motions.out, motions.cells
+        self.form, self.motions, self.conditions = conditions.form, motions, conditions
         self.has_many_timers = self.form.n_timers > FEW_TIMERS
         """Then the first that is due is found among their times, and only its rules are asked."""
 
     def write(self) -> None:
         out, blocks = self.out, self._blocks()
-        for value, name in self.motions.routines.items():
-            with out.routine(f"{name}(world, a)", "A part of many motions."), out.eagerly(True):
-                out.statement("return {}", value)
+        self.motions.write_shared()
         refusable = self.has_many_timers and self._write_timed()
         with out.routine("choose(world, a, _)", "Z^Y: the first rule that is due."):
             if self.has_many_timers:
@@ -160,14 +156,7 @@ class Triggers:
                 out.do(invoke("ignore", guard.field()))
 
     def _look_at(self, guard: GuardSpec) -> None:
-        out, side = self.out, guard.field("side")
-        level = self.motions.level(guard.residual)
-        is_load = guard.residual.has(Unknown)
-        with out.branch(invoke("sense", WORLD, AGGREGATE, guard.field(), *level, is_load)):
-            for motion in out.cases(self.motions.of(guard)):
-                with out.eagerly(motion.is_pure):
-                    slope, noise = out.hold([motion.slope, motion.noise])
-                    out.do(invoke("heading", WORLD, guard.field(), slope, noise), side)
-                    with out.branch(compare(side, "==", 0.0)):
-                        way = invoke("bearing", guard.field(), slope, noise, motion.otherwise)
-                        out.do(way, side)
+        level, is_load = self.cells.value(guard.residual), guard.residual.has(Unknown)
+        arguments = WORLD, AGGREGATE, guard.field(), level, magnitude(level), is_load
+        with self.out.branch(invoke("sense", *arguments)):
+            self.motions.write(guard)

@@ -32,7 +32,9 @@ _SPELLING: dict[Store, str] = {
     "name": "",
 }
 _ATOM = 8
+"""How tightly a name or a call binds."""
 _LINE = 70
+"""A longer text gets a name, so that lines stay readable."""
 _REPEATED = 400
 """The longest text that is copied for each use."""
 _DEEPEST = 80
@@ -75,8 +77,8 @@ class Writer:
         self._body = 0
         self._used: dict[Place, None] = {}
         """By the latest function."""
-        self._holes: list[Hole] | None = None
-        """Of the block being captured."""
+        self._holes: dict[Place | tuple[int, Hole], int] | None = None
+        """Of the block being captured, with their marks. Each use of a number is a hole."""
 
     def source(self) -> str:
         return "\n".join(self.lines).strip() + "\n"
@@ -118,10 +120,11 @@ class Writer:
     def capture(self, write: Callable[..., object], *args: object) -> Block:
         """What `write(*args)` writes, to be pasted any number of times."""
         outer = self.lines, self._depth, self._holes, self._temporaries
-        self.lines, self._depth, self._holes = [], 0, []
+        self.lines, self._depth, self._holes = [], 0, {}
         self._temporaries, self.straight = 0, False
         write(*args)
-        block = Block(tuple(self.lines), tuple(self._holes), self._temporaries)
+        holes = tuple(x if isinstance(x, Place) else x[1] for x in self._holes)
+        block = Block(tuple(self.lines), holes, self._temporaries)
         self.lines, self._depth, self._holes, self._temporaries = outer
         return block
 
@@ -151,17 +154,23 @@ class Writer:
 
     def _filled(self, hole: Hole) -> str:
         """Its text or, in a block that is being captured, a mark for that."""
-        is_place = isinstance(hole, Place)
         is_fixed = isinstance(hole, Place) and hole.number is None and hole.store != "time"
         if self._holes is not None and not is_fixed:
-            if not (is_place and hole in self._holes):
-                self._holes.append(hole)
-                return f"{{{len(self._holes) - 1}}}"
-            return f"{{{self._holes.index(hole)}}}"
+            key = hole if isinstance(hole, Place) else (len(self._holes), hole)
+            return f"{{{self._holes.setdefault(key, len(self._holes))}}}"
         if not isinstance(hole, Place):
             return str(hole)
         self._used[hole] = None
         return _SPELLING[hole.store].format(hole.number)
+
+    @contextmanager
+    def attempt(self, *failure: str) -> Iterator[None]:
+        """With these lines for when a formula has no value."""
+        with self.block("try"):
+            yield
+        with self.block("except (ArithmeticError, ValueError)"):
+            for line in failure:
+                self.line(line)
 
     def cases(self, cases: list[tuple[Value, Case]]) -> Iterator[Case]:
         """Open a branch for each distinct case in turn. The last is what remains."""
@@ -189,7 +198,7 @@ class Writer:
         self.line(template.format(*self.texts(values)))
 
     def do(self, value: Value, target: Node | None = None) -> None:
-        """The statement of an `Effect`."""
+        """Write a `Statement`."""
         if target is not None:
             self.statement("{} = {}", target, value)
         else:
@@ -265,9 +274,8 @@ class Writer:
         if op == "read":
             return self.spell(node.detail), _ATOM
         if op == "integer":
-            return (
-                f"{node.detail:#x}" if node.detail >= 2**63 else self._filled(node.detail)
-            ), _ATOM
+            is_word = node.detail >= 2**63
+            return f"{node.detail:#x}" if is_word else self._filled(node.detail), _ATOM
         if binding == _ATOM:
             args = ", ".join(self._operand(arg, written, 0) for arg in node.args)
             if op == "python":

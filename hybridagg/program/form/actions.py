@@ -15,8 +15,8 @@ from ..algebra.places import Place
 from .leaves import QueueSlot, Translate
 
 
-class Effect(NamedTuple):
-    """One statement: `value` is stored at `target` or, with none, is a call to make."""
+class Statement(NamedTuple):
+    """`value` is stored at `target` or, with none, is a call to make."""
 
     value: Value
     target: Node | None = None
@@ -52,7 +52,7 @@ class Action:
     def provided(self, condition: Boolean) -> Self:
         return replace(self, condition=condition)
 
-    def effects(self, value: Translate) -> list[Effect]:
+    def effects(self, value: Translate) -> list[Statement]:
         """What it writes and calls, as values of the graph, which know whether they can fail."""
         raise TypeError(f"{type(self).__name__} is only a base class")
 
@@ -62,8 +62,8 @@ class Assign(Action):
     cell: ModelSymbol
     new: sympy.Expr
 
-    def effects(self, value: Translate) -> list[Effect]:
-        return [Effect(value(self.new), value(self.cell))]
+    def effects(self, value: Translate) -> list[Statement]:
+        return [Statement(value(self.new), value(self.cell))]
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,9 @@ class SetTimer(Action):
     timer: int
     routine: ClassVar[str]
 
-    def effects(self, value: Translate) -> list[Effect]:
+    def effects(self, value: Translate) -> list[Statement]:
         arguments = WORLD, AGGREGATE, integer(self.timer), *map(value, self.formulas)
-        return [Effect(invoke(self.routine, *arguments))]
+        return [Statement(invoke(self.routine, *arguments))]
 
 
 @dataclass(frozen=True)
@@ -138,9 +138,9 @@ class Turn(Action):
 
     stream: int
 
-    def effects(self, value: Translate) -> list[Effect]:
+    def effects(self, value: Translate) -> list[Statement]:
         counter = read("stream", self.stream)
-        return [Effect(invoke("turn", counter), counter)]
+        return [Statement(invoke("turn", counter), counter)]
 
 
 @dataclass(frozen=True)
@@ -159,9 +159,9 @@ class OnQueue(QueueAction):
     numbers: tuple[int, ...]
     values: sympy.Tuple
 
-    def effects(self, value: Translate) -> list[Effect]:
+    def effects(self, value: Translate) -> list[Statement]:
         arguments = *map(integer, self.numbers), *map(value, self.values)
-        return [Effect(invoke(self.routine, WORLD, read("queue", self.queue), *arguments))]
+        return [Statement(invoke(self.routine, WORLD, read("queue", self.queue), *arguments))]
 
 
 @dataclass(frozen=True)
@@ -170,17 +170,17 @@ class Push(QueueAction):
     entry: sympy.Tuple
     key: sympy.Expr
 
-    def effects(self, value: Translate) -> list[Effect]:
-        fields = [Effect(value(each), read("outgoing", j)) for j, each in enumerate(self.entry)]
-        return [*fields, Effect(invoke("push", WORLD, *self.queue.values(), value(self.key)))]
+    def effects(self, value: Translate) -> list[Statement]:
+        fields = [Statement(value(each), read("outgoing", j)) for j, each in enumerate(self.entry)]
+        return [*fields, Statement(invoke("push", WORLD, *self.queue.values(), value(self.key)))]
 
 
 @dataclass(frozen=True)
 class Pop(QueueAction):
     queue: QueueSlot
 
-    def effects(self, value: Translate) -> list[Effect]:
-        return [Effect(invoke("pop", WORLD, *self.queue.values()))]
+    def effects(self, value: Translate) -> list[Statement]:
+        return [Statement(invoke("pop", WORLD, *self.queue.values()))]
 
 
 @dataclass(frozen=True)
@@ -190,8 +190,8 @@ class Release(Action):
     guard: sympy.Expr
     side: sympy.Expr
 
-    def effects(self, value: Translate) -> list[Effect]:
-        return [Effect(invoke("release", value(self.guard), value(self.side)))]
+    def effects(self, value: Translate) -> list[Statement]:
+        return [Statement(invoke("release", value(self.guard), value(self.side)))]
 
 
 @dataclass(frozen=True)
@@ -201,8 +201,8 @@ class Switched(Action):
     guard: sympy.Expr
     is_kink: bool
 
-    def effects(self, value: Translate) -> list[Effect]:
-        return [Effect(invoke("switched", AGGREGATE, value(self.guard), self.is_kink))]
+    def effects(self, value: Translate) -> list[Statement]:
+        return [Statement(invoke("switched", AGGREGATE, value(self.guard), self.is_kink))]
 
 
 @dataclass(frozen=True)
@@ -211,7 +211,7 @@ class Perform(Action):
 
     script: int
 
-    def effects(self, value: Translate) -> list[Effect]:
+    def effects(self, value: Translate) -> list[Statement]:
         return [serve("perform", integer(self.script))]
 
 
@@ -219,7 +219,7 @@ class Perform(Action):
 class DeclineZeno(Action):
     """Tells the engine that no `on_zeno` of this aggregate can fire."""
 
-    def effects(self, value: Translate) -> list[Effect]:
+    def effects(self, value: Translate) -> list[Statement]:
         return [serve("inspect", read("name", field="DECLINED"))]
 
 
@@ -227,14 +227,14 @@ class DeclineZeno(Action):
 class Remove(Action):
     """The member leaves its population."""
 
-    def effects(self, value: Translate) -> list[Effect]:
+    def effects(self, value: Translate) -> list[Statement]:
         return [serve("populate", read("name", field="LEAVE"))]
 
 
 @dataclass(frozen=True)
 class Stop(Action):
-    def effects(self, value: Translate) -> list[Effect]:
-        return [Effect(True, read("world", field="stopped"))]
+    def effects(self, value: Translate) -> list[Statement]:
+        return [Statement(True, read("world", field="stopped"))]
 
 
 @dataclass(frozen=True)
@@ -244,10 +244,12 @@ class Fail(Action):
     fault: str
     offence: sympy.Expr = sympy.S.Zero
 
-    def effects(self, value: Translate) -> list[Effect]:
-        return [Effect(invoke("fail", WORLD, read("name", field=self.fault), value(self.offence)))]
+    def effects(self, value: Translate) -> list[Statement]:
+        return [
+            Statement(invoke("fail", WORLD, read("name", field=self.fault), value(self.offence)))
+        ]
 
 
-def serve(routine: str, number: Value) -> Effect:
+def serve(routine: str, number: Value) -> Statement:
     """The call of a routine that the world holds."""
-    return Effect(invoke(Place("world", field=routine), WORLD, AGGREGATE, number))
+    return Statement(invoke(Place("world", field=routine), WORLD, AGGREGATE, number))

@@ -5,9 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import sympy
 
@@ -17,7 +16,7 @@ from ..algebra.graph import TIME, Node, Value, all_of, any_of, compare, read, wa
 from .form import Form
 from .leaves import Translate
 from .parts import symbols_in
-from .translate import Translator
+from .translate import Callables, Translator
 
 MOST_REGIMES = 32
 """With more combinations of modes and switches, one formula chooses among them as it runs."""
@@ -34,13 +33,10 @@ class Cells:
         self.form = form
         still = [state for state in form.states if state not in form.rates]
         recorded = [state for state in still if state.role != "internal" or state in form.recorded]
-        internal = [
-            state for state in still if state.role == "internal" and state not in form.recorded
-        ]
-        self.variables = [*form.rates, *recorded, *internal, *form.parameters]
+        self.variables = [*dict.fromkeys([*form.rates, *recorded, *still]), *form.parameters]
         self.n_traced = len(form.rates) + len(recorded)
         self.slots = {variable: slot for slot, variable in enumerate(self.variables)}
-        self.callables: dict[Any, Callable[..., float]] = {}
+        self.callables: Callables = {}
         self.leaves: dict[sympy.Basic, Value] = {
             v: read("cell", slot) for v, slot in self.slots.items()
         }

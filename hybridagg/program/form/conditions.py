@@ -19,6 +19,7 @@ from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, read
 from .cells import Cells
 from .form import Form
 from .leaves import NOW, GuardOf, Leaf, Side
+from .parts import by_text, find
 
 
 @dataclass(eq=False)
@@ -77,7 +78,7 @@ class Conditions:
                 *rule.jump.values(),
                 *(formula for action in rule.actions for formula in action.formulas),
             ]:
-                for mention in formula.atoms(Side, GuardOf):
+                for mention in find(formula, _names_guard):
                     guard, sign = self.guard(mention.args[0])
                     is_side = isinstance(mention, Side)
                     self.leaves[mention] = sign * guard.field("side") if is_side else guard.field()
@@ -90,13 +91,12 @@ class Conditions:
 
     def _moves(self, condition: Boolean) -> bool:
         """Whether it holds a comparison that a guard decides. `Side` is decided already."""
-        plain = [atom for atom in comparisons(condition) if not atom.has(Side, GuardOf, Leaf)]
-        return any(map(self.form.moves, plain))
+        return any(self.form.moves(x) and not find(x, _is_lowered) for x in comparisons(condition))
 
     def _gate(self, condition: Boolean, gate: Boolean) -> list[GuardSpec]:
         """Note that the guards in `condition` matter while `gate` holds, and return them."""
         if isinstance(condition, sympy.Rel):
-            residuals = sorted((side.args[0] for side in condition.atoms(Side)), key=str)
+            residuals = by_text(side.args[0] for side in condition.atoms(Side))
             residuals += [condition.lhs - condition.rhs] * self._moves(condition)
             guards = [self.guard(residual)[0] for residual in residuals]
             for guard in guards:
@@ -110,11 +110,7 @@ class Conditions:
         """What must hold of all that stays constant between jumps."""
         if isinstance(condition, sympy.And | sympy.Or):
             return condition.func(*map(self._possible, condition.args))
-        return (
-            sympy.true
-            if self._moves(condition) or condition.has(Side, GuardOf, Leaf)
-            else condition
-        )
+        return sympy.true if self._moves(condition) or find(condition, _is_lowered) else condition
 
     def is_watched(self, cells: Cells, guard: GuardSpec) -> Value:
         return any_of(map(cells.value, guard.gates))
@@ -123,14 +119,14 @@ class Conditions:
         rule = self.form.rules[number]
         urgent = self._truth(cells, rule.urgent, touching=False)
         if number in self.spent:
-            memory = self.spent[number]
-            fresh = compare(cells.leaves[memory.cell], "!=", visits(memory))
+            latch = self.spent[number]
+            fresh = compare(cells.leaves[latch.cell], "!=", visits(latch))
             urgent = any_of(
                 [urgent, all_of([fresh, self._truth(cells, rule.urgent, touching=True)])]
             )
         if number in self.crossings:
-            memory = self.crossings[number]
-            turned = cells.leaves[memory.cell] * memory.guards[0].field("side")
+            latch = self.crossings[number]
+            turned = cells.leaves[latch.cell] * latch.guards[0].field("side")
             urgent = all_of([urgent, compare(turned, "<", 0.0)])
         rung = rule.timer is None or compare(read("due", rule.timer), "<=", cells.value(NOW))
         return all_of([urgent, rung, cells.value(rule.condition)])
@@ -158,7 +154,7 @@ class Conditions:
         return any_of([inside, rests, arrived])
 
     def _flows(self, cells: Cells, guard: GuardSpec) -> Value:
-        symbols = sorted(guard.residual.free_symbols, key=str)
+        symbols = by_text(guard.residual.free_symbols)
         return any_of(
             symbol.role == "time" or cells.value(self.form.flowing.get(symbol, sympy.false))
             for symbol in symbols
@@ -175,6 +171,14 @@ class Conditions:
                     yield atom.free_symbols, latch, negate(guard.field("on_boundary"))
 
 
+def _names_guard(part: sympy.Basic) -> bool:
+    return isinstance(part, Side | GuardOf)
+
+
+def _is_lowered(part: sympy.Basic) -> bool:
+    return isinstance(part, Side | GuardOf | Leaf)
+
+
 @functools.lru_cache(4096)
 def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
     """One key for `x - 1`, `1.0 - x` and `x / 2 - 0.5`, and the sign of the residual against it."""
@@ -188,9 +192,9 @@ def in_decimals(formula: sympy.Expr, spec: str = "") -> sympy.Expr:
     return formula.xreplace({x: sympy.Rational(format(float(x), spec)) for x in floats})
 
 
-def visits(memory: Latch) -> Value:
+def visits(latch: Latch) -> Value:
     """A number that is new whenever one of the guards has come to its boundary anew."""
-    return sum((guard.field("visits") for guard in memory.guards), 0.0)
+    return sum((guard.field("visits") for guard in latch.guards), 0.0)
 
 
 def comparisons(condition: Boolean) -> list[sympy.Rel]:
@@ -202,9 +206,7 @@ def comparisons(condition: Boolean) -> list[sympy.Rel]:
 def in_normal_form(condition: Boolean) -> Boolean:
     """With no connective but And and Or."""
     if isinstance(condition, sympy.And | sympy.Or):
-        return condition.func(*map(in_normal_form, condition.args))
-    return (
-        condition
-        if isinstance(condition, sympy.Rel) or not condition.args
-        else condition.to_nnf(simplify=False)
-    )
+        parts = tuple(map(in_normal_form, condition.args))
+        return condition if parts == condition.args else condition.func(*parts)
+    is_plain = isinstance(condition, sympy.Rel) or not condition.args
+    return condition if is_plain else condition.to_nnf(simplify=False)

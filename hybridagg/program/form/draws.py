@@ -12,7 +12,10 @@ from .leaves import LAWS, Fraction, Sample, Word
 
 
 class Stream:
-    """The random stream of one event or initial value. It exists once a draw needs it."""
+    """The random stream of one event or initial value. It exists once a draw needs it.
+
+    If it `hoists`, the numbers in its laws become hidden parameters; see `Form.datum`.
+    """
 
     def __init__(self, form: Form, member: int, name: str, hoists: bool = True) -> None:
         self.hoists = hoists
@@ -21,15 +24,11 @@ class Stream:
         self._leaves: dict[Draw, sympy.Expr] = {}
 
     def word(self, site: int) -> Word:
-        if self.label not in self.form.streams:
-            self.form.streams.append(self.label)
-        return Word(self.form.streams.index(self.label), site)
+        return Word(self.form.streams.setdefault(self.label, len(self.form.streams)), site)
 
     def turn(self) -> list[Action]:
         """Steps the stream, so that the next firing has other values."""
-        if self.label not in self.form.streams:
-            return []
-        return [Turn(self.form.streams.index(self.label))]
+        return [Turn(self.form.streams[self.label])] if self.label in self.form.streams else []
 
     def threshold(self) -> Sample:
         """The Exp(1) threshold of a hazard."""

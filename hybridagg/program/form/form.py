@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from ...model.symbols import ModelSymbol, Owner, Role, t
+from ...model.symbols import ModelSymbol, Owner, Role
 from ...model.sympy_internals import Boolean
 from .actions import Action
 from .lags import Lag
@@ -63,9 +63,20 @@ class Rule:
         return self.touches | self.jump.keys()
 
     @property
+    def sent(self) -> list[sympy.Expr]:
+        """The values of all its signals."""
+        return [value for values in self.emit.values() for value in values]
+
+    @property
     def trigger_reads(self) -> set[sympy.Basic]:
         formulas = self.urgent, self.condition, *(self.crossing or ()), *self.rank
         return sympy.Tuple(*formulas).free_symbols
+
+    def rewrite_effects(self, change: Callable[[sympy.Basic], sympy.Basic]) -> None:
+        """The formulas of its jump, its signals and its calls."""
+        self.jump = {cell: change(value) for cell, value in self.jump.items()}
+        self.emit = {output: tuple(map(change, values)) for output, values in self.emit.items()}
+        self.calls = [call.mapped(change) for call in self.calls]
 
     def copy(self, **changes: Any) -> Rule:
         """A changed copy that shares nothing mutable."""
@@ -126,7 +137,7 @@ class Script(NamedTuple):
 
 @dataclass
 class Form:
-    """An aggregate, lowered. The rewrites of `program` add to it."""
+    """An aggregate, lowered. The passes add to it."""
 
     parameters: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     states: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
@@ -145,8 +156,8 @@ class Form:
     """Where rules with a `rank` vie: cells for the best rule so far, and for its rank."""
     start: list[Action] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
-    streams: list[tuple[int, str]] = field(default_factory=list)
-    """The member that each belongs to, and its name there."""
+    streams: dict[tuple[int, str], int] = field(default_factory=dict)
+    """The number of each, by the member that it belongs to and its name there."""
     upkeep: list[Action] = field(default_factory=list)
     """Each follows the start, and every jump that changes something that it reads."""
     joint_jumps: list[tuple[set[ModelSymbol], dict[ModelSymbol, sympy.Expr]]] = field(
@@ -201,26 +212,33 @@ class Form:
         self.data.add(symbol)
         return symbol
 
+    def flow(self, cell: ModelSymbol, rate: sympy.Expr, when: Boolean = sympy.true) -> None:
+        self.rates[cell], self.flowing[cell] = rate, when
+
     def timer(self) -> int:
         self.n_timers += 1
         return self.n_timers - 1
 
     def moves(self, formula: sympy.Basic) -> bool:
         """Whether `formula` can change between jumps."""
-        symbols = symbols_in(formula)
         return any(
-            symbol in self.rates or getattr(symbol, "role", "") == "time" for symbol in symbols
+            symbol in self.rates or getattr(symbol, "role", "") == "time"
+            for symbol in symbols_in(formula)
         )
+
+    def moving_in(self, formula: sympy.Basic) -> set[ModelSymbol]:
+        return {symbol for symbol in formula.free_symbols if self.moves(symbol)}
+
+    def is_affine(self, formula: sympy.Expr) -> bool:
+        """In all that moves."""
+        return not any(self.moves(formula.diff(symbol)) for symbol in self.moving_in(formula))
 
     def split(self, condition: Boolean) -> tuple[Boolean, Boolean]:
         """The part of a conjunction that only jumps can change, and the rest."""
         moving, steady = sympy.sift(sympy.And.make_args(condition), self.moves, binary=True)
         return sympy.And(*steady), sympy.And(*moving)
 
-    def derivative(
-        self, expr: sympy.Expr, rates: dict[ModelSymbol, sympy.Expr] | None = None
-    ) -> sympy.Expr:
+    def derivative(self, expr: sympy.Expr) -> sympy.Expr:
         """In time, along the flow."""
-        rates = (self.rates if rates is None else rates) | {t: sympy.S.One}
-        moving = [x for x in expr.free_symbols if x in rates]
-        return sympy.Add(*(expr.diff(x) * off_poles(rates[x]) for x in moving))
+        rates = {x: self.rates.get(x, sympy.S.One) for x in self.moving_in(expr)}
+        return sympy.Add(*(expr.diff(x) * off_poles(rate) for x, rate in rates.items()))

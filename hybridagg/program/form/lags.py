@@ -10,7 +10,7 @@ import sympy
 from ...conventions import LAG_DEGREE
 from ...model.symbols import ModelSymbol
 from ..algebra.graph import integer
-from .actions import Action, Assign, Effect, serve
+from .actions import Action, Assign, Statement, serve
 from .leaves import Translate
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Lag:
                 age, rate = self.open_window(form), tap.slopes[-1]
                 for slope in reversed(tap.slopes[:-1]):
                     rate = slope + age * rate
-                form.rates[tap.cell], form.flowing[tap.cell] = rate, sympy.true
+                form.flow(tap.cell, rate)
         return self.taps[source].cell
 
     def open_window(self, form: Form) -> ModelSymbol:
@@ -66,7 +66,7 @@ class Lag:
         first = form.lags[0]
         if first.age is None:
             first.age, first.window = form.cell(), [form.cell(), form.cell()]
-            form.rates[first.age], form.flowing[first.age] = sympy.S.One, sympy.true
+            form.flow(first.age, sympy.S.One)
         return first.age
 
 
@@ -76,5 +76,5 @@ class Recall(Action):
 
     lag: int
 
-    def effects(self, value: Translate) -> list[Effect]:
+    def effects(self, value: Translate) -> list[Statement]:
         return [serve("recall", integer(self.lag))]

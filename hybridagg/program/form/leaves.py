@@ -14,6 +14,7 @@ import sympy
 
 from ..algebra import graph
 from ..algebra.graph import WORLD, Value, integer, invoke, read
+from ..algebra.places import Store
 from ..algebra.rounding import magnitude
 from ..algebra.step_rule import least
 
@@ -24,10 +25,12 @@ class Leaf(sympy.Expr):
     is_extended_real = True
     is_commutative = True
     is_number = False
+    store: ClassVar[Store | None] = None
+    """The list of the loop that holds it, at `number`, ..."""
     routine: ClassVar[str]
-    """The function of the loop that gives it, unless `value` says otherwise."""
-    can_refuse: ClassVar[bool] = False
-    """Whether that function may end the run, for which it needs the world."""
+    """... or else the function of the loop that gives it, unless `value` says otherwise."""
+    records: ClassVar[tuple[Value, ...]] = ()
+    """What that function takes before the arguments. With the world, it can end the run."""
 
     def __new__(cls, *args: object) -> Leaf:
         return super().__new__(cls, *map(sympy.S, args))
@@ -39,7 +42,9 @@ class Leaf(sympy.Expr):
 
     def value(self, translate: Translate) -> Value:
         """It as a value of the graph, which knows whether it can fail."""
-        return invoke(self.routine, *[WORLD] * self.can_refuse, *map(translate, self.args))
+        if self.store:
+            return read(self.store, self.number)
+        return invoke(self.routine, *self.records, *map(translate, self.args))
 
 
 class Global(Leaf):
@@ -50,32 +55,28 @@ class Global(Leaf):
 
 
 GLOBALS = [graph.ELAPSED]
-GLOBALS += [
-    read("world", field=name) for name in ("now", "t0", "dt", "noise_tol", "warmup", "index")
-]
-ELAPSED, NOW, T0, DT, NOISE_TOL, WARMUP, SIGNAL_INDEX = map(Global, range(len(GLOBALS)))
+GLOBALS += [read("world", field=name) for name in ("now", "t0", "dt", "noise_tol", "warmup")]
+GLOBALS += [read("world", field=name) for name in ("index", "until")]
+ELAPSED, NOW, T0, DT, NOISE_TOL, WARMUP, SIGNAL_INDEX, UNTIL = map(Global, range(len(GLOBALS)))
 """`ELAPSED` is the aggregate's time since `T0`, and `NOW` that of the instant."""
 
 
 class Signal(Leaf):
     """A value of the signal being delivered."""
 
-    def value(self, translate: Translate) -> Value:
-        return read("signal", self.number)
+    store = "signal"
 
 
 class Outgoing(Leaf):
     """A value of the signal being emitted."""
 
-    def value(self, translate: Translate) -> Value:
-        return read("outgoing", self.number)
+    store = "outgoing"
 
 
 class TimerDue(Leaf):
     """The elapsed time at which a timer is due."""
 
-    def value(self, translate: Translate) -> Value:
-        return read("due", self.number)
+    store = "due"
 
 
 class Residue(Leaf):
@@ -87,15 +88,13 @@ class Residue(Leaf):
 class DueAfter(Leaf):
     """The elapsed time at which a delay that begins now will end."""
 
-    def value(self, translate: Translate) -> Value:
-        return invoke("due_after", WORLD, graph.AGGREGATE, translate(self.args[0]))
+    routine, records = "due_after", (WORLD, graph.AGGREGATE)
 
 
 class Listed(Leaf):
     """The entry of `Form.constants` at its argument."""
 
-    def value(self, translate: Translate) -> Value:
-        return invoke("listed", read("constants"), translate(self.args[0]))
+    routine, records = "listed", (read("constants"),)
 
 
 class FirstAhead(Leaf):
@@ -135,8 +134,7 @@ class Stored(Leaf):
 class Column(Leaf):
     """A value of the entry that a scan is looking at."""
 
-    def value(self, translate: Translate) -> Value:
-        return read("column", self.number)
+    store = "column"
 
 
 class Scanned(Leaf):
@@ -145,10 +143,6 @@ class Scanned(Leaf):
     def value(self, translate: Translate) -> Value:
         values = map(translate, self.args[1:])
         return invoke(f"scan_{self.number}", WORLD, graph.AGGREGATE, *values)
-
-
-UNTIL = Global(len(GLOBALS))
-GLOBALS.append(read("world", field="until"))
 
 
 class Tally(Leaf):
@@ -219,22 +213,22 @@ class GuardOf(sympy.Function):
 class OnBoundary(Leaf):
     """1 while a `GuardOf` is on its boundary."""
 
+    field = "on_boundary"
+
     def value(self, translate: Translate) -> Value:
-        return read("guard", translate(self.args[0]).detail.number, "on_boundary")
+        return read("guard", translate(self.args[0]).detail.number, self.field)
 
 
-class Came(Leaf):
+class Came(OnBoundary):
     """The side from which a jump or a touch has just brought a `GuardOf` to its boundary."""
 
-    def value(self, translate: Translate) -> Value:
-        return read("guard", translate(self.args[0]).detail.number, "came")
+    field = "came"
 
 
-class Grazed(Leaf):
+class Grazed(OnBoundary):
     """Positive if a touch has just brought a `GuardOf` to its boundary."""
 
-    def value(self, translate: Translate) -> Value:
-        return read("guard", translate(self.args[0]).detail.number, "slack")
+    field = "slack"
 
 
 class Leapt(Leaf):
@@ -257,7 +251,7 @@ class NextLevel(Leaf):
 class Located(Leaf):
     """Whether a `GuardOf` is on its boundary. A touch fails if the given derivative is not 0."""
 
-    routine, can_refuse = "located", True
+    routine, records = "located", (WORLD,)
 
 
 class Either(Leaf):

@@ -49,7 +49,7 @@ class Ratio(sympy.Function):
 
     @classmethod
     def eval(cls, above: sympy.Expr, below: sympy.Expr) -> sympy.Expr | None:
-        if above.is_zero or below.is_zero:
+        if any(each.is_number and each.is_zero for each in (above, below)):
             return sympy.S.Zero
         return above / below if below.is_number else None
 
@@ -65,8 +65,8 @@ class Share(sympy.Function):
 
     @classmethod
     def eval(cls, part: sympy.Expr, whole: sympy.Expr) -> sympy.Expr | None:
-        if whole.is_zero:
-            return sympy.S.Half
-        return part / whole if whole.is_number else None
+        if not whole.is_number:
+            return None
+        return sympy.S.Half if whole.is_zero else part / whole
 
     fdiff = Ratio.fdiff

@@ -6,11 +6,13 @@ In a network of reactions each law stands in many rates, and each pass asks of a
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import TypeVar
 
 import sympy
 
 Parts = frozenset[sympy.Basic]
+Item = TypeVar("Item", bound=Hashable)
 
 
 @functools.lru_cache(2**17)
@@ -33,6 +35,22 @@ def replaced(formula: sympy.Basic, values: Mapping[sympy.Basic, sympy.Basic]) ->
         return values.get(part, part) if args == part.args or part in values else part.func(*args)
 
     return new(formula)
+
+
+def by_text(formulas: Iterable[sympy.Basic]) -> list[sympy.Basic]:
+    """In an order that is the same in every process. Printing is slow, and one needs none."""
+    listed = list(formulas)
+    return sorted(listed, key=str) if len(listed) > 1 else listed
+
+
+def reach(start: Iterable[Item], onward: Callable[[Item], Iterable[Item]]) -> set[Item]:
+    """These, and all to which `onward` leads from them in any number of steps."""
+    found, waiting = set[Item](), list(start)
+    for each in waiting:
+        if each not in found:
+            found.add(each)
+            waiting += onward(each)
+    return found
 
 
 def _is_symbol(part: sympy.Basic) -> bool:

@@ -11,6 +11,7 @@ from .actions import SetDelay
 from .cells import Cells
 from .form import Rule
 from .leaves import Signal, Word
+from .parts import reach, symbols_in
 
 
 class Relevant(NamedTuple):
@@ -32,20 +33,21 @@ class Relevance:
         triggers += [formula for rule in rules for formula in rule.rank]
         triggers += shown
         self.own = self._closure(triggers)
-        sent = [value for rule in rules for values in rule.emit.values() for value in values]
-        self.with_signals = self._closure(triggers + sent)
+        self.with_signals = self._closure(triggers + [x for rule in rules for x in rule.sent])
         """For when the values that it sends matter too."""
         self.heeds_signals = self.own.reads_signal or self.own.is_hidden
 
     def _closure(self, formulas: list[sympy.Basic]) -> Relevant:
         form = self.cells.form
-        cells: set[sympy.Basic] = set()
-        for formula in formulas:
-            for cell in formula.free_symbols - cells:
-                cells.add(cell)
-                formulas += [form.rates[cell]] if cell in form.rates else []
-                formulas += [rule.jump[cell] for rule in form.rules if cell in rule.jump]
-        read = sympy.Tuple(*formulas)
+        sources = {cell: [rate] for cell, rate in form.rates.items()}
+        for rule in form.rules:
+            for cell, value in rule.jump.items():
+                sources.setdefault(cell, []).append(value)
+        cells = reach(
+            symbols_in(sympy.Tuple(*formulas)),
+            lambda cell: symbols_in(sympy.Tuple(*sources.get(cell, ()))),
+        )
+        read = sympy.Tuple(*formulas, *(value for cell in cells for value in sources.get(cell, ())))
         hidden = read.has(Word) or any(not cells.isdisjoint(rule.touches) for rule in form.rules)
         slots = sorted(self.cells.slots[cell] for cell in cells if cell in self.cells.slots)
         return Relevant(slots, hidden, read.has(Signal))

@@ -5,7 +5,6 @@ The formulas here are leaves, which SymPy does not try to simplify.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,8 +14,7 @@ import sympy
 
 from ...model.symbols import ModelSymbol
 from ...model.sympy_internals import Boolean
-from ..algebra import graph
-from ..algebra.graph import AGGREGATE, WORLD, Node, Value, invoke
+from ..algebra.graph import AGGREGATE, WORLD, Node, Value, largest, smallest
 from .actions import Action, Assign
 from .form import Form
 from .leaves import Leaf, Translate
@@ -40,7 +38,9 @@ class Nested(Action):
         return replace(self, body=tuple(each.mapped(change) for each in self.body))
 
 
-class Steps:
+class Procedure:
+    """Collects `actions`, statement by statement."""
+
     def __init__(self, form: Form) -> None:
         self.form = form
         self.actions: list[Action] = []
@@ -80,20 +80,20 @@ def dot(left: Iterable[Number], right: Iterable[Number]) -> sympy.Expr:
 
 
 class Size(Leaf):
+    """As `Abs`, and the next two as `Max` and `Min`."""
+
     def value(self, translate: Translate) -> Value:
         return abs(translate(self.args[0]))
 
 
 class Most(Leaf):
     def value(self, translate: Translate) -> Value:
-        values = map(translate, self.args)
-        return functools.reduce(lambda x, y: graph.select(graph.compare(x, "<", y), y, x), values)
+        return largest(map(translate, self.args))
 
 
 class Least(Leaf):
     def value(self, translate: Translate) -> Value:
-        values = map(translate, self.args)
-        return functools.reduce(lambda x, y: graph.select(graph.compare(y, "<", x), y, x), values)
+        return smallest(map(translate, self.args))
 
 
 class Chance(Leaf):
@@ -118,13 +118,12 @@ class Passage(Leaf):
 
 
 class SquaredBessel(Leaf):
-    routine, can_refuse = "squared_bessel", True
+    routine, records = "squared_bessel", (WORLD,)
 
 
 class Spend(Leaf):
-    routine, can_refuse = "spend", True
+    routine, records = "spend", (WORLD,)
 
 
 class UnseenUntil(Leaf):
-    def value(self, translate: Translate) -> Value:
-        return invoke("unseen_until", WORLD, AGGREGATE)
+    routine, records = "unseen_until", (WORLD, AGGREGATE)

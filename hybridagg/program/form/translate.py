@@ -6,8 +6,7 @@ import contextlib
 import functools
 import math
 import operator
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
 
 import sympy
 
@@ -27,14 +26,10 @@ from .primitives import LogSum, Nudged, Primitive, Snapped
 from .special import SpecialFunction
 from .stable import stable_form
 
-RECIPROCALS = {
-    "cot": "tan",
-    "sec": "cos",
-    "csc": "sin",
-    "coth": "tanh",
-    "csch": "sinh",
-}
+RECIPROCALS = {"cot": "tan", "sec": "cos", "csc": "sin", "coth": "tanh", "csch": "sinh"}
 INVERTED = RECIPROCALS | {"sech": "cosh"}
+Callables = dict[tuple[Hashable, int], Callable[..., float]]
+"""The functions of Python that formulas call, by what each stands for and by its arity."""
 
 
 class Translator:
@@ -47,7 +42,7 @@ class Translator:
     def __init__(
         self,
         symbols: Mapping[sympy.Basic, Value],
-        callables: dict[Any, Callable[..., float]],
+        callables: Callables,
         eager: bool = False,
     ) -> None:
         self.symbols = symbols
@@ -72,11 +67,8 @@ class Translator:
             return float(formula)
         if (better := stable_form(formula)) is not None:
             return self(better, alive)
-        if isinstance(formula, Primitive):
+        if isinstance(formula, Primitive | Clip):
             return self._primitive(formula, alive)
-        if isinstance(formula, Clip):
-            u = self(formula.args[0], alive)
-            return Node("clip", (u,)) if isinstance(u, Node) else max(u, 0.0)
         if isinstance(formula, Whole):
             return self(formula.args[0], alive)
         if isinstance(formula, Duration):
@@ -102,7 +94,7 @@ class Translator:
             return self._piecewise(formula.args, alive)
         return self._function(formula, alive)
 
-    def _primitive(self, call: Primitive, alive: Value) -> Value:
+    def _primitive(self, call: Primitive | Clip, alive: Value) -> Value:
         u, *more = (self(arg, alive) for arg in call.args)
         if isinstance(call, Nudged):
             return u + TINY
@@ -113,7 +105,11 @@ class Translator:
         return self._call(type(call).__name__.lower(), alive, u, *more)
 
     def _signed(self, term: sympy.Expr, alive: Value) -> Value:
-        return -self(-term, alive) if term.as_coeff_Mul()[0] < 0 else self(term, alive)
+        return (
+            -self(-term, alive)
+            if term.as_coeff_Mul()[0].is_extended_negative
+            else self(term, alive)
+        )
 
     def _product(self, product: sympy.Expr, alive: Value) -> Value:
         coefficient, rest = product.as_coeff_Mul()
@@ -176,9 +172,7 @@ class Translator:
         if name in PARTIAL and isinstance(u, Node):
             u = select(alive, u, FUNCTIONS[name].safe)
         if not any(isinstance(arg, Node) for arg in (u, *more)):
-            with contextlib.suppress(
-                ArithmeticError, ValueError
-            ):  # a fault only if it is evaluated
+            with contextlib.suppress(ArithmeticError, ValueError):  # a fault only if evaluated
                 return float(FUNCTIONS[name].scalar(u, *more))
         return Node(name, (u, *more))
 
@@ -202,9 +196,9 @@ class Translator:
                 low, middle = (-1.0, 0.0) if name == "sign" else (0.0, args[1])
                 return select(compare(u, "<", 0.0), low, select(compare(0.0, "<", u), 1.0, middle))
             case "Min":
-                return functools.reduce(lambda x, y: select(compare(y, "<", x), y, x), args)
+                return graph.smallest(args)
             case "Max":
-                return functools.reduce(lambda x, y: select(compare(x, "<", y), y, x), args)
+                return graph.largest(args)
             case "ceiling":
                 return -graph.call("floor", -u)
             case "frac":
@@ -216,7 +210,7 @@ class Translator:
             self.callables[call.func, len(args)] = SpecialFunction(call.func, len(args))
         return graph.check("finite", self._python(call.func, args))
 
-    def _python(self, function: Any, args: list[Value]) -> Node:
+    def _python(self, function: Hashable, args: list[Value]) -> Node:
         number = list(self.callables).index((function, len(args)))
         return Node("python", tuple(args) or (0.0,), number)
 

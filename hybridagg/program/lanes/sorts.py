@@ -17,9 +17,10 @@ from ...structure.wiring import Wiring
 from ..form.actions import Remove
 from ..form.flows import Method
 from ..form.form import Form, Rule
+from ..form.parts import reach
 from ..passes.ends import Ends, Linked
 from ..passes.lowering import Recipe, lower
-from ..passes.member import Participant
+from ..passes.member import Participant, flowing_states
 from ..passes.sensitivities import Differentiation
 
 Graph = dict[Any, list[Any]]
@@ -36,13 +37,7 @@ class Sort(NamedTuple):
 
 
 def _reach(graph: Graph, start: Iterable[Hashable]) -> set[Any]:
-    found = list(start)
-    seen = set(found)
-    for node in found:
-        fresh = [each for each in dict.fromkeys(graph.get(node, ())) if each not in seen]
-        seen.update(fresh)
-        found += fresh
-    return seen
+    return reach(start, lambda node: graph.get(node, ()))
 
 
 class Sorts:
@@ -103,12 +98,7 @@ class Sorts:
         for i, output, j, contact in self.joins:
             for symbol in self._models[i].outputs[output].value.free_symbols:
                 graph.setdefault(t if symbol is t else (i, symbol.name), []).append((j, contact))
-        flowing = [
-            (k, state.name)
-            for k, model in enumerate(self._models)
-            for mode in range(len(model.mode_names) or 1)
-            for state in model.rates(mode)
-        ]
+        flowing = [(k, x.name) for k, each in enumerate(self._models) for x in flowing_states(each)]
         return _reach(graph, [t, *flowing])
 
     def _slope(self, k: int, cell: sympy.Symbol) -> Hashable:
@@ -188,8 +178,7 @@ def _read_by_rules(sort: Sort) -> set[sympy.Symbol]:
     inputs = {cells[0] for cells in sort.ends.inputs.values()}
     formulas = []
     for rule in sort.form.rules:
-        formulas += [rule.condition, *rule.jump.values()]
-        formulas += [value for values in rule.emit.values() for value in values]
+        formulas += [rule.condition, *rule.jump.values(), *rule.sent]
         for action in [*rule.offered, *rule.calls, *rule.actions]:
             formulas += [action.condition, *action.formulas]
     return inputs if sort.form.scripts else inputs & sympy.Tuple(*formulas).free_symbols

@@ -8,9 +8,9 @@ from math import inf
 from typing import NamedTuple
 
 from ...conventions import CHAIN, ORDER, SCALE
-from ..algebra.graph import TIME, Node, Value, compare, select, walk
-from ..algebra.pulses import EXPONENT, ROOT, STRIDE, ZONE, Pulse, find_pulses
-from ..algebra.recurrences import ONES, Recurrences, Register, Step
+from ..algebra.graph import TIME, Node, Value, select, walk
+from ..algebra.pulses import EXPONENT, ROOT, find_pulses
+from ..algebra.recurrences import ONES, Convolution, Recurrences, Register
 from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
 from ..algebra.step_rule import may_have_long_gaps
@@ -21,9 +21,12 @@ from ..form.flows import Flow, Method
 from ..form.form import Form
 from ..form.relevance import Relevance
 from ..kind import Kind
+from ..methods import solver_name
 from ..passes.ends import Ends
 
 ZEROS = Register(0.0, False)
+SHORT_OF_ZERO = 0.9
+"""The share of its size by which a root or a denominator may shrink in a step."""
 FEWEST_TERMS, FEWEST_IF_CURVED = 4, 5
 """The least order. The step rule looks at the last two terms, or else at the last four."""
 
@@ -31,7 +34,7 @@ FEWEST_TERMS, FEWEST_IF_CURVED = 4, 5
 class Phase(NamedTuple):
     inputs: frozenset[str]
     """Those that it must wait for."""
-    steps: dict[Register, list[Step]]
+    steps: dict[Register, list[Convolution]]
 
 
 class Watch(NamedTuple):
@@ -79,7 +82,8 @@ class Template(Kind):
         self.shapes = [self._watch(value, magnitude(value)) for value in curved]
         more = find_pulses(((value, True) for value in shown.values()), Expansion(flow.rates))
         pulses = dict.fromkeys([*flow.pulses, *more])
-        self.pulses = [(each.sort == ROOT, self._watch(each.value, _room(each))) for each in pulses]
+        rooms = {x: x.room if x.sort == EXPONENT else SHORT_OF_ZERO * x.room for x in pulses}
+        self.pulses = [(x.sort == ROOT, self._watch(x.value, room)) for x, room in rooms.items()]
         self.phases: list[Phase] = []
         self._stage(ends)
         self._write(out)
@@ -99,8 +103,7 @@ class Template(Kind):
 
     @property
     def method_name(self) -> str:
-        named = "DOP853" if self.method == "auto" else getattr(self.method, "__name__", self.method)
-        return "taylor" if self.by_series else str(named)
+        return "taylor" if self.by_series else solver_name(self.method)
 
     def _watch(self, value: Value, size: Value) -> Watch:
         return Watch(Register(value, False), *self.recurrences.curve(value), Register(size, False))
@@ -142,10 +145,3 @@ class Template(Kind):
             given = {x.value: x for x in known if isinstance(x.value, Node)}
             stages.append((list(stage.steps), given))
         write_stages(out, self.numbers, stages)
-
-
-def _room(pulse: Pulse) -> Value:
-    room = abs(pulse.value)
-    if pulse.sort != EXPONENT:
-        return 0.9 * room
-    return select(compare(ZONE, "<", room), room - ZONE, 0.0) + STRIDE

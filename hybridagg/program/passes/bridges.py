@@ -20,9 +20,10 @@ from ..form.leaves import NOISE_TOL, Either
 from ..form.operations import Ratio, Whole
 from ..form.primitives import Snapped
 from ..form.steps import Bridge, Chance, Least, Most, Number, Passage, Size, below, dot, root
-from .diffusion import REACH, ZERO, Point, Step, probe
+from .diffusion import REACH, ZERO, NoiseStep, Point, probe
 
 FAR = 1e100
+"""Stands for infinity, and can still be squared."""
 REFINEMENTS = 12
 """Of a point on a curved boundary, by the secant method."""
 
@@ -48,12 +49,11 @@ def lowest(chance: sympy.Expr, before: Number, after: Number, variance: Number) 
 class Gauge:
     """How a residual would move in the step, as seen from its start."""
 
-    def __init__(self, step: Step, residual: sympy.Expr) -> None:
+    def __init__(self, step: NoiseStep, residual: sympy.Expr) -> None:
         self.step, self.residual, keep = step, residual, step.code.keep
         self.states = [x for x in step.drifts if residual.has(x)]
         self.noisy = [x for x in self.states if x in step.sigmas]
-        moving = [x for x in residual.free_symbols if step.form.moves(x)]
-        self.is_flat = not any(step.form.moves(residual.diff(x)) for x in moving)
+        self.is_flat = step.form.is_affine(residual)
         self.level = keep(self.at(step.here))
         centre = keep(self.at(step.centre))
         self.move, self.spreads, curve = centre - self.level, {}, ZERO
@@ -74,7 +74,7 @@ class Gauge:
         self.sd = keep(Size(*self.spreads.values()) if len(squares) == 1 else root(sum(squares)))
         self.variance = self.sd**2 if self.noisy else ZERO
         sag = ZERO
-        if not (self.is_flat and {*moving} <= {t, *self.states}):
+        if not (self.is_flat and step.form.moving_in(residual) <= {t, *self.states}):
             sag = keep(Size(self.at(step.ahead(0.5)) - (self.level + centre) / 2))
         self.reach = REACH * (self.sd + sag) + curve
         size = step.fine / 4 * (self.sd + Least(Size(self.move), Size(self.level))) + 1e-300
@@ -101,7 +101,7 @@ class Gauge:
 class Encounter:
     """The step's dealings with the nearest boundary, whose distance is measured to be positive."""
 
-    def __init__(self, step: Step, boundaries: list[Boundary], integrates: bool) -> None:
+    def __init__(self, step: NoiseStep, boundaries: list[Boundary], integrates: bool) -> None:
         self.step, self.boundaries, code = step, boundaries, step.code
         self.integrates = integrates
         """Whether anything adds up the path, and so depends on its shape near a boundary."""

@@ -16,16 +16,17 @@ from ..form.draws import Stream
 from ..form.form import Form
 from ..form.leaves import NOISE_TOL, T0, Either
 from ..form.operations import Clip, Ratio, is_root
+from ..form.parts import by_text
 from ..form.primitives import Exprel
 from ..form.steps import (
     Bridge,
     Least,
     Most,
     Number,
+    Procedure,
     Shock,
     Size,
     SquaredBessel,
-    Steps,
     below,
     dot,
     root,
@@ -50,13 +51,13 @@ def probe(formula: sympy.Expr, point: Point) -> sympy.Expr:
     return clipped(formula).replace(sympy.log, lambda u: sympy.log(Most(u, 1e-300))).xreplace(point)
 
 
-class Step:
+class NoiseStep:
     """From `start` at the elapsed time `since`, over `h`. Making it writes the support values."""
 
     def __init__(
         self, form: Form, drifts: Point, sigmas: dict[ModelSymbol, dict[Source, sympy.Expr]]
     ) -> None:
-        self.form, self.code, self.drifts, self.sigmas = form, Steps(form), drifts, sigmas
+        self.form, self.code, self.drifts, self.sigmas = form, Procedure(form), drifts, sigmas
         self.sources = sorted({w for each in sigmas.values() for w in each})
         self.streams = {w: Stream(form, w[0], f"noise.{w[1]}") for w in self.sources}
         self.since, self.h, self.key, self.fine = (form.cell() for _ in range(4))
@@ -164,9 +165,8 @@ class Step:
         )
 
     def _may_curve(self, f: sympy.Expr) -> bool:
-        moving = [x for x in f.free_symbols if self.form.moves(x)]
-        is_affine = not any(self.form.moves(f.diff(x)) for x in moving)
-        return not (self.jumps(f) or (is_affine and {*moving} <= {t, *self.drifts}))
+        is_straight = self.form.is_affine(f) and self.form.moving_in(f) <= {t, *self.drifts}
+        return not (self.jumps(f) or is_straight)
 
     def _range(self, x: ModelSymbol) -> sympy.Expr:
         low, high = self.form.cell(1e308), self.form.cell(-1e308)
@@ -193,14 +193,11 @@ class Step:
         bases = [each.base for each in sigmas.find(is_root) if each.base.has(x)]
         lines = {f.as_base_exp()[0] for each in bases for f in sympy.Mul.make_args(each.factor())}
         levels = {-f.subs(x, 0) / f.diff(x) for f in lines if f.has(x) and not f.diff(x).has(x)}
-        return sorted(
-            (
-                level
-                for level in levels
-                if not self.form.moves(level)
-                and all(sigma.subs(x, level).simplify().is_zero for sigma in sigmas)
-            ),
-            key=str,
+        return by_text(
+            level
+            for level in levels
+            if not self.form.moves(level)
+            and all(sigma.subs(x, level).simplify().is_zero for sigma in sigmas)
         )
 
     def draw(self, stops: sympy.Basic) -> None:
@@ -292,7 +289,7 @@ class Step:
 class _Edge:
     """Near the zero of a root, the distance to it is a squared Bessel process, of known law."""
 
-    def __init__(self, step: Step, x: ModelSymbol, level: sympy.Expr) -> None:
+    def __init__(self, step: NoiseStep, x: ModelSymbol, level: sympy.Expr) -> None:
         self.step, self.x, self.level = step, x, level
         keep, offset, push = step.code.keep, step.start[x] - level, step.rates[x] * step.h
         lead = keep(Either(sympy.Eq(offset, 0, evaluate=False), push, offset))

@@ -52,8 +52,8 @@ class Ends:
             contact = member.aggregate.inputs[name.removesuffix(COUNT)]
             count_symbol = Part(contact.owner, "parameter", contact.name, COUNT)
             member.links[count_symbol if name.endswith(COUNT) else contact] = cells[0]
-            self.form.rates |= dict(itertools.pairwise(cells))
-            self.form.flowing |= dict.fromkeys(cells[:-1], sympy.true)
+            for cell, slope in itertools.pairwise(cells):
+                self.form.flow(cell, slope)
 
     def passed_on(self, output: str) -> list[str]:
         """The linked inputs that an output reads."""
@@ -79,7 +79,7 @@ class Ends:
                 del form.rates[cells[1]], form.flowing[cells[1]]
             for cell in [cell for cell in cells if cell in heeded]:
                 incoming = form.cell()
-                contact = list(self.member.aggregate.inputs).index(name.removesuffix(COUNT))
+                contact = self.member.inputs[name.removesuffix(COUNT)]
                 form.rules.append(Rule(name, input=contact, jump={cell: incoming}))
                 self.notices[cell] = form.rules[-1], incoming
         self._delay_start()

@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from math import inf
 
 import sympy
 
-from ...model.contacts import Input
 from ...model.events import After, At, AtRate, Becomes, Crossing, Event, Every, On, OnZeno, When
 from ...model.symbols import t
 from ...model.sympy_internals import Boolean
-from ..form.actions import (
-    Action,
-    DeclineZeno,
-    Remove,
-    SetDue,
-    Stop,
-)
+from ..form.actions import Action, DeclineZeno, Remove, SetDue, Stop
 from ..form.draws import Stream
 from ..form.form import FIRST, Rule
-from ..form.leaves import (
-    NOW,
-    Signal,
-)
+from ..form.leaves import NOW, Signal
 from .hazards import lower_hazard
 from .member import Participant
 from .queues import change_queue
@@ -80,7 +70,7 @@ class Events:
         own = {member.own[state] for state in event.jump}
 
         def is_exposed(formula: sympy.Basic) -> bool:
-            cells = formula.free_symbols - self.form.parameters.keys() - {t}
+            cells = [x for x in formula.free_symbols - {t} if x not in self.form.parameters]
             return any(
                 x not in self.aggregate.states or self.writers[x] > (x in own) for x in cells
             )
@@ -98,21 +88,15 @@ class Events:
         match event.trigger:
             case When(condition):
                 rule.actions += stream.turn()
-                return [
-                    rule.copy(
-                        urgent=allowed.condition & member.formula(condition), condition=sympy.true
-                    )
-                ]
+                urgent = allowed.condition & member.formula(condition)
+                return [rule.copy(urgent=urgent, condition=sympy.true)]
             case Crossing(expr, direction):
-                seen: dict[str, Any] = {
-                    "urgent": in_mode,
-                    "crossing": (member.formula(expr), direction),
-                }
+                seen = {"urgent": in_mode, "crossing": (member.formula(expr), direction)}
                 fired = rule.copy(**seen, actions=rule.actions + stream.turn())
                 passed = rule.internal(**seen, actions=stream.turn())
                 return [fired] if rule.condition == sympy.true else [fired, passed]
             case On(contact):
-                return [allowed.copy(input=self._number(contact), offered=stream.turn())]
+                return [allowed.copy(input=self.member.inputs[contact.name], offered=stream.turn())]
             case OnZeno():
                 self.limits.append(allowed.copy(actions=allowed.actions + stream.turn()))
                 return []
@@ -138,12 +122,9 @@ class Events:
         self.ticks.append((event, [rule for rule in rules if rule.event >= 0]))
         return rules
 
-    def _number(self, contact: Input) -> int:
-        return self.member.first_input + list(self.aggregate.inputs).index(contact.name)
-
     def _effects(self, event: Event, stream: Stream) -> Rule:
         """The rule without its trigger: W or V, G, and the options."""
-        member, outputs = self.member, list(self.aggregate.outputs)
+        member = self.member
         signal = event.trigger.input if isinstance(event.trigger, On) else None
 
         def lowered(formula: sympy.Basic, once: bool = True) -> sympy.Basic:
@@ -158,9 +139,7 @@ class Events:
         rule.jump = {member.own[state]: lowered(value) for state, value in event.jump.items()}
         for output, item in event.emit.items():
             values = member.values(item, output.fields, signal)
-            rule.emit[member.first_output + outputs.index(output.name)] = tuple(
-                map(stream.bind, values)
-            )
+            rule.emit[member.outputs[output.name]] = tuple(map(stream.bind, values))
         for change in event.changes:
             change_queue(member, rule, change, signal, stream)
         if event.goto is not None:
@@ -190,20 +169,13 @@ class Events:
 
     def _hold_inputs(self) -> None:
         """A continuous input keeps each value that it receives, whether or not an `on` takes it."""
-        for contact in self.aggregate.held:
-            if contact not in self.member.links:
-                number = self._number(contact)
-                self.rules.append(
-                    Rule(
-                        contact.name,
-                        input=number,
-                        priority=-float("inf"),
-                        member=self.member.number,
-                    )
-                )
-                for rule in self.rules:
-                    if rule.input == number:
-                        rule.jump[self.member.own[contact]] = Signal(0)
+        member = self.member
+        held = {member.inputs[x.name]: x for x in self.aggregate.held if x not in member.links}
+        for number, contact in held.items():
+            self.rules.append(Rule(contact.name, input=number, priority=-inf, member=member.number))
+        for rule in self.rules:
+            if rule.input in held:
+                rule.jump[member.own[held[rule.input]]] = Signal(0)
 
     def _modes_of(self, rule: Rule) -> tuple[int, ...] | None:
         event = self.aggregate.events[rule.label] if rule.event >= 0 else None

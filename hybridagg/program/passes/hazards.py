@@ -6,16 +6,10 @@ import sympy
 
 from ...model.symbols import t
 from ...model.sympy_internals import Boolean
-from ..form.actions import (
-    Fail,
-    SetRate,
-    SetThreshold,
-)
+from ..form.actions import Fail, SetRate, SetThreshold
 from ..form.draws import Stream
 from ..form.form import Form, Rule
-from ..form.leaves import (
-    Leaf,
-)
+from ..form.leaves import Leaf
 from ..form.operations import is_root
 from .timers import timed
 
@@ -44,8 +38,7 @@ def _integrated(
     """A rate that flows makes what is left of the threshold one more state."""
     left = form.cell(stream.threshold())
     form.start += stream.turn()
-    form.rates[left] = sympy.Piecewise((-rate, steady), (0, True))
-    form.flowing[left] = sympy.true
+    form.flow(left, sympy.Piecewise((-rate, steady), (0, True)))
     form.purposes[left] = f"the rate of the event {rule.label!r}", rule.member
     renew, checks, form.thresholds[left] = {left: stream.threshold()}, [], left
     # Roots have no say in its sign, and a guard could not start from their poles.

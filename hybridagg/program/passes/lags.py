@@ -21,7 +21,8 @@ from ..form.actions import Assign, Fail, SetDue
 from ..form.form import FIRST, Form, Rule
 from ..form.lags import Lag, Recall
 from ..form.leaves import ELAPSED, T0, Residue
-from .member import Participant
+from ..form.parts import reach, symbols_in
+from .member import Participant, flowing_states
 from .switches import Switches
 
 
@@ -37,12 +38,7 @@ class Lags:
     @functools.cached_property
     def _flowing(self) -> set[ModelSymbol]:
         """A formula may be lowered before the flows are."""
-        return {
-            member.own[state]
-            for member in self.members
-            for mode in range(len(member.aggregate.mode_names) or 1)
-            for state in member.aggregate.rates(mode)
-        }
+        return {member.own[x] for member in self.members for x in flowing_states(member.aggregate)}
 
     def _lower(self, member: Participant, past: Past) -> sympy.Expr:
         form, (expr, delay, *before) = self.form, map(member.formula, past.args)
@@ -86,7 +82,7 @@ class Lags:
             delay = switches.rewrite(lag.delay, "past", lag.rule.member, True)
             if form.moves(delay):
                 lag.open_window(form)
-                form.rates[lag.length], form.flowing[lag.length] = delay, sympy.true
+                form.flow(lag.length, delay)
             if not delay.is_number:
                 refusal = lag.rule.internal(actions=[Fail("NEGATIVE_LAG")])
                 refusal.urgent = sympy.Lt(delay, 0, evaluate=False)
@@ -114,12 +110,7 @@ class Lags:
     def _mark_breaks(self, lag: Lag) -> None:
         """A break has the order of the lowest derivative that may jump in a cell that is tapped."""
         form, mark = self.form, lag.cells[MARK]
-        causes = list(lag.taps)
-        known = set(causes)
-        for cell in causes:
-            new = form.rates[cell].free_symbols - known if cell in form.rates else set()
-            causes += new
-            known |= new
+        known = reach(lag.taps, lambda x: symbols_in(form.rates.get(x, sympy.S.Zero)))
         orders = {each.rule: each.cells[AWAITED] for each in form.lags}
         for rule in form.rules:
             if not known.isdisjoint(rule.writes):

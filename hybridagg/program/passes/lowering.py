@@ -14,6 +14,7 @@ from .births import check_parameters
 from .counting import tidy_counts
 from .ends import Ends
 from .events import Events
+from .flows import declare_flows
 from .lags import Lags
 from .links import Link, resolve_links
 from .measures import add_measures
@@ -56,7 +57,7 @@ def lower(
     for member in members:
         member.declare_cells()
         check_parameters(member)
-        member.declare_flows(may_share=not differentiation.directions)
+        declare_flows(member, may_share=not differentiation.directions)
     events = [Events(member) for member in members]  # with timers, hazards, queues and scripts
     for rule in form.rules:
         rule.urgent = in_normal_form(rule.urgent)

@@ -16,14 +16,10 @@ from ...model.queues import Queue
 from ...model.symbols import ModelSymbol, New
 from ...model.sympy_internals import Boolean, declared_assumptions
 from ..form.draws import Stream
-from ..form.form import Diffusion, Form
-from ..form.leaves import (
-    SIGNAL_INDEX,
-    Column,
-    Leaf,
-    Signal,
-)
-from .modes import SharedFlows, can_share
+from ..form.form import Form
+from ..form.leaves import SIGNAL_INDEX, Column, Leaf, Signal
+from ..form.parts import find, symbols_in
+from .modes import SharedFlows
 from .precision import with_limits
 from .searches import FRONT, SearchedQueue
 from .timetables import follow_timetable, is_timetable
@@ -37,6 +33,19 @@ _HIDDEN_SWITCHES = {
 }
 
 
+def modes_of(aggregate: Aggregate) -> range:
+    """One that declares none has one."""
+    return range(len(aggregate.mode_names) or 1)
+
+
+def flowing_states(aggregate: Aggregate) -> set[ModelSymbol]:
+    return {state for mode in modes_of(aggregate) for state in aggregate.rates(mode)}
+
+
+def _is_special(part: sympy.Basic) -> bool:
+    return isinstance(part, (Past, Call, *_HIDDEN_SWITCHES))
+
+
 class Participant:
     """Gives the aggregate's variables their cells, and rewrites its formulas to read those.
 
@@ -48,13 +57,16 @@ class Participant:
     ) -> None:
         self.form, self.aggregate, self.number, self.passed = form, aggregate, number, passed
         self.first_input, self.first_output = form.n_inputs, form.n_outputs
+        self.inputs = {name: k for k, name in enumerate(aggregate.inputs, form.n_inputs)}
+        self.outputs = {name: k for k, name in enumerate(aggregate.outputs, form.n_outputs)}
+        """The numbers of its contacts in the form."""
         form.n_inputs += len(aggregate.inputs)
         form.n_outputs += len(aggregate.outputs)
-        holders: list[Input | Output | Queue] = [
+        holders = (
             *aggregate.inputs.values(),
             *aggregate.outputs.values(),
             *aggregate.queues.values(),
-        ]
+        )
         form.width = max([form.width, *(len(self.carried(each.fields)) for each in holders)])
         self.queues = {name: form.n_queues + k for k, name in enumerate(aggregate.queues)}
         form.n_queues += len(self.queues)
@@ -72,14 +84,8 @@ class Participant:
         """For each measure by class, the queue that holds its results."""
         self.definitions: dict[str, sympy.Expr] = {}
         lengths = [queue.length for queue in aggregate.queues.values()]
-        declared = [
-            *aggregate.borrowed,
-            *aggregate.parameters,
-            *aggregate.states,
-            *aggregate.held,
-            *lengths,
-            aggregate.mode,
-        ]
+        declared = [*aggregate.borrowed, *aggregate.parameters, *aggregate.states, *aggregate.held]
+        declared += [*lengths, aggregate.mode]
         self.own = {
             symbol: ModelSymbol(
                 f"{number}.{symbol.name}", symbol.owner, symbol.role, **declared_assumptions(symbol)
@@ -114,10 +120,8 @@ class Participant:
             (aggregate.states | held, form.states),
         ):
             for symbol, given in declared.items():
-                value, stream = (
-                    self.formula(given),
-                    Stream(form, self.number, f"initial.{symbol.name}"),
-                )
+                value = self.formula(given)
+                stream = Stream(form, self.number, f"initial.{symbol.name}")
                 for draw in sorted(value.atoms(Draw) - codes.keys(), key=lambda draw: draw.serial):
                     codes[draw] = stream.bind(draw.xreplace(codes))
                 lowered[self.own[symbol]] = value.xreplace(codes)
@@ -135,44 +139,6 @@ class Participant:
             if aggregate.names.get(name) != "state"
         }
         form.recorded.update(*(expr.free_symbols for expr in self.definitions.values()))
-
-    def declare_flows(self, may_share: bool) -> None:
-        aggregate, form = self.aggregate, self.form
-        modes = range(len(aggregate.mode_names) or 1)
-        rates, noises = [*map(aggregate.rates, modes)], [*map(aggregate.noise, modes)]
-        if may_share and can_share(aggregate):
-            lowered = [{self.own[x]: self.formula(f) for x, f in each.items()} for each in rates]
-            self.shared_flows = SharedFlows(form, lowered, self.mode)
-            self.shared_flows.declare([self.own[state] for state in aggregate.states])
-            return
-        for state in aggregate.states:
-            noisy = [mode for mode in modes if state in noises[mode]]
-            moving = [mode for mode in modes if state in rates[mode] or mode in noisy]
-            if moving:
-                smooth = {mode: rates[mode][state] for mode in moving if mode not in noisy}
-                form.rates[self.own[state]] = self._by_mode(smooth)
-                form.flowing[self.own[state]] = self.in_modes(moving)
-            if noisy:
-                sources = sorted({source for mode in noisy for source in noises[mode][state]})
-                form.noise[self.own[state]] = Diffusion(
-                    self.in_modes(noisy),
-                    self._by_mode({mode: rates[mode].get(state, sympy.S.Zero) for mode in noisy}),
-                    {
-                        (self.number, source): self._by_mode(
-                            {mode: noises[mode][state].get(source, sympy.S.Zero) for mode in noisy}
-                        )
-                        for source in sources
-                    },
-                )
-
-    def _by_mode(self, formulas: dict[int, sympy.Expr]) -> sympy.Expr:
-        modes_of: dict[sympy.Expr, list[int]] = {}
-        for mode, formula in formulas.items():
-            modes_of.setdefault(formula, []).append(mode)
-        pieces = [
-            (self.formula(formula), self.in_modes(modes)) for formula, modes in modes_of.items()
-        ]
-        return sympy.Piecewise(*pieces, (0, True))
 
     def in_modes(self, modes: Iterable[int] | None) -> Boolean:
         listed = None if modes is None else list(modes)
@@ -194,14 +160,15 @@ class Participant:
             if filled := [self._exists(each) for each in fronts]:
                 formula = formula.xreplace({comparison: sympy.And(comparison, *filled)})
         changes: dict[sympy.Basic, sympy.Basic] = {}
-        for k, past in enumerate(outermost_pasts(formula)):
+        special = find(formula, _is_special)
+        for k, past in enumerate(outermost_pasts(formula) if special else ()):
             stand_in = ModelSymbol(f"past*{k}", self.form.owner, "internal")
             formula, changes[stand_in] = formula.xreplace({past: stand_in}), self.recall(self, past)
-        for call in filter(is_timetable, sympy.preorder_traversal(formula)):
+        for call in filter(is_timetable, sympy.preorder_traversal(formula) if special else ()):
             if call not in self.timetables:
                 self.timetables[call] = follow_timetable(self.form, call, self.number)
             changes[call] = self.timetables[call]
-        for symbol in sorted(formula.free_symbols, key=lambda each: each.name):
+        for symbol in sorted(symbols_in(formula), key=lambda each: each.name):
             if symbol.role == "signal" or symbol == signal:
                 changes[symbol] = self._received(symbol)
             elif symbol.role == "each":
@@ -211,7 +178,7 @@ class Participant:
                 self.entries[changes[symbol]] = symbol
             elif symbol in self.links or (self.number and symbol in self.own):
                 changes[symbol] = self.links.get(symbol, self.own[symbol])
-        if formula.has(*_HIDDEN_SWITCHES):
+        if special and formula.has(*_HIDDEN_SWITCHES):
             for function, spelled_out in _HIDDEN_SWITCHES.items():
                 formula = formula.replace(function, spelled_out)
         formula = with_limits(formula, self.aggregate.parameters, self._limits)
@@ -252,7 +219,7 @@ class Participant:
         return self.mirrors[part][0]
 
     def _may_move(self, symbol: ModelSymbol) -> bool:
-        aggregate, modes = self.aggregate, range(len(self.aggregate.mode_names) or 1)
+        aggregate, modes = self.aggregate, modes_of(self.aggregate)
         flows = any(symbol in aggregate.rates(k) or symbol in aggregate.noise(k) for k in modes)
         return flows or symbol in self.links or symbol.role in ("time", "signal")
 

@@ -53,8 +53,8 @@ class SharedFlows:
             if pieces:
                 always = len(pieces) == len(self.rates)
                 last = (pieces.pop()[0] if always else 0, True)
-                self.form.rates[x] = sympy.Piecewise(*pieces, last)
-                self.form.flowing[x] = sympy.Or(always, *(holds for _, holds in pieces))
+                flows = sympy.Or(always, *(holds for _, holds in pieces))
+                self.form.flow(x, sympy.Piecewise(*pieces, last), flows)
 
     def _shape(self, formula: sympy.Basic, numbers: list[sympy.Expr]) -> sympy.Basic:
         """With a cell for each part that reads nothing but parameters, which joins `numbers`."""

@@ -19,9 +19,10 @@ from ..form.conditions import canonical
 from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import DT, ELAPSED, NOISE_TOL, T0, Either, Fraction, Leaf
 from ..form.operations import Ratio, Whole
+from ..form.parts import by_text, reach, symbols_in
 from ..form.steps import Chance, Least, Most, Spend, UnseenUntil, below, root
 from .bridges import FAR, Boundary, Encounter, Gauge, lowest
-from .diffusion import ZERO, Point, Step, clipped, probe
+from .diffusion import ZERO, NoiseStep, Point, clipped, probe
 from .member import Participant
 from .switches import Switches
 
@@ -38,9 +39,9 @@ class Noise:
     def __init__(self, form: Form, switches: Switches) -> None:
         self.form, self.switches = form, switches
         self.active = sympy.Or(*(each.active for each in form.noise.values()))
-        self.states = set(form.noise)
-        while reached := {x for x, f in form.rates.items() if self.reaches(f)} - self.states:
-            self.states |= reached
+        self.states = reach(
+            form.noise, lambda x: [y for y, f in form.rates.items() if x in symbols_in(f)]
+        )
         self.boundaries: dict[sympy.Expr, Boundary] = {}
         self.integrals: Point = {}
         self.minima: Point = {}
@@ -54,9 +55,7 @@ class Noise:
         sigmas = (sigma for each in self.sigmas.values() for sigma in each.values())
         self.motion = sympy.Tuple(*self.drifts.values(), *sigmas)
         poles = [each.base for each in self.motion.atoms(sympy.Pow) if each.exp.is_negative]
-        for base in sorted(
-            [*poles, *(each.args[0] for each in self.motion.atoms(sympy.log))], key=str
-        ):
+        for base in by_text([*poles, *(each.args[0] for each in self.motion.atoms(sympy.log))]):
             if self.reaches(base) and not base.is_positive:
                 self._boundary(base, sympy.true)
         self.jumped, self.gap = form.cell(), form.cell(FIRST_GAP)
@@ -108,7 +107,7 @@ class Noise:
         whole = [each.args[0] for each in formula.atoms(sympy.floor, sympy.ceiling, sympy.frac)]
         whole += [each.args[0] / each.args[1] for each in formula.atoms(sympy.Mod)]
         found = [*filter(self.reaches, [*found, *(sympy.sin(sympy.pi * u) for u in whole)])]
-        for residual in sorted(found, key=str):
+        for residual in by_text(found):
             self._boundary(residual, gate)
         return bool(found)
 
@@ -153,7 +152,7 @@ class Noise:
     def finish(self, members: list[Participant]) -> list[Rule]:
         """Returns the rules that must go before all others: until they fire, cells are behind."""
         form, boundaries = self.form, list(self.boundaries.values())
-        step = self.step = Step(form, self.drifts, self.sigmas)
+        step = self.step = NoiseStep(form, self.drifts, self.sigmas)
         self.encounter = Encounter(
             step, boundaries, bool(self.integrals) or self.states > {*self.sigmas}
         )
@@ -338,16 +337,12 @@ class Noise:
         moved = rule.jump.keys() & self.sigmas.keys()
         places = {x: encounter.deepest(x) for x in moved}
         beyond = {x: Either(is_pushed, place, x) for x, place in places.items()}
-        beyond |= {
-            new: new for values in rule.emit.values() for v in values for new in v.atoms(New)
-        }
+        beyond |= {new: new for value in rule.sent for new in value.atoms(New)}
         rule.emit = {
             k: tuple(v.xreplace(beyond) for v in values) for k, values in rule.emit.items()
         }
-        held = {x for x in moved if any(each.residual.has(x) for each in own)} | {
-            self.jumped,
-            self.gap,
-        }
+        held = {x for x in moved if any(each.residual.has(x) for each in own)}
+        held |= {self.jumped, self.gap}
         rule.jump = {
             x: Either(is_pushed, x, value) if x in held else value.xreplace(beyond)
             for x, value in rule.jump.items()

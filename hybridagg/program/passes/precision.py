@@ -143,16 +143,22 @@ def _limit(formula: sympy.Expr, pole: Pole, parameters: Values) -> sympy.Expr | 
     """The call that evaluates it, if it stays finite at the pole and has no stable form."""
     if not _is_analytic(formula) or _is_stable(formula):
         return None
+    if not _is_bounded(formula, pole, parameters):
+        return None
+    if formula.is_Add and all(_is_bounded(term, pole, parameters) for term in formula.args):
+        return None  # so nothing cancels
+    symbols = [pole.x, *sorted(formula.free_symbols - {pole.x}, key=str)]
+    return Precise(formula, symbols).call(*symbols)
+
+
+def _is_bounded(formula: sympy.Expr, pole: Pole, parameters: Values) -> bool:
     x, at = pole
     plain = _in_one_variable(formula, x, parameters)
     near, nearer = (
         abs(plain.xreplace({x: sympy.Float(at + share * (abs(at) or 1), 60)}).evalf())
         for share in (1e-6, 1e-8)
     )
-    if not (near.is_Float and nearer.is_Float and nearer < 3 * near):
-        return None
-    symbols = [x, *sorted(formula.free_symbols - {x}, key=str)]
-    return Precise(formula, symbols).call(*symbols)
+    return bool(near.is_Float and nearer.is_Float and nearer < 3 * near)
 
 
 def _is_analytic(formula: sympy.Expr) -> bool:

@@ -83,12 +83,10 @@ def mirror_fronts(member: Participant, rules: list[Rule]) -> None:
 
     def check(formula: sympy.Basic) -> sympy.Basic:
         spared = {comparison: comparison for comparison in formula.atoms(sympy.Rel)}
-        return formula.xreplace(checked | spared) if checked else formula
+        return formula.xreplace(checked | spared)
 
-    for rule in rules:
-        rule.jump = {cell: check(value) for cell, value in rule.jump.items()}
-        rule.emit = {output: tuple(map(check, values)) for output, values in rule.emit.items()}
-        rule.calls = [call.mapped(check) for call in rule.calls]
+    for rule in rules if member.entries else ():
+        rule.rewrite_effects(check)
         rule.actions = [action.mapped(check) for action in rule.actions]
         for part, (cell, source) in member.mirrors.items():
             queue = member.aggregate.queues[part.holder]

@@ -8,7 +8,7 @@ import sympy
 
 from ...model.relays import Relay
 from ..algebra.graph import AGGREGATE, WORLD, integer, invoke, read
-from ..form.actions import Action, Effect
+from ..form.actions import Action, Statement
 from ..form.leaves import Residue, Translate
 from .member import Participant
 from .sensitivities import Differentiation
@@ -21,13 +21,11 @@ class EmitLater(Action):
     delay: sympy.Expr
     low: sympy.Expr
 
-    def effects(self, value: Translate) -> list[Effect]:
-        fields = [Effect(value(each), read("outgoing", j)) for j, each in enumerate(self.values)]
+    def effects(self, value: Translate) -> list[Statement]:
+        fields = [Statement(value(each), read("outgoing", j)) for j, each in enumerate(self.values)]
         wait = value(self.delay), value(self.low)
-        return [
-            *fields,
-            Effect(invoke("emit_later", WORLD, AGGREGATE, integer(self.output), *wait)),
-        ]
+        call = invoke("emit_later", WORLD, AGGREGATE, integer(self.output), *wait)
+        return [*fields, Statement(call)]
 
 
 def date_ahead(member: Participant, differentiation: Differentiation) -> None:

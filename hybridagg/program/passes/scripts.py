@@ -7,9 +7,7 @@ from collections.abc import Callable
 import sympy
 
 from ...model.contacts import Input
-from ..form.actions import (
-    Perform,
-)
+from ..form.actions import Perform
 from ..form.form import FIRST, Rule, Script
 from .member import Participant
 
@@ -36,25 +34,19 @@ class Scripts:
     def _open(self, rule: Rule) -> Script:
         member, form = self.member, self.member.form
         outputs = {
-            name: (member.first_output + k, member.carried(output.fields))
-            for k, (name, output) in enumerate(member.aggregate.outputs.items())
+            name: (member.outputs[name], member.carried(output.fields))
+            for name, output in member.aggregate.outputs.items()
             if output.value is None
         }
         sending, entered = form.cell(-1), form.cell()
-        values = [
-            form.cell()
-            for _ in range(max((len(fields) for _, fields in outputs.values()), default=0))
-        ]
+        width = max((len(fields) for _, fields in outputs.values()), default=0)
+        values = [form.cell() for _ in range(width)]
         fetch = Perform(len(form.scripts))
         form.scripts.append(Script(None, member.number, (), outputs, sending, values, entered))
         self.entered = sympy.Eq(entered, 1)
         for number, fields in outputs.values():
-            sender = Rule(
-                rule.label,
-                condition=sympy.Eq(sending, number),
-                priority=FIRST,
-                member=member.number,
-            )
+            is_next = sympy.Eq(sending, number)
+            sender = Rule(rule.label, condition=is_next, priority=FIRST, member=member.number)
             sender.emit, sender.actions = {number: tuple(values[: len(fields)])}, [fetch]
             self.senders.append(sender)
         return form.scripts[-1]

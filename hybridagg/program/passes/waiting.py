@@ -101,9 +101,7 @@ class Waiting:
                 cells[formula] = form.cell(role="state")  # so that it has a sensitivity
             return cells[formula]
 
-        effect.jump = {cell: kept(value) for cell, value in effect.jump.items()}
-        effect.emit = {output: tuple(map(kept, values)) for output, values in effect.emit.items()}
-        effect.calls = [call.mapped(kept) for call in effect.calls]
+        effect.rewrite_effects(kept)
         return {cell: formula for formula, cell in cells.items()}
 
     def _queue(self, held: dict[ModelSymbol, sympy.Expr], delay: sympy.Expr) -> None:

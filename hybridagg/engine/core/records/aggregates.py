@@ -147,6 +147,9 @@ class Kind:
     """Puts the state exactly on the given guard's boundary, where one assignment can."""
     expand: Routine = UNSET
     """U: writes the series of the states and guards, and returns how they were made."""
+    by_slope: Routine = UNSET
+    by_bend: Routine = UNSET
+    """For `runtime.orient`, if `has_slopes` and `has_bends`."""
     function: Routine = UNSET
     """Replaces `World.arguments` by the value of a function that the tape lacks, ..."""
     stage_tape: StageTape = UNSET
@@ -189,6 +192,8 @@ class Kind:
     defers: bool = False
     """Whether its series are long, so that `expand` is made only when a run needs it."""
     has_series: bool = False
+    has_slopes: bool = False
+    has_bends: bool = False
     has_tape: bool = False
     has_collocation: bool = False
     has_curved: bool = False

@@ -99,7 +99,7 @@ class World:
     fill_in: Routine = UNSET
     """Gives a sketched segment its polynomials."""
     equip: Routine = UNSET
-    """Gives a kind its tape, its collocation or its series, and the world the next two."""
+    """Gives a kind some code that is made only when needed, and the world the next two."""
     review: Routine = UNSET
     collocate: Routine = UNSET
     call: Routine = UNSET
