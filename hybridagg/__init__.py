@@ -4,7 +4,8 @@ from . import analytic, parts
 from .engine.handle import Handle
 from .engine.options import Options
 from .errors import Interrupted, ModelError, NotSolvable, SimulationError, ZenoError
-from .experiments.dynamics import Bifurcation, bifurcation, lyapunov
+from .experiments.bifurcations import Bifurcation, bifurcation
+from .experiments.dynamics import lyapunov
 from .experiments.fitting import Fit, fit
 from .experiments.orbits import Orbit, periodic_orbit
 from .experiments.replication import replicate, sweep

@@ -7,9 +7,12 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .experiments.bifurcations import Bifurcation
     from .experiments.splitting import RareEvent
     from .results.ensemble import Ensemble
     from .results.run import Run
+
+_LOOKALIKES = str.maketrans("АВЕКМНОРСТХаеорсух", "ABEKMHOPCTXaeopcyx")
 
 
 class ModelError(ValueError):
@@ -54,13 +57,21 @@ class NotSolvable(Exception):
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C. What was computed so far is in `run`.
 
-    Of a study it is in `ensembles`, of a fit in `values`, and of a rare event in `estimate`.
+    Of a study it is in `ensembles`, of a fit in `values`, of a rare event in `estimate`, and of
+    a bifurcation in `diagram`.
     """
 
     run: Run
     ensembles: Sequence[Ensemble]
     values: dict[str, float]
     estimate: RareEvent | None
+    diagram: Bifurcation
+
+    def __init__(self, message: str = "", **kept: object) -> None:
+        super().__init__(
+            *[f"`.{name}` of this exception holds {message}" for name in kept] or [message]
+        )
+        vars(self).update(kept)
 
 
 def unknown(what: str, name: object, known: Iterable[str], where: str) -> ModelError:
@@ -68,7 +79,9 @@ def unknown(what: str, name: object, known: Iterable[str], where: str) -> ModelE
     known = list(known)
     folded = {other.casefold(): other for other in known}
     nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1)
-    if nearest:
+    if (latin := str(name).translate(_LOOKALIKES)) != str(name) and latin.casefold() in folded:
+        remedy = f"That has Cyrillic letters. Type {folded[latin.casefold()]!r} in Latin ones."
+    elif nearest:
         remedy = f"Did you mean {folded[nearest[0]]!r}?"
     elif known:
         remedy = f"It has {', '.join(map(repr, known[:12]))}{', ...' * (len(known) > 12)}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import locale
 import sys
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,11 +23,15 @@ SPELLED = {
 
 
 def _printable(text: str) -> str:
-    """With each sign spelled out that `print` could not encode, as in a Windows pipe."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    lacking = {sign: word for sign, word in SPELLED.items() if not sign.encode(encoding, "ignore")}
-    text = text.translate(str.maketrans(lacking))
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    """With each sign spelled out that standard output or a new file lacks, as on Windows."""
+    for encoding in (
+        getattr(sys.stdout, "encoding", None) or "utf-8",
+        locale.getpreferredencoding(),
+    ):
+        lacking = {x: word for x, word in SPELLED.items() if not x.encode(encoding, "ignore")}
+        text = text.translate(str.maketrans(lacking))
+        text = text.encode(encoding, "backslashreplace").decode(encoding)
+    return text
 
 
 class Listing(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,9 @@ from ..program.algebra.evaluation import evaluate
 from ..program.catalog import Catalog, Layout, Selection
 from ..program.form.leaves import Word
 from ..structure.levels import Indices
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 OWN_COLUMNS = ("replication", "t_end", "status")
 """A state that has one of these names gets the column `final <name>`."""
@@ -99,10 +103,9 @@ class Columns:
         names = [f"initial {name}" if name in OWN_COLUMNS else name for name in names]
         return names, np.concatenate(places)[order]
 
-    def read(self, batch: Batch, until: float) -> tuple[Matrix, Matrix, Matrix]:
-        """The first three arrays of `Results`."""
-        program, failed = self.starts.program, batch.status == FAILED
-        cells, elapsed = self.starts.by_kind(batch.cells), batch.ends[:, :, None]
+    def values(self, rows: Matrix, ends: Matrix) -> Matrix:
+        """The states and measures, given the cells and the elapsed times by run and stop."""
+        program, cells, elapsed = self.starts.program, self.starts.by_kind(rows), ends[:, :, None]
         t = self.starts.settings.t0 + elapsed
 
         def value(layout: Layout, name: str, rows: Indices) -> ArrayLike:
@@ -114,6 +117,12 @@ class Columns:
             formula = layout.measures.get(name, layout.definitions.get(name))
             return evaluate(formula, cell, t, program.kinds[layout.kind].callables, elapsed)
 
+        return np.concatenate([x.read(value, ends.shape) for x in (self.states, self.measures)], -1)
+
+    def read(self, batch: Batch, until: float) -> tuple[Matrix, Matrix, Matrix]:
+        """The first three arrays of `Results`."""
+        program, failed = self.starts.program, batch.status == FAILED
+
         def by_event(group: Group, rows: Matrix) -> Matrix:
             kinds = events_by_kind(program, rows)
             return group.read(
@@ -121,14 +130,39 @@ class Columns:
                 failed.shape,
             )
 
-        groups = [group.read(value, batch.ends.shape) for group in (self.states, self.measures)]
-        values = np.concatenate(groups, axis=-1)
+        values = self.values(batch.cells, batch.ends)
         counts, firsts = by_event(self.counted, batch.counts), by_event(self.events, batch.firsts)
         for each in (values, counts, firsts):
             each[failed] = np.nan
-        t_end = np.where(batch.status == FINISHED, until, t[:, -1, 0])
+        t_end = np.where(
+            batch.status == FINISHED, until, self.starts.settings.t0 + batch.ends[:, -1]
+        )
         final = [values[:, -1], t_end[:, None], batch.starts[:, self._drawn_places], counts]
         return np.concatenate(final, axis=1), firsts, values[:, :-1]
+
+    def with_modes(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """With their names for their numbers."""
+        import pandas as pd
+
+        named = {
+            path: np.array([*names, None], object)[frame[path].fillna(-1).to_numpy(int)]
+            for path, names in self.modes.items()
+        }
+        parts = [frame.drop(columns=list(named)), pd.DataFrame(named, frame.index)]
+        return pd.concat(parts, axis=1)[frame.columns] if named else frame
+
+
+def event_places(catalog: Catalog, path: str) -> list[tuple[int, int]]:
+    """For each instance, its aggregate in the engine and the event's number there."""
+    places = []
+    for layout, name, leaves in catalog.select(path, "event")[0]:
+        if np.isin(leaves, list(catalog.level.populations)).any():
+            raise ModelError(
+                f"{path!r} is an event of members that come and go. Have it send a signal to "
+                "another element, and name the event that takes that."
+            )
+        places += [(each, layout.events[name]) for each in catalog.aggregate_of[leaves].tolist()]
+    return places
 
 
 def _has_value(layout: Layout, name: str) -> bool:

@@ -37,6 +37,8 @@ def design_of(values: Values | pd.DataFrame, catalog: Catalog) -> Design:
 
 
 def _grid(axes: dict[str, list[Any]]) -> Design:
+    for path, values in axes.items():
+        refuse_dates(np.fromiter(values, object, len(values)), f"the sweep over {path!r}")
     shape = [len(each) for each in axes.values()]
     POINTS.check(math.prod(shape), "the sweep")
     places = np.unravel_index(np.arange(math.prod(shape)), shape) if axes and all(shape) else []

@@ -13,7 +13,7 @@ from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError, NotSolvable, unknown
 from ..model.aggregate import Aggregate
-from ..model.numbers import as_finite
+from ..model.numbers import as_finite, as_within
 from ..model.scheme import Scheme
 from ..model.values import by_path
 from ..program.catalog import Catalog
@@ -184,7 +184,7 @@ def fit(
     if (count := int((~np.isnan(numbers)).sum())) < len(places):
         raise ModelError(f"{count} observations cannot fix {len(places)} values. Fit fewer.")
     guess = np.array([as_finite(x, f"the guess for {name!r}") for name, x in starts.items()])
-    limits = _limits(model, {name: x for (x, _), name in names.items()}, guess, bounds or {})
+    limits = _limits(model, {name: x for (x, _), name in names.items()}, guess, bounds)
     rows: dict[Hashable, list[int]] = {label: [] for label in variants}
     for k, label in enumerate(labels):
         rows[label].append(k)
@@ -269,9 +269,8 @@ def _solved(misfit: Misfit, names: list[str], by: str | None) -> Fit:
         squares = Squares(misfit.residuals, misfit.jacobian, *misfit.limits)
         best, settled = squares.minimise_past_plateaus(misfit.guess)
     except KeyboardInterrupt:
-        interrupted = Interrupted("`.values` of this exception holds the best values so far")
-        interrupted.values = dict(zip(names, misfit.best.tolist(), strict=True))
-        raise interrupted from None
+        values = dict(zip(names, misfit.best.tolist(), strict=True))
+        raise Interrupted("the best values so far", values=values) from None
     if not settled:
         reached = dict(zip(names, best.tolist(), strict=True))
         raise gave_up(f"the fit did not settle, and stopped at {reached}")
@@ -307,7 +306,9 @@ def _check_times(times: Vector, t0: float, is_given: bool) -> None:
     if first < t0:
         raise ModelError(f"the data begin at t={first:g}, before the run does. Give t0={first:g}.")
     are_years = first >= 1500 and times[-1] <= 2200
-    if not is_given and (are_years or (len(set(times)) > 2 and first > 10 * span)):
+    if not is_given and (
+        are_years or (len(set(times)) > 2 - (first >= 1500) and first > 10 * span)
+    ):
         raise NotSolvable(
             f"the data run from t={first:g} to {times[-1]:g}, long after the start at t=0. "
             f"Say when the initial state holds: give t0={first:g}, or t0=0 if that is meant."
@@ -318,9 +319,10 @@ def _limits(
     model: Aggregate | Scheme,
     paths: dict[str, str],
     guess: Vector,
-    bounds: Mapping[str, Any],
+    given: object,
 ) -> tuple[Vector, Vector]:
     """`paths` are by the name of each value."""
+    bounds = dict(given.items()) if hasattr(given, "items") else by_path(given, "bounds")
     for path in bounds.keys() - set(paths.values()):
         raise unknown("guess for", path, paths.values(), "parameters")
     limits = []
@@ -330,6 +332,7 @@ def _limits(
         symbol, (low, high) = model.symbol(path), bounds.get(path, (None, None))
         low = (0.0 if symbol.is_nonnegative else -np.inf) if low is None else low
         high = (0.0 if symbol.is_nonpositive else np.inf) if high is None else high
+        low, high = (as_within(x, f"a bound of {path!r}", -np.inf, np.inf) for x in (low, high))
         if not low <= value <= high or low == high:
             raise ModelError(
                 f"the guess for {path!r}, {value:g}, must lie between its bounds, {low:g} and "

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ from ..engine.recording import Matrix
 from ..engine.settings import Settings
 from ..engine.tiers import tier_of
 from ..program.program import Program
-from ..structure.levels import Indices
+from ..results.sweeps import Design
+from ..structure.levels import Indices, Words
 from .columns import Columns
 
 
@@ -61,7 +62,7 @@ class Job:
     def _pickled(self) -> bytes:
         import cloudpickle
 
-        return cloudpickle.dumps((self.program, self.settings, self.until, self.times, self.paths))
+        return cloudpickle.dumps((type(self), [getattr(self, each.name) for each in fields(self)]))
 
     def __reduce__(self) -> tuple[object, ...]:
         return _revive, (self._pickled,)
@@ -79,13 +80,19 @@ class Job:
         """The numbers that one run holds while its batch is under way."""
         return (len(self.times) + 1) * max(len(self.starts.base), 1)
 
+    def varied(self, design: Design) -> Callable[[slice | Indices], Given]:
+        """What gives the values of some points."""
+        tables = {path: self.starts.read_all(path, values) for path, values in design.items()}
+        return lambda points: {
+            path: [table[places[points]] for table, places in steps]
+            for path, steps in tables.items()
+        }
+
     def run(
         self, replications: Indices, given: Given, between: Callable[[int], object] = int
     ) -> Results:
-        settings, starts = self.settings, self.starts
-        starts.is_native = bool(tier_of(self.program, settings)[0])
-        keys = settings.key_of(replications.astype(np.uint64))
-        batch = Batch(starts, settings, keys, given, [*self.times, self.until])
+        self.starts.is_native = bool(tier_of(self.program, self.settings)[0])
+        batch = self._batch(self.settings.key_of(replications.astype(np.uint64)), given)
         try:
             batch.run(between)
             return self._results(batch, replications)
@@ -101,16 +108,23 @@ class Job:
         failures = [Failure(x, self.settings.seed, np.nan, cause) for x in replications.tolist()]
         return Results._make([*arrays, np.full(count, FAILED), np.zeros(count, np.int64), failures])
 
+    def _batch(self, keys: Words, given: Given) -> Batch:
+        return Batch(self.starts, self.settings, keys, given, [*self.times, self.until])
+
+    def _read(self, batch: Batch) -> tuple[Matrix, Matrix, Matrix]:
+        return self.columns.read(batch, self.until)
+
     def _results(self, batch: Batch, replications: Indices) -> Results:
         failures = [
             Failure(int(replications[row]), self.settings.seed, *batch.failures[row])
             for row in sorted(batch.failures)
             if row < batch.done
         ]
-        arrays = *self.columns.read(batch, self.until), batch.status, batch.work
+        arrays = *self._read(batch), batch.status, batch.work
         return Results._make([*(each[: batch.done] for each in arrays), failures])
 
 
 @functools.lru_cache(4)
 def _revive(pickled: bytes) -> Job:
-    return Job(*pickle.loads(pickled))
+    cls, values = pickle.loads(pickled)
+    return cls(*values)

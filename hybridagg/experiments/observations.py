@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..engine.recording import Matrix
 from ..errors import ModelError, unknown
 from ..model.numbers import refuse_dates
 from .subjects import labelled
-from .tables import folded, spelled, tidy, with_column
+from .tables import alike, folded, spelled, tidy, with_column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,14 +63,16 @@ def read_spreads(sigma: Any, n_rows: int, observed: pd.DataFrame) -> Matrix:
     """Arrays go with the rows as they were given."""
     import pandas as pd
 
-    by_column = (
-        sigma
-        if isinstance(sigma, Mapping | pd.DataFrame)
-        else dict.fromkeys(observed, 1.0 if sigma is None else sigma)
-    )
+    is_by_column = isinstance(sigma, pd.Series) and alike(observed.columns[0], sigma.index)
+    if is_by_column or isinstance(sigma, Mapping | pd.DataFrame):
+        by_column = dict(sigma.items())
+    else:
+        by_column = dict.fromkeys(observed, 1.0 if sigma is None else sigma)
     spreads = np.ones(observed.shape)
     for k, name in enumerate(observed):
-        entry = by_column[_entry_for(str(name), list(by_column))]
+        if len(found := alike(name, by_column)) != 1:
+            raise unknown("entry", name, map(str, by_column), "sigma")
+        entry = by_column[found[0]]
         values = np.asarray(pd.to_numeric(entry, errors="coerce"), float)
         if values.shape not in ((), (n_rows,)):
             raise ModelError(f"sigma for {name!r} needs one number, or {n_rows}: one for each row.")
@@ -79,11 +81,3 @@ def read_spreads(sigma: Any, n_rows: int, observed: pd.DataFrame) -> Matrix:
     if not ((used > 0) & np.isfinite(used)).all():
         raise ModelError("sigma must be a positive, finite number for every observation.")
     return spreads
-
-
-def _entry_for(path: str, names: Collection[Hashable]) -> Hashable:
-    """Which of `names` stands for `path`, spelled as a column may be."""
-    alike = [name for name in names if folded(name) == folded(path)]
-    if path not in alike and len(alike) != 1:
-        raise unknown("entry", path, map(str, names), "sigma")
-    return path if path in alike else alike[0]

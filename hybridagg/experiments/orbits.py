@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Unpack
 
@@ -15,7 +14,7 @@ from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable, SimulationError, ZenoError
 from ..model.aggregate import Aggregate
 from ..model.events import Every
-from ..model.numbers import as_finite
+from ..model.numbers import as_count, as_finite
 from ..model.relays import Relay
 from ..model.scheme import Scheme
 from ..model.symbols import t
@@ -70,7 +69,7 @@ class ReturnMap:
         # A state that nothing reads, and that only adds to itself, never comes back.
         self.kept = kept = ~(is_own.all(axis=0) & is_carried)
         is_constant = is_own.all(axis=1) & is_carried & (start == end)
-        self.moving = moving = kept & ~is_constant
+        self.accumulates, moving = ~kept & ~is_constant, kept & ~is_constant
         size = np.maximum(abs(start), abs(end)) + abs(shot.speeds) * shot.period / 100
         self.size = (size + abs(shot.slopes[:, kept]) @ abs(start[kept]))[moving]
         # A state that stays at zero gets a unit only from what it acts on.
@@ -137,8 +136,7 @@ def periodic_orbit(
         raise ModelError("inputs come only once, so they cannot be part of an orbit. Use every().")
     if not as_finite(within, "within") > 0:
         raise ModelError(f"within must be positive, not {within!r}.")
-    if not (isinstance(laps, numbers.Integral) and laps > 0):
-        raise ModelError(f"laps must be a whole number of firings, 1 or more, not {laps!r}.")
+    laps = as_count(laps, "laps", 1, MOST_INSTANTS)
     simulation = Simulation.of(model, settings)
     ticks = _check_clocks(model, simulation, event)
     safe, paths = _state_of(simulation), numeric_paths(simulation)
@@ -186,7 +184,7 @@ def periodic_orbit(
                     raise _not_found(event, " From here the motion repeats after fewer laps.")
                 shooter.last, state, residual, leaps = first, first.after, np.inf, False
                 continue
-            gone = set(np.array(paths)[~lap.kept])
+            gone = set(np.array(paths)[lap.accumulates])
             states = [{path: x for path, x in each.items() if path not in gone} for each in visits]
             return Orbit(shot.period, states[-1], lap.multipliers(), tuple(states))
         # Far from the orbit Newton's step can mislead. If it did not help, the map is followed.
@@ -321,7 +319,7 @@ def _timers(simulation: Simulation) -> list[float]:
 
 def _check_clocks(model: Aggregate | Scheme, simulation: Simulation, event: str) -> bool:
     """Whether the event is a tick. The state alone must say when the motion repeats."""
-    if "[*]" in event:
+    if "[*]" in str(event):
         raise ModelError(f"{event!r} names many events. Choose one of them.")
     program, name = simulation.program, simulation.catalog.select(event, "event")[0][0].name
     holder = model.holder(event)[0] if isinstance(model, Scheme) else model

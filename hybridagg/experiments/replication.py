@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import numbers
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,12 +11,11 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.initial import Given
 from ..engine.options import Options
 from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError, SimulationError
 from ..model.aggregate import Aggregate
-from ..model.numbers import as_floats
+from ..model.numbers import as_count, as_floats
 from ..model.scheme import Scheme
 from ..model.sizes import RUNS, VALUES
 from ..program.program import program_for, revisions_of
@@ -25,7 +23,6 @@ from ..results.ensemble import Ensemble
 from ..results.run import Run
 from ..results.sweeps import Design, Sweep
 from ..simulation import check_until, run_with
-from ..structure.levels import Indices
 from .designs import Values, design_of
 from .job import CutShort, Job
 from .precision import FEWEST, Precision
@@ -120,28 +117,20 @@ def _study(
     precision: float | Mapping[str, float] | None,
 ) -> Sweep:
     n_points = max(map(len, design.values()), default=1)
-    if not isinstance(n, numbers.Integral) or n < 1:
-        raise ModelError(f"n must be a whole number of replications, 1 or more, not {n!r}.")
-    RUNS.check(int(n) * n_points, "the study")
+    RUNS.check(as_count(n, "n", 1) * n_points, "the study")
     job = job_for(model, _at_point(model, settings, design, 0), until, t_eval)
     columns = job.columns
     width = len(columns.names) + len(columns.events.paths) + 1
     VALUES.check(n_points * (int(n) + 3 * len(job.times)) * width, "the study")
-    tables = {path: job.starts.read_all(path, values) for path, values in design.items()}
+    given = job.varied(design)
     wanted = None if precision is None else Precision(job, precision)
     replay = functools.partial(_replay, model, revisions_of(model), settings, design, job.until)
     tally, goals = Tally(job, n_points), np.full(n_points, max(n, FEWEST) if wanted else n)
 
-    def given(points: Indices, rows: slice) -> Given:
-        return {
-            path: [table[places[points[rows]]] for table, places in steps]
-            for path, steps in tables.items()
-        }
-
     try:
         while (goals > tally.sizes).any():
             points, replications = tally.plan(goals)
-            for results in run_batches(job, replications, functools.partial(given, points), n_jobs):
+            for results in run_batches(job, replications, lambda x: given(points[x]), n_jobs):  # noqa: B023
                 tally.add(results)
             tally.count_points()
             goals = wanted.goals(tally) if wanted else goals
@@ -149,9 +138,8 @@ def _study(
     except KeyboardInterrupt as cut:
         for results in cut.args if isinstance(cut, CutShort) else ():
             tally.add(results)
-        interrupted = Interrupted("`.ensembles` of this exception holds the replications so far")
-        interrupted.ensembles = tally.sweep(design, replay).ensembles
-        raise interrupted from None
+        ensembles = tally.sweep(design, replay).ensembles
+        raise Interrupted("the replications so far", ensembles=ensembles) from None
     except SimulationError as error:
         error.ensembles = tally.sweep(design, replay).ensembles
         raise

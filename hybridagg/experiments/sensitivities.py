@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import ChainMap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
@@ -182,7 +183,7 @@ class Derivatives:
     ) -> Matrix:
         derived = []
         for layout, name, leaves in selections:
-            own = replace(layout, definitions=layout.definitions | layout.slopes)
+            own = replace(layout, definitions=ChainMap(layout.slopes, layout.definitions))
             derived += [Selection(own, name + suffix, leaves) for suffix in suffixes]
         stamps, width = np.minimum(times, self.run.t_end), len(suffixes)
         blocks = self.run._dense.at(derived, stamps, side)

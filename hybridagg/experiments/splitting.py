@@ -26,6 +26,7 @@ from ..model.numbers import Formula, as_within
 from ..model.scheme import Scheme
 from ..results.estimates import binomial
 from ..structure.levels import Words
+from .columns import event_places
 from .importance import Importance
 from .job import Job
 from .replication import job_for
@@ -117,9 +118,8 @@ def rare_event(
                 warnings.warn(f"{message} {len(found):,}.", stacklevel=2)
                 break
     except KeyboardInterrupt:
-        interrupted = Interrupted("`.estimate` of this exception is from the repeats so far")
-        interrupted.estimate = splitting.result(found, size) if any(found[1:]) else None
-        raise interrupted from None
+        estimate = splitting.result(found, size) if any(found[1:]) else None
+        raise Interrupted("the estimate from the repeats so far", estimate=estimate) from None
     return result
 
 
@@ -127,18 +127,7 @@ class Splitting:
     def __init__(
         self, model: Aggregate | Scheme, job: Job, event: str, importance: Formula | str
     ) -> None:
-        self.job, self.event, catalog = job, event, job.program.catalog
-        targets = [
-            (aggregate, layout.events[name])
-            for layout, name, leaves in catalog.select(event, "event")[0]
-            for aggregate in catalog.aggregate_of[leaves].tolist()
-        ]
-        prototypes = catalog.aggregate_of[list(catalog.level.populations)]
-        if any(aggregate in prototypes for aggregate, _ in targets):
-            raise ModelError(
-                f"{event!r} is an event of members that come and go. Have it send a signal to "
-                "another element, and name the event that takes that."
-            )
+        self.job, self.event, targets = job, event, event_places(job.program.catalog, event)
         if not (job.program.is_random or job.starts.draws):
             raise ModelError(f"{model.name!r} is not random, so one run of simulate tells all.")
         self.rng = np.random.default_rng(job.settings.seed)

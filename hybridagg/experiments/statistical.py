@@ -12,7 +12,7 @@ from sympy import Rational
 
 from ..analytic.system import exact as fraction
 from ..engine.settings import Settings
-from ..errors import ModelError, NotSolvable, SimulationError
+from ..errors import NotSolvable, SimulationError
 from ..model.aggregate import Aggregate
 from ..model.scheme import Scheme
 from ..model.sizes import RUNS
@@ -49,8 +49,6 @@ def judge(
     warmup_given: bool,
 ) -> tuple[str, list[Check]]:
     """The pilot only sets the number of replications, so that number cannot favour the verdict."""
-    if n is not None and n < 2:
-        raise ModelError(f"a random model needs at least 2 replications, not n={n!r}.")
     RUNS.check(n or 0, "the study")
     length = until - settings.t0
     if not warmup_given and _settles(model, claims):
@@ -84,12 +82,10 @@ def judge(
         ]
         wanted = pilot * (np.nanmax([*shares, 0.0]) / AIM) ** 2
         n = int(max(min(wanted, affordable, MOST), min(max(affordable, FEWEST), 1000)))
-    basis = (
-        f"over {n:,} replications of seed {settings.seed}, at a false-alarm rate of {false_alarm:g}"
-    )
-    return basis + f", after a warm-up of {settings.warmup:g}" * bool(settings.warmup), checks(
-        range(n)
-    )
+    basis = f"over {n:,} replications of seed {settings.seed}"
+    basis += f", at a false-alarm rate of {false_alarm:g}"
+    basis += f", after a warm-up of {settings.warmup:g}" * bool(settings.warmup)
+    return basis, checks(range(n))
 
 
 def _stat(model: Aggregate | Scheme, path: str) -> str:

@@ -53,7 +53,7 @@ def steady_state(
     from scipy.special import stdtrit
 
     level = (1 + as_within(confidence, "confidence", 1e-9, 1 - 1e-12)) / 2
-    settings = Settings.of({"record": False, **options})
+    settings = Settings.of({"record": False, **options}, "steady_state", ["confidence"])
     settings = replace(settings, horizon=check_until(until, settings.t0) - settings.t0)
     stretches, means = _stretches(model, until, settings)
     for _ in range(0 if "warmup" in options else PASSES):

@@ -10,7 +10,7 @@ from ..model.numbers import as_typed
 from ..program.catalog import Catalog
 from ..structure.message import OWN_COLUMNS
 from .designs import by_row
-from .tables import folded, misread, tidy, with_column
+from .tables import alike, folded, misread, tidy, with_column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 def labelled(table: pd.DataFrame, by: str, what: str) -> tuple[pd.DataFrame, list[Hashable]]:
     """A tidy table without that column, and the label of each row. 1, 1.0 and "1" are one label."""
-    found = [name for name in table.columns if name == by]
-    found = found or [name for name in table.columns if folded(name) == folded(by)]
+    found = alike(by, table.columns)
     if len(found) != 1:
         error = misread(unknown("column", by, map(str, table), f"the table of {what}"), table)
         raise ModelError(f"{what} have two columns {by!r}. Keep one.") if found else error

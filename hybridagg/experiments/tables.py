@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,12 +46,14 @@ def folded(name: Hashable) -> str:
     return str(name).strip().casefold()
 
 
+def alike(name: Hashable, known: Collection[Hashable]) -> list[Hashable]:
+    """Those that it may stand for. Spaces, and then letter case, are ignored as a last resort."""
+    matches = ([x for x in known if x == spelling] for spelling in (name, str(name).strip()))
+    return next(filter(None, matches), [x for x in known if folded(x) == folded(name)])
+
+
 def spelled(name: Hashable, headers: Iterable[Hashable], known: list[str], what: str) -> str:
-    """Which of the model's names a header stands for. Letter case is ignored as a last resort."""
-    for spelling in (name, str(name).strip()):
-        if spelling in known:
-            return str(spelling)
-    alike = [path for path in known if folded(path) == folded(name)]
-    if len(alike) != 1:
+    """Which of the model's names a header stands for."""
+    if len(found := alike(name, list(dict.fromkeys(known)))) != 1:
         raise misread(unknown(what, name, known, "the model"), headers)
-    return alike[0]
+    return str(found[0])

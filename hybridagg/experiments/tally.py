@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..engine.core.batches import FAILED
 from ..results.courses import Courses, Moments
@@ -80,11 +78,7 @@ class Tally:
         if (np.diff(points) < 0).any():
             rows = np.argsort(points, kind="stable")
         index = pd.RangeIndex(self.count, name="replication")
-        frame = pd.DataFrame(self.final[rows], index, columns.names, copy=False)
-        if columns.modes:
-            named = {path: _named(names, frame[path]) for path, names in columns.modes.items()}
-            modes = pd.DataFrame(named, index)
-            frame = pd.concat([frame.drop(columns=list(named)), modes], axis=1)[columns.names]
+        frame = columns.with_modes(pd.DataFrame(self.final[rows], index, columns.names, copy=False))
         status = pd.Series(STATUS).take(self.status[rows]).set_axis(index)
         frame.insert(len(columns.results) + 1, "status", status)
         courses = None
@@ -104,7 +98,3 @@ class Tally:
         return Sweep(
             {path: each[: len(sizes)] for path, each in design.items()}, runs, sizes, replay
         )
-
-
-def _named(names: list[str], numbers: Any) -> NDArray[np.object_]:
-    return np.array([*names, None], object)[np.nan_to_num(numbers, nan=-1).astype(int)]

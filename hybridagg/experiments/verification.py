@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any, Unpack
 
 import sympy
@@ -15,7 +17,7 @@ from ..engine.options import Options
 from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
-from ..model.numbers import Formula, as_expression
+from ..model.numbers import Formula, as_count, as_expression, as_finite
 from ..model.scheme import Scheme
 from ..model.symbols import t
 from ..program.catalog import Catalog
@@ -71,10 +73,11 @@ def verify(
     >>> ha.verify(sample, until=5, against={"x": sympy.exp(-1.0001 * ha.t)}).passed
     False
     """
-    settings = Settings.of(options)
+    settings = Settings.of(options, "verify", ["against", "n", "false_alarm", "deadline", "n_jobs"])
     until = check_until(until, settings.t0)
-    if not 0 < false_alarm < 1:
+    if not 0 < as_finite(false_alarm, "false_alarm") < 1:
         raise ModelError(f"false_alarm is a probability, such as 0.01, not {false_alarm!r}.")
+    n = None if n is None else as_count(n, "n", 2)
     program = program_for(model, settings.method, settings.compiled)
     own = None if against is None else _own_claims(model, program.catalog, against, settings)
     if program.is_random:
@@ -104,14 +107,12 @@ def _at(formula: Formula, time: float) -> sympy.Expr:
 def _own_claims(
     model: Aggregate | Scheme, catalog: Catalog, against: Mapping[str, Formula], settings: Settings
 ) -> list[Claim]:
-    if not against:
+    if not len(against):
         raise NotSolvable("against is empty, so there is nothing to compare.")
     claims = []
     for pattern, given in against.items():
-        formula, selections = (
-            as_expression(given, f"the formula for {pattern!r}"),
-            catalog.select(pattern, "result")[0],
-        )
+        formula = as_expression(given, f"the formula for {pattern!r}")
+        selections = catalog.select(pattern, "result")[0]
 
         def value(time: float, formula: sympy.Expr = formula) -> float:
             return analytic.value(_at(formula, time), model, settings.parameters)
@@ -129,53 +130,55 @@ def _derived_claims(
         raise NotSolvable(
             "a random model with inputs is not analysed. Give your own formulas, as against=."
         )
-    given: Any = {"parameters": settings.parameters, "initial": settings.initial}
+    given = {"parameters": settings.parameters, "initial": settings.initial, "deadline": deadline}
     claims: list[Claim] = []
     reasons, instances = [], System(model).instances
     stops = [x.path_of(y.name) for x in instances for y in x.aggregate.events.values() if y.stop]
-    for event in stops if settings.t0 == 0 else ():
-        try:
-            passage = analytic.first_passage(model, event, deadline=deadline, **given)
-            chance = passage.numeric(passage.probability)
-            claims.append(Claim("passage", CHANCE + event, lambda _, x=chance: x))  # type: ignore[misc]
-            if chance > RARE:
-                mean = passage.numeric(passage.mean)
-                claims.append(Claim("passage", WAIT + event, lambda _, x=mean: x))  # type: ignore[misc]
-        except NotSolvable as reason:
-            reasons.append(f"first_passage: {reason}")
     has_queues = any(x.aggregate.queues for x in instances)
-    # The course of a queue is slow to follow over a run that is long enough for its measures.
-    analyses = [analytic.transient, analytic.stationary][:: -1 if has_queues else 1]
-    for analysis in () if stops and settings.t0 == 0 else analyses:
+    analyses: list[Any] = [analytic.transient] * (settings.t0 == 0) + [analytic.stationary]
+    if stops and settings.t0 == 0:
+        analyses = [partial(analytic.first_passage, event=event) for event in stops]
+    elif has_queues:  # their course is slow to follow over a run long enough for their measures
+        analyses.reverse()
+    for k, analysis in enumerate(analyses):
+        try:
+            law = analysis(model, **given)
+            if isinstance(analysis, partial):
+                claims += _passage_claims(law, stops[k])
+                continue
+        except NotSolvable as reason:
+            reasons.append(f"{getattr(analysis, 'func', analysis).__name__}: {reason}")
+            continue
+        is_lasting = analysis is analytic.stationary
+        claims = claims or [*_moment_claims(law, catalog, "long-run " * is_lasting)]
+        claims += (
+            [_claim(law, "measure", *each) for each in law.measures.items()] if is_lasting else []
+        )
         if claims and has_queues:
             break
-        try:
-            law: Any = analysis(model, deadline=deadline, **given)
-        except NotSolvable as reason:
-            reasons.append(f"{analysis.__name__}: {reason}")
-            continue
-        if analysis is analytic.transient and settings.t0 != 0:
-            continue
-
-        def claim(sort: str, path: str, formula: Formula, law: Any = law) -> Claim:
-            return Claim(sort, path, lambda time: law.numeric(_at(formula, time)))
-
-        prefix = "" if analysis is analytic.transient else "long-run "
-        for name in [] if claims else law.paths:
-            path = catalog.labels(catalog.select(name, "variable")[0])[0][0]
-            try:
-                claims.append(claim(prefix + "mean", path, law.mean(name)))
-                claims.append(claim(prefix + "variance", path, law.variance(name)))
-            except NotSolvable:
-                continue
-        claims += (
-            [claim("measure", *each) for each in getattr(law, "measures", {}).items()]
-            if prefix
-            else []
-        )
     if not claims:
         raise NotSolvable(
             f"nothing exact is known of {model.name!r} ({'; '.join(reasons)}) Give your own "
             "formulas, as against=."
         )
     return claims
+
+
+def _claim(law: Any, sort: str, path: str, formula: Formula) -> Claim:
+    return Claim(sort, path, lambda time: law.numeric(_at(formula, time)))
+
+
+def _passage_claims(passage: Any, event: str) -> Iterator[Claim]:
+    chance = passage.numeric(passage.probability)
+    yield Claim("passage", CHANCE + event, lambda _: chance)
+    if chance > RARE:
+        mean = passage.numeric(passage.mean)
+        yield Claim("passage", WAIT + event, lambda _: mean)
+
+
+def _moment_claims(law: Any, catalog: Catalog, prefix: str) -> Iterator[Claim]:
+    for name in law.paths:
+        path = catalog.labels(catalog.select(name, "variable")[0])[0][0]
+        with suppress(NotSolvable):
+            yield _claim(law, prefix + "mean", path, law.mean(name))
+            yield _claim(law, prefix + "variance", path, law.variance(name))

@@ -38,6 +38,8 @@ class Declarations(Model):
         self.measures: dict[str, Measure] = {}
         self.run_measures = self.measures
         self.inputs: dict[str, Input] = {}
+        self.required: dict[str, str] = {}
+        """The inputs that must have a channel, each with what to tell the user if it has none."""
         self.held: dict[Input, sympy.Expr] = {}
         """The initial value of each continuous input."""
         self.outputs: dict[str, Output] = {}
@@ -127,6 +129,7 @@ class Declarations(Model):
         many: bool = False,
         continuous: bool = False,
         initial: Formula = None,
+        required: bool | str = False,
     ) -> Input:
         """Declare an input contact, a member of X.
 
@@ -137,6 +140,8 @@ class Declarations(Model):
         Any formula can read a `continuous` input. It follows the continuous output that feeds it,
         or else holds the last value received, and at first `initial` (by default 0). With
         `many=True` it is the sum of the continuous outputs that feed it, and `.count` their number.
+
+        A run is refused if a `required` input has no channel. Text there is shown as the remedy.
         """
         if continuous and fields is not None:
             raise ModelError(f"the continuous input {name!r} has one value. Declare several.")
@@ -150,6 +155,8 @@ class Declarations(Model):
         first = self._initial(0 if initial is None else initial, name)
         self._claim(name, "input")
         self.inputs[name] = contact
+        if required:
+            self.required[name] = required if isinstance(required, str) else "Connect it."
         if continuous:
             self.held[contact] = first
         if continuous and many:

@@ -119,6 +119,15 @@ def as_within(value: Any, name: str, low: float, high: float) -> float:
     return float(value)
 
 
+def as_count(
+    value: Any, name: str, least: int, most: float = math.inf, what: str = "allowed"
+) -> int:
+    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
+        limit = f", and at most the {most:,} {what}" * (most < math.inf)
+        raise ModelError(f"{name} must be a whole number, {least} or more{limit}, not {value!r}.")
+    return int(value)
+
+
 def as_typed(cell: object) -> object:
     """Of a table. Text that is blank is nothing, and text that spells a number is that number."""
     if not isinstance(cell, str):

@@ -10,6 +10,7 @@ from ..errors import ModelError
 from ..model.aggregate import Aggregate
 from ..model.draws import Draw, choice, uniform
 from ..model.numbers import Formula
+from ..model.sizes import COMPONENTS
 from ..model.symbols import t
 from .settings import of_job, open_draws, setting, time_for
 
@@ -67,7 +68,7 @@ def router(p: Iterable[Formula]) -> Aggregate:
 
     Numbers become the parameters `p0`, `p1`, ...; the last output takes what they leave.
     """
-    part, p = Aggregate("router"), list(p)
+    part, p = Aggregate("router"), COMPONENTS.listed(p, "the router")
     choice(range(len(p)), p)  # refuses what is not a set of probabilities
     job, left = part.input("in", ..., many=True), 1
     for k, weight in enumerate(p):

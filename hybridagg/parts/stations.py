@@ -77,6 +77,9 @@ def server(
         raise unknown("way to preempt", preempt, ("resume", "restart"), "server")
     if discipline not in ("fifo", "lifo", "shared"):
         raise unknown("discipline", discipline, ("fifo", "lifo", "shared"), "server")
+    for name, flag in {"crew": crew, "operator": operator, "blocking": blocking}.items():
+        if flag not in (True, False):
+            raise ModelError(f"{name} is True or False, not {flag!r}.")
     if (fails is None) != (repair is None) or (crew and fails is None):
         raise ModelError("a server that breaks down needs both fails= and repair=.")
     station = _Station(discipline, preempt, priority, patience, fails)
@@ -181,6 +184,10 @@ class _Station:
         part.when((door.length > 0) & room, jump=entered, emit=let_in, name="let in")
         part.when(door.length > 0, jump=gone, emit=away, late=True, name="refuse")
 
+    def _grant(self, name: str, wirer: str) -> Any:
+        remedy = f"Without it the server would hold its jobs for ever. Wire it with parts.{wirer}."
+        return self.part.input(name, required=remedy)
+
     def _rested(self, entry: Any) -> dict[Any, Any]:
         """The entry's server becomes idle."""
         spare = self.spare
@@ -192,7 +199,12 @@ class _Station:
         if done:
             jump[done], emit = done.push(job), {part.output("call place"): ASK}
             leaves = {self.out: done.front}
-            part.on(part.input("place"), jump={done: done.pop()}, emit=leaves, name="hand over")
+            part.on(
+                self._grant("place", "block"),
+                jump={done: done.pop()},
+                emit=leaves,
+                name="hand over",
+            )
         self.operators = part.state("operators", 0) if operator else None
         """Those that have been granted, and have no job."""
         if operator:
@@ -218,7 +230,7 @@ class _Station:
         begun, calls = {repairs: repairs.push(due, key=due)}, []
         if crew:
             calls.append(part.output("call crew"))
-            part.on(part.input("crew"), jump=begun, name="repair")
+            part.on(self._grant("crew", "share"), jump=begun, name="repair")
         jump |= {down: down + 1} | ({} if crew else begun)
         part.when(fails, jump=jump, emit=dict.fromkeys(calls, ASK), name="fail")
         mended = {repairs: repairs.pop(), down: down - 1}
@@ -268,7 +280,7 @@ class _Station:
         part, call = self.part, self.part.outputs["call operator"]
         asked = part.state("asked", 0)
         granted = {asked: asked - 1, operators: operators + 1}
-        part.on(part.input("operator"), jump=granted, name="get operator")
+        part.on(self._grant("operator", "share"), jump=granted, name="get operator")
         part.when(
             operators > 0, jump={operators: operators - 1}, emit={call: RELEASE}, name="spare"
         )

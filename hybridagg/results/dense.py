@@ -13,8 +13,8 @@ from ..engine.core.clock import residue
 from ..engine.core.journal import TRACE_COLUMNS
 from ..engine.recording import Matrix, Recording, Vector
 from ..errors import ModelError
-from ..program.algebra.evaluation import evaluate_all
-from ..program.algebra.graph import slot_of, walk
+from ..program.algebra.evaluation import evaluate_all, nodes_of
+from ..program.algebra.graph import slot_of
 from ..program.catalog import Layout, Selection, Shape
 from ..structure.arrays import enumerated
 from ..structure.levels import Indices
@@ -127,7 +127,7 @@ class Dense:
         """By name and point. A point is an instance, a row of its trace, and a time."""
         trace, shape = self.recording.traces[layout.kind], self.catalog.shapes[layout.kind]
         formulas = [formula_of(layout, name, self.callables) for name in names]
-        slots = [slot for slot in map(slot_of, walk(formulas)) if slot is not None]
+        slots = [slot for slot in map(slot_of, nodes_of(*formulas)) if slot is not None]
         flowing = np.array([slot for slot in slots if slot < shape.n_flowing], np.int64)
         values, length = np.empty((len(names), len(rows))), max(BLOCK // (len(flowing) + 4), 256)
         for start in range(0, len(rows), length):

@@ -94,6 +94,7 @@ class Wiring:
         """Those of prototypes, which stand for any number of ports."""
         self.sum_ports = [port for _, ports in self._sums() for port in ports.tolist()]
         self._check_links()
+        self._check_required(arriving.targets[arriving.origins != arriving.targets])
         self._count_sums(arriving.targets)
         self.passed, self.passed_of = self._infer_fields()
         """Lists of fields, and for each leaf the number of those that it passes on."""
@@ -108,6 +109,15 @@ class Wiring:
 
     def _by_port(self, test: Callable[[Socket], bool]) -> NDArray[np.bool_]:
         return np.array([*map(test, self.sockets)], bool)[self.socket_of]
+
+    def _check_required(self, fed: Indices) -> None:
+        for number, aggregate in enumerate(self.aggregates):
+            for name, remedy in aggregate.required.items():
+                contact = len(aggregate.outputs) + list(aggregate.inputs).index(name)
+                ports = self.flat.first_ports[self.flat.models == number] + contact
+                for port in np.setdiff1d(ports, fed):
+                    path = self.flat.level.port_path(port)
+                    raise ModelError(f"the input {path!r} has no channel, and needs one. {remedy}")
 
     def _check_links(self) -> None:
         links, path = self.links, self.flat.level.port_path

@@ -106,3 +106,33 @@ def test_diagram_waits_for_an_event_that_also_fires_at_the_start():
     body.every(body.parameter("period", 1), start=0, jump={x: x + 1}, name="dose")
     frame = ha.bifurcation(body, {"period": [500, 5000]}, "dose", keep=1, skip=50).frame
     assert frame["x"].tolist() == pytest.approx([1 / (1 - math.exp(-k)) for k in (1, 10)])
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_diagram_has_modes_and_definitions_on_either_side(side, n_jobs, compiled):
+    body = ha.Aggregate("body")
+    x = body.state("x", 0)
+    body.modes("odd", "even")
+    body.flow({x: body.parameter("k", 1) * (2 - x)})
+    body.define("late", x + ha.t)
+    body.when(x >= 1, jump={x: 0}, goto="even", name="reset")
+    options = {"side": side, "n_jobs": n_jobs, "compiled": compiled, "t0": 5}
+    frame = ha.bifurcation(body, {"k": [1, 2]}, "reset", skip=0, keep=2, **options).frame
+    times, is_left = 5 + math.log(2) * np.array([1, 2, 0.5, 1]), side == "left"
+    assert frame["t"].tolist() == pytest.approx(times)
+    assert frame["late"].tolist() == pytest.approx(times + is_left)
+    assert frame["mode"].tolist() == ["odd" if is_left else "even", "even"] * 2
+
+
+def test_ctrl_c_keeps_the_values_of_a_diagram(compiled):
+    def look(z):
+        if z["r"] == 3:
+            raise KeyboardInterrupt
+
+    body = ha.Aggregate("body")
+    body.every(1, jump={body.state("x", 0): body.parameter("r", 1)}, name="year")
+    body.at(0.5, do=look)
+    with pytest.raises(ha.Interrupted) as caught:
+        ha.bifurcation(body, {"r": [1, 2, 3, 4]}, "year", skip=1, keep=1, compiled=compiled)
+    assert caught.value.diagram.frame.to_numpy().tolist() == [[1, 2, 1], [2, 2, 2]]

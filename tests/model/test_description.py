@@ -132,3 +132,10 @@ def test_description_prints_where_its_signs_cannot_be_encoded(ball, encoding):
     printed = stream.buffer.getvalue().decode(encoding)
     assert "<T, X, Y" in printed
     assert printed.count("\\u") == printed.count("\\u03b8") > 0
+
+
+def test_description_prints_into_a_file_of_a_windows_locale(ball, monkeypatch):
+    monkeypatch.setattr("locale.getpreferredencoding", lambda: "cp1252")
+    file = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    print(ball.describe(), file=file, flush=True)
+    assert file.buffer.getvalue().startswith(b"ball = <T, X, Y")

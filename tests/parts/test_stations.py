@@ -243,3 +243,24 @@ def test_measure_of_the_scheme_leaves_a_network_solvable():
     shop.measure("quick", till["waited"] <= 1)
     law = ha.analytic.stationary(shop)
     assert law.numeric(law.measures["till.wait"]) == approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fails": 1, "repair": 1, "crew": True}, r"'desk\[1\].crew' has no channel.*parts.share"),
+        ({"operator": True}, r"'desk\[1\].operator' has no channel.*parts.share"),
+        ({"blocking": True}, r"'desk\[1\].place' has no channel.*parts.block"),
+    ],
+)
+def test_server_that_would_wait_for_ever_is_refused(options, message, simulate):
+    shop, server = ha.Scheme("shop"), ha.parts.server(1, **options)
+    first = shop.add_many(server, 2, "desk")[0]
+    if "blocking" in options:
+        ha.parts.block(shop, first, shop.add(ha.parts.server(1), "next"), 1)
+    else:
+        ha.parts.share(shop, [first])
+    with pytest.raises(ha.ModelError, match=message):
+        simulate(shop, 5)
+    with pytest.raises(ha.ModelError, match="has no channel"):
+        simulate(server, 5)

@@ -13,7 +13,7 @@ from typing import Any
 
 from ... import words
 from ...program.algebra import brownian, functions
-from ..core import forks, linked, loop, noise, populations, runtime, windows  # noqa: F401 (the whole core)
+from ..core import forks, linked, loop, noise, populations, runtime, sections, windows  # noqa: F401
 from ..core.implicit import radau, stiffness  # noqa: F401
 from ..interpreted import namespace
 

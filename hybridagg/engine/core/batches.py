@@ -157,16 +157,16 @@ def _begin(world: World, runs: Runs) -> None:
         first, end = runs.places[4 * number], runs.places[4 * number + 1]
         copy(runs.starts, row + first, world.aggregates[number].z, 0, end - first)
     world.run(world, world, BEGIN)
-    _gather(world, runs, runs.starts, row)
+    gather(world, runs.places, runs.size, runs.starts, row)
     sent = runs.message
     for at in range(0, runs.n_message, SENT + world.width):
         copy(sent, at + SENT, world.outgoing, 0, world.width)
         enter(world, sent[at], sent[at + 1], int(sent[at + 2]))
 
 
-def _gather(world: World, runs: Runs, target: list[float], row: int) -> None:
-    for number in range(runs.size):
-        first, end = runs.places[4 * number], runs.places[4 * number + 1]
+def gather(world: World, places: list[int], size: int, target: list[float], row: int) -> None:
+    for number in range(size):
+        first, end = places[4 * number], places[4 * number + 1]
         copy(world.aggregates[number].z, 0, target, row + first, end - first)
 
 
@@ -175,7 +175,7 @@ def _read(world: World, runs: Runs) -> None:
     row = runs.row * runs.n_stops + runs.stop
     world.until = runs.ends[row] = world.now if world.stopped else runs.stops[runs.stop]
     world.run(world, world, OBSERVE)
-    _gather(world, runs, runs.cells, row * runs.n_cells)
+    gather(world, runs.places, runs.size, runs.cells, row * runs.n_cells)
 
 
 def _finish(world: World, runs: Runs) -> None:

@@ -31,6 +31,12 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+@functools.lru_cache(64)
+def nodes_of(*values: Value) -> list[Node]:
+    """As `walk`. A fit or a study reads the same formulas after each of its runs."""
+    return list(walk(values))
+
+
 def evaluate(
     value: Value,
     cell: Callable[[int], Any],
@@ -52,7 +58,7 @@ def evaluate_all(
     """What they share is computed once."""
     known: dict[Node, Any] = {}
     with np.errstate(all="ignore"):
-        for node in walk(values):
+        for node in nodes_of(*values):
             args = [known.get(arg, arg) for arg in node.args]
             if node.op in OPERATIONS:
                 known[node] = OPERATIONS[node.op](*args)

@@ -23,6 +23,7 @@ from ..form.actions import (
     Action,
     Assign,
     Fail,
+    Push,
     SetDelay,
     SetPhase,
     SetTime,
@@ -67,11 +68,12 @@ def add_sensitivities(
 ) -> None:
     if not differentiation.directions:
         return
+    queued = any(isinstance(call, Push) for rule in form.rules for call in rule.calls)
     for what, found in (
         ("is random", form.streams and not form.scripts),
         (
-            "has a queue, a quantile, a measure by class, or effects of delay= that overlap",
-            form.n_queues - len(form.lags),
+            "has a queue, or effects of delay= that overlap",
+            any(x.queues for x in members) or queued,
         ),
         ("has do=", form.scripts),
     ):
