@@ -23,16 +23,19 @@ class Renaming:
         self.instance, self._prepare, self._stand_in = instance, prepare, stand_in
         self.symbols: dict[sympy.Symbol, sympy.Expr] = {t: t}
         self.links: dict[sympy.Symbol, list[tuple[Renaming, sympy.Expr]]] = {}
+        self._renamed: dict[sympy.Basic, sympy.Basic] = {}
         self._linking: set[sympy.Symbol] = set()
 
     def own(self, formula: sympy.Basic) -> sympy.Basic:
         if formula in self.symbols:
             return self.symbols[formula]
-        formula = self._prepare(formula)
-        for symbol in formula.free_symbols - self.symbols.keys():
-            linked = symbol in self.links
-            self.symbols[symbol] = self._follow(symbol) if linked else self._stand_in(symbol)
-        return formula.xreplace(self.symbols)
+        if formula not in self._renamed:
+            prepared = self._prepare(formula)
+            for symbol in prepared.free_symbols - self.symbols.keys():
+                linked = symbol in self.links
+                self.symbols[symbol] = self._follow(symbol) if linked else self._stand_in(symbol)
+            self._renamed[formula] = prepared.xreplace(self.symbols)
+        return self._renamed[formula]
 
     def _follow(self, symbol: sympy.Symbol) -> sympy.Expr:
         if symbol in self._linking:

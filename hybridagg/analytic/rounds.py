@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 MOST_FIRINGS = 20_000
 """In one instant. Beyond that it counts as never ending."""
 
 
-class Travelling(Protocol):
-    @property
-    def channel(self) -> int:
-        """Its place among the system's channels."""
-
-
 Who = TypeVar("Who")
-Signal = TypeVar("Signal", bound=Travelling)
+Signal = TypeVar("Signal")
 
 
 def run_rounds(
     due: Iterable[Who],
     pending: list[Signal],
+    rank: Callable[[Signal], int | tuple[int, ...]],
     fire_next: Callable[[Who, bool], bool],
-    deliver: Callable[[Signal], Who],
+    deliver: Callable[[Signal], Iterable[Who]],
 ) -> list[Who]:
     """Own events, then signals in rounds until none is left, then late events, and so on.
 
-    `fire_next(who, late)` fires the first event that is due, if any, and `deliver` returns the
-    receiver. Both append what is emitted to `pending`. Returns all who took part.
+    `fire_next(who, late)` fires the first event that is due, if any, and `deliver` yields each
+    receiver in turn. Both append what is emitted to `pending`. Returns all who took part.
     """
 
     def fire_due(who: Who, late: bool) -> bool:
@@ -43,9 +38,8 @@ def run_rounds(
         if late and not any(fired):
             return list(active)
         while pending:
-            signals, pending[:] = sorted(pending, key=lambda signal: signal.channel), []
-            for signal in signals:
-                receiver = deliver(signal)
+            signals, pending[:] = sorted(pending, key=rank), []
+            for receiver in (who for signal in signals for who in deliver(signal)):
                 active[receiver] = None
                 fire_due(receiver, False)
         late = True

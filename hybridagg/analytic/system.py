@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import sympy
 
 from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
-from ..model.contacts import TO, WEIGHT, Input
+from ..model.contacts import WEIGHT
 from ..model.draws import Draw
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
@@ -29,9 +30,9 @@ MOST_INSTANCES = 2000
 def exact(formula: sympy.Basic | float) -> sympy.Basic:
     """With each float read as the simple fraction, or else the decimal, that it stands for."""
     formula = sympy.sympify(formula)
-    return formula.xreplace(
-        {x: sympy.Rational(as_fraction(float(x))) for x in formula.atoms(sympy.Float)}
-    )
+    # SymPy takes a factor out of exp(1e4 * (t - 1)) that is beyond the range of floats. That stays.
+    floats = [x for x in formula.atoms(sympy.Float) if x.is_zero or 0 < abs(float(x)) < math.inf]
+    return formula.xreplace({x: sympy.Rational(as_fraction(float(x))) for x in floats})
 
 
 def stand_ins(parts: Iterable[sympy.Basic], **assumptions: bool) -> dict[sympy.Basic, sympy.Dummy]:
@@ -49,6 +50,10 @@ class Instance:
     """What to put for a parameter in the aggregate's formulas. Most stay as they are."""
     initial: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """Of each state, held input and the mode (by number), already bound."""
+    keeps: Instance | None = None
+    """For the keeper of a population: the prototype of its members, ..."""
+    founders: list[dict[str, sympy.Expr]] = field(default_factory=list)
+    """... and for that one, what each of the first members is given by name."""
 
     def formula(self, formula: sympy.Basic) -> sympy.Basic:
         """One of the aggregate's formulas, exact and with its parameters bound."""
@@ -89,8 +94,6 @@ class System:
     ) -> None:
         wiring = wire(model)
         flat = wiring.flat
-        if flat.level.populations or any(x.startswith(TO) for x in wiring.routes.attached):
-            raise NotSolvable("the analysis takes no population, and no to=. Simulate it.")
         if flat.level.n_leaves > MOST_INSTANCES:
             raise NotSolvable(f"the analysis takes at most {MOST_INSTANCES} aggregates.")
         self.model, self.level = model, flat.level
@@ -98,6 +101,9 @@ class System:
             Instance(path, wiring.aggregates[number])
             for path, number in zip(flat.level.leaf_paths(), flat.models, strict=True)
         ]
+        for leaf, count in flat.level.populations.items():
+            keeper, prototype = self.instances[leaf - 1 : leaf + 1]
+            keeper.keeps, prototype.founders = prototype, [{} for _ in range(count)]
         self.values: dict[ModelSymbol, sympy.Expr] = {}
         self._bind(flat, read_overrides(flat.level, parameters, initial))
         self.channels = list(self._connections(wiring))
@@ -108,6 +114,13 @@ class System:
         name = found.name("state or definition")
         return [self.instances[leaf] for leaf in found.leaves], name
 
+    def refuse_populations(self) -> None:
+        for keeper in (each for each in self.instances if each.keeps):
+            raise NotSolvable(
+                f"{keeper.path!r} is a population, which only verify follows, and only in a model "
+                "without chance. Simulate it."
+            )
+
     def refuse_waiting(self) -> None:
         for event in (x for each in self.instances for x in each.aggregate.events.values()):
             if event.waits or event.rank:
@@ -116,20 +129,18 @@ class System:
                     "formula, which only the path of a deterministic model can follow."
                 )
 
-    def links(self) -> Iterator[tuple[Instance, sympy.Expr, Instance, Input]]:
-        """For each continuous link: the sender and its formula, the receiver and its input."""
+    def links(self) -> Iterator[tuple[Instance, sympy.Expr, Instance, sympy.Symbol]]:
+        """For each continuous link: the sender and its formula, the receiver and its symbol.
+
+        An input's `count` is fed too, with 1 from each sender.
+        """
         for (sender, output), (receiver, name), _, attach in self.channels:
-            if (
-                sender
-                and receiver
-                and (shown := sender.aggregate.outputs[output].value) is not None
-            ):
-                yield (
-                    sender,
-                    attach.get(WEIGHT, 1) * shown,
-                    receiver,
-                    receiver.aggregate.inputs[name],
-                )
+            shown = sender.aggregate.outputs[output].value if sender else None
+            if sender and receiver and shown is not None:
+                contact = receiver.aggregate.inputs[name]
+                yield sender, attach.get(WEIGHT, 1) * shown, receiver, contact
+                if contact.many:
+                    yield sender, sympy.S.One, receiver, contact.count
 
     def _bind(self, flat: Flat, given: list[Override]) -> None:
         by_slot: dict[int, _Choice] = {}
@@ -140,6 +151,11 @@ class System:
                     by_slot.setdefault(target, choice)
                 elif each.name in self.instances[target].aggregate.queues:
                     raise takes_no_value(each.name)
+                elif each.values.ndim == 2:  # an array for the first members of a population
+                    if each.name not in by_leaf[target]:
+                        founders = self.instances[target].founders
+                        for founder, number in zip(founders, choice.formula, strict=True):
+                            founder[each.name] = number
                 else:
                     by_leaf[target].setdefault(each.name, choice)
 
@@ -155,10 +171,12 @@ class System:
         for instance, choices in zip(self.instances, by_leaf, strict=True):
             aggregate, own = instance.aggregate, {x: resolved(y) for x, y in choices.items()}
             instance.bound = {x: own[borrowed_name(x)] for x in aggregate.borrowed}
+            # A birth may set a parameter, so a prototype's defaults go on reading it.
+            read = exact if aggregate.is_prototype else instance.formula
             for x, default in aggregate.parameters.items():
-                instance.bound[x] = self._bound(x, own.get(x.name, instance.formula(default)))
+                instance.bound[x] = self._bound(x, own.get(x.name, read(default)))
             for x, default in aggregate.initial_values().items():
-                instance.initial[x] = own.get(x.name, instance.formula(default))
+                instance.initial[x] = own.get(x.name, read(default))
 
     def _keep_symbols(
         self, flat: Flat, by_slot: dict[int, _Choice], by_leaf: list[dict[str, _Choice]]
@@ -205,7 +223,8 @@ class _Choice(NamedTuple):
 
 def _choices(override: Override) -> list[_Choice]:
     if override.formula is None:
-        return [_Choice(exact(number), {}) for number in override.values]
+        rows = override.values
+        return [_Choice(exact(sympy.Tuple(*x) if x.ndim else x), {}) for x in rows]
     formula, parameters = exact(override.formula.expr), override.formula.siblings.parameters
     symbols = formula.free_symbols
     read = {x: k for k, x in enumerate(parameters) if x in symbols}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -106,6 +108,9 @@ class Comparison:
         self.allowance = partial(_allowance, settings=settings, magnification=magnification)
         self.events = np.concatenate([[-np.inf], run.events["t"], [np.inf]])
         self.spread = self._spread_times()
+        self.firings: Counter[str] = Counter()
+        for event, count in run.counts.items():
+            self.firings[event.rpartition(".")[0]] += count
         self.digits = 15
         """That are right in all that has been compared, counted from each quantity's size."""
 
@@ -119,15 +124,16 @@ class Comparison:
 
     def with_path(self, reference: Reference) -> list[Check]:
         run, settings = self.run, self.settings
-        truth: Any = reference.path
+        truth = reference.path
         end, at = min(float(truth.t_end), run.t_end), cache(truth.at)
 
         def exact(path: str, time: float) -> float | str:
             value = (at(time) if time < end else truth.final)[path]
-            return value if isinstance(value, str) else truth.numeric(value)
+            return value if isinstance(value, str) else float(value)
 
         checks = []
-        for event in truth.events:
+        # A member that the run lacks shows in the count of its population's births.
+        for event in [event for event in truth.events if event in run.counts]:
             both = [*map(float, truth.event_times(event))], run.event_times(event).tolist()
             for limit in reference.limits if len(both[0]) != len(both[1]) else ():
                 # Of firings that accumulate, each has as many as its precision resolves.
@@ -138,7 +144,7 @@ class Comparison:
         for path in [path for path in truth.final if path in run.final]:
             checks.append(self._state(path, partial(exact, path)))
         for path, value in truth.measures.items() if not settings.warmup else ():
-            checks.append(self._measure(path, truth.numeric(value)))
+            checks += [self._measure(path, float(value))] if path in run.measures else []
         return checks
 
     def _firings(self, event: str, exact: list[float], simulated: list[float]) -> list[Check]:
@@ -163,7 +169,7 @@ class Comparison:
         around = np.clip([close - doubts, close + doubts], run.t0, run.t_end)
         values = run.at([*times, *around.ravel()], paths=path).iloc[:, 0].to_numpy()
         simulated = values[: len(times)].tolist()
-        if isinstance(exact[0], str):
+        if any(isinstance(x, str) for x in exact + simulated):
             return _worst(labels, exact, simulated, 0.0)
         # Where a state moves fast, a slight error in time is a large one in its value.
         shifts = abs(values[len(times) :].reshape(around.shape) - values[: len(close)]).max(axis=0)
@@ -187,7 +193,7 @@ class Comparison:
             bound = share * (size + settings.atol / settings.rtol) + _rounding(size)
             return _worst(labels, exact, simulated, bound + more)
 
-        size = max(map(abs, exact))
+        size = float(np.fmax.reduce(np.abs(exact), initial=0))
         if not at_size(size).passed:
             system = System(self.model, settings.parameters)
             size = max(size, gross_size(system, self.run, path, sorted(self.spread), size))
@@ -199,10 +205,13 @@ class Comparison:
             self.digits = min(self.digits, int(math.log10(size / error)) if error < size else 0)
 
     def _share(self, path: str) -> float:
-        """Of its size, by which what `path` names may be off."""
-        element, counts = path.rpartition(".")[0], self.run.counts.items()
-        events = sum(count for name, count in counts if name.rpartition(".")[0] == element)
-        return self.allowance(events)
+        """Of its size, by which what `path` names may be off.
+
+        A member goes by the events of its whole population, since it inherits their errors.
+        """
+        element = path.rpartition(".")[0]
+        whole = re.sub(r"\[\d+\]$", "", element)
+        return self.allowance(max(self.firings[element], self.firings[whole]))
 
     def _neighbours(self, after: Indices) -> tuple[Vector, Vector]:
         """The times of the events before and at these places, within the run."""
@@ -239,14 +248,18 @@ def _rounding(size: float) -> float:
     return 4 * math.ulp(size) + 1e-300
 
 
+def _error(exact: float | str, simulated: float | str) -> float:
+    """Both are NaN for a member that is not there, or the front of an empty queue."""
+    if exact == simulated or (exact != exact and simulated != simulated):
+        return 0.0
+    return 1.0 if isinstance(exact, str) or isinstance(simulated, str) else abs(simulated - exact)
+
+
 def _worst(
     labels: list[str], exact: list[Any], simulated: list[Any], bounds: Vector | float
 ) -> Check:
     """The one that uses most of its bound, or the last if all agree."""
-    if isinstance(exact[0], str):
-        errors = np.array([float(a != b) for a, b in zip(exact, simulated, strict=True)])
-    else:
-        errors = abs(np.subtract(simulated, exact))
+    errors = np.array([*map(_error, exact, simulated)])
     bounds = np.broadcast_to(bounds, errors.shape)
     with np.errstate(all="ignore"):
         used = np.nan_to_num(np.where(errors == 0, 0.0, errors / bounds), nan=np.inf)

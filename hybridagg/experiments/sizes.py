@@ -24,7 +24,7 @@ def gross_size(system: System, run: Run, path: str, times: list[float], size: fl
         f = instance.formula(as_expression(formula, path)).xreplace(system.values)
         states = [x for x in aggregate.states if f.has(x)]
         terms = [f, *(x * f.diff(x) for x in states)]
-        columns = [run.at(times, paths=instance.path_of(x.name)).iloc[:, 0] for x in states]
+        columns = [run.at(times, paths=path.removesuffix(name) + x.name).iloc[:, 0] for x in states]
         points = [
             dict(zip([t, *states], map(sympy.Float, row), strict=True))
             for row in zip(times, *columns, strict=True)
@@ -35,7 +35,7 @@ def gross_size(system: System, run: Run, path: str, times: list[float], size: fl
     if name in aggregate.plain_measures():
         what, stat = aggregate.plain_measures()[name]
         if isinstance(what, OutputField):
-            sent = run.signals(instance.path_of(what.output.name))["value"]
+            sent = run.signals(path.removesuffix(name) + what.output.name)["value"]
             sizes = [abs(x[what.field] if isinstance(x, dict) else x) for x in sent]
             if stat == "rate" or not sizes:
                 return size

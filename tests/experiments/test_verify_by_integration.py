@@ -152,5 +152,141 @@ def test_delay_equation_has_its_exact_values_and_a_late_relay_passes():
     relay, x = flow(lambda x: [-sympy.sign(ha.past(x, 1, before=0.5 + ha.t))], x=0.5)
     relay.when(ha.past(x, 0.25) > 0.5, jump={x: x / 2}, delay=2)
     ha.verify(relay, 7.1).assert_passed()
-    with pytest.raises(ha.NotSolvable, match="varies"):
-        ha.verify(flow(lambda x: [-ha.past(x, 1 + x**2)], x=1)[0], 2)
+
+
+def test_delay_that_grows_with_time_has_its_exact_values():
+    """x' = -x(t/2 - 1) reads the past up to t = 2, and then x = 1 - t, up to t = 6."""
+    model, _ = flow(lambda x: [-ha.past(x, 1 + ha.t / 2)], x=1)
+    assert abs(reference(model, 5).final["x"] + sympy.Rational(7, 4)) < 1e-18
+
+
+@pytest.mark.parametrize(
+    "delay",
+    [
+        lambda x: 1 + x**2,
+        lambda x: 1 + sympy.sin(3 * ha.t) / 2,
+        lambda x: sympy.Min(0.7, 0.4 + ha.past(x, 1) ** 2),
+    ],
+    ids=["by the state", "turns back", "nested"],
+)
+def test_delays_that_vary(delay):
+    before = sympy.Piecewise((1, ha.t < -0.3), (0.5, True))
+    model, _ = flow(lambda x: [-ha.past(x, delay(x), before)], x=1)
+    assert ha.verify(model, 2.1).digits >= 7
+
+
+def test_delay_may_be_zero_throughout_but_not_for_a_moment():
+    model = ha.Aggregate("model")
+    x = model.state("x", 1)
+    model.flow({x: -ha.past(x, model.parameter("lag", 0))})
+    assert abs(reference(model, 1).final["x"] - 1 / sympy.E) < 1e-18
+    with pytest.raises(ha.NotSolvable, match=r"delay of ha\.past is 0 at t = 0"):
+        ha.verify(flow(lambda x: [-ha.past(x, ha.t / 2)], x=1)[0], 2)
+
+
+def test_stacked_blocks_break_loose_one_after_the_other():
+    """The pull t moves both blocks from t = 1, and the upper one slips from t = 3."""
+    sign = sympy.sign
+    model, *_ = flow(lambda u, v: (ha.t - 2 * sign(u - v), 2 * sign(u - v) - sign(v)), u=0, v=0)
+    assert dict(ha.analytic.path(model, 4).final) == {"u": sympy.Rational(5, 2), "v": 2}
+
+
+@pytest.mark.parametrize(
+    "rates",
+    [
+        lambda x, y, sign: (ha.t - sign(x) - 0.7 * sign(x - y), 0.7 * sign(x - y) - 0.5 * sign(y)),
+        lambda x, y, sign: (ha.t**2 / 4 - sign(x), (x * y + 0.5) - sign(y) * (2 + sign(x))),
+    ],
+    ids=["clutch between brakes", "one way, through a product"],
+)
+def test_sliding_on_several_surfaces(rates):
+    model, *_ = flow(lambda x, y: rates(x, y, sympy.sign), x=0.1, y=0.05)
+    ha.verify(model, 3).assert_passed()
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        lambda x: x / (1 - sympy.exp(-x)),
+        lambda x: -x * sympy.log(x) + sympy.sin(x),
+        lambda x: 1 / (1 + sympy.exp(-1e4 * (ha.t - 0.5))) - sympy.sin(x),
+    ],
+    ids=["starts on 0/0", "rests on 0 log 0", "steep"],
+)
+def test_formulas_as_the_paper_has_them(rate):
+    ha.verify(flow(lambda x: [rate(x)], x=0)[0], 1).assert_passed()
+
+
+def test_refusal_says_how_far_the_reference_came():
+    model, x = flow(lambda x: [(1 - x) * (2 + sympy.sin(x))], x=0)
+    model.when(x >= 1, stop=True)
+    with pytest.raises(ha.NotSolvable, match=r"too near to zero.*had come to t = 2\d\."):
+        ha.verify(model, 100)
+
+
+def test_search_of_a_queue_after_the_jump():
+    model = ha.Aggregate("model")
+    row, total = model.queue("row", ["size"]), model.output("total")
+    after = ha.new(row.sum(row.each["size"]))
+    model.every(1, jump={row: row.push({"size": ha.t})}, emit={total: after})
+    model.define("first", row.front["size"])
+    model.measure("largest", total, "max")
+    assert ha.analytic.path(model, 4.5).measures["largest"] == 10
+    ha.verify(model, 4.5).assert_passed()
+
+
+def soaking_pit():
+    ingot, pit, shop = ha.Aggregate("ingot"), ha.Aggregate("pit"), ha.Scheme("shop")
+    T, F = ingot.state("T", 400), pit.state("F", 1650)
+    uptake = ingot.parameter("C", 0.15) * (ingot.input("F", continuous=True) - T)
+    ingot.flow({T: uptake})
+    ingot.output("uptake", value=uptake)
+    ingot.when(T >= 2200, remove=True, name="ready")
+    ingot.measure("warmth", T)
+    load = pit.input("load", continuous=True, many=True)
+    pit.flow({F: 0.2 * (2600 - F) - 0.5 * load})
+    pit.output("F", value=F)
+    pit.measure("inside", load.count)
+    ingots, furnace = shop.add_population(ingot), shop.add(pit)
+    shop.connect(shop.input("cast", ["T", "C"]), ingots.new)
+    shop.connect(furnace["F"], ingots["F"])
+    shop.connect(ingots["uptake"], furnace["load"])
+    cast = [(1, {"T": 400, "C": 0.15}), (2, {"T": 500, "C": 0.13}), (4, {"T": 450, "C": 0.3})]
+    return shop, {"cast": cast}
+
+
+def test_population_that_is_joined_by_a_sum(compiled):
+    shop, inputs = soaking_pit()
+    report = ha.verify(shop, 30, inputs=inputs, compiled=compiled)
+    report.assert_passed()
+    exact = report.frame.set_index("quantity")["exact"]
+    times = [exact[f"ingot[{k}].ready, time of firing 1"] for k in (2, 0)]
+    assert times == approx([24.3610370432, 28.5863894578], abs=1e-9)
+    assert exact["pit.inside"] == approx((sum(times) + 30 - 7) / 30)
+
+
+def test_wrong_solver_is_caught_in_the_members():
+    cell, dish = ha.Aggregate("cell"), ha.Scheme("dish")
+    size = cell.state("size", 1)
+    cell.flow({size: size})
+    cell.when(size >= 2, jump={size: 0.9}, emit={cell.output("bud", ["size"]): {"size": 1.1}})
+    cells = dish.add_population(cell, 1)
+    dish.connect(cells["bud"], cells.new)
+    assert ha.verify(dish, 1.8).passed
+    failed = ha.verify(dish, 1.8, method=Drifting).frame.query("not passed")["quantity"]
+    assert failed.str.startswith("cell[3].size").any()
+
+
+def test_members_get_their_own_values_and_signals():
+    job, office = ha.Aggregate("job"), ha.Scheme("office")
+    work = job.parameter("work", 1)
+    left, ask = job.state("left", 2 * work + job.id), job.output("ask", ["id"])
+    job.modes("waiting", "served")
+    job.flow({left: -ha.past(left, 0.5) / 9})
+    job.after(work, emit={ask: {"id": job.id}})
+    job.on(job.input("answer", ["id"]), goto="served")
+    job.after(1.25, mode="served", remove=True)
+    jobs = office.add_population(job, 2, work=[0.5, 0.75])
+    office.connect(office.input("new", ["work"]), jobs.new)
+    office.connect(jobs["ask"], jobs["answer"], delay=0.3, to="id")
+    ha.verify(office, 3, inputs={"new": [(1, {"work": 1.5})]}).assert_passed()

@@ -24,8 +24,14 @@ UNLIKELY = 1e-8
 def check(seed, compiled=False):
     """Make the model of this seed, and raise unless the analysis and the engine agree."""
     rng = random.Random(seed)
-    kinds = [check_path, check_integration, check_station, partial(check_chain, seed=seed)]
-    rng.choices(kinds, [5, 1, 2, 3])[0](rng, compiled=compiled)
+    kinds = [
+        check_path,
+        check_integration,
+        check_members,
+        check_station,
+        partial(check_chain, seed=seed),
+    ]
+    rng.choices(kinds, [10, 2, 1, 4, 6])[0](rng, compiled=compiled)
 
 
 def _tenths(rng, low, high):
@@ -105,18 +111,43 @@ def check_path(rng, compiled):
 def check_integration(rng, compiled):
     model = ha.Aggregate("model")
     x, v = model.state("x", _tenths(rng, 0, 1)), model.state("v", _tenths(rng, -1, 1))
-    spring = rng.choice([x**3 + x, sympy.sin(x), x * abs(x), x**3 + ha.past(x, 0.7)])
+    late = ha.past(x, rng.choice([0.7, 0.7 + x**2 / 4, 0.7 + ha.t / 5]))
+    spring = rng.choice([x**3 + x, sympy.sin(x), x * abs(x), x**3 + late])
     friction = rng.choice([0, v * (x**2 - 1), sympy.sign(v) / 5, v * abs(v)])
     model.flow({x: v, v: rng.choice([0.3, ha.t / 4]) - spring - friction})
-    match rng.randrange(4):
+    match rng.randrange(5):
         case 0:
             model.when((x <= -0.05) & (v < 0), jump={v: 0.5 - v / 2})
         case 1:
             model.becomes(x * v > 0.013, delay=_tenths(rng, 0, 0.5), jump={v: v - 0.3})
         case 2:
             model.every(0.7, jump={v: v + x})
+        case 3:
+            load = model.state("load", 0)  # it rides on top, held by friction
+            model.flow({load: _tenths(rng, 0.2, 1) * sympy.sign(v - load)})
     model.measure("m", x * v, rng.choice(["mean", "variance", "min", "max"]))
     ha.verify(model, _tenths(rng, 1, 2) + 0.03, compiled=compiled).assert_passed()
+
+
+def check_members(rng, compiled):
+    """Cells that grow, divide and die, alone or on a shared store."""
+    cell, store, dish = ha.Aggregate("cell"), ha.Aggregate("store"), ha.Scheme("dish")
+    size, stock = cell.state("size", 1), store.state("stock", _tenths(rng, 0.6, 1))
+    growth = cell.parameter("k", 1) * size * cell.input("food", continuous=True, initial=0.8)
+    cell.flow({size: growth})
+    cell.output("uptake", value=growth)
+    cell.when(size >= 2, jump={size: 0.87}, emit={cell.output("bud", ["size"]): {"size": 1.13}})
+    cell.after(_tenths(rng, 0.5, 2) + 0.01, remove=True)
+    cell.measure("m", size, rng.choice(["mean", "max", "rate"]))
+    store.flow({stock: 0.3 - stock * store.input("uptake", continuous=True, many=True) / 9})
+    store.output("stock", value=stock)
+    cells, shared = dish.add_population(cell, 2, k=[0.93, _tenths(rng, 0.5, 1.5)]), dish.add(store)
+    dish.connect(cells["bud"], cells.new, delay=rng.choice([0, 0.23]))
+    if rng.random() < 0.6:
+        dish.connect(cells["uptake"], shared["uptake"])
+    if rng.random() < 0.6:
+        dish.connect(shared["stock"], cells["food"])
+    ha.verify(dish, _tenths(rng, 0.8, 1.4) + 0.03, compiled=compiled).assert_passed()
 
 
 def check_station(rng, compiled):

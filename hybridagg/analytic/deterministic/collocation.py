@@ -23,6 +23,8 @@ from .values import symbols_of
 DEGREE = 24
 SETTLED = Decimal("1e-30")
 """A correction of this share leaves 46 digits, so what is exactly on a boundary is seen to be."""
+APPROACH = Decimal("1e-22"), Decimal("1e-26")
+"""So near to a 0/0 a formula is at its limit, and has not yet lost all its digits."""
 CONTEXT = decimal.Context(prec=mp.dps, traps=[])
 """Without traps, a value outside a formula's domain is NaN, and only fails the step."""
 
@@ -71,8 +73,20 @@ def evaluate(expr: sympy.Basic, known: Known) -> Decimals:
             known[expr] = args[0] ** int(expr.exp)
         else:
             function = mp.power if expr.is_Pow else function_of(expr.func)
-            known[expr] = np.frompyfunc(partial(_call, function), len(args), 1)(*args)
+            with np.errstate(all="ignore"):  # mpmath's estimates in floats may overflow
+                known[expr] = np.frompyfunc(partial(_call, function), len(args), 1)(*args)
     return known[expr]
+
+
+def _limit(expr: sympy.Expr, known: Known) -> Decimals:
+    """As `evaluate`, but a 0/0 is approached from above. It is 0 if it keeps falling."""
+    found = evaluate(expr, known)
+    if np.all(found == found):
+        return found
+    near, nearer = (
+        evaluate(expr, {x: known[x] + gap for x in symbols_of(expr)}) for gap in APPROACH
+    )
+    return np.where(found == found, found, np.where(abs(nearer) < abs(near) / 9, 0, nearer))
 
 
 @lru_cache(5000)
@@ -112,7 +126,7 @@ def collocate(rates: Rates, start: Known, length: Decimal, floors: Decimals) -> 
         known[t] = start[t] + length * nodes[1:]
         misses = moves @ slopes[1:].T
         for row, (_, rate) in zip(misses, rates, strict=True):
-            row -= length * evaluate(rate, known)
+            row -= length * _limit(rate, known)
         if change > 1e-12:
             pulls = np.array(
                 [ones * np.asarray(length * evaluate(x, known), float) for _, _, x in entries]

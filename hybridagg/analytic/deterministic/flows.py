@@ -66,13 +66,13 @@ def flow(
             {**by_path(initial, "initial"), **({"mode": mode} if mode else {})},
         )
         member, ledger = ExactInstance(system.instances[0], fused=False), Ledger(system.values)
-        state = member.initial_state(ledger) | {t: ZERO}
+        state = member.initial_state(ledger, {}) | {t: ZERO}
         number = int(state[aggregate.mode].number) if aggregate.mode_names else 0
         motion = LocalMotion(member.rates(number), state, ledger)
         segment = Segment(motion, {})
         segment.find_length(None)
         result = Flow()
-        for path, expr in member.shown().items():
+        for path, expr in member.shown.items():
             if expr.free_symbols <= state.keys() and path not in aggregate.queues:
                 result[path] = in_time(along(expr, segment.solution), state, ledger)
         end = [] if segment.length is None else [t < ledger.shown(segment.length)]

@@ -5,16 +5,18 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 from copy import deepcopy
+from operator import attrgetter
 from typing import NamedTuple
 
 from ...errors import NotSolvable
-from ...model.contacts import INDEX
+from ...model.contacts import INDEX, TO
 from ...model.events import OnZeno
 from ..rounds import MOST_FIRINGS, run_rounds
-from ..system import End, System
+from ..system import End, Instance, System
 from .arithmetic import real
-from .members import groups
+from .members import ExactInstance, Population, groups
 from .steps import Pace
 from .units import Firing, Signal, Unit
 from .values import Ledger, Value
@@ -29,6 +31,8 @@ class Transit(NamedTuple):
     time: Value
     channel: int
     signal: Signal
+    sender: int
+    """The id, if that is a member of a population."""
 
 
 class History:
@@ -44,16 +48,23 @@ class History:
     ) -> None:
         self.system, self.t0, self.until, self.time = system, t0, until, t0
         self.ledger = Ledger(system.values)
-        self.units = [
-            Unit(members, self.ledger, t0, digits, deepcopy(pace))
-            for members in groups(system, bool(pace))
-        ]
+        self._digits, self._pace = digits, pace
+        self.units: list[Unit] = []
         self.limits: list[Value] = []
         """The times at which events accumulated."""
-        self.homes = {each.instance: (unit, each) for unit in self.units for each in unit.members}
-        self.firings: dict[str, list[Value]] = {
-            each.path_of(name): [] for each in system.instances for name in each.aggregate.events
-        }
+        self.homes: dict[Instance, tuple[Unit, ExactInstance]] = {}
+        self.firings: dict[str, list[Value]] = {}
+        self._populations: dict[Instance, tuple[Unit, Population]] = {}
+        for members in groups(system, bool(pace)):
+            unit = self._new_unit()
+            for member in members:
+                if isinstance(member, Population):
+                    self._populations[member.instance] = unit, member
+                else:
+                    self._admit(unit, member, {})
+        for prototype in self._populations:
+            for given in prototype.founders:
+                self._create(prototype, {name: Value.of(x) for name, x in given.items()})
         self.sent: dict[End, list[Signal]] = {}
         self.post: list[Transit] = []
         """In order of arrival."""
@@ -64,16 +75,34 @@ class History:
         fan_in: Counter[End] = Counter()
         for number, (source, target, delay, attach) in enumerate(system.channels):
             if target.instance is not None:
-                added = {name: Value.of(x) for name, x in attach.items()}
+                added = {name: Value.of(x) for name, x in attach.items() if not name.startswith(TO)}
                 route = number, Value.of(delay) if delay else None, added
                 added[INDEX] = Value.of(fan_in[target])
                 fan_in[target] += 1
                 self._routes.setdefault(source, []).append(route)
 
-    def send(self, source: End, time: Value, signal: Signal, now: bool = False) -> None:
+    def _new_unit(self) -> Unit:
+        self.units.append(Unit(self.ledger, self.time, self._digits, deepcopy(self._pace)))
+        return self.units[-1]
+
+    def _admit(self, unit: Unit, member: ExactInstance, given: Signal) -> None:
+        unit.admit(member, given)
+        self.homes[member.instance] = unit, member
+        self.firings |= {member.instance.path_of(name): [] for name in member.aggregate.events}
+
+    def _create(self, prototype: Instance, given: Signal) -> Unit:
+        """A member of a population joins those that it has links with, or else runs alone."""
+        unit, population = self._populations[prototype]
+        unit = unit if population.is_fused else self._new_unit()
+        unit.advance(self.time)
+        self._admit(unit, population.new_member(), given)
+        return unit
+
+    def send(self, source: End, time: Value, signal: Signal, sender: int | None = None) -> None:
+        """Without a `sender` it is part of the x-message."""
         for channel, delay, added in self._routes.get(source, ()):
-            transit = Transit(time + delay if delay else time, channel, signal | added)
-            if now and not delay:
+            transit = Transit(time + delay if delay else time, channel, signal | added, sender or 0)
+            if sender is not None and not delay:
                 self._pending.append(transit)
             else:
                 bisect.insort(self.post, transit, key=lambda x: real(x.time.number))
@@ -97,7 +126,8 @@ class History:
         while self.post and not self.ledger.compare(self.post[0].time, self.time):
             self._pending.append(self.post.pop(0))
         self._fired = 0
-        for unit in run_rounds(due, self._pending, self._fire_next, self._deliver):
+        rank = attrgetter("channel", "sender")
+        for unit in run_rounds(due, self._pending, rank, self._fire_next, self._deliver):
             if not self.stopped:
                 unit.plan(self.until)
         return True
@@ -126,18 +156,31 @@ class History:
         self._note(firing)
         return firing is not None
 
-    def _deliver(self, transit: Transit) -> Unit:
-        instance, contact = self.system.channels[transit.channel].target
-        assert instance is not None
-        unit, member = self.homes[instance]
-        unit.advance(self.time)
-        self._note(unit.receive(member, contact, transit.signal))
-        return unit
+    def _deliver(self, transit: Transit) -> Iterator[Unit]:
+        _, (target, contact), _, attach = self.system.channels[transit.channel]
+        assert target is not None
+        signal, born = transit.signal, []
+        if target.keeps and contact == "new":
+            born.append(self._create(target.keeps, signal))
+            born[0].start()
+        crowd = self._populations.get(target)
+        for member in crowd[1].members if crowd else [self.homes[target][1]]:
+            is_picked = not any(
+                self.ledger.compare(signal[x.removeprefix(TO)], Value.of(member.id if crowd else k))
+                for x, k in attach.items()
+                if x.startswith(TO)
+            )
+            if is_picked and member.last is None:
+                unit = self.homes[member.instance][0]
+                unit.advance(self.time)
+                self._note(unit.receive(member, contact, signal))
+                yield unit
+        yield from born
 
     def _note(self, firing: Firing | None) -> None:
         if firing is None:
             return
-        rule, times = firing.rule, self.firings[firing.rule.path]
+        rule, member, times = firing.rule, firing.rule.member, self.firings[firing.rule.path]
         times.append(self.time)
         self._fired += 1
         self.stopped |= rule.event.stop
@@ -153,9 +196,11 @@ class History:
             ends[0].times = [self.time]
             self.limits.append(self.time)
         for contact, signal in firing.signals.items():
-            source = End(rule.member.instance, contact)
-            self.sent.setdefault(source, []).append(signal)
-            self.send(source, self.time, signal, now=True)
+            self.sent.setdefault(End(member.instance, contact), []).append(signal)
+            self.send(End(member.origin, contact), self.time, signal, member.id)
+        if rule.event.remove:
+            keeper = next(x for x in self.system.instances if x.keeps is member.origin)
+            self.send(End(keeper, "left"), self.time, {}, member.id)
 
     def _accumulates(self, times: list[Value]) -> bool:
         gaps = [real(b.number) - real(a.number) for a, b in itertools.pairwise(times)]

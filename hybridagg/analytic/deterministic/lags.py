@@ -1,19 +1,24 @@
-"""`ha.past` with a constant delay, by the method of steps."""
+"""`ha.past`, by the method of steps."""
 
 from __future__ import annotations
 
+import bisect
 import weakref
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import sympy
 
 from ...errors import NotSolvable
 from ...model.symbols import t
-from .arithmetic import Number, real
-from .switches import Branches
-from .values import Ledger, State, Value, derive
+from .arithmetic import Number
+from .motion import LocalMotion
+from .switches import Branches, chosen
+from .values import Value, derive
+
+if TYPE_CHECKING:
+    from .steps import Step
 
 PIECE = "*piece"
 
@@ -25,36 +30,56 @@ class Lag:
     """
 
     def __init__(self, expr: sympy.Expr, delay: sympy.Expr, before: sympy.Expr = None) -> None:
-        self.expr, self._delay, self._before = expr, delay, before
-        self.piece, self._recall = sympy.Dummy(PIECE), lru_cache(200)(self._value)
+        self.expr, self.delay = expr, delay
+        self.steps: list[Step] = []
+        self.piece, self._from, self._to, self._first = (sympy.Dummy(PIECE) for _ in range(4))
+        self._before = self._first if before is None else before.xreplace({t: t - delay})
+        self._recall = lru_cache(200)(self._derivative)
         members = {
             "is_real": True,
             "numeric": weakref.proxy(self._recall),  # SymPy's caches would keep the run alive
             "fdiff": lambda echo, _: echo.func(echo.args[0] + 1, *echo.args[1:]),
         }
-        self.formula = type("past", (sympy.Function,), members)(0, self.piece, t)
+        self._echo = type("past", (sympy.Function,), members)(0, self.piece, t - delay)
+        self.formula = chosen(f"past({expr})", self._branch)
 
-    def start(self, steps: list[Any], state: State, ledger: Ledger) -> None:
-        self._steps, self._initial, self._ledger = steps, state, ledger
-        self.delay = Branches(state, ledger).value(self._delay)
-        if self.delay.number <= 0:
-            raise NotSolvable(f"the delay {self._delay} of ha.past is not positive.")
+    def follow(self, branches: Branches) -> None:
+        """Put into the state which step is read from now on, and the times that it spans."""
+        state, compare = branches.state, branches.ledger.compare
+        if self._first not in state:
+            state[self._first] = branches.value(self.expr)
+        then = branches.smooth(t - self.delay)
+        time = derive(then, state)
+        begun = bisect.bisect(self.steps, 0, key=lambda step: compare(step.start, time))
+        for k in (begun, begun - 1):  # the earlier one, if a growing delay turns back at their join
+            state[self.piece] = Value(Fraction(k - 1))
+            state[self._from] = self.steps[k - 1].start if k else time
+            state[self._to] = self.steps[k].start if k < len(self.steps) else state[t]
+            if not k or branches.side(then - self._from) >= 0:
+                break
 
-    def next_time(self, state: State) -> Value | None:
-        following = int(state[self.piece].number) + 1
-        return self._steps[following].start + self.delay if self._steps[following:] else None
-
-    def follow(self, state: State) -> None:
-        while (time := self.next_time(state)) and self._ledger.compare(time, state[t]) <= 0:
-            state[self.piece] = Value(state[self.piece].number + Fraction(1))
-
-    def _value(self, order: Number, piece: Number, time: Number) -> Number:
-        """Of a derivative."""
-        then = Value(time) - self.delay
-        if piece >= 0:
-            return self._steps[int(piece)].recall(self.piece, int(order), then)
-        if self._before is None:
-            return real(
-                Branches(self._initial, self._ledger).value(self.expr).number * (order == 0)
+    def watch(self, motion: LocalMotion, shortest: float) -> Value | None:
+        """For the end of the step that is read. Returns its time, if the delay does not flow."""
+        delay, state = motion.branches.smooth(self.delay), motion.state
+        if not motion.side(delay):
+            return None
+        length = derive(delay, state)
+        if float(length.number) < shortest:
+            raise NotSolvable(
+                f"the delay of ha.past is {float(length.number):.3g} at t = "
+                f"{float(state[t].number):g}. That is too short for the reference, whose steps "
+                "are no longer than the delay."
             )
-        return real(derive(self._before.diff(t, int(order)), self._initial | {t: then}).number)
+        if not motion.moves(delay):
+            return state[self._to] + length
+        for end in (self._to, self._from)[: 1 + (state[self.piece].number >= 0)]:
+            motion.side(t - delay - end)
+        return None
+
+    def _branch(self, branches: Branches) -> sympy.Expr:
+        if not branches.side(branches.smooth(self.delay)):
+            return self.expr
+        return self._before if branches.state[self.piece].number < 0 else self._echo
+
+    def _derivative(self, order: Number, piece: Number, time: Number) -> Number:
+        return self.steps[int(piece)].recall(self.piece, int(order), Value(time))

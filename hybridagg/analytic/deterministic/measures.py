@@ -9,26 +9,30 @@ import sympy
 
 from ...errors import NotSolvable
 from ...model.contacts import OutputField
+from ...model.symbols import t
 from ..system import End
 from .arithmetic import real
 from .brackets import derivative
 from .exponentials import S, as_terms
 from .history import History
+from .members import ExactInstance
 from .roots import NoClosedZero, bracketed_zero, closed_zero
 from .scalar import Oracle, integral
 from .segments import Segment, along
 from .steps import Step
 from .switches import Branches
 from .units import Unit
-from .values import ZERO, Value, derive
+from .values import ZERO, State, Value, derive
 
 OFFSET = sympy.Dummy(real=True)
 
 
 def measures(history: History) -> dict[str, Value]:
     """Without those that have no value, or whose integral has no closed form."""
-    found, span = {}, history.time - history.t0
-    for instance, (unit, _) in history.homes.items():
+    found = {}
+    for instance, (unit, member) in history.homes.items():
+        last = member.last or unit.state
+        span = last[t] - member.first[t]
         for name, (what, stat) in instance.aggregate.plain_measures().items():
             path = instance.path_of(name)
             try:
@@ -37,7 +41,7 @@ def measures(history: History) -> dict[str, Value]:
                     values = [signal.get(what.field, ZERO) for signal in signals]
                     found[path] = _of_signals(values, stat, span, history)
                 else:
-                    found[path] = _over_time(unit, path, stat, span, history)
+                    found[path] = _over_time(unit, member, path, span, history)
             except NotSolvable:
                 continue
     return found
@@ -66,19 +70,25 @@ def _of_signals(values: list[Value], stat: str, span: Value, history: History) -
     return mean if stat == "mean" else _sum([x * x for x in values]) / count - mean * mean
 
 
-def _over_time(unit: Unit, path: str, stat: str, span: Value, history: History) -> Value:
+def _over_time(
+    unit: Unit, member: ExactInstance, path: str, span: Value, history: History
+) -> Value:
+    formula, stat, _ = member.measured[path]
+
+    def value_in(state: State) -> Value:
+        return Branches(state, unit.ledger).value(formula)
+
     if stat == "rate":
-        first = Branches(unit.initial, unit.ledger).value(unit.measured[path])
-        return (unit.now.value(unit.measured[path]) - first) / span
+        return (value_in(member.last or unit.state) - value_in(member.first)) / span
     ends = [*(segment.start for segment in unit.segments[1:]), history.time]
     pieces = [
         (segment, segment.measured[path], end - segment.start)
         for segment, end in zip(unit.segments, ends, strict=False)
-        if end is not segment.start
+        if end is not segment.start and member in segment.modes
     ]
     if stat in ("min", "max"):
         values = [value for piece in pieces for value in _turning_values(*piece)]
-        return _extreme([*values, unit.now.value(unit.measured[path])], stat, history)
+        return _extreme([*values, value_in(member.last or unit.state)], stat, history)
     total = _sum([_integral(*piece) for piece in pieces])
     if stat != "variance":
         return total / span if stat == "mean" else total

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import sympy
 
 from ...errors import NotSolvable
-from ...model.contacts import REST, Item
+from ...model.contacts import REST, Item, OutputField
 from ...model.draws import Draw
 from ...model.events import After, At, AtRate, Becomes, Crossing, Event, Every, When
 from ...model.held import Call
-from ...model.past import CONSTANT, Past
+from ...model.numbers import as_expression
+from ...model.past import Past
 from ...model.python import Table
 from ...model.queues import Insertion, Removal, keys_of
-from ...model.symbols import New
+from ...model.symbols import ID
 from ...model.sympy_internals import connected_components
 from ..renaming import Renaming, link
 from ..system import Instance, System, exact
 from .lags import Lag
 from .solutions import Rates
-from .switches import Branches, normal
-from .values import Ledger, State, Value
+from .switches import Branches, chosen, normal
+from .values import ONE, Ledger, State, Value
 
 
 @lru_cache(20_000)
@@ -34,12 +36,14 @@ def checked(formula: sympy.Basic) -> sympy.Basic:
     for call in formula.atoms(Call):
         if not isinstance(call.args[0].value, Table):
             raise NotSolvable(f"the analysis cannot see inside the Python function in {call}.")
-    if any(getattr(x, "search", None) for new in formula.atoms(New) for x in new.free_symbols):
-        raise NotSolvable(f"the analysis cannot search a queue inside ha.new, as {formula} does.")
-    for x in formula.atoms(Past):
-        if any(getattr(y, "role", None) not in CONSTANT for y in x.args[1].free_symbols):
-            raise NotSolvable(f"the delay of {x} varies, which the analysis cannot follow.")
     return exact(formula)
+
+
+class Measured(NamedTuple):
+    formula: sympy.Expr
+    stat: str
+    is_blended: bool
+    """While sliding. A condition or an extreme counts as written."""
 
 
 class ExactInstance(Renaming):
@@ -49,8 +53,15 @@ class ExactInstance(Renaming):
         super().__init__(instance, checked, self._dummy if fused else lambda symbol: symbol)
         self.aggregate = instance.aggregate
         self._rates: dict[int, Rates] = {}
-        self._integrates = integrates
+        self.is_fused, self._integrates = fused, integrates
         self.lags: dict[tuple[sympy.Expr, ...], Lag] = {}
+        self.origin, self.id = instance, 0
+        """Whose channels it has. For a member of a population, that is the prototype."""
+        self.alive = sympy.Dummy(instance.path_of("*alive"))
+        """In the state for as long as the instance is there."""
+        self.first: State = {}
+        self.last: State | None = None
+        """The states of its unit as it came, and as it left."""
 
     def own(self, formula: sympy.Basic) -> sympy.Basic:
         found = super().own(formula)
@@ -59,18 +70,25 @@ class ExactInstance(Renaming):
     def _lag(self, *args: sympy.Expr) -> sympy.Expr:
         if not self._integrates:
             raise NotSolvable("ha.past and delayed links have no closed form. verify takes them.")
-        return self.lags.setdefault(args, Lag(*args)).formula
+        if args not in self.lags:
+            self.lags[args] = Lag(*args)
+        return self.lags[args].formula
 
     def _dummy(self, symbol: sympy.Symbol) -> sympy.Dummy:
         return sympy.Dummy(self.instance.path_of(symbol.name), real=True)
 
-    def initial_state(self, ledger: Ledger) -> State:
-        given = Branches({x: Value.of(x, ledger.point) for x in ledger.values}, ledger)
-        formulas = self.instance.bound | self.instance.initial
-        state = {
-            self.own(x): given.value(checked(y)) for x, y in formulas.items() if x not in self.links
-        }
-        return state | {self.own(x.length): Value.of(0) for x in self.aggregate.queues.values()}
+    def initial_state(self, ledger: Ledger, given: dict[str, Value]) -> State:
+        """`given` is what a birth sets, by name. Later declarations may read that."""
+        known = Branches({x: Value.of(x, ledger.point) for x in ledger.values}, ledger)
+        state = {self.own(x.length): Value.of(0) for x in self.aggregate.queues.values()}
+        for x, formula in (self.instance.bound | self.instance.initial).items():
+            if x not in self.links:
+                is_given = x.name in given and x.role != "mode"
+                value = given[x.name] if is_given else known.value(checked(formula))
+                state[self.own(x)] = value
+                if self.aggregate.is_prototype:
+                    known.state[x] = value
+        return state | {self.alive: ONE}
 
     def rates(self, mode: int) -> Rates:
         if mode not in self._rates:
@@ -80,6 +98,7 @@ class ExactInstance(Renaming):
             self._rates[mode] = tuple((self.own(x), self.own(rate)) for x, rate in declared)
         return self._rates[mode]
 
+    @cached_property
     def shown(self) -> dict[str, sympy.Expr]:
         """The formula of each path that a run reports, but for the mode."""
         aggregate = self.aggregate
@@ -87,6 +106,19 @@ class ExactInstance(Renaming):
         named |= {name: queue.length for name, queue in aggregate.queues.items()}
         named |= {name: y.value for name, y in aggregate.outputs.items() if y.value is not None}
         return {self.instance.path_of(name): self.own(x) for name, x in named.items()}
+
+    @cached_property
+    def measured(self) -> dict[str, Measured]:
+        """The measures over time, by path."""
+        return {
+            self.instance.path_of(name): Measured(
+                self.own(as_expression(what, name)),
+                stat,
+                isinstance(what, sympy.Expr) and stat not in ("min", "max"),
+            )
+            for name, (what, stat) in self.aggregate.plain_measures().items()
+            if not isinstance(what, OutputField)
+        }
 
     def event(self, event: Event) -> Event:
         """In this member's symbols. The condition of a `when` takes in its `only_if`."""
@@ -136,11 +168,38 @@ class ExactInstance(Renaming):
         return {name: x if name == REST else self.own(x) for name, x in item.items()}
 
 
+class Population(ExactInstance):
+    """The prototype, which never runs. In a link it stands for the sum over the living."""
+
+    def __init__(self, instance: Instance, fused: bool, integrates: bool) -> None:
+        super().__init__(instance, fused, integrates)
+        self.members: list[ExactInstance] = []
+        """All that ever lived, by id."""
+
+    def own(self, formula: sympy.Basic) -> sympy.Basic:
+        return chosen(f"sum({formula})", self._total, formula)
+
+    def _total(self, branches: Branches, formula: sympy.Expr) -> sympy.Expr:
+        return sympy.Add(*(x.own(formula) for x in self.members if x.alive in branches.state))
+
+    def new_member(self) -> ExactInstance:
+        number = len(self.members)
+        bound = {x: sympy.S(number) if x.name == ID else y for x, y in self.instance.bound.items()}
+        instance = replace(self.instance, path=f"{self.instance.path}[{number}]", bound=bound)
+        member = ExactInstance(instance, self.is_fused, self._integrates)
+        member.origin, member.id, member.links = self.instance, number, self.links
+        self.members.append(member)
+        return member
+
+
 def groups(system: System, integrates: bool) -> list[list[ExactInstance]]:
     """The members, in the sets that continuous links fuse."""
     pairs = [(sender, receiver) for sender, _, receiver, _ in system.links()]
     fused = {instance for pair in pairs for instance in pair}
-    members = {each: ExactInstance(each, each in fused, integrates) for each in system.instances}
+    members = {}
+    for each in system.instances:
+        kind = Population if each.aggregate.is_prototype else ExactInstance
+        members[each] = kind(each, each in fused, integrates)
     link(system, members)
     place = {each: k for k, each in enumerate(system.instances)}
     sets = connected_components((system.instances, pairs))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from functools import lru_cache
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
 
 import sympy
 
@@ -31,12 +33,50 @@ def _upstream(rates: Rates) -> dict[sympy.Symbol, set[sympy.Symbol]]:
     return reads
 
 
+@lru_cache(20_000)
+def _ratio(expr: sympy.Expr, surface: sympy.Expr) -> sympy.Expr:
+    return sympy.cancel(expr / surface)
+
+
 def _chosen_side(expr: sympy.Expr, sides: Sides) -> int | None:
     """Of a residual that is a multiple of one whose side has been chosen."""
     for surface, chosen in sides.items():
-        if (ratio := sympy.cancel(expr / surface)).is_number:
+        if (ratio := _ratio(expr, surface)).is_number:
             return chosen if ratio > 0 else -chosen
     return None
+
+
+def _mixed(corners: Iterable[sympy.Expr], shares: Iterable[sympy.Expr]) -> sympy.Expr:
+    """Filippov's mixture of what holds for each choice of sides, in the order of `product`."""
+    weights = map(math.prod, itertools.product(*((x, 1 - x) for x in shares)))
+    return sympy.cancel(sympy.Add(*(x * y for x, y in zip(weights, corners, strict=True))))
+
+
+@lru_cache(5000)
+def _held_on(
+    surfaces: tuple[sympy.Expr, ...], corners: tuple[Rates, ...]
+) -> tuple[Rates, list[sympy.Expr], list[sympy.Expr]] | None:
+    """The mixture that keeps the state on these surfaces, if there is one, by elimination.
+
+    Also the share of each upper side, and how hard each surface's two sides push toward it.
+    """
+
+    def rates(shares: Sequence[sympy.Expr]) -> Rates:
+        rows = zip(*corners, strict=True)
+        return tuple((row[0][0], _mixed((rate for _, rate in row), shares)) for row in rows)
+
+    if not surfaces:
+        return corners[0], [], []
+    unknowns = [sympy.Dummy() for _ in surfaces]
+    shares, pushes = sympy.Tuple(*unknowns), sympy.Tuple()
+    for surface, unknown in zip(surfaces, unknowns, strict=True):
+        speed = _mixed((slope(surface, each) for each in corners), shares)
+        push = sympy.cancel(-speed.diff(unknown))
+        if push == 0 or push.has(unknown):
+            return None
+        solved = {unknown: sympy.cancel(speed / push + unknown)}
+        shares, pushes = shares.xreplace(solved), sympy.Tuple(*pushes, push).xreplace(solved)
+    return rates(shares), [*map(sympy.cancel, shares)], [*map(sympy.cancel, pushes)]
 
 
 class Undecided(Exception):
@@ -53,8 +93,8 @@ class LocalMotion:
         """The residuals whose sides were asked for: nothing changes until one is zero."""
         self._signs: Sides = {}
         self._sides: Sides = {}
-        self.sliding: tuple[sympy.Expr, sympy.Expr] | None = None
-        """The surface, and the share of its upper side."""
+        self.sliding: dict[sympy.Expr, sympy.Expr] = {}
+        """The surfaces that hold the state, each with the share of its upper side."""
         self.rates = declared
         if any(has_switch(rate) for _, rate in declared):
             self.rates = self._choose(declared)
@@ -66,19 +106,18 @@ class LocalMotion:
         return Branches(self.state, self.ledger, self.side)
 
     def blended(self, expr: sympy.Expr) -> sympy.Expr:
-        """The branch that holds or, while sliding, the mixture of the two sides."""
-        if self.sliding is None or not has_switch(expr):
+        """The branch that holds or, while sliding, the mixture of the sides."""
+        if not (self.sliding and has_switch(expr)):
             return self.branches.smooth(expr)
-        surface, share = self.sliding
 
-        def on(side: int) -> sympy.Expr:
-            def side_of(residual: sympy.Expr) -> int:
-                chosen = _chosen_side(residual, {surface: side})
-                return self.side(residual) if chosen is None else chosen
+        def side(sides: Sides, residual: sympy.Expr) -> int:
+            return _chosen_side(residual, sides) or self.side(residual)
 
-            return Branches(self.state, self.ledger, side_of).smooth(expr)
-
-        return sympy.cancel(share * on(1) + (1 - share) * on(-1))
+        corners = []
+        for choice in itertools.product((1, -1), repeat=len(self.sliding)):
+            sides = dict(zip(self.sliding, choice, strict=True))
+            corners.append(Branches(self.state, self.ledger, partial(side, sides)).smooth(expr))
+        return _mixed(corners, self.sliding.values())
 
     def moves(self, expr: sympy.Expr) -> bool:
         return not self.moving.isdisjoint(symbols_of(expr))
@@ -115,22 +154,55 @@ class LocalMotion:
     def _choose(self, declared: Rates) -> Rates:
         """On switching surfaces, take sides that the rates of those sides bear out.
 
-        Where several would do, the rates on the surfaces themselves decide.
+        Where several would do, the rates on the surfaces themselves decide. Where none would, the
+        state slides, on as few surfaces as can be. None stands for such a side.
         """
         surfaces: list[sympy.Expr] = []
+
+        @cache
+        def rates_on(choice: tuple[int, ...]) -> Rates:
+            return self._rates_on(declared, dict(zip(surfaces, choice, strict=True)))
+
         while True:
             try:
-                written = self._rates_on(declared, dict.fromkeys(surfaces, 0))
+                written = rates_on((0,) * len(surfaces))
                 ways = [self._departure(x, written) or 1 for x in surfaces]
-                for choice in itertools.product(*((0, way, -way) for way in ways)):
-                    sides = dict(zip(surfaces, choice, strict=True))
-                    rates = self._rates_on(declared, sides)
-                    if all(self._departure(x, rates) == side for x, side in sides.items()):
-                        self.watched |= {x: None for x, side in sides.items() if side}
+                choices = itertools.product(*((0, way, -way, None) for way in ways))
+                for choice in sorted(choices, key=lambda each: each.count(None)):
+                    if rates := self._borne_out(dict(zip(surfaces, choice, strict=True)), rates_on):
                         return rates
-                return self._slide(declared, surfaces)
+                listed = " and ".join(f"{x} = 0" for x in surfaces)
+                raise NotSolvable(f"no one mixture of the flows keeps the state on {listed}.")
             except Undecided as undecided:
                 surfaces.append(undecided.args[0])
+
+    def _borne_out(
+        self, sides: dict[sympy.Expr, int | None], rates_on: Callable[[tuple[int, ...]], Rates]
+    ) -> Rates | None:
+        """The rates for these sides, if the state does move so under them."""
+        held = tuple(x for x, side in sides.items() if side is None)
+        corners = itertools.product(*((1, -1) if x is None else (x,) for x in sides.values()))
+        if (found := _held_on(held, tuple(map(rates_on, corners)))) is None:
+            return None
+        rates, shares, pushes = found
+        sliding, ends = dict(zip(held, shares, strict=True)), []
+        for bound in (*pushes, *shares, *(1 - x for x in shares)):
+            top, bottom = bound.as_numer_denom()
+            way = self.sign(bottom) and (self.sign(top) or self._departure(top, rates))
+            if not self.sign(bottom) or way * self.sign(bottom) < (bound in pushes):
+                return None
+            ends += [top] if way and self.moves(top) else []
+        for x, side in sides.items():
+            if side is None:
+                continue
+            if (way := self._departure(x, rates)) == side:
+                ends += [x] if side else []
+            elif held and not way:  # the others hold this one too, while it pushes all that it can
+                sliding[x] = sympy.S(int(side > 0))
+            else:
+                return None
+        self.sliding, self.watched = sliding, self.watched | dict.fromkeys(ends)
+        return rates
 
     def _rates_on(self, declared: Rates, sides: Sides) -> Rates:
         def side(expr: sympy.Expr) -> int:
@@ -146,28 +218,3 @@ class LocalMotion:
 
         branches = Branches(self.state, self.ledger, side)
         return tuple((x, branches.smooth(rate)) for x, rate in declared)
-
-    def _slide(self, declared: Rates, surfaces: list[sympy.Expr]) -> Rates:
-        """Filippov's mixture of the two flows, which keeps the state on one surface."""
-        for surface in surfaces:
-            others = [x for x in surfaces if x is not surface]
-            for choice in itertools.product((0, 1, -1), repeat=len(others)):
-                sides = dict(zip(others, choice, strict=True))
-                above, below = (self._rates_on(declared, sides | {surface: k}) for k in (1, -1))
-                if self._departure(surface, above) > 0 or self._departure(surface, below) < 0:
-                    continue
-                down, up = slope(surface, above), slope(surface, below)
-                if (up - down).is_zero:
-                    continue
-                rates = tuple(
-                    (x, sympy.cancel((up * a - down * b) / (up - down)))
-                    for (x, a), (_, b) in zip(above, below, strict=True)
-                )
-                if all(self._departure(x, rates) == side for x, side in sides.items()):
-                    ends = [x for x in (up, down, *others) if self.moves(x)]
-                    self.watched |= {
-                        x: None for x in ends if self.sign(x) or self._departure(x, rates)
-                    }
-                    self.sliding = surface, up / (up - down)
-                    return rates
-        raise NotSolvable("the state slides along several switching surfaces at once.")

@@ -43,11 +43,12 @@ class Path:
         self._formulas = formulas
         self._history, self._deadline, self._ledger = history, deadline, history.ledger
         self._name = repr(history.system.model.name)
-        self._homes: dict[str, tuple[Unit, sympy.Expr | ExactInstance]] = {}
+        self._homes: dict[str, tuple[Unit, ExactInstance, sympy.Expr | None]] = {}
+        """With the formula of each path, or None for a mode."""
         for instance, (unit, member) in history.homes.items():
-            self._homes |= {path: (unit, x) for path, x in member.shown().items()}
+            self._homes |= {path: (unit, member, x) for path, x in member.shown.items()}
             if instance.aggregate.mode_names:
-                self._homes[instance.path_of("mode")] = unit, member
+                self._homes[instance.path_of("mode")] = unit, member, None
         self.events = list(history.firings)
         """The paths of all events, also of those that never fire."""
 
@@ -129,13 +130,13 @@ class Path:
         """One state or definition as a function of `ha.t`, up to `t_end`."""
         if path not in self._homes:
             raise unknown("path", path, self._homes, self._name)
-        (unit, what), ledger = self._homes[path], self._ledger
+        (unit, member, what), ledger = self._homes[path], self._ledger
         ends = [*(segment.start for segment in unit.segments[1:]), self._history.time]
         pieces: list[tuple[sympy.Expr, sympy.Basic]] = []
         with self._in_time(f"the trajectory of {path!r}"):
             for segment, end in zip(unit.segments, ends, strict=False):
-                if isinstance(what, ExactInstance):
-                    piece = sympy.Symbol(what.aggregate.mode_names[segment.modes[what]])
+                if what is None:
+                    piece = sympy.Symbol(member.aggregate.mode_names[segment.modes[member]])
                 elif what.free_symbols <= segment.state.keys():
                     piece = in_time(along(what, segment.solution), segment.state, ledger)
                 else:
@@ -167,6 +168,8 @@ class Path:
             return unit.state, unit.modes
         about = float(time.number)
         place = bisect.bisect_right(unit.segments, about, key=lambda x: float(x.start.number))
+        if not place:  # it is not yet born
+            return {}, {}
         segment = unit.segments[place - 1]
         if self._is_at(time, segment.start):
             return segment.state, segment.modes
@@ -174,10 +177,12 @@ class Path:
 
     def _table(self, time: Value | None) -> Answers:
         def find(path: str) -> sympy.Expr | str:
-            unit, what = self._homes[path]
+            unit, member, what = self._homes[path]
             state, modes = self._state(unit, time)
-            if isinstance(what, ExactInstance):
-                return what.aggregate.mode_names[modes[what]]
+            if member not in modes:
+                return sympy.nan
+            if what is None:
+                return member.aggregate.mode_names[modes[member]]
             try:
                 return self._shown(Branches(state, self._ledger).value(what))
             except KeyError:  # the front of an empty queue
@@ -225,6 +230,7 @@ def path(
 
     with within(deadline, f"the path of {model.name!r}"):
         system = System(model, parameters, initial)
+        system.refuse_populations()
         message = list(read_inputs(system, inputs, start))
         history = run(None)
         if any(type(x.number) is not Fraction for x in _outcome(history)):

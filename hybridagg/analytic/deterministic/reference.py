@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -47,8 +49,8 @@ def integrated(
     """
     start, span = as_value(t0, "t0"), (until - t0) or 1
     lengths = Decimal(span / 3), Decimal(min(span / 50, longest))
-    with within(deadline, f"the integral of {system.model.name!r}"):
-        true = History(system, start, start, None, Pace(*lengths, DIGITS))
+    true = History(system, start, start, None, Pace(*lengths, DIGITS))
+    with _saying_how_far(true), within(deadline, f"the integral of {system.model.name!r}"):
         rough = History(system, start, start, ROUGH_DIGITS, Pace(*lengths, ROUGH_DIGITS))
         for signal in read_inputs(system, inputs, start):
             true.send(*signal)
@@ -79,6 +81,20 @@ def integrated(
         _states(true, as_value(until, "until"))
     limits = [float(x.number) for x in true.limits]
     return Reference(Path(true, deadline, formulas=False), until, magnification, limits)
+
+
+@contextmanager
+def _saying_how_far(history: History) -> Iterator[None]:
+    try:
+        yield
+    except NotSolvable as reason:
+        if history.time is history.t0:
+            raise
+        has_lags = any(member.lags for _, member in history.homes.values())
+        raise NotSolvable(
+            f"{reason} The reference had come to t = {float(history.time.number):.6g}"
+            f"{', in steps no longer than the delay' * has_lags}, so an earlier until may do."
+        ) from None
 
 
 def _states(history: History, time: Value) -> dict[tuple[int, str], Value]:

@@ -48,6 +48,7 @@ def next_firing(history: History, event: str) -> None:
 
 
 def reach(system: System, event: str, count: int) -> History:
+    system.refuse_populations()
     system.refuse_waiting()
     history = History(system, ZERO, None)
     for _ in range(count):
@@ -170,7 +171,7 @@ def lap(system: System, event: str, count: int) -> Lap:
 
 def _formulas(system: System) -> Iterator[sympy.Basic]:
     for unit in History(system, ZERO, None).units:
-        for member in unit.members:
+        for member in unit.modes:
             for mode in range(len(member.aggregate.mode_names) or 1):
                 yield from (rate for _, rate in member.rates(mode))
         for rule in unit.rules:

@@ -92,7 +92,7 @@ class Step(Segment):
                     level = abs(evaluate(x.base, last))
                     peak = pace.peak(x.base, np.array([level, evaluate(x.base, self._point(0))]))
                     self.reached += [x.base] * (level < DRY * peak)
-        self.reached += self.motion.sliding[:1] if self.motion.sliding else []
+        self.reached += self.motion.sliding
 
     def _try(self, formulas: list[sympy.Expr]) -> float:
         """Take a step of the present width. Gives its error, as a multiple of what is allowed."""
@@ -182,14 +182,14 @@ class Step(Segment):
         return end if end > 1e-8 else None
 
     def after(self, elapsed: Value, time: Value) -> State:
-        """It is put on the surface that it slides on, and at the end on those that it reached."""
+        """It is put on the surfaces that it slides on, and at the end on those that it reached."""
         state = self.state | {t: time}
         if self.length is None:
             return state
         with localcontext(CONTEXT):
             point = self._point(to_decimal(elapsed.number) / self.width)
         state |= {x: Value(to_number(point[x])) for x in self.rates if x in self.series}
-        surfaces = self.reached if elapsed is self.length else (self.motion.sliding or ())[:1]
+        surfaces = self.reached if elapsed is self.length else self.motion.sliding
         for expr in [*surfaces] * 3:  # Newton's method, in the state that matters most
             if (gap := derive(expr, state)).number:
                 slopes = {x: derive(expr.diff(x), state) for x in self.rates if expr.has(x)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
@@ -9,15 +10,28 @@ from functools import lru_cache
 import sympy
 
 from ...errors import NotSolvable
-from ...model.held import Call
+from ...model.held import Call, Held
 from ...model.python import Table
-from ...model.symbols import Duration
+from ...model.symbols import Duration, t
 from ..system import exact
 from .arithmetic import mp, sign_of
 from .values import Ledger, State, Value, derive
 
+
+class Chosen(sympy.Function):
+    """A switch of our own, made by `chosen`. It has `t` for an argument, since it may move."""
+
+    is_real = True
+
+
+def chosen(name: str, method: Callable[..., sympy.Expr], *args: object) -> Chosen:
+    """It stands for the formula that `method(branches, *args)` returns at each moment."""
+    choose = weakref.WeakMethod(method)  # SymPy's caches would keep the run alive
+    return Chosen(Held(name, (choose, args)), t)
+
+
 STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.Mod, sympy.frac)
-SWITCHES = (*STEPS, sympy.Piecewise, sympy.Abs, sympy.Min, sympy.Max, Call, Duration)
+SWITCHES = (*STEPS, sympy.Piecewise, sympy.Abs, sympy.Min, sympy.Max, Call, Duration, Chosen)
 HOLDS = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
 """The signs of `lhs - rhs` for which a comparison is true."""
 
@@ -76,6 +90,9 @@ class Branches:
     def smooth(self, expr: sympy.Expr) -> sympy.Expr:
         if not has_switch(expr):
             return expr
+        if isinstance(expr, Chosen):
+            choose, given = expr.args[0].value
+            return self.smooth(choose()(self, *given))
         if isinstance(expr, sympy.Piecewise):
             for branch, condition in expr.args:
                 if self.truth(condition):

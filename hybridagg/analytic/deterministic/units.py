@@ -9,13 +9,13 @@ from typing import NamedTuple
 import sympy
 
 from ...errors import NotSolvable
-from ...model.contacts import PLAIN, REST, ROW, Item, OutputField, Part
+from ...model.contacts import PLAIN, REST, ROW, Item, Part
 from ...model.events import On
-from ...model.numbers import as_expression
 from ...model.queues import Change, Insertion, keys_of
 from ...model.symbols import AtTrigger, New, t
 from ..system import exact
 from .arithmetic import Number, mp, real
+from .lags import Lag
 from .members import ExactInstance
 from .motion import LocalMotion
 from .rules import KINDS, Delayed, Effect, Timed, Watcher
@@ -25,7 +25,10 @@ from .switches import Branches
 from .values import ZERO, Ledger, State, Value
 
 Signal = dict[str, Value]
+Queues = dict[tuple[ExactInstance, str], list[Signal]]
 KEY = ".key"
+SHORTEST_DELAY = 5e-4
+"""Of the longest step. A shorter one would take over 100,000 steps."""
 
 
 class Firing(NamedTuple):
@@ -40,66 +43,49 @@ class Unit:
     With a `pace`, its flows are integrated rather than solved.
     """
 
-    def __init__(
-        self,
-        members: list[ExactInstance],
-        ledger: Ledger,
-        t0: Value,
-        digits: int | None,
-        pace: Pace | None,
-    ) -> None:
-        self.members, self.ledger, self.digits, self.pace = members, ledger, digits, pace
-        rules = [
-            KINDS.get(type(event.trigger), Watcher)(self, member, member.event(event))
-            for member in members
-            for event in member.aggregate.events.values()
-        ]
-        self.effects = {rule: Effect(rule) for rule in rules if rule.event.waits}
-        rules = [x for rule in rules for x in (rule, self.effects.get(rule)) if x]
-        self.rules = sorted(rules, key=lambda rule: (rule.event.late, -rule.event.priority))
-        self.shown = {path: x for member in members for path, x in member.shown().items()}
-        declared = {
-            member.instance.path_of(name): (member, what, stat)
-            for member in members
-            for name, (what, stat) in member.aggregate.plain_measures().items()
-            if not isinstance(what, OutputField)
-        }
-        self.measured = {
-            path: member.own(as_expression(what, path))
-            for path, (member, what, _) in declared.items()
-        }
-        self.averaged = {
-            path
-            for path, (_, what, stat) in declared.items()
-            if isinstance(what, sympy.Expr) and stat not in ("min", "max")
-        }
-        """The measures that sliding blends. A condition or an extreme counts as written."""
-        self.variances = {path for path, (*_, stat) in declared.items() if stat == "variance"}
+    def __init__(self, ledger: Ledger, t0: Value, digits: int | None, pace: Pace | None) -> None:
+        self.ledger, self.digits, self.pace = ledger, digits, pace
         self.modes: dict[ExactInstance, int] = {}
-        self.queues: dict[tuple[ExactInstance, str], list[Signal]] = {}
+        """Of each member that is there."""
+        self.rules: list[Watcher] = []
+        self.effects: dict[Watcher, Effect] = {}
+        self.queues: Queues = {}
         self.state: State = {t: t0}
-        for member in members:
-            self._admit(member)
-        self._search(self.state)
-        self.initial = self.state
         self.segments: list[Segment] = []
-        self.lags = [lag for member in members for lag in member.lags.values()]
-        for lag in self.lags:
-            self.state[lag.piece] = Value.of(-1)
-            lag.start(self.segments, self.state, ledger)
         self.due: Value | None = None
-        self.due_about = 0.0
-        self.has_late = any(rule.event.late for rule in rules)
+        self.due_about, self.has_late = 0.0, False
+        self._lags: list[Lag] = []
+        self._owned: dict[ExactInstance, State] = {}
         self._motion: LocalMotion | None = None
 
-    def _admit(self, member: ExactInstance) -> None:
+    def admit(self, member: ExactInstance, given: Signal) -> None:
+        """It takes part from the next `start` on."""
         aggregate = member.aggregate
-        self.state |= member.initial_state(self.ledger)
+        rules = [
+            KINDS.get(type(event.trigger), Watcher)(self, member, member.event(event))
+            for event in aggregate.events.values()
+        ]
+        self.effects |= {rule: Effect(rule) for rule in rules if rule.event.waits}
+        self.rules += [x for rule in rules for x in (rule, self.effects.get(rule)) if x]
+        self.rules.sort(key=lambda rule: (rule.event.late, -rule.event.priority))
+        self.has_late |= any(rule.event.late for rule in rules)
+        self._owned[member] = member.initial_state(self.ledger, given)
+        self.state = self.state | self._owned[member]
         has_modes = bool(aggregate.mode_names)
         self.modes[member] = int(self.state[member.own(aggregate.mode)].number) if has_modes else 0
-        for mode in range(len(aggregate.mode_names) or 1):
-            member.rates(mode)
         self.queues |= {(member, name): [] for name in aggregate.queues}
+        # Reading its formulas finds the lags, searches and fields that the state must hold.
+        _ = member.shown, member.measured, *map(member.rates, range(len(aggregate.mode_names) or 1))
+        self._lags += member.lags.values()
+        self._lags.sort(key=lambda lag: lag.piece.dummy_index)  # each after those that it reads
+
+    def _dismiss(self, member: ExactInstance) -> None:
+        member.last, owned = self.state, self._owned.pop(member)
+        del self.modes[member]
+        self.rules = [x for x in self.rules if x.member is not member]
+        self.effects = {x: y for x, y in self.effects.items() if x.member is not member}
+        self._lags = [x for x in self._lags if x not in member.lags.values()]
+        self.become({x: value for x, value in self.state.items() if x not in owned})
 
     @property
     def now(self) -> Branches:
@@ -113,8 +99,13 @@ class Unit:
         return self._motion
 
     def start(self) -> None:
+        """Of the members that have just been admitted."""
+        self._complete(self.state)
         for rule in self.rules:
-            rule.start()
+            if not rule.member.first:
+                rule.start()
+        for member in self.modes:
+            member.first = member.first or self.state
         self.become(self.state)
 
     def become(self, state: State, flowed: bool = False, fired: Watcher | None = None) -> None:
@@ -124,13 +115,20 @@ class Unit:
                 is_long = getattr(value.number, "denominator", math.inf) > 10**self.digits
                 if is_long and value is not self.state.get(x) and x is not t:
                     state[x] = Value(mp.mpf(real(value.number), dps=self.digits))
-        self._search(state)
-        for lag in self.lags:
-            lag.follow(state)
+        self._complete(state)
         self.state, self._motion = state, None
+        for lag in self._lags:
+            if self.motion.moves(lag.delay):  # the way that it moves may decide which step it reads
+                lag.follow(self.motion.branches)
+                self._motion = None
         for rule in self.rules:
             if rule is not fired or rule.observes_own_jump:
                 rule.observe(flowed)
+
+    def _complete(self, state: State) -> None:
+        self._search(state, self.queues)
+        for lag in self._lags:
+            lag.follow(Branches(state, self.ledger))
 
     def advance(self, time: Value) -> None:
         """U: flow up to `time`, which is no later than `due`."""
@@ -147,17 +145,21 @@ class Unit:
     def plan(self, until: Value | None) -> None:
         """Begin the next segment, and find when the unit is next due."""
         motion, modes = self.motion, dict(self.modes)
-        segment = Step(motion, modes, self.pace) if self.pace else Segment(motion, modes)
+        segment, echoes = Segment(motion, modes), []
+        if self.pace:
+            segment = Step(motion, modes, self.pace)
+            for lag in self._lags:
+                lag.steps.append(segment)
+                segment.measured[lag.piece] = motion.blended(lag.expr)
+                if end := lag.watch(motion, SHORTEST_DELAY * float(self.pace.longest)):
+                    echoes.append(end)
         self.segments.append(segment)
-        for path, expr in self.measured.items():
-            smooth = motion.blended if path in self.averaged else motion.branches.smooth
+        for path, (expr, stat, is_blended) in (x for y in modes for x in y.measured.items()):
+            smooth = motion.blended if is_blended else motion.branches.smooth
             segment.measured[path] = smooth(expr)
-            if path in self.variances:
+            if stat == "variance":
                 segment.squared[path] = smooth(expr**2)
-        times = [rule.times[0] for rule in self.rules if rule.times]
-        segment.measured |= {lag.piece: motion.blended(lag.expr) for lag in self.lags}
-        echoes = [x for lag in self.lags if (x := lag.next_time(self.state))]
-        times += echoes
+        times = [rule.times[0] for rule in self.rules if rule.times] + echoes
         segment.find_length(
             self._earliest(echoes if self.pace else [*times, until] if until else times)
         )
@@ -203,7 +205,7 @@ class Unit:
             self.become(self.state | {member.own(port): signal[PLAIN]})
         state, received = self.state, self._fields(member, "signal", contact, signal)
         self.state = state | received
-        self._search(self.state)
+        self._search(self.state, self.queues)
         for rule in self.rules:
             mine = rule.member is member and isinstance(rule.trigger, On)
             if mine and rule.trigger.input.name == contact and rule.applies():
@@ -225,19 +227,19 @@ class Unit:
             and (field := getattr(x, "field", PLAIN)) in item
         }
 
-    def _search(self, state: State) -> None:
+    def _search(self, state: State, queues: Queues) -> None:
         """Put in what the searches of queues find now."""
-        for member in self.members if self.queues else ():
+        for member in self.modes if queues else ():
             for x, own in list(member.symbols.items()):
                 if getattr(x, "search", None):
                     try:
-                        state[own] = self._found(member, x, state)
+                        state[own] = self._found(member, x, state, queues)
                     except KeyError:
                         state.pop(own, None)
 
-    def _found(self, member: ExactInstance, part: Part, state: State) -> Value:
+    def _found(self, member: ExactInstance, part: Part, state: State, queues: Queues) -> Value:
         """Raises `KeyError` if there is no such entry."""
-        entries = self.queues[member, part.holder]
+        entries = queues[member, part.holder]
         verb, test, formulas = part.search or ("first", sympy.true, ())
         where, *values = map(member.own, (test, *formulas))
         views = [
@@ -258,7 +260,7 @@ class Unit:
 
     def _row(self, member: ExactInstance, part: Part) -> int:
         return (
-            int(self._found(member, part.sibling(ROW), self.state).number)
+            int(self._found(member, part.sibling(ROW), self.state, self.queues).number)
             if part.search or not self.queues[member, part.holder]
             else 0
         )
@@ -272,12 +274,14 @@ class Unit:
                 x: self.now.value(y.xreplace(steps)) for x, y in event.jump.items()
             }
             queues = {
-                x.queue.name: self._changed(member, x, signal, steps)
+                (member, x.queue.name): self._changed(member, x, signal, steps)
                 for x in event.changes
                 if self.now.value(x.taken.xreplace(steps)).number
             }
-            for name, entries in queues.items():
+            for (_, name), entries in queues.items():
                 self._show_queue(member, name, entries, state)
+            if any(x.has(New) for item in event.emit.values() for x in item.values()):
+                self._search(state, self.queues | queues)
             if event.goto is not None:
                 state[member.own(member.aggregate.mode)] = Value.of(event.goto)
             signals = {}
@@ -289,7 +293,7 @@ class Unit:
                 signals[output.name] = self._item(member, item, signal, state)
         except KeyError as error:
             raise NotSolvable(f"{rule.path!r} reads {error}, which has no value then.") from None
-        self.queues |= {(member, name): entries for name, entries in queues.items()}
+        self.queues |= queues
         if event.goto is not None:
             self.modes[member] = int(event.goto)
         rule.stopped = event.stop
@@ -302,6 +306,8 @@ class Unit:
                 other.finish()
             if other.member is member:
                 other.entered()
+        if event.remove:
+            self._dismiss(member)
         return Firing(rule, signals)
 
     def _changed(

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import sympy
@@ -181,7 +183,13 @@ class Instants:
             )
 
         try:
-            run_rounds([None], pending, fire_next, lambda signal: self._deliver(z, signal, pending))
+            run_rounds(
+                [None],
+                pending,
+                attrgetter("channel"),
+                fire_next,
+                partial(self._deliver, z, pending),
+            )
         except Untracked as reason:
             raise NotSolvable(reason.of(repr(self._last.rule.path))) from None
         if self.cone.clocks:
@@ -238,7 +246,9 @@ class Instants:
                 if timer.rule.instance is step.rule.instance and timer.modes and not timer.repeats:
                     self._set(timer, z, timer.in_mode(z))
 
-    def _deliver(self, z: list[Any], signal: Emitted, pending: list[Emitted]) -> Instance | None:
+    def _deliver(
+        self, z: list[Any], pending: list[Emitted], signal: Emitted
+    ) -> list[Instance | None]:
         channel = self.cone.channels[signal.channel]
         for symbol, (contact, name) in self.cone.signals.items():
             if contact == channel.target:
@@ -249,7 +259,7 @@ class Instants:
             if self._applies(step, z):
                 self._fire(step, z, pending)
                 break
-        return channel.target.instance
+        return [channel.target.instance]
 
     def _set(self, timer: ReadyTransition, z: list[Any], running: bool) -> None:
         for slot, value in timer.latch:

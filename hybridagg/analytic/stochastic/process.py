@@ -11,7 +11,7 @@ import sympy
 
 from ...errors import ModelError, NotSolvable
 from ...model import events
-from ...model.contacts import PLAIN, REST, ROW, Input, Item, OutputField, Part
+from ...model.contacts import PLAIN, REST, ROW, TO, Input, Item, OutputField, Part
 from ...model.draws import Draw
 from ...model.queues import Change, Insertion, Removal, keys_of
 from ...model.symbols import ModelSymbol, New, Owner
@@ -70,7 +70,10 @@ class Process:
     """With `may_stop`, an event that stops the run is an ordinary one, for the caller to heed."""
 
     def __init__(self, system: System, may_stop: bool = False) -> None:
+        system.refuse_populations()
         system.refuse_waiting()
+        if any(name.startswith(TO) for each in system.channels for name in each.attach):
+            raise NotSolvable("a channel has to=, which only a deterministic analysis follows.")
         system.values |= {symbol: _meant(value) for symbol, value in system.values.items()}
         self.system, self._owner = system, Owner.new(system.model.name)
         self.initial: dict[sympy.Symbol, sympy.Expr] = {}
