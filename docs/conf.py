@@ -16,6 +16,7 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"hybridagg {release}"
+html_static_path = html_css_files = ["site.css"]
 html_show_copyright = False
 
 
