@@ -20,7 +20,7 @@ def give_tape(memory: Memory, kind: Kind, code: KindCode) -> None:
         "jacobian": np.zeros(len(stages.pattern) + 1),
         "vectors": np.zeros(2 * stages.n),
     }
-    fields = {name: memory.numbers(each[None])[0] for name, each in lists.items()}
+    fields = {name: memory.vector(each) for name, each in lists.items()}
     fields |= stages.numbers | {"registers": memory.lanes(stages.constants)}
     memory.attach(kind, "stage_tape", memory.record(StageTape, **fields))
     kind.has_tape = True
@@ -28,8 +28,8 @@ def give_tape(memory: Memory, kind: Kind, code: KindCode) -> None:
 
 def give_collocation(memory: Memory, kind: Kind, code: KindCode) -> None:
     lists, n = code.stages.collocation[0], code.stages.n
-    lists = lists | {"floors": np.zeros(n), "registers": lists["registers"].copy()}
-    fields = {name: memory.numbers(each[None])[0] for name, each in lists.items()}
+    lists = lists | {"floors": np.zeros(n)}
+    fields = {name: memory.vector(each) for name, each in lists.items()}
     counts = {"factors": len(lists["columns"]), "stages": n, "unknowns": n}
     fields |= {name: memory.lanes(np.zeros(count)) for name, count in counts.items()}
     memory.attach(kind, "collocation", memory.record(Collocation, **fields))
@@ -38,8 +38,8 @@ def give_collocation(memory: Memory, kind: Kind, code: KindCode) -> None:
 
 def give_series(memory: Memory, kind: Kind, code: KindCode) -> None:
     tape = code.series[1]
-    memory.attach(kind, "tape", memory.numbers(np.array([tape.words], np.int64))[0])
-    memory.attach(kind, "registers", memory.numbers(np.array([tape.registers], float))[0])
+    memory.attach(kind, "tape", memory.vector(tape.words, np.int64))
+    memory.attach(kind, "registers", memory.vector(tape.registers, float))
     kind.has_series = True
 
 
@@ -54,8 +54,8 @@ def give_bends(memory: Memory, kind: Kind, code: KindCode) -> None:
 
 
 def _lengthen_tables(memory: Memory, kind: Kind, tables: Tables) -> None:
-    memory.attach(kind, "table", memory.numbers(np.array([tables.words], np.int64))[0])
-    memory.attach(kind, "constants", memory.numbers(np.array([tables.constants], float))[0])
+    memory.attach(kind, "table", memory.vector(tables.words, np.int64))
+    memory.attach(kind, "constants", memory.vector(tables.constants, float))
 
 
 GIVERS = {TAPE: give_tape, COLLOCATION: give_collocation, SERIES: give_series}

@@ -12,7 +12,7 @@ from ..model.values import check_assumptions
 from ..program.populations import PopulationPlan
 from ..program.program import Program
 from ..structure.overrides import read_overrides
-from .core.records import AgendaEntry, Aggregate, Buffer, Life, Pace, Population, Route, World
+from .core.records import AgendaEntry, Aggregate, Buffer, Life, Population, Route, World
 from .interpreted.memory import Memory
 from .lanes import widen
 from .recording import Kept
@@ -128,7 +128,6 @@ class Pools:
             "z": memory.numbers(np.zeros((count, population.n_cells))),
             "streams": memory.numbers(self.program.streams[kind][:1].repeat(count, axis=0)),
             "logged": memory.numbers(self.kept.events_of(kind, prototype, population.n_events)),
-            "pace": memory.singles(Pace, count),
         }
         parts["logged"] = parts["logged"].repeat(count)
         own = {"number": slots, "place": slots, "origin": population.prototype, "absent": True}

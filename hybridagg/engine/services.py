@@ -33,6 +33,8 @@ class RecordingFull(Exception):
 
 
 class Services:
+    """The methods that `bind` lists are the routines of `World` with those names."""
+
     def __init__(self, program: Program, memory: Memory, settings: Settings, pools: Pools) -> None:
         self.program, self.memory, self.pools = program, memory, pools
         self.scripts = ScriptRunner(program)
@@ -116,11 +118,10 @@ class Services:
     @uncollected()
     def equip(self, world: World, a: Aggregate, part: int) -> int:
         kind = self._kind(a)
-        if (
-            part == TAPE and not kind.collocates
-        ):  # its Taylor steps can give way only to SciPy's Radau
+        if part == TAPE and not kind.collocates:
+            # Its Taylor steps can give way only to SciPy's Radau.
             system = OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a))
-            a.stiff = is_stiff(a.unit * a.span, system.decay_rate(0.0, system.state()), False)
+            a.stiff = is_stiff(a.stride, system.decay_rate(0.0, system.state()), False)
             a.was_stiff |= a.stiff
             return 0
         GIVERS[part](self.memory, a.kind, kind)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..conventions import ORDER, TAYLOR, timer_layout
 from ..program.form.form import Form
@@ -33,10 +33,13 @@ from .lanes import group_records, lane_numbers
 from .recording import Kept, Matrix
 from .settings import Settings
 
+_AS_SET = ("key", "t0", "warmup", "noise_tol", "rtol", "atol", "max_step")
+"""The settings that the world holds as they are."""
 
-def _patience(form: Form) -> int:
+
+def _patience(form: Form, settings: Settings) -> int:
     """With an `on_zeno`, few firings may be wasted before it is called."""
-    return 3 if form.zeno_timers else 1000
+    return min(3 if form.zeno_timers else 1000, settings.max_firings + 1)
 
 
 def kind_fields(kind: KindCode) -> dict[str, int]:
@@ -70,20 +73,53 @@ def distinct_kinds(program: Program) -> tuple[list[KindCode], list[int]]:
     return [*kinds.values()], [numbers[key] for key in keys]
 
 
-def blank_parts(memory: Memory, kind: KindCode, count: int) -> dict[str, References]:
+def blank_parts(memory: Memory, kind: KindCode, count: int) -> Iterator[tuple[str, References]]:
     """The lists that all instances of a kind begin with. `populations._take_slot` renews them."""
-    form = kind.form
+    form, curved = kind.form, np.tile(kind.curved, count)
+    yield "series", memory.numbers(np.zeros((count, len(form.rates) * kind.terms)))
+    yield "scales", memory.numbers(np.zeros((count, 2 * len(form.rates) * kind.collocates)))
+    yield "guards", memory.records(Guard, count, len(kind.curved), curved=curved)
+    yield "dues", memory.numbers(np.full((count, sum(timer_layout(form.n_timers))), math.inf))
+    yield "timers", memory.records(Timer, count, form.n_timers)
+    yield "queues", memory.records(Buffer, count, form.n_queues)
+    yield "counts", memory.numbers(np.zeros((count, len(form.events)), np.int64))
+    yield "firsts", memory.numbers(np.full((count, len(form.events)), np.nan))
+    yield "pace", memory.singles(Pace, count)
+
+
+def _kind_record(memory: Memory, kind: KindCode, number: int, settings: Settings) -> Reference:
+    record = memory.record(
+        Kind,
+        events=memory.vector([rule.event for rule in kind.form.rules], np.int64),
+        constants=memory.vector(kind.tables.constants, float),
+        table=memory.vector(kind.tables.words, np.int64),
+        tape=memory.vector(kind.tape.words, np.int64),
+        registers=memory.vector(kind.tape.registers, float),
+        trace=memory.record(Buffer, is_log=True),
+        number=number,
+        patience=_patience(kind.form, settings),
+        **kind_fields(kind),
+        **lag_records(memory, kind),
+    )
+    equip_as_before(memory, memory.view(Kind, record), kind)
+    return record
+
+
+def _work_space(memory: Memory, program: Program) -> dict[str, Reference]:
+    """The world's lists and buffers that begin empty."""
+    kinds = program.kinds
+    lengths = {
+        "curves": max(len(kind.conditions.guards) * kind.terms for kind in kinds),
+        "work": 3 * (ORDER + 1),
+        "signal": program.width,
+        "outgoing": program.width,
+        "arguments": max(max(kind.arities, default=1) for kind in kinds) + 1,
+    }
+    buffers = ("signals", "values", "delayed", "arrivals", "event_log", "signal_log")
     return {
-        "series": memory.numbers(np.zeros((count, len(form.rates) * kind.terms))),
-        "scales": memory.numbers(np.zeros((count, 2 * len(form.rates) * kind.collocates))),
-        "guards": memory.records(
-            Guard, count, len(kind.curved), curved=np.tile(kind.curved, count)
-        ),
-        "dues": memory.numbers(np.full((count, sum(timer_layout(form.n_timers))), math.inf)),
-        "timers": memory.records(Timer, count, form.n_timers),
-        "queues": memory.records(Buffer, count, form.n_queues),
-        "counts": memory.numbers(np.zeros((count, len(form.events)), np.int64)),
-        "firsts": memory.numbers(np.full((count, len(form.events)), np.nan)),
+        "active": memory.vector(np.zeros(len(program.catalog.kind_of), np.int64)),
+        **{name: memory.vector(np.zeros(length)) for name, length in lengths.items()},
+        **{name: memory.record(Buffer, is_log=name.endswith("log")) for name in buffers},
     }
 
 
@@ -95,133 +131,59 @@ class WorldParts:
     ) -> None:
         """A later run may get other `cells` and another key, so nothing else here follows those."""
         self.kinds = memory.references(len(program.kinds))
-        self.cells: list[References] = []
+        for number, code in enumerate(distinct_kinds(program)[1]):
+            self.kinds[number] = _kind_record(memory, program.kinds[number], code, settings)
+        self.cells = [memory.numbers(each.copy()) for each in cells]
         self.counts: list[References] = []
-        self.firsts: list[References] = []
-        aggregates = self._aggregates(memory, program, settings, cells, kept)
         size, channels = len(kept.traced), program.channels
-
-        def numbers(values: ArrayLike, dtype: type = float) -> Reference:
-            return memory.numbers(np.array([values], dtype))[0]
-
-        def room(count: int, dtype: type = float) -> Reference:
-            return memory.numbers(np.zeros((1, count), dtype))[0]
-
-        due = np.zeros(size + 1)
-        due[size] = math.inf
-        buffers = ("signals", "values", "delayed", "arrivals", "event_log", "signal_log")
+        n_channels = len(channels.channels["rank"])
         stores_times = any(kind.stores_times for kind in program.kinds)
+        due = np.append(np.zeros(size), math.inf)
         self.world = memory.record(
             World,
-            aggregates=aggregates,
+            aggregates=self._aggregates(memory, program, kept),
+            agenda=memory.table(AgendaEntry, size + 1, due=due, aggregate=np.arange(size + 1)),
+            ports=memory.table(Fanout, len(kept.ports), **channels.ports, logged=kept.ports),
+            channels=memory.table(Channel, n_channels, **channels.channels),
+            field_maps=memory.vector(channels.field_maps, np.int64),
+            attachments=memory.vector(channels.attachments, float),
             **group_records(memory, program, kept.traced),
-            agenda=memory.records(AgendaEntry, 1, size + 1, due=due, aggregate=np.arange(size + 1))[
-                0
-            ],
-            active=room(size, int),
-            ports=memory.records(Fanout, 1, len(kept.ports), **channels.ports, logged=kept.ports)[
-                0
-            ],
-            channels=memory.records(
-                Channel, 1, len(channels.channels["rank"]), **channels.channels
-            )[0],
-            field_maps=numbers(channels.field_maps, int),
-            attachments=numbers(channels.attachments),
-            curves=room(max(len(kind.conditions.guards) * kind.terms for kind in program.kinds)),
-            work=room(3 * (ORDER + 1)),
-            signal=room(program.width),
-            outgoing=room(program.width),
-            arguments=room(max(max(kind.arities, default=1) for kind in program.kinds) + 1),
-            **{name: memory.record(Buffer, is_log=name.endswith("log")) for name in buffers},
-            patience=min(
-                *(_patience(kind.form) for kind in program.kinds), settings.max_firings + 1
-            ),
+            **_work_space(memory, program),
+            **{name: getattr(settings, name) for name in _AS_SET},
+            patience=min(_patience(kind.form, settings) for kind in program.kinds),
             log_rtol=math.log2(settings.rtol) - 1.0,
             log_atol=math.log2(max(settings.atol, 2.0**-900)),
-            key=settings.key,
             time_error=4.0 * EPSILON * abs(settings.t0) if stores_times else 0.0,
-            warmup=settings.warmup,
-            n_channels=len(channels.channels["rank"]),
-            t0=settings.t0,
             t0_low=residue(settings.t0),
             dt=settings.dt or math.inf,
-            noise_tol=settings.noise_tol,
-            rtol=settings.rtol,
-            atol=settings.atol,
-            max_step=settings.max_step,
+            n_channels=n_channels,
             size=size,
             width=program.width,
         )
 
-    def _aggregates(
-        self, memory: Memory, program: Program, settings: Settings, cells: list[Matrix], kept: Kept
-    ) -> Reference:
-        size = len(kept.traced)
-        names = (
-            "kind",
-            "z",
-            "series",
-            "scales",
-            "guards",
-            "dues",
-            "timers",
-            "queues",
-            "streams",
-            "counts",
-            "firsts",
-            "logged",
-        )
-        codes = distinct_kinds(program)[1]
-        columns = {name: memory.references(size) for name in names}
-        for number, (kind, instances) in enumerate(
-            zip(program.kinds, program.instances, strict=True)
-        ):
-            form, count = kind.form, len(instances)
-            self.kinds[number] = memory.record(
-                Kind,
-                events=memory.numbers(np.array([[rule.event for rule in form.rules]], np.int64))[0],
-                constants=memory.numbers(np.array([kind.tables.constants], float))[0],
-                table=memory.numbers(np.array([kind.tables.words], np.int64))[0],
-                number=codes[number],
-                tape=memory.numbers(np.array([kind.tape.words], np.int64))[0],
-                registers=memory.numbers(np.array([kind.tape.registers], float))[0],
-                trace=memory.record(Buffer, is_log=True),
-                patience=min(_patience(form), settings.max_firings + 1),
-                **kind_fields(kind),
-                **lag_records(memory, kind),
-            )
-            equip_as_before(memory, memory.view(Kind, self.kinds[number]), kind)
-            self.cells.append(memory.numbers(cells[number].copy()))
-            parts = blank_parts(memory, kind, count)
-            self.counts.append(parts["counts"])
-            self.firsts.append(parts["firsts"])
-            parts |= {
-                "kind": self.kinds[number],
-                "z": self.cells[-1],
-                "streams": memory.numbers(program.streams[number].copy()),
-                "logged": memory.numbers(kept.events_of(number, instances, len(form.events))),
-            }
-            while parts:  # each is let go at once, since with a million instances they are large
-                name, part = parts.popitem()
-                columns[name][instances] = part
-        order = np.arange(size)
-        return memory.records(
+    def _aggregates(self, memory: Memory, program: Program, kept: Kept) -> Reference:
+        """It is filled field by field, since with a million instances each column is large."""
+        table = memory.table(
             Aggregate,
-            1,
-            size,
-            **columns,
-            pace=memory.singles(Pace, size),
-            number=order,
-            origin=order,
-            label=order,
-            place=order,
+            len(kept.traced),
+            **dict.fromkeys(("number", "origin", "label", "place"), np.arange(len(kept.traced))),
             lane=lane_numbers(program) if program.groups else -1,
             first_port=program.first_ports,
             traced=kept.traced,
-        )[0]
+        )
+        for k, (kind, instances) in enumerate(zip(program.kinds, program.instances, strict=True)):
+            logged = kept.events_of(k, instances, len(kind.form.events))
+            memory.assign(table, "kind", instances, self.kinds[k : k + 1])
+            memory.assign(table, "z", instances, self.cells[k])
+            memory.assign(table, "streams", instances, memory.numbers(program.streams[k].copy()))
+            memory.assign(table, "logged", instances, memory.numbers(logged))
+            for name, part in blank_parts(memory, kind, len(instances)):
+                memory.assign(table, name, instances, part)
+                self.counts += [part] * (name == "counts")
+        return table
 
     def follow(self, memory: NativeMemory) -> None:
         """After native memory was copied, point into the copy."""
         self.world, self.kinds = memory.moved(self.world), memory.moved(self.kinds)
-        for rows in (self.cells, self.counts, self.firsts):
+        for rows in (self.cells, self.counts):
             rows[:] = map(memory.moved, rows)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import array
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -89,8 +90,8 @@ class Memory:
         return table
 
     def assign(self, table: Reference, name: str, places: Indices, values: Column) -> None:
-        """Set a field in some records of a table."""
-        for place, value in zip(places.tolist(), values, strict=True):
+        """Set a field in some records of a table, to a value for each or to one for all."""
+        for place, value in zip(places.tolist(), itertools.cycle(values), strict=False):
             setattr(table[place], name, value.item() if isinstance(value, np.generic) else value)
 
     def singles(self, cls: type, count: int) -> References:
