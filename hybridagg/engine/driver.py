@@ -28,6 +28,8 @@ from .tiers import Tier, building_work, constants_of, tier_of
 from .world import WorldParts
 
 BATCH_SECONDS = 0.05
+LARGEST = 20_000
+"""A world that takes more work to build is too large to keep for another run."""
 SHORT = 500
 """The work of a run that is over before a handler for Ctrl-C could be set up."""
 
@@ -42,12 +44,15 @@ class Driver:
         self.adopt_settings(settings)
         self.tier, left = tier_of(program, settings)
         self._next_tier = program.work + left
-        self._starts = plan = starts or Starts(program, settings, bool(self.tier))
-        row = plan.base if starts else plan.row(settings, {})
-        self.shared = row[: plan.bounds[0]].copy()
+        self._starts = starts or Starts(program, settings, bool(self.tier))
+        row = starts.base if starts else self._starts.row(settings, {})
+        self.shared = row[: self._starts.bounds[0]].copy()
         """The parameters of the schemes."""
+        cells, self.is_small = self._starts.by_kind(row), self._cost <= LARGEST
+        if not self.is_small:  # it will never restart, and the world can use the room
+            del self._starts
         self.memory = NativeMemory(program.compiled) if self.tier else Memory()
-        self.parts = WorldParts(self.memory, program, settings, self.kept, plan.by_kind(row))
+        self.parts = WorldParts(self.memory, program, settings, self.kept, cells)
         self.pools = Pools(program, settings, self.kept)
         self.pools.open(self.memory, self.memory.view(World, self.parts.world))
         self.services = Services(program, self.memory, settings, self.pools)

@@ -10,10 +10,7 @@ from ..program.program import Program
 from .driver import Driver
 from .initial import Starts
 from .settings import Settings
-from .tiers import building_work
 
-LARGEST = 20_000
-"""A world that takes more work to build is too large to keep around."""
 MOST_SHAPES = 8
 _PATCHED = {"seed", "replication", "parameters", "initial", "inputs", "progress", "horizon"}
 _built_in = operator.attrgetter(
@@ -33,7 +30,7 @@ def driver_for_run(program: Program, settings: Settings) -> Driver:
         driver.restart(settings)
         return driver
     driver = Driver(program, settings)
-    if is_repeated and building_work(program) <= LARGEST:
+    if is_repeated and driver.is_small:
         driver.keep_image(shape)
     return driver
 
@@ -44,7 +41,7 @@ def driver_for_batches(starts: Starts, settings: Settings) -> Driver:
         driver.adopt_settings(settings)
         return driver
     driver = Driver(program, settings, starts)
-    driver.keep_image(shape if building_work(program) <= LARGEST else None)
+    driver.keep_image(shape if driver.is_small else None)
     return driver
 
 

@@ -32,17 +32,7 @@ class Channels(NamedTuple):
 
 
 def build_channels(catalog: Catalog, wiring: Wiring, differentiation: Differentiation) -> Channels:
-    routes = wiring.channels
-    by_rank = routes.delivery_order()
-    index = np.arange(len(by_rank)) - routes.targets[by_rank].searchsorted(routes.targets[by_rank])
-
-    engine_port = np.zeros(catalog.level.n_ports, np.int64)
-    engine_port[catalog.senders] = np.arange(len(catalog.senders))
-    rank = np.lexsort((routes.delays[by_rank], engine_port[routes.origins[by_rank]]))
-    routes = routes.taken(by_rank[rank])
-    halves = 2 * engine_port[routes.origins] + (routes.delays > 0)
-    bounds = halves.searchsorted(np.arange(2 * len(catalog.senders) + 1))
-
+    routes, rank, index, bounds = _by_sender(catalog, wiring.channels)
     if differentiation.directions:  # what is attached has no derivative, and takes this for one
         routes = routes._replace(attached=routes.attached | {"*zero": np.zeros(len(rank))})
     leaves = wiring.leaf_of[routes.targets]
@@ -55,7 +45,7 @@ def build_channels(catalog: Catalog, wiring: Wiring, differentiation: Differenti
         {
             "receiver": catalog.aggregate_of[leaves],
             "input": first_input + wiring.contact_of[routes.targets] - wiring.n_outputs[leaves],
-            "index": index[rank].astype(float),
+            "index": index.astype(float),
             "rank": rank.astype(float),
             "field_map": map_of,
             "attached": np.arange(len(rank)) * len(routes.attached) if routes.attached else 0,
@@ -66,6 +56,23 @@ def build_channels(catalog: Catalog, wiring: Wiring, differentiation: Differenti
         routing(wiring, routes),
         max((field_maps[first] for first in np.unique(map_of)), default=0),
     )
+
+
+def _by_sender(catalog: Catalog, routes: Routes) -> tuple[Routes, Indices, Indices, Indices]:
+    """In the order of their ports and delays, with their ranks and their numbers at their inputs.
+
+    The last array has, for each port, where its instant channels begin and then its delayed ones.
+    """
+    by_rank = routes.delivery_order()
+    index = np.arange(len(by_rank)) - routes.targets[by_rank].searchsorted(routes.targets[by_rank])
+
+    engine_port = np.zeros(catalog.level.n_ports, np.int64)
+    engine_port[catalog.senders] = np.arange(len(catalog.senders))
+    rank = np.lexsort((routes.delays[by_rank], engine_port[routes.origins[by_rank]]))
+    routes = routes.taken(by_rank[rank])
+    halves = 2 * engine_port[routes.origins] + (routes.delays > 0)
+    bounds = halves.searchsorted(np.arange(2 * len(catalog.senders) + 1))
+    return routes, rank, index[rank], bounds
 
 
 def _field_maps(
