@@ -103,7 +103,7 @@ class Simulation:
     """
 
     def __init__(self, model: Aggregate | Scheme, **options: Unpack[Options]) -> None:
-        self._start(model, Settings.of(options), Driver)
+        self._start(model, Settings.of(options, "Simulation"), Driver)
 
     @classmethod
     def of(cls, model: Aggregate | Scheme, settings: Settings) -> Simulation:

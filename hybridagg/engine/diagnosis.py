@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import traceback
 
 from .. import hardware
@@ -58,7 +59,17 @@ def _is_from_formula(error: Exception) -> bool:
     return isinstance(error, ArithmeticError | ValueError) and _origin(error) in evaluators
 
 
+def _is_from_handler(error: BaseException) -> bool:
+    frames = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
+    handlers = map(signal.getsignal, signal.valid_signals())
+    return any(getattr(each, "__code__", None) in frames for each in handlers)
+
+
 def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
+    """What a signal handler has raised, such as a time limit's error, is raised again as it is."""
+    raised = (isinstance(error, UserError) and error.__cause__) or error
+    if not isinstance(error, faults.Fault) and _is_from_handler(raised):
+        raise raised from None
     world, catalog = driver.world, driver.program.catalog
     kind = driver.program.kinds[catalog.kind_of[world.aggregates[world.culprit].origin]]
     rule = kind.form.rules[world.rule] if world.rule >= 0 else None
@@ -94,7 +105,6 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
     elif is_fault:
         cause = _CAUSES[world.fault].format(world.offence)
     else:
-        raised = error.__cause__ if isinstance(error, UserError) else error
         cause = f"{type(raised).__name__}: {raised}"
         if _origin(error).startswith(("hybridagg.", "scipy.", "numpy.")) and raised is error:
             cause += ". This is a fault of hybridagg, and not of the model. Please report it."

@@ -103,7 +103,8 @@ def bifurcation(
     job = _SectionJob(program, first, until, [settings.t0] * keep, None, watch)
     replications, found = np.full(len(points), settings.replication), []
     try:
-        for results in run_batches(job, replications, job.varied({path: points}), n_jobs):
+        tables = job.tables({path: points})
+        for results in run_batches(job, replications, n_jobs, tables, np.arange(len(points))):
             found.append(results)
     except KeyboardInterrupt as cut:
         found += [

@@ -17,7 +17,7 @@ from ..model.aggregate import Aggregate
 from ..model.numbers import as_count
 from ..model.scheme import Scheme
 from ..simulation import Simulation, check_until
-from .orbits import has_delay, numeric_paths
+from .shooting import has_delay, numeric_paths
 
 COLLAPSE = 1e-13
 """A direction that shrinks to this between two renewals was removed by a jump."""

@@ -16,10 +16,14 @@ from ..engine.initial import Given, Starts
 from ..engine.recording import Matrix
 from ..engine.settings import Settings
 from ..engine.tiers import tier_of
+from ..errors import ModelError
 from ..program.program import Program
 from ..results.sweeps import Design
 from ..structure.levels import Indices, Words
 from .columns import Columns
+
+Tables = dict[str, list[tuple[Matrix, Indices]]]
+"""By path, its values at the points of a design, as `Starts.read_all` gives them."""
 
 
 class Failure(NamedTuple):
@@ -59,13 +63,19 @@ class Job:
     """The columns to keep; None for all."""
 
     @functools.cached_property
-    def _pickled(self) -> bytes:
+    def pickled(self) -> bytes:
         import cloudpickle
 
-        return cloudpickle.dumps((type(self), [getattr(self, each.name) for each in fields(self)]))
+        try:
+            return cloudpickle.dumps((type(self), [getattr(self, x.name) for x in fields(self)]))
+        except (TypeError, pickle.PicklingError) as error:
+            raise ModelError(
+                f"a function of the model cannot be sent to other processes: {error}. Leave out "
+                "n_jobs, or use joblib.parallel_config(backend='threading')."
+            ) from None
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _revive, (self._pickled,)
+        return _revive, (self.pickled,)
 
     @functools.cached_property
     def starts(self) -> Starts:
@@ -80,13 +90,8 @@ class Job:
         """The numbers that one run holds while its batch is under way."""
         return (len(self.times) + 1) * max(len(self.starts.base), 1)
 
-    def varied(self, design: Design) -> Callable[[slice | Indices], Given]:
-        """What gives the values of some points."""
-        tables = {path: self.starts.read_all(path, values) for path, values in design.items()}
-        return lambda points: {
-            path: [table[places[points]] for table, places in steps]
-            for path, steps in tables.items()
-        }
+    def tables(self, design: Design) -> Tables:
+        return {path: self.starts.read_all(path, values) for path, values in design.items()}
 
     def run(
         self, replications: Indices, given: Given, between: Callable[[int], object] = int

@@ -122,7 +122,7 @@ def _study(
     columns = job.columns
     width = len(columns.names) + len(columns.events.paths) + 1
     VALUES.check(n_points * (int(n) + 3 * len(job.times)) * width, "the study")
-    given = job.varied(design)
+    tables = job.tables(design)
     wanted = None if precision is None else Precision(job, precision)
     replay = functools.partial(_replay, model, revisions_of(model), settings, design, job.until)
     tally, goals = Tally(job, n_points), np.full(n_points, max(n, FEWEST) if wanted else n)
@@ -130,7 +130,7 @@ def _study(
     try:
         while (goals > tally.sizes).any():
             points, replications = tally.plan(goals)
-            for results in run_batches(job, replications, lambda x: given(points[x]), n_jobs):  # noqa: B023
+            for results in run_batches(job, replications, n_jobs, tables, points):
                 tally.add(results)
             tally.count_points()
             goals = wanted.goals(tally) if wanted else goals

@@ -61,7 +61,7 @@ def judge(
 
     def checks(replications: range) -> list[Check]:
         evidence = Evidence(rows, settings.lasting(until))
-        for results in run_batches(job, np.array(replications), lambda _: {}, n_jobs):
+        for results in run_batches(job, np.array(replications), n_jobs, {}, np.zeros(0, int)):
             for failure in results.failures:
                 raise SimulationError(
                     f"replication {failure.replication} of seed {failure.seed} failed "

@@ -18,7 +18,7 @@ from ..engine.progress import Bar
 from ..engine.reuse import driver_for_batches, release
 from ..errors import ModelError, SimulationError
 from ..structure.levels import Indices
-from .job import CutShort, Job, Results
+from .job import CutShort, Job, Results, Tables
 
 ATTEMPTS = 3
 """At a batch whose worker dies."""
@@ -31,10 +31,16 @@ SECONDS = 0.1
 
 
 def run_batches(
-    job: Job, replications: Indices, given: Callable[[slice], Given], n_jobs: int | None
+    job: Job, replications: Indices, n_jobs: int | None, tables: Tables, points: Indices
 ) -> Iterator[Results]:
-    """The runs in order. `given` has the values for some of them. Ctrl-C may raise `CutShort`."""
+    """The runs in order, each at its point of `tables`. Ctrl-C may raise `CutShort`."""
     import joblib
+
+    def given(rows: slice) -> Given:
+        return {
+            path: [table[places[points[rows]]] for table, places in steps]
+            for path, steps in tables.items()
+        }
 
     if n_jobs is not None and not (isinstance(n_jobs, numbers.Integral) and n_jobs):
         raise ModelError(f"n_jobs is a number of workers, or -1 for all cores, not {n_jobs!r}.")
@@ -100,7 +106,9 @@ class _Workers:
         backend = None if active.supports_return_generator else "loky"
         if job.settings.compiled is True:
             release(driver_for_batches(job.starts, job.settings))  # compiles, so no worker has to
-        between = self._go_on if getattr(active, "uses_threads", False) else int
+        between: Callable[[int], object] = self._go_on
+        if not getattr(active, "uses_threads", False):
+            between, _ = int, job.pickled  # joblib would hide why that fails
         calls = (
             joblib.delayed(_work)(
                 os.getpid(), rows.start, job, self.replications[rows], self.given(rows), between

@@ -174,3 +174,23 @@ def test_ctrl_c_keeps_the_repeats_of_a_rare_event(geiger, monkeypatch):
         ha.rare_event(geiger, "click", 0.5, importance="rate", seed=1, compiled=True)
     assert caught.value.estimate.repeats == 16
     assert caught.value.estimate.p == pytest.approx(1 - math.exp(-0.5), rel=0.1)
+
+
+@pytest.mark.parametrize("study", [ha.simulate, lambda m, **rest: ha.replicate(m, 3, **rest)])
+def test_time_limit_is_no_failure_of_a_run(study, compiled):
+    def expire(*_):
+        raise TimeoutError
+
+    model = interrupted_in_call(1, lambda: signal.raise_signal(signal.SIGTERM))
+    before = signal.signal(signal.SIGTERM, expire)
+    try:
+        with pytest.raises(TimeoutError):
+            study(model, until=3, compiled=compiled)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def test_function_that_cannot_reach_a_worker_is_named():
+    lock = threading.Lock()
+    with pytest.raises(ha.ModelError, match=r"cannot be sent.*lock.*threading"):
+        ha.replicate(lottery(lambda z: lock), 4, until=3, n_jobs=2)

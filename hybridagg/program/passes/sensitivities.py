@@ -167,10 +167,28 @@ def _as_power(root: sympy.Pow) -> sympy.Expr:
 @functools.lru_cache(4096)
 def partial(formula: sympy.Expr, by: sympy.Expr | float) -> sympy.Expr:
     """A step in a jump's formula has no slope on either side."""
+    return _slope(stabilised(formula), by)
+
+
+@functools.lru_cache(4096)
+def _slope(formula: sympy.Expr, by: sympy.Expr) -> sympy.Expr:
+    """Part by part, since rates share parts, and SymPy would rebuild a `Piecewise` many times."""
+    args = formula.args
+    if not formula.has(by):
+        return sympy.S.Zero
+    if formula == by:
+        return sympy.S.One
+    if formula.is_Add:
+        return sympy.Add(*(_slope(term, by) for term in args))
+    if formula.is_Mul:
+        return sympy.Add(
+            *(sympy.Mul(*args[:k], _slope(x, by), *args[k + 1 :]) for k, x in enumerate(args))
+        )
+    if formula.is_Piecewise:
+        return sympy.Piecewise(*((_slope(value, by), when) for value, when in args))
     dummy = sympy.Dummy(real=True)
     plain = (
-        stabilised(formula)
-        .replace(lambda e: e.is_Pow and not e.exp.is_Integer, _as_power)
+        formula.replace(lambda e: e.is_Pow and not e.exp.is_Integer, _as_power)
         .xreplace({by: dummy})
         .replace(sympy.Mod, lambda u, period: u - period * sympy.floor(u / period))
         .replace(sympy.frac, lambda u: u - sympy.floor(u))
