@@ -153,3 +153,24 @@ def test_machine_code_takes_over_a_stiff_run_to_the_same_bits(monkeypatch):
     plain.advance(900)
     assert moved._driver.tier
     assert dict(moved.state) == dict(plain.state)
+
+
+@pytest.mark.parametrize("fast", [300, 3000, 30_000])
+def test_states_are_right_inside_the_steps_at_which_a_flow_turns_stiff(simulate, fast):
+    matrix = np.diag([-1.0, -fast, -fast / 7, -0.1, -fast / 2]) + np.diag([1.0, 2, 3, fast], -1)
+    chain = ha.Aggregate("chain")
+    x = chain.state("x", [1, 0, 0, 0, 0])
+    chain.flow({x[i]: sum(matrix[i, j] * x[j] for j in range(5)) for i in range(5)})
+    times = np.geomspace(10 / fast, 3, 200)
+    found = simulate(chain, until=3, rtol=1e-6).at(times).to_numpy()
+    assert found == approx(np.array([expm(matrix * t)[:, 0] for t in times]), rel=3e-5, abs=0)
+
+
+@pytest.mark.parametrize("extra", [0, 4])
+def test_stiff_flow_leaves_a_pole_without_a_floor_from_its_jacobian(simulate, extra):
+    a = stiffened()
+    x, y, z = (a.state(name, 0) for name in "xyz")
+    source = sympy.Piecewise((0.5 / sympy.sqrt(ha.t - 0.37), ha.t > 0.37), (0, True))
+    a.flow({x: source, y: x, z: y} | {a.state(f"idle{k}", 1): -z for k in range(extra)})
+    run = simulate(a, until=1.37)
+    assert [run.final[name] for name in "xyz"] == approx([1, 2 / 3, 4 / 15], rel=1e-7)

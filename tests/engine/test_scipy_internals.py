@@ -130,3 +130,9 @@ def test_solver_steps_alike_with_our_algebra_and_in_a_copy(cls, form):
     solver.step()
     copy.step()
     assert copy.y.tolist() == solver.y.tolist()
+
+
+def test_last_two_stages_of_dop853_differ_by_the_jacobian_times_their_states():
+    solver = stepped(DOP853, first_step=0.5, rtol=0.1)
+    in_rates, in_states = internals.stage_gaps(DOP853) @ internals.stage_rates(solver)
+    assert in_rates == pytest.approx(MATRIX @ (solver.step_size * in_states), rel=1e-6)

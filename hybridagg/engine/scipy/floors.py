@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core.implicit.floors import FEWEST_DOUBLINGS, HUGE, MOST_DOUBLINGS, SMALL, STEEP, STEEP_GUARD
+from ..core.implicit.floors import (
+    FEWEST_DOUBLINGS,
+    HUGE,
+    MOST_DOUBLINGS,
+    OVERSHOOT,
+    SMALL,
+    STEEP,
+    STEEP_GUARD,
+)
 from ..core.implicit.radau import TAIL
 from ..core.implicit.stiffness import OPENING
 from ..core.records import Guard
@@ -57,8 +65,11 @@ class Floors:
                 scales *= 0.0
                 break
             factors = algebra.factor(identity / step - algebra.jacobian(then, later))
-            before, later = later, later + factors.solve(np.array(system.rates(then, later)))
-            if not (factors.is_positive() and np.isfinite(later).all()):
+            rates = np.array(system.rates(then, later))
+            before, later = later, later + factors.solve(rates)
+            reach = step * (abs(rates) + np.abs(system.rates(then, later)))
+            is_misled = (abs(later - before) > OVERSHOOT * reach + SMALL * abs(y)).any()
+            if is_misled or not (factors.is_positive() and np.isfinite(later).all()):
                 break
             ahead, step, sizes = ahead + step, 2.0 * step, abs(later)
             self.coming = np.maximum(self.coming, sizes)

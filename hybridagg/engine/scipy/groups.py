@@ -22,7 +22,7 @@ from .affine import CREEP
 from .group_system import GroupSystem, mean_by_label
 from .pieces import DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS
 from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, STANDSTILL
-from .solvers import Integration, Stall, Tolerances
+from .solvers import RESOLVED, Integration, Stall, Tolerances
 
 ROOMY = 16.0
 """Steps reach so much further past the next event than a lone aggregate's do. That costs a digit or
@@ -135,6 +135,9 @@ def _cover(world: World, group: Group, progress: GroupProgress) -> None:
 def _segment(world: World, group: Group, progress: GroupProgress) -> None:
     _cover(world, group, progress)
     system = progress.system
+    if system.plan.method == "auto" and (decay := progress.integration.outrun_decay()):
+        _review(world, group, system, progress.integration.solver.step_size)
+        _restart(world, group, progress, RESOLVED / decay)
     for _ in range(50):
         whole = progress.integration.solver.t - system.origin
         length = whole if whole < 1.5 * progress.piece_length else progress.piece_length

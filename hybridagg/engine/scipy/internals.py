@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..recording import Matrix, Vector
 from .matrices import Algebra, Factors
 
@@ -21,7 +23,7 @@ def restart(solver: Any, t: float, y: Vector, rates: list[float], step: float) -
 
 
 def call_directly(solver: Any, rates: Rates) -> None:
-    """Spare an explicit solver the two wrappers that count its calls and convert their results."""
+    """Spare a solver the two wrappers that count its calls and convert their results."""
     solver.fun = rates
 
 
@@ -45,6 +47,13 @@ def propose_step(solver: Any, step: float) -> None:
 def stage_rates(dop853: Any) -> Matrix:
     """A row for each of the last step's 13 stages."""
     return dop853.K
+
+
+def stage_gaps(dop853: type[Any]) -> Matrix:
+    """Its last two stages are both at the step's end. These weights of `stage_rates` give how
+    their rates differ, and how their states do, over the step."""
+    last = np.eye(len(dop853.B) + 1)
+    return np.array([last[-1] - last[-2], np.append(dop853.B - dop853.A[-1], 0.0)])
 
 
 def rejoin_stages(dop853: Any) -> None:

@@ -62,8 +62,10 @@ class Factors:
             return self._sparse.solve(side)
         if band := self.band:
             solve = lapack.dgbtrs if self.is_real else lapack.zgbtrs
-            ordered = solve(self._lu, band.width, band.width, side[band.order], self._pivots)[0]
-            return ordered[band.turns]
+            ordered = solve(self._lu, band.width, band.width, side.take(band.order), self._pivots)[
+                0
+            ]
+            return ordered.take(band.turns)
         return (lapack.dgetrs if self.is_real else lapack.zgetrs)(self._lu, self._pivots, side)[0]
 
     def is_positive(self) -> bool:

@@ -28,22 +28,20 @@ def source_of(values: list[Value]) -> str | None:
 
 
 class NativeCells:
-    """The cells of one flow, followed by room for the values of formulas."""
+    """The cells of one flow, which begin with `n` states, and room for the values of formulas."""
 
-    def __init__(self, z: list[float], room: int) -> None:
-        self.z, self.room, self._numbers = z, room, np.zeros(len(z) + room)
-        self._numbers[: len(z)], first = z, self._numbers.ctypes.data
-        self._addresses = first, first + 8 * len(z)
+    def __init__(self, z: list[float], n: int, room: int) -> None:
+        self.room, self._cells, self._values = room, np.array(z), np.zeros(room)
+        self._states = self._cells[:n]
+        self._addresses = self._cells.ctypes.data, self._values.ctypes.data
 
     def __reduce__(self) -> tuple[object, ...]:
-        return NativeCells, (self.z, self.room)
+        return NativeCells, (self._cells.tolist(), len(self._states), self.room)
 
     def values(self, source: str, count: int, t: float, y: Vector) -> Vector | None:
-        """With the states `y` in the first cells. None if a formula has no value."""
-        self._numbers[: len(y)] = y
-        if _compiled(source)(t, *self._addresses):
-            return None
-        return self._numbers[len(self.z) : len(self.z) + count].copy()
+        """None if a formula has no value."""
+        self._states[:] = y
+        return None if _compiled(source)(t, *self._addresses) else self._values[:count].copy()
 
 
 @functools.cache

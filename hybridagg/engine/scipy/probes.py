@@ -28,19 +28,18 @@ _STENCIL = 1e-3 * np.arange(-2.0, 3.0)
 _WEIGHTS = np.array([1.0, -8.0, 0.0, 8.0, -1.0]) / 12e-3
 
 
-def defects(system: OdeSystem, dense: DenseOutput, times: Vector) -> tuple[Matrix, Matrix]:
-    """The states and their defects, with a row for each time."""
+def _defects(system: OdeSystem, dense: DenseOutput, times: Vector) -> Matrix:
+    """A row for each time."""
     step = dense.t_max - dense.t_min
     around = dense((times[:, None] + step * _STENCIL).ravel()).reshape(-1, len(times), 5)
     states = around[:, :, 2].T
     rates = [system.rates(time, y) for time, y in zip(times.tolist(), states, strict=True)]
-    return states, np.array(rates) - ((around - around[:, :, 2:3]) @ _WEIGHTS).T / step
+    return np.array(rates) - ((around - around[:, :, 2:3]) @ _WEIGHTS).T / step
 
 
-def blur(dense: DenseOutput) -> Vector:
+def blur(change: Vector, start: float, end: float) -> Vector:
     """The error that a defect shows only because times are rounded. No shorter step lessens it."""
-    start, end = dense.t_min, dense.t_max
-    return 1e4 * EPSILON * (abs(dense(end) - dense(start)) * end / (end - start))
+    return abs(change) * (1e4 * EPSILON * end / (end - start))
 
 
 def first_defect(
@@ -56,6 +55,7 @@ def first_defect(
         count = math.ceil(math.log(last / first) / SPACING)
         if count > 1:
             times = np.union1d(times, np.geomspace(first, last, count + 1)[1:-1] - elapsed)
-    errors = step * abs(defects(system, dense, times)[1])
-    missed = times[(errors > LENIENCE * allowed + blur(dense)).any(axis=1)]
+    errors = step * abs(_defects(system, dense, times))
+    rounding = blur(dense(dense.t_max) - dense(start), start, dense.t_max)
+    missed = times[(errors > LENIENCE * allowed + rounding).any(axis=1)]
     return min(float(missed[0]), start + 0.9 * step) if len(missed) else None

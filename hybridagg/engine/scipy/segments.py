@@ -23,14 +23,15 @@ from .floors import WATCH, Floors
 from .pieces import DEGREE, WIDEST_GAP, Piece, fit_piece
 from .poles import fill_roots
 from .probes import EARLIEST, SPACING
-from .solvers import Integration, Stall, Tolerances
+from .solvers import RESOLVED, Integration, Stall, Tolerances
 from .system import OdeSystem
 
 DENSE_ROUNDING = 3e-13
 """The rounding error of a solver's dense output, relative to the state."""
 
 FAINT = 1e-4
-FIRST_REVIEW = 40
+FIRST_REVIEW, STIFF_REVIEW = 40, 64
+"""Steps until the first test of stiffness, and the most between two while a flow is stiff."""
 MOST_STANDSTILLS = 300
 STANDSTILL = 0.05 * EPSILON
 """Steps that stay below this fraction of the time lead nowhere."""
@@ -154,6 +155,10 @@ class SolverSegments:
             return first
         refusals = last.integration.system.refusals if last else 0
         progress, time = self._covering(world, a, kind)
+        if kind.method == "auto" and (decay := progress.integration.outrun_decay()):
+            a.stiff = is_stiff(float(progress.integration.solver.step_size), decay, False)
+            a.was_stiff |= a.stiff
+            progress, time = self._go_on(world, a, kind, progress, RESOLVED / decay), 0.0
         for attempt in itertools.count():
             integration, piece = progress.integration, None
             whole = integration.solver.t - time
@@ -200,20 +205,18 @@ class SolverSegments:
         time = (a.time - progress.began) + (a.time_low - progress.began_low)
         if a.restart:
             if kind.form.lags:  # each of its windows is a restart, and may hold only one step
-                self._changes_method(a, kind, progress)
+                self._review(a, kind, progress)
             step = integration.next_step(solver.step_size / 4 if progress.faint else time)
             step = world.max_step if a.tentative else step
             return self._restart(world, a, kind, max(step, EPSILON * a.time)), 0.0
-        integration.system.z = a.z[: len(kind.defaults)]
+        integration.system.hold(a.z[integration.system.n : len(kind.defaults)])
         if abs(time - progress.piece_end) <= EPSILON**2 * a.time:
             time = progress.piece_end  # a fast transient is finer than even the loop's clock
         if time * NEAR >= solver.t:
             if progress.is_clear:
                 self.memory.write(a.z, solver.y)  # the same, whether or not it was filled in
-            if self._changes_method(a, kind, progress):
-                changed = self._restart(world, a, kind, solver.step_size)
-                changed.floors = progress.floors
-                return changed, 0.0
+            if self._review(a, kind, progress):
+                return self._go_on(world, a, kind, progress, solver.step_size), 0.0
             time = solver.t
             is_long = progress.floors or a.stiff or progress.steps >= WATCH
             if is_long and kind.method == "auto" and not world.atol:
@@ -221,6 +224,14 @@ class SolverSegments:
                 progress.floors.follow(integration, a.time, a.guards[: a.kind.n_guards])
             integration.step(progress.longest)
         return progress, time
+
+    def _go_on(
+        self, world: World, a: Aggregate, kind: Kind, progress: SolverProgress, step: float
+    ) -> SolverProgress:
+        """With a new solver, though nothing has jumped."""
+        changed = self._restart(world, a, kind, step)
+        changed.floors = progress.floors
+        return changed
 
     def _restart(
         self, world: World, a: Aggregate, kind: Kind, step: float | None
@@ -235,16 +246,19 @@ class SolverSegments:
         integration = Integration(system, method, tolerances, step, a.time, spare)
         a.restart = False
         progress = self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
-        if last and kind.form.lags:
+        if last and (kind.form.lags or a.stiff):
             progress.steps, progress.review = last.steps, last.review
         return progress
 
-    def _changes_method(self, a: Aggregate, kind: Kind, progress: SolverProgress) -> bool:
-        """Now and then, under "auto", compare the step with the time of the fastest decay."""
+    def _review(self, a: Aggregate, kind: Kind, progress: SolverProgress) -> bool:
+        """Now and then, under "auto", compare the step with the time of the fastest decay.
+
+        Returns whether the method is to change.
+        """
         progress.steps += 1
         if kind.method != "auto" or progress.steps < progress.review:
             return False
-        progress.review += 10 if a.stiff else min(progress.review // 2, 500)
+        progress.review += min(progress.review // 2, STIFF_REVIEW if a.stiff else 500)
         solver = progress.integration.solver
         decay = progress.integration.system.decay_rate(solver.t, solver.y)
         was, a.stiff = a.stiff, is_stiff(float(solver.step_size), decay, a.stiff)

@@ -17,12 +17,18 @@ from ..recording import Vector
 from . import internals
 from .matrices import Algebra
 from .poles import LEADS, leave_pole
-from .probes import SPACING, blur, defects, first_defect
+from .probes import SPACING, blur, first_defect
 from .system import OdeSystem
 
 _EXPLICIT = (scipy.integrate.RK23, scipy.integrate.RK45, scipy.integrate.DOP853)
 _SIMPLE_DENSE = (scipy.integrate.DOP853, scipy.integrate.Radau)
 _FACTORING = (scipy.integrate.Radau, scipy.integrate.BDF)
+_STAGE_GAPS = internals.stage_gaps(scipy.integrate.DOP853)
+_PROBE = 0.4
+"""The share of a step of Radau at which its defect is taken, in the widest gap between nodes."""
+_AT_PROBE = np.array([[_PROBE**k, k * _PROBE ** (k - 1)] for k in (1, 2, 3)])
+RESOLVED = 2.0
+"""In times of the fastest decay: a step inside which DOP853 is still as accurate as at its end."""
 FLOOR_REVIEW = 64
 """Every so many steps, the states that are still at zero get their floor anew."""
 
@@ -122,7 +128,7 @@ class Integration:
             internals.set_max_step(self.solver, self.tolerances.max_step)
         else:
             self._construct(time, y, step)
-        if self.cls in _EXPLICIT:
+        if self.cls in _EXPLICIT or self.cls is scipy.integrate.Radau:
             internals.call_directly(self.solver, self.system.rates)
 
     def _longest(self, time: float) -> float:
@@ -195,7 +201,8 @@ class Integration:
             last, self._proposed = self._proposed, internals.proposed_step(solver)
             if self._proposed < last:
                 internals.propose_step(solver, self._proposed * max(self._proposed / last, 0.5))
-        self.start_floor *= 0.9
+        if self.start_floor.any():
+            self._lower_start_floor()
         self._steps += 1
         if self._steps % FLOOR_REVIEW == 0:
             # The steps may be held back by a rate of 0, which jumps as its argument is rounded.
@@ -214,8 +221,33 @@ class Integration:
         if not self._try_step():
             raise Stall(self.system)
 
+    def _lower_start_floor(self) -> None:
+        """It was a guess, which a state no longer needs once it has ceased to double in a step."""
+        sizes = abs(self.solver.y)
+        has_settled = sizes < 2.0 * abs(self._step_start)
+        own = np.where(has_settled, 0.01 * self.tolerances.rtol * sizes, math.inf)
+        self.start_floor = np.minimum(0.9 * self.start_floor, own)
+
+    def outrun_decay(self) -> float:
+        """The rate of a decay that the last step of DOP853 was too long for, or else 0.
+
+        The end of such a step may be right, but its inside is not. Two stages at one time tell
+        cheaply whether a fast mode may be at work, and the Jacobian then decides.
+        """
+        solver = self.solver
+        if self.cls is not scipy.integrate.DOP853:
+            return 0.0
+        gaps = _STAGE_GAPS.dot(internals.stage_rates(solver)) / (abs(solver.y) + solver.atol)
+        rates, states = (math.hypot(*row) for row in gaps.tolist())
+        step = solver.t - solver.t_old
+        if rates <= RESOLVED * states or rates * step <= self.tolerances.rtol:
+            return 0.0
+        decay = self.system.decay_rate(solver.t, solver.y)
+        return decay if step * decay > 1.25 * RESOLVED else 0.0
+
     def _try_step(self) -> bool:
         before, y = self.solver.t, self.solver.y
+        self._step_start = y
         while True:
             solver = self.solver
             solver.step()
@@ -247,15 +279,16 @@ class Integration:
 
     def _interior_error(self) -> float:
         """Radau checks only the end of a step, and on a stiff flow that can be right by itself."""
-        solver = self.solver
+        solver, start = self.solver, self._step_start
         step = solver.step_size
-        (y,), (defect,) = defects(self.system, self.dense(), np.array([solver.t - 0.6 * step]))
+        change, slope = internals.cubic_terms(self.dense()).dot(_AT_PROBE).T
+        y = start + change
+        defect = self.system.rates(solver.t_old + _PROBE * step, y) - slope / step
         assert self._algebra.real is not None
         error = abs(self._algebra.real.solve(defect))
-        allowed = self._atol + (10.0 * self.tolerances.rtol + 1e-11) * np.maximum(
-            abs(y), abs(solver.y)
-        )
-        worst = float((error / (allowed + blur(self.dense()))).max())
+        allowed = (10.0 * self.tolerances.rtol + 1e-11) * np.maximum(abs(y), abs(solver.y))
+        allowed += self._atol + blur(solver.y - start, solver.t_old, solver.t)
+        worst = float((error / allowed).max())
         return worst if worst < math.inf else 1e4
 
     def next_step(self, used: float) -> float:

@@ -119,7 +119,12 @@ class OdeSystem:
         self.refusals = 0
         """How many points had no value."""
         self.is_native = is_native and self.code.native("rates")[0] is not None
-        self._cells = native.NativeCells([], 0)
+        self._cells: native.NativeCells | None = None
+
+    def hold(self, cells: list[float]) -> None:
+        """Give the cells that do not flow these values."""
+        if cells != self.z[self.n :]:
+            self.z[self.n :], self._cells = cells, None
 
     def state(self) -> Vector:
         return np.array(self.z[: self.n] or [0.0])
@@ -141,8 +146,8 @@ class OdeSystem:
         source, count = self.code.native(name) if self.is_native else (None, 0)
         if source is None:
             return self._at(plain, time, y)
-        if self._cells.z is not self.z or self._cells.room < count:
-            self._cells = native.NativeCells(self.z, count)
+        if self._cells is None or self._cells.room < count:
+            self._cells = native.NativeCells(self.z, self.n, count)
         values = self._cells.values(source, count, self.t + float(time), y)
         if values is None:
             self.refusals, self.refusal = self.refusals + 1, None

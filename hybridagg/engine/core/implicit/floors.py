@@ -28,6 +28,9 @@ FEWEST_DOUBLINGS, MOST_DOUBLINGS = 3, 64
 second has no scale, ..."""
 HUGE = 1e100
 """... nor has one that is about to overflow."""
+OVERSHOOT = 16.0
+"""A step that moves a state so many times as far as its rate at either end would has been misled by
+the Jacobian, as it is beside a pole. Nothing is foreseen from there on."""
 
 
 def foresee(world: World, a: Aggregate, first: float) -> float:
@@ -48,13 +51,11 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
             for i in range(n):
                 scales[i] = 0.0
             break
-        if not _euler_step(a, step):
+        if not _euler_step(world, a, step):
             break
         ahead, step, goes_on = ahead + step, 2.0 * step, doubling < FEWEST_DOUBLINGS
         for i in range(n):
-            before = abs(w[i][REAL])
-            w[i] = w[i] + work.unknowns[i][REAL]
-            size = abs(w[i][REAL])
+            before, size = abs(w[i][REAL] - work.unknowns[i][REAL]), abs(w[i][REAL])
             is_steep = size > STEEP * max(before, scales[i])
             if is_steep or doubling <= FEWEST_DOUBLINGS:
                 is_endless = doubling == MOST_DOUBLINGS or size > HUGE
@@ -70,18 +71,24 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
     return first
 
 
-def _euler_step(a: Aggregate, step: float) -> bool:
-    """Put its change in the real lane of `unknowns`. A mode that outgrows it turns a pivot."""
+def _euler_step(world: World, a: Aggregate, step: float) -> bool:
+    """Move the states, by the real lane of `unknowns`. A mode that outgrows it turns a pivot."""
     tape, work, n = a.kind.stage_tape, a.kind.collocation, a.kind.n_flowing
     if not factor(work, n, tape.jacobian, GAMMA * step):
         return False
     for i in range(n):
-        work.unknowns[i] = (GAMMA * step) * tape.registers[tape.rates[i]]
+        work.stages[i] = step * tape.registers[tape.rates[i]]
+        work.unknowns[i] = GAMMA * work.stages[i]
     solve(work, n)
+    for i in range(n):
+        tape.registers[i] = tape.registers[i] + work.unknowns[i][REAL]
+    find_rates(world, a)
     is_sound = True
     for i in range(n):
+        reach = abs(work.stages[i][REAL]) + step * abs(tape.registers[tape.rates[i]][REAL])
+        change = abs(work.unknowns[i][REAL])
         is_sound &= work.factors[work.diagonals[i]][REAL] > 0.0
-        is_sound &= abs(work.unknowns[i][REAL]) < inf
+        is_sound &= change < inf and not change > OVERSHOOT * reach + SMALL * abs(a.z[i])
     return is_sound
 
 
