@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import sympy
@@ -12,22 +12,18 @@ from ..model.latex import escape
 Shown: TypeAlias = "sympy.Basic | str | list[Shown]"
 
 
-def latex_table(
-    rows: Iterable[tuple[str, Shown]],
-    conditions: Iterable[sympy.Basic],
-    name: Callable[[str], str] = escape,
-) -> str:
+def latex_table(rows: Iterable[tuple[str, Shown]], conditions: Iterable[sympy.Basic]) -> str:
     """Lines `name = formula`, and below them the conditions."""
 
     def latex(shown: Shown) -> str:
         if isinstance(shown, str):
-            return name(shown)
+            return escape(shown)
         if isinstance(shown, list):
-            return r",\; ".join(map(latex, shown)) or name("none")
+            return r",\; ".join(map(latex, shown)) or escape("none")
         odd = [x for x in shown.atoms(sympy.Symbol) if not all(map(str.isalnum, x.name.split("_")))]
-        return sympy.latex(shown, symbol_names={x: name(x.name) for x in odd})
+        return sympy.latex(shown, symbol_names={x: escape(x.name) for x in odd})
 
-    lines = [f"{name(label)} &= {latex(formula)}" for label, formula in rows]
+    lines = [f"{escape(label)} &= {latex(formula)}" for label, formula in rows]
     if listed := list(conditions):
         lines.append(rf"&\text{{if }} {latex(listed)}")
     return r"$$\begin{aligned}" + r" \\ ".join(lines) + r"\end{aligned}$$"

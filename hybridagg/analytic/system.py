@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
-from ..errors import ModelError, NotSolvable
+from ..errors import NotSolvable
 from ..model.aggregate import Aggregate
 from ..model.contacts import WEIGHT
-from ..model.draws import Draw
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
 from ..model.sympy_internals import declared_assumptions
@@ -23,6 +22,7 @@ from ..structure.flatten import Flat
 from ..structure.overrides import Override, read_overrides, takes_no_value
 from ..structure.routes import as_fraction
 from ..structure.wiring import Wiring, wire
+from .parameters import as_float
 
 MOST_INSTANCES = 2000
 
@@ -33,11 +33,6 @@ def exact(formula: sympy.Basic | float) -> sympy.Basic:
     # SymPy takes a factor out of exp(1e4 * (t - 1)) that is beyond the range of floats. That stays.
     floats = [x for x in formula.atoms(sympy.Float) if x.is_zero or 0 < abs(float(x)) < math.inf]
     return formula.xreplace({x: sympy.Rational(as_fraction(float(x))) for x in floats})
-
-
-def stand_ins(parts: Iterable[sympy.Basic], **assumptions: bool) -> dict[sympy.Basic, sympy.Dummy]:
-    """A new symbol for each. SymPy's forms follow their order, so that must not be a set's."""
-    return {x: sympy.Dummy(**assumptions) for x in sorted(parts, key=sympy.default_sort_key)}
 
 
 @dataclass(eq=False)
@@ -251,12 +246,4 @@ def value(
     for instance in system.instances:
         alike = [each for each in system.instances if each.aggregate is instance.aggregate]
         formula = formula.xreplace(instance.bound) if len(alike) == 1 else formula
-    number = formula.xreplace(system.values).doit()
-    if number.free_symbols or number.has(Draw):
-        raise ModelError(
-            f"{number} has no one value in {model.name!r}. Put in what is left with subs()."
-        )
-    result = sympy.N(number, 30)
-    if not (result.is_extended_real or abs(sympy.im(result)) < 1e-25 * abs(result)):
-        raise NotSolvable(f"{expr} does not hold for these values of the parameters.")
-    return float(sympy.re(result))
+    return as_float(formula.xreplace(system.values).doit(), expr)

@@ -32,9 +32,3 @@ def visible(text: str) -> str:
 def escape(text: str) -> str:
     runs = filter(None, _SIGN.split(visible(text)))
     return "".join(_SIGNS.get(run) or rf"\text{{{run}}}" for run in runs)
-
-
-def upright(text: str) -> str:
-    """As `escape`, but as one name in a formula, where that gives words."""
-    signs = "".join(_SIGNS.get(each, each) for each in visible(text)).replace(" ", r"\ ")
-    return rf"\mathrm{{{signs}}}"

@@ -144,7 +144,7 @@ def test_deadline_ends_a_long_search():
 
 def test_names_are_escaped_in_a_notebook():
     model = counter(lambda n, a: a, lambda n, a: 2, **{"50% & $": 1})[0]
-    assert r"50\%\ \&\ \$" in stationary(model)._repr_latex_()
+    assert r"\text{50}\%\text{ }\&\text{ }\$" in stationary(model)._repr_latex_()
 
 
 def test_stock_with_backorders_is_its_target_less_a_queue():

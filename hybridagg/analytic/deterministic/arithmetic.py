@@ -24,6 +24,7 @@ LONGEST = 4000
 
 Number = Any
 """A `Fraction`, or an `mpf` of `mp`."""
+Point = Mapping[sympy.Symbol, Number]
 ZERO = Fraction(0)
 
 
@@ -136,13 +137,13 @@ def _checked(x: Any, what: str) -> Number:
     return x or ZERO
 
 
-def number_of(expr: sympy.Expr, point: Mapping[sympy.Symbol, Number]) -> Number:
+def number_of(expr: sympy.Expr, point: Point) -> Number:
     """The value of a formula without switches."""
     return evaluator(expr)(point)
 
 
 @lru_cache(20_000)
-def evaluator(expr: sympy.Expr) -> Callable[[Mapping[sympy.Symbol, Number]], Number]:
+def evaluator(expr: sympy.Expr) -> Callable[[Point], Number]:
     if expr.is_Symbol:
         return lambda point: point[expr]
     if expr.is_Rational or expr.is_Float or expr.is_NumberSymbol:

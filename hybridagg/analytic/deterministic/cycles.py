@@ -13,14 +13,12 @@ import sympy
 from ...errors import ModelError, NotSolvable, unknown
 from ...model.symbols import t
 from ..answers import Answers
-from ..assumed import pinned
 from ..deadline import DEFAULT, within
+from ..forms import factored
 from ..latex import latex_table
 from ..system import AnyModel, System
 from . import series
-from .arithmetic import SHOWN, as_sympy, number_of
-from .conditions import facts, relations
-from .forms import factored, tidy
+from .arithmetic import SHOWN, as_sympy
 from .orbits import MapOrbit
 from .returns import Lap, NotYet, coordinates, lap
 from .values import Value
@@ -66,13 +64,12 @@ class Cycle:
                 self._answers[name] = find()
             except NotSolvable as reason:
                 self._answers[name] = reason
-        earlier = facts(history.ledger.decisions, history.ledger)
+        earlier = history.ledger.facts()
         closed = all(x.formula is not None for x in (*start.values(), history.time))
         known = earlier + orbit.facts if earlier is not None and closed else None
         if found.facts is None or found.is_rounded:
             known = None
-        listed = relations(known, found.ledger) + pinned(orbit.pinned, found.ledger.values)
-        self.conditions: list[sympy.Basic] = list(dict.fromkeys(listed))
+        self.conditions: list[sympy.Basic] = found.ledger.relations(known, orbit.pinned)
         """On the parameters: under these, every lap takes this course and the formulas hold."""
         self.map = {name: self._tidy(x) for name, x in self._images.items() if name in self._paths}
         """Each state just after a firing, in the symbols of the states just after the last."""
@@ -151,10 +148,7 @@ class Cycle:
         return [name for name in self._images if isinstance(name, str)]
 
     def _tidy(self, expr: sympy.Expr) -> sympy.Expr:
-        if expr.has(sympy.Float):
-            return expr.evalf(SHOWN)
-        point = {x: y for x, y in self._ledger.point.items() if x in self._ledger.values}
-        return tidy(expr, point)
+        return expr.evalf(SHOWN) if expr.has(sympy.Float) else self._ledger.tidy(expr)
 
     def _answer(self, name: str) -> Any:
         if isinstance(answer := self._answers[name], NotSolvable):
@@ -196,7 +190,7 @@ class Cycle:
 
     def _period(self) -> sympy.Expr:
         period = self._fixed(self._duration)
-        if not number_of(period, self._ledger.point):
+        if not self._ledger.peek(period):
             raise NotSolvable(
                 f"{self._event!r} has no period: at the fixed point a lap takes no time (Zeno)."
             )

@@ -9,6 +9,8 @@ from functools import reduce
 
 import sympy
 
+from ..forms import is_whole_power
+
 S = sympy.Dummy("s", real=True)
 NIL, UNIT = sympy.S.Zero, sympy.S.One
 
@@ -63,7 +65,7 @@ def as_terms(expr: sympy.Expr) -> Terms | None:
         return total([((Complex(), 0), Complex(expr))])
     if expr is S:
         return {(Complex(), 1): Complex(UNIT)}
-    whole_power = expr.is_Pow and expr.exp.is_Integer and expr.exp > 0
+    whole_power = is_whole_power(expr)
     if expr.is_Add or expr.is_Mul or whole_power:
         args = [expr.base] * int(expr.exp) if whole_power else expr.args
         parts = [part for part in map(as_terms, args) if part is not None]

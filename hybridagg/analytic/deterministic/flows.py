@@ -14,9 +14,7 @@ from ...model.values import by_path
 from ..deadline import DEFAULT, within
 from ..latex import latex_table
 from ..system import System
-from .conditions import facts, relations
-from .exponentials import NIL, S, as_formula, as_terms
-from .forms import tidy
+from .exponentials import S, as_formula, as_terms
 from .members import ExactInstance
 from .motion import LocalMotion
 from .segments import Segment, along
@@ -76,7 +74,7 @@ def flow(
             if expr.free_symbols <= state.keys() and path not in aggregate.queues:
                 result[path] = in_time(along(expr, segment.solution), state, ledger)
         end = [] if segment.length is None else [t < ledger.shown(segment.length)]
-        result.conditions = relations(facts(ledger.decisions, ledger), ledger) + end
+        result.conditions = ledger.relations(ledger.facts()) + end
         return result
 
 
@@ -85,8 +83,5 @@ def in_time(expr: sympy.Expr, state: State, ledger: Ledger) -> sympy.Expr:
     known = {x: ledger.shown(state[x]) for x in expr.free_symbols - {S}}
     expr = expr.xreplace(known)
     terms = as_terms(expr) if not expr.is_Pow else None
-    if terms is None:
-        expr = tidy(expr, ledger.point)
-    else:
-        expr = as_formula(terms, lambda x: tidy(x, ledger.point)) if terms else NIL
+    expr = ledger.tidy(expr) if terms is None else as_formula(terms, ledger.tidy)
     return expr.xreplace({S: t - ledger.shown(state[t])})

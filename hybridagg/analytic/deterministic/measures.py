@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache, reduce
+from functools import reduce
 
 import sympy
 
@@ -96,22 +96,14 @@ def _over_time(
     return squares / span - total * total / (span * span)
 
 
-@lru_cache(1000)
-def _cases(expr: sympy.Expr) -> list[tuple[sympy.Basic, sympy.Expr]]:
-    return []
-
-
 def _integral(segment: Segment, expr: sympy.Expr, length: Value) -> Value:
     if isinstance(segment, Step):
         return segment.integral(expr, length)
     expr = along(expr, segment.solution)
-    for answers, known in _cases(expr):
-        if Oracle(segment.state, segment.ledger).agrees(answers):
-            return derive(known, segment.state | {S: length})
-    if as_terms(expr) is None:
-        raise NotSolvable(f"{expr} is no sum of exponentials.")
     oracle = Oracle(segment.state, segment.ledger)
-    _cases(expr).append((oracle.answers, known := integral(expr, oracle)))
+    known = oracle.solved(expr, lambda: None if as_terms(expr) is None else integral(expr, oracle))
+    if known is None:
+        raise NotSolvable(f"{expr} is no sum of exponentials.")
     return derive(known, segment.state | {S: length})
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import sympy
 
 from ...errors import NotSolvable
+from ..forms import factored
+from ..parameters import Fact
 from .arithmetic import as_sympy, mp, number_of, real, sign_of
 from .brackets import Search, enclose, iv
-from .conditions import Fact, split
 from .exponentials import S
-from .forms import factored
 from .returns import NotYet
 from .values import Ledger
 
@@ -32,9 +32,9 @@ class MapOrbit:
 
     def sign(self, expr: sympy.Expr, or_zero: bool = False) -> int:
         """Of a formula in the parameters. It becomes a condition."""
-        sign = sign_of(number_of(expr, self.ledger.point))
+        sign = self.ledger.peek(expr)
         relation = ">" if sign else ">=" if or_zero else "=="
-        self.facts += split(expr, relation, self.ledger)
+        self.facts += self.ledger.split(expr, relation)
         return sign
 
     def reads(self, formulas: Iterable[sympy.Expr]) -> list[sympy.Symbol]:
@@ -63,7 +63,7 @@ class MapOrbit:
         if not slopes.has(*symbols):
             determinant = slopes.det(method="berkowitz")
             if number_of(determinant, point) and not self._is_rounded_singular(slopes):
-                self.facts += split(determinant, "!=", self.ledger)
+                self.facts += self.ledger.split(determinant, "!=")
                 offset = gaps.xreplace(dict.fromkeys(symbols, sympy.S.Zero))
                 solved = -slopes.adjugate(method="berkowitz") * offset / determinant
                 return dict(zip(symbols, solved, strict=True))
@@ -119,9 +119,9 @@ class MapOrbit:
         """Show that a fact of the first lap is one of all laps."""
         symbols = self.reads([expr])
         if all(self.step[x] == x for x in symbols):
-            self.facts += split(expr.xreplace(self.first), relation, self.ledger)
+            self.facts += self.ledger.split(expr.xreplace(self.first), relation)
         elif not any(number_of(self.step[x] - x, self.ledger.point) for x in symbols):
-            self.facts += split(expr.xreplace(self.fixed_point(symbols)), relation, self.ledger)
+            self.facts += self.ledger.split(expr.xreplace(self.fixed_point(symbols)), relation)
         elif relation == "==" or not (
             self._along_line(expr, symbols[0]) if len(symbols) == 1 else self._in_box(expr, symbols)
         ):

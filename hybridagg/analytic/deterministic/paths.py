@@ -18,7 +18,6 @@ from ..deadline import DEFAULT, within
 from ..latex import latex_table
 from ..system import AnyModel, System
 from .arithmetic import as_sympy, real
-from .conditions import facts, relations
 from .flows import in_time
 from .history import History
 from .inputs import as_value, read_inputs
@@ -88,7 +87,7 @@ class Path:
         If a comparison on the way had no closed form, they fix each parameter at its value.
         """
         with self._in_time("the conditions"):
-            return relations(facts(self._ledger.decisions, self._ledger), self._ledger)
+            return self._ledger.relations(self._ledger.facts())
 
     def numeric(self, expr: sympy.Expr | float) -> float:
         """`expr`, with this analysis's values put in for the parameters."""
@@ -102,10 +101,8 @@ class Path:
         """When an event fired, as formulas while they are small."""
         if path not in self._history.firings:
             raise unknown("event", path, self.events, self._name)
-        if not self._formulas:
-            return [*map(self._shown, self._history.firings[path])]
         with self._in_time(f"the times of {path!r}"):
-            return [self._ledger.shown(time) for time in self._history.firings[path]]
+            return [*map(self._shown, self._history.firings[path])]
 
     def at(self, time: sympy.Expr | float) -> Mapping[str, Any]:
         """The state by path, after the jumps at that time."""

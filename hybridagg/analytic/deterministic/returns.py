@@ -10,9 +10,9 @@ import sympy
 
 from ...errors import NotSolvable
 from ...model.symbols import t
+from ..forms import factored
+from ..parameters import Fact
 from ..system import System
-from .conditions import Fact, facts
-from .forms import factored
 from .history import History
 from .rounding import Rounder
 from .values import ZERO, Ledger, Value
@@ -189,8 +189,7 @@ def _take(history: History, event: str, start: dict[Any, Value], free: dict[Any,
     rounder = Rounder(ledger.values, list(free.values()))
     for value in (duration, *images.values(), *(value for value, _ in ledger.decisions)):
         value.build(rounder)  # building it may take a factor out of a square root
-    lap_facts = facts(ledger.decisions, ledger)
-    return Lap(history, free, images, duration, lap_facts, ledger, rounder.was_used)
+    return Lap(history, free, images, duration, ledger.facts(), ledger, rounder.was_used)
 
 
 def _label(name: tuple[Any, ...]) -> str:

@@ -12,7 +12,7 @@ import sympy
 from ...errors import NotSolvable
 from ...model.events import After, At, Becomes, Crossing, Event, Every, OnZeno, When
 from ...model.symbols import AtTrigger, t
-from ..system import stand_ins
+from ..forms import stand_ins
 from .arithmetic import real
 from .members import ExactInstance
 from .switches import HOLDS, STEPS, Branches, holds, normal, residual

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any, TypeVar
+
 import sympy
 
 from ...errors import NotSolvable
+from ..forms import factored
 from .exponentials import NIL, UNIT, Complex, S, as_formula, as_terms, respond
-from .forms import factored
 from .values import Ledger, State, derive
+
+T = TypeVar("T")
 
 
 class Oracle:
@@ -23,8 +29,14 @@ class Oracle:
     def is_zero(self, expr: sympy.Expr) -> bool:
         return expr is NIL or bool(self._ask("is_zero", expr))
 
-    def agrees(self, answers: dict[tuple[str, sympy.Expr], int]) -> bool:
-        return all(self._ask(*question) == answer for question, answer in answers.items())
+    def solved(self, problem: Hashable, solve: Callable[[], T]) -> T:
+        """Each case of a problem is solved once: no resonance, say, or complex eigenvalues."""
+        for answers, known in _cases(problem):
+            if all(self._ask(*question) == answer for question, answer in answers.items()):
+                return known
+        self.answers = {}
+        _cases(problem).append((self.answers, known := solve()))
+        return known
 
     def sqrt(self, expr: sympy.Expr) -> sympy.Expr:
         """With the squares taken out."""
@@ -42,6 +54,11 @@ class Oracle:
         if expr.free_symbols:
             self.answers[question, expr] = answer
         return answer
+
+
+@lru_cache(2000)
+def _cases(problem: Hashable) -> list[tuple[dict[tuple[str, sympy.Expr], int], Any]]:
+    return []
 
 
 def solve_scalar(

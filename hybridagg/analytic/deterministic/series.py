@@ -6,8 +6,7 @@ import sympy
 
 from ...errors import NotSolvable
 from ...model.symbols import t
-from .arithmetic import number_of
-from .forms import factored
+from ..forms import factored
 from .orbits import MapOrbit
 from .values import Value, derive
 
@@ -20,7 +19,7 @@ def limit(orbit: MapOrbit, duration: sympy.Expr, event: str) -> sympy.Expr:
         raise NotSolvable(f"{never}: each lap takes {duration}.")
     weights = sympy.Matrix([[duration.diff(x) for x in symbols]])
     if weights.has(*symbols) or orbit.jacobian(symbols).has(*symbols):
-        if number_of(orbit.at_fixed_point(duration), orbit.ledger.point):
+        if orbit.ledger.peek(orbit.at_fixed_point(duration)):
             raise NotSolvable(f"{never} at the fixed point, where a lap takes time.")
         raise NotSolvable("the sum of the lengths of the laps has no closed form.")
     symbols = [x for x in symbols if orbit.step[x] != x]
@@ -30,7 +29,7 @@ def limit(orbit: MapOrbit, duration: sympy.Expr, event: str) -> sympy.Expr:
     change = rest.LUsolve(sympy.Matrix([orbit.step[x] - x for x in symbols]))
     weights = sympy.Matrix([[duration.diff(x) for x in symbols]])
     last = (duration + (weights * change)[0]).xreplace(orbit.first)
-    if number_of(last, orbit.ledger.point):
+    if orbit.ledger.peek(last):
         raise NotSolvable(f"{never}: the laps tend to the length {factored(last)}.")
     orbit.sign(factored(last))
     total = -(weights * rest.LUsolve(change))[0]
@@ -46,7 +45,7 @@ def elapsed(orbit: MapOrbit, duration: sympy.Expr, laps: sympy.Expr) -> sympy.Ex
         if weight.has(*symbols) or ratio.has(*symbols) or orbit.reads([orbit.step[x]]) != [x]:
             return None
         change = weight * (orbit.step[x] - x).xreplace(orbit.first)
-        if number_of(1 - ratio, orbit.ledger.point):
+        if orbit.ledger.peek(1 - ratio):
             total += change * (laps - (1 - ratio**laps) / (1 - ratio)) / (1 - ratio)
         else:
             total += change * laps * (laps - 1) / 2

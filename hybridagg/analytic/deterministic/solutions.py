@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import sympy
 
 from ...errors import NotSolvable
 from ...model.symbols import t
 from ...model.sympy_internals import strongly_connected_components
-from ..system import stand_ins
-from .arithmetic import Root, add, mp, number_of, real
+from ..forms import factored, is_whole_power, size, stand_ins
+from .arithmetic import Point, Root, add, mp, number_of, real
 from .exponentials import NIL, UNIT, Complex, S, as_formula, as_terms, respond, total
-from .forms import Point, factored, size
 from .scalar import Oracle, solve_scalar
 from .values import Ledger, State, symbols_of
 
@@ -25,22 +23,15 @@ class Solution:
     states: dict[sympy.Symbol, sympy.Expr] = field(default_factory=dict)
     edges: list[sympy.Expr] = field(default_factory=list)
     """It holds until one of these is zero."""
-    answers: dict[tuple[str, sympy.Expr], int] = field(default_factory=dict)
-    """The case that it is for: no resonance, say, or complex eigenvalues."""
-
-
-@lru_cache(1000)
-def _cases(rates: Rates) -> list[Solution]:
-    return []
 
 
 def solve(rates: Rates, state: State, ledger: Ledger) -> Solution:
-    """Each case of a flow is solved once."""
-    for known in _cases(rates):
-        if Oracle(state, ledger).agrees(known.answers):
-            return known
     oracle = Oracle(state, ledger)
-    solution, by_state = Solution(answers=oracle.answers), dict(rates)
+    return oracle.solved(rates, lambda: _solve(rates, oracle))
+
+
+def _solve(rates: Rates, oracle: Oracle) -> Solution:
+    solution, by_state = Solution(), dict(rates)
     reads = [(x, y) for x, rate in rates for y in by_state if rate.has(y)]
     for block in strongly_connected_components((list(by_state), reads)):
         earlier = solution.states | {t: t + S}
@@ -53,14 +44,13 @@ def solve(rates: Rates, state: State, ledger: Ledger) -> Solution:
             raise NotSolvable(f"no closed form is known for the flow {listed}.")
         solution.states |= found
     solution.edges += [edge for x in solution.states.values() for edge in edges_of(x)]
-    _check(solution, by_state, state)
-    _cases(rates).append(solution)
+    _check(solution, by_state, oracle.state)
     return solution
 
 
 def edges_of(expr: sympy.Expr) -> list[sympy.Expr]:
     """What must not pass through zero, for a formula in `S` to stay smooth."""
-    powers = [x for x in expr.atoms(sympy.Pow) if not (x.exp.is_Integer and x.exp > 0)]
+    powers = [x for x in expr.atoms(sympy.Pow) if not is_whole_power(x)]
     found = [x.base for x in powers] + [x.args[0] for x in expr.atoms(sympy.log)]
     found += [sympy.cos(x.args[0]) for x in expr.atoms(sympy.tan)]
     return sorted((x for x in found if x.has(S)), key=str)

@@ -13,6 +13,7 @@ from numpy.polynomial import chebyshev
 
 from ...errors import NotSolvable
 from ...model.symbols import t
+from ..forms import is_whole_power
 from .arithmetic import Number, mp
 from .collocation import (
     CONTEXT,
@@ -70,7 +71,7 @@ class Step(Segment):
         if not (formulas or self.rates):
             return
         whole = sympy.Tuple(*formulas, *self.rates.values())
-        powers = [x for x in whole.atoms(sympy.Pow) if not (x.exp.is_Integer and x.exp > 0)]
+        powers = [x for x in whole.atoms(sympy.Pow) if not is_whole_power(x)]
         self.width = (
             min(pace.length, pace.longest) if powers or whole.atoms(sympy.Function) else pace.length
         )

@@ -9,10 +9,10 @@ from functools import lru_cache
 
 import sympy
 
-from ...errors import NotSolvable
+from ..forms import compact, size
+from ..parameters import Fact, Parameters
 from . import arithmetic
 from .arithmetic import Number, add, as_sympy, multiply, number_of, power, sign_of
-from .forms import compact, factor_signs, size, tidy
 
 LARGEST, DEEPEST = 200, 60
 """A formula is given up beyond this many nodes, or this many steps from the parameters."""
@@ -115,16 +115,19 @@ def derive(expr: sympy.Expr, state: State) -> Value:
     )
 
 
-class Ledger:
+class Ledger(Parameters):
     """Makes every decision that depends on the numbers, and so knows where the formulas hold."""
 
     def __init__(self, values: Mapping[sympy.Symbol, sympy.Expr]) -> None:
-        self.values = dict(values)
+        super().__init__(values)
         self.point = {symbol: number_of(value, {}) for symbol, value in values.items()}
         self.decisions: list[tuple[Value, str]] = []
         """Each value with its relation to zero."""
         self.positive: set[sympy.Expr] = set()
         """What was taken out of square roots."""
+
+    def peek(self, expr: sympy.Expr) -> int:
+        return sign_of(number_of(expr, self.point))
 
     def require(self, value: Value, relation: str) -> None:
         if value.varies:
@@ -149,7 +152,7 @@ class Ledger:
             if not value.number:
                 return sympy.sqrt(formula)
             root = sympy.S.One
-            for base, exponent in factor_signs(formula, self.point):
+            for base, exponent in self.factors(formula):
                 self.positive.add(base)
                 root *= base ** (exponent / 2)
             return root
@@ -158,10 +161,12 @@ class Ledger:
 
     def shown(self, value: Value) -> sympy.Expr:
         """As a result gives it: the formula, or else the number."""
-        return as_sympy(value.number) if value.formula is None else tidy(value.formula, self.point)
+        return as_sympy(value.number) if value.formula is None else self.tidy(value.formula)
 
-    def numeric(self, expr: sympy.Expr) -> float:
-        number = sympy.N(sympy.S(expr).xreplace(self.values), arithmetic.SHOWN)
-        if not number.is_extended_real:
-            raise NotSolvable(f"{expr} has no one real value for these values of the parameters.")
-        return float(number)
+    def facts(self) -> list[Fact] | None:
+        """One for each factor of each decision. None if any of them has no closed form."""
+        if any(value.formula is None for value, _ in reversed(self.decisions)):
+            return None
+        decided = dict.fromkeys((x.formula, relation) for x, relation in self.decisions)
+        found = [fact for each in decided for fact in self.split(*each)]
+        return found + [(base, ">") for base in sorted(self.positive, key=str)]

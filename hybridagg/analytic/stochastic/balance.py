@@ -10,8 +10,8 @@ import sympy
 from sympy import sfield
 
 from ...errors import NotSolvable
+from ..forms import shortened
 from .givens import Givens
-from .tidy import factored
 
 Rates = Mapping[tuple[int, int], Any]
 
@@ -71,16 +71,21 @@ def leading_to(ends: Iterable[int], pairs: Iterable[tuple[int, int]]) -> set[int
     return found
 
 
-def _float_visits(size: int, rates: Rates) -> Any:
+def float_generator(size: int, rates: Rates) -> Any:
+    """The sparse matrix that takes the probabilities to their rates of change."""
     from scipy import sparse
+
+    origins, targets = np.array(list(rates), int).reshape(-1, 2).T
+    flows = sparse.csc_array(([*map(float, rates.values())], (targets, origins)), (size, size))
+    return sparse.csc_array(flows - sparse.diags_array(flows.sum(axis=0)))
+
+
+def _float_visits(size: int, rates: Rates) -> Any:
     from scipy.sparse.linalg import spsolve
 
-    origins, targets = np.array(list(rates)).T
-    values = np.array([float(rate) for rate in rates.values()])
-    flows = sparse.csc_array((values, (targets, origins)), shape=(size, size))
-    matrix = sparse.csc_array(sparse.diags_array(flows.sum(axis=0)) - flows)
-    entering = flows[1:, [0]].toarray().ravel()
-    found = np.append(1.0, spsolve(matrix[1:, 1:], entering))
+    matrix = float_generator(size, rates)
+    entering = matrix[1:, [0]].toarray().ravel()
+    found = np.append(1.0, spsolve(matrix[1:, 1:], -entering))
     if not abs((matrix @ found)[0]) <= 1e-7 * abs(entering).sum():  # what leaves, less what enters
         raise NotSolvable("the chain stays for longer than floats can resolve.")
     return found
@@ -94,7 +99,7 @@ def _eliminate(size: int, rates: Rates) -> list[sympy.Expr]:
     if all(rate.is_Rational for rate in distinct):
         elements, formula = [sympy.QQ.convert(rate) for rate in distinct], sympy.QQ.to_sympy
     else:
-        elements, formula = sfield(distinct)[1], lambda x: factored(x.as_expr())
+        elements, formula = sfield(distinct)[1], lambda x: shortened(x.as_expr())
     known, work = dict(zip(distinct, elements, strict=True)), 0
 
     def short(x: Any) -> Any:

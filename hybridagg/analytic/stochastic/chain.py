@@ -8,10 +8,13 @@ from typing import Any
 import sympy
 
 from ...errors import NotSolvable
+from .cone import Cone
 from .instants import Instants, ReadyTransition, State
 
 Edge = tuple[int, Any, State]
 """The number of the target, a rate or a probability, and the free states after the jump."""
+SMALL, LARGE = 150, 100_000
+"""The most states of a chain: with formulas, and with numbers."""
 NEGLIGIBLE = 1e-10
 LONGEST = {False: 20, True: 400}
 """Of a queue: with formulas, and with numbers."""
@@ -59,7 +62,7 @@ class Chain:
             for i in layer:
                 state = self.states[i]
                 self.open.remove(i)
-                self.edges[i] = self._edges(state, self.leaving(state))
+                self.edges[i] = self._edges(state, leaving(self.instants, state))
                 for (_, due), (_, edges) in zip(self._times, self.resets, strict=True):
                     edges.append(self._edges(state, self.instants.jumps(state, due)))
             if not (layer := range(known, len(self.states))):
@@ -72,9 +75,6 @@ class Chain:
             self._explore(likely, 1 + len(self.states) // (12 * len(self.open)))
             found = chances()
         return found
-
-    def leaving(self, state: State) -> Iterable[tuple[Any, State]]:
-        return leaving(self.instants, state)
 
     def closed_class(self) -> list[int]:
         """The states that the chain stays among in the long run."""
@@ -125,6 +125,20 @@ class Chain:
             return
         error.last = state
         raise error
+
+
+def small_or_lazy(
+    cone: Cone,
+    discrete: set[sympy.Symbol],
+    most: int = LARGE,
+    keep: Callable[[State, State], bool] | None = None,
+    traces: bool = False,
+) -> Chain:
+    """With formulas for its rates if it is small, and else with numbers."""
+    try:
+        return Chain(Instants(cone, discrete, False, traces), SMALL, keep)
+    except TooMany:
+        return Chain(Instants(cone, discrete, True, traces), most, keep, lazy=True)
 
 
 def leaving(instants: Instants, state: State) -> Iterable[tuple[Any, State]]:

@@ -12,6 +12,7 @@ from ...model.contacts import INDEX, REST
 from ...model.draws import Draw
 from ...model.events import After
 from ...model.symbols import t
+from ..forms import is_whole_power
 from ..system import Connection, End
 from .draws import exponential_rate
 from .process import Process, Transition
@@ -253,10 +254,6 @@ def _beyond_polynomial(formula: sympy.Basic) -> set[sympy.Symbol]:
     elif isinstance(formula, Draw):
         if formula.law == "bernoulli":
             return formula.free_symbols
-    elif not (formula.is_Add or formula.is_Mul or _is_power(formula)):
+    elif not (formula.is_Add or formula.is_Mul or is_whole_power(formula)):
         return formula.free_symbols
     return set().union(*map(_beyond_polynomial, parts))
-
-
-def _is_power(formula: sympy.Basic) -> bool:
-    return bool(formula.is_Pow and formula.exp.is_Integer and formula.exp > 0)

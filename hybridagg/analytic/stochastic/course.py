@@ -14,6 +14,7 @@ import sympy
 from ...errors import NotSolvable
 from ...model.symbols import t
 from ..deadline import within
+from .balance import float_generator, summed
 from .chain import Chain
 from .laws import Observable
 from .moments import Generator, Moment, Row
@@ -124,7 +125,6 @@ class Course:
 
     def _likely_mean(self, value: Observable, time: float) -> float:
         """The open states keep all that reaches them, which bounds the error."""
-        from scipy import sparse
         from scipy.sparse.linalg import expm_multiply
 
         chain = self.chain
@@ -133,14 +133,11 @@ class Course:
 
         def chances() -> dict[int, float]:
             size, explored = len(chain.states), set(range(len(chain.states))) - chain.open
-            rates, i, j = zip(
-                *((x, i, j) for i in explored for j, x, _ in chain.edges[i]), strict=True
-            )
-            flows = sparse.csc_array((np.array(rates, float), (j, i)), (size, size))
+            rates = summed((i, j, x) for i in explored for j, x, _ in chain.edges[i])
             start = np.bincount(
                 [x[0] for x in chain.start], [float(x[1]) for x in chain.start], size
             )
-            found = expm_multiply((flows - sparse.diags_array(flows.sum(axis=0))) * time, start)
+            found = expm_multiply(float_generator(size, rates) * time, start)
             return dict(enumerate(found.tolist()))
 
         if time not in self._laws:

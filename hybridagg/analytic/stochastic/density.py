@@ -10,6 +10,7 @@ import mpmath
 import sympy
 
 from ...errors import NotSolvable
+from ..forms import is_whole_power
 from .chain import Chain
 
 
@@ -188,7 +189,7 @@ class Density:
 
 
 def _is_entire(formula: sympy.Expr) -> bool:
-    power = formula.is_Pow and formula.exp.is_Integer and formula.exp > 0
+    power = is_whole_power(formula)
     smooth = isinstance(formula, sympy.Add | sympy.Mul | sympy.exp | sympy.sin | sympy.cos)
     return formula.is_Atom or ((power or smooth) and all(map(_is_entire, formula.args)))
 

@@ -9,11 +9,9 @@ import sympy
 
 from ...errors import ModelError, NotSolvable
 from ...model.symbols import t
-from .chain import Chain, TooMany
+from .chain import SMALL, Chain, TooMany
 from .cone import Cone
-from .givens import Givens
 from .instants import Instants
-from .methods import SMALL
 from .moments import Generator, Moment
 from .process import Process
 
@@ -29,7 +27,7 @@ def equations_of(process: Process, order: int) -> list[sympy.Eq]:
     def chain(cone: Cone, discrete: set[sympy.Symbol]) -> Chain:
         for state in sorted(discrete & cone.fluid(), key=str):
             raise NotSolvable(f"the moment equations do not close, because of how {state} is read.")
-        return Chain(Instants(cone, discrete, Givens(process.system.values), False), SMALL)
+        return Chain(Instants(cone, discrete), SMALL)
 
     try:
         is_chain = core.states and not core.fluid()

@@ -11,12 +11,12 @@ import sympy
 from ...errors import NotSolvable
 from ...model.draws import Draw
 from ...model.sympy_internals import stirling
+from ..forms import shortened
 from .draws import expectation, exponential_rate, rough_expectation
 from .evaluator import LEVEL, Evaluator
 from .givens import Givens, Unstable
 from .levels import Tail
 from .nodes import NetworkNode
-from .tidy import factored
 
 LOAD = sympy.Dummy("load", positive=True)
 """Sums are simplified in this one symbol, since a network's loads are long formulas."""
@@ -70,9 +70,11 @@ class StationLaw:
                 for i in range(1, power + 1)
             ]
             return self.rate / (1 - self.load) * sympy.Add(*terms)
-        if node.capacity is not sympy.oo:
-            return self._finite_wait(power)
-        return self.mean(sympy.prod(node.waiting - i for i in range(power))) / self.rate**power
+        # If all are busy, a job waits for one more departure than there are jobs waiting.
+        has_room = node.capacity is sympy.oo or node.waiting < node.capacity - c
+        waits = (node.serving >= c) & has_room
+        ahead = sympy.Piecewise((sympy.rf(node.waiting + 1, power), waits), (0, True))
+        return self.mean(ahead) / (1 - self.loss) * (self.service(1) / c) ** power
 
     def mean(self, formula: sympy.Expr) -> sympy.Expr:
         """Of a formula in the numbers waiting and being served."""
@@ -87,7 +89,7 @@ class StationLaw:
 
         if not self._general:
             mean = self._sum(value, evaluator) / self._total
-            return factored(mean).xreplace({LOAD: self.load}) if self._load is LOAD else mean
+            return shortened(mean).xreplace({LOAD: self.load}) if self._load is LOAD else mean
         busy = sympy.sympify(value(LEVEL)).subs(LEVEL, LEVEL + 1)
         near = [value(n + 1) - busy.subs(LEVEL, n) for n in range(evaluator.threshold)]
         if not busy.is_polynomial(LEVEL) or any(x != 0 for x in near):
@@ -97,12 +99,6 @@ class StationLaw:
             falling = [stirling(k, i) * self.rate**i * self.wait(i) for i in range(k + 1)]
             total += coefficient * sympy.Add(*falling)
         return total
-
-    def _finite_wait(self, power: int) -> sympy.Expr:
-        """A job that finds n present waits for n - c + 1 departures from c busy servers."""
-        c, found = self.node.servers, self._weights[:-1]
-        terms = [w * sympy.rf(n - c + 1, power) for n, w in enumerate(found) if n >= c]
-        return sympy.Add(*terms) / sympy.Add(*found) * (self.service(1) / c) ** power
 
     def _weight(self, n: int) -> sympy.Expr:
         busy = min(n, self.node.servers)

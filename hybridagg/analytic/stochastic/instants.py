@@ -82,11 +82,12 @@ class Instants:
         self,
         cone: Cone,
         discrete: set[sympy.Symbol],
-        givens: Givens,
-        numeric: bool,
+        numeric: bool = False,
         traces: bool = False,
+        givens: Givens | None = None,
     ) -> None:
-        self.cone, self.givens, self._traces = cone, givens, traces
+        self.cone, self._traces = cone, traces
+        self.givens = givens = givens or Givens(cone.process.system.values)
         self.discrete = [x for x in cone.states if x in discrete]
         self.free = [x for x in cone.states if x not in discrete]
         self.evaluator = Evaluator([*self.discrete, *self.free, *cone.signals], givens, numeric)

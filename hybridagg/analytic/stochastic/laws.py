@@ -45,7 +45,7 @@ class FiniteLaw:
 
 
 def likely_law(chain: Chain) -> FiniteLaw:
-    """Of a lazy chain, without the states that are too rare to matter."""
+    """Without the states of a lazy chain that are too rare to matter."""
 
     def chances() -> dict[int, float]:
         with contextlib.suppress(NotSolvable):  # classes that seem apart may join further on
@@ -53,7 +53,8 @@ def likely_law(chain: Chain) -> FiniteLaw:
             return dict(zip(law.members, law.weights, strict=True))
         return {}
 
-    chain.grow(chances)
+    if chain.open:
+        chain.grow(chances)
     return FiniteLaw(chain)
 
 

@@ -11,19 +11,18 @@ import sympy
 from ...errors import NotSolvable
 from ...model.symbols import t
 from . import ages
-from .chain import Chain, TooMany, leaving
+from .chain import LARGE, SMALL, Chain, TooMany, leaving, small_or_lazy
 from .cone import Cone
 from .course import Course
 from .density import Density
 from .draws import expectation
 from .givens import Givens, Unstable
 from .instants import Instants, State
-from .laws import BirthDeathLaw, FiniteLaw, likely_law
+from .laws import BirthDeathLaw, likely_law
 from .process import Process
 from .steady import MomentLaw
 from .times import Time
 
-SMALL, LARGE = 150, 100_000
 Answer = tuple[sympy.Expr, Givens]
 
 
@@ -53,12 +52,14 @@ class Methods:
         if whole.valued and flow == 0:
             followed = next(self._partitions(whole, whole.control() - tallies))
             if followed | tallies == set(whole.states):
-                found = self._remembered(whole, partial(self._tallied, whole, followed))
+                found = self._remembered(
+                    whole, lambda: likely_law(small_or_lazy(whole, followed, traces=True))
+                )
                 return ages.growth(found, tally), found.instants.givens
 
         def mean(law: Any) -> sympy.Expr:
             own = law.instants
-            full = Instants(cone, set(own.discrete), own.givens, own.evaluator.numeric)
+            full = Instants(cone, set(own.discrete), own.evaluator.numeric, givens=own.givens)
             slot, drift = full.evaluator.slots[tally], full.evaluator.compile(flow)
 
             def value(state: State) -> Any:
@@ -72,19 +73,10 @@ class Methods:
 
         return self._first(Cone(self.process, cone.all_but(tally)), cone.control(), mean)
 
-    def _tallied(self, cone: Cone, discrete: set[sympy.Symbol]) -> FiniteLaw:
-        def instants(numeric: bool) -> Instants:
-            return Instants(cone, discrete, Givens(self.process.system.values), numeric, True)
-
-        try:
-            return FiniteLaw(Chain(instants(False), SMALL))
-        except TooMany:
-            return likely_law(Chain(instants(True), LARGE, lazy=True))
-
     def density(self, formula: sympy.Basic) -> Density:
         cone = self._cone(formula)
         discrete = set(cone.states) - cone.fluid()
-        return Density(Chain(self._instants(cone, discrete, False), SMALL))
+        return Density(Chain(Instants(cone, discrete), SMALL))
 
     def _cone(self, formula: sympy.Basic) -> Cone:
         key = frozenset(formula.free_symbols)
@@ -136,34 +128,33 @@ class Methods:
             raise self._solved[key]
         return self._solved[key]
 
-    def _instants(self, cone: Cone, discrete: set[sympy.Symbol], numeric: bool) -> Instants:
-        return Instants(cone, discrete, Givens(self.process.system.values), numeric)
-
     def _law(self, cone: Cone, discrete: set[sympy.Symbol]) -> Any:
         free = len(discrete) < len(cone.states)
-        try:
-            chain = Chain(self._instants(cone, discrete, False), SMALL)
-        except TooMany as error:
-            if free:
-                raise
-            if cone.valued:
-                chain = Chain(self._instants(cone, discrete, True), LARGE, lazy=True)
-                return likely_law(chain) if self.stationary else Course(chain, self._deadline)
-            if self.stationary and (law := self._birth_death(cone, error.last)):
-                return law
-            try:
-                chain = Chain(self._instants(cone, discrete, True), 30 * SMALL)
-            except TooMany as error:
-                if self.stationary and (law := self._birth_death(cone, error.last)):
-                    return law
-                chain = Chain(self._instants(cone, discrete, True), LARGE)
+        if free:
+            chain = Chain(Instants(cone, discrete), SMALL)
+        elif cone.valued:
+            chain = small_or_lazy(cone, discrete)
+        else:
+            for most in (
+                SMALL,
+                30 * SMALL,
+                LARGE,
+            ):  # a count may have to go far to show its pattern
+                try:
+                    chain = Chain(Instants(cone, discrete, most > SMALL), most)
+                    break
+                except TooMany as error:
+                    if most == LARGE:
+                        raise
+                    if self.stationary and (law := self._birth_death(cone, error.last)):
+                        return law
         if not self.stationary:
             return Course(chain, self._deadline)
-        return MomentLaw(chain) if free else FiniteLaw(chain)
+        return MomentLaw(chain) if free else likely_law(chain)
 
     def _birth_death(self, cone: Cone, far: State) -> BirthDeathLaw | None:
         try:
-            return BirthDeathLaw(self._instants(cone, set(cone.states), False), far)
+            return BirthDeathLaw(Instants(cone, set(cone.states)), far)
         except Unstable:
             raise
         except NotSolvable:

@@ -27,7 +27,7 @@ from .nodes import (
     read,
     simple_node,
 )
-from .odes import as_field
+from .odes import solved
 from .process import Process
 from .stations import station
 
@@ -129,9 +129,7 @@ class Network:
             return {group[0]: sympy.factor(inflow[0])}
         if self.givens.number(matrix.as_immutable()).det() == 0:
             raise NotSolvable(f"jobs never leave the loop through {group[0].name}: it is unstable.")
-        both = as_field(matrix.row_join(sympy.Matrix(inflow)))
-        solution = both[:, :-1].lu_solve(both[:, -1:]).to_Matrix()
-        return dict(zip(group, map(sympy.factor, solution), strict=True))
+        return dict(zip(group, solved(matrix, sympy.Matrix(inflow)), strict=True))
 
     def _solve(self, group: list[NetworkNode]) -> None:
         into = [link for link in self._links if link.target in group]

@@ -6,7 +6,7 @@ import sympy
 from sympy import sfield
 
 from ...model.sympy_internals import DomainMatrix
-from ..system import stand_ins
+from ..forms import hiding
 from .givens import Givens
 
 
@@ -23,6 +23,11 @@ def as_field(matrix: sympy.Matrix) -> DomainMatrix:
         field, elements = sfield(entries)
         domain = field.to_domain()
     return DomainMatrix.from_list_flat(elements, matrix.shape, domain)
+
+
+def solved(matrix: sympy.Matrix, right: sympy.Matrix) -> list[sympy.Expr]:
+    both = as_field(matrix.row_join(right))
+    return [*map(sympy.factor, both[:, :-1].lu_solve(both[:, -1:]).to_Matrix())]
 
 
 def response(
@@ -82,18 +87,18 @@ def _roots(polynomial: sympy.Poly, givens: Givens) -> list[sympy.Expr]:
     return [-b / 2 + half, -b / 2 - half]
 
 
+def _is_root(expr: sympy.Expr) -> bool:
+    return expr.is_Pow and expr.exp.is_Rational and expr.exp.q == 2
+
+
 def _term(
     weight: sympy.Expr, root: sympy.Expr, k: int, time: sympy.Expr, steps: bool
 ) -> sympy.Expr:
     """Of a complex root, the real part: its conjugate cancels the rest."""
     imaginary = root.coeff(sympy.I)
     if weight.has(sympy.I):
-        odd = [x for x in weight.atoms(sympy.Pow) if x.exp.is_Rational and x.exp.q == 2]
-        hidden = stand_ins(odd, positive=True)
-        back = {y: x for x, y in hidden.items()}
-        real, other = (
-            sympy.factor(x.xreplace(back)) for x in weight.xreplace(hidden).as_real_imag()
-        )
+        parts = hiding(weight, _is_root, lambda x: sympy.Tuple(*x.as_real_imag()), positive=True)
+        real, other = map(sympy.factor, parts)
     else:
         real, other = sympy.factor(weight), sympy.S.Zero
     if steps and imaginary != 0:

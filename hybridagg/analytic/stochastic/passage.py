@@ -9,12 +9,10 @@ import sympy
 from ...errors import NotSolvable, unknown
 from ..system import System
 from .balance import leading_to, visits
-from .chain import Chain, TooMany
+from .chain import TooMany, small_or_lazy
 from .cone import Cone
 from .diffusion import Diffusion
-from .givens import Givens
-from .instants import Instants, State
-from .methods import SMALL
+from .instants import State
 from .process import Process
 from .results import Result
 
@@ -63,16 +61,8 @@ class _Absorption:
                 "only for one state with noise."
             )
         self._fired, self._stopped = map(cone.states.index, (fired, stopped))
-
-        def chain(numeric: bool) -> Chain:
-            self.givens = Givens(cone.process.system.values)
-            instants = Instants(cone, set(cone.states), self.givens, numeric)
-            return Chain(instants, MOST_STATES if numeric else SMALL, self._goes_on, lazy=numeric)
-
-        try:
-            self.chain = chain(False)
-        except TooMany:
-            self.chain = chain(True)
+        self.chain = small_or_lazy(cone, set(cone.states), MOST_STATES, self._goes_on)
+        self.givens = self.chain.instants.givens
         if self.chain.resets:
             raise NotSolvable(f"{self.chain.instants.ats[0].rule.path!r} has a fixed time.")
         self._ends: dict[int, Any] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any
@@ -11,29 +12,29 @@ import sympy
 
 from ...errors import ModelError, NotSolvable
 from ...model.contacts import OutputField
-from ...model.latex import upright
 from ...model.numbers import as_expression
 from ...model.symbols import USE_EQ, t
 from ...model.sympy_internals import BooleanFunction
 from ..answers import Answers
 from ..deadline import within
 from ..latex import latex_table
+from ..parameters import as_float
 from ..system import Instance, System
 from .density import Density, quadrature
 from .givens import Givens, Unstable
 from .methods import Answer, Methods
 from .network import Network
 from .process import Process
-from .tidy import tidy
 
 
-class Result:
+class Result(ABC):
     """Formulas in a model's parameters, and the conditions under which they hold."""
 
     _title = ""
 
     def __init__(self, process: Process, deadline: float) -> None:
         self._system, self._deadline, self._process = process.system, deadline, process
+        self._parameters = Givens(process.system.values)
         self._used: dict[Givens, None] = {}
 
     @property
@@ -47,15 +48,10 @@ class Result:
         with self._timed("the value"):
             formula = sympy.sympify(expr, strict=True)
             names = {x: self._process.query(x) for x in formula.free_symbols - {t}}
-            number = formula.xreplace(names).xreplace(self._system.values)
-            if number.free_symbols:
-                raise ModelError(f"{number} has no one value. Put in what is left with subs().")
-            result = sympy.N(
-                number.replace(sympy.Integral, lambda *x: quadrature(sympy.Integral(*x))), 20
+            number = self._parameters.number(formula.xreplace(names))
+            return as_float(
+                number.replace(lambda x: isinstance(x, sympy.Integral), quadrature), expr
             )
-            if not result.is_finite or abs(sympy.im(result)) > 1e-12 * abs(result):
-                raise NotSolvable(f"{expr} does not hold for these values of the parameters.")
-            return float(sympy.re(result))
 
     def __repr__(self) -> str:
         lines = [f"  {name} = {value}" for name, value in self._summary().items()]
@@ -63,10 +59,11 @@ class Result:
         return "\n".join([f"{self._title} of {self._system.model.name!r}", *lines])
 
     def _repr_latex_(self) -> str:
-        return latex_table(self._summary().items(), self.conditions, upright)
+        return latex_table(self._summary().items(), self.conditions)
 
+    @abstractmethod
     def _summary(self) -> dict[str, sympy.Expr]:
-        raise NotImplementedError
+        """What is printed, by name."""
 
     def _timed(self, what: str) -> contextlib.AbstractContextManager[None]:
         return within(self._deadline, what)
@@ -79,7 +76,7 @@ class Result:
 
     def _accept(self, answer: Answer) -> sympy.Expr:
         self._used[answer[1]] = None
-        return tidy(sympy.sympify(answer[0]).xreplace(answer[1].pins))
+        return self._parameters.tidy(sympy.sympify(answer[0]).xreplace(answer[1].pins))
 
 
 class Law(Result):
@@ -147,7 +144,7 @@ class Law(Result):
         return self._methods.mean(formula)
 
     def _variance(self, formula: sympy.Expr) -> sympy.Expr:
-        return tidy(self._mean(formula**2) - self._mean(formula) ** 2)
+        return self._parameters.tidy(self._mean(formula**2) - self._mean(formula) ** 2)
 
     def _probability(self, condition: sympy.Basic) -> sympy.Expr:
         return self._mean(sympy.Piecewise((1, condition), (0, True)))
@@ -251,10 +248,10 @@ class Stationary(Law):
             total = partial(self._signals, instance, what, ["rate", "mean", "variance"].index(stat))
             if stat == "rate":
                 return total(0)
-            if Givens(self._system.values).number(total(0)) == 0:
+            if self._parameters.number(total(0)) == 0:
                 raise NotSolvable(f"{path!r} is of signals that are never sent in the long run.")
             mean = total(1) / total(0)
-            return tidy(mean if stat == "mean" else total(2) / total(0) - mean**2)
+            return self._parameters.tidy(mean if stat == "mean" else total(2) / total(0) - mean**2)
         formula = self._process.formula(instance, as_expression(what, path))
         if stat != "rate":
             return self._mean(formula) if stat == "mean" else self._variance(formula)

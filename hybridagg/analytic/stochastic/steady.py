@@ -13,7 +13,7 @@ from .chain import Chain
 from .givens import Givens
 from .laws import FiniteLaw, Observable
 from .moments import Generator, Moment
-from .odes import as_field
+from .odes import as_field, solved
 
 MOST_SYMBOLIC = 8
 
@@ -73,9 +73,7 @@ class MomentLaw:
                     f"the mean of {monomial} does not settle, so the stationary moments asked "
                     "for do not exist or cannot be established."
                 )
-            both = as_field(matrix.row_join(inflow))
-            solution = both[:, :-1].lu_solve(-both[:, -1:]).to_Matrix()
-            self._values |= dict(zip(block, map(sympy.factor, solution), strict=True))
+            self._values |= dict(zip(block, solved(matrix, -inflow), strict=True))
         return sympy.Add(*(c * self._values[moment] for moment, c in row.items()))
 
 
