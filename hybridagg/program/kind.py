@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..conventions import EXACT, TAYLOR
+from ..model.symbols import CONSTANT, roles_in
 from .codegen.events import EventSource
 from .codegen.legend import legend
 from .codegen.motion import Motions
@@ -20,7 +21,7 @@ from .codegen.tape import Tape
 from .codegen.writer import Writer
 from .form.cells import Cells, Regime, regimes
 from .form.conditions import Conditions
-from .form.flows import Flow, Method
+from .form.flows import Method, RegimeFlow
 from .form.form import Form
 from .form.relevance import Relevance
 from .methods import solver_name
@@ -39,7 +40,9 @@ class Kind:
         self.conditions = Conditions(form)
         self.cells = cells = Cells(form, self.conditions.leaves)
         self.regimes = regimes(cells, list(self.conditions.guards))
-        self.flows = [Flow(cells, self.conditions, each, method, compiled) for each in self.regimes]
+        self.flows = [
+            RegimeFlow(cells, self.conditions, each, method, compiled) for each in self.regimes
+        ]
         self.collocates = (
             method == "auto"
             and all(flow.is_smooth for flow in self.flows)
@@ -113,7 +116,9 @@ class Kind:
         """For the implicit method and its test, once a run has needed them."""
         whole, *others = self.flows
         if others:
-            whole = Flow(self.cells, self.conditions, Regime(True, {}), "auto", compiled=False)
+            whole = RegimeFlow(
+                self.cells, self.conditions, Regime(True, {}), "auto", compiled=False
+            )
         return StageCode(whole, self.flows, self.terms)
 
     @functools.cached_property
@@ -123,10 +128,7 @@ class Kind:
     @functools.cached_property
     def stores_times(self) -> bool:
         """Whether a guard compares `ha.t` with a state, as a server does."""
-        reads = [
-            {each.role for each in residual.free_symbols} for residual in self.conditions.guards
-        ]
-        return any("time" in roles and roles - {"time", "parameter", "shared"} for roles in reads)
+        return any(roles_in(residual) - CONSTANT > {"time"} for residual in self.conditions.guards)
 
     @property
     def callables(self) -> list[Callable[..., float]]:

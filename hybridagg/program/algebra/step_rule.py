@@ -15,6 +15,8 @@ from .series import Expansion
 
 LONGEST = 12.0
 """The log of the longest step, in units."""
+ROUGHLY = 1e-3
+"""The series of a pulse only has to tell how far that moves, to this share of its room."""
 
 _LOG_RTOL, _LOG_ATOL = read("world", field="log_rtol"), read("world", field="log_atol")
 _FRESH, _SPAN = read("aggregate", field="fresh"), read("aggregate", field="span")
@@ -52,6 +54,7 @@ def by_last_terms(terms: list[Value], floor: Value = None, count: int = 2) -> Va
 
 
 def _leeway(k: int, j: int) -> Value:
+    """By how much an earlier term may exceed the tolerance, if the terms decline steadily."""
     return 0.0 if k >= ORDER - 1 else _LOG_RTOL * (1 / (ORDER + 1 - j) - 1 / (k - j)) + 0.1
 
 
@@ -66,7 +69,7 @@ def by_growth(terms: list[Value]) -> Value:
     falls = [(_log(terms[ORDER - k]) - last) * (1 / k) for k in range(1, 5)]
     falling = functools.reduce(lambda x, y: largest([y, x]), falls) + 1.0
     vanish = all_of(compare(term, "==", 0.0) for term in terms[-2:])
-    probe = select(_FRESH, -20.0, _log(_SPAN) + 3.0)
+    probe = select(_FRESH, -20.0, _log(_SPAN) + 3.0)  # a millionth, or 8 times the last step
     return select(vanish, probe, select(compare(last, "<", _LOG_ATOL), LONGEST, falling))
 
 
@@ -77,7 +80,7 @@ def by_pulse(pulse: Pulse, terms: list[Value]) -> Value:
     moves = [
         (_log(room) - _log(terms[k])) * (1 / k) - margin for k in range(1, 5) if terms[k] != 0.0
     ]
-    return least([*moves, by_last_terms(terms, 1e-3 * room, 4)])
+    return least([*moves, by_last_terms(terms, ROUGHLY * room, 4)])
 
 
 def may_have_long_gaps(formulas: Iterable[Value], expansion: Expansion) -> bool:

@@ -22,7 +22,7 @@ from ..algebra.graph import (
     read,
     select,
 )
-from ..form.actions import Action, Assign, QueueAction, serve
+from ..form.actions import Action, Assign, QueueAction, Serve
 from ..form.cells import Cells, Regime
 from ..form.conditions import Conditions, GuardSpec
 from ..form.form import Rule
@@ -167,7 +167,7 @@ class EventSource:
             tally = self.form.tallies.get(output, {})
             for cell, value in zip(tally, out.hold(map(self.value, tally.values())), strict=True):
                 out.do(value, self.cells.leaves[cell])
-            out.do(*serve("emit", integer(output)))
+            self._act([Serve("emit", output)])
 
     def _warn_guards(
         self, number: int, rule: Rule, writes: list[ModelSymbol], new: dict[ModelSymbol, Value]

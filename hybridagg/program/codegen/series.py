@@ -11,7 +11,7 @@ from ..algebra.graph import AGGREGATE, WORLD, Node, Value, invoke, read, select,
 from ..algebra.pulses import Pulse, find_pulses
 from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
-from ..form.flows import Flow
+from ..form.flows import RegimeFlow
 from .tape import LONGEST_UNROLLED, Tape, write_looped
 from .writer import Writer
 
@@ -22,7 +22,7 @@ Targets = dict[Node, Value]
 """Values, by the place that each goes to."""
 
 
-def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape) -> None:
+def write_series(out: Writer, flows: list[RegimeFlow], terms: int, tape: Tape) -> None:
     """`expand`, and a function without branches for each series. A long one goes on `tape`."""
     cases: list[tuple[Value, tuple[Value, int | None]]] = []
     for number, flow in enumerate(flows):
@@ -39,7 +39,7 @@ def write_series(out: Writer, flows: list[Flow], terms: int, tape: Tape) -> None
             out.statement("return {}", verdict)
 
 
-def _write_series(out: Writer, name: str, flow: Flow, terms: int, tape: Tape) -> Node:
+def _write_series(out: Writer, name: str, flow: RegimeFlow, terms: int, tape: Tape) -> Node:
     """Returns the call of it."""
     unit = 1.0 if flow.method == EXACT else UNIT
     if flow.series_size <= LONGEST_UNROLLED:
@@ -67,7 +67,7 @@ def _write_kernel(out: Writer, name: str, summary: str, targets: Targets, result
     return invoke(f"series_{name}", WORLD, AGGREGATE, out.time())
 
 
-def _series(flow: Flow, expansion: Expansion, terms: int) -> tuple[str, Targets, Value]:
+def _series(flow: RegimeFlow, expansion: Expansion, terms: int) -> tuple[str, Targets, Value]:
     rows = expansion.series(flow.states + flow.residuals, flow.degree)
     states, guards = rows[: len(flow.states)], rows[len(flow.states) :]
     targets = _rows(states, terms) | _guards(flow, guards, terms)
@@ -90,7 +90,7 @@ def _rows(rows: list[list[Value]], terms: int) -> Targets:
     }
 
 
-def _guards(flow: Flow, rows: list[list[Value]], terms: int) -> Targets:
+def _guards(flow: RegimeFlow, rows: list[list[Value]], terms: int) -> Targets:
     targets: Targets = {}
     curves: dict[tuple[Value, ...], int] = {}
     for k, (residual, (level, *curve)) in enumerate(zip(flow.residuals, rows, strict=True)):
@@ -111,7 +111,7 @@ def _check(rows: list[list[Value]], used: list[Value]) -> Value:
 
 
 def _limits(
-    flow: Flow, expansion: Expansion, guards: list[list[Value]], pulses: list[Pulse]
+    flow: RegimeFlow, expansion: Expansion, guards: list[list[Value]], pulses: list[Pulse]
 ) -> Iterable[Value]:
     """A guard is held to its own size, so a root is sharp even on top of a large state."""
     gaps = step_rule.may_have_long_gaps(flow.residuals, expansion)
@@ -130,7 +130,7 @@ def _step(limits: list[Value], check: Value) -> Value:
     return Node("exp2", (step_rule.least([*limits, step_rule.LONGEST]),)) + spoilt
 
 
-def along_source(flows: list[Flow], terms: int, tape: Tape) -> str:
+def along_source(flows: list[RegimeFlow], terms: int, tape: Tape) -> str:
     """The guards along the polynomials that the implicit method gives the states."""
     out = Writer()
     cases: list[tuple[Value, Node]] = []

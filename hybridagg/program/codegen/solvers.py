@@ -8,14 +8,14 @@ from ..algebra.rounding import Magnitudes
 from ..algebra.series import Expansion
 from ..form.cells import Cells
 from ..form.conditions import Conditions
-from ..form.flows import Flow
+from ..form.flows import RegimeFlow
 from .writer import Writer
 
 MOST_SLOPES = 10_000
 """Of guards by states. With more, the guards are sampled as curved ones are."""
 
 
-def regime_source(flows: list[Flow]) -> str:
+def regime_source(flows: list[RegimeFlow]) -> str:
     out = Writer()
     with out.function("regime(z)", "The number of the flow that holds."):
         for number in out.cases([(flow.regime.condition, n) for n, flow in enumerate(flows)]):
@@ -23,8 +23,8 @@ def regime_source(flows: list[Flow]) -> str:
     return out.source()
 
 
-def rates_of(cells: Cells, flow: Flow) -> list[Value]:
-    """Unlike `Flow.rates`, they evaluate no branch that is not taken."""
+def rates_of(cells: Cells, flow: RegimeFlow) -> list[Value]:
+    """Unlike `RegimeFlow.rates`, they evaluate no branch that is not taken."""
     return list(flow.regime.rates(cells, cells.translator(flow.regime.known)).values())[:-1]
 
 
@@ -36,7 +36,7 @@ def stored_source(values: list[Value]) -> str:
     return out.source()
 
 
-def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
+def solver_source(cells: Cells, conditions: Conditions, flow: RegimeFlow) -> str:
     translate, rates = cells.translator(flow.regime.known), rates_of(cells, flow)
     guards = conditions.guards.values()
     pulses = [pulse for pulse in flow.pulses if pulse.sort != ROOT]
@@ -65,7 +65,7 @@ def solver_source(cells: Cells, conditions: Conditions, flow: Flow) -> str:
     return out.source()
 
 
-def jacobian_source(flow: Flow) -> str:
+def jacobian_source(flow: RegimeFlow) -> str:
     entries = flow.jacobian()
     out = Writer()
     out.line(f"ROWS = {[i for i, _ in entries]}")

@@ -18,7 +18,7 @@ from ..algebra.graph import Node, Value, read, slot_of, walk
 from ..algebra.pulses import EXPONENT, ROOT, STRIDE, ZONE, Pulse, find_pulses
 from ..algebra.series import Expansion
 from ..algebra.sparsity import eliminate, jacobian
-from ..form.flows import Flow
+from ..form.flows import RegimeFlow
 from .series import along_source
 from .solvers import sizes_of
 from .tape import Tape
@@ -41,7 +41,7 @@ def _integers(values: Any) -> NDArray[np.int64]:
 class StageCode:
     """`whole` is the flow that chooses among the regimes as it runs, and `flows` are theirs."""
 
-    def __init__(self, whole: Flow, flows: list[Flow], terms: int) -> None:
+    def __init__(self, whole: RegimeFlow, flows: list[RegimeFlow], terms: int) -> None:
         self.flows, self.terms, self.n = flows, terms, len(whole.states)
         rates = [whole.rates[state] for state in whole.states]
         entries = {(i, i): 0.0 for i in range(self.n)} | jacobian(rates, whole.states)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Self
 
@@ -20,6 +20,11 @@ class Statement(NamedTuple):
 
     value: Value
     target: Node | None = None
+
+
+def outgoing(values: Iterable[Value]) -> list[Statement]:
+    """Put the values of a signal, or of an entry, where the loop takes them from."""
+    return [Statement(value, read("outgoing", j)) for j, value in enumerate(values)]
 
 
 @dataclass(frozen=True)
@@ -171,8 +176,8 @@ class Push(QueueAction):
     key: sympy.Expr
 
     def effects(self, value: Translate) -> list[Statement]:
-        fields = [Statement(value(each), read("outgoing", j)) for j, each in enumerate(self.entry)]
-        return [*fields, Statement(invoke("push", WORLD, *self.queue.values(), value(self.key)))]
+        push = invoke("push", WORLD, *self.queue.values(), value(self.key))
+        return [*outgoing(map(value, self.entry)), Statement(push)]
 
 
 @dataclass(frozen=True)
@@ -206,29 +211,21 @@ class Switched(Action):
 
 
 @dataclass(frozen=True)
-class Perform(Action):
-    """Runs one of `Form.scripts`."""
+class Serve(Action):
+    """Calls a routine that the world holds, with a number or the name of a constant."""
 
-    script: int
-
-    def effects(self, value: Translate) -> list[Statement]:
-        return [serve("perform", integer(self.script))]
-
-
-@dataclass(frozen=True)
-class DeclineZeno(Action):
-    """Tells the engine that no `on_zeno` of this aggregate can fire."""
+    routine: str
+    task: int | str
 
     def effects(self, value: Translate) -> list[Statement]:
-        return [serve("inspect", read("name", field="DECLINED"))]
+        task = read("name", field=self.task) if isinstance(self.task, str) else integer(self.task)
+        return [Statement(invoke(Place("world", field=self.routine), WORLD, AGGREGATE, task))]
 
 
-@dataclass(frozen=True)
-class Remove(Action):
-    """The member leaves its population."""
-
-    def effects(self, value: Translate) -> list[Statement]:
-        return [serve("populate", read("name", field="LEAVE"))]
+DECLINE_ZENO = Serve("inspect", "DECLINED")
+"""Tells the engine that no `on_zeno` of this aggregate can fire."""
+REMOVE = Serve("populate", "LEAVE")
+"""The member leaves its population."""
 
 
 @dataclass(frozen=True)
@@ -248,8 +245,3 @@ class Fail(Action):
         return [
             Statement(invoke("fail", WORLD, read("name", field=self.fault), value(self.offence)))
         ]
-
-
-def serve(routine: str, number: Value) -> Statement:
-    """The call of a routine that the world holds."""
-    return Statement(invoke(Place("world", field=routine), WORLD, AGGREGATE, number))

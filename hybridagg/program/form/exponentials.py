@@ -13,14 +13,14 @@ MOST_TERMS = 12
 """Longer sums are left as they are, since each term nests the form one level deeper."""
 
 
-class Term(NamedTuple):
+class Exponential(NamedTuple):
     """`weight * exp(exponent)`."""
 
     weight: sympy.Expr
     exponent: sympy.Expr
 
     @classmethod
-    def of(cls, product: sympy.Expr) -> Term:
+    def of(cls, product: sympy.Expr) -> Exponential:
         weights, exponents = [], []
         for factor in sympy.Mul.make_args(product):
             base, power = factor.as_base_exp()
@@ -30,28 +30,28 @@ class Term(NamedTuple):
                 weights.append(factor)
         return cls(sympy.Mul(*weights), sympy.Add(*exponents)) if exponents else cls(product, ZERO)
 
-    def folded(self) -> Term:
+    def folded(self) -> Exponential:
         """With the size of its number in the exponent, where it was before SymPy took it out."""
         numbers, rest = sympy.sift(
             sympy.Mul.make_args(self.weight), lambda factor: factor.is_number, binary=True
         )
         number = sympy.Mul(*numbers)
         shift = sympy.log(abs(number)).evalf(20)
-        return Term(sympy.sign(number) * sympy.Mul(*rest), self.exponent + shift)
+        return Exponential(sympy.sign(number) * sympy.Mul(*rest), self.exponent + shift)
 
 
 ZERO = sympy.S.Zero
 
 
-def terms_of(total: sympy.Expr) -> list[Term]:
+def terms_of(total: sympy.Expr) -> list[Exponential]:
     """One for each exponent, with 0 first. There are none unless `total` has several."""
     weights: dict[sympy.Expr, list[sympy.Expr]] = {}
-    for term in map(Term.of, total.args if total.is_Add else ()):
+    for term in map(Exponential.of, total.args if total.is_Add else ()):
         weights.setdefault(term.exponent, []).append(term.weight)
     if not 1 < len(weights) <= MOST_TERMS:
         return []
     order = sorted(weights, key=sympy.default_sort_key)
-    return [Term(sympy.Add(*weights[exponent]), exponent) for exponent in order]
+    return [Exponential(sympy.Add(*weights[exponent]), exponent) for exponent in order]
 
 
 class Pair(NamedTuple):
@@ -69,7 +69,7 @@ class Pair(NamedTuple):
             return None
         first, second = terms
         size = abs(first.weight.as_coeff_Mul()[0])
-        high, gap = Term(second.weight / size, second.exponent - first.exponent).folded()
+        high, gap = Exponential(second.weight / size, second.exponent - first.exponent).folded()
         low = first.weight / size
         return cls(size, first.exponent, sympy.S(int(low)) if low.is_Float else low, high, gap)
 
@@ -99,10 +99,10 @@ def damped(numerator: sympy.Expr, pair: Pair, power: int, by: type[Logistic | Fa
     factors = sympy.Mul.make_args(numerator)
     if total := next(filter(terms_of, factors), None):
         rest = sympy.Mul(*(factor for factor in factors if factor is not total))
-        weight, exponent = Term.of(rest)
+        weight, exponent = Exponential.of(rest)
         parts = (part * sympy.exp(exponent) for part in total.args)
         return weight * sympy.Add(*(damped(part, pair, power, by) for part in parts))
-    weight, exponent = Term.of(numerator)
+    weight, exponent = Exponential.of(numerator)
     gap, exponent = pair.gap, exponent - power * pair.level
     falling, rising = (by(-gap), by(gap)) if by is Logistic else (by(gap, 0), by(gap, 1))
     for taken in range(1, power + 1):
@@ -115,7 +115,7 @@ def quotient(numerator: sympy.Expr, total: sympy.Expr, power: int) -> sympy.Expr
     """`numerator / total**power`. None if that is no sum of exponentials, or is safe as it is."""
     if pair := Pair.of(total):
         return damped(numerator, pair, power, Logistic) / (pair.size * pair.mean_weight) ** power
-    terms, (weight, exponent) = terms_of(total), Term.of(numerator)
+    terms, (weight, exponent) = terms_of(total), Exponential.of(numerator)
     if not terms or exponent == 0 or total.has(LogSum):
         return None
     terms = [term.folded() for term in terms]

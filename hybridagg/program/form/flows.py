@@ -21,7 +21,7 @@ LARGEST_SERIES = 3_000_000
 """Beyond so many operations a series takes too long to generate, and "auto" leaves it to SciPy."""
 
 
-class Flow:
+class RegimeFlow:
     """Its formulas are safe to evaluate in full, whichever branches and guards are in use."""
 
     def __init__(
@@ -34,9 +34,8 @@ class Flow:
         self.residuals: list[Value] = []
         self.watched: list[Value] = []
         for guard in conditions.guards.values():
-            self.watched.append(
-                conditions.is_watched(cells, guard) is True or guard.field("watched")
-            )
+            is_always = conditions.is_watched(cells, guard) is True
+            self.watched.append(is_always or guard.field("watched"))
             alive = not can_fail(translate(guard.residual)) or self.watched[-1]
             self.residuals.append(translate(guard.residual, alive))
         self.formulas = [*self.rates.values(), *self.residuals]
@@ -47,11 +46,8 @@ class Flow:
 
         pythons = (node for node in walk(self.formulas) if node.op == "python")
         rough = next(pythons, None) or next(iter(expansion.rough_nodes(self.formulas)), None)
-        degree = (
-            max(map(expansion.degree, self.states + self.residuals), default=0)
-            if rough is None
-            else math.inf
-        )
+        curves = self.states + self.residuals
+        degree = max(map(expansion.degree, curves), default=0) if rough is None else math.inf
         own_flow = any(
             state.role != "internal" and self.rates[cells.leaves[state]] != 0.0
             for state in cells.form.rates

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ import sympy
 from ...model.symbols import ModelSymbol, Owner, Role
 from ...model.sympy_internals import Boolean
 from .actions import Action
-from .lags import Lag
+from .lags import LagSpec
 from .parts import symbols_in
 from .stable import off_poles
 
@@ -80,10 +79,7 @@ class Rule:
 
     def copy(self, **changes: Any) -> Rule:
         """A changed copy that shares nothing mutable."""
-        own = {
-            name: copy.copy(getattr(self, name))
-            for name in ("jump", "actions", "calls", "mirrors", "touches")
-        }
+        own = {k: x.copy() for k, x in vars(self).items() if isinstance(x, list | dict | set)}
         return replace(self, **(own | changes))
 
     def internal(self, **fields: Any) -> Rule:
@@ -171,7 +167,7 @@ class Form:
     reports: dict[ModelSymbol, sympy.Expr] = field(default_factory=dict)
     """Cells that only results read. They are worked out whenever the run is observed."""
     noise: dict[ModelSymbol, Diffusion] = field(default_factory=dict)
-    lags: list[Lag] = field(default_factory=list)
+    lags: list[LagSpec] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
     scans: dict[Scan, int] = field(default_factory=dict)
     constants: list[float] = field(default_factory=list)

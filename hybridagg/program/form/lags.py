@@ -9,26 +9,24 @@ import sympy
 
 from ...conventions import LAG_DEGREE
 from ...model.symbols import ModelSymbol
-from ..algebra.graph import integer
-from .actions import Action, Assign, Statement, serve
-from .leaves import Translate
+from .actions import Assign
 
 if TYPE_CHECKING:
     from .form import Form, Rule
 
 
-class Tap(NamedTuple):
+class TapSpec(NamedTuple):
     """A cell that follows the past of another."""
 
     cell: ModelSymbol
     slopes: list[ModelSymbol]
-    """If it flows, the coefficients of its rate as a polynomial in `Lag.age`."""
+    """If it flows, the coefficients of its rate as a polynomial in `LagSpec.age`."""
     is_ahead: bool = False
     """Whether it takes the value at a break as soon as that is awaited."""
 
 
 @dataclass(eq=False)
-class Lag:
+class LagSpec:
     """All that is read at one delay."""
 
     delay: sympy.Expr
@@ -44,12 +42,12 @@ class Lag:
     age: ModelSymbol | None = None
     """The time since the window began. All lags of a form share it."""
     window: list[ModelSymbol] = field(default_factory=list)
-    taps: dict[ModelSymbol, Tap] = field(default_factory=dict)
+    taps: dict[ModelSymbol, TapSpec] = field(default_factory=dict)
     """By the cell that each follows."""
 
     def tap(self, form: Form, source: ModelSymbol, flows: bool) -> ModelSymbol:
         if source not in self.taps:
-            tap = Tap(form.cell(), [form.cell() for _ in range(LAG_DEGREE * flows)])
+            tap = TapSpec(form.cell(), [form.cell() for _ in range(LAG_DEGREE * flows)])
             self.taps[source] = tap
             form.start.append(Assign(tap.cell, source))
             self.rule.touches |= {tap.cell, *tap.slopes}
@@ -68,13 +66,3 @@ class Lag:
             first.age, first.window = form.cell(), [form.cell(), form.cell()]
             form.flow(first.age, sympy.S.One)
         return first.age
-
-
-@dataclass(frozen=True)
-class Recall(Action):
-    """Sets the taps of the lag with this number, or does a task of `World.recall`."""
-
-    lag: int
-
-    def effects(self, value: Translate) -> list[Statement]:
-        return [serve("recall", integer(self.lag))]

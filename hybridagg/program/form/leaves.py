@@ -145,7 +145,7 @@ class Scanned(Leaf):
         return invoke(f"scan_{self.number}", WORLD, graph.AGGREGATE, *values)
 
 
-class Tally(Leaf):
+class Tallied(Leaf):
     """0, after adding to a measure's table, given that, a statistic, class, value and weight."""
 
     routine, n_tables = "tally", 1
@@ -156,7 +156,7 @@ class Tally(Leaf):
         return invoke(self.routine, WORLD, *tables, stat, *values)
 
 
-class Summary(Tally):
+class Summary(Tallied):
     """The value of such a measure. It leaves that of each class in the next table."""
 
     routine, n_tables = "summarise", 2

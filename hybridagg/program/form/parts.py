@@ -11,6 +11,8 @@ from typing import TypeVar
 
 import sympy
 
+from ...model.symbols import CONSTANT
+
 Parts = frozenset[sympy.Basic]
 Item = TypeVar("Item", bound=Hashable)
 
@@ -26,6 +28,11 @@ def symbols_in(formula: sympy.Basic) -> Parts:
     return find(formula, _is_symbol)
 
 
+def varying(formula: sympy.Basic) -> set[sympy.Basic]:
+    """The symbols in it that are no parameters."""
+    return {each for each in symbols_in(formula) if getattr(each, "role", "") not in CONSTANT}
+
+
 def replaced(formula: sympy.Basic, values: Mapping[sympy.Basic, sympy.Basic]) -> sympy.Basic:
     """As `xreplace`."""
 
@@ -34,7 +41,7 @@ def replaced(formula: sympy.Basic, values: Mapping[sympy.Basic, sympy.Basic]) ->
         args = tuple(map(new, part.args))
         return values.get(part, part) if args == part.args or part in values else part.func(*args)
 
-    return new(formula)
+    return new(formula) if values else formula
 
 
 def by_text(formulas: Iterable[sympy.Basic]) -> list[sympy.Basic]:

@@ -14,9 +14,9 @@ from . import exponentials
 from .exponentials import Pair
 from .leaves import GuardOf, Side
 from .operations import is_root
-from .parts import find
+from .parts import find, varying
 from .primitives import Expm1, Fade, Gap, Log1p, Logistic, LogSum, Nudged, Scale, Sinc
-from .zeros import multiple, varying, with_langevin, without_zeros
+from .zeros import multiple, with_langevin, without_zeros
 
 _SATURATING = (sympy.exp, sympy.tanh, sympy.atan, sympy.erf, sympy.erfc, Logistic, Fade, Expm1)
 """Those that are finite at an infinite argument, on one side at least."""
@@ -93,9 +93,7 @@ def _product(product: sympy.Expr) -> sympy.Expr | None:
     rising, others = sympy.sift(factors, lambda each: isinstance(each, sympy.exp), binary=True)
     if len(rising) > 1 and any(each.args[0].has(sympy.exp) for each in rising):
         whole = sympy.exp(sympy.Add(*(each.args[0] for each in rising)), evaluate=False)
-        return sympy.Mul(
-            *others, whole
-        )  # exp(u) exp(-exp(u)) is 0 where its first factor overflows
+        return sympy.Mul(*others, whole)  # exp(u) exp(-exp(u)) is 0 where exp(u) overflows
     for k, (base, power) in enumerate(factor.as_base_exp() for factor in factors):
         if base.is_Atom:
             continue

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sympy
 
 from .exponentials import Pair, damped, falling_exprel
-from .parts import symbols_in
+from .parts import symbols_in, varying
 from .primitives import Exprel, Fade, Sinc, Snapped, Step
 
 RECIPROCALS = {
@@ -32,12 +32,6 @@ class Zero(NamedTuple):
     u: sympy.Expr
     rest: sympy.Expr
     order: int = 1
-
-
-def varying(formula: sympy.Expr) -> set[sympy.Basic]:
-    """The symbols in it that are no parameters."""
-    constant = ("parameter", "shared")
-    return {each for each in symbols_in(formula) if getattr(each, "role", "") not in constant}
 
 
 def _over_argument(function: type, u: sympy.Expr) -> sympy.Expr:

@@ -12,6 +12,7 @@ members' outputs are gathered into one total each.
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,20 +20,23 @@ import numpy as np
 from ...conventions import CLOCK, COPY, FORMULAS, GATHER, ORDER, SLOPE, SUM
 from ...model.contacts import COUNT
 from ...structure.levels import Indices
+from ...structure.routes import Numbers
 from ..algebra.graph import TIME, slot_of
 from ..algebra.recurrences import ONES, Register
 from ..passes.links import in_order
-from .sorts import Sorts
+from .sorts import Sort, Sorts
 from .template import ZEROS, Template, Watch
 
-Rows = list[dict[str, Any]]
-"""The fields of some records."""
+Row = dict[str, Any]
+"""The fields of a record."""
+Rows = list[Row]
 UNRANKED = -1e9
 """Plus its depth, when a member whose outputs hold switches is looked at. Others come at -1."""
 
 
 class BatchPlan(NamedTuple):
-    sort: int
+    sort_number: int
+    sort: Sort
     template: Template
     leaves: Indices
     depths: dict[str, int]
@@ -42,18 +46,20 @@ class BatchPlan(NamedTuple):
     """The lanes that it has room for."""
     is_population: bool
 
+    def depth_after(self, inputs: Iterable[str]) -> int:
+        """Of what reads these inputs."""
+        return 1 + max((self.depths[name] for name in inputs), default=-1)
+
 
 def input_depths(sorts: Sorts) -> Indices:
     """By port. Raises for an algebraic loop."""
     wiring, reads = sorts.wiring, {}
     for sort in sorts.sorts:
-        model, linked = sort.member.aggregate, sort.ends.linked
-        names, firsts = [*model.outputs, *model.inputs], wiring.flat.first_ports[sort.leaves]
-        for name in linked.outputs:
-            passed = [x for x in sort.ends.passed_on(name) if not x.endswith(COUNT)]
-            read = [names.index(x, len(model.outputs)) for x in passed]
+        firsts = wiring.flat.first_ports[sort.leaves]
+        for name in sort.ends.linked.outputs:
+            read = [sort.input(x) for x in sort.ends.passed_on(name) if not x.endswith(COUNT)]
             for first in firsts.tolist() if read else ():
-                reads[first + names.index(name)] = [first + number for number in read]
+                reads[first + sort.output(name)] = [first + number for number in read]
     passing = sorts.links.taken(np.isin(sorts.links.origins, list(reads)))
     needs: dict[int, list[int]] = {}
     for origin, target in zip(passing.origins.tolist(), passing.targets.tolist(), strict=True):
@@ -71,10 +77,10 @@ def plan_groups(
     wiring, depths = sorts.wiring, input_depths(sorts)
     batches: dict[int, list[BatchPlan]] = {}
     for k, template in templates.items():
-        leaves, model = sorts.sorts[k].leaves, sorts.sorts[k].member.aggregate
-        leaves = leaves[heads[leaves] >= 0]
+        sort = sorts.sorts[k]
+        leaves = sort.leaves[heads[sort.leaves] >= 0]
         inputs = [name for name in template.inputs if not name.endswith(COUNT)]
-        contacts = [len(model.outputs) + [*model.inputs].index(x) for x in inputs]
+        contacts = [*map(sort.input, inputs)]
         ports = np.add.outer(wiring.flat.first_ports[leaves], np.array(contacts, np.int64))
         crowds = np.where(np.isin(leaves, list(wiring.flat.level.populations)), leaves, -1)
         keys = np.column_stack([heads[leaves], crowds, depths[ports]])
@@ -82,7 +88,7 @@ def plan_groups(
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1):
             head, crowd, *own = keys[rows[0]].tolist()
             deep = dict.fromkeys(template.inputs, -1) | dict(zip(inputs, own, strict=True))
-            batch = BatchPlan(k, template, leaves[rows], deep, {}, len(rows), crowd >= 0)
+            batch = BatchPlan(k, sort, template, leaves[rows], deep, {}, len(rows), crowd >= 0)
             batches.setdefault(head, []).append(batch)
     shared = _Shared(sorts, templates, compiled)
     return [GroupPlan(shared, own) for _, own in sorted(batches.items())]
@@ -135,7 +141,7 @@ class GroupPlan:
         self.is_opaque = any(template.is_opaque for template in templates)
         self._allot()
         self.sources: list[Indices] = []
-        self.weights: list[Any] = []
+        self.weights: list[Numbers] = []
         self.counts: list[Indices] = []
         """Of the links into each input, in each lane."""
         self._n_sums = 0
@@ -143,7 +149,7 @@ class GroupPlan:
         self.curves: Rows = []
         self.batch_rows = [self._batch(shared, k, batch) for k, batch in enumerate(batches)]
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> GroupPlan:
+    def __deepcopy__(self, memo: dict[int, object]) -> GroupPlan:
         return self  # no run changes it
 
     def resized(self, number: int, size: int) -> GroupPlan:
@@ -159,7 +165,7 @@ class GroupPlan:
     def _allot(self) -> None:
         self.size = 0
 
-        def allot(chosen: Any) -> int:
+        def allot(chosen: Callable[[Template], Iterable[Register]]) -> int:
             for batch in self.batches:
                 for register in chosen(batch.template):
                     if register not in batch.places:
@@ -185,9 +191,8 @@ class GroupPlan:
         """The operations that give the outputs, inputs and rates, and those for the guards."""
         wiring, turns, watches = shared.wiring, [], []
         for batch in self.batches:
-            model = shared.sorts.sorts[batch.sort].member.aggregate
             for name, register in batch.template.outputs.items():
-                ports = wiring.flat.first_ports[batch.leaves] + [*model.outputs].index(name)
+                ports = wiring.flat.first_ports[batch.leaves] + batch.sort.output(name)
                 shared.places[ports] = batch.places[register] + np.arange(len(ports))
         for number, batch in enumerate(self.batches):
             turns += self._gather(shared, number) if batch.is_population else []
@@ -202,22 +207,21 @@ class GroupPlan:
                         self._operation(SLOPE, number, slope, 0, places[Register(leaf, True)])
                     )
             for k, stage in enumerate(template.phases[:-2]):
-                depth = 1 + max((batch.depths[name] for name in stage.inputs), default=-1)
-                turns.append(((depth, 0), self._stage(number, k)))
+                turns.append(((batch.depth_after(stage.inputs), 0), self._stage(number, k)))
             watches += self._stage(number, len(template.phases) - 2)
         return [row for _, rows in sorted(turns, key=lambda x: x[0]) for row in rows], watches
 
     def _gather(self, shared: _Shared, number: int) -> list[tuple[tuple[int, int], Rows]]:
         """Each total, with its turn: after the stage that makes its output, and before the sums."""
         batch, first_ports = self.batches[number], shared.wiring.flat.first_ports
-        sort, leaf, size = shared.sorts.sorts[batch.sort], batch.leaves[0], self._totals
+        sort, leaf, size = batch.sort, batch.leaves[0], self._totals
         # The keeper's own count lags by a round, so links read this one in place of its output.
         shared.places[first_ports[leaf - 1] + 1] = size
         turns = [((-1, 0), [self._operation(GATHER, number, size, 0, self.ones)])]
         for total, (name, register) in enumerate(batch.template.outputs.items(), size + 1):
-            port = first_ports[leaf] + [*sort.member.aggregate.outputs].index(name)
+            port = first_ports[leaf] + sort.output(name)
             shared.places[port], shared.tallies[port] = total, size
-            depth = 1 + max((batch.depths[x] for x in sort.ends.passed_on(name)), default=-1)
+            depth = batch.depth_after(sort.ends.passed_on(name))
             row = self._operation(GATHER, number, total, 0, batch.places[register])
             turns.append(((depth, 1), [row]))
         self._totals += len(turns)
@@ -225,9 +229,7 @@ class GroupPlan:
 
     def _sum(self, shared: _Shared, number: int, name: str) -> Rows:
         batch = self.batches[number]
-        model = shared.sorts.sorts[batch.sort].member.aggregate
-        ports = shared.wiring.flat.first_ports[batch.leaves] + len(model.outputs)
-        ports += [*model.inputs].index(name.removesuffix(COUNT))
+        ports = shared.wiring.flat.first_ports[batch.leaves] + batch.sort.input(name)
         firsts, counts = shared.starts[ports], shared.starts[ports + 1] - shared.starts[ports]
         rows = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
         is_shared = batch.is_population or shared.are_alike(rows, counts)
@@ -244,9 +246,7 @@ class GroupPlan:
         copies = [self._operation(COPY, number, batch.places[register])] * is_shared
         return [total | {"count": len(counts), "batch": -1}, *copies]
 
-    def _operation(
-        self, sort: int, number: int, target: int, left: int = 0, right: int = 0
-    ) -> dict[str, Any]:
+    def _operation(self, sort: int, number: int, target: int, left: int = 0, right: int = 0) -> Row:
         lanes = {"batch": number, "count": self.batches[number].size}
         places = {"target": target, "left": left, "right": right}
         return {"sort": sort, **lanes, **places, "factor": 1.0, "adds": False}
@@ -266,8 +266,8 @@ class GroupPlan:
         flags = dict.fromkeys(("is_state", "is_guard", "is_pulse", "is_root"), False)
         self.curves.append(fields | flags | {"count": batch.size, "flag": 0} | more)
 
-    def _batch(self, shared: _Shared, number: int, batch: BatchPlan) -> dict[str, Any]:
-        template, places, ends = batch.template, batch.places, shared.sorts.sorts[batch.sort].ends
+    def _batch(self, shared: _Shared, number: int, batch: BatchPlan) -> Row:
+        template, places, ends = batch.template, batch.places, batch.sort.ends
         first_guard, slots = len(self.curves), template.cells.slots
         for watch, flag in zip(template.guards, template.flags, strict=True):
             self._curve(batch, watch, is_guard=True, flag=places[flag])
@@ -301,7 +301,7 @@ class GroupPlan:
         cells[[feed["cell"] for feed in feeds]] = -1
         selectors = [surface.selector for surface in ends.surfaces]
         switching = [
-            1 + max((batch.depths[each] for each in ends.passed_on(name)), default=-1)
+            batch.depth_after(ends.passed_on(name))
             for name, value in ends.shown.items()
             if value.has(*selectors)
         ]
@@ -315,8 +315,8 @@ class GroupPlan:
             "n_cells": len(cells),
             "feeds": feeds,
             "n_feeds": len(feeds),
-            "ranks": shared.ranks[batch.sort],
-            "spreads": shared.spreads[batch.sort],
+            "ranks": shared.ranks[batch.sort_number],
+            "spreads": shared.spreads[batch.sort_number],
             "first_guard": first_guard,
             "sizes_stage": len(template.phases) - 1,
             "turn": UNRANKED + min(switching) if switching else -1.0,

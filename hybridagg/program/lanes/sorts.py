@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...model.contacts import COUNT
 from ...model.symbols import t
 from ...structure.levels import Indices
 from ...structure.wiring import Wiring
-from ..form.actions import Remove
+from ..form.actions import REMOVE
 from ..form.flows import Method
 from ..form.form import Form, Rule
 from ..form.parts import reach
@@ -23,7 +23,9 @@ from ..passes.lowering import Recipe, lower
 from ..passes.member import Participant, flowing_states
 from ..passes.sensitivities import Differentiation
 
-Graph = dict[Any, list[Any]]
+Quantity = tuple[Any, ...]
+"""A sort's number and one of its cells or names; and then "rate", if it is the rate of that."""
+Graph = dict[Quantity, list[Quantity]]
 
 
 class Sort(NamedTuple):
@@ -35,8 +37,15 @@ class Sort(NamedTuple):
     member: Participant
     ends: Ends
 
+    def output(self, name: str) -> int:
+        """Its place among the ports of a leaf."""
+        return self.member.outputs[name]
 
-def _reach(graph: Graph, start: Iterable[Hashable]) -> set[Any]:
+    def input(self, name: str) -> int:
+        return len(self.member.outputs) + self.member.inputs[name.removesuffix(COUNT)]
+
+
+def _reach(graph: Graph, start: Iterable[Quantity]) -> set[Quantity]:
     return reach(start, lambda node: graph.get(node, ()))
 
 
@@ -92,16 +101,16 @@ class Sorts:
         self._affects = self._graph()
         self._read = [_read_by_rules(sort) for sort in self.sorts]
 
-    def _moving(self) -> set[Hashable]:
+    def _moving(self) -> set[Quantity]:
         """By sort and name, all that can change between jumps."""
         graph: Graph = {}
         for i, output, j, contact in self.joins:
             for symbol in self._models[i].outputs[output].value.free_symbols:
-                graph.setdefault(t if symbol is t else (i, symbol.name), []).append((j, contact))
+                graph.setdefault((t,) if symbol is t else (i, symbol.name), []).append((j, contact))
         flowing = [(k, x.name) for k, each in enumerate(self._models) for x in flowing_states(each)]
-        return _reach(graph, [t, *flowing])
+        return _reach(graph, [(t,), *flowing])
 
-    def _slope(self, k: int, cell: sympy.Symbol) -> Hashable:
+    def _slope(self, k: int, cell: sympy.Symbol) -> Quantity:
         cells = [own for own in self.sorts[k].ends.inputs.values() if cell in own[:-1]]
         return (k, cells[0][cells[0].index(cell) + 1]) if cells else (k, cell, "rate")
 
@@ -122,7 +131,7 @@ class Sorts:
     def spread(self, k: int, rule: Rule) -> int:
         """How far a firing reaches, as one of the levels in `conventions`."""
         sort, reached = self.sorts[k], _reach(self._affects, [(k, x) for x in rule.writes])
-        if Remove() in rule.actions:
+        if REMOVE in rule.actions:
             return self.turnover
         cells = [node for node in reached if len(node) == 2]
         if any(cell in self.sorts[j].ends.notices for j, cell in cells):
@@ -132,7 +141,7 @@ class Sorts:
         turns = len(reached) > len(rule.writes) or not rule.writes.isdisjoint(sort.form.rates)
         return TURNS * turns
 
-    def _comes_back(self, k: int, cell: sympy.Symbol) -> set[Any]:
+    def _comes_back(self, k: int, cell: sympy.Symbol) -> set[Quantity]:
         """What a jump of a cell may change in the same instance, by way of links.
 
         That takes two links, or one that leads from an instance to itself.
@@ -147,7 +156,7 @@ class Sorts:
     def needs_one_form(self, k: int) -> bool:
         """Noise and `ha.past` do, and so does sliding that involves a link."""
         form, ends = self.sorts[k].form, self.sorts[k].ends
-        fed = {cell for cells in ends.inputs.values() for cell in cells}
+        fed = ends.cells
         for surface in [each for each in ends.surfaces if each.jumps]:
             reached = self._comes_back(k, surface.selector)
             read = surface.residual.free_symbols
@@ -163,8 +172,7 @@ class Sorts:
         """Whether some state's rate depends on that state, by whatever way."""
         graph = {node: list(onward) for node, onward in self._affects.items()}
         for k, sort in enumerate(self.sorts):
-            fed = {cell for cells in sort.ends.inputs.values() for cell in cells}
-            for state in sort.form.rates.keys() - fed:
+            for state in sort.form.rates.keys() - sort.ends.cells:
                 graph.setdefault((k, state, "rate"), []).append((k, state))
         try:
             graphlib.TopologicalSorter(graph).prepare()

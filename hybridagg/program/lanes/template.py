@@ -17,7 +17,7 @@ from ..algebra.step_rule import may_have_long_gaps
 from ..codegen.lanes import write_stages
 from ..codegen.writer import Writer
 from ..form.cells import Regime
-from ..form.flows import Flow, Method
+from ..form.flows import Method, RegimeFlow
 from ..form.form import Form
 from ..form.relevance import Relevance
 from ..kind import Kind
@@ -59,7 +59,9 @@ class Template(Kind):
     def _write_flow(self, out: Writer) -> None:
         self.terms, ends, method = ORDER + 1, self.ends, self.method
         cells, guards = self.cells, list(self.conditions.guards.values())
-        self.flow = flow = Flow(cells, self.conditions, Regime(True, {}), method, compiled=False)
+        self.flow = flow = RegimeFlow(
+            cells, self.conditions, Regime(True, {}), method, compiled=False
+        )
         self.inputs = {name: [cells.leaves[x] for x in own] for name, own in ends.inputs.items()}
         fed = {leaf for leaves in self.inputs.values() for leaf in leaves}
         self.recurrences = series = Recurrences(flow.rates)

@@ -24,6 +24,9 @@ from .diffusion import REACH, ZERO, NoiseStep, Point, probe
 
 FAR = 1e100
 """Stands for infinity, and can still be squared."""
+UNLIKELY = 15
+"""A bridge meets zero with the chance exp(-2 ab / variance), where a and b are its ends. Beyond
+this ratio that is under 1e-13, and the logarithm can be spared."""
 REFINEMENTS = 12
 """Of a point on a curved boundary, by the secant method."""
 
@@ -218,7 +221,7 @@ class Encounter:
         code.set(before, side * gauge.level)
         code.set(after, side * gauge.at(step.free | step.outside(1)))
         code.set(self.variance, gauge.variance)
-        with code.only_if(below(before * after, 30 * self.variance)):
+        with code.only_if(below(before * after, 2 * UNLIKELY * self.variance)):
             code.set(self.variance, self._variance(gauge))
         for w, cell in self.spreads.items():
             code.set(cell, side * gauge.spreads.get(w, 0) if gauge.noisy else 0)
@@ -237,8 +240,7 @@ class Encounter:
         for k, (rule, _) in enumerate(boundary.walls):
             with code.only_if(sympy.Eq(holder, k)):
                 self._reflect(rule, gauge, side)
-        # Below the first bound lies a chance of under 1e-13, which spares the logarithm.
-        may_hit = below(0, self.sign) & ~below(15 * self.variance, before * after)
+        may_hit = below(0, self.sign) & ~below(UNLIKELY * self.variance, before * after)
         hits = ~below(-sympy.log(self.chance) * self.variance / 2, before * after)
         with code.only_if(may_hit), code.only_if(hits):
             code.set(self.heading, -side)

@@ -44,6 +44,10 @@ class Ends:
         self.notices: dict[ModelSymbol, tuple[Rule, ModelSymbol]] = {}
         """For a cell whose jumps must be noticed at once: a rule that copies it from another."""
 
+    @property
+    def cells(self) -> set[ModelSymbol]:
+        return {cell for cells in self.inputs.values() for cell in cells}
+
     def open(self, member: Participant) -> None:
         self.member, self.form = member, member.form
         for name in self.linked.inputs:
@@ -86,7 +90,7 @@ class Ends:
 
     def _delay_start(self) -> None:
         """Inputs have their values only once the switches of all their senders are settled."""
-        form, cells = self.form, [cell for cells in self.inputs.values() for cell in cells]
+        form, cells = self.form, self.cells
         crossings = [rule for rule in form.rules if rule.crossing and rule.crossing[0].has(*cells)]
         actions = form.start + form.upkeep
         if crossings or any(not action.reads.isdisjoint(cells) for action in actions):

@@ -10,7 +10,7 @@ import sympy
 from ...model.events import After, At, AtRate, Becomes, Crossing, Event, Every, On, OnZeno, When
 from ...model.symbols import t
 from ...model.sympy_internals import Boolean
-from ..form.actions import Action, DeclineZeno, Remove, SetDue, Stop
+from ..form.actions import DECLINE_ZENO, REMOVE, Action, SetDue, Stop
 from ..form.draws import Stream
 from ..form.form import FIRST, Rule
 from ..form.leaves import NOW, Signal
@@ -58,7 +58,7 @@ class Events:
         self.form.rules += self.scripts.senders
         if self.leaving is not None:  # after the signals of a script, and before any other event
             is_due = sympy.Eq(self.leaving, 1)
-            self.form.rules.append(Rule("", condition=is_due, priority=FIRST, actions=[Remove()]))
+            self.form.rules.append(Rule("", condition=is_due, priority=FIRST, actions=[REMOVE]))
         self.form.rules += self.rules
 
     def _rules(self, event: Event) -> list[Rule]:
@@ -161,7 +161,7 @@ class Events:
             timer = self.form.timer()
             self.form.zeno_timers.append(timer)
             limits = sorted(self.limits, key=lambda rule: -rule.priority)
-            declined = limits[0].internal(actions=[DeclineZeno()])
+            declined = limits[0].internal(actions=[DECLINE_ZENO])
             for rule in [*limits, declined]:
                 rule.timer, rule.priority = timer, FIRST
                 rule.actions.insert(0, SetDue(timer))

@@ -12,10 +12,9 @@ import sympy
 
 from ...conventions import MARK
 from ...errors import ModelError
-from ...model.past import CONSTANT
-from ...model.symbols import ModelSymbol
+from ...model.symbols import CONSTANT, ModelSymbol, roles_in
 from ..form.form import Form, Rule
-from ..form.lags import Tap
+from ..form.lags import TapSpec
 from ..form.leaves import Either
 
 
@@ -23,8 +22,7 @@ def check_lags(form: Form, name: str) -> None:
     """It also has each lag's rule name its taps, so that the rates which read them jump."""
     taps = {cell for lag in form.lags for cell in lag.rule.touches}
     for lag in form.lags:
-        is_constant = all(symbol.role in CONSTANT for symbol in lag.delay.free_symbols)
-        if not (is_constant and taps.isdisjoint(lag.taps)):
+        if not (roles_in(lag.delay) <= CONSTANT and taps.isdisjoint(lag.taps)):
             raise ModelError(
                 f"{name!r} has an ha.past whose delay varies, or that holds another ha.past, and "
                 "those have no sensitivities. Compare runs with ha.sweep instead."
@@ -54,7 +52,7 @@ class LagSlopes:
                 own = lag.tap(form, companions[source], bool(slopes)) if source in companions else 0
                 self.slopes[cell] = own - longer * rates.get(cell, 0)
                 form.recorded.update(self.slopes[cell].free_symbols)
-            lag.taps[kept] = Tap(form.cell(), [], is_ahead=True)
+            lag.taps[kept] = TapSpec(form.cell(), [], is_ahead=True)
             self.shifts[lag.rule.timer] = lag.taps[kept].cell + longer
 
     def keep_shift(self, rule: Rule, shift: sympy.Expr) -> None:

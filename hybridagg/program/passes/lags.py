@@ -15,11 +15,11 @@ import sympy
 
 from ...conventions import AWAITED, LONGEST, LOW, MARK, REMEMBER, TARGET
 from ...errors import ModelError
-from ...model.past import CONSTANT, Past
-from ...model.symbols import ModelSymbol, t
-from ..form.actions import Assign, Fail, SetDue
+from ...model.past import Past
+from ...model.symbols import CONSTANT, ModelSymbol, roles_in, t
+from ..form.actions import Assign, Fail, Serve, SetDue
 from ..form.form import FIRST, Form, Rule
-from ..form.lags import Lag, Recall
+from ..form.lags import LagSpec
 from ..form.leaves import ELAPSED, T0, Residue
 from ..form.parts import reach, symbols_in
 from .member import Participant, flowing_states
@@ -30,7 +30,7 @@ class Lags:
     """Takes `Past` out of the members' formulas, from when it is made."""
 
     def __init__(self, form: Form, members: list[Participant]) -> None:
-        self.form, self._by_delay = form, dict[sympy.Expr, Lag]()
+        self.form, self._by_delay = form, dict[sympy.Expr, LagSpec]()
         self.members = members
         for member in members:
             member.recall = self._lower
@@ -57,12 +57,12 @@ class Lags:
             earlier = expr.xreplace(then | {t: form.cell(T0)}) if expr.has(t) else value
         return sympy.Piecewise((earlier, lag.early > 0), (value, True))
 
-    def _new_lag(self, delay: sympy.Expr, member: int) -> Lag:
+    def _new_lag(self, delay: sympy.Expr, member: int) -> LagSpec:
         form, timer = self.form, self.form.timer()
         rule = Rule("past", timer=timer, priority=FIRST, member=member)
         cells = [form.cell() for _ in range(LOW + 1)]
-        lag = Lag(delay, rule, form.n_queues, form.cell(), form.cell(1), cells)
-        rule.calls, rule.actions = [Recall(len(form.lags))], [SetDue(timer)]
+        lag = LagSpec(delay, rule, form.n_queues, form.cell(), form.cell(1), cells)
+        rule.calls, rule.actions = [Serve("recall", len(form.lags))], [SetDue(timer)]
         rule.touches.add(lag.early)
         form.n_queues += 1
         form.lags.append(lag)
@@ -105,9 +105,9 @@ class Lags:
                     rule.jump |= {lag.cells[TARGET]: sympy.S.NegativeOne}
                     rule.actions += [*renewal, SetDue(lag.rule.timer or 0, ELAPSED)]
             self._mark_breaks(lag)
-        form.start += [Recall(REMEMBER)] * bool(form.lags)
+        form.start += [Serve("recall", REMEMBER)] * bool(form.lags)
 
-    def _mark_breaks(self, lag: Lag) -> None:
+    def _mark_breaks(self, lag: LagSpec) -> None:
         """A break has the order of the lowest derivative that may jump in a cell that is tapped."""
         form, mark = self.form, lag.cells[MARK]
         known = reach(lag.taps, lambda x: symbols_in(form.rates.get(x, sympy.S.Zero)))
@@ -120,7 +120,7 @@ class Lags:
 
 def _bound(delay: sympy.Expr, is_whole: bool = True) -> sympy.Expr:
     """On its size throughout a run, which may be infinite. Older history can be forgotten."""
-    if all(symbol.role in CONSTANT for symbol in delay.free_symbols):
+    if roles_in(delay) <= CONSTANT:
         return abs(delay)
     if isinstance(delay, sympy.sin | sympy.cos | sympy.tanh | sympy.sign | sympy.Heaviside):
         return sympy.S.One
@@ -130,7 +130,8 @@ def _bound(delay: sympy.Expr, is_whole: bool = True) -> sympy.Expr:
         return sympy.Max(*(_bound(value, is_whole) for value, _ in delay.args))
     if isinstance(delay, sympy.Min) and is_whole:  # none of its arguments is negative
         return sympy.Min(*map(_bound, delay.args))
-    if delay.is_Add or delay.is_Mul or (delay.is_Pow and delay.exp.is_positive):
+    grows = delay.is_Pow and delay.exp.is_positive and roles_in(delay.exp) <= CONSTANT
+    if delay.is_Add or delay.is_Mul or grows:
         parts = [_bound(part, False) for part in delay.args]
         return sympy.oo if any(part.has(sympy.oo) for part in parts) else delay.func(*parts)
     return sympy.oo

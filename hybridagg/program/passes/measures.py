@@ -10,23 +10,11 @@ from ...errors import ModelError
 from ...model.contacts import OutputField
 from ...model.measures import Measure, Named, Quantile, Statistic
 from ...model.symbols import ModelSymbol, t
-from ..form.actions import (
-    Assign,
-    SetDue,
-    SetExactly,
-)
+from ..form.actions import Assign, SetDue, SetExactly
 from ..form.form import FIRST, Rule
-from ..form.leaves import (
-    ELAPSED,
-    T0,
-    UNTIL,
-    WARMUP,
-    Either,
-    Outgoing,
-    Summary,
-    Tally,
-)
+from ..form.leaves import ELAPSED, T0, UNTIL, WARMUP, Either, Leaf, Outgoing, Summary, Tallied
 from ..form.operations import is_root
+from ..form.steps import Least, Most
 from .member import Participant
 from .noise import Noise
 from .switches import Switches
@@ -76,8 +64,7 @@ class _MeasureCells:
         formulas = member.formula(sympy.Tuple(what, weight, 0 if by is None else by))
         sent = {x: Outgoing(member.place(x.output, x.field)) for x in formulas.atoms(OutputField)}
         x, weight, group = formulas.xreplace(sent)
-        port = -1 if output is None else list(member.aggregate.outputs).index(output.name)
-        port += member.first_output
+        port = -1 if output is None else member.outputs[output.name]
 
         def total(value: sympy.Expr, stat: str = "sum") -> sympy.Expr:
             if output is None:
@@ -93,7 +80,7 @@ class _MeasureCells:
         self.form.n_queues += 2  # the second takes the results
         if output is not None and (stat != "rate" or group.has(Outgoing)):
             counted = Either(self.began <= ELAPSED, weight, 0)
-            tally = Tally(table, _code(stat), group, x, counted)
+            tally = Tallied(table, _code(stat), group, x, counted)
             self.form.tallies.setdefault(port, {})[self.form.cell()] = tally
             pending = 0, 0, 0
         elif stat == "rate":  # in the time that each class has lasted
@@ -155,7 +142,7 @@ class _MeasureCells:
             before = self._cell()
             marks[before] = Either(weight > 0, x, before)
             x = Either(weight > 0, (x - before) / weight, 0)
-        marks[self.form.cell()] = Tally(table, _code(stat), group, x, weight)
+        marks[self.form.cell()] = Tallied(table, _code(stat), group, x, weight)
         self.form.joint_jumps.append((ends, marks))
         return group, x, weight
 
@@ -189,38 +176,29 @@ class _MeasureCells:
     def _over_time(self, name: str, expr: sympy.Expr, stat: str, is_condition: bool) -> sympy.Expr:
         if stat == "rate":
             return (expr - self._cell(expr)) / self.span
-        if self.noise and self.noise.reaches(expr):
-            return self._with_noise(self.noise, name, expr, stat)
-        smooth = self.switches.rewrite(
-            expr, name, self.member.number, is_condition or stat in ("min", "max")
-        )
-        if stat in ("min", "max"):
-            return self._extreme(name, smooth, sympy.Min if stat == "min" else sympy.Max)
-        if stat == "variance":
-            deviation = smooth - self._cell(smooth)  # keeps the two moments from cancelling
-            return (
-                self._integral(deviation**2) / self.span
-                - (self._integral(deviation) / self.span) ** 2
-            )
-        return self._integral(smooth) / (self.span if stat == "mean" else 1)
+        noise = self.noise if self.noise and self.noise.reaches(expr) else None
+        is_literal = is_condition or stat in ("min", "max") or noise is not None
 
-    def _with_noise(self, noise: Noise, name: str, expr: sympy.Expr, stat: str) -> sympy.Expr:
-        """Its steps measure the time in which noise is on, and the flow the rest."""
-
-        def calm(formula: sympy.Expr) -> sympy.Expr:
-            return self.switches.rewrite(formula, name, self.member.number, True)
+        def smooth(formula: sympy.Expr) -> sympy.Expr:
+            return self.switches.rewrite(formula, name, self.member.number, is_literal)
 
         def integral(formula: sympy.Expr) -> sympy.Expr:
+            """The steps of noise measure the time in which that is on, and the flow the rest."""
+            if noise is None:
+                return self._integral(formula)
             total = noise.integral(formula)
-            return total - self._cell(total) + self._integral(calm(noise.while_calm(formula)))
+            return total - self._cell(total) + self._integral(smooth(noise.while_calm(formula)))
 
+        expr = expr if noise else smooth(expr)
         if stat in ("min", "max"):
-            sign, best_of = (1, sympy.Min) if stat == "min" else (-1, sympy.Max)
+            sign, best_of = (1, Least) if stat == "min" else (-1, Most)
+            if noise is None:
+                return self._extreme(name, expr, best_of, sign)
             least = noise.minimum(sign * expr)
             self.reset.jump[least] = self.form.states[least]
-            return best_of(sign * least, self._extreme(name, calm(expr), best_of), evaluate=False)
+            return best_of(sign * least, self._extreme(name, smooth(expr), best_of, sign))
         if stat == "variance":
-            deviation = expr - self._cell(expr)
+            deviation = expr - self._cell(expr)  # keeps the two moments from cancelling
             return integral(deviation**2) / self.span - (integral(deviation) / self.span) ** 2
         return integral(expr) / (self.span if stat == "mean" else 1)
 
@@ -229,7 +207,7 @@ class _MeasureCells:
         form = self.form
         if form.moves(expr) or self.switches.may_slide(expr):
             total = form.cell()
-            form.rates[total], form.flowing[total] = expr, sympy.true
+            form.flow(total, expr)
             form.purposes[total] = "the formula of a measure", self.member.number
             return total - self._cell(total)
         total, since = self._cell(), self._cell(ELAPSED)
@@ -237,12 +215,11 @@ class _MeasureCells:
         form.joint_jumps.append((expr.free_symbols, {total: so_far, since: ELAPSED}))
         return so_far
 
-    def _extreme(self, name: str, expr: sympy.Expr, best_of: type) -> sympy.Expr:
+    def _extreme(self, name: str, expr: sympy.Expr, best_of: type[Leaf], sign: int) -> sympy.Expr:
         """A value that is held for no time, between two jumps of one instant, does not count."""
         form = self.form
-        worst = 1e308 if best_of is sympy.Min else -1e308
-        best, since, first = self._cell(worst), self._cell(ELAPSED), form.cell()
-        so_far = best_of(best, first, expr, evaluate=False)
+        best, since, first = self._cell(sign * 1e308), self._cell(ELAPSED), form.cell()
+        so_far = best_of(best, first, expr)
         update = {best: sympy.Piecewise((so_far, since < ELAPSED), (best, True)), since: ELAPSED}
         slope = form.derivative(expr)
         form.joint_jumps.append((expr.free_symbols | slope.free_symbols, update))
@@ -258,17 +235,7 @@ class _MeasureCells:
             factors = sympy.Mul.make_args(sympy.together(slope))
             slope = sympy.Mul(*(factor for factor in factors if not is_root(factor)))
         if form.moves(slope):
-            turn = (
-                self.switches.rewrite(slope, name, self.member.number, True),
-                1 if best_of is sympy.Min else -1,
-            )
-            form.rules.append(
-                Rule(
-                    name,
-                    crossing=turn,
-                    jump={best: so_far},
-                    priority=FIRST,
-                    member=self.member.number,
-                )
-            )
+            turn = self.switches.rewrite(slope, name, self.member.number, True), sign
+            form.rules.append(self.reset.internal(crossing=turn, jump={best: so_far}))
+            form.rules[-1].label = name
         return so_far

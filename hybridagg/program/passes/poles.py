@@ -28,7 +28,7 @@ def track_poles(form: Form) -> None:
     for distance in sorted(sums, key=sympy.default_sort_key):
         cell = form.cell(Snapped(distance))
         form.rates.update({x: rate.xreplace({distance: cell}) for x, rate in form.rates.items()})
-        form.rates[cell], form.flowing[cell] = form.derivative(distance), sympy.true
+        form.flow(cell, form.derivative(distance))
         form.meanings[cell] = distance
         for rule in form.rules:
             if not turning.isdisjoint(rule.writes):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import sympy
 
 from ...model.relays import Relay
-from ..algebra.graph import AGGREGATE, WORLD, integer, invoke, read
-from ..form.actions import Action, Statement
+from ..algebra.graph import AGGREGATE, WORLD, integer, invoke
+from ..form.actions import Action, Statement, outgoing
 from ..form.leaves import Residue, Translate
 from .member import Participant
 from .sensitivities import Differentiation
@@ -22,10 +22,9 @@ class EmitLater(Action):
     low: sympy.Expr
 
     def effects(self, value: Translate) -> list[Statement]:
-        fields = [Statement(value(each), read("outgoing", j)) for j, each in enumerate(self.values)]
         wait = value(self.delay), value(self.low)
         call = invoke("emit_later", WORLD, AGGREGATE, integer(self.output), *wait)
-        return [*fields, Statement(call)]
+        return [*outgoing(map(value, self.values)), Statement(call)]
 
 
 def date_ahead(member: Participant, differentiation: Differentiation) -> None:

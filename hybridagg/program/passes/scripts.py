@@ -7,7 +7,7 @@ from collections.abc import Callable
 import sympy
 
 from ...model.contacts import Input
-from ..form.actions import Perform
+from ..form.actions import Serve
 from ..form.form import FIRST, Rule, Script
 from .member import Participant
 
@@ -26,7 +26,7 @@ class Scripts:
         member, form = self.member, self.member.form
         self._first = self._first or self._open(rule)
         fields = () if signal is None else member.carried(signal.fields)
-        rule.actions.append(Perform(len(form.scripts)))
+        rule.actions.append(Serve("perform", len(form.scripts)))
         form.scripts.append(self._first._replace(function=function, signal=fields))
         rule.touches |= {member.own[state] for state in member.aggregate.states}
         rule.touches |= {self._first.sending, *[member.mode] * bool(member.aggregate.mode_names)}
@@ -41,7 +41,7 @@ class Scripts:
         sending, entered = form.cell(-1), form.cell()
         width = max((len(fields) for _, fields in outputs.values()), default=0)
         values = [form.cell() for _ in range(width)]
-        fetch = Perform(len(form.scripts))
+        fetch = Serve("perform", len(form.scripts))
         form.scripts.append(Script(None, member.number, (), outputs, sending, values, entered))
         self.entered = sympy.Eq(entered, 1)
         for number, fields in outputs.values():

@@ -11,6 +11,7 @@ import sympy
 
 from ...model.contacts import ROW, Part, Search
 from ...model.queues import Queue
+from ...model.symbols import CONSTANT, roles_in
 from ..form.actions import OnQueue
 from ..form.form import Scan
 from ..form.leaves import Column, Either, Leaf, Scanned, Stored
@@ -32,8 +33,7 @@ class SearchedQueue:
         self.orders: dict[Search, int] = {}
         self.first_field = 0
         for search in dict.fromkeys([FRONT, *queue.searches]):
-            roles = {symbol.role for symbol in search.formulas.free_symbols}
-            if search.verb != "sum" and roles <= {"each", "parameter", "shared"}:
+            if search.verb != "sum" and roles_in(search.formulas) <= {"each", *CONSTANT}:
                 self.orders[search] = self.first_field
                 self.first_field += HEAP + search.is_partial + len(search.values) + n_keys + 1
         self.width = self.first_field + len(member.carried(queue.fields))

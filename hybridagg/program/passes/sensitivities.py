@@ -19,15 +19,7 @@ import sympy
 from ...errors import ModelError
 from ...model.symbols import ModelSymbol, New, t
 from ...model.sympy_internals import Boolean
-from ..form.actions import (
-    Action,
-    Assign,
-    Fail,
-    Push,
-    SetDelay,
-    SetPhase,
-    SetTime,
-)
+from ..form.actions import Action, Assign, Fail, Push, SetDelay, SetPhase, SetTime
 from ..form.essentials import essentials
 from ..form.form import FIRST, Form, Rule
 from ..form.leaves import NOW, T0, Either, Signal, TimerDue

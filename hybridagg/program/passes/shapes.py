@@ -13,8 +13,7 @@ from ...model.held import Call
 from ..form.conditions import in_decimals
 from ..form.form import Form
 from ..form.operations import Clip
-from ..form.parts import symbols_in
-from ..form.zeros import varying
+from ..form.parts import symbols_in, varying
 
 Substitution = Callable[[sympy.Expr], sympy.Expr]
 

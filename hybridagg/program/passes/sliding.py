@@ -28,6 +28,8 @@ from .surfaces import Surface, Surfaces
 
 def add_sliding(form: Form, surfaces: Surfaces) -> None:
     speeds = _sticky_speeds(form, surfaces)
+    if not speeds:
+        return
     sliding = _Sliding(form, surfaces)
     drivers = {
         each: [
@@ -295,20 +297,19 @@ def _stop_on_arrival(form: Form, surface: Surface, speed: sympy.Expr) -> None:
     """Every arrival stops on the surface, and leaves it at once unless both sides push back."""
     selector, guard, side = surface.selector, GuardOf(surface.residual), Side(surface.residual)
     is_on, touched = sympy.Eq(OnBoundary(guard), 1), sympy.Ne(Came(guard), 0)
-    if _is_curved(form, surface) and not speed.has(Clip):
+    if not form.is_affine(surface.residual) and not speed.has(Clip):
         # It may have no other side, as 1 - cos(x) has not. Only a root lets the state stop anyway.
         touched &= sympy.Eq(Grazed(guard), 0)
-    is_wrong = (sympy.Ne(selector, side) | touched) & ~(sympy.Eq(selector, 0) & is_on)
+    is_wrong = (sympy.Ne(selector, side, evaluate=False) | touched) & ~(
+        sympy.Eq(selector, 0) & is_on
+    )
     surface.rule.urgent = surface.relevant & is_wrong
     surface.rule.jump = {selector: Either(is_on, 0, side)}
 
 
 def _stand_ins(surface: Surface) -> tuple[ModelSymbol, ...]:
     """For its weight, and for a number that is a half where the weight has no effect, else 0."""
-    cell = surface.selector
-    return tuple(
-        ModelSymbol(f"{cell.name} {x}", cell.owner, "internal") for x in ("weight", "idle")
-    )
+    return surface.stand_in("weight"), surface.stand_in("idle")
 
 
 def _are_parallel(first: Surface, second: Surface) -> bool:
@@ -325,15 +326,7 @@ def _rests(surface: Surface) -> Boolean:
     return sympy.Eq(surface.selector, 0) & surface.relevant
 
 
-def _moving(form: Form, surface: Surface) -> list[ModelSymbol]:
-    return [symbol for symbol in surface.residual.free_symbols if form.moves(symbol)]
-
-
-def _is_curved(form: Form, surface: Surface) -> bool:
-    return any(form.moves(surface.residual.diff(each)) for each in _moving(form, surface))
-
-
 def _pinned(form: Form, surface: Surface) -> ModelSymbol | None:
     """The state of which the surface is a level, if it is one."""
-    moving = _moving(form, surface)
-    return moving[0] if len(moving) == 1 and not _is_curved(form, surface) else None
+    moving = form.moving_in(surface.residual)
+    return moving.pop() if len(moving) == 1 and form.is_affine(surface.residual) else None

@@ -15,7 +15,7 @@ from ...model.sympy_internals import Boolean
 from ..form.conditions import canonical, comparisons, in_decimals, in_normal_form
 from ..form.form import Form, Rule
 from ..form.leaves import GuardOf, Leapt, NextLevel, Side
-from ..form.parts import find, symbols_in
+from ..form.parts import find, symbols_in, varying
 from .shapes import is_comparison, is_partial
 
 FEWEST_RUNGS = 4
@@ -41,9 +41,11 @@ class Surface:
     """Stands for the selector where sliding must not average its two sides."""
 
     def __post_init__(self) -> None:
-        self.literal = ModelSymbol(
-            self.selector.name + " as written", self.selector.owner, "internal"
-        )
+        self.literal = self.stand_in("as written")
+
+    def stand_in(self, purpose: str) -> ModelSymbol:
+        """A symbol of its own, which is no cell and must be replaced in the end."""
+        return ModelSymbol(f"{self.selector.name} {purpose}", self.selector.owner, "internal")
 
     def taking(self, side: int | sympy.Expr) -> dict[ModelSymbol, sympy.Expr]:
         return dict.fromkeys((self.selector, self.literal), sympy.S(side))
@@ -121,9 +123,7 @@ class Surfaces:
         """As a multiple of a moving value less a level that a run cannot change, with its sign."""
         terms = sympy.Add.make_args(in_decimals(residual))
         moving, steady = (sympy.Add(*each) for each in sympy.sift(terms, self.form.moves, True))
-        if moving == 0 or any(
-            each.role not in ("parameter", "shared") for each in steady.free_symbols
-        ):
+        if moving == 0 or varying(steady):
             return None
         value, sign = canonical(moving)
         return value, -sign * steady / moving.primitive()[0], sign
@@ -136,7 +136,9 @@ class Surfaces:
             self._finish_ladder(value, ladder, self.all[value - ladder.knot])
         for surface in self.all.values():
             side = Side(surface.residual)
-            surface.rule.urgent = surface.relevant & sympy.Ne(surface.selector, side)
+            surface.rule.urgent = surface.relevant & sympy.Ne(
+                surface.selector, side, evaluate=False
+            )
             surface.rule.jump, surface.rule.is_kink = {surface.selector: side}, not surface.jumps
 
     def _finish_ladder(self, value: sympy.Expr, ladder: _Ladder, surface: Surface) -> None:

@@ -112,10 +112,10 @@ class Switches:
         if isinstance(formula, sympy.Heaviside):
             side = self._side(u, when, True)
             return sympy.Piecewise((1, side > 0), (0, side < 0), (args[1], True))
-        if isinstance(formula, sympy.floor | sympy.ceiling):
-            return (
-                self._floor(u, when) if isinstance(formula, sympy.floor) else -self._floor(-u, when)
-            )
+        if isinstance(formula, sympy.floor):
+            return self._floor(u, when)
+        if isinstance(formula, sympy.ceiling):
+            return -self._floor(-u, when)
         if isinstance(formula, sympy.frac | sympy.Mod):
             period = args[1] if isinstance(formula, sympy.Mod) else 1
             return u - period * self._floor(u / period, when)
@@ -124,9 +124,8 @@ class Switches:
         if isinstance(formula, Call) and isinstance(u.value, Table):
             return self._table(u, args[1], when)
         # SymPy takes a power of each piece, and so may divide by a 0 that is never chosen.
-        return formula.func(*args).xreplace(
-            {} if formula.has(sympy.zoo) else {sympy.zoo: sympy.nan}
-        )
+        smooth = formula.func(*args)
+        return smooth if formula.has(sympy.zoo) else smooth.xreplace({sympy.zoo: sympy.nan})
 
     def _extreme(self, formula: sympy.Basic, pair: sympy.Tuple, when: Boolean) -> sympy.Expr:
         """A pole is brought out of the branch that it stands in, so that `_side` can clear it."""
@@ -341,7 +340,8 @@ class _Knots:
     def __init__(self, table: Table) -> None:
         xs, ys, gaps = table.xs, table.ys, np.diff(table.xs)
         slopes = np.concatenate([[0.0], np.diff(ys) / gaps, [0.0]])
-        low, high = np.append(-1e100, xs[1:] - 0.75 * gaps), np.append(xs[:-1] + 0.75 * gaps, 1e100)
+        reach = float(REACH) * gaps
+        low, high = np.append(-1e100, xs[1:] - reach), np.append(xs[:-1] + reach, 1e100)
         self.middles = xs[:-1] + gaps / 2
         self.columns = [xs, low, high, np.append(ys[0], ys[:-1]), ys, slopes[:-1], slopes[1:]]
 

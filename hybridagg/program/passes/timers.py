@@ -7,20 +7,10 @@ import math
 import sympy
 
 from ...model.draws import Draw
-from ..form.actions import (
-    Action,
-    SetDelay,
-    SetDue,
-    SetPhase,
-    SetTime,
-)
+from ..form.actions import Action, SetDelay, SetDue, SetPhase, SetTime
 from ..form.draws import Stream
 from ..form.form import Form, Rule
-from ..form.leaves import (
-    FirstAhead,
-    Listed,
-    Residue,
-)
+from ..form.leaves import FirstAhead, Listed, Residue
 
 
 def timed(rule: Rule, timer: int, rearm: list[Action]) -> list[Rule]:

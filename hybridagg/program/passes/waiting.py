@@ -26,6 +26,7 @@ from ..form.leaves import (
     Sample,
     Signal,
 )
+from ..form.parts import varying
 from .member import Participant
 
 ZERO, ONE = sympy.S.Zero, sympy.S.One
@@ -67,9 +68,8 @@ class Waiting:
         if is_single:
             self.note.jump[count] = ONE
         # Without a delay, a second trigger can only come of what another event does meanwhile.
-        may_overlap = not isinstance(trigger, Becomes) or is_exposed(
-            member.formula(trigger.condition)
-        )
+        rise = trigger.condition if isinstance(trigger, Becomes) else None
+        may_overlap = rise is None or is_exposed(member.formula(rise))
         if not is_single and (delay is not None or (held and may_overlap)):
             self._queue(held, ZERO if delay is None else delay)
             return
@@ -158,8 +158,8 @@ def _waits_singly(event: Event) -> bool:
     """Whether its trigger cannot come again while an effect waits."""
     match event.trigger:
         case Becomes(condition, _, persistent):
-            moving = [x for x in condition.free_symbols if x.role not in ("parameter", "shared")]
-            is_date = isinstance(condition, ORDERS) and moving == [t] and t in condition.args
+            moving = varying(condition)
+            is_date = isinstance(condition, ORDERS) and moving == {t} and t in condition.args
             return not persistent or (is_date and condition.count(t) == 1)
         case At(times):
             return len(times) == 1
