@@ -12,9 +12,9 @@ import sympy
 from ..structure.overrides import Override, Siblings, StartFormula
 from .codegen.writer import Writer
 from .form.cells import Cells
+from .form.derivatives import partial
 from .form.draws import Stream
 from .form.form import Form
-from .passes.sensitivities import partial
 
 
 class FormulaCode(NamedTuple):

@@ -6,13 +6,12 @@ shifted by as much as the event that made it, and by the change of d.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import sympy
 
 from ...conventions import MARK
 from ...errors import ModelError
 from ...model.symbols import CONSTANT, ModelSymbol, roles_in
+from ..form.derivatives import partial
 from ..form.form import Form, Rule
 from ..form.lags import TapSpec
 from ..form.leaves import Either
@@ -36,7 +35,6 @@ class LagSlopes:
         form: Form,
         companions: dict[ModelSymbol, ModelSymbol],
         rates: dict[ModelSymbol, sympy.Expr],
-        partial: Callable[[sympy.Expr, sympy.Expr], sympy.Expr],
     ) -> None:
         self.form = form
         self.slopes: dict[ModelSymbol, sympy.Expr] = {}

@@ -9,7 +9,6 @@ companion stays s + f τ until then, and a rule of this pass takes it back to s.
 
 from __future__ import annotations
 
-import functools
 from collections import ChainMap
 from collections.abc import Collection
 from typing import NamedTuple
@@ -20,11 +19,11 @@ from ...errors import ModelError
 from ...model.symbols import ModelSymbol, New, t
 from ...model.sympy_internals import Boolean
 from ..form.actions import Action, Assign, Fail, Push, SetDelay, SetPhase, SetTime
+from ..form.derivatives import partial
 from ..form.essentials import essentials
 from ..form.form import FIRST, Form, Rule
 from ..form.leaves import NOW, T0, Either, Signal, TimerDue
 from ..form.operations import Clip, Ratio, Whole, is_root
-from ..form.stable import stabilised
 from .lag_slopes import LagSlopes, check_lags
 from .member import Participant
 from .shifts import Shifts
@@ -130,66 +129,6 @@ def _is_zero(value: sympy.Expr) -> Boolean:
     return sympy.Eq(value, 0, evaluate=False)
 
 
-class _Power(sympy.Function):
-    """SymPy's own derivatives of b**e, which are e b**e / b and b**e log b, fail at b = 0.
-
-    The slope of a root is infinite there. Where a state passes that point or rests on it, as in
-    a norm or an empty tank, the slope is multiplied by zero, and so it is taken as zero.
-    """
-
-    is_real = True
-
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        base, exponent, is_fixed = self.args
-        if argindex > 1:
-            return base**exponent * sympy.log(base + 1e-150)
-        plain = exponent * base ** (exponent - 1)
-        if is_fixed or exponent.is_negative:
-            return plain
-        return sympy.Piecewise(
-            (exponent * Ratio(base**exponent, base), exponent < 1), (plain, True)
-        )
-
-
-def _as_power(root: sympy.Pow) -> sympy.Expr:
-    roles = {symbol.role for symbol in root.base.free_symbols}
-    return _Power(*root.args, int(roles <= {"parameter", "shared"}))
-
-
-@functools.lru_cache(4096)
-def partial(formula: sympy.Expr, by: sympy.Expr | float) -> sympy.Expr:
-    """A step in a jump's formula has no slope on either side."""
-    return _slope(stabilised(formula), by)
-
-
-@functools.lru_cache(4096)
-def _slope(formula: sympy.Expr, by: sympy.Expr) -> sympy.Expr:
-    """Part by part, since rates share parts, and SymPy would rebuild a `Piecewise` many times."""
-    args = formula.args
-    if not formula.has(by):
-        return sympy.S.Zero
-    if formula == by:
-        return sympy.S.One
-    if formula.is_Add:
-        return sympy.Add(*(_slope(term, by) for term in args))
-    if formula.is_Mul:
-        return sympy.Add(
-            *(sympy.Mul(*args[:k], _slope(x, by), *args[k + 1 :]) for k, x in enumerate(args))
-        )
-    if formula.is_Piecewise:
-        return sympy.Piecewise(*((_slope(value, by), when) for value, when in args))
-    dummy = sympy.Dummy(real=True)
-    plain = (
-        formula.replace(lambda e: e.is_Pow and not e.exp.is_Integer, _as_power)
-        .xreplace({by: dummy})
-        .replace(sympy.Mod, lambda u, period: u - period * sympy.floor(u / period))
-        .replace(sympy.frac, lambda u: u - sympy.floor(u))
-    )
-    slope = plain.diff(dummy).replace(_Power, lambda base, exponent, _: base**exponent)
-    steps = slope.atoms(sympy.DiracDelta, sympy.Subs, sympy.Derivative)
-    return slope.xreplace(dict.fromkeys(steps, sympy.S.Zero)).xreplace({dummy: by})
-
-
 class _Direction:
     def __init__(
         self,
@@ -207,16 +146,13 @@ class _Direction:
             )
             for cell in varying
         }
-        self.lags = LagSlopes(form, self.companions, rates, partial)
+        self.lags = LagSlopes(form, self.companions, rates)
         for cell, companion in self.companions.items():
             declared = form.states if cell in form.states else form.parameters
             declared[companion] = self.fixed(declared[cell])
             form.companions.setdefault(cell, []).append(companion)
             if cell in rates:
-                form.rates[companion], form.flowing[companion] = (
-                    self.fixed(rates[cell]),
-                    form.flowing[cell],
-                )
+                form.flow(companion, self.fixed(rates[cell]), form.flowing[cell])
         self.excess, self.ahead = form.cell(), form.cell()
         """The τ that the companions of switched rates hold while the switches settle."""
         self.timers = [form.cell() for _ in range(form.n_timers)]

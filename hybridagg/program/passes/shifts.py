@@ -15,6 +15,7 @@ from ..form.conditions import comparisons
 from ..form.form import Form, Rule
 from ..form.leaves import ELAPSED, NOW, Either, GuardOf, Leaf, Located, OnBoundary, Side
 from ..form.operations import Ratio
+from ..form.parts import by_text
 
 Derivative = Callable[[sympy.Expr], sympy.Expr]
 
@@ -55,7 +56,7 @@ class Shifts:
         }
         residuals = {*plain.values(), *(side.args[0] for side in rule.urgent.atoms(Side))}
         residuals.update(rule.crossing[:1] if rule.crossing else ())
-        moving = sorted(filter(self.form.moves, residuals), key=str)
+        moving = by_text(filter(self.form.moves, residuals))
         # On a boundary the heading decides, which any firing may have changed.
         for residual in moving:
             shift = Either(_is_on(residual), self.last.now(), shift)
