@@ -14,6 +14,7 @@ import sympy
 from ..errors import NotSolvable
 from ..model.aggregate import Aggregate
 from ..model.contacts import WEIGHT
+from ..model.events import Becomes
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
 from ..model.sympy_internals import declared_assumptions
@@ -117,11 +118,17 @@ class System:
             )
 
     def refuse_waiting(self) -> None:
-        for event in (x for each in self.instances for x in each.aggregate.events.values()):
-            if event.waits or event.rank:
+        for each, event in ((x, y) for x in self.instances for y in x.aggregate.events.values()):
+            uses = {
+                "a priority that is a formula": event.rank,
+                "delay=": event.delay is not None,
+                "becomes": isinstance(event.trigger, Becomes),
+                "ha.at_trigger": event.waits,
+            }
+            for what in filter(uses.get, uses):
                 raise NotSolvable(
-                    f"{event.name!r} uses becomes, delay=, ha.at_trigger or a priority that is a "
-                    "formula, which only the path of a deterministic model can follow."
+                    f"{each.path_of(event.name)!r} uses {what}, which only the path of a "
+                    "deterministic model can follow."
                 )
 
     def links(self) -> Iterator[tuple[Instance, sympy.Expr, Instance, sympy.Symbol]]:

@@ -159,3 +159,11 @@ def test_stock_with_backorders_is_its_target_less_a_queue():
     assert same(law.probability(stock < -3), load**9)
     with pytest.raises(ha.NotSolvable, match="unstable"):
         stationary(shop, parameters={"asked": 3})
+
+
+def test_count_without_a_bound_is_followed_in_time():
+    """M/M/1 with both rates 1 is empty again at t with the chance e^(-2t) (I₀ + I₁)(2t)."""
+    model, n = counter(lambda n: 1, lambda n: 1)
+    empty = transient(model).probability(sympy.Eq(n, 0)).subs(ha.t, 1.5)
+    known = (sympy.besseli(0, 3) + sympy.besseli(1, 3)) / sympy.exp(3)
+    assert float(empty) == pytest.approx(float(known), 1e-8)

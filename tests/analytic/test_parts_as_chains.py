@@ -148,3 +148,10 @@ def test_overloaded_station_is_refused():
     desk = parts.server(exponential(1), fails=exponential(1), repair=exponential(2))
     with pytest.raises(ha.NotSolvable, match="may be unstable"):
         stationary(line(door=parts.source(rate=0.9), desk=desk)[0], deadline=100)
+
+
+def test_two_servers_with_room_for_five_give_a_formula():
+    shop, *_ = line(door=parts.source(rate=3), desk=parts.server(exponential(2), 2, 5))
+    load = shop.symbol("door.rate") / shop.symbol("desk.service_rate")
+    weights = [load**n / 2 ** max(n - 1, 0) for n in range(6)]
+    assert same(stationary(shop).measures["desk.L"], np.dot(weights, range(6)) / sum(weights))

@@ -1,5 +1,6 @@
 """First passages, and the equations of a law."""
 
+import functools
 import math
 
 import pytest
@@ -166,3 +167,29 @@ def test_verify_compares_first_passages(monkeypatch):
         ha.analytic, "first_passage", lambda _, *x, **y: first_passage(walk(4, 1.2, 1)[0], *x, **y)
     )
     assert not ha.verify(model, 40, **options).passed
+
+
+def test_epidemic_whose_formula_grows_long_gives_a_number():
+    model = ha.Aggregate("town")
+    b, g = model.parameter("b", 0.2), model.parameter("g", 1)
+    healthy, ill = model.state("healthy", 8), model.state("ill", 2)
+    model.at_rate(b * healthy * ill, jump={healthy: healthy - 1, ill: ill + 1})
+    model.at_rate(g * ill, jump={ill: ill - 1})
+    model.when(ill <= 0, stop=True, name="over")
+
+    @functools.cache
+    def left(s, i):
+        return i and (1 / i + (s and 0.2 * s * left(s - 1, i + 1)) + left(s, i - 1)) / (0.2 * s + 1)
+
+    passage = first_passage(model, "over")
+    assert passage.numeric(passage.mean) == approx(left(8, 2))
+
+
+def test_states_in_which_the_run_has_stopped_absorb():
+    model, p, q = walk(2)
+    low, middle, high = (Function(f"P[n={n}]")(ha.t) for n in range(3))
+    assert set(equations(model)) == {
+        Eq(Derivative(low, ha.t), q * middle),
+        Eq(Derivative(middle, ha.t), (-p - q) * middle),
+        Eq(Derivative(high, ha.t), p * middle),
+    }

@@ -201,3 +201,29 @@ def test_station_that_picks_the_shortest_job_is_no_m_g_1():
     desk.after(size, mode="busy", goto="idle")
     with pytest.raises(ha.NotSolvable, match="not plainly exponential"):
         stationary(line(lambda mu: desk)[0])
+
+
+def test_what_the_formulas_of_a_network_leave_open_comes_from_its_chain():
+    """A second station without a waiting room picks jobs by how long they were at the first.
+
+    Everything that enters leaves by one way or the other, so Little's law holds for the whole.
+    """
+    shop = ha.Scheme("shop")
+    door, first = shop.add(parts.source(rate=1)), shop.add(markov()(4), "first")
+    second = shop.add(markov(capacity=1)(4), "second")
+    shop.connect(door["out"], first["in"])
+    shop.connect(first["out"], second["in"])
+    for way, name in [("out", "sink"), ("lost", "lost")]:
+        shop.connect(second[way], shop.add(parts.sink(), name)["in"])
+    law = stationary(shop)
+    kept, away = (law.numeric(law.measures[f"{x}.sojourn"]) for x in ("sink", "lost"))
+    assert 0.8 * kept + 0.2 * away == pytest.approx(1 / 3 + 0.2, 1e-6)
+
+
+@pytest.mark.parametrize(("capacity", "waits"), [(2, 1 / 3), (math.inf, 1 / 2)])
+def test_variance_of_the_wait(capacity, waits):
+    """A share `waits` of the jobs that are let in wait for an exponential time."""
+    desk = parts.server(ha.exponential(2), capacity=capacity)
+    desk.measure("spread", desk.outputs["waited"], "variance")
+    law, rate = stationary(line(lambda mu: desk)[0]), 2 if capacity == 2 else 1
+    assert law.numeric(law.measures["s0.spread"]) == pytest.approx(waits * (2 - waits) / rate**2)

@@ -119,4 +119,4 @@ def equations(
     [Eq(Derivative(E[n](t), t), -k*E[n](t))]
     """
     with within(deadline, "the equations"):
-        return equations_of(Process(System(model, parameters, initial)), order)
+        return equations_of(Process(System(model, parameters, initial), may_stop=True), order)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,8 @@ Rates = Mapping[tuple[int, int], Any]
 
 MOST_TERMS = 130
 """A formula with more is of no use to a reader, and slow to find."""
+CHEAP_BITS = 2000
+"""SymPy cancels a fraction through one long integer, at a cost that is its length squared."""
 MOST_WORK = 25_000
 MOST_EXACT = 1000
 MOST_BANDED = 2e10
@@ -106,16 +110,23 @@ def _eliminate(size: int, rates: Rates) -> list[sympy.Expr]:
         nonlocal work
         terms = len(x.numer) + len(x.denom) if hasattr(x, "field") else 0
         work += terms * 2 + 0.05  # type: ignore[assignment]
+        if terms and len(x.denom) > 1:
+            bits = int(x.denom.max_norm()).bit_length() * math.prod(filter(None, x.denom.degrees()))
+            work += (bits // CHEAP_BITS) ** 2
         if terms > MOST_TERMS or work > MOST_WORK:
             raise _TooLong
         return x
+
+    def added(terms: Iterable[Any]) -> Any:
+        """A sum of a few short fractions can take minutes, so it is checked on the way."""
+        return reduce(lambda a, b: short(a + b), terms, elements[0] * 0)
 
     out: list[dict[int, Any]] = [{} for _ in range(size)]
     for (i, j), rate in rates.items():
         out[i][j] = known[sympy.sympify(rate)]
     inflow: list[dict[int, Any]] = [{} for _ in range(size)]
     for k in range(size - 1, 0, -1):
-        total = sum(out[k].values())
+        total = added(out[k].values())
         for i in range(k):
             if k in out[i]:
                 share = inflow[k][i] = short(out[i].pop(k) / total)
@@ -124,11 +135,8 @@ def _eliminate(size: int, rates: Rates) -> list[sympy.Expr]:
                         out[i][j] = short(out[i].get(j, 0) + share * rate)
     weights = [elements[0] ** 0]
     for k in range(1, size):
-        weights.append(short(sum(weights[i] * share for i, share in inflow[k].items())))
-    if hasattr(weights[0], "field"):
-        total = weights[0] * 0
-        for weight in weights:
-            total = short(total + weight)
+        weights.append(added(weights[i] * share for i, share in inflow[k].items()))
+    added(weights)  # they will be divided by their sum
     return list(map(formula, weights))
 
 

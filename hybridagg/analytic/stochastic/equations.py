@@ -17,17 +17,31 @@ from .process import Process
 
 
 def equations_of(process: Process, order: int) -> list[sympy.Eq]:
-    """Counts that only add things up are left out of a chain, which they would make infinite."""
+    """Counts that only add things up are left out of a chain, which they would make infinite.
+
+    Nothing leaves a state in which the run has stopped.
+    """
     if not isinstance(order, int) or order < 1:
         raise ModelError(f"order is the degree of the highest moment, such as 2, not {order!r}.")
-    moved = process.flows.keys() | {x for rule in process.rules for x in rule.jump}
-    cone = Cone(process, [x for x in process.own if x in moved])
-    core = Cone(process, [x for x in cone.states if x in process.own and not cone.is_tally(x)])
+    stops = [rule for rule in process.rules if rule.event.stop]
+    flags = [process.flag("stopped", stops)] if stops else []
+    cone = Cone(process, [*process.changing(), *flags])
+    core = Cone(
+        process, [*(x for x in process.own if x in cone.states and not cone.is_tally(x)), *flags]
+    )
 
     def chain(cone: Cone, discrete: set[sympy.Symbol]) -> Chain:
         for state in sorted(discrete & cone.fluid(), key=str):
             raise NotSolvable(f"the moment equations do not close, because of how {state} is read.")
-        return Chain(Instants(cone, discrete), SMALL)
+        if stops and discrete != set(cone.states):
+            raise NotSolvable(
+                f"the moment equations do not close, since {stops[0].path!r} stops the run."
+            )
+        instants = Instants(cone, discrete)
+        ended = [instants.discrete.index(x) for x in flags]
+        return Chain(
+            instants, SMALL, lambda origin, _: not (origin and any(origin[k] for k in ended))
+        )
 
     try:
         is_chain = core.states and not core.fluid()

@@ -23,6 +23,8 @@ from .process import Process
 from .steady import MomentLaw
 from .times import Time
 
+FAR = 1000
+"""A count that goes further is followed in time only as far as it is likely to."""
 Answer = tuple[sympy.Expr, Givens]
 
 
@@ -148,6 +150,9 @@ class Methods:
                         raise
                     if self.stationary and (law := self._birth_death(cone, error.last)):
                         return law
+                    if not self.stationary and most > SMALL and max(map(abs, error.last)) > FAR:
+                        chain = Chain(Instants(cone, discrete, True), LARGE, lazy=True)
+                        break
         if not self.stationary:
             return Course(chain, self._deadline)
         return MomentLaw(chain) if free else likely_law(chain)

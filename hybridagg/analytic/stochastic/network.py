@@ -15,6 +15,7 @@ from ..system import Instance
 from .draws import expectation
 from .formulas import StationLaw
 from .givens import Givens
+from .methods import Answer
 from .nodes import (
     ARRIVAL,
     SERVICE,
@@ -65,7 +66,7 @@ class Network:
         for group in self._groups:
             self._solve(group)
 
-    def mean(self, formula: sympy.Expr) -> sympy.Expr:
+    def mean(self, formula: sympy.Expr) -> Answer:
         for node in self.nodes.values():
             formula = formula.xreplace(node.counts)
         for symbol in formula.free_symbols - self.givens.values.keys():
@@ -79,16 +80,16 @@ class Network:
             for law in involved:
                 term = law.mean(term)
             total += term
-        return total
+        return total, self.givens
 
-    def signals(self, instance: Instance, what: OutputField, power: int) -> sympy.Expr:
+    def signals(self, instance: Instance, what: OutputField, power: int) -> Answer:
         """How fast the sum of a power of an output's values grows."""
         node, total = self.nodes[instance], sympy.S.Zero
         for each in node.exits:
             if what.output.name in each.signals:
                 value = each.signals[what.output.name][what.field] ** power if power else 1
                 total += self._rate(node, each) * self._average(node, each, sympy.expand(value))
-        return total
+        return total, self.givens
 
     def _links_from(self, node: NetworkNode, process: Process) -> list[JobFlow]:
         links = [

@@ -58,7 +58,7 @@ class _Absorption:
         for state in sorted(cone.fluid(), key=str):
             raise NotSolvable(
                 f"the event depends on {state}, which takes a continuum of values. That is known "
-                "only for one state with noise."
+                "only for one state with noise. Without chance, path gives the time."
             )
         self._fired, self._stopped = map(cone.states.index, (fired, stopped))
         self.chain = small_or_lazy(cone, set(cone.states), MOST_STATES, self._goes_on)

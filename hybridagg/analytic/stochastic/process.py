@@ -13,6 +13,7 @@ from ...errors import ModelError, NotSolvable
 from ...model import events
 from ...model.contacts import PLAIN, REST, ROW, TO, Input, Item, OutputField, Part
 from ...model.draws import Draw
+from ...model.past import Past
 from ...model.queues import Change, Insertion, Removal, keys_of
 from ...model.symbols import ModelSymbol, New, Owner
 from ..renaming import Renaming, link
@@ -95,9 +96,7 @@ class Process:
         for channel in system.channels:
             self.feeds.setdefault(channel.target, []).append(channel)
         self._renamings = {
-            each: Renaming(
-                each, lambda x: unwrapped(_meant(exact(x))), partial(self._translate, each)
-            )
+            each: Renaming(each, self._prepared, partial(self._translate, each))
             for each in system.instances
         }
         link(system, self._renamings)
@@ -143,6 +142,11 @@ class Process:
                 raise ModelError(f"{symbol} is no state or parameter of {self._owner.name!r}.")
             names[symbol] = self.formula(found[0], symbol) if found else symbol
         return exact(what).xreplace(names)
+
+    def changing(self) -> list[sympy.Symbol]:
+        """The model's own states that flow or jump."""
+        moved = self.flows.keys() | {x for rule in self.rules for x in rule.jump}
+        return [x for x in self.own if x in moved]
 
     def tally(self, instance: Instance, what: OutputField, power: int) -> sympy.Expr:
         """A new state that adds up a power of the values of an output's signals."""
@@ -230,6 +234,12 @@ class Process:
                 self.paths[state.name] = state
             if any(draw in drawn or uses[draw] > 1 for draw in initial.atoms(Draw)):
                 self.obstacles[state] = f"the initial value of {state} shares its draw"
+
+    def _prepared(self, formula: sympy.Basic) -> sympy.Basic:
+        reason = "reads the past, so the model is not Markovian"
+        formula = sympy.sympify(formula)
+        pasts = {x: self._obstacle(str(x), f"{x} {reason}") for x in formula.atoms(Past)}
+        return unwrapped(_meant(exact(formula.xreplace(pasts))))
 
     def _translate(self, instance: Instance, symbol: sympy.Symbol) -> sympy.Expr:
         path = instance.path_of(symbol.name)

@@ -6,7 +6,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import sympy
 
@@ -25,6 +25,21 @@ from .givens import Givens, Unstable
 from .methods import Answer, Methods
 from .network import Network
 from .process import Process
+
+T = TypeVar("T")
+
+
+def _first_known(ways: Iterable[Callable[[], T]]) -> T:
+    """If none gives an answer, the reason is that of the first."""
+    reasons = []
+    for way in ways:
+        try:
+            return way()
+        except Unstable:
+            raise
+        except NotSolvable as reason:
+            reasons.append(reason)
+    raise reasons[0]
 
 
 class Result(ABC):
@@ -121,19 +136,8 @@ class Law(Result):
 
     def _establish(self) -> None:
         """Raise unless something about the model is known."""
-        process, reasons = self._process, []
-        moved = process.flows.keys() | {x for rule in process.rules for x in rule.jump}
-        for state in sorted(moved & process.own.keys(), key=list(process.initial).index):
-            try:
-                self._mean(state)
-            except Unstable:
-                raise
-            except NotSolvable as error:
-                reasons.append(error)
-            else:
-                return
-        if reasons:
-            raise reasons[0]
+        if states := self._process.changing():
+            _first_known(partial(self._mean, state) for state in states)
 
     def _mean(self, formula: sympy.Expr) -> sympy.Expr:
         if formula not in self._answers:
@@ -220,18 +224,14 @@ class Stationary(Law):
         return dict(list(self.measures.items())[:20]) or super()._summary()
 
     def _derive(self, formula: sympy.Expr) -> Answer:
+        def by_density() -> Answer:
+            density = self._methods.density(formula)
+            return density.mean(formula), density.instants.givens
+
+        ways = [partial(self._methods.mean, formula), by_density]
         if self._network and self._network.laws:
-            return self._network.mean(formula), self._network.givens
-        try:
-            return self._methods.mean(formula)
-        except Unstable:
-            raise
-        except NotSolvable as error:
-            try:
-                density = self._methods.density(formula)
-                return density.mean(formula), density.instants.givens
-            except NotSolvable:
-                raise error from None
+            ways.insert(0, partial(self._network.mean, formula))
+        return _first_known(ways)
 
     def _has(self, path: str) -> bool:
         return any(self._known([path], self.measures.__getitem__))
@@ -245,13 +245,7 @@ class Stationary(Law):
         if stat in ("sum", "min", "max"):
             raise NotSolvable(f"the {stat} {path!r} depends on the length of the run.")
         if isinstance(what, OutputField):
-            total = partial(self._signals, instance, what, ["rate", "mean", "variance"].index(stat))
-            if stat == "rate":
-                return total(0)
-            if self._parameters.number(total(0)) == 0:
-                raise NotSolvable(f"{path!r} is of signals that are never sent in the long run.")
-            mean = total(1) / total(0)
-            return self._parameters.tidy(mean if stat == "mean" else total(2) / total(0) - mean**2)
+            return self._of_signals(path, instance, what, ["rate", "mean", "variance"].index(stat))
         formula = self._process.formula(instance, as_expression(what, path))
         if stat != "rate":
             return self._mean(formula) if stat == "mean" else self._variance(formula)
@@ -260,13 +254,24 @@ class Stationary(Law):
                 return self._accept(self._methods.growth(formula))
         return 0 * self._mean(formula)
 
-    def _signals(
-        self, instance: Instance, what: OutputField, highest: int, power: int
+    def _of_signals(
+        self, path: str, instance: Instance, what: OutputField, highest: int
     ) -> sympy.Expr:
-        if self._network:
-            with contextlib.suppress(*[NotSolvable] * (not self._network.laws)):
-                return self._accept(
-                    (self._network.signals(instance, what, power), self._network.givens)
-                )
-        tallies = [self._process.tally(instance, what, k) for k in range(highest + 1)]
-        return self._accept(self._methods.growth(tallies[power], *tallies))
+        """Their rate, mean or variance, from how fast the sums of powers of their values grow."""
+
+        def by_chain(power: int) -> Answer:
+            tallies = [self._process.tally(instance, what, k) for k in range(highest + 1)]
+            return self._methods.growth(tallies[power], *tallies)
+
+        ways = [partial(self._network.signals, instance, what)] if self._network else []
+        sums, pins = [], {}
+        for power in range(highest + 1):
+            answer = _first_known(partial(way, power) for way in [*ways, by_chain])
+            sums.append(self._accept(answer))
+            pins |= answer[1].pins
+            if highest and self._parameters.number(sums[0]) == 0:
+                raise NotSolvable(f"{path!r} is of signals that are never sent in the long run.")
+        if not highest:
+            return sums[0]
+        mean, *square = ((x / sums[0]).xreplace(pins) for x in sums[1:])
+        return self._parameters.tidy(square[0] - mean**2 if square else mean)
