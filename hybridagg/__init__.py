@@ -5,7 +5,7 @@ from .engine.handle import Handle
 from .engine.options import Options
 from .errors import Interrupted, ModelError, NotSolvable, SimulationError, ZenoError
 from .experiments.bifurcations import Bifurcation, bifurcation
-from .experiments.dynamics import lyapunov
+from .experiments.exponents import lyapunov
 from .experiments.fitting import Fit, fit
 from .experiments.orbits import Orbit, periodic_orbit
 from .experiments.replication import replicate, sweep

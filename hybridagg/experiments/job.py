@@ -22,6 +22,8 @@ from ..results.sweeps import Design
 from ..structure.levels import Indices, Words
 from .columns import Columns
 
+MOST_RUNS, MOST_NUMBERS = 20_000, 4_000_000
+"""Of a batch."""
 Tables = dict[str, list[tuple[Matrix, Indices]]]
 """By path, its values at the points of a design, as `Starts.read_all` gives them."""
 
@@ -89,6 +91,11 @@ class Job:
     def width(self) -> int:
         """The numbers that one run holds while its batch is under way."""
         return (len(self.times) + 1) * max(len(self.starts.base), 1)
+
+    @property
+    def most_runs(self) -> int:
+        """Of one batch."""
+        return max(min(MOST_RUNS, MOST_NUMBERS // self.width), 1)
 
     def tables(self, design: Design) -> Tables:
         return {path: self.starts.read_all(path, values) for path, values in design.items()}

@@ -18,6 +18,7 @@ from .job import Job
 from .tally import Tally
 
 FEWEST, MOST = 30, 10_000_000
+"""Replications at one point."""
 GROWTH = 8
 """A spread that so few runs have shown is too rough to plan further ahead."""
 CARRIERS = 5

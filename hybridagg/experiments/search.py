@@ -22,6 +22,7 @@ FLAT = 1e-4
 RUNGS = 2.0 ** np.array([-16, -12, -8, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6, 8, 10])
 """Multiples of such a value, of either sign, among which the edge of its plateau is sought."""
 HALVINGS = 12
+"""Of the gap between two of them, once the edge is known to lie there."""
 
 
 class Squares(NamedTuple):

@@ -30,9 +30,9 @@ class Shot(NamedTuple):
     start: dict[str, Any]
     period: float
     after: dict[str, Any]
-    speeds: Any
+    speeds: Vector
     """The rates of the states after it."""
-    slopes: Any
+    slopes: Matrix
     """The derivative of `after` by `start`."""
     same_timers: bool
     """Whether each timer has as long to go as it had at the start."""

@@ -30,7 +30,6 @@ from .columns import event_places
 from .importance import Importance
 from .job import Job
 from .replication import job_for
-from .workers import MOST_NUMBERS
 
 SIZES = (100, 400, 1600, 6400, 25_600)
 """The trials of one repeat. The first size that gives steady enough repeats is taken."""
@@ -43,6 +42,7 @@ PILOT, FEWEST, MOST = 8, 20, 100_000
 ENDED = 0.2
 """The least share of the trials that a round ends."""
 FAINTEST = 1e-50
+"""Below this probability, the importance is taken to rise for ever without the event."""
 LOOKS = 8
 """An importance that flows is read so many times between two firings, on average."""
 
@@ -191,7 +191,7 @@ class Splitting:
             scores[new] = self._scores(keys[new], levels[new], forks[new])
 
     def _scores(self, keys: Words, levels: Matrix, forks: Words) -> Vector:
-        job, most, scores = self.job, max(MOST_NUMBERS // self.job.width, 1), []
+        job, most, scores = self.job, self.job.most_runs, []
         for first in range(0, len(keys), most):
             rows = slice(first, first + most)
             some = keys[rows], levels[rows], forks[rows]

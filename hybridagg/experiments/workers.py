@@ -22,8 +22,6 @@ from .job import CutShort, Job, Results, Tables
 
 ATTEMPTS = 3
 """At a batch whose worker dies."""
-MOST_RUNS, MOST_NUMBERS = 20_000, 4_000_000
-"""Of a batch."""
 PARTS = 32
 """The least number of batches for each worker, so that all end at about the same time."""
 SECONDS = 0.1
@@ -45,7 +43,7 @@ def run_batches(
     if n_jobs is not None and not (isinstance(n_jobs, numbers.Integral) and n_jobs):
         raise ModelError(f"n_jobs is a number of workers, or -1 for all cores, not {n_jobs!r}.")
     total, workers = len(replications), joblib.effective_n_jobs(n_jobs)
-    most = max(min(MOST_RUNS, MOST_NUMBERS // job.width), 1)
+    most = job.most_runs
     with Bar(job.settings.progress, total=total, unit="run") as bar:
         if min(workers, total) > 1:
             most = min(most, total // (PARTS * workers) + 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal
 
 import sympy
 
@@ -90,11 +90,15 @@ def _resource(units: Formula) -> Aggregate:
 
 
 def _lend(
-    scheme: Scheme, part: Aggregate, users: list[tuple[Element, str]], name: str, *tallies: Any
+    scheme: Scheme,
+    part: Aggregate,
+    users: list[tuple[Element, str]],
+    name: str,
+    *counts: sympy.Symbol,
 ) -> Element:
-    """Each user is a station and its input. A grant adds one to `tallies` too."""
+    """Each user is a station and its input. A grant adds one to `counts` too."""
     calls, taken = part.queues["calls"], part.symbol("taken")
-    jump = {calls: calls.pop()} | {count: count + 1 for count in (taken, *tallies)}
+    jump = {calls: calls.pop()} | {count: count + 1 for count in (taken, *counts)}
     for k in range(len(users)):
         is_due = sympy.Eq(calls.front, k) & (taken + 1 <= part.symbol("units"))
         part.when(is_due, jump=jump, emit={part.output(f"grant{k}"): 1}, name=f"grant{k}")
@@ -105,7 +109,7 @@ def _lend(
     return resource
 
 
-def _follow(part: Aggregate, count: Any, k: int) -> Any:
+def _follow(part: Aggregate, count: sympy.Symbol, k: int) -> sympy.Symbol:
     """Keep `count` at the jobs in a station. Returns the state for those of them still to come."""
     promised = part.state(f"promised{k}", 0)
     refused, known = part.input(f"came{k}"), sympy.Min(promised, 1)

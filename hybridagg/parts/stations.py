@@ -17,6 +17,7 @@ from .queueing import DUE
 from .settings import of_job, setting, time_for
 
 ARRIVED, RANK, TICKET, DEADLINE = "(arrived)", "(rank)", "(ticket)", "(deadline)"
+"""Of a job: when it came, its priority, its turn among equals, and when it gives up."""
 WORK = "(work)"
 """What an interrupted job has yet to get. It is -1 until its service begins."""
 FAILS = "(fails)"
