@@ -52,10 +52,10 @@ class Neighbours:
         simulation.close()
         sizes = _largest(course.values)
         is_resolved = sizes[:, 0] > self.nudge * sizes.max(initial=0)
-        with np.errstate(all="ignore"):
-            paces = _largest(course.slopes)[is_resolved, 0] / sizes[is_resolved]
-            own = np.array([np.min(abs(x), where=x != 0, initial=np.inf) for x in self.starts])
-            self.units = np.nan_to_num(np.minimum(own, 1 / paces.max(0, initial=0)), posinf=1.0)
+        paces = _largest(course.slopes)[is_resolved, 0] / sizes[is_resolved]
+        # A value of 0 has no size of its own, and a pace that is all rounding gives it none.
+        own = [min(abs(x[x != 0]), default=sizes.max(initial=1.0)) for x in self.starts]
+        self.units = 1 / np.maximum(1 / np.array(own), paces.max(axis=0, initial=0))
 
     def _runs(self, moved: tuple[int, ...], nudge: float) -> list[Run]:
         """To either side. One that the model forbids or cannot run is outside its domain."""

@@ -46,7 +46,7 @@ class Squares(NamedTuple):
         """A better point, or else the same."""
         sizes = np.where(point, abs(point), 1.0)
         effects = np.linalg.norm(self.jacobian(point), axis=0) * sizes
-        for k in np.flatnonzero(effects < FLAT * np.linalg.norm(self.residuals(point))):
+        for k in np.flatnonzero(effects < FLAT * np.linalg.norm(self.residuals(point))).tolist():
             for way, bound in ((-1, self.lows[k]), (1, self.highs[k])):
                 limit = way * (point[k] + (bound - point[k]) * (1 - RUNGS[0]))
                 rungs = np.unique(np.minimum(sizes[k] * np.append(-RUNGS, RUNGS), limit))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections import ChainMap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
@@ -138,8 +137,8 @@ class Sensitivity:
 
 def _quiet_times(run: Run) -> Vector:
     """Each is well inside a step of all aggregates, so no event of a neighbour moves across it."""
-    stamps = [trace[:, 0] for trace in run._recording.traces]
-    stamps = np.unique(np.minimum(np.concatenate([[run.t0, run.t_end], *stamps]), run.t_end))
+    steps = [trace[:, 0] for trace in run._recording.traces]
+    stamps = np.unique(np.minimum(np.concatenate([[run.t0, run.t_end], *steps]), run.t_end))
     gaps = np.diff(stamps)
     wide = np.flatnonzero(gaps >= min(1e-4 * gaps.sum(), gaps.max(initial=0)))
     return (stamps[:-1] + gaps / 2)[wide[:: len(wide) // PROBES + 1]]
@@ -181,10 +180,13 @@ class Derivatives:
     def read(
         self, selections: list[Selection], suffixes: list[str], times: Vector, side: Side
     ) -> Matrix:
-        derived = []
-        for layout, name, leaves in selections:
-            own = replace(layout, definitions=ChainMap(layout.slopes, layout.definitions))
-            derived += [Selection(own, name + suffix, leaves) for suffix in suffixes]
+        layouts = {id(each.layout): each.layout for each in selections}
+        both = {k: replace(x, definitions=x.definitions | x.slopes) for k, x in layouts.items()}
+        derived = [
+            Selection(both[id(layout)], name + suffix, leaves)
+            for layout, name, leaves in selections
+            for suffix in suffixes
+        ]
         stamps, width = np.minimum(times, self.run.t_end), len(suffixes)
         blocks = self.run._dense.at(derived, stamps, side)
         stacks = [np.stack(blocks[k : k + width], -1) for k in range(0, len(blocks), width)]

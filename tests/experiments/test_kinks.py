@@ -8,6 +8,7 @@ from pytest import approx
 from sympy import Max, Piecewise, floor, sign, sqrt
 
 import hybridagg as ha
+from tests.generators import sensitivities as generated
 
 
 @pytest.fixture
@@ -136,3 +137,7 @@ def test_fit_of_a_time_that_the_guess_puts_after_the_data(a, compiled):
     data = {"t": [1, 2, 3, 4], "x": [0, 1, 3, 5]}
     found = ha.fit(a, data, {"lag": 9, "k": 1}, compiled=compiled)
     assert found.values.tolist() == approx([1.5, 2])
+
+
+def test_slope_that_is_all_rounding_is_no_kink(compiled):
+    generated.check(5242, compiled)
