@@ -202,3 +202,10 @@ def test_sliding_through_the_origin_from_just_beside_the_surface(a, compiled):
     a.flow({z: Piecewise((x + y, y > p), (p, True))})
     found = ha.sensitivity(a, 0.9, ["p", "x"], compiled=compiled, max_record=4e5)
     assert found.final.loc["z"].tolist() == approx([0.9, 0])
+
+
+def test_release_from_sliding_along_a_tangent(a, compiled):
+    x, y = a.state("x", 0), a.state("y", 0)
+    a.flow({x: sympy.cos(a.parameter("w", 2) * ha.t) - 3 * sympy.Heaviside(x), y: -x})
+    slope = math.cos(2) / 2 + (1 - math.sin(2)) / 4  # x = (sin wt - 1) / w
+    assert ha.sensitivity(a, 1, "w", compiled=compiled).final.loc["x", "w"] == approx(slope)

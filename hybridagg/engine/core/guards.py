@@ -128,9 +128,10 @@ def switched(a: Aggregate, guard: Guard, is_kink: bool) -> None:
         a.stiff = a.was_stiff
 
 
-def release(guard: Guard, side: float) -> None:
+def release(guard: Guard, side: float, slope: float) -> None:
     """The state ends its sliding. It leaves along a tangent, so its slope could not tell where."""
     guard.side, guard.came, guard.stale = side, 0.0, False
+    guard.slack = 2.0 * max(-side * slope, 0.0)  # another firing may have it sensed again
 
 
 def depart(a: Aggregate) -> None:

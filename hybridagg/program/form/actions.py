@@ -190,13 +190,14 @@ class Pop(QueueAction):
 
 @dataclass(frozen=True)
 class Release(Action):
-    """Ends the sliding on a `GuardOf`, toward `side`."""
+    """Ends the sliding on a `GuardOf`, toward `side`. `speed` is that across it."""
 
     guard: sympy.Expr
     side: sympy.Expr
+    speed: sympy.Expr
 
     def effects(self, value: Translate) -> list[Statement]:
-        return [Statement(invoke("release", value(self.guard), value(self.side)))]
+        return [Statement(invoke("release", *map(value, self.formulas)))]
 
 
 @dataclass(frozen=True)

@@ -177,8 +177,8 @@ class _Sliding:
             self._pin(surface, _rests(surface) & is_felt)
         for surface, speed in speeds.items():
             rivals = {each for each in speeds if not _are_parallel(each, surface)}
-            leaves, way = self._departure(surface, self.blend(speed, rivals))
-            self._release(surface, leaves, way)
+            own = self.blend(speed, rivals)
+            self._release(surface, *self._departure(surface, own), own)
 
     def _is_corner(self, group: Collection[Surface]) -> bool:
         """Whether two surfaces hold a state each, and nothing else depends on their weights."""
@@ -246,7 +246,7 @@ class _Sliding:
             )
         for each in speeds:
             side = Side(each.residual)
-            self._release(each, ~solving[each] & sympy.Ne(side, 0), side)
+            self._release(each, ~solving[each] & sympy.Ne(side, 0), side, sympy.S.Zero)
         for each, speed in speeds.items():
             leaves, way = self._departure(each, self._blend(speed, speeds.keys() - {each}))
             jump = {held[each]: Either(repels, -way, way)}
@@ -278,9 +278,11 @@ class _Sliding:
         way = Either(up & down, as_written, Either(up, 1, -1))
         return (up | down) & (pushed | sympy.Ne(as_written, 0)), way
 
-    def _release(self, surface: Surface, leaves: Boolean, way: sympy.Expr) -> None:
+    def _release(
+        self, surface: Surface, leaves: Boolean, way: sympy.Expr, speed: sympy.Expr
+    ) -> None:
         rule = surface.rule.internal(urgent=_rests(surface) & leaves, jump={surface.selector: way})
-        rule.actions = [Release(GuardOf(surface.residual), surface.selector)]
+        rule.actions = [Release(GuardOf(surface.residual), surface.selector, speed)]
         self.form.rules.append(rule)  # after every selector that the speeds read
 
     def _pin(self, surface: Surface, when: Boolean) -> None:
