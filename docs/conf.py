@@ -11,6 +11,7 @@ default_role = "code"
 
 autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
 autodoc_typehints = "none"
 toc_object_entries_show_parents = "hide"
 

@@ -36,9 +36,9 @@ class Profile:
     frame: pd.DataFrame
     """By the value: `log_likelihood`, and the other values that go with it."""
     threshold: float
-    """The log-likelihood at the ends of the interval, ..."""
+    """The log-likelihood at the ends of the interval."""
     confidence: float
-    """... which is at this level."""
+    """The level of the interval."""
 
     def __repr__(self) -> str:
         return f"<Profile of {self.path}: from {self.low:.6g} to {self.high:.6g}>"

@@ -55,9 +55,9 @@ class RareEvent:
     low: float
     high: float
     repeats: int
-    """The independent estimates whose mean it is, ..."""
+    """The number of independent estimates whose mean is `p`."""
     runs: int
-    """... and all the runs that were made."""
+    """The number of runs that were made in all."""
     seed: int
 
     def __repr__(self) -> str:

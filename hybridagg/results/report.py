@@ -37,6 +37,7 @@ class Report:
 
     @property
     def passed(self) -> bool:
+        """Whether every check did. The report's own truth value is the same."""
         return all(check.passed for check in self.checks)
 
     def __bool__(self) -> bool:
