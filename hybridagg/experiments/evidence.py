@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,8 @@ class Evidence:
         self.ranges: dict[str, tuple[Vector, Vector]] = {}
         """By path, its lowest and highest value at each recorded time."""
         self.measures: set[str] = set()
-        self.unfinished = 0
-        """The replications that no event has stopped."""
+        self.unfinished: Counter[str] = Counter()
+        """For each first passage: the replications that reached `until` before it."""
 
     def add(self, columns: Columns, results: Results) -> None:
         self.measures, paths = set(columns.measures.paths), columns.states.paths
@@ -56,7 +57,8 @@ class Evidence:
             passage = {CHANCE + event: 1.0 - np.isnan(first), WAIT + event: first}
             recorded |= {x.path: passage[x.path] for x in self.rows if x.path in passage}
             self.measures |= passage.keys()
-        self.unfinished += int((results.status == FINISHED).sum())
+            cut_short = (results.status == FINISHED) & np.isnan(first[:, 0])
+            self.unfinished.update(dict.fromkeys(passage, int(cut_short.sum())))
         for path, values in recorded.items():
             values = values[:, -1:] if path in self.measures else values
             values = np.vstack([values, *self.ranges.get(path, ())])
@@ -107,13 +109,13 @@ class Evidence:
         """What a first passage may lose with the runs that `until` has cut short."""
         if not row.path.startswith((CHANCE, WAIT)):
             return 0.0
-        if self.unfinished > max(n / 100, 2):
+        if self.unfinished[row.path] > max(n / 100, 2):
             raise NotSolvable(
-                f"{self.unfinished:,} of {n:,} runs had not stopped by until, so their first "
-                "passages cannot be compared. Give a later until."
+                f"until has cut short {self.unfinished[row.path]:,} of {n:,} runs, so the "
+                f"{row.path} cannot be compared. Give a later until."
             )
         late = 2 * (self.settings.horizon or 0) + row.exact if row.path.startswith(WAIT) else 1
-        return self.unfinished / len(samples) * late
+        return self.unfinished[row.path] / len(samples) * late
 
     def _tolerance(self, row: Row) -> float:
         """What the solver may cost an estimate."""

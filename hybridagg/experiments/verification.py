@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, Unpack
 
 import sympy
@@ -12,6 +11,7 @@ import sympy
 from .. import analytic
 from ..analytic.deadline import DEFAULT
 from ..analytic.deterministic.switches import STEPS
+from ..analytic.stochastic.results import Law
 from ..analytic.system import System, exact
 from ..engine.options import Options
 from ..engine.settings import Settings
@@ -30,6 +30,8 @@ from .statistical import Claim, judge
 
 RARE = 0.1
 """A less likely event may be seen too seldom for the mean time to it to be compared."""
+SOON = 1 / 8
+"""Of the run. An event whose mean time is less has fired by its end in nearly every replication."""
 
 
 def verify(
@@ -82,7 +84,7 @@ def verify(
     own = None if against is None else _own_claims(model, program.catalog, against, settings)
     if program.is_random:
         settings = Settings.of({"compiled": True, **options, "seed": settings.seed})
-        claims = own or _derived_claims(model, program.catalog, settings, deadline)
+        claims = own or _derived_claims(model, program.catalog, settings, until, deadline)
         basis, checks = judge(
             model, until, claims, settings, n, false_alarm, n_jobs, "warmup" in options
         )
@@ -123,62 +125,72 @@ def _own_claims(
 
 
 def _derived_claims(
-    model: Aggregate | Scheme, catalog: Catalog, settings: Settings, deadline: float
+    model: Aggregate | Scheme, catalog: Catalog, settings: Settings, until: float, deadline: float
 ) -> list[Claim]:
-    """First passages to stops; or the moments in time, which need no warm-up, and the long run."""
+    """First passages to stops; or the moments in time, which need no warm-up, and the long run.
+
+    Failing those, the first passages of other events.
+    """
     if settings.inputs is not None:
         raise NotSolvable(
             "a random model with inputs is not analysed. Give your own formulas, as against=."
         )
-    given = {"parameters": settings.parameters, "initial": settings.initial, "deadline": deadline}
+    given: Any = {"parameters": settings.parameters, "initial": settings.initial}
+    instances, from_zero = System(model).instances, settings.t0 == 0
+    events = {x.path_of(y.name): y for x in instances for y in x.aggregate.events.values()}
+    stops = [path for path, event in events.items() if event.stop and from_zero]
     claims: list[Claim] = []
-    reasons, instances = [], System(model).instances
-    stops = [x.path_of(y.name) for x in instances for y in x.aggregate.events.values() if y.stop]
-    has_queues = any(x.aggregate.queues for x in instances)
-    analyses: list[Any] = [analytic.transient] * (settings.t0 == 0) + [analytic.stationary]
-    if stops and settings.t0 == 0:
-        analyses = [partial(analytic.first_passage, event=event) for event in stops]
-    elif has_queues:  # their course is slow to follow over a run long enough for their measures
-        analyses.reverse()
-    for k, analysis in enumerate(analyses):
+    reasons: dict[str, None] = {}
+
+    def add(more: Iterable[Claim]) -> None:
         try:
-            law = analysis(model, **given)
-            if isinstance(analysis, partial):
-                claims += _passage_claims(law, stops[k])
-                continue
+            claims.extend(more)
         except NotSolvable as reason:
-            reasons.append(f"{getattr(analysis, 'func', analysis).__name__}: {reason}")
-            continue
-        is_lasting = analysis is analytic.stationary
-        claims = claims or [*_moment_claims(law, catalog, "long-run " * is_lasting)]
-        claims += (
-            [_claim(law, "measure", *each) for each in law.measures.items()] if is_lasting else []
-        )
-        if claims and has_queues:
-            break
+            reasons[str(reason)] = None
+
+    def passage(event: str) -> Iterator[Claim]:
+        law = analytic.first_passage(model, event, deadline=deadline, **given)
+        chance = law.numeric(law.probability)
+        if event in stops or (chance > 1 - 1e-6 and law.numeric(law.mean) < SOON * until):
+            yield Claim("passage", CHANCE + event, lambda _: chance)
+            if chance > RARE:
+                mean = law.numeric(law.mean)
+                yield Claim("passage", WAIT + event, lambda _: mean)
+
+    def course() -> Iterator[Claim]:
+        law = analytic.transient(model, deadline=deadline, **given)
+        yield from _moment_claims(law, catalog, "", until)
+
+    def long_run() -> Iterator[Claim]:
+        law = analytic.stationary(model, deadline=deadline, **given)
+        yield from [] if claims else _moment_claims(law, catalog, "long-run ", until)
+        yield from (_claim(law, "measure", *each) for each in law.measures.items())
+
+    if not stops:
+        # The course of a queue is slow to follow over a run that is long enough for its measures.
+        has_queues = any(x.aggregate.queues for x in instances)
+        add(course() if from_zero and not has_queues else ())
+        add(long_run())
+        add(course() if from_zero and has_queues and not claims else ())
+    for event in stops or (events if from_zero and not claims else ()):
+        add(passage(event))
     if not claims:
+        why = " ".join(reasons) or "it has no numeric state, and no event is sure to fire so soon."
         raise NotSolvable(
-            f"nothing exact is known of {model.name!r} ({'; '.join(reasons)}) Give your own "
-            "formulas, as against=."
+            f"nothing exact is known of {model.name!r}: {why} Give your own formulas, as against=."
         )
     return claims
 
 
-def _claim(law: Any, sort: str, path: str, formula: Formula) -> Claim:
+def _claim(law: Law, sort: str, path: str, formula: Formula) -> Claim:
     return Claim(sort, path, lambda time: law.numeric(_at(formula, time)))
 
 
-def _passage_claims(passage: Any, event: str) -> Iterator[Claim]:
-    chance = passage.numeric(passage.probability)
-    yield Claim("passage", CHANCE + event, lambda _: chance)
-    if chance > RARE:
-        mean = passage.numeric(passage.mean)
-        yield Claim("passage", WAIT + event, lambda _: mean)
-
-
-def _moment_claims(law: Any, catalog: Catalog, prefix: str) -> Iterator[Claim]:
+def _moment_claims(law: Law, catalog: Catalog, prefix: str, until: float) -> Iterator[Claim]:
     for name in law.paths:
         path = catalog.labels(catalog.select(name, "variable")[0])[0][0]
         with suppress(NotSolvable):
-            yield _claim(law, prefix + "mean", path, law.mean(name))
-            yield _claim(law, prefix + "variance", path, law.variance(name))
+            for sort, moment in [("mean", law.mean), ("variance", law.variance)]:
+                claim = _claim(law, prefix + sort, path, moment(name))
+                claim.exact(until)  # a chain without end may not be followed that far
+                yield claim

@@ -193,3 +193,16 @@ def test_states_in_which_the_run_has_stopped_absorb():
         Eq(Derivative(middle, ha.t), (-p - q) * middle),
         Eq(Derivative(high, ha.t), p * middle),
     }
+
+
+def test_verify_compares_the_first_firing_where_nothing_else_is_known():
+    model = ha.Aggregate("array")
+    model.modes("whole", "degraded", "lost")
+    model.at_rate(3, mode="whole", goto="degraded")
+    model.at_rate(2, mode="degraded", goto="lost", name="loss")
+    model.at_rate(1, mode="degraded", goto="whole")
+    report = ha.verify(model, 10, n=300, seed=1, compiled=False)
+    report.assert_passed()
+    assert report.frame.set_index("quantity").loc["mean time to loss", "exact"] == approx(1)
+    with pytest.raises(ha.NotSolvable, match="sure to fire so soon"):
+        ha.verify(model, 1)

@@ -51,7 +51,15 @@ def response(
         sympy.Add(*(a.domain.to_sympy(x) * s**k for k, x in enumerate(reversed(part))))
         for part in (above, below)
     )
-    top, bottom = sympy.fraction(sympy.factor(top) / sympy.factor(bottom))
+    # Factoring in many symbols can take seconds. Where it is in vain, so it is for any numbers.
+    symbols = (top.free_symbols | bottom.free_symbols) - {s}
+    trial = {x: sympy.Integer(sympy.prime(200 + k)) for k, x in enumerate(sympy.ordered(symbols))}
+    for each in (trial, {}) if trial else ({},):
+        ratio = sympy.factor(top.xreplace(each)) / sympy.factor(bottom.xreplace(each))
+        factors = sympy.Mul.make_args(sympy.denom(ratio))
+        if any(sympy.degree(x.as_base_exp()[0], s) > 2 for x in factors if x.has(s)):
+            raise NoClosedResponse
+    top, bottom = sympy.fraction(ratio)
     scale, poles = bottom.as_independent(s, as_Add=False)
     roots: dict[sympy.Expr, int] = {}
     for factor, count in (x.as_base_exp() for x in sympy.Mul.make_args(poles) if x.has(s)):
@@ -74,8 +82,6 @@ def response(
 
 
 def _roots(polynomial: sympy.Poly, givens: Givens) -> list[sympy.Expr]:
-    if polynomial.degree() > 2:
-        raise NoClosedResponse
     _, b, *c = (sympy.factor(x / polynomial.LC()) for x in polynomial.all_coeffs())
     if not c:
         return [-b]

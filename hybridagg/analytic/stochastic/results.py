@@ -228,7 +228,7 @@ class Stationary(Law):
             density = self._methods.density(formula)
             return density.mean(formula), density.instants.givens
 
-        ways = [partial(self._methods.mean, formula), by_density]
+        ways: list[Callable[[], Answer]] = [partial(self._methods.mean, formula), by_density]
         if self._network and self._network.laws:
             ways.insert(0, partial(self._network.mean, formula))
         return _first_known(ways)
@@ -263,10 +263,12 @@ class Stationary(Law):
             tallies = [self._process.tally(instance, what, k) for k in range(highest + 1)]
             return self._methods.growth(tallies[power], *tallies)
 
-        ways = [partial(self._network.signals, instance, what)] if self._network else []
-        sums, pins = [], {}
+        ways: list[Callable[[int], Answer]] = [by_chain]
+        if self._network:
+            ways.insert(0, partial(self._network.signals, instance, what))
+        sums, pins = [], dict[sympy.Symbol, sympy.Expr]()
         for power in range(highest + 1):
-            answer = _first_known(partial(way, power) for way in [*ways, by_chain])
+            answer = _first_known(partial(way, power) for way in ways)
             sums.append(self._accept(answer))
             pins |= answer[1].pins
             if highest and self._parameters.number(sums[0]) == 0:
