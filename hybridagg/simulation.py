@@ -14,6 +14,7 @@ from .engine.core.clock import add
 from .engine.diagnosis import diagnose
 from .engine.driver import Driver
 from .engine.forks import fork
+from .engine.limits import program_for_values
 from .engine.options import Options
 from .engine.progress import Progress
 from .engine.reuse import driver_for_run, release
@@ -128,7 +129,7 @@ class Simulation:
         driver_for: Callable[[Program, Settings], Driver],
     ) -> None:
         self._settings = settings
-        self.program = program_for(model, settings.method, settings.compiled, settings.wrt)
+        self.program = program_for_values(model, settings)
         self.catalog = self.program.catalog
         message = list(read_message(self.catalog.level, settings.inputs, settings.t0))
         self._driver = driver_for(self.program, settings)

@@ -82,8 +82,17 @@ class Inquiry:
         }
         if not sizes:
             return None
-        place, formula, member = self._rate(min(sizes, key=sizes.__getitem__))
-        return Culprit(f"{place} blows up, in {self._shown(formula)}", member)
+        state = min(sizes, key=sizes.__getitem__)
+        place, formula, member = self._rate(state)
+        # Where a state runs out, its rate may be just as large with all of them further from 0.
+        further = Point([2.0 * x for x in self.here.cells[: len(rates)]], self.here.t)
+        further.cells.extend(self.here.cells[len(rates) :])
+        runs_out = self._value(state, self.here) * rates[state] < 0.0
+        is_bounded = runs_out and math.isclose(
+            self._value(formula, further), rates[state], rel_tol=0.01
+        )
+        what = "has no limit at 0" if is_bounded else "blows up"
+        return Culprit(f"{place} {what}, in {self._shown(formula)}", member)
 
     def _rate(self, state: ModelSymbol) -> Candidate:
         if state.role != "internal":

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..engine.limits import program_for_values
 from ..engine.options import Options
 from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError, SimulationError
@@ -118,7 +119,7 @@ def _study(
 ) -> Sweep:
     n_points = max(map(len, design.values()), default=1)
     RUNS.check(as_count(n, "n", 1) * n_points, "the study")
-    job = job_for(model, _at_point(model, settings, design, 0), until, t_eval)
+    job = job_for(model, _at_point(model, settings, design, 0), until, t_eval, design)
     columns = job.columns
     width = len(columns.names) + len(columns.events.paths) + 1
     VALUES.check(n_points * (int(n) + 3 * len(job.times)) * width, "the study")
@@ -154,7 +155,11 @@ def _study(
 
 
 def job_for(
-    model: Aggregate | Scheme, settings: Settings, until: float, t_eval: ArrayLike | None
+    model: Aggregate | Scheme,
+    settings: Settings,
+    until: float,
+    t_eval: ArrayLike | None,
+    design: Design | None = None,
 ) -> Job:
     if settings.replication:
         raise ModelError("a study numbers its replications from 0. For others, give another seed.")
@@ -163,7 +168,7 @@ def job_for(
     if times and not settings.t0 <= times[0] <= times[-1] <= until:
         raise ModelError(f"t_eval must lie between {settings.t0:g} and until={until:g}.")
     listed = settings.record if isinstance(settings.record, list) else None
-    program = program_for(model, settings.method, settings.compiled)
+    program = program_for_values(model, settings, design)
     job = Job(program, replace(settings.lasting(until), record=False), until, times, listed)
     VALUES.check(job.width, "each run, with that t_eval,")
     return job

@@ -20,12 +20,14 @@ from ..structure.wiring import Wiring, enumerated, wire
 from .algebra.graph import Value
 from .catalog import Catalog, Layout, Shape
 from .channels import build_channels
+from .form.parts import Parts
 from .kind import Kind
 from .methods import Methods
 from .overrides import lower_overrides
 from .paces import paces
 from .passes.lowering import lower
 from .passes.member import Participant
+from .passes.precision import Suspect
 from .passes.sensitivities import Differentiation, not_smooth
 from .populations import CARRIED, for_prototypes, plan_populations
 from .recipes import find_recipes
@@ -35,7 +37,11 @@ _lowered = weakref.WeakKeyDictionary[object, dict[Hashable, tuple[Hashable, "Pro
 
 
 def program_for(
-    model: Aggregate | Scheme, method: Methods, compiled: bool | str, wrt: tuple[str, ...] = ()
+    model: Aggregate | Scheme,
+    method: Methods,
+    compiled: bool | str,
+    wrt: tuple[str, ...] = (),
+    removable: Parts = frozenset(),
 ) -> Program:
     """The program of `model`, made once for as long as nothing is added to it."""
     if not isinstance(model, Aggregate | Scheme):
@@ -45,10 +51,10 @@ def program_for(
     if not isinstance(method, str):
         given = method.items() if isinstance(method, Mapping) else [("", method)]
         named = tuple((path, x if isinstance(x, type) else repr(x)) for path, x in given)
-    key, revisions = (named, compiled, wrt), revisions_of(model)
+    key, revisions = (named, compiled, wrt, removable), revisions_of(model)
     known = _lowered.setdefault(model, {})
     if key not in known or known[key][0] != revisions:
-        known[key] = revisions, Program(model, method, compiled, wrt)
+        known[key] = revisions, Program(model, method, compiled, wrt, removable)
     return known[key][1]
 
 
@@ -63,7 +69,12 @@ class Program:
 
     @uncollected()
     def __init__(
-        self, model: Aggregate | Scheme, method: Methods, compiled: bool, wrt: tuple[str, ...]
+        self,
+        model: Aggregate | Scheme,
+        method: Methods,
+        compiled: bool,
+        wrt: tuple[str, ...],
+        removable: Parts,
     ) -> None:
         wiring = wire(model)
         flat = wiring.flat
@@ -84,8 +95,12 @@ class Program:
         """By kind: a row for each instance, with the leaf of each of its members."""
         self.paces: list[tuple[int, str, Value]] = []
         """Of each event that fires at a steady pace: its kind, its name and that pace."""
+        self.suspects: list[tuple[int, Suspect, list[int]]] = []
+        """Each with its kind, and the slots of its parameters."""
         self.can_stop = any(x.stop for each in wiring.aggregates for x in each.events.values())
-        recipes, (templates, self.groups) = find_recipes(wiring, method, compiled, bool(wrt))
+        recipes, (templates, self.groups) = find_recipes(
+            wiring, method, compiled, bool(wrt), removable
+        )
         made: list[tuple[Kind, list[Participant], Indices]] = []
         for recipe, leaves in recipes:
             form, members = lower(
@@ -99,6 +114,11 @@ class Program:
                 (len(self.kinds), event, kind.cells.value(pace.xreplace(member.own)))
                 for member in members
                 for event, pace in paces(member.aggregate)
+            ]
+            self.suspects += [
+                (len(self.kinds), each, [kind.cells.slots[member.own[x]] for x in each.parameters])
+                for member in members
+                for each in member.limits.suspects
             ]
             self.kinds.append(kind)
             self.leaves.append(leaves)

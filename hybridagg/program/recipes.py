@@ -11,6 +11,7 @@ from ..errors import ModelError
 from ..structure.levels import Indices
 from ..structure.wiring import Wiring
 from .form.flows import Method
+from .form.parts import Parts
 from .lanes.choice import Lanes, find_lanes
 from .methods import Methods, assign_methods
 from .passes.links import Link
@@ -18,7 +19,7 @@ from .passes.lowering import Recipe
 
 
 def find_recipes(
-    wiring: Wiring, method: Methods, compiled: bool, needs_one_form: bool
+    wiring: Wiring, method: Methods, compiled: bool, needs_one_form: bool, removable: Parts
 ) -> tuple[list[tuple[Recipe, Indices]], Lanes]:
     """Each recipe, with a row of leaves for each of its instances. The rest are lanes."""
     methods, method_of = assign_methods(wiring.flat.level, method)
@@ -31,11 +32,11 @@ def find_recipes(
             (wiring.aggregates[wiring.flat.models[k]], wiring.passed[wiring.passed_of[k]])
             for k in leaves
         ]
-        return Recipe(tuple(members), links, methods[method_of[leaves[0]]])
+        return Recipe(tuple(members), links, methods[method_of[leaves[0]]], removable)
 
     lanes = Lanes([], [])
     if len(wiring.links.origins) and not needs_one_form:
-        lanes = find_lanes(wiring, heads, sorts, methods, compiled)
+        lanes = find_lanes(wiring, heads, sorts, methods, compiled, removable)
     is_fused = np.isin(heads, heads[wiring.leaf_of[wiring.links.origins]])
     alone = np.flatnonzero(~is_fused)
     alone = alone[np.argsort(sorts[alone], kind="stable")]

@@ -91,3 +91,12 @@ def test_symbols_are_still_found_in_containers():
     n, m = a.state("n", 0), a.state("m", 0)
     assert m in [n, m]
     assert [n, m].index(m) == 1
+
+
+def test_direction_of_a_vector_that_vanishes_is_not_said_to_blow_up(simulate):
+    a = ha.Aggregate("a")
+    u, v = a.state("u", 3), a.state("v", 4)
+    a.flow({each: -each / sympy.sqrt(u**2 + v**2) for each in (u, v)})
+    with pytest.raises(ha.SimulationError, match=r"rate of '[uv]' has no limit at 0") as caught:
+        simulate(a, until=6)
+    assert caught.value.time == pytest.approx(5)

@@ -84,3 +84,11 @@ def test_conditions_on_tenths_hold_as_they_do_in_fractions(simulate, condition, 
     counter.every(1, jump={n: n + 1, x: x + 0.1})
     counter.when(condition(n, x), stop=True)
     assert simulate(counter, until=50).t_end == ticks
+
+
+def test_five_dilutions_by_ten_reach_their_level(simulate):
+    a = ha.Aggregate("a")
+    c = a.state("c", 1)
+    a.every(1, jump={c: 0.1 * c})
+    a.when(c <= 1e-5, stop=True)
+    assert simulate(a, until=10).t_end == 5

@@ -42,3 +42,19 @@ def test_pole_that_is_not_cut_off_is_an_error(simulate):
     a.flow({x: 1, a.state("q", 0): Max(1, 1 / x)})
     with pytest.raises(ha.SimulationError, match=r"rate of 'q' has no finite value"):
         simulate(a, until=1)
+
+
+def test_jump_reads_a_capped_pole(simulate):
+    a = ha.Aggregate("a")
+    n, share, level = a.state("n", 0), a.state("share", 0), a.state("level", 0)
+    a.at(1, jump={share: Min(1, 3 / n), level: Max(-5, sympy.log(n))})
+    assert [*simulate(a, until=1).final.values()] == [0, 1, -5]
+
+
+def test_removable_point_is_not_taken_for_a_pole(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", 0)
+    capped = Min(2, sympy.sin(x) / x)
+    a.flow({x: -x, a.state("q", 0): capped})
+    a.at(1, jump={a.state("seen", 0): capped})
+    assert [*simulate(a, until=1).final.values()] == approx([0, 1, 1])

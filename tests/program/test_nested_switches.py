@@ -193,3 +193,10 @@ def test_level_that_a_contact_force_cannot_reach_is_no_surface(simulate):
     a.flow({x: Piecewise((3 * sign(x**1.5 + 2), x > 0), (1, True))})
     assert simulate(a, until=2).final["x"] == approx(3)
     assert ha.source(a).count("the guard of") == 1
+
+
+def test_state_passes_a_touch_that_a_fitted_curve_shows_as_a_crossing(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", -1)
+    a.flow({x: 1 + sympy.sign(1 - sympy.cos(x))})
+    assert simulate(a, until=5).final["x"] == approx(9)

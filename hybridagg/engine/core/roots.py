@@ -257,12 +257,14 @@ def _search(
         rounding = 2.0 * ROUNDING * guard.scale + UNDERFLOW
         if change < CREEPING * rounding and _creeps(world, a, guard, span, rounding):
             return
-        if degree > 2 and _is_straight(world, a, guard, first, span):
+        # Unlike a series, a fitted curve errs in its slope by a share of its whole change.
+        share = min(world.rtol, LOOSEST) if degree < ORDER else 0.0
+        is_sloped = abs(curves[first + 1]) * span >= share * change
+        if degree > 2 and is_sloped and _is_straight(world, a, guard, first, span):
             return
         if guard.on_boundary and span < a.span:  # how it leaves shows only over the whole step
             span, change = a.span, movement(curves, first, degree, a.span)
-        # Unlike a series, a fitted curve errs in its slope by a share of its whole change.
-        tilt = min(world.rtol, LOOSEST) * change / span if degree < ORDER else 0.0
+        tilt = share * change / span if degree < ORDER else 0.0
         while change > MOST_GROWTH * guard.scale and height > 0.0:
             span *= 0.5
             a.span, change = min(a.span, span), movement(curves, first, degree, span)

@@ -19,7 +19,7 @@ from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, read
 from .cells import Cells
 from .form import Form
 from .leaves import NOW, GuardOf, Leaf, Side
-from .parts import by_text, find
+from .parts import by_text, find, replaced
 
 
 @dataclass(eq=False)
@@ -96,7 +96,7 @@ class Conditions:
     def _gate(self, condition: Boolean, gate: Boolean) -> list[GuardSpec]:
         """Note that the guards in `condition` matter while `gate` holds, and return them."""
         if isinstance(condition, sympy.Rel):
-            residuals = by_text(side.args[0] for side in condition.atoms(Side))
+            residuals = by_text(side.args[0] for side in find(condition, _is_side))
             residuals += [condition.lhs - condition.rhs] * self._moves(condition)
             guards = [self.guard(residual)[0] for residual in residuals]
             for guard in guards:
@@ -171,6 +171,14 @@ class Conditions:
                     yield atom.free_symbols, latch, negate(guard.field("on_boundary"))
 
 
+def _is_side(part: sympy.Basic) -> bool:
+    return isinstance(part, Side)
+
+
+def _is_float(part: sympy.Basic) -> bool:
+    return part.is_Float
+
+
 def _names_guard(part: sympy.Basic) -> bool:
     return isinstance(part, Side | GuardOf)
 
@@ -188,8 +196,9 @@ def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
 
 def in_decimals(formula: sympy.Expr, spec: str = "") -> sympy.Expr:
     """With a fraction for each float: its shortest decimal, or the one of a format `spec`."""
-    floats = [x for x in formula.atoms(sympy.Float) if 1e-300 < abs(x) < 1e300]
-    return formula.xreplace({x: sympy.Rational(format(float(x), spec)) for x in floats})
+    floats = [x for x in find(formula, _is_float) if 1e-300 < abs(x) < 1e300]
+    fractions = {x: sympy.Rational(format(float(x), spec)) for x in floats}
+    return replaced(formula, fractions) if floats else formula
 
 
 def visits(latch: Latch) -> Value:

@@ -180,6 +180,9 @@ class Translator:
         name = type(call).__name__ if type(call).__module__.startswith("sympy.") else ""
         if not isinstance(call, Application):
             raise ModelError(f"{call} cannot be evaluated. Write it with ordinary functions.")
+        if name in ("Min", "Max"):
+            way, extreme = (1.0, graph.smallest) if name == "Min" else (-1.0, graph.largest)
+            return extreme(self._capped(arg, way, alive) for arg in call.args)
         args = [self(arg, alive) for arg in call.args]
         u = args[0] if args else 0.0
         if name in FUNCTIONS:
@@ -195,10 +198,6 @@ class Translator:
             case "sign" | "Heaviside":
                 low, middle = (-1.0, 0.0) if name == "sign" else (0.0, args[1])
                 return select(compare(u, "<", 0.0), low, select(compare(0.0, "<", u), 1.0, middle))
-            case "Min":
-                return graph.smallest(args)
-            case "Max":
-                return graph.largest(args)
             case "ceiling":
                 return -graph.call("floor", -u)
             case "frac":
@@ -209,6 +208,20 @@ class Translator:
         if (call.func, len(args)) not in self.callables:
             self.callables[call.func, len(args)] = SpecialFunction(call.func, len(args))
         return graph.check("finite", self._python(call.func, args))
+
+    def _capped(self, formula: sympy.Expr, way: float, alive: Value) -> Value:
+        """An argument of `Min` or `Max`, which may be infinite in the `way` that is cut off."""
+        factors = sympy.Mul.make_args(formula) if stable_form(formula) is None else ()
+        poles = [x for x in factors if x.is_Pow and x.exp.is_negative and not x.is_number]
+        cuts = []
+        for pole in poles:
+            signs = sympy.Mul(*(1 / x if x in poles else x for x in factors if x is not pole))
+            is_zero = compare(self(pole.base, alive), "==", 0.0)
+            cuts.append(all_of([is_zero, compare(0.0, "<=", way * self(signs, alive))]))
+        if way < 0.0 and isinstance(formula, sympy.log):
+            cuts.append(compare(self(formula.args[0], alive), "==", 0.0))
+        is_cut = any_of(cuts)
+        return select(is_cut, way * math.inf, self(formula, all_of([alive, negate(is_cut)])))
 
     def _python(self, function: Hashable, args: list[Value]) -> Node:
         number = list(self.callables).index((function, len(args)))

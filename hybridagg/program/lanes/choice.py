@@ -10,6 +10,7 @@ from ...errors import ModelError
 from ...structure.levels import Indices
 from ...structure.wiring import Wiring
 from ..form.flows import Method
+from ..form.parts import Parts
 from ..passes.member import Participant
 from .groups import GroupPlan, plan_groups
 from .sorts import Sorts
@@ -30,7 +31,12 @@ class Lanes(NamedTuple):
 
 
 def find_lanes(
-    wiring: Wiring, heads: Indices, labels: Indices, methods: list[Method], compiled: bool
+    wiring: Wiring,
+    heads: Indices,
+    labels: Indices,
+    methods: list[Method],
+    compiled: bool,
+    removable: Parts,
 ) -> Lanes:
     """`heads` are each leaf's group, and `labels` are as `Sorts` takes them."""
     is_linked = np.isin(heads, heads[wiring.leaf_of[wiring.links.origins]])
@@ -47,7 +53,7 @@ def find_lanes(
         is_linked &= ~is_small
     if not is_linked.any():
         return Lanes([], [])
-    sorts = Sorts(wiring, np.flatnonzero(is_linked), labels, methods)
+    sorts = Sorts(wiring, np.flatnonzero(is_linked), labels, methods, removable)
     for k, sort in enumerate(sorts.sorts):
         if sorts.needs_one_form(k):
             is_linked &= ~np.isin(heads, heads[sort.leaves])

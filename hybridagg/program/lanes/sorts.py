@@ -17,7 +17,7 @@ from ...structure.wiring import Wiring
 from ..form.actions import REMOVE
 from ..form.flows import Method
 from ..form.form import Form, Rule
-from ..form.parts import reach
+from ..form.parts import Parts, reach
 from ..passes.ends import Ends, Linked
 from ..passes.lowering import Recipe, lower
 from ..passes.member import Participant, flowing_states
@@ -56,7 +56,12 @@ class Sorts:
     """
 
     def __init__(
-        self, wiring: Wiring, leaves: Indices, labels: Indices, methods: list[Method]
+        self,
+        wiring: Wiring,
+        leaves: Indices,
+        labels: Indices,
+        methods: list[Method],
+        removable: Parts,
     ) -> None:
         self.wiring = wiring
         links = wiring.links.taken(np.isin(wiring.leaf_of[wiring.links.targets], leaves))
@@ -93,7 +98,9 @@ class Sorts:
             outputs = tuple(name for name in model.outputs if (k, name) in shown)
             linked = Ends(Linked(inputs, tuple(x for x in inputs if (k, x) in moving), outputs))
             method = methods[key[0] % len(methods)]
-            recipe = Recipe(((model, wiring.passed[wiring.passed_of[own[0]]]),), (), method)
+            recipe = Recipe(
+                ((model, wiring.passed[wiring.passed_of[own[0]]]),), (), method, removable
+            )
             form, (member,) = lower(recipe, [], Differentiation(0, frozenset(), 1), linked)
             self.sorts.append(Sort(own, method, form, member, linked))
         self.turnover = ALARMS if any(sort.ends.notices for sort in self.sorts) else INFORMS

@@ -17,7 +17,7 @@ from ..form.primitives import Tidy
 
 
 def tidy_counts(form: Form) -> None:
-    """The arguments of each decision, and the sums that jumps assign to what it reads."""
+    """The arguments of each decision, and what jumps add up or multiply for it to read."""
     whole = {cell for cell, initial in form.states.items() if _is_whole(initial, set())}
     whole -= form.rates.keys()
     for rule in form.rules:
@@ -47,7 +47,8 @@ def tidy_counts(form: Form) -> None:
         rule.jump = {cell: decided(value) for cell, value in rule.jump.items()}
     for rule in form.rules:
         for cell, value in rule.jump.items():
-            if cell in read and value.is_Add and not form.moves(value - cell):
+            accumulates = value.is_Add or (value.is_Mul and cell in value.args)
+            if cell in read and accumulates and not form.moves(value - cell):
                 rule.jump[cell] = tidy(value)
 
 

@@ -10,6 +10,7 @@ from ...model.symbols import ModelSymbol
 from ..form.conditions import in_normal_form
 from ..form.flows import Method
 from ..form.form import Form
+from ..form.parts import Parts
 from .births import check_parameters
 from .counting import tidy_counts
 from .ends import Ends
@@ -36,6 +37,8 @@ class Recipe(NamedTuple):
     members: tuple[tuple[Aggregate, tuple[str, ...]], ...]
     links: tuple[Link, ...]
     method: Method
+    removable: Parts = frozenset()
+    """Formulas that the values of a run make 0 / 0."""
 
 
 def lower(
@@ -47,7 +50,9 @@ def lower(
     """
     form = Form()
     members = [
-        Participant(form, each.prompt() if isinstance(each, Relay) else each, k, passed)
+        Participant(
+            form, each.prompt() if isinstance(each, Relay) else each, k, passed, recipe.removable
+        )
         for k, (each, passed) in enumerate(recipe.members)
     ]
     lags = Lags(form, members)

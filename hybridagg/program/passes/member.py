@@ -18,9 +18,9 @@ from ...model.sympy_internals import Boolean, declared_assumptions
 from ..form.draws import Stream
 from ..form.form import Form
 from ..form.leaves import SIGNAL_INDEX, Column, Leaf, Signal
-from ..form.parts import find, symbols_in
+from ..form.parts import Parts, find, symbols_in
 from .modes import SharedFlows
-from .precision import with_limits
+from .precision import Limits
 from .searches import FRONT, SearchedQueue
 from .timetables import follow_timetable, is_timetable
 
@@ -53,7 +53,12 @@ class Participant:
     """
 
     def __init__(
-        self, form: Form, aggregate: Aggregate, number: int, passed: tuple[str, ...]
+        self,
+        form: Form,
+        aggregate: Aggregate,
+        number: int,
+        passed: tuple[str, ...],
+        removable: Parts,
     ) -> None:
         self.form, self.aggregate, self.number, self.passed = form, aggregate, number, passed
         self.first_input, self.first_output = form.n_inputs, form.n_outputs
@@ -76,7 +81,7 @@ class Participant:
         """Each cell or leaf that reads a queue, with what it stands for."""
         self.links: dict[Input | Part, sympy.Expr] = {}
         self.shared_flows: SharedFlows | None = None
-        self._limits: dict[sympy.Basic, sympy.Basic] = {}
+        self.limits = Limits(aggregate.parameters, removable)
         self.events: dict[str, int] = {}
         self.measures: dict[str, sympy.Expr] = {}
         self.timetables: dict[Call, ModelSymbol] = {}
@@ -181,7 +186,7 @@ class Participant:
         if special and formula.has(*_HIDDEN_SWITCHES):
             for function, spelled_out in _HIDDEN_SWITCHES.items():
                 formula = formula.replace(function, spelled_out)
-        formula = with_limits(formula, self.aggregate.parameters, self._limits)
+        formula = self.limits(formula)
         return formula.xreplace(changes) if changes else formula
 
     def _received(self, symbol: Input | Part) -> Leaf:

@@ -1,40 +1,58 @@
 """A removable 0 / 0 that has no stable form, such as (x - sin(x)) / x**3, gets many digits.
 
-Floats would give it any value near that point, and no solver could tell. It is found by trying
-the formula near each zero of a denominator, with the declared values of the parameters.
+Floats would give it any value near that point, and no solver could tell. Whether a formula has such
+a point may depend on the parameters. If it has none at their declared values it stays a `Suspect`,
+and a run whose values give it one gets a program of its own.
 """
 
 from __future__ import annotations
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import mpmath
+import numpy as np
 import sympy
+from numpy.typing import NDArray
 
+from ...model.draws import Draw
 from ...model.held import Call, Held
+from ...model.symbols import ModelSymbol
+from ..algebra.evaluation import evaluate_all
+from ..algebra.graph import TIME, Value, compare, read, select
+from ..algebra.rounding import magnitude
 from ..form.exponentials import Pair
 from ..form.leaves import Leaf
-from ..form.zeros import varying, with_langevin, without_zeros
+from ..form.parts import Parts, by_text, symbols_in, varying
+from ..form.translate import Translator
+from ..form.zeros import with_langevin, without_zeros
 
 DIGITS, HAIR = 250, 1e-50
 """Enough for a zero of the fourth order, at that distance from it."""
 DETOUR = 1e-7
 """Constants are rounded, so two zeros meet only nearly. The formula is taken so far off the real
 axis, relative to its argument, where that does not show and the detour itself hardly does."""
+CANCELLED = 1e-7
+"""A sum that is a smaller share of its terms has fewer digits left than a run needs."""
+MOST_TRIALS = 3
+"""Of the sets of values at which a sum cancels, so many are tried with all digits."""
 
+_WAVES = (sympy.sin, sympy.cos, sympy.tan)
 _ANALYTIC = (
-    *(sympy.exp, sympy.log, sympy.sin, sympy.cos, sympy.tan, sympy.cot, sympy.asin, sympy.atan),
+    *(*_WAVES, sympy.exp, sympy.log, sympy.cot, sympy.asin, sympy.atan),
     *(sympy.sinh, sympy.cosh, sympy.tanh, sympy.coth, sympy.asinh, sympy.erf),
 )
-Values = Mapping[sympy.Basic, sympy.Expr]
+_INVERSES = {sympy.exp: sympy.log, sympy.log: sympy.exp, sympy.cos: sympy.acos}
+Declared = Mapping[ModelSymbol, sympy.Expr]
 
 
 class Pole(NamedTuple):
     x: sympy.Basic
-    at: float
+    at: sympy.Expr
 
 
 class Precise:
@@ -69,96 +87,203 @@ class PreciseCall(Call):
         )
 
 
-def with_limits(
-    formula: sympy.Basic, parameters: Values, done: dict[sympy.Basic, sympy.Basic]
-) -> sympy.Basic:
-    """`done` remembers the parts that have been seen, since a model's formulas share many."""
-    if formula.args and formula not in done:
-        args = tuple(with_limits(arg, parameters, done) for arg in formula.args)
-        inner = formula if args == formula.args else formula.func(*args)
-        done[formula] = _with_outer_limit(inner, parameters)
-    return done.get(formula, formula)
+class Suspect:
+    """A formula that is 0 / 0 at a pole, for some values of the parameters at least."""
+
+    def __init__(self, formula: sympy.Expr, pole: Pole, declared: Declared) -> None:
+        self.formula, (self.x, at) = formula, pole
+        self.symbols = [self.x, *by_text(symbols_in(formula) - {self.x})]
+        self.parameters: list[sympy.Basic] = []
+        """Those that it reads, also through the declared values of others."""
+        leaves = {each: self._leaf(each, declared) for each in self.symbols}
+        place = TIME + Translator(leaves, {})(at)  # it is 0, and keeps the terms from being folded
+        above, below = formula.as_numer_denom()
+        if formula.is_Pow:
+            above, below = sympy.Add(formula.base, -1, evaluate=False), sympy.S.One
+        # A state may come to the pole at any time. A parameter stays as near to it as it is.
+        self._moves = bool(varying(self.x))
+        translate = Translator(leaves | {self.x: place} if self._moves else leaves, {})
+        sums = [translate(each) for each in ([above] if self._moves else [above, below])]
+        self._values = [*(leaves | {self.x: place}).values(), *sums, *map(magnitude, sums)]
+        """Its symbols at the pole, the sums that may cancel, and the sizes of their terms."""
+        self._needs_terms = above.is_polynomial(self.x) and above.xreplace({self.x: 0}) != 0
+
+    def _leaf(self, symbol: sympy.Basic, declared: Declared) -> Value:
+        """A symbol that has no value before the run gets an arbitrary one."""
+        default = 0.37 + 0.11 * (self.symbols.index(symbol) if symbol in self.symbols else -1)
+        if varying(symbol):
+            return TIME + default
+        if (formula := declared.get(symbol)) is not None and not formula.has(Draw):
+            leaves = {each: self._leaf(each, declared) for each in by_text(symbols_in(formula))}
+            default = Translator(leaves, {})(formula) if _is_analytic(formula) else default
+        self.parameters.append(symbol)
+        given = read("cell", len(self.parameters) - 1)
+        return select(compare(given, "==", given), given, default)
+
+    def is_removable(self, given: NDArray[np.float64]) -> bool:
+        """For any row of values of its `parameters`, in which NaN stands for the declared one."""
+        found = evaluate_all(self._values, given.T.__getitem__, 0.0, [])
+        table = np.column_stack([np.broadcast_to(each, len(given)) for each in found])
+        points, tests = np.hsplit(table, [len(self.symbols)])
+        sums, sizes = np.hsplit(abs(tests), 2)
+        # At a pole, an inner one may leave a sum without a value.
+        cancels = (sums <= CANCELLED * sizes) | (np.isnan(sums + sizes) & self._moves)
+        cancels &= (sizes != 0.0) | (not self._needs_terms)  # a + x loses nothing if a is 0
+        lost = points[cancels.any(axis=1) & np.isfinite(points).all(axis=1)]
+        trials = np.unique(lost, axis=0)[:MOST_TRIALS].tolist() if len(lost) else []
+        return any(_has_limit(self.formula, tuple(self.symbols), tuple(x)) for x in trials)
 
 
-def _with_outer_limit(formula: sympy.Basic, parameters: Values) -> sympy.Basic:
-    if not (formula.is_Mul or formula.is_Add):
+class Limits:
+    """Rewrites the formulas of an aggregate. Those in `removable` are known to need it."""
+
+    def __init__(self, declared: Declared, removable: Parts) -> None:
+        self.declared, self.removable = declared, removable
+        self.suspects: list[Suspect] = []
+        self._done: dict[sympy.Basic, sympy.Basic] = {}
+
+    def __call__(self, formula: sympy.Basic) -> sympy.Basic:
+        if formula.args and formula not in self._done:
+            args = tuple(map(self, formula.args))
+            self._done[formula] = self._outer(
+                formula if args == formula.args else formula.func(*args)
+            )
+        return self._done.get(formula, formula)
+
+    def _is_scale(self, pole: Pole, part: sympy.Expr) -> bool:
+        """Whether the pole is a parameter, such as a volume, that is not 0 and only multiplies."""
+        is_scale = (
+            pole.at.is_zero
+            and not varying(pole.x)
+            and not self.declared.get(pole.x, pole.x).is_zero
+        )
+        return bool(is_scale and part.is_rational_function(pole.x))
+
+    def _outer(self, formula: sympy.Basic) -> sympy.Basic:
+        for pole, part, others in _candidates(formula):
+            if self._is_scale(pole, part) or not _is_analytic(part) or _is_stable(part):
+                continue
+            suspect = Suspect(part, pole, self.declared)
+            as_declared = np.full((1, len(suspect.parameters)), np.nan)
+            if part in self.removable or suspect.is_removable(as_declared):
+                call = Precise(part, suspect.symbols).call(*suspect.symbols)
+                return formula.func(call, *others) if others else call
+            if suspect.parameters:
+                self.suspects.append(suspect)
         return formula
-    fractions = [formula] if formula.is_Mul else formula.args
-    poles: dict[Pole, list[sympy.Expr]] = {}
-    for fraction in fractions if formula.is_Add or any(map(_is_sum, formula.args)) else ():
-        for pole in dict.fromkeys(_poles(fraction, parameters)):
-            poles.setdefault(pole, []).append(fraction)
-    for pole, parts in poles.items():
-        if formula.is_Mul:
-            parts = [f for f in formula.args if f.has(pole.x) and not isinstance(f, sympy.exp)]
-        may_cancel = any(map(_is_sum, parts)) if formula.is_Mul else len(parts) > 1
-        if may_cancel and (found := _limit(formula.func(*parts), pole, parameters)):
-            return formula.func(found, *(arg for arg in formula.args if arg not in parts))
-    return formula
 
 
-def _is_sum(factor: sympy.Expr) -> bool:
+def _candidates(formula: sympy.Basic) -> Iterator[tuple[Pole, sympy.Expr, list[sympy.Expr]]]:
+    """Each pole, the arguments that may cancel there as one formula, and the other arguments."""
+    if formula.is_Pow and formula.base.is_Add:  # as in (1 + x)**(1 / x)
+        poles = _poles(formula.exp, symbols_in(formula.base))
+        yield from ((pole, formula, []) for pole in poles)
+    elif formula.is_Mul:
+        is_difference = any(map(_divides_by_difference, formula.args))
+        above = [x for x in formula.args if _may_vanish(x) or (is_difference and not _divides(x))]
+        for pole in _poles(formula, frozenset().union(*map(symbols_in, above))):
+            parts = [x for x in formula.args if x.has(pole.x) and not isinstance(x, sympy.exp)]
+            yield pole, sympy.Mul(*parts), [x for x in formula.args if x not in parts]
+    elif formula.is_Add:
+        below = [
+            frozenset().union(*map(symbols_in, filter(_divides, sympy.Mul.make_args(term))))
+            for term in formula.args
+        ]
+        shared = frozenset(x for x, n in Counter(chain(*below)).items() if n > 1)
+        terms: dict[Pole, list[sympy.Expr]] = {}
+        for term in formula.args:
+            for pole in _poles(term, shared):
+                terms.setdefault(pole, []).append(term)
+        for pole, parts in terms.items():
+            if len(parts) > 1:
+                yield pole, sympy.Add(*parts), [x for x in formula.args if x not in parts]
+
+
+def _divides(factor: sympy.Expr) -> bool:
+    return factor.is_Pow and factor.exp.is_Integer and factor.exp.is_negative
+
+
+def _divides_by_difference(factor: sympy.Expr) -> bool:
+    """One that loses its digits near its zero, as sqrt(1 + x) - 1 does and x - 1 does not."""
+    terms = factor.base.args if _divides(factor) and factor.base.is_Add else ()
+    signs = {term.could_extract_minus_sign() for term in terms}
+    return len(signs) == 2 and not factor.base.is_polynomial()
+
+
+def _may_vanish(factor: sympy.Expr) -> bool:
     base, power = factor.as_base_exp()
-    return base.is_Add and bool(power.is_positive)
+    return isinstance(base, (sympy.Add, *_WAVES)) and bool(power.is_positive)
 
 
-def _in_one_variable(formula: sympy.Expr, x: sympy.Basic, parameters: Values) -> sympy.Expr:
-    """A symbol without a declared number gets an arbitrary one."""
-    values = {each: parameters.get(each, each) for each in sorted(formula.free_symbols, key=str)}
-    return formula.xreplace(
-        {
-            each: value if value.is_number else sympy.Float(0.37 + 0.11 * k)
-            for k, (each, value) in enumerate(values.items())
-            if each != x
-        }
-    )
+def _poles(product: sympy.Expr, among: Parts) -> list[Pole]:
+    """The zeros of its denominators, in one of those symbols."""
+    bases = [x.base for x in sympy.Mul.make_args(product) if among and _divides(x)]
+    pairs = [(base, x) for base in bases for x in by_text(symbols_in(base) & among)]
+    return [*dict.fromkeys(Pole(x, _rounded(at)) for base, x in pairs for at in _zeros(base, x))]
 
 
-def _poles(product: sympy.Expr, parameters: Values) -> Iterator[Pole]:
-    """The zeros of its denominators in one variable, and those that a parameter is declared at."""
-    for factor in sympy.Mul.make_args(product):
-        if not (factor.is_Pow and factor.exp.is_Integer and factor.exp.is_negative):
-            continue
-        x, *others = varying(factor.base) or factor.base.free_symbols or [None]
-        if others or x is None:
-            continue
-        declared = parameters.get(x)
-        at = 0.0 if factor.base is x else _zero_of(_in_one_variable(factor.base, x, parameters), x)
-        if at is not None and (
-            varying(x) or (declared is not None and declared.is_Number and float(declared) == at)
-        ):
-            yield Pole(x, float(f"{at:.12g}"))
+def _rounded(at: sympy.Expr) -> sympy.Expr:
+    """So that one place is the same in all its spellings."""
+    return sympy.Float(f"{float(at):.12g}") if at.is_number else at
 
 
 @functools.lru_cache(1024)
-def _zero_of(below: sympy.Expr, x: sympy.Basic) -> float | None:
-    line = pair.gap if (pair := Pair.of(below)) and pair.vanishes else below
-    terms = sympy.expand_mul(line).as_coefficients_dict(x) if line.is_polynomial(x) else {}
-    if x in terms and terms.keys() <= {x, 1}:
-        return float(-terms[sympy.S.One] / terms[x])
-    return next((at for at in (0.0, 1.0) if below.xreplace({x: sympy.S(at)}).is_zero), None)
+def _zeros(below: sympy.Expr, x: sympy.Basic) -> list[sympy.Expr]:
+    """Two states make one only by being equal, and a parameter only if no state has a part."""
+    if others := [*varying(below) - {x}]:
+        meet = len(others) == 1 and varying(x) and below.xreplace({x: others[0]}) == 0
+        return others if meet else []
+    if symbols_in(below) == {x} and below.is_polynomial(x):
+        roots = np.roots([*map(float, sympy.Poly(below, x).all_coeffs())])
+        return [sympy.Float(root.real) for root in roots if root.imag == 0.0]
+    at = _solved(pair.gap if (pair := Pair.of(below)) and pair.vanishes else below, x)
+    if at is None:
+        return [k for k in map(sympy.S, (0, 1)) if below.xreplace({x: k}).is_zero]
+    return [at]
 
 
-def _limit(formula: sympy.Expr, pole: Pole, parameters: Values) -> sympy.Expr | None:
-    """The call that evaluates it, if it stays finite at the pole and has no stable form."""
-    if not _is_analytic(formula) or _is_stable(formula):
-        return None
-    if not _is_bounded(formula, pole, parameters):
-        return None
-    if formula.is_Add and all(_is_bounded(term, pole, parameters) for term in formula.args):
-        return None  # so nothing cancels
-    symbols = [pole.x, *sorted(formula.free_symbols - {pole.x}, key=str)]
-    return Precise(formula, symbols).call(*symbols)
+def _solved(formula: sympy.Expr, x: sympy.Basic) -> sympy.Expr | None:
+    """A zero, if the operations around x can be undone one by one."""
+    value = sympy.S.Zero
+    while formula != x:
+        if formula.is_Add or formula.is_Mul:
+            rest, inner = formula.as_independent(x, as_Add=formula.is_Add)
+            if inner == formula:
+                return None
+            formula, value = inner, value - rest if formula.is_Add else value / rest
+        elif formula.is_Pow and not formula.exp.has(x):
+            formula, value = formula.base, value if value == 0 else value ** (1 / formula.exp)
+        elif formula.func in _INVERSES:
+            formula, value = formula.args[0], _INVERSES[formula.func](value)
+        else:
+            return None
+    numbers = [part for part in sympy.preorder_traversal(value) if part.is_number]
+    return value if all(each.is_real for each in numbers) else None
 
 
-def _is_bounded(formula: sympy.Expr, pole: Pole, parameters: Values) -> bool:
-    x, at = pole
-    plain = _in_one_variable(formula, x, parameters)
-    near, nearer = (
-        abs(plain.xreplace({x: sympy.Float(at + share * (abs(at) or 1), 60)}).evalf())
-        for share in (1e-6, 1e-8)
-    )
-    return bool(near.is_Float and nearer.is_Float and nearer < 3 * near)
+@functools.lru_cache(1024)
+def _has_limit(
+    formula: sympy.Expr, symbols: tuple[sympy.Basic, ...], at: tuple[float, ...]
+) -> bool:
+    """Whether it stays bounded as the first symbol nears its value, and not just term by term."""
+
+    def is_bounded(part: sympy.Expr) -> bool:
+        plain = part.xreplace(
+            {x: sympy.Float(value, 60) for x, value in zip(symbols[1:], at[1:], strict=True)}
+        )
+        near, nearer = (
+            abs(
+                plain.xreplace(
+                    {symbols[0]: sympy.Float(at[0] + share * (abs(at[0]) or 1), 60)}
+                ).evalf()
+            )
+            for share in (1e-6, 1e-8)
+        )
+        if not (near.is_Float and nearer.is_Float):
+            return False
+        return bool(nearer < 3 * near and (near < 3 * nearer or not part.is_Pow))
+
+    return is_bounded(formula) and not (formula.is_Add and all(map(is_bounded, formula.args)))
 
 
 def _is_analytic(formula: sympy.Expr) -> bool:

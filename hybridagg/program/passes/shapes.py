@@ -14,6 +14,7 @@ from ..form.conditions import in_decimals
 from ..form.form import Form
 from ..form.operations import Clip
 from ..form.parts import symbols_in, varying
+from ..form.stable import stable_form
 
 Substitution = Callable[[sympy.Expr], sympy.Expr]
 
@@ -44,9 +45,10 @@ def is_open_pole(part: sympy.Basic) -> bool:
 
 
 def without_poles(residual: sympy.Expr) -> tuple[sympy.Expr, list[sympy.Expr]]:
-    """It times its denominators, and those of them that may be negative."""
-    terms, powers = sympy.Add.make_args(residual), {}
-    for factor in [x for term in terms for x in sympy.Mul.make_args(term) if is_open_pole(x)]:
+    """It times its denominators, and those that may be negative. A removable 0 / 0 stays."""
+    terms, powers = sympy.Add.make_args(residual), dict[sympy.Expr, sympy.Expr]()
+    plain = [x for term in terms if stable_form(term) is None for x in sympy.Mul.make_args(term)]
+    for factor in filter(is_open_pole, plain):
         powers[factor.base] = max(powers.get(factor.base, 0), -factor.exp)
     if not powers:
         return residual, []
