@@ -12,7 +12,7 @@ from .guards import arrive, depart
 from .journal import trace
 from .polynomials import evaluate
 from .records import Aggregate, World
-from .roots import is_blurred, look_closer, seek_roots
+from .roots import is_faint_kink, look_closer, seek_roots
 from .zeno import note_crowding
 
 CURVES, CLEAR, AT_EDGE = range(3)
@@ -109,7 +109,7 @@ def begin_segment(world: World, a: Aggregate) -> None:
         first_root = _meet_lines(world, a)
     else:
         first_root = seek_roots(world, a) if made == CURVES else 0.0 if made == AT_EDGE else inf
-        if a.stiff and 0.0 < first_root < inf and is_blurred(world, a, first_root):
+        if a.stiff and 0.0 < first_root < inf and is_faint_kink(world, a, first_root):
             # A stiff branch, such as a diode's, holds the state near its kink even past the root.
             first_root = _retake(world, a, a.span / SHARPENING)
         elif a.stiff and INSIDE < first_root < a.span - INSIDE:
