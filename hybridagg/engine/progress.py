@@ -37,7 +37,8 @@ class Bar:
 
     def __exit__(self, kind: object, *_: object) -> None:
         if self.drawn is not None:
-            self.drawn.n = self.drawn.n if kind else self.drawn.total
+            if kind is None:
+                self.drawn.n = self.drawn.total or 0
             self.drawn.close()
 
     def spent(self) -> float:

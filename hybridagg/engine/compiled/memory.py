@@ -6,7 +6,8 @@ import ctypes
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from types import FunctionType
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -204,7 +205,8 @@ class NativeMemory(Memory):
         return self._blocks[_address(buffer)][0]
 
     def bind(self, record: object, routines: Routines, constants: machine.Constants = ()) -> None:
-        addresses = machine.routines(tuple(routines.values()), self.may_fuse, constants)
+        functions = cast(tuple[FunctionType, ...], tuple(routines.values()))
+        addresses = machine.routines(functions, self.may_fuse, constants)
         for name, address in zip(routines, addresses, strict=True):
             setattr(record, name, address)
 
@@ -222,7 +224,7 @@ class NativeMemory(Memory):
         for name in services:
             setattr(world, name, machine.border()[name])
 
-    def routine(self, function: Any) -> int:
+    def routine(self, function: Any) -> Reference:
         return machine.routines((function,), False)[0]
 
     def keep_image(self, world: Any) -> None:

@@ -165,7 +165,7 @@ class Memory:
         """Give the world these functions, which only Python can run."""
         self.bind(world, services)
 
-    def routine(self, function: Routine) -> Routine:
+    def routine(self, function: Routine) -> Reference:
         """What `call` takes for a function of the core."""
         return function
 

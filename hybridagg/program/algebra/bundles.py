@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from .graph import Node, Value, bundle, lane, walk
 from .series import Expansion
@@ -30,7 +31,7 @@ class Bundler:
     def sort(self, values: list[Value]) -> list[Value]:
         """Operations are alike if they are of one sort and equally deep, so independent."""
         depths: dict[Value, int] = {}
-        groups: dict[tuple[bool | int | str, ...], list[Node]] = {}
+        groups: dict[tuple[Any, ...], list[Node]] = {}
         for node in walk(values, lambda node: node in self._lanes or node.op in ("read", "lane")):
             moving = [self.moves(arg) for arg in node.args]
             depths[node] = 1 + max(depths.get(arg, 0) for arg in self._leading(node))
