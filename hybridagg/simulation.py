@@ -7,8 +7,8 @@ import functools
 import math
 import sys
 import weakref
-from collections.abc import Callable
-from typing import Any, NoReturn, Unpack
+from collections.abc import Callable, Mapping
+from typing import NoReturn, Unpack
 
 from .engine.core.clock import add
 from .engine.diagnosis import diagnose
@@ -24,12 +24,13 @@ from .errors import Interrupted, ModelError
 from .model.aggregate import Aggregate
 from .model.numbers import as_finite
 from .model.scheme import Scheme
+from .program.form.flows import Method
 from .program.program import Program, program_for
 from .results.changes import Changes, changes_of
 from .results.options import options_of
 from .results.populations import Census
 from .results.run import Run
-from .results.values import Counts, Moment, States
+from .results.values import Counts, Snapshot, States
 from .structure.message import read_message, read_signal
 
 _described = weakref.WeakKeyDictionary[Program, tuple[list[str], list[Changes]]]()
@@ -72,7 +73,11 @@ def run_with(model: Aggregate | Scheme, until: float, settings: Settings) -> Run
     return simulation.close()
 
 
-def source(model: Aggregate | Scheme, method: Any = "auto", compiled: bool = False) -> str:
+def source(
+    model: Aggregate | Scheme,
+    method: Method | Mapping[str, Method] = "auto",
+    compiled: bool = False,
+) -> str:
     """The Python that is generated for each kind of aggregate in `model`, each after a legend."""
     kinds = program_for(model, method, compiled).kinds
     return "\n\n".join(text for kind in kinds for text in kind.sources())
@@ -160,12 +165,12 @@ class Simulation:
     @property
     def state(self) -> States:
         """The state at `t`, by path."""
-        return States(self._moment()[0])
+        return States(self._snapshot()[0])
 
     @property
     def counts(self) -> Counts:
         """The firings so far of each event, by path."""
-        if self.program.populations and (census := self._moment()[1]):
+        if self.program.populations and (census := self._snapshot()[1]):
             return Counts(census.catalog, census.counts(self._driver.counts()))
         return Counts(self.catalog, self._driver.counts())
 
@@ -174,11 +179,11 @@ class Simulation:
         """The instants, steps and firings so far; a step of SciPy counts as a hundred."""
         return self._driver.work
 
-    def _moment(self) -> tuple[Moment, Census | None]:
+    def _snapshot(self) -> tuple[Snapshot, Census | None]:
         driver = self._driver
         driver.observe(self._elapsed)
         shared, memories = driver.shared, driver.services.scripts.memories
-        moment = Moment(
+        snapshot = Snapshot(
             self.catalog,
             driver.cells(),
             shared,
@@ -188,7 +193,7 @@ class Simulation:
             self._elapsed,
         )
         census = Census(self.catalog, driver.census()) if self.program.populations else None
-        return census.moment(moment) if census else moment, census
+        return census.snapshot(snapshot) if census else snapshot, census
 
     def advance(self, until: float) -> None:
         """Run to `until`, or to an event with `stop=True`. A later call goes on from there."""
@@ -201,7 +206,7 @@ class Simulation:
         self._run(None if until is None else check_until(until, self._t), one_instant=True)
         return self._driver.world.firings > firings
 
-    def send(self, contact: str, value: Any = 1.0) -> None:
+    def send(self, contact: str, value: float | Mapping[str, float] = 1.0) -> None:
         """Deliver a signal to one of the model's inputs, now."""
         self._driver.send(read_signal(self.catalog.level, contact, self._t, value))
         self._elapsed = max(self._elapsed, self._driver.sent[-1][0])  # they differ by rounding
@@ -232,9 +237,9 @@ class Simulation:
                 [*map(changes_of, kinds)],
             )
         methods, changes = known
-        moment, census = self._moment()
+        snapshot, census = self._snapshot()
         return Run(
-            moment,
+            snapshot,
             census.recording(driver.recording()) if census else driver.recording(),
             methods,
             changes=changes,

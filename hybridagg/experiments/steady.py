@@ -103,7 +103,7 @@ def _stretches(
         simulation.advance(time)
         if simulation.t < time:
             raise ModelError(f"the run stops at t={simulation.t:g}, so it has no steady state.")
-        measures = Measures(simulation._moment()[0])
+        measures = Measures(simulation._snapshot()[0])
         row: dict[str, float] = {}
         values = [value for each in lasting for value in measures._values(each)]
         for path, value in zip(paths, (values[k] for k in order), strict=True):

@@ -36,7 +36,6 @@ class Declarations(Model):
         self.queues: dict[str, Queue] = {}
         self.memories: dict[str, Callable[[], object]] = {}
         self.measures: dict[str, Measure] = {}
-        self.run_measures = self.measures
         self.inputs: dict[str, Input] = {}
         self.required: dict[str, str] = {}
         """The inputs that must have a channel, each with what to tell the user if it has none."""

@@ -15,8 +15,9 @@ from ..model.aggregate import Aggregate
 from ..model.events import On
 from ..model.scheme import Scheme
 from ..model.symbols import borrowed_name
+from ..structure.arrays import enumerated
 from ..structure.levels import Indices, name_hash, stir
-from ..structure.wiring import Wiring, enumerated, wire
+from ..structure.wiring import Wiring, wire
 from .algebra.graph import Value
 from .catalog import Catalog, Layout, Shape
 from .channels import build_channels
@@ -227,7 +228,7 @@ def _layout(member: Participant, kind: Kind, number: int) -> Layout:
         slopes={name: value(expr) for name, expr in member.definitions.items() if "*" in name},
         measures={name: value(expr) for name, expr in member.measures.items()},
         classes=member.classes,
-        stats={name: str(each.stat) for name, each in aggregate.run_measures.items()},
+        stats={name: str(each.stat) for name, each in aggregate.measures.items()},
         modes=aggregate.mode_names,
         events=member.events,
         own_events=[member.events[name] for name in own_events],

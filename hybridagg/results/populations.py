@@ -40,7 +40,7 @@ class Census:
             row_of=np.append(catalog.row_of, row_of),
         )
 
-    def moment(self, static: Snapshot) -> Snapshot:
+    def snapshot(self, static: Snapshot) -> Snapshot:
         cells, memories = list(static.cells), {}
         for kind, table in zip(self.kinds, self.tables, strict=True):
             cells[kind] = np.concatenate([cells[kind], table[:, HEAD:][:, : cells[kind].shape[1]]])

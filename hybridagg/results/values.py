@@ -57,9 +57,6 @@ class Snapshot(NamedTuple):
         return values[leaves.searchsorted(wanted)]
 
 
-Moment = Snapshot
-
-
 def listed(paths: Iterable[str | Iterable[str]]) -> list[str]:
     """Paths may be given one by one, or in lists."""
     return [
