@@ -142,6 +142,19 @@ class Event:
         is_split = self.delay is not None or isinstance(self.trigger, Becomes)
         return is_split or any(formula.has(AtTrigger) for formula in self.formulas())
 
+    @property
+    def rearms(self) -> bool:
+        """Whether it is a `becomes` that at once makes the sides of its strict comparison equal.
+
+        The condition is then false, if only for an instant, and so can turn true again at once.
+        """
+        if not isinstance(self.trigger, Becomes) or self.delay is not None:
+            return False
+        jump = {x: value.replace(AtTrigger, sympy.Id) for x, value in self.jump.items()}
+        parts = sympy.And.make_args(self.trigger.condition)
+        gaps = [x.lhs - x.rhs for x in parts if isinstance(x, sympy.Lt | sympy.Gt)]
+        return any(gap.xreplace(jump) == 0 for gap in gaps)
+
     def formulas(self) -> list[sympy.Basic]:
         """All that a firing evaluates."""
         changes = [formula for change in self.changes for formula in change.formulas()]

@@ -254,3 +254,19 @@ def test_a_delay_that_turns_out_negative_ends_the_run(simulate):
     with pytest.raises(ha.SimulationError, match="negative") as error:
         simulate(a, 5)
     assert error.value.time == 2
+
+
+def test_state_is_not_let_through_a_floor_that_a_jump_puts_it_on(simulate):
+    a, x, _ = ramp(start=1, slope=-1)
+    floor = a.parameter("floor", 0.25)
+    a.becomes(x < floor, jump={x: ha.at_trigger(floor)}, name="clamp")
+    with pytest.raises(ha.ZenoError, match="clamp") as caught:
+        simulate(a, until=2)
+    assert caught.value.run.t_end == pytest.approx(0.75)
+
+
+def test_delayed_jump_back_onto_the_level_triggers_again(simulate):
+    a, x, _ = ramp(start=1, slope=-1)
+    a.becomes(x < 0, delay=0.5, jump={x: 0}, name="back")
+    assert simulate(a, until=2.7).event_times("back") == pytest.approx([1.5, 2, 2.5])
+    assert ha.verify(a, until=2.7).passed

@@ -298,6 +298,8 @@ class Effect(Timed):
 
     def finish(self) -> None:
         del self.times[0], self.notes[0]
+        if isinstance(self.cause, Rise) and self.cause.event.rearms:
+            self.cause.holds = False
 
 
 KINDS = {When: Urgent, Crossing: SignChange, At: Appointed, Every: Periodic, After: Delayed}

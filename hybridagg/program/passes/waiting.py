@@ -128,6 +128,8 @@ class Waiting:
         rise = note.copy(jump=note.jump | {state: sympy.S(HOLDS)})
         fall = note.internal(urgent=~condition, condition=sympy.Eq(state, HOLDS))
         fall.jump[state] = sympy.S(ARMED)
+        if self.event.rearms:
+            self.effect.jump[state] = sympy.S(ARMED)
         first = sympy.Piecewise((HOLDS, condition), (ARMED, True))
         rules = [rise.copy(condition=is_new & condition & note.condition)] * trigger.at_start
         rules.append(note.internal(condition=is_new, jump={state: first}))
