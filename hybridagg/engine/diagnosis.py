@@ -35,8 +35,8 @@ _CAUSES = {
     faults.COUPLED_SLIDING: "the state would slide where its motion may not be unique: along two "
     "switching surfaces whose switches multiply or overpower each other, or on one of over three "
     "inside another switch. Give that case a mode, or smooth one switch.",
-    faults.GRAZING: "the state only grazes the boundary, so the time of the event has no "
-    "derivative. Move a parameter slightly.",
+    faults.GRAZING: "the state only grazes the boundary, so the time of the event cannot be "
+    "differentiated. Move a parameter slightly.",
     faults.STEEP_ROOT: "a state starts at rest at the zero of a root, or a jump reads it there. "
     "The slope is infinite, so the run has no derivative. Move that value slightly.",
     faults.NEGATIVE_WEIGHT: "the weight of a measure is {:g}; it must not be negative.",

@@ -22,8 +22,10 @@ from ..program.program import revisions_of
 from ..results.run import Run
 from ..simulation import Simulation, run_with
 
-NEARER = 0.01
-"""A gap that stays when the neighbours come so much nearer is not one of curvature."""
+NEAR = 1e-6
+"""Relative. A nearer run could cross a boundary along a tangent by less than rounding."""
+FARTHER = 30
+"""A gap that is the same at so many times the distance is not one of curvature."""
 
 
 class Reading(NamedTuple):
@@ -39,10 +41,11 @@ class Neighbours:
     def __init__(
         self, model: Aggregate | Scheme, until: float, settings: Settings, run: Run, course: Reading
     ) -> None:
-        """A path moves so far that neither it nor any value of `course` changes beyond `nudge`."""
+        """A path moves so far that neither it nor any value of `course` changes beyond `near`."""
         self.model, self.revisions, self.until, self.run = model, revisions_of(model), until, run
         self.settings = replace(settings, progress=False)
-        self.nudge = min(max(100 * settings.rtol, 1e-7), 1e-5)
+        # Among many events, some would nearly coincide by chance.
+        self.near = NEAR / min(1 + run.n_events / 100, 1000)
         self.tolerance = 1e-3 + 100 * settings.rtol
         self.sources = [run] * len(settings.wrt)
         """By path, the run whose slopes are right."""
@@ -51,10 +54,11 @@ class Neighbours:
         self.starts = [np.array(simulation.state[path], float) for path in settings.wrt]
         simulation.close()
         sizes = _largest(course.values)
-        is_resolved = sizes[:, 0] > self.nudge * sizes.max(initial=0)
-        paces = _largest(course.slopes)[is_resolved, 0] / sizes[is_resolved]
-        # A value of 0 has no size of its own, and a pace that is all rounding gives it none.
-        own = [min(abs(x[x != 0]), default=sizes.max(initial=1.0)) for x in self.starts]
+        # What is 0, or all rounding, has no size of its own.
+        usual = sizes.max(initial=1.0)
+        sizes[sizes <= NEAR * sizes.max(initial=0)] = usual
+        paces = _largest(course.slopes)[:, 0] / sizes
+        own = [min(abs(x[x != 0]), default=usual) for x in self.starts]
         self.units = 1 / np.maximum(1 / np.array(own), paces.max(axis=0, initial=0))
 
     def _runs(self, moved: tuple[int, ...], nudge: float) -> list[Run]:
@@ -74,7 +78,7 @@ class Neighbours:
     def check(self, read: Callable[[Run], Reading], remedy: str) -> None:
         """Raise unless what is read has derivatives. Mostly, one move of all paths shows that."""
         own, paths = read(self.run), range(len(self.settings.wrt))
-        together = [read(run) for run in self._runs(tuple(paths), self.nudge)]
+        together = [read(run) for run in self._runs(tuple(paths), FARTHER * self.near)]
         for k in paths:
             if len(together) < 2 or any((self._gaps(own, x, k) > 1).any() for x in together):
                 self._check_path(read, own, k, remedy)
@@ -82,14 +86,14 @@ class Neighbours:
     def _check_path(
         self, read: Callable[[Run], Reading], own: Reading, k: int, remedy: str
     ) -> None:
-        far = [read(run) for run in self._runs((k,), self.nudge)]
+        far = [read(run) for run in self._runs((k,), FARTHER * self.near)]
         gaps = np.max([self._gaps(own, x, k) for x in (own, *far)], axis=0)
         if not (gaps > 1).any():
             return
-        runs = self._runs((k,), NEARER * self.nudge)
+        runs = self._runs((k,), self.near)
         near = [*map(read, runs)]
         left = np.max([self._gaps(own, x, k) for x in (own, *near)], axis=0)
-        stays: Flags = (left > 1) & (left > 0.99 * gaps)
+        stays: Flags = (left > 1) & (left > 0.9 * gaps)
         if not stays.any():
             return
         spread = np.max([self._gaps(near[0], x, k) for x in near + far], axis=0)
@@ -115,7 +119,7 @@ class Neighbours:
         with np.errstate(all="ignore"):
             leaps = abs(other.values - own.values) / (self.tolerance * (sizes + slopes) + noise)
             turns = abs(other.slopes - own.slopes)[..., k] * self.units[k]
-            turns /= self.tolerance * slopes + self.nudge * sizes + noise
+            turns /= self.tolerance * slopes + 10 * NEAR * sizes + noise
         return np.nan_to_num(np.array([leaps, turns]))
 
 

@@ -140,7 +140,7 @@ def _quiet_times(run: Run) -> Vector:
     steps = [trace[:, 0] for trace in run._recording.traces]
     stamps = np.unique(np.minimum(np.concatenate([[run.t0, run.t_end], *steps]), run.t_end))
     gaps = np.diff(stamps)
-    wide = np.flatnonzero(gaps >= min(1e-4 * gaps.sum(), gaps.max(initial=0)))
+    wide = np.flatnonzero(gaps >= min(1e-3 * gaps.sum(), gaps.max(initial=0)))
     return (stamps[:-1] + gaps / 2)[wide[:: len(wide) // PROBES + 1]]
 
 

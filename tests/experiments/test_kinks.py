@@ -139,5 +139,12 @@ def test_fit_of_a_time_that_the_guess_puts_after_the_data(a, compiled):
     assert found.values.tolist() == approx([1.5, 2])
 
 
+def test_start_along_a_tangent_to_a_switch(a, compiled):
+    x, y, z = a.state("x", 0), a.state("y", 1), a.state("z", 0)
+    a.flow({x: y, y: -x, z: sign(y - 1)})  # from x < 0, y is above 1 for the time -2x
+    with pytest.raises(ha.SimulationError, match="z has no derivative by 'x'"):
+        ha.sensitivity(a, 1, "x", compiled=compiled)
+
+
 def test_slope_that_is_all_rounding_is_no_kink(compiled):
     generated.check(5242, compiled)

@@ -5,6 +5,7 @@ signals and measures. The reference uses none of the code for derivatives.
 """
 
 import random
+import re
 
 import numpy as np
 import sympy
@@ -23,9 +24,10 @@ def check(seed, compiled=False):
     model, values = make(rng)
     wrt = [rng.choice(["a.p", "a.p", "a.k"]), rng.choice(["a.x", "a.x", "a.y"])]
     try:
-        middle = _outcome(ha.simulate(model, UNTIL, rtol=TIGHT))
+        run = ha.simulate(model, UNTIL, rtol=TIGHT)
     except ha.SimulationError:
         return  # the model has no run to differentiate
+    middle = _outcome(run)
     try:
         found = ha.sensitivity(model, UNTIL, wrt, compiled=compiled)
         slopes, refusal = {event: found.event_times(event) for event in found.run.counts}, None
@@ -42,8 +44,16 @@ def check(seed, compiled=False):
             assert np.allclose(above, below, 0.02, 0.02), (seed, path, key, "kink", above, below)
             if _agree(above, below):
                 assert _agree(slope, (above + below) / 2), (seed, path, key, slope, above)
-    if refusal is not None and (smooth or "no derivative" not in str(refusal)):
+    if refusal is None or (not smooth and re.search("no derivative|grazes", str(refusal))):
+        return
+    if not ("grazes" in str(refusal) and _turns_at(run, refusal.time)):
         raise refusal
+
+
+def _turns_at(run, time):
+    """A touch that is one for all values of a parameter is refused too, though it is smooth."""
+    before = run.at([time - 2e-5, time - 1e-5], paths=["a.x", "a.y"]).to_numpy()
+    return (abs(before[1] - before[0]) < 1e-8).any()
 
 
 def _outcome(run):
