@@ -146,6 +146,14 @@ def test_delay_that_depends_on_the_state(simulate):
     assert run.at([2, 5, 8])["x"].tolist() == pytest.approx(exact, rel=1e-8)
 
 
+def test_delay_that_a_level_switches_between_constants(simulate):
+    """x = 1 - t down to 0.2, and then it reads its own values from 0.5 on."""
+    loop = ha.Aggregate("loop")
+    x = loop.state("x", 1)
+    loop.flow({x: -ha.past(x, sympy.Piecewise((1, x > 0.2), (0.3, True)))})
+    assert simulate(loop, 1.1).final["x"] == pytest.approx(0.2 - 0.3 * 0.35)
+
+
 def test_delay_that_jumps_or_vanishes(simulate):
     model = ha.Aggregate("model")
     x, lag = model.state("x", 1), model.state("lag", 1)

@@ -166,8 +166,9 @@ def test_delay_that_grows_with_time_has_its_exact_values():
         lambda x: 1 + x**2,
         lambda x: 1 + sympy.sin(3 * ha.t) / 2,
         lambda x: sympy.Min(0.7, 0.4 + ha.past(x, 1) ** 2),
+        lambda x: sympy.Piecewise((1, x > 0.2), (0.3, True)),
     ],
-    ids=["by the state", "turns back", "nested"],
+    ids=["by the state", "turns back", "nested", "switched"],
 )
 def test_delays_that_vary(delay):
     before = sympy.Piecewise((1, ha.t < -0.3), (0.5, True))
@@ -182,6 +183,13 @@ def test_delay_may_be_zero_throughout_but_not_for_a_moment():
     assert abs(reference(model, 1).final["x"] - 1 / sympy.E) < 1e-18
     with pytest.raises(ha.NotSolvable, match=r"delay of ha\.past is 0 at t = 0"):
         ha.verify(flow(lambda x: [-ha.past(x, ha.t / 2)], x=1)[0], 2)
+
+
+def test_surface_that_is_reached_just_as_the_past_comes_back():
+    def rates(x, y):
+        return -sympy.sign(x) + ha.past(y, 0.7) / 2, ha.past(sympy.sign(x), 0.5) - y
+
+    ha.verify(flow(rates, x=0.5, y=0)[0], 1.3).assert_passed()
 
 
 def test_stacked_blocks_break_loose_one_after_the_other():
@@ -290,3 +298,15 @@ def test_members_get_their_own_values_and_signals():
     office.connect(office.input("new", ["work"]), jobs.new)
     office.connect(jobs["ask"], jobs["answer"], delay=0.3, to="id")
     ha.verify(office, 3, inputs={"new": [(1, {"work": 1.5})]}).assert_passed()
+
+
+def test_newcomer_is_counted_from_its_start():
+    guest, room = ha.Aggregate("guest"), ha.Scheme("room")
+    guest.crossing(guest.input("crowd", continuous=True) - 1.5, name="joined")
+    guests = room.add_population(guest, 1)
+    room.connect(room.input("door"), guests.new)
+    room.connect(guests.count, guests["crowd"])
+    report = ha.verify(room, 2, inputs={"door": [(1, 0)]})
+    report.assert_passed()
+    exact = report.frame.set_index("quantity")["exact"]
+    assert [exact[f"guest[{k}].joined, count"] for k in range(2)] == [1, 0]

@@ -159,10 +159,7 @@ class History:
     def _deliver(self, transit: Transit) -> Iterator[Unit]:
         _, (target, contact), _, attach = self.system.channels[transit.channel]
         assert target is not None
-        signal, born = transit.signal, []
-        if target.keeps and contact == "new":
-            born.append(self._create(target.keeps, signal))
-            born[0].start()
+        signal = transit.signal
         crowd = self._populations.get(target)
         for member in crowd[1].members if crowd else [self.homes[target][1]]:
             is_picked = not any(
@@ -174,8 +171,12 @@ class History:
                 unit = self.homes[member.instance][0]
                 unit.advance(self.time)
                 self._note(unit.receive(member, contact, signal))
-                yield unit
-        yield from born
+                if target.keeps and contact == "new":  # the newcomer finds itself counted
+                    born = self._create(target.keeps, signal)
+                    born.start()
+                    yield from (unit, born)
+                else:
+                    yield unit
 
     def _note(self, firing: Firing | None) -> None:
         if firing is None:

@@ -35,6 +35,8 @@ FLOOR, DRY = Decimal("1e-6"), Decimal("1e-24")
 """Shares of its peak: below one a state keeps fewer digits, and below the other it has run dry."""
 HAIR = Decimal("1e-46")
 """A step goes this far beyond a zero, in case no cancellation shows it to be one."""
+TIE = Decimal("1e-43")
+"""A residual that a step has cut to this share is zero, as the step happens to end there."""
 BLUR = Decimal("1e-18")
 """A formula's noise is what it changes by when the states are off by about this share."""
 
@@ -167,6 +169,8 @@ class Step(Segment):
             for high in [*(x for x in self._turns(expr) if x < end), end]:
                 if (there := height(high)) > BLUR:
                     low = high
+                elif high == end and abs(there) < TIE:
+                    self.reached.append(expr)
                 elif there < (0 if high == end else -BLUR):  # in between, it only touches
                     if low is None:
                         return None

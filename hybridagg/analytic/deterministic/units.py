@@ -150,7 +150,7 @@ class Unit:
             segment = Step(motion, modes, self.pace)
             for lag in self._lags:
                 lag.steps.append(segment)
-                segment.measured[lag.piece] = motion.blended(lag.expr)
+                segment.measured[lag.piece] = motion.branches.smooth(lag.expr)
                 if end := lag.watch(motion, SHORTEST_DELAY * float(self.pace.longest)):
                     echoes.append(end)
         self.segments.append(segment)

@@ -68,6 +68,8 @@ def read_selectors_as_written(form: Form, members: list[Participant], surfaces: 
         ({changes.get(cell, cell) for cell in cells}, jump) for cells, jump in form.joint_jumps
     ]
     form.upkeep = [action.mapped(plain) for action in form.upkeep]
+    for lag in form.lags:
+        lag.delay = plain(lag.delay)
     for rule in form.rules:
         _replace_in_signals(rule, changes)
         rule.urgent, rule.condition = plain(rule.urgent), plain(rule.condition)
