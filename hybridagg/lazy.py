@@ -4,17 +4,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 
-class _OnFirstUse:
-    def __init__(self, module: str) -> None:
-        self._module = module
-
+class _Pandas:
     def __getattr__(self, name: str) -> object:
-        return getattr(importlib.import_module(self._module), name)
+        return getattr(importlib.import_module("pandas"), name)
 
 
 if TYPE_CHECKING:
     import pandas as pd
 else:
-    pd = _OnFirstUse("pandas")
+    pd = _Pandas()
 
 __all__ = ["pd"]

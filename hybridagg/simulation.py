@@ -24,7 +24,7 @@ from .errors import Interrupted, ModelError
 from .model.aggregate import Aggregate
 from .model.numbers import as_finite
 from .model.scheme import Scheme
-from .program.form.flows import Method
+from .program.methods import Methods
 from .program.program import Program, program_for
 from .results.changes import Changes, changes_of
 from .results.options import options_of
@@ -75,7 +75,7 @@ def run_with(model: Aggregate | Scheme, until: float, settings: Settings) -> Run
 
 def source(
     model: Aggregate | Scheme,
-    method: Method | Mapping[str, Method] = "auto",
+    method: Methods = "auto",
     compiled: bool = False,
 ) -> str:
     """The Python that is generated for each kind of aggregate in `model`, each after a legend."""

@@ -18,6 +18,7 @@ from ..engine.options import Options
 from ..engine.recording import Vector
 from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError, unknown
+from ..lazy import pd
 from ..model.aggregate import Aggregate
 from ..model.numbers import as_count, as_floats, as_within
 from ..model.scheme import Scheme
@@ -29,7 +30,6 @@ from .job import CutShort, Job, Results
 from .workers import run_batches
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -155,8 +155,6 @@ class _SectionJob(Job):
         return times[:, :0], self.settings.t0 + times, values
 
     def table(self, found: list[Results], path: str, points: Vector) -> pd.DataFrame:
-        import pandas as pd
-
         paths, blocks, first = self.columns.states.paths, [], 0
         for each in found:
             rows, firings = np.nonzero(~np.isnan(each.firsts))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +13,11 @@ from ..engine.core.batches import FAILED, FINISHED
 from ..engine.initial import Starts
 from ..engine.recording import Flags, Matrix
 from ..errors import ModelError
+from ..lazy import pd
 from ..program.algebra.evaluation import evaluate
 from ..program.catalog import Catalog, Layout, Selection
 from ..program.form.leaves import Word
 from ..structure.levels import Indices
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 OWN_COLUMNS = ("replication", "t_end", "status")
 """A state that has one of these names gets the column `final <name>`."""
@@ -142,8 +139,6 @@ class Columns:
 
     def with_modes(self, frame: pd.DataFrame) -> pd.DataFrame:
         """With their names for their numbers."""
-        import pandas as pd
-
         named = {
             path: np.array([*names, None], object)[frame[path].fillna(-1).to_numpy(int)]
             for path, names in self.modes.items()

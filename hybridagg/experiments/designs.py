@@ -6,19 +6,17 @@ import contextlib
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..errors import ModelError
+from ..lazy import pd
 from ..model.numbers import as_typed, refuse_dates
 from ..model.sizes import POINTS
 from ..program.catalog import Catalog
 from ..results.sweeps import Design, as_column
 from .tables import spelled, tidy
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Values = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Any]]
 
@@ -46,8 +44,6 @@ def _grid(axes: dict[str, list[Any]]) -> Design:
 
 
 def _table(values: object) -> pd.DataFrame:
-    import pandas as pd
-
     if isinstance(values, pd.DataFrame):
         POINTS.check(len(values), "the sweep")
         return tidy(values)

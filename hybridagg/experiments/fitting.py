@@ -12,6 +12,7 @@ from ..engine.options import RunOptions
 from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError, NotSolvable, unknown
+from ..lazy import pd
 from ..model.aggregate import Aggregate
 from ..model.numbers import as_finite, as_within
 from ..model.scheme import Scheme
@@ -31,7 +32,6 @@ from .sensitivities import differentiable
 from .subjects import Subjects
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -146,8 +146,6 @@ def fit(
     >>> float(ha.fit(sample, data, {"k": 1}).values["k"].round(6))
     0.693147
     """
-    import pandas as pd
-
     if isinstance(parameters, pd.Series):
         parameters = by_path(parameters, "parameters")
     if not isinstance(parameters, Mapping) or not parameters:
@@ -263,8 +261,6 @@ def _variants(
 
 
 def _solved(misfit: Misfit, names: list[str], by: str | None) -> Fit:
-    import pandas as pd
-
     try:
         squares = Squares(misfit.residuals, misfit.jacobian, *misfit.limits)
         best, settled = squares.minimise_past_plateaus(misfit.guess)

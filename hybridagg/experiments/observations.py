@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..engine.recording import Matrix
 from ..errors import ModelError, unknown
+from ..lazy import pd
 from ..model.numbers import refuse_dates
 from .subjects import labelled
 from .tables import alike, folded, spelled, tidy, with_column
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def read_observations(
@@ -24,8 +22,6 @@ def read_observations(
 
     The index is each row's position in `data`.
     """
-    import pandas as pd
-
     table = with_column(data if by is None else with_column(data, by), "t")
     labels, table = table.index, tidy(table.reset_index(drop=True))
     subjects: list[Hashable] = [None] * len(table)
@@ -61,8 +57,6 @@ def read_observations(
 
 def read_spreads(sigma: Any, n_rows: int, observed: pd.DataFrame) -> Matrix:
     """Arrays go with the rows as they were given."""
-    import pandas as pd
-
     is_by_column = isinstance(sigma, pd.Series) and alike(observed.columns[0], sigma.index)
     if is_by_column or isinstance(sigma, Mapping | pd.DataFrame):
         by_column = dict(sigma.items())

@@ -11,12 +11,12 @@ import numpy as np
 
 from ..engine.recording import Vector
 from ..errors import ModelError
+from ..lazy import pd
 from ..results.estimates import check_confidence
 from .misfit import Misfit
 from .search import Squares
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 STRIDE = 0.4
@@ -70,8 +70,6 @@ class Profiler:
         self.points = {float(best[place]): (self.peak, best)}
 
     def profile(self, names: list[str], standard_error: float) -> Profile:
-        import pandas as pd
-
         path, size = names[self.place], abs(self.best[self.place]) or 1.0
         step = STRIDE * min(standard_error, size) if standard_error > 0 else STRIDE * size
         low, high = (

@@ -6,7 +6,7 @@ import functools
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from ..engine.limits import program_for_values
 from ..engine.options import Options
 from ..engine.settings import Settings
 from ..errors import Interrupted, ModelError, SimulationError
+from ..lazy import pd
 from ..model.aggregate import Aggregate
 from ..model.numbers import as_count, as_floats
 from ..model.scheme import Scheme
@@ -29,9 +30,6 @@ from .job import CutShort, Job
 from .precision import FEWEST, Precision
 from .tally import Tally
 from .workers import run_batches
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _KEYWORDS = ("n", "n_jobs", "t_eval", "precision")
 

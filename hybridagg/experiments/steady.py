@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -11,14 +11,12 @@ from ..engine.options import Options
 from ..engine.recording import Matrix, Vector
 from ..engine.settings import Settings
 from ..errors import ModelError
+from ..lazy import pd
 from ..model.aggregate import Aggregate
 from ..model.numbers import as_within
 from ..model.scheme import Scheme
 from ..results.values import Measures
 from ..simulation import Simulation, check_until
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 STRETCHES, PASSES = 128, 2
 BATCHES = {0.2: 32, 0.45: 16, 0.65: 8}
@@ -49,7 +47,6 @@ def steady_state(
     >>> bool(lit["low"] < 0.25 < lit["high"])
     True
     """
-    import pandas as pd
     from scipy.special import stdtrit
 
     level = (1 + as_within(confidence, "confidence", 1e-9, 1 - 1e-12)) / 2
@@ -84,8 +81,6 @@ def _stretches(
     and none of the bias that its own value would. The list names the whole means and rates, since
     the others show a transient long after it has ended.
     """
-    import pandas as pd
-
     simulation, rows = Simulation.of(model, settings), []
     catalog = simulation.catalog
     fixed = [

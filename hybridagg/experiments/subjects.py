@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import ModelError, unknown
+from ..lazy import pd
 from ..model.numbers import as_typed
 from ..program.catalog import Catalog
 from ..structure.message import OWN_COLUMNS
 from .designs import by_row
 from .tables import alike, folded, misread, tidy, with_column
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def labelled(table: pd.DataFrame, by: str, what: str) -> tuple[pd.DataFrame, list[Hashable]]:
@@ -61,8 +59,6 @@ class Subjects:
 
     def inputs(self, given: Any, fields: set[str], what: str = "the inputs") -> dict[Hashable, Any]:
         """What has no such column goes to all of them. `fields` are those of the model's inputs."""
-        import pandas as pd
-
         if isinstance(given, Mapping) and what == "the inputs":
             parts = {
                 name: self.inputs(x, fields, f"the inputs {name!r}") for name, x in given.items()
@@ -88,8 +84,6 @@ class Subjects:
         return dict.fromkeys(self.labels, given)
 
     def conditions(self, given: Any, catalog: Catalog) -> dict[Hashable, dict[str, Any]]:
-        import pandas as pd
-
         what = "the conditions"
         if isinstance(given, Mapping):
             by_label = all(isinstance(each, Mapping) for each in given.values())
@@ -109,7 +103,5 @@ class Subjects:
 
     def _names(self, index: pd.Index[Any]) -> bool:
         """Whether it holds subjects, and does not just number the rows."""
-        import pandas as pd
-
         is_counted = isinstance(index, pd.RangeIndex) and index.start == 0
         return not is_counted and any(folded(each) in self._known for each in index)

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Hashable, Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import ModelError, unknown
+from ..lazy import pd
 from ..structure.message import READING
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:

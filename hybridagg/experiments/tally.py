@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..engine.core.batches import FAILED
+from ..lazy import pd
 from ..results.courses import Courses, Moments
 from ..results.ensemble import Ensemble
 from ..results.run import Run
@@ -68,8 +69,6 @@ class Tally:
 
     def sweep(self, design: Design, replay: Callable[[int, int], Run]) -> Sweep:
         """Of the points that have any runs, which are the first."""
-        import pandas as pd
-
         self.count_points()
         job, columns, points = self.job, self.job.columns, self.points[: self.count]
         rows: slice | Indices = slice(self.count)
