@@ -15,3 +15,18 @@ def test_history_is_kept_for_a_delay_that_is_a_power_of_a_fraction(simulate):
     a.at(47, jump={seen: ha.past(x, delay)})
     then = 47 - float(delay.subs(ha.t, 47))
     assert simulate(a, 47).final["seen"] == pytest.approx(np.sin(then), abs=1e-7)
+
+
+def test_power_of_a_switch_that_is_zero_on_its_other_side(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", 1)
+    a.flow({x: (1 + sympy.sign(x)) ** (1 + ha.t)})
+    assert simulate(a, 1).final["x"] == pytest.approx(1 + 2 / np.log(2))
+
+
+def test_switch_with_no_real_value_on_one_side_is_refused():
+    a = ha.Aggregate("a")
+    x = a.state("x", 1)
+    a.flow({x: (sympy.sign(x) + 0.5) ** 1.5})
+    with pytest.raises(ha.ModelError, match="not a real number"):
+        ha.simulate(a, 1)

@@ -6,6 +6,7 @@ recurrence follows from its derivative, by the chain rule.
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,7 +16,7 @@ import numpy as np
 from ... import hardware
 from ...conventions import ROUNDING
 from .brownian import bridge, bridges, chance, chances
-from .graph import Node, Value, call, compare, select, walk
+from .graph import Node, Value, compare, select, walk
 
 Divide = Callable[[Value, Value], Value]
 
@@ -163,12 +164,24 @@ def _by_series(u: float, n: float, bend: float, turn: float) -> float:
     return total
 
 
+def call(function: str, *args: Value) -> Value:
+    """Constants fold, unless they are outside its domain: that is a fault only if it is reached."""
+    if not any(isinstance(arg, Node) for arg in args):
+        with contextlib.suppress(ArithmeticError, ValueError):
+            return float(FUNCTIONS[function].scalar(*args))
+    return Node(function, args)
+
+
 def _each(function: Callable[..., float]) -> Callable[..., np.ndarray]:
     return np.vectorize(function, otypes=[float])
 
 
 def _bell(u: Value) -> Value:
     return call("exp", -u * u)
+
+
+def _by_exponent(f: Value, u: Value, v: Value, over: Divide) -> Value:
+    return 0.0 if u == 0.0 else f * call("log", u)
 
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
@@ -201,7 +214,7 @@ FUNCTIONS = {
     "pow": Function(
         power,
         np.pow,
-        [lambda f, u, v, over: over(v * f, u), lambda f, u, v, over: f * call("log", u)],
+        [lambda f, u, v, over: over(v * f, u), _by_exponent],
         safe=1.0,
     ),
     "sin": Function(math.sin, np.sin, [lambda f, u, over: call("cos", u)], cancels=True),

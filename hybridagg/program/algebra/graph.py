@@ -116,12 +116,6 @@ def slot_of(node: Node) -> int | None:
     return node.detail.number if node.op == "read" and node.detail.store == "cell" else None
 
 
-def call(function: str, *args: Value) -> Value:
-    if any(isinstance(arg, Node) for arg in args):
-        return Node(function, args)
-    return float(getattr(math, function)(*args))
-
-
 def compare(left: Value, op: str, right: Value) -> Value:
     if isinstance(left, Node) or isinstance(right, Node):
         return Node(op, (left, right))

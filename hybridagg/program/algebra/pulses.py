@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .functions import FUNCTIONS
-from .graph import Node, Value, any_of, call, compare, largest, select, walk
+from .functions import FUNCTIONS, call
+from .graph import Node, Value, any_of, compare, largest, select, walk
 from .series import Expansion
 
 ZONE = 40.0

@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import inf
 
 from ...conventions import ROUNDING
-from .functions import FUNCTIONS, partial_derivative
-from .graph import Node, Value, call, ratio, select, total, walk
+from .functions import FUNCTIONS, call, partial_derivative
+from .graph import Node, Value, ratio, select, total, walk
 
 _OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "step", "scale")
 _CANCELLING = {"+", "-", *(name for name, function in FUNCTIONS.items() if function.cancels)}

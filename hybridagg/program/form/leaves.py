@@ -203,7 +203,7 @@ class Side(sympy.Function):
 
     @classmethod
     def eval(cls, residual: sympy.Expr) -> sympy.Expr | None:
-        return sympy.sign(residual) if residual.is_number else None
+        return sympy.sign(residual) if residual.is_number and residual.is_extended_real else None
 
 
 class GuardOf(sympy.Function):

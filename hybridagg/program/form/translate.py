@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
 import operator
@@ -16,7 +15,7 @@ from ...model.held import Call
 from ...model.symbols import Duration
 from ...model.sympy_internals import Application, Boolean, BooleanAtom
 from ..algebra import graph
-from ..algebra.functions import FUNCTIONS, PARTIAL, can_fail
+from ..algebra.functions import FUNCTIONS, PARTIAL, call, can_fail
 from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, select
 from ..algebra.pulses import TINY
 from ..algebra.rounding import magnitude
@@ -28,8 +27,14 @@ from .stable import stable_form
 
 RECIPROCALS = {"cot": "tan", "sec": "cos", "csc": "sin", "coth": "tanh", "csch": "sinh"}
 INVERTED = RECIPROCALS | {"sech": "cosh"}
+MODEST = 1e4
+"""A greater or smaller factor of an exponential may have come out of its exponent."""
 Callables = dict[tuple[Hashable, int], Callable[..., float]]
 """The functions of Python that formulas call, by what each stands for and by its arity."""
+
+
+def _has_minus(term: sympy.Expr) -> bool:
+    return bool(term.as_coeff_Mul()[0].is_extended_negative)
 
 
 class Translator:
@@ -86,38 +91,31 @@ class Translator:
         if isinstance(formula, Leaf):
             return formula.value(lambda arg: self(arg, alive))
         if formula.is_Add:
-            terms = sorted(formula.args, key=lambda term: term.could_extract_minus_sign())
-            return graph.total([self._signed(term, alive) for term in terms])
+            less, more = sympy.sift(formula.args, _has_minus, binary=True)
+            return graph.total([self(x, alive) for x in more] + [-self(-x, alive) for x in less])
         if formula.is_Mul or formula.is_Pow:
             return self._product(formula, alive)
         if isinstance(formula, sympy.Piecewise):
             return self._piecewise(formula.args, alive)
         return self._function(formula, alive)
 
-    def _primitive(self, call: Primitive | Clip, alive: Value) -> Value:
-        u, *more = (self(arg, alive) for arg in call.args)
-        if isinstance(call, Nudged):
+    def _primitive(self, formula: Primitive | Clip, alive: Value) -> Value:
+        u, *more = (self(arg, alive) for arg in formula.args)
+        if isinstance(formula, Nudged):
             return u + TINY
-        if isinstance(call, Snapped):
+        if isinstance(formula, Snapped):
             return select(compare(abs(u), "<=", ROUNDING * magnitude(u)), 0.0, u)
-        if isinstance(call, LogSum):
+        if isinstance(formula, LogSum):
             return u + self._call("softplus", alive, more[0] - u)
-        return self._call(type(call).__name__.lower(), alive, u, *more)
-
-    def _signed(self, term: sympy.Expr, alive: Value) -> Value:
-        return (
-            -self(-term, alive)
-            if term.as_coeff_Mul()[0].is_extended_negative
-            else self(term, alive)
-        )
+        return self._call(type(formula).__name__.lower(), alive, u, *more)
 
     def _product(self, product: sympy.Expr, alive: Value) -> Value:
         coefficient, rest = product.as_coeff_Mul()
         powers = [each for each in sympy.Mul.make_args(rest) if isinstance(each, sympy.exp)]
-        if powers and coefficient.is_Float and not 1e-4 < abs(coefficient) < 1e4:
+        if powers and coefficient.is_Float and not 1 / MODEST < abs(coefficient) < MODEST:
             # SymPy splits exp(k * (t - 7.0)) into two factors, either of which may overflow.
             exponent = graph.total([self(each.args[0], alive) for each in powers])
-            whole = graph.call("exp", exponent + float(sympy.log(abs(coefficient))))
+            whole = call("exp", exponent + float(sympy.log(abs(coefficient))))
             return whole * self(
                 sympy.sign(coefficient) * rest.xreplace(dict.fromkeys(powers, 1)), alive
             )
@@ -152,7 +150,7 @@ class Translator:
         if p == 0.5:
             return self._call("sqrt", alive, u)
         if isinstance(p, Node) or p != int(p) or not 0 <= p <= 64:
-            return graph.call("pow", select(alive, u, 1.0) if isinstance(u, Node) else u, p)
+            return call("pow", select(alive, u, 1.0) if isinstance(u, Node) else u, p)
         result = 1.0
         for bit in bin(int(p))[2:]:
             result = result * result * u if bit == "1" else result * result
@@ -171,19 +169,16 @@ class Translator:
     def _call(self, name: str, alive: Value, u: Value, *more: Value) -> Value:
         if name in PARTIAL and isinstance(u, Node):
             u = select(alive, u, FUNCTIONS[name].safe)
-        if not any(isinstance(arg, Node) for arg in (u, *more)):
-            with contextlib.suppress(ArithmeticError, ValueError):  # a fault only if evaluated
-                return float(FUNCTIONS[name].scalar(u, *more))
-        return Node(name, (u, *more))
+        return call(name, u, *more)
 
-    def _function(self, call: sympy.Expr, alive: Value) -> Value:
-        name = type(call).__name__ if type(call).__module__.startswith("sympy.") else ""
-        if not isinstance(call, Application):
-            raise ModelError(f"{call} cannot be evaluated. Write it with ordinary functions.")
+    def _function(self, formula: sympy.Expr, alive: Value) -> Value:
+        name = type(formula).__name__ if type(formula).__module__.startswith("sympy.") else ""
+        if not isinstance(formula, Application):
+            raise ModelError(f"{formula} cannot be evaluated. Write it with ordinary functions.")
         if name in ("Min", "Max"):
             way, extreme = (1.0, graph.smallest) if name == "Min" else (-1.0, graph.largest)
-            return extreme(self._capped(arg, way, alive) for arg in call.args)
-        args = [self(arg, alive) for arg in call.args]
+            return extreme(self._capped(arg, way, alive) for arg in formula.args)
+        args = [self(arg, alive) for arg in formula.args]
         u = args[0] if args else 0.0
         if name in FUNCTIONS:
             return self._call(name, alive, *args)
@@ -199,15 +194,15 @@ class Translator:
                 low, middle = (-1.0, 0.0) if name == "sign" else (0.0, args[1])
                 return select(compare(u, "<", 0.0), low, select(compare(0.0, "<", u), 1.0, middle))
             case "ceiling":
-                return -graph.call("floor", -u)
+                return -call("floor", -u)
             case "frac":
-                return u - graph.call("floor", u)
+                return u - call("floor", u)
             case "Mod":
                 period = select(alive, args[1], 1.0) if isinstance(args[1], Node) else args[1]
                 return self._call("mod", alive, u, period)
-        if (call.func, len(args)) not in self.callables:
-            self.callables[call.func, len(args)] = SpecialFunction(call.func, len(args))
-        return graph.check("finite", self._python(call.func, args))
+        if (formula.func, len(args)) not in self.callables:
+            self.callables[formula.func, len(args)] = SpecialFunction(formula.func, len(args))
+        return graph.check("finite", self._python(formula.func, args))
 
     def _capped(self, formula: sympy.Expr, way: float, alive: Value) -> Value:
         """An argument of `Min` or `Max`, which may be infinite in the `way` that is cut off."""

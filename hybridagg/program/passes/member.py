@@ -61,7 +61,7 @@ class Participant:
         removable: Parts,
     ) -> None:
         self.form, self.aggregate, self.number, self.passed = form, aggregate, number, passed
-        self.first_input, self.first_output = form.n_inputs, form.n_outputs
+        self.first_input = form.n_inputs
         self.inputs = {name: k for k, name in enumerate(aggregate.inputs, form.n_inputs)}
         self.outputs = {name: k for k, name in enumerate(aggregate.outputs, form.n_outputs)}
         """The numbers of its contacts in the form."""
