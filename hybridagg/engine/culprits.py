@@ -17,7 +17,7 @@ from ..program.form.leaves import GuardOf, Leaf, Side, Signal
 from ..program.form.operations import Clip, Whole
 from ..program.form.primitives import Brink, Tidy
 from ..program.form.steps import Nested
-from ..program.kind import Kind
+from ..program.kind import KindCode
 from .core.records import World
 
 LOOKS_AHEAD = (1e-14, 1e-12, 1e-10, 1e-8, 1e-6)
@@ -44,7 +44,7 @@ class Point(NamedTuple):
 class Inquiry:
     """Into the aggregate that is `World.culprit`."""
 
-    def __init__(self, kind: Kind, world: World, time: float) -> None:
+    def __init__(self, kind: KindCode, world: World, time: float) -> None:
         self.kind, self.form, self.world = kind, kind.form, world
         self.a = world.aggregates[world.culprit]
         self.here = Point([self.a.z[k] for k in range(len(kind.defaults))], time)

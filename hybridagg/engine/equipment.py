@@ -6,7 +6,7 @@ import numpy as np
 
 from ..conventions import BENDS, COLLOCATION, SERIES, SLOPES, TAPE
 from ..program.codegen.tables import Tables
-from ..program.kind import Kind as KindCode
+from ..program.kind import KindCode
 from .core.implicit import radau, stiffness
 from .core.implicit.records import Collocation, StageTape
 from .core.records import Kind, World

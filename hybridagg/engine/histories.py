@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ..conventions import LAG_DEGREE
-from ..program.kind import Kind
+from ..program.kind import KindCode
 from .core.history import VALUES
 from .core.records import Lag, Tap
 from .interpreted.memory import Memory, Reference
 
 
-def lag_records(memory: Memory, kind: Kind) -> dict[str, Reference]:
+def lag_records(memory: Memory, kind: KindCode) -> dict[str, Reference]:
     """The fields of its record for that, if it reads any."""
     if not kind.form.lags:
         return {}

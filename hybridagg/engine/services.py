@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..conventions import TAPE
 from ..garbage import uncollected
-from ..program.kind import Kind
+from ..program.kind import KindCode
 from ..program.program import Program
 from .core.clock import present
 from .core.implicit.stiffness import is_stiff
@@ -61,7 +61,7 @@ class Services:
         services = {name: getattr(self, name) for name in names}
         self.memory.serve(world, services | {"inspect": self.inspector.inspect})
 
-    def _kind(self, a: Aggregate) -> Kind:
+    def _kind(self, a: Aggregate) -> KindCode:
         return self.program.kinds[self.program.catalog.kind_of[a.origin]]
 
     def enlarge(self, world: World, _: Aggregate, number: int) -> int:

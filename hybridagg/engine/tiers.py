@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from enum import IntEnum
 
-from ..program.kind import Kind as KindCode
+from ..program.kind import KindCode
 from ..program.program import Program
 from .compiled.machine import Constants
 from .core import populations, signals

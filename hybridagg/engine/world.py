@@ -9,7 +9,7 @@ import numpy as np
 
 from ..conventions import ORDER, TAYLOR, timer_layout
 from ..program.form.form import Form
-from ..program.kind import Kind as KindCode
+from ..program.kind import KindCode
 from ..program.lanes.template import Template
 from ..program.program import Program
 from .compiled.memory import NativeMemory

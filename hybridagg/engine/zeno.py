@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..program.kind import Kind
+from ..program.kind import KindCode
 from ..program.program import Program
 from .core import zeno
 from .core.agenda import reschedule
@@ -47,7 +47,7 @@ class Inspector:
         self.called: tuple[float, set[int], Zeno] | None = None
         """The time of the last `on_zeno`, the aggregates that may yet take it, and the error."""
 
-    def _kind(self, world: World, number: int) -> Kind:
+    def _kind(self, world: World, number: int) -> KindCode:
         return self.program.kinds[self.program.catalog.kind_of[world.aggregates[number].origin]]
 
     def inspect(self, world: World, a: Aggregate, reason: int) -> int:

@@ -32,7 +32,7 @@ LONG_SERIES = 8000
 """Operations. A longer series is slow to make, and a stiff flow may never need it."""
 
 
-class Kind:
+class KindCode:
     """Generates the source of a form, which it then owns. `method` is as `simulate` takes it."""
 
     def __init__(self, form: Form, method: Method, compiled: bool) -> None:

@@ -22,7 +22,7 @@ from .algebra.graph import Value
 from .catalog import Catalog, Layout, Shape
 from .channels import build_channels
 from .form.parts import Parts
-from .kind import Kind
+from .kind import KindCode
 from .methods import Methods
 from .overrides import lower_overrides
 from .paces import paces
@@ -90,7 +90,7 @@ class Program:
         self.work = 0
         self.spares: dict[Hashable, list[Any]] = {}
         """Where the engine keeps the worlds of runs that are over."""
-        self.kinds: list[Kind] = []
+        self.kinds: list[KindCode] = []
         self.layouts: list[list[Layout]] = []
         self.leaves: list[Indices] = []
         """By kind: a row for each instance, with the leaf of each of its members."""
@@ -102,12 +102,12 @@ class Program:
         recipes, (templates, self.groups) = find_recipes(
             wiring, method, compiled, bool(wrt), removable
         )
-        made: list[tuple[Kind, list[Participant], Indices]] = []
+        made: list[tuple[KindCode, list[Participant], Indices]] = []
         for recipe, leaves in recipes:
             form, members = lower(
                 recipe, [flat.level.leaf_path(leaf) for leaf in leaves[0].tolist()], differentiation
             )
-            made.append((Kind(form, recipe.method, compiled), members, leaves))
+            made.append((KindCode(form, recipe.method, compiled), members, leaves))
         made += [(kind, [member], leaves[:, None]) for kind, member, leaves in templates]
         for kind, members, leaves in made:
             self.layouts.append([_layout(member, kind, len(self.kinds)) for member in members])
@@ -199,7 +199,7 @@ class Program:
         return self
 
 
-def _layout(member: Participant, kind: Kind, number: int) -> Layout:
+def _layout(member: Participant, kind: KindCode, number: int) -> Layout:
     aggregate, value = member.aggregate, kind.cells.value
     slots = {
         symbol: kind.cells.slots[own]

@@ -8,13 +8,13 @@ from ..program.algebra.graph import slot_of, walk
 from ..program.catalog import Layout
 
 if TYPE_CHECKING:
-    from ..program.kind import Kind
+    from ..program.kind import KindCode
 
 Changes = list[set[int]]
 """By event of a kind: the cells that a firing may write."""
 
 
-def changes_of(kind: Kind) -> Changes:
+def changes_of(kind: KindCode) -> Changes:
     changes: Changes = [set() for _ in kind.form.events]
     slots = kind.cells.slots
     for rule in kind.form.rules:

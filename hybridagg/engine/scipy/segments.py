@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...program.kind import Kind
+from ...program.kind import KindCode
 from ..core.clock import EPSILON, NEAR, present
 from ..core.faults import Fault
 from ..core.implicit.stiffness import is_stiff
@@ -71,7 +71,7 @@ class SolverSegments:
         self.labels: dict[int, int] = {}
         """Of the member that each slot of a population held last."""
 
-    def solve(self, world: World, a: Aggregate, kind: Kind) -> int:
+    def solve(self, world: World, a: Aggregate, kind: KindCode) -> int:
         if kind.terms <= DEGREE:
             raise Fault  # an exact flow gets here only if its formula has no value
         if self.labels.get(a.number, a.number) != a.label:
@@ -108,7 +108,7 @@ class SolverSegments:
             self.fill_in(world, a, kind)
         return CLEAR if piece.is_sketch else CURVES
 
-    def fill_in(self, world: World, a: Aggregate, kind: Kind) -> None:
+    def fill_in(self, world: World, a: Aggregate, kind: KindCode) -> None:
         """Replace a sketch by the polynomials of its step."""
         integration = self.progress[a.number].integration
         powers = state_powers(integration)
@@ -117,7 +117,7 @@ class SolverSegments:
         self._write(world, a, kind, powers)
         a.sketched = False
 
-    def _write(self, world: World, a: Aggregate, kind: Kind, powers: Vector) -> None:
+    def _write(self, world: World, a: Aggregate, kind: KindCode, powers: Vector) -> None:
         (count, width), n = powers.shape, len(kind.form.rates)
         a.degree = width - 1
         padded = np.zeros((count, kind.terms))
@@ -126,7 +126,9 @@ class SolverSegments:
         if count > n:
             self.memory.write(world.curves, padded[n:])
 
-    def _piece_or_retry(self, world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> Piece:
+    def _piece_or_retry(
+        self, world: World, a: Aggregate, kind: KindCode, guards: list[Guard]
+    ) -> Piece:
         """A state at zero cannot pass a jump in a Python function until it is given a new floor.
 
         Nor can one that runs dry under a root get all the way to zero, where it may come to rest.
@@ -147,7 +149,7 @@ class SolverSegments:
         self._restart(world, a, kind, 1e-9 * a.time)
         return self._piece(world, a, kind, guards)
 
-    def _piece(self, world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> Piece:
+    def _piece(self, world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> Piece:
         last = self.progress.get(a.number)
         may_fill = (last is None or a.restart) and 0.0 in a.z[: len(kind.form.rates)]
         if may_fill and (first := fill_roots(_system(world, a, kind), guards, world.rtol)):
@@ -196,7 +198,7 @@ class SolverSegments:
             _watch_guards(progress, piece, integration.system.n, guards, world.rtol)
         return piece
 
-    def _covering(self, world: World, a: Aggregate, kind: Kind) -> tuple[SolverProgress, float]:
+    def _covering(self, world: World, a: Aggregate, kind: KindCode) -> tuple[SolverProgress, float]:
         """An integration whose last step reaches past the present, and its own time for that."""
         progress = self.progress.get(a.number)
         if progress is None:
@@ -226,7 +228,7 @@ class SolverSegments:
         return progress, time
 
     def _go_on(
-        self, world: World, a: Aggregate, kind: Kind, progress: SolverProgress, step: float
+        self, world: World, a: Aggregate, kind: KindCode, progress: SolverProgress, step: float
     ) -> SolverProgress:
         """With a new solver, though nothing has jumped."""
         changed = self._restart(world, a, kind, step)
@@ -234,7 +236,7 @@ class SolverSegments:
         return changed
 
     def _restart(
-        self, world: World, a: Aggregate, kind: Kind, step: float | None
+        self, world: World, a: Aggregate, kind: KindCode, step: float | None
     ) -> SolverProgress:
         default = "Radau" if a.stiff else "DOP853"
         method = default if kind.method in ("auto", "taylor") else kind.method
@@ -250,7 +252,7 @@ class SolverSegments:
             progress.steps, progress.review = last.steps, last.review
         return progress
 
-    def _review(self, a: Aggregate, kind: Kind, progress: SolverProgress) -> bool:
+    def _review(self, a: Aggregate, kind: KindCode, progress: SolverProgress) -> bool:
         """Now and then, under "auto", compare the step with the time of the fastest decay.
 
         Returns whether the method is to change.
@@ -266,12 +268,12 @@ class SolverSegments:
         return a.stiff != was
 
 
-def _system(world: World, a: Aggregate, kind: Kind) -> OdeSystem:
+def _system(world: World, a: Aggregate, kind: KindCode) -> OdeSystem:
     is_native = not isinstance(a, Aggregate)  # machine code shows it through ctypes
     return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a), is_native)
 
 
-def _final_state(world: World, a: Aggregate, kind: Kind, left: float) -> Vector | None:
+def _final_state(world: World, a: Aggregate, kind: KindCode, left: float) -> Vector | None:
     """Of a flow that ends just as the run does, if the time that is `left` changes nothing.
 
     A state that is running out, as the distance from a pole is, ends at 0 and may end it sooner.
@@ -318,7 +320,7 @@ def _watch_guards(
         progress.first_longest = progress.longest
 
 
-def _nears_root(world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> list[int]:
+def _nears_root(world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> list[int]:
     """The guards that are about to have one."""
     system = _system(world, a, kind)
     y, back = system.state(), -1e-9 * a.time
@@ -332,7 +334,7 @@ def _nears_root(world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> 
     ]
 
 
-def _reach_edge(world: World, a: Aggregate, kind: Kind, guards: list[Guard]) -> bool:
+def _reach_edge(world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> bool:
     """Where the flow ends, give a root to each guard that was about to have one."""
     near = _nears_root(world, a, kind, guards)
     crossed = {memory.guards[0].number for memory in kind.conditions.crossings.values()}

@@ -18,7 +18,7 @@ from ...program.codegen.solvers import (
     sizes_of,
     solver_source,
 )
-from ...program.kind import Kind
+from ...program.kind import KindCode
 from ...structure.levels import Indices
 from ..core.faults import Fault
 from ..core.implicit.stiffness import fastest_rates
@@ -38,7 +38,7 @@ OUT_OF_DOMAIN = (ArithmeticError, ValueError, Fault, UserError)
 class RegimeCode:
     """The generated code of one regime. Every instance of the kind shares it."""
 
-    def __init__(self, kind: Kind, regime: int) -> None:
+    def __init__(self, kind: KindCode, regime: int) -> None:
         self.flow, self.cells = kind.flows[regime], kind.cells
         source = solver_source(kind.cells, kind.conditions, self.flow)
         self.callables = kind.callables
@@ -105,7 +105,7 @@ class OdeSystem:
     It has at least one state, which stands still if the aggregate has none that flows.
     """
 
-    def __init__(self, kind: Kind, z: list[float], t: float, is_native: bool = False) -> None:
+    def __init__(self, kind: KindCode, z: list[float], t: float, is_native: bool = False) -> None:
         if "regime" not in kind.loaded:
             kind.loaded["regime"] = load_with_python(regime_source(kind.flows), [])["regime"]
         regime = kind.loaded["regime"](z)

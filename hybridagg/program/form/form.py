@@ -80,7 +80,8 @@ class Rule:
     def copy(self, **changes: Any) -> Rule:
         """A changed copy that shares nothing mutable."""
         own = {k: x.copy() for k, x in vars(self).items() if isinstance(x, list | dict | set)}
-        return replace(self, **(own | changes))
+        changes = own | changes
+        return replace(self, **changes)
 
     def internal(self, **fields: Any) -> Rule:
         """A rule that serves the same event, and takes its turn, but does not count as a firing."""

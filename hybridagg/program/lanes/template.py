@@ -20,7 +20,7 @@ from ..form.cells import Regime
 from ..form.flows import Method, RegimeFlow
 from ..form.form import Form
 from ..form.relevance import Relevance
-from ..kind import Kind
+from ..kind import KindCode
 from ..methods import solver_name
 from ..passes.ends import Ends
 
@@ -49,7 +49,7 @@ class Watch(NamedTuple):
     """For a guard: 0 on its boundary, and NaN while it is not watched."""
 
 
-class Template(Kind):
+class Template(KindCode):
     """Its stages are the outputs, then the rates, then the guards, and last the rates' sizes."""
 
     def __init__(self, form: Form, ends: Ends, method: Method) -> None:

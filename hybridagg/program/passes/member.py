@@ -67,12 +67,8 @@ class Participant:
         """The numbers of its contacts in the form."""
         form.n_inputs += len(aggregate.inputs)
         form.n_outputs += len(aggregate.outputs)
-        holders = (
-            *aggregate.inputs.values(),
-            *aggregate.outputs.values(),
-            *aggregate.queues.values(),
-        )
-        form.width = max([form.width, *(len(self.carried(each.fields)) for each in holders)])
+        for holders in (aggregate.inputs, aggregate.outputs, aggregate.queues):
+            form.width = max([form.width, *(len(self.carried(x.fields)) for x in holders.values())])
         self.queues = {name: form.n_queues + k for k, name in enumerate(aggregate.queues)}
         form.n_queues += len(self.queues)
         self.mirrors: dict[Part, tuple[ModelSymbol, sympy.Expr | None]] = {}

@@ -30,7 +30,8 @@ def change_queue(
 
     queue, slot = change.queue, _slot(member, change.queue.name)
     searched, taken = member.searched.get(queue.name), lowered(change.taken)
-    after = length = member.own[queue.length]
+    length = member.own[queue.length]
+    after: sympy.Expr = length
     calls: list[QueueAction] = []
     for step in change.steps:
         after += 1 if isinstance(step, Insertion) else -1
