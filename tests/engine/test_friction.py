@@ -107,3 +107,7 @@ def test_friction_of_size_zero_holds_no_neighbouring_run(compiled):
     a.flow({x: y - a.parameter("k", 0) * sign(x), y: -x})
     slopes = ha.sensitivity(a, 1, ["y"], compiled=compiled).final["y"]
     assert [slopes["x"], slopes["y"]] == approx([math.sin(1), math.cos(1)])
+
+
+def test_six_relays_on_one_value_are_not_multiplied_out(compiled):
+    sliding.check(5113, compiled)

@@ -173,7 +173,7 @@ class _Sliding:
             self.weights[surface], self.gaps[surface] = Share(below, below - above), above - below
             # A switch of size 0 does not hold the neighbouring runs, which derivatives follow.
             size = self._slopes(speed, {*linear_parts(speed, {surface.selector})}, {surface: 0})[0]
-            is_felt = self.form.moves(size) or sympy.Ne(Whole(size), 0)
+            is_felt = self.form.moves(size) or sympy.Ne(Whole(_unfoldable(size)), 0)
             self._pin(surface, _rests(surface) & is_felt)
         for surface, speed in speeds.items():
             rivals = {each for each in speeds if not _are_parallel(each, surface)}
@@ -318,6 +318,15 @@ def _are_parallel(first: Surface, second: Surface) -> bool:
     """Whether they are one, or never meet."""
     shapes = [canonical(each.residual.as_coeff_Add()[1])[0] for each in (first, second)]
     return shapes[0] == shapes[1]
+
+
+def _unfoldable(formula: sympy.Expr) -> sympy.Expr:
+    """For a condition of a `Piecewise`, in which SymPy would multiply out all others."""
+
+    def nested(*pieces: sympy.Tuple) -> sympy.Expr:
+        return Either(pieces[0][1], pieces[0][0], nested(*pieces[1:])) if pieces else sympy.S.Zero
+
+    return formula.replace(sympy.Piecewise, nested)
 
 
 def _is_clip(part: sympy.Basic) -> bool:
