@@ -204,8 +204,9 @@ def test_stacked_blocks_break_loose_one_after_the_other():
     [
         lambda x, y, sign: (ha.t - sign(x) - 0.7 * sign(x - y), 0.7 * sign(x - y) - 0.5 * sign(y)),
         lambda x, y, sign: (ha.t**2 / 4 - sign(x), (x * y + 0.5) - sign(y) * (2 + sign(x))),
+        lambda x, y, sign: (ha.t - sign(x) * (2 + sign(y)), 0.2 - sign(y) * (2 + sign(x))),
     ],
-    ids=["clutch between brakes", "one way, through a product"],
+    ids=["clutch between brakes", "one way, through a product", "corner"],
 )
 def test_sliding_on_several_surfaces(rates):
     model, *_ = flow(lambda x, y: rates(x, y, sympy.sign), x=0.1, y=0.05)

@@ -11,6 +11,7 @@ import sympy
 
 from ...errors import NotSolvable
 from ...model.symbols import t
+from .exponentials import NIL
 from .solutions import Rates
 from .switches import Branches, has_switch
 from .values import Ledger, State, derive, symbols_of
@@ -171,8 +172,7 @@ class LocalMotion:
                 for choice in sorted(choices, key=lambda each: each.count(None)):
                     if rates := self._borne_out(dict(zip(surfaces, choice, strict=True)), rates_on):
                         return rates
-                listed = " and ".join(f"{x} = 0" for x in surfaces)
-                raise NotSolvable(f"no one mixture of the flows keeps the state on {listed}.")
+                return self._at_corner(surfaces, rates_on)
             except Undecided as undecided:
                 surfaces.append(undecided.args[0])
 
@@ -203,6 +203,22 @@ class LocalMotion:
                 return None
         self.sliding, self.watched = sliding, self.watched | dict.fromkeys(ends)
         return rates
+
+    def _at_corner(
+        self, surfaces: list[sympy.Expr], rates_on: Callable[[tuple[int, ...]], Rates]
+    ) -> Rates:
+        """No way leads off these levels, so their states rest until a sign that said so turns."""
+        levels = [self.moving.intersection(symbols_of(x)) for x in surfaces]
+        resting = set().union(*levels)
+        corners = map(rates_on, itertools.product((1, -1), repeat=len(surfaces)))
+        found = {tuple((x, NIL if x in resting else y) for x, y in each) for each in corners}
+        if len(found) > 1 or t in resting or any(len(each) > 1 for each in levels):
+            listed = " and ".join(f"{x} = 0" for x in surfaces)
+            raise NotSolvable(f"no one mixture of the flows keeps the state on {listed}.")
+        (self.rates,) = found
+        for expr in list(self._signs):
+            self.side(expr)
+        return self.rates
 
     def _rates_on(self, declared: Rates, sides: Sides) -> Rates:
         def side(expr: sympy.Expr) -> int:
