@@ -49,11 +49,21 @@ def test_checkpoint_keeps_the_derivatives_of_guards(compiled):
     assert resumed.result().final["passed"] == len(LEVELS)
 
 
-def test_sum_of_fractions_that_do_not_cancel_stays_a_formula():
+def _share(u):
+    return u / (1 + u)
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        lambda x: _share(_share(x)) + _share(_share(x)) ** 2,
+        lambda x: _share(sympy.sqrt(1 + sympy.sqrt(1 + x))),
+    ],
+)
+def test_fractions_in_which_nothing_cancels_need_no_more_digits(rate):
     a = ha.Aggregate("a")
     x = a.state("x", 1)
-    u = (x / (1 + x)) / (1 + x / (1 + x))
-    a.flow({x: u + u**2})
+    a.flow({x: rate(x)})
     assert "python(" not in ha.source(a, method="taylor")
 
 

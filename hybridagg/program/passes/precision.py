@@ -27,6 +27,7 @@ from ..algebra.graph import TIME, Value, compare, read, select
 from ..algebra.rounding import magnitude
 from ..form.exponentials import Pair
 from ..form.leaves import Leaf
+from ..form.operations import is_root
 from ..form.parts import Parts, by_text, symbols_in, varying
 from ..form.translate import Translator
 from ..form.zeros import with_langevin, without_zeros
@@ -251,6 +252,8 @@ def _solved(formula: sympy.Expr, x: sympy.Basic) -> sympy.Expr | None:
             if inner == formula:
                 return None
             formula, value = inner, value - rest if formula.is_Add else value / rest
+        elif is_root(formula) and value.is_negative:
+            return None
         elif formula.is_Pow and not formula.exp.has(x):
             formula, value = formula.base, value if value == 0 else value ** (1 / formula.exp)
         elif formula.func in _INVERSES:
