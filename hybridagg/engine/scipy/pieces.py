@@ -11,8 +11,9 @@ from scipy.integrate import DenseOutput
 
 from ...program.algebra.pulses import EXPONENT, STRIDE, ZONE
 from ..core.clock import EPSILON
+from ..core.marching import march
 from ..core.records import Guard
-from ..core.roots import UNDERFLOW, march
+from ..core.roots import UNDERFLOW
 from ..recording import Vector
 from .system import OdeSystem
 

@@ -7,6 +7,7 @@ from graphlib import CycleError
 from pathlib import Path
 
 from ...errors import ModelError
+from ...garbage import uncollected
 from ...model.aggregate import Aggregate
 
 
@@ -34,7 +35,8 @@ def read_sbml(file: str | os.PathLike[str], stochastic: bool = False) -> Aggrega
     path = Path(file)
     try:
         document = read_document(path)  # it owns the model, and so has to outlive `build`
-        return build(document.getModel(), stochastic)
+        with uncollected():
+            return build(document.getModel(), stochastic)
     except ModelError as error:
         cause = str(error)
     # libSBML stops checking at the first faults, which may be ones that we overlook.
