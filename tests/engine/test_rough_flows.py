@@ -141,7 +141,7 @@ def test_extreme_of_a_state_that_starts_from_a_pole(simulate):
     assert simulate(a, until=3).measures["top"] == approx(1)
 
 
-@pytest.mark.parametrize("seed", [62, 123, 162, 164, 239])
+@pytest.mark.parametrize("seed", [62, 123, 162, 164, 239, 5077])
 def test_measures_and_switches_beside_poles_and_states_at_zero(seed):
     equivalence.check(seed)
 
@@ -222,3 +222,19 @@ def test_pole_without_an_integral_at_the_end_of_the_run_is_an_error(simulate):
     a.flow({a.state("q", 0): 1 / (1 - ha.t)})
     with pytest.raises(ha.SimulationError, match=r"rate of 'q' .* 1/\(1 - t\)"):
         simulate(a, until=1)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_guard_at_the_asymptote_of_a_stiff_flow_does_not_hold_back_the_steps(simulate, count):
+    a = ha.Aggregate("a")
+    states = [a.state(f"x{i}", 0) for i in range(count)]
+    a.flow({x: 1e9 * (1 - x) for x in states})
+    a.when(states[0] >= 1, stop=True)
+    assert simulate(a, until=100, max_record=1e6).status == "finished"
+
+
+def test_pulse_in_a_python_function_of_a_state_is_passed(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", 0)
+    a.flow({x: 2, a.state("q", 0): ha.function(lambda x: float(60 < x < 61))(x)})
+    assert simulate(a, until=100, max_record=1e6).final["q"] == approx(0.5, rel=1e-6)

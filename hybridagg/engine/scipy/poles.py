@@ -37,6 +37,11 @@ def fill_roots(system: OdeSystem, guards: list[Guard], rtol: float) -> Piece | N
     sizes = system.curve_sizes(0.0, start, guards)
     if not end[waiting].any() or before is None or after is None or sizes is None:
         return None
+    if any(
+        g.on_boundary and g.side * (y - x) < 0.0
+        for g, x, y in zip(guards, before, after, strict=False)
+    ):
+        return None  # over so short a time, rounding has outweighed the known motion
     first, last = np.append(start, before[: len(guards)]), np.append(end, after[: len(guards)])
     return Piece(lead, np.column_stack([first, last - first]), sizes, 1.0)
 

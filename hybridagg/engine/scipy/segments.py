@@ -60,6 +60,8 @@ class SolverProgress:
     """Segments in a row that were too short for the clock to show."""
     faint: bool = False
     """Whether a guard left its boundary by so little that a shorter step would lose its slope."""
+    is_held: bool = False
+    """Whether a guard at its asymptote keeps the steps as short as the flow's decay."""
     is_clear: bool = False
     """Whether the last step was far from every boundary."""
 
@@ -264,6 +266,7 @@ class SolverSegments:
         solver = progress.integration.solver
         decay = progress.integration.system.decay_rate(solver.t, solver.y)
         was, a.stiff = a.stiff, is_stiff(float(solver.step_size), decay, a.stiff)
+        a.stiff |= progress.is_held
         a.was_stiff |= a.stiff
         return a.stiff != was
 
@@ -301,7 +304,7 @@ def _watch_guards(
     asymptote those steps stay alike, while towards a root they shrink. A guard that has come so
     near to an asymptote that only rounding moves it is held still.
     """
-    last, progress.longest = progress.longest, math.inf
+    last, progress.longest, progress.is_held = progress.longest, math.inf, False
     for k, (guard, powers, size) in enumerate(
         zip(guards, piece.powers[n:].tolist(), piece.sizes, strict=True)
     ):
@@ -316,6 +319,7 @@ def _watch_guards(
                     progress.longest = min(progress.longest, step)
             elif last >= 0.02 * progress.first_longest:
                 progress.longest, piece.powers[n + k, 1:] = min(progress.longest, last), 0.0
+                progress.is_held = last < math.inf
     if last == math.inf and progress.longest < math.inf:
         progress.first_longest = progress.longest
 

@@ -207,7 +207,7 @@ class Integration:
         if self._steps % FLOOR_REVIEW == 0:
             # The steps may be held back by a rate of 0, which jumps as its argument is rounded.
             ahead = self._start_floor(solver.t, solver.y, 10.0 * solver.step_size)
-            self.start_floor = np.maximum(self.start_floor, ahead)
+            self.start_floor = np.maximum(self.start_floor, np.fmax(ahead, self._jump_floor()))
         atol = self._floor(solver.t, solver.y, solver.step_size)
         if not isinstance(solver, scipy.integrate.LSODA):
             self._atol = atol
@@ -244,6 +244,15 @@ class Integration:
             return 0.0
         decay = self.system.decay_rate(solver.t, solver.y)
         return decay if step * decay > 1.25 * RESOLVED else 0.0
+
+    def _jump_floor(self) -> Vector | float:
+        """A Python function may jump where only the last digit of its argument can tell."""
+        time, y, step = self.solver.t, self.solver.y, self.solver.step_size
+        if not self.system.code.is_opaque or step > 1e-10 * (self.elapsed + time):
+            return 0.0
+        now = np.array(self.system.rates(time, y))
+        ahead = np.abs(self.system.rates(time + 10.0 * step, y + 10.0 * step * now))
+        return np.where((1e6 * abs(now) < ahead) & (ahead < math.inf), step * ahead, 0.0)
 
     def _try_step(self) -> bool:
         before, y = self.solver.t, self.solver.y
