@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections import Counter
 from typing import Any
 
@@ -26,9 +27,6 @@ from .writer import Writer
 
 _CODES = {"/": QUOTIENT, "abs": ABSOLUTE, "select": CHOICE, "<": LESS, "==": EQUAL}
 _X, _Y = read("name", field="x"), read("name", field="y")
-
-WINDOW = 96
-"""So many neighbouring instructions are sorted by depth, so that few wait for the one before."""
 
 Step = tuple[int | None, list[Value], int]
 """An instruction's code (None for a product), its operands, and a number in place of the last."""
@@ -57,7 +55,11 @@ class StageCode:
         self.lists["words"] = _integers(itertools.chain(*tape.sections))
         ends = itertools.accumulate(map(len, tape.sections))
         self.numbers = dict(
-            zip(("first_rate", "first_pulse", "first_entry", "end"), ends, strict=True)
+            zip(
+                ("first_constant", "first_rate", "first_pulse", "first_entry", "end"),
+                ends,
+                strict=True,
+            )
         )
         self.numbers |= {"n_entries": len(entries), "n_pulses": len(limits) // 2}
         self.constants = np.array(tape.registers)
@@ -95,7 +97,7 @@ def _clipped(value: Node) -> Value:
 
 
 class _Assembler:
-    """Instructions in sections: one for what does not move, and then one for each list of values.
+    """Instructions in sections: for what is read, what follows from that alone, and each list.
 
     A register is used again once its value is spent, so that few leave the processor's cache.
     """
@@ -103,15 +105,15 @@ class _Assembler:
     def __init__(self, leaves: list[Node], wanted: list[list[Value]]) -> None:
         self.registers = [0.0] * len(leaves)
         self.functions: dict[Node, int] = {}
-        self.sections: list[list[int]] = [[] for _ in range(len(wanted) + 1)]
+        self.sections: list[list[int]] = [[] for _ in range(len(wanted) + 2)]
         self._slots: dict[Value, int] = {leaf: k for k, leaf in enumerate(leaves)}
         self._moving = set(leaves)
         section_of: dict[Node, int] = {}
-        for section, values in enumerate(wanted, 1):
+        for section, values in enumerate(wanted, 2):
             for node in walk(values, lambda x: x in section_of or x in self._slots):
                 if not self._moving.isdisjoint(node.args):
                     self._moving.add(node)
-                section_of[node] = section * (node in self._moving)
+                section_of[node] = section if node in self._moving else int(not _is_read(node))
         outputs = [*itertools.chain(*wanted)]
         self._uses = Counter([*outputs, *(arg for node in section_of for arg in node.args)])
         steps: dict[Node, Step] = {}
@@ -128,7 +130,7 @@ class _Assembler:
                 needed[operand] -= 1
                 if not needed[operand] and operand in self._moving and operand.args:
                     free.append(self._slots[operand])
-            to = self._slots[node] = free.pop() if moves and free else self._allot(0.0)
+            to = self._slots[node] = free.pop() if moves and free else self._allot(math.nan)
             words = [slots.pop(0) if code is None else code, to, *slots, 0, 0][: WORDS - 1]
             last = slots[2] if len(slots) == 3 else number
             self.sections[section_of[node]] += [*words, last]
@@ -150,8 +152,7 @@ class _Assembler:
             return _CODES[op], args, 0
         if (cell := slot_of(node)) is not None:
             return CELL, [], cell
-        # What has a name or more arguments does not move, and generated code computes it whole.
-        args = args if node.detail is None and len(args) <= 2 else []
+        args = [] if _is_read(node) else args
         formula = Node(op, (_X, _Y)[: len(args)]) if args else node
         code = POWER if op == "pow" and args[1] not in self._moving else FUNCTION
         number = self.functions.setdefault(formula, len(self.functions))
@@ -180,15 +181,20 @@ class _Assembler:
         )
 
 
+def _is_read(node: Node) -> bool:
+    """A cell, or what has a name or many arguments. It does not move, and is computed whole."""
+    return node.op not in _CODES and (node.detail is not None or not 0 < len(node.args) <= 2)
+
+
 def _scheduled(steps: dict[Node, Step], section_of: dict[Node, int]) -> list[Node]:
-    """`steps` has each node after its operands, and so has the result."""
+    """By depth, so that few instructions wait for the one before, and then by code.
+
+    `steps` has each node after its operands, and so has the result.
+    """
     depths: dict[Value, int] = {}
-    keys = {}
-    for place, node in enumerate(sorted(steps, key=section_of.__getitem__)):
-        code, operands, _ = steps[node]
+    for node, (_, operands, _) in steps.items():
         depths[node] = 1 + max((depths.get(x, 0) for x in operands), default=0)
-        keys[node] = section_of[node], place // WINDOW, depths[node], code or 0
-    return sorted(keys, key=keys.__getitem__)
+    return sorted(steps, key=lambda x: (section_of[x], depths[x], steps[x][0] or 0))
 
 
 def _function_source(formulas: list[Node]) -> str:

@@ -1,4 +1,4 @@
-"""What the implicit method keeps for a kind. Nothing here lasts from one step to the next."""
+"""What the implicit method keeps for a kind. No step relies on what an earlier one left here."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ class StageTape:
     """A flow as instructions; `conventions` explains them. Lists of integers name registers."""
 
     words: list[int] = UNSET
-    """The instructions for what no step changes, the rates, the pulses, the Jacobian and sizes."""
+    """The instructions: for what is read, for constants, for the rates, for the pulses, and for the
+    Jacobian with the sizes."""
     registers: list[Lanes] = UNSET
     """They begin with the flowing states and the time."""
     rates: list[int] = UNSET
@@ -32,11 +33,12 @@ class StageTape:
     """The values of its entries, and then a zero."""
     vectors: list[float] = UNSET
     """Room for two."""
+    first_constant: int = 0
     first_rate: int = 0
     first_pulse: int = 0
     first_entry: int = 0
     end: int = 0
-    """These four divide `words`."""
+    """These five divide `words`."""
     n_entries: int = 0
     n_pulses: int = 0
 

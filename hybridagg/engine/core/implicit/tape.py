@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import copysign, inf
 
 import numpy as np
 
@@ -19,7 +19,16 @@ HIGHEST_PRODUCT = 16.0
 
 
 def load_constants(world: World, a: Aggregate) -> None:
-    _run(world, a, 0, a.kind.stage_tape.first_rate)
+    """Read what no step changes. What follows from it is computed only if it is new."""
+    tape = a.kind.stage_tape
+    words, w, is_new = tape.words, tape.registers, tape.first_constant == 0
+    for at in range(0, tape.first_constant, WORDS):
+        to, r = words[at + 1], words[at + 4]
+        value = a.z[r] if words[at] == CELL else _function(world, a, r, 0.0, 0.0)
+        if not (value == w[to][0] and copysign(1.0, value) == copysign(1.0, w[to][0])):
+            w[to], is_new = spread(value), True
+    if is_new:
+        _run(world, a, tape.first_constant, tape.first_rate)
 
 
 def find_rates(world: World, a: Aggregate) -> bool:
@@ -66,8 +75,6 @@ def _run(world: World, a: Aggregate, first: int, end: int) -> None:
             w[to] = w[p] / w[q]
         elif code == ABSOLUTE:
             w[to] = abs(w[p])
-        elif code == CELL:
-            w[to] = spread(a.z[r])
         elif code == CHOICE:
             w[to] = np.where(w[p] != 0.0, w[q], w[r])
         elif code == LESS:
@@ -91,10 +98,14 @@ def _by_lane(world: World, a: Aggregate, function: int, x: Lanes, y: Lanes) -> L
     values, value = x, 0.0
     for k in range(LANES):
         if k == 0 or x[k] != x[0] or y[k] != y[0]:
-            world.arguments[0], world.arguments[1] = float(x[k]), float(y[k])
-            a.kind.function(world, a, function)
-            value = world.arguments[0]
+            value = _function(world, a, function, float(x[k]), float(y[k]))
         else:
             value = values[0]
         values = with_lane(values, k, value)
     return values
+
+
+def _function(world: World, a: Aggregate, number: int, x: float, y: float) -> float:
+    world.arguments[0], world.arguments[1] = x, y
+    a.kind.function(world, a, number)
+    return world.arguments[0]
