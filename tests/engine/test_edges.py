@@ -80,3 +80,13 @@ def test_swing_that_touches_a_level_reaches_it_and_does_not_cross(
     swing.crossing(x - top, name="cross")
     counts = simulate(swing, until=16, parameters={"top": level}).counts
     assert (counts["reach"], counts["cross"]) == (reached, crossed)
+
+
+def test_touch_is_found_wherever_the_steps_happen_to_end():
+    swing = ha.Aggregate("swing")
+    x, v = swing.state("x", 0), swing.state("v", 1)
+    swing.flow({x: v, v: -x})
+    swing.becomes(x >= 1, name="top")
+    for phase in (k / 59 for k in range(60)):
+        start = {"x": math.sin(phase), "v": math.cos(phase)}
+        assert ha.simulate(swing, until=15, initial=start).counts["top"] == 3, phase

@@ -117,6 +117,8 @@ def test_flyby_from_far_away(simulate, drag, miss, hits):
     run = simulate(probe, until=2000)
     assert run.counts["hit"] == hits
     assert not hits or run.final["x"] == approx(-math.sqrt(1 - miss**2), abs=1e-6)
+    for speed in range(6000, 9000, 300):  # each gives other steps
+        assert simulate(probe, until=2000, initial={"v": speed}).counts["hit"] == hits, speed
 
 
 def test_close_roots_far_from_the_start(simulate):

@@ -213,6 +213,13 @@ def test_sliding_on_several_surfaces(rates):
     ha.verify(model, 3).assert_passed()
 
 
+def test_load_that_rides_along_passes_a_switch_of_its_carrier():
+    def rates(x, v, load):
+        return [v, 0.3 - x - x**3 - sympy.sign(v) / 5, 0.7 * sympy.sign(v - load)]
+
+    ha.verify(flow(rates, x=0.2, v=-0.3, load=0)[0], 1.03).assert_passed()
+
+
 @pytest.mark.parametrize(
     "rate",
     [

@@ -195,13 +195,19 @@ class Step(Segment):
             point = self._point(to_decimal(elapsed.number) / self.width)
         state |= {x: Value(to_number(point[x])) for x in self.rates if x in self.series}
         surfaces = self.reached if elapsed is self.length else self.motion.sliding
-        for expr in [*surfaces] * 3:  # Newton's method, in the state that matters most
-            if (gap := derive(expr, state)).number:
-                slopes = {x: derive(expr.diff(x), state) for x in self.rates if expr.has(x)}
-                x = max(slopes, key=lambda x: abs(float(slopes[x].number)), default=None)
-                if x is not None and slopes[x].number:
-                    moved = state[x] - gap / slopes[x]
-                    state |= {x: moved} if (moved - state[x]).number else {}
+        holds: dict[sympy.Symbol, sympy.Expr] = {}
+        # Newton's method, in the state that matters most and that no other surface has moved.
+        for expr in [*surfaces] * 3:
+            slopes = {x: derive(expr.diff(x), state) for x in self.rates if expr.has(x)}
+            ranks = {
+                x: (holds.get(x, expr) == expr, abs(float(slope.number)))
+                for x, slope in slopes.items()
+                if slope.number
+            }
+            if ranks:
+                x = max(ranks, key=ranks.__getitem__)
+                holds[x], moved = expr, state[x] - derive(expr, state) / slopes[x]
+                state |= {x: moved} if (moved - state[x]).number else {}
         return state
 
     def confirm(self, state: State, elapsed: Value) -> None:

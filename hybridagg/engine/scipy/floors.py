@@ -30,23 +30,27 @@ class Floors:
         self.peaks, self.scales = abs(y), np.zeros(len(y))
         self.coming = self.scales
         """The peaks that are foreseen."""
-        self.foreseen, self.steps = 0.0, 0
+        self.foreseen, self.steps, self.is_rising = 0.0, 0, False
 
     def follow(self, integration: Integration, now: float, guards: list[Guard]) -> None:
         """Between two steps, give the integration its floor."""
         solver, rtol = integration.solver, integration.tolerances.rtol
+        self.steps += 1
+        is_due = self.steps % (STIFF_WATCH if integration.implicit else WATCH) == 0
+        if not (is_due or self.is_rising or integration.implicit):
+            return
         sizes = abs(solver.y)
         self.scales[sizes >= SMALL * self.scales] = 0.0
-        self.steps += 1
-        if self.steps % (STIFF_WATCH if integration.implicit else WATCH) == 0:
-            is_rising = self.scales.any() or (sizes > 1.1 * self.peaks).any()
-            if is_rising and now >= self.foreseen:
+        if is_due:
+            may_rise = self.scales.any() or (sizes > 1.1 * self.peaks).any()
+            if may_rise and now >= self.foreseen:
                 system, step = integration.system, solver.step_size
                 self.foreseen = now + self._foresee(system, solver.t, solver.y, step, guards)
             self.peaks = np.maximum(self.peaks, sizes)
         integration.added_floor = (rtol * SMALL) * self.scales
-        if (is_rising := self.scales.any()) or integration.implicit:
-            peaks = np.maximum(self.peaks, self.coming) if is_rising else self.peaks
+        self.is_rising = bool(self.scales.any())
+        if self.is_rising or integration.implicit:
+            peaks = np.maximum(self.peaks, self.coming) if self.is_rising else self.peaks
             tail = np.minimum(rtol**TAIL * sizes, (rtol * SMALL) * peaks)
             integration.added_floor += tail * integration.system.code.unguarded
 

@@ -314,7 +314,8 @@ def _watch_guards(
         elif guard.watched and guard.side and abs(gap) < CREEP * rtol * size:
             speed = -guard.side * sum(j * power for j, power in enumerate(powers))
             if max(abs(gap), abs(powers[0]), abs(speed)) > DENSE_ROUNDING * size:
-                if gap > 0.0 and speed > 0.0:
+                turns = not progress.integration.implicit and _is_turning(guard, powers, gap, speed)
+                if gap > 0.0 and speed > 0.0 and not turns:
                     step = piece.length * max(1.5 * gap / speed, 0.1)
                     progress.longest = min(progress.longest, step)
             elif last >= 0.02 * progress.first_longest:
@@ -322,6 +323,16 @@ def _watch_guards(
                 progress.is_held = last < math.inf
     if last == math.inf and progress.longest < math.inf:
         progress.first_longest = progress.longest
+
+
+def _is_turning(guard: Guard, powers: list[float], gap: float, speed: float) -> bool:
+    """Whether it nears its boundary as a parabola does its vertex, or is just about to turn.
+
+    A short step would narrow what counts as a touch to less than the error that the state has.
+    """
+    bend = guard.side * sum(j * (j - 1) * power for j, power in enumerate(powers))
+    is_vertex = 0.4 * speed * speed < gap * bend < 0.6 * speed * speed or 1e3 * speed < bend
+    return is_vertex and not guard.curved
 
 
 def _nears_root(world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> list[int]:

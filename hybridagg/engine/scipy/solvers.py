@@ -29,6 +29,8 @@ _PROBE = 0.4
 _AT_PROBE = np.array([[_PROBE**k, k * _PROBE ** (k - 1)] for k in (1, 2, 3)])
 RESOLVED = 2.0
 """In times of the fastest decay: a step inside which DOP853 is still as accurate as at its end."""
+ROUNDING_REVIEW = 4
+"""The rounding of the rates changes little over so many explicit steps."""
 FLOOR_REVIEW = 64
 """Every so many steps, the states that are still at zero get their floor anew."""
 
@@ -181,16 +183,21 @@ class Integration:
         )
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
-        floor = self.start_floor + self.added_floor + (self._pole_floor if time < LEADS[0] else 0.0)
+        if self.implicit or self._steps % ROUNDING_REVIEW == 0:
+            self._rounding = self._rounding_floor(time, y, step) + max(self.tolerances.atol, 1e-280)
+        floor = self._rounding + self.start_floor + self.added_floor
+        return floor + self._pole_floor if time < LEADS[0] else floor
+
+    def _rounding_floor(self, time: float, y: Vector, step: float) -> Vector:
         reach = self._reach(time, y, step)
         rounding = 10 * EPSILON * reach
-        if (rounding > 1e-9 * abs(y)).any():
+        if np.count_nonzero(rounding > 1e-9 * abs(y)):
             # A state that is all rounding passes its error on to those whose rates read it.
             # One that truly moves has left its place long before that error has built up.
             idle = np.abs(self.system.rates(time, y)) <= 0.01 * self.system.rate_sizes(time, y)
             passed = abs(self._reach(time, y + np.copysign(idle * rounding, y), step) - reach)
             rounding += np.where(passed < math.inf, passed, 0.0)
-        return rounding + (floor + max(self.tolerances.atol, 1e-280))
+        return rounding
 
     def step(self, longest: float) -> None:
         solver = self.solver
@@ -201,7 +208,7 @@ class Integration:
             last, self._proposed = self._proposed, internals.proposed_step(solver)
             if self._proposed < last:
                 internals.propose_step(solver, self._proposed * max(self._proposed / last, 0.5))
-        if self.start_floor.any():
+        if np.count_nonzero(self.start_floor):
             self._lower_start_floor()
         self._steps += 1
         if self._steps % FLOOR_REVIEW == 0:

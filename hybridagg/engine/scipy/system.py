@@ -155,13 +155,18 @@ class OdeSystem:
 
     def rates(self, time: float, y: Vector) -> list[float]:
         """NaN outside the domain, which makes a solver try a shorter step."""
-        rates = self._values("rates", self.code.rates, time, y)
+        if self.is_native:
+            rates = self._values("rates", self.code.rates, time, y)
+        else:  # a small flow spends much of its time getting here
+            rates = self._at(self.code.rates, time, y)
         return [math.nan] * len(y) if rates is None else rates
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
         sizes = self._values("rate_sizes", self.code.rate_sizes, time, y)
         sizes = np.zeros(len(y)) if sizes is None else np.asarray(sizes)
-        if not math.isfinite(sizes.sum()):  # an infinite part need not make a rate so
+        if np.count_nonzero(np.isfinite(sizes)) < len(
+            sizes
+        ):  # an infinite part need not make a rate so
             return np.where(np.isfinite(sizes), sizes, np.abs(self.rates(time, y)))
         return sizes
 
