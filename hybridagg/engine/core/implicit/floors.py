@@ -30,7 +30,8 @@ HUGE = 1e100
 """... nor has one that is about to overflow."""
 OVERSHOOT = 16.0
 """A step that moves a state so many times as far as its rate at either end would has been misled by
-the Jacobian, as it is beside a pole. Nothing is foreseen from there on."""
+the Jacobian, as it is beside a pole. Nothing is foreseen from there on. A rate that has underflowed
+tells nothing."""
 
 
 def foresee(world: World, a: Aggregate, first: float) -> float:
@@ -88,7 +89,8 @@ def _euler_step(world: World, a: Aggregate, step: float) -> bool:
         reach = abs(work.stages[i][REAL]) + step * abs(tape.registers[tape.rates[i]][REAL])
         change = abs(work.unknowns[i][REAL])
         is_sound &= work.factors[work.diagonals[i]][REAL] > 0.0
-        is_sound &= change < inf and not change > OVERSHOOT * reach + SMALL * abs(a.z[i])
+        is_sound &= change < inf
+        is_sound &= not (reach > 0.0 and change > OVERSHOOT * reach + SMALL * abs(a.z[i]))
     return is_sound
 
 
