@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..core.implicit.floors import (
+    FAINTEST,
     FEWEST_DOUBLINGS,
     HUGE,
     MOST_DOUBLINGS,
@@ -72,9 +73,7 @@ class Floors:
             rates = np.array(system.rates(then, later))
             before, later = later, later + factors.solve(rates)
             reach = step * (abs(rates) + np.abs(system.rates(then, later)))
-            is_misled = (abs(later - before) > OVERSHOOT * reach + SMALL * abs(y))[
-                reach > 0.0
-            ].any()
+            is_misled = (abs(later - before) > OVERSHOOT * reach + SMALL * abs(y) + FAINTEST).any()
             if is_misled or not (factors.is_positive() and np.isfinite(later).all()):
                 break
             ahead, step, sizes = ahead + step, 2.0 * step, abs(later)

@@ -30,8 +30,9 @@ HUGE = 1e100
 """... nor has one that is about to overflow."""
 OVERSHOOT = 16.0
 """A step that moves a state so many times as far as its rate at either end would has been misled by
-the Jacobian, as it is beside a pole. Nothing is foreseen from there on. A rate that has underflowed
-tells nothing."""
+the Jacobian, as it is beside a pole. Nothing is foreseen from there on."""
+FAINTEST = 1e-200
+"""A smaller move may come of terms that have underflowed in the rate, but not in the Jacobian."""
 
 
 def foresee(world: World, a: Aggregate, first: float) -> float:
@@ -90,7 +91,7 @@ def _euler_step(world: World, a: Aggregate, step: float) -> bool:
         change = abs(work.unknowns[i][REAL])
         is_sound &= work.factors[work.diagonals[i]][REAL] > 0.0
         is_sound &= change < inf
-        is_sound &= not (reach > 0.0 and change > OVERSHOOT * reach + SMALL * abs(a.z[i]))
+        is_sound &= not change > OVERSHOOT * reach + SMALL * abs(a.z[i]) + FAINTEST
     return is_sound
 
 
