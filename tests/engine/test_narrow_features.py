@@ -55,3 +55,13 @@ def test_max_step_finds_a_pulse_inside_a_python_function(simulate):
     pulse = ha.function(lambda t: math.exp(-(((t - 1.5) / 0.01) ** 2)) / 0.01)
     a.flow({a.state("x", 1): pulse(ha.t)})
     assert simulate(a, until=2, max_step=0.01).final["x"] == approx(1 + math.sqrt(math.pi))
+
+
+@pytest.mark.parametrize("t0", [4.2, 5.1, 6])
+def test_pulse_is_found_though_a_fast_guard_cuts_each_step_into_short_pieces(simulate, t0):
+    model = ha.Aggregate("model")
+    x = model.state("x", 1)
+    model.flow({x: sympy.exp(-(((ha.t - 7) / 0.01) ** 2))})
+    model.crossing(sympy.sin(300 * ha.t) - 2)
+    run = simulate(model, until=7.2, t0=t0)
+    assert run.final["x"] == approx(1 + 0.01 * math.sqrt(math.pi), rel=1e-7)

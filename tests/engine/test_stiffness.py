@@ -4,6 +4,7 @@ import copy
 import math
 
 import numpy as np
+import pytest
 import sympy
 from pytest import approx
 from scipy.linalg import expm
@@ -62,3 +63,13 @@ def test_heat_spreads_along_a_long_stiff_rod_and_on_in_a_copy(compiled):
     run = simulation.result()
     assert run.at(0.05)["T[0]"] == approx((expm(0.05 * conduction) @ start)[0], rel=1e-7)
     assert list(run.final.values()) == approx([1.5] * n, rel=1e-8)
+
+
+@pytest.mark.parametrize("k", [1e5, 921_600, 1e7])
+def test_state_that_only_rounding_feeds_does_not_hold_the_steps_back(compiled, k):
+    model = ha.Aggregate("model")
+    x, slope = model.state("x", 1), model.state("slope", 0)
+    model.flow({x: k * (2 - x), slope: 2 - x - k * slope})
+    simulation = ha.Simulation(model, compiled=compiled)
+    simulation.advance(3)
+    assert simulation.work < 50_000 and simulation.state["x"] == approx(2)

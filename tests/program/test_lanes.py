@@ -212,7 +212,9 @@ def test_narrow_pulse_and_python_function_are_followed(simulate):
     model.flow({x: u})
     model.output("y", value=sympy.exp(-(((ha.t - 7) / 0.01) ** 2)))
     area = 0.01 * math.sqrt(math.pi)
-    assert simulate(ring(model), until=9).final["unit[1].x"] == approx(1 + area, rel=1e-7)
+    linked = ring(model)
+    for t0 in (0, 1.3, 2.9, 4.4):  # each gives other steps
+        assert simulate(linked, until=9, t0=t0).final["unit[1].x"] == approx(1 + area, rel=1e-7)
     model, x, u = unit()
     model.flow({x: -u})
     model.output("y", value=ha.function(lambda value: value * value)(x))

@@ -119,7 +119,9 @@ def test_formula_that_only_touches_a_jump_does_not_take_its_other_value(simulate
     a.flow({x: 1})
     a.measure("wave", floor(sin(5 * x) ** 2), "min")
     a.measure("square", floor(x**2), "min")
-    assert dict(simulate(a, until=1.5).measures) == {"wave": 0, "square": 0}
+    for start in (-1.2, -1.1, -1.04, -1.02, -1):  # each gives other steps
+        run = simulate(a, until=1.5, initial={"x": start})
+        assert dict(run.measures) == {"wave": 0, "square": 0}
 
 
 def test_state_leaves_a_switch_by_a_derivative_of_high_order(simulate):

@@ -264,8 +264,7 @@ def _search(
             return
         if guard.on_boundary and span < a.span:  # how it leaves shows only over the whole step
             span, change = a.span, movement(curves, first, degree, a.span)
-        # A curved guard's far change says nothing of that, and would make a near miss a touch.
-        tilt = 0.0 if guard.curved or share == 0.0 else share * change / span
+        tilt = min(share, guard.misfit) * change / span if degree < ORDER else 0.0
         while change > MOST_GROWTH * guard.scale and height > 0.0:
             span *= 0.5
             a.span, change = min(a.span, span), movement(curves, first, degree, span)

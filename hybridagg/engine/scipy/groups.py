@@ -20,7 +20,7 @@ from ..interpreted.memory import Memory
 from ..recording import Matrix, Vector
 from .affine import CREEP
 from .group_system import GroupSystem, mean_by_label
-from .pieces import DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS
+from .pieces import ANY_FIT, DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS
 from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, STANDSTILL
 from .solvers import RESOLVED, Integration, Stall, Tolerances
 
@@ -141,8 +141,13 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
     for _ in range(50):
         whole = progress.integration.solver.t - system.origin
         length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
-        length, values, terms = _sample(world, system, progress.integration, length)
+        length, values, terms = _sample(system, progress.integration, length, world.rtol)
         excess = _pulse_excess(system, terms)
+        if excess and length < whole and system.origin == progress.integration.solver.t_old:
+            # A short piece would not show a pulse that spoils the solver's whole step.
+            seen, _, rough = _sample(system, progress.integration, whole, ANY_FIT)
+            if (beyond := _pulse_excess(system, rough)) > 1.0:
+                length, excess = seen, beyond
         if excess <= 1.0:
             break
         # The solver may have stepped over a pulse, so it is sent there by a shorter step.
@@ -162,7 +167,7 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
 
 
 def _sample(
-    world: World, system: Any, integration: Integration, length: float
+    system: Any, integration: Integration, length: float, rtol: float
 ) -> tuple[float, Matrix, Matrix]:
     """A length over which the curves are resolved, all that moves at the nodes, and its fit."""
     time, curves = system.origin, system.curves
@@ -177,7 +182,7 @@ def _sample(
         terms = TO_CHEBYSHEV.T @ (values - values[0])
         sizes = np.abs(terms[:, curves["terms"]] * curves["factor"])
         jitter = 8.0 * EPSILON * (abs(system.t) + time + length) / length
-        allowed = (np.where(curves["is_pulse"], 1e-4, world.rtol) + jitter) * sizes[1:].sum(axis=0)
+        allowed = (np.where(curves["is_pulse"], 1e-4, rtol) + jitter) * sizes[1:].sum(axis=0)
         allowed += 50.0 * EPSILON * system.w[curves["size"]] + UNDERFLOW
         # What has only begun to grow from 0 is held to the size of its like in other lanes.
         allowed += EPSILON * mean_by_label(sizes[1:].sum(axis=0), curves["curve"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ DEGREE = 12
 """Enough for the dense output of all six solvers."""
 COARSE = 0.01
 """A piece has few distinct times if their rounding is this share of it."""
+ANY_FIT = 1.0
+"""As a tolerance, it leaves the length of a piece to the pulses alone."""
 SLIVER = 1e-3
 """A piece so short beside its step may be lost in the rounding of the step's first state."""
 REMOTE = 1e250, 30.0 * ZONE
@@ -48,6 +51,8 @@ class Piece(NamedTuple):
     """Below 1 if a pulse begins there, which the solver may have stepped over."""
     is_sketch: bool = False
     """If so it holds no root, and `powers` are just the states at its end."""
+    misfits: Sequence[float] = ()
+    """`Guard.misfit`, by guard."""
 
 
 def fit_piece(
@@ -98,7 +103,8 @@ def fit_piece(
         map(_pulse_begins, system.code.pulses, powers[own:].tolist(), curves[len(guards) :]),
         default=1.0,
     )
-    return Piece(length, powers[:own], sizes[: len(guards)], trusted)
+    misfits = [*map(_misfit, guards, curves)]
+    return Piece(length, powers[:own], sizes[: len(guards)], trusted, misfits=misfits)
 
 
 def _noisy_sizes(
@@ -113,6 +119,13 @@ def _noisy_sizes(
 def _is_resolved(terms: list[float], size: float, tolerance: float) -> bool:
     rounding = 50.0 * EPSILON * size + UNDERFLOW
     return terms[-1] + terms[-2] <= tolerance * sum(terms[1:]) + rounding < math.inf
+
+
+def _misfit(guard: Guard, terms: list[float]) -> float:
+    """A curved guard's far change is mostly its own curvature, and the last terms show how well
+    that is fitted. An affine one has the error of the states."""
+    tail = (terms[-1] + terms[-2]) / (sum(terms[1:]) or 1.0) + EPSILON
+    return 10.0 * DEGREE**2 * tail if guard.curved else 1.0
 
 
 def _pulse_begins(sort: str, powers: list[float], terms: list[float]) -> float:

@@ -20,7 +20,7 @@ from ..interpreted.memory import Memory
 from ..recording import Vector
 from .affine import CREEP, rest_of_step, state_powers
 from .floors import WATCH, Floors
-from .pieces import DEGREE, WIDEST_GAP, Piece, fit_piece
+from .pieces import ANY_FIT, DEGREE, WIDEST_GAP, Piece, fit_piece
 from .poles import fill_roots
 from .probes import EARLIEST, SPACING
 from .solvers import RESOLVED, Integration, Stall, Tolerances
@@ -105,6 +105,8 @@ class SolverSegments:
         for k, level in enumerate(levels):
             guard = guards[k]
             guard.curve, guard.level, guard.scale = k * kind.terms, level, piece.sizes[k]
+        for k, misfit in enumerate(piece.misfits):
+            guards[k].misfit = misfit
         a.sketched = piece.is_sketch
         if a.sketched and a.traced:
             self.fill_in(world, a, kind)
@@ -176,6 +178,11 @@ class SolverSegments:
             )
             if piece is None or attempt > 50:
                 raise Stall(integration.system)
+            system, is_first = integration.system, time == integration.solver.t_old
+            if is_first and piece.length < whole and system.code.pulses:
+                # A short piece would not show a pulse that spoils the solver's whole step.
+                scout = fit_piece(system, integration.dense(), time, whole, guards, ANY_FIT)
+                piece = scout if scout and scout.trusted < 1.0 else piece
             if piece.trusted == 1.0:
                 break
             # The solver may have stepped over a pulse, so it is sent there by a shorter step.

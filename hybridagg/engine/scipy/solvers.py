@@ -184,8 +184,9 @@ class Integration:
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
         if self.implicit or self._steps % ROUNDING_REVIEW == 0:
-            self._rounding = self._rounding_floor(time, y, step) + max(self.tolerances.atol, 1e-280)
-        floor = self._rounding + self.start_floor + self.added_floor
+            self._rounding_rate = self._rounding_floor(time, y, step) / step
+        floor = step * self._rounding_rate + self.start_floor + self.added_floor
+        floor += max(self.tolerances.atol, 1e-280)
         return floor + self._pole_floor if time < LEADS[0] else floor
 
     def _rounding_floor(self, time: float, y: Vector, step: float) -> Vector:

@@ -304,7 +304,9 @@ class Switches:
         (whole,), rule, relevant = self._centre(u, 1, self._in_use(when, u))
         rule.urgent = relevant & ((Side(u - whole - REACH) > 0) | (Side(u - whole + REACH) < 0))
         rule.jump = {whole: sympy.floor(u + sympy.S.Half)}
-        return self._choose(u - whole, whole, whole - 1, when, True)
+        # A square has no terms to size its rounding by at 0, so an error could pass for a crossing.
+        below = sympy.Max(whole - 1, 0, evaluate=False) if u.is_nonnegative else whole - 1
+        return self._choose(u - whole, whole, below, when, True)
 
     def _table(self, held: Held, u: sympy.Expr, when: Boolean) -> sympy.Expr:
         """Likewise, at the nearest knot."""

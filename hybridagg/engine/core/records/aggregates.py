@@ -61,6 +61,8 @@ class Guard:
     """Where in the segment it next reaches the boundary, ..."""
     beyond: float = 0.0
     """... its side after that, ..."""
+    misfit: float = 1.0
+    """If its curve was fitted: the error of the slope, as a share of its change."""
     touch_slack: float = 0.0
     """... and for a touch, the slack that it will have."""
     on_boundary: bool = False
