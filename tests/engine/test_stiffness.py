@@ -65,7 +65,7 @@ def test_heat_spreads_along_a_long_stiff_rod_and_on_in_a_copy(compiled):
     assert list(run.final.values()) == approx([1.5] * n, rel=1e-8)
 
 
-@pytest.mark.parametrize("k", [1e5, 921_600, 1e7])
+@pytest.mark.parametrize("k", [1e4, 3e4, 1e5, 3e5, 921_600, 1e7])
 def test_state_that_only_rounding_feeds_does_not_hold_the_steps_back(compiled, k):
     model = ha.Aggregate("model")
     x, slope = model.state("x", 1), model.state("slope", 0)

@@ -21,7 +21,7 @@ from ..recording import Matrix, Vector
 from .affine import CREEP
 from .group_system import GroupSystem, mean_by_label
 from .pieces import ANY_FIT, DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS
-from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, STANDSTILL
+from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, OUTRUN, STANDSTILL
 from .solvers import RESOLVED, Integration, Stall, Tolerances
 
 ROOMY = 16.0
@@ -50,6 +50,7 @@ class GroupProgress:
     longest: float = math.inf
     steps: int = 0
     review: int = FIRST_REVIEW
+    outruns: int = 0
     standstills: int = 0
 
 
@@ -125,6 +126,7 @@ def _cover(world: World, group: Group, progress: GroupProgress) -> None:
         progress.review += 10 if group.stiff else min(progress.review // 2, 500)
         group.restart |= _review(world, group, system, solver.step_size)
     if group.restart:
+        progress.outruns = 0
         step = integration.next_step(ROOMY * system.origin)
         step = min(step, progress.longest)
         return _restart(world, group, progress, max(step, EPSILON * group.start))
@@ -136,7 +138,10 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
     _cover(world, group, progress)
     system = progress.system
     if system.plan.method == "auto" and (decay := progress.integration.outrun_decay()):
-        _review(world, group, system, progress.integration.solver.step_size)
+        progress.outruns += 1
+        _review(
+            world, group, system, progress.integration.solver.step_size * OUTRUN**progress.outruns
+        )
         _restart(world, group, progress, RESOLVED / decay)
     for _ in range(50):
         whole = progress.integration.solver.t - system.origin

@@ -32,6 +32,8 @@ DENSE_ROUNDING = 3e-13
 FAINT = 1e-4
 FIRST_REVIEW, STIFF_REVIEW = 40, 64
 """Steps until the first test of stiffness, and the most between two while a flow is stiff."""
+OUTRUN = 1.05
+"""Steps that are cut short for a decay would never test as stiff, so each counts as this factor."""
 MOST_STANDSTILLS = 300
 STANDSTILL = 0.05 * EPSILON
 """Steps that stay below this fraction of the time lead nowhere."""
@@ -56,6 +58,8 @@ class SolverProgress:
     """For the next step, while a guard creeps towards its boundary; and when it began to."""
     steps: int = 0
     review: int = FIRST_REVIEW
+    outruns: int = 0
+    """Steps that were too long for a decay, and were taken again."""
     standstills: int = 0
     """Segments in a row that were too short for the clock to show."""
     faint: bool = False
@@ -162,7 +166,9 @@ class SolverSegments:
         refusals = last.integration.system.refusals if last else 0
         progress, time = self._covering(world, a, kind)
         if kind.method == "auto" and (decay := progress.integration.outrun_decay()):
-            a.stiff = is_stiff(float(progress.integration.solver.step_size), decay, False)
+            progress.outruns += 1
+            wanted = float(progress.integration.solver.step_size) * OUTRUN**progress.outruns
+            a.stiff = is_stiff(wanted, decay, False)
             a.was_stiff |= a.stiff
             progress, time = self._go_on(world, a, kind, progress, RESOLVED / decay), 0.0
         for attempt in itertools.count():
@@ -241,7 +247,7 @@ class SolverSegments:
     ) -> SolverProgress:
         """With a new solver, though nothing has jumped."""
         changed = self._restart(world, a, kind, step)
-        changed.floors = progress.floors
+        changed.floors, changed.outruns = progress.floors, 0 if a.stiff else progress.outruns
         return changed
 
     def _restart(
