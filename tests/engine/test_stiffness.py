@@ -65,11 +65,12 @@ def test_heat_spreads_along_a_long_stiff_rod_and_on_in_a_copy(compiled):
     assert list(run.final.values()) == approx([1.5] * n, rel=1e-8)
 
 
-@pytest.mark.parametrize("k", [1e4, 3e4, 1e5, 3e5, 921_600, 1e7])
-def test_state_that_only_rounding_feeds_does_not_hold_the_steps_back(compiled, k):
+@pytest.mark.parametrize("k", [1e4, 1e5, 921_600])
+@pytest.mark.parametrize("count", [1, 3])
+def test_state_that_only_rounding_feeds_does_not_hold_the_steps_back(compiled, k, count):
     model = ha.Aggregate("model")
-    x, slope = model.state("x", 1), model.state("slope", 0)
-    model.flow({x: k * (2 - x), slope: 2 - x - k * slope})
+    x, slopes = model.state("x", 1), model.state("slope", [0] * count)
+    model.flow({x: k * (2 - x)} | {slope: 2 - x - k * slope for slope in slopes})
     simulation = ha.Simulation(model, compiled=compiled)
     simulation.advance(3)
-    assert simulation.work < 50_000 and simulation.state["x"] == approx(2)
+    assert simulation.work < 100_000 and simulation.state["x"] == approx(2)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..recording import Matrix, Vector
-from .matrices import Algebra, Factors
+from .matrices import Algebra
 
 Rates = Callable[[float, Vector], list[float]]
 
@@ -80,4 +80,4 @@ def set_algebra(solver: Any, algebra: Algebra) -> None:
     """Radau and BDF form their matrices from `I` and `J` by arithmetic alone, so a band serves."""
     solver.I, solver.jac = algebra.identity(), algebra.jacobian
     solver.J = algebra.jacobian(solver.t, solver.y)
-    solver.lu, solver.solve_lu = algebra.factor, Factors.solve
+    solver.lu, solver.solve_lu = algebra.factor, algebra.solve

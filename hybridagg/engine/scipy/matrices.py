@@ -91,6 +91,9 @@ class Algebra:
     def __init__(self, system: Any, sparse: bool) -> None:
         self.system, self.sparse, self.band = system, sparse, system.band()
         self.real: Factors | None = None
+        self.noise: Vector | None = None
+        """If set, smaller corrections are dropped. SciPy takes Newton's method to have failed if
+        one is no smaller than the last, even where both are rounding."""
 
     def identity(self) -> Any:
         n = max(self.system.n, 1)
@@ -107,3 +110,7 @@ class Algebra:
         factors = Factors(matrix, self.band)
         self.real = factors if factors.is_real else self.real
         return factors
+
+    def solve(self, factors: Factors, side: Any) -> Any:
+        found = factors.solve(side)
+        return found if self.noise is None else np.where(abs(found) < self.noise, 0.0, found)

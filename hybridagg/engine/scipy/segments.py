@@ -278,10 +278,9 @@ class SolverSegments:
         progress.review += min(progress.review // 2, STIFF_REVIEW if a.stiff else 500)
         solver = progress.integration.solver
         decay = progress.integration.system.decay_rate(solver.t, solver.y)
-        was, a.stiff = a.stiff, is_stiff(float(solver.step_size), decay, a.stiff)
-        a.stiff |= progress.is_held
+        a.stiff = is_stiff(float(solver.step_size), decay, a.stiff) or progress.is_held
         a.was_stiff |= a.stiff
-        return a.stiff != was
+        return a.stiff != progress.integration.is_radau
 
 
 def _system(world: World, a: Aggregate, kind: KindCode) -> OdeSystem:

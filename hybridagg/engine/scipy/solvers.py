@@ -284,6 +284,7 @@ class Integration:
                 return True
             error = self._interior_error()
             step = solver.step_size * min(0.9 * (error + 1e-9) ** -0.25, 10.0)
+            self._algebra.noise = solver.step_size * self._rounding_rate if error < 0.01 else None
             if error < 10.0:
                 self._max_step = min(step, self.tolerances.max_step)
                 return True
