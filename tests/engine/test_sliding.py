@@ -254,3 +254,15 @@ def test_motion_along_a_surface_that_changes_nothing_leaves_other_boundaries(sim
     model.when(x >= 2, jump={x: 0})
     model.when(x < 1, stop=True)
     assert simulate(model, until=2).t_end == approx(0.5)
+
+
+@pytest.mark.parametrize("whole", [0, 3])
+def test_floor_is_blended_like_the_switch_that_slides_on_its_step(simulate, whole):
+    model = ha.Aggregate("model")
+    x, total = model.state("x", 0.3), model.state("total", 0)
+    gap = x - 0.2 * ha.t - 0.1
+    model.flow({total: sympy.floor(whole + 2 * gap) - whole, x: 0.7 - sign(gap)})
+    # The gap closes at t = 0.4. The lower side then has a quarter of the blend.
+    for start in (0.3, 0.31, 0.32, 0.33):
+        run = simulate(model, until=2, initial={"x": start})
+        assert run.final["total"] == approx(-(2 - 2 * (start - 0.1)) / 4)

@@ -5,6 +5,7 @@ Each surface g = 0 has a selector: the sign of g, or 0 while the state rests or 
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -72,6 +73,26 @@ class Surfaces:
                 levels[rung[0]].add(rung[1])
         self._laddered = {value for value, found in levels.items() if len(found) >= FEWEST_RUNGS}
         self._ladders: dict[sympy.Expr, _Ladder] = {}
+        self._written = sympy.Tuple(*form.rates.values())
+
+    @functools.cached_property
+    def _levels(self) -> dict[sympy.Expr, set[sympy.Expr]]:
+        """By moving value, the levels at which the rates were written to switch."""
+        residuals = [each.lhs - each.rhs for each in find(self._written, is_comparison)]
+        residuals += [each.args[0] for each in self._written.atoms(sympy.sign, sympy.Heaviside)]
+        levels = defaultdict(set)
+        for value, level, _ in filter(None, map(self._as_rung, residuals)):
+            levels[value].add(level)
+        return levels
+
+    def whole_levels(self, u: sympy.Expr) -> list[sympy.Expr]:
+        """The whole values of `u` at which another formula switches, and so may slide."""
+        if (rung := self._as_rung(u)) is None or rung[0] in self._laddered:
+            return []
+        value, zero, sign = rung
+        slope = sign * in_decimals(u).primitive()[0] / (value - zero).primitive()[0]
+        found = (slope * (level - zero) for level in self._levels.get(value, ()))
+        return sorted(each for each in found if each.is_Integer)
 
     def read_by(self, formula: sympy.Basic, literally: bool = False) -> list[Surface]:
         """Through their selectors, and if `literally` through their literals as well."""
