@@ -6,6 +6,7 @@ import mpmath
 import pytest
 import sympy
 from pytest import approx
+from scipy.integrate import quad
 from sympy import cos, cosh, coth, exp, log, sin, tanh
 
 import hybridagg as ha
@@ -242,3 +243,11 @@ def test_saturating_laws_may_be_nested_deeply(simulate, power, depth):
     a.flow({x: 1, a.state("area", 0): law(x)})
     area = simulate(a, until=1, method="DOP853").final["area"]
     assert area == approx(float(mpmath.quad(law, [2, 3])), rel=1e-7)
+
+
+def test_quotient_of_sines_keeps_its_digits_at_half_a_turn(simulate):
+    model = ha.Aggregate("model")
+    x, total = model.state("x", math.pi - 1), model.state("total", 0)
+    model.flow({x: 5 * (math.pi - x), total: sympy.sin(3 * x) / sympy.sin(x)})
+    right = quad(lambda t: 1 + 2 * math.cos(2 * math.exp(-5 * t)), 0, 9)[0]
+    assert simulate(model, until=9).final["total"] == approx(right, rel=1e-7)

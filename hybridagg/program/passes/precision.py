@@ -162,7 +162,7 @@ class Limits:
 
     def _outer(self, formula: sympy.Basic) -> sympy.Basic:
         for pole, part, others in _candidates(formula):
-            if self._is_scale(pole, part) or not _is_analytic(part) or _is_stable(part):
+            if self._is_scale(pole, part) or not _is_analytic(part) or _is_stable(part, pole):
                 continue
             suspect = Suspect(part, pole, self.declared)
             as_declared = np.full((1, len(suspect.parameters)), np.nan)
@@ -237,6 +237,9 @@ def _zeros(below: sympy.Expr, x: sympy.Basic) -> list[sympy.Expr]:
     if symbols_in(below) == {x} and below.is_polynomial(x):
         roots = np.roots([*map(float, sympy.Poly(below, x).all_coeffs())])
         return [sympy.Float(root.real) for root in roots if root.imag == 0.0]
+    if isinstance(below, sympy.sin | sympy.tan):  # the second stands for all later ones
+        places = (_solved(below.args[0] - angle, x) for angle in (0, sympy.pi))
+        return [at for at in places if at is not None]
     at = _solved(pair.gap if (pair := Pair.of(below)) and pair.vanishes else below, x)
     if at is None:
         return [k for k in map(sympy.S, (0, 1)) if below.xreplace({x: k}).is_zero]
@@ -294,7 +297,11 @@ def _is_analytic(formula: sympy.Expr) -> bool:
     return all(isinstance(each, _ANALYTIC) for each in functions)
 
 
-def _is_stable(formula: sympy.Expr) -> bool:
+def _is_stable(formula: sympy.Expr, pole: Pole) -> bool:
+    """The stable form of a sine serves only where its angle is 0."""
+    angles = (x.args[0].xreplace({pole.x: pole.at}) for x in formula.atoms(sympy.sin, sympy.tan))
+    if any(angle.is_number and abs(angle - math.pi) < CANCELLED for angle in angles):
+        return False
     if not formula.is_Add:
         return formula.is_Mul and without_zeros(formula) is not None
-    return with_langevin(formula) is not None or all(map(_is_stable, formula.args))
+    return with_langevin(formula) is not None or all(_is_stable(x, pole) for x in formula.args)
