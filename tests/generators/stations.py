@@ -44,10 +44,16 @@ def check(seed, compiled=False):
         left = Counter(n for n, _, _ in exits[spec.name])
         assert left <= came and max(came.values(), default=1) == 1, spec
         assert came.total() == left.total() + run.final[f"{spec.name}.present"], spec
-    if not has_ties:
+    if not has_ties and not fails_as_another_is_mended(run):
         for name, desk in replay(layers, jobs).items():
             expected = [(n, way, pytest.approx(t, rel=1e-9)) for n, way, t in sorted(desk.exits)]
             assert exits[name] == expected, desk.spec
+
+
+def fails_as_another_is_mended(run):
+    """A tie that fixed lives and repairs can bring about, even among times drawn at random."""
+    fails, mends = (run.events[run.events["event"] == name] for name in ("fail", "mend"))
+    return not fails.merge(mends, on=["t", "aggregate"]).empty
 
 
 def exits_of(run, spec):
