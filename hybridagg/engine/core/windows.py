@@ -113,6 +113,7 @@ def _expand_within(world: World, a: Aggregate, length: float) -> int:
 def _open_window(world: World, a: Aggregate) -> int:
     kind, z = a.kind, a.z
     width = z[kind.window + WIDTH] if z[kind.window + WIDTH] > 0.0 else 1.0
+    width = max(width, 4.0 * rounding(a))  # or it would pass for the room before a break
     room, shortest = width, inf
     for number in range(kind.n_lags):
         lag = kind.lags[number]

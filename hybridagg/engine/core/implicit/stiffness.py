@@ -76,7 +76,7 @@ def review(world: World, a: Aggregate, _: int) -> int:
         return decay > DAMPED * radius
     step = a.stride
     a.was_stiff |= is_stiff(step, decay, False)
-    if is_stiff(step, decay, a.stiff) or (a.stiff and a.rising):
+    if is_stiff(step, decay, a.stiff or _treads_water(a)) or (a.stiff and a.rising):
         a.calm = 0
         return 1
     if a.stiff:
@@ -86,6 +86,16 @@ def review(world: World, a: Aggregate, _: int) -> int:
         a.stride, a.calm = max(step, OPENING / radius), 0
         return 1
     return 0
+
+
+def _treads_water(a: Aggregate) -> bool:
+    """Whether the last step brought a state back to its start, as rounding in its rate can."""
+    for i in range(a.kind.n_flowing):
+        first = i * a.kind.terms
+        slope = abs(a.series[first + 1]) * a.span
+        if abs(a.z[i] - a.series[first]) < OPENING * slope and slope > CRAWLING * abs(a.z[i]):
+            return True
+    return False
 
 
 def _has_steep_power(a: Aggregate) -> bool:
