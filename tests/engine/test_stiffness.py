@@ -10,6 +10,7 @@ from pytest import approx
 from scipy.linalg import expm
 
 import hybridagg as ha
+from tests.generators import stiff
 
 
 def test_argesim_stiff_switching_has_all_five_switches(simulate):
@@ -74,3 +75,8 @@ def test_state_that_only_rounding_feeds_does_not_hold_the_steps_back(compiled, k
     simulation = ha.Simulation(model, compiled=compiled)
     simulation.advance(3)
     assert simulation.work < 100_000 and simulation.state["x"] == approx(2)
+
+
+@pytest.mark.parametrize("seed", [10026, 10058, 20324, 21228])
+def test_networks_whose_explicit_steps_outrun_a_decay_or_whose_first_floor_is_high(seed):
+    stiff.check(seed)

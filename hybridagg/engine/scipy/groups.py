@@ -108,8 +108,7 @@ def _restart(world: World, group: Group, progress: GroupProgress, step: float | 
     tolerances = Tolerances(world.rtol, world.atol, world.max_step)
     system.origin, system.t = 0.0, world.t0 + group.start
     progress.began, group.restart = (group.start, group.start_low), False
-    spare = last and last.solver
-    progress.integration = _Integration(system, method, tolerances, step, group.start, spare)
+    progress.integration = _Integration(system, method, tolerances, step, group.start, last)
 
 
 def _cover(world: World, group: Group, progress: GroupProgress) -> None:

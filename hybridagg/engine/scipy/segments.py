@@ -259,8 +259,9 @@ class SolverSegments:
             method = "Radau" if method in ("BDF", "LSODA") else method
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
         last, system = self.progress.get(a.number), _system(world, a, kind)
-        spare = last and last.integration.solver
-        integration = Integration(system, method, tolerances, step, a.time, spare)
+        integration = Integration(
+            system, method, tolerances, step, a.time, last.integration if last else None
+        )
         a.restart = False
         progress = self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
         if last and (kind.form.lags or a.stiff):

@@ -58,10 +58,12 @@ class Integration:
         tolerances: Tolerances,
         step: float | None,
         elapsed: float,
-        spare: Any = None,
+        last: Integration | None = None,
     ) -> None:
-        """`step` is the size to try first. `spare` is a solver that is no longer needed."""
-        self.solver: Any = spare  # as an OdeSolver, its last step could always be None
+        """`step` is the size to try first. `last` is the one that this replaces."""
+        self.solver: Any = last and last.solver  # as an OdeSolver, its last step could be None
+        self._tested: tuple[float, float] = last._tested if last else (0.0, 0.0)
+        """The longest step that has been compared with the fastest decay, and the latest decay."""
         self.system, self.tolerances, self.elapsed = system, tolerances, elapsed
         self.cls: Any = getattr(scipy.integrate, method) if isinstance(method, str) else method
         self.implicit = "jac" in _keywords(self.cls)  # type: ignore[arg-type]
@@ -101,9 +103,9 @@ class Integration:
             if not self._try_step():
                 step *= 1e-4
                 continue
-            last, share = share, self.solver.t / step
+            earlier, share = share, self.solver.t / step
             # A start such as t**1.5 looks the same at every scale, so a shorter step is no help.
-            is_self_similar = math.isclose(share, last, rel_tol=1e-3) and self.start_floor.any()
+            is_self_similar = math.isclose(share, earlier, rel_tol=1e-3) and self.start_floor.any()
             if (
                 is_self_similar
                 or not tries_left
@@ -240,7 +242,8 @@ class Integration:
         """The rate of a decay that the last step of DOP853 was too long for, or else 0.
 
         The end of such a step may be right, but its inside is not. Two stages at one time tell
-        cheaply whether a fast mode may be at work, and the Jacobian then decides.
+        cheaply whether a fast mode may be at work, as does a step longer than any so far. The
+        Jacobian then decides.
         """
         solver = self.solver
         if self.cls is not scipy.integrate.DOP853:
@@ -248,9 +251,15 @@ class Integration:
         gaps = _STAGE_GAPS.dot(internals.stage_rates(solver)) / (abs(solver.y) + solver.atol)
         rates, states = (math.hypot(*row) for row in gaps.tolist())
         step = solver.t - solver.t_old
-        if rates <= RESOLVED * states or rates * step <= self.tolerances.rtol:
+        longest, decay = self._tested
+        is_long = step * decay > 1.25 * RESOLVED or (step > 1.5 * longest and self._steps > 3)
+        if (
+            not (is_long or rates > RESOLVED * states)
+            or rates * step <= 1e-3 * self.tolerances.rtol
+        ):
             return 0.0
         decay = self.system.decay_rate(solver.t, solver.y)
+        self._tested = max(longest, step), decay
         return decay if step * decay > 1.25 * RESOLVED else 0.0
 
     def _jump_floor(self) -> Vector | float:
