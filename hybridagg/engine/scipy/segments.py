@@ -166,10 +166,7 @@ class SolverSegments:
         refusals = last.integration.system.refusals if last else 0
         progress, time = self._covering(world, a, kind)
         if kind.method == "auto" and (decay := progress.integration.outrun_decay()):
-            progress.outruns += 1
-            wanted = float(progress.integration.solver.step_size) * OUTRUN**progress.outruns
-            a.stiff = is_stiff(wanted, decay, False)
-            a.was_stiff |= a.stiff
+            _note_outrun(a, progress, decay)
             progress, time = self._go_on(world, a, kind, progress, RESOLVED / decay), 0.0
         for attempt in itertools.count():
             integration, piece = progress.integration, None
@@ -259,9 +256,8 @@ class SolverSegments:
             method = "Radau" if method in ("BDF", "LSODA") else method
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
         last, system = self.progress.get(a.number), _system(world, a, kind)
-        integration = Integration(
-            system, method, tolerances, step, a.time, last.integration if last else None
-        )
+        replaced = last.integration if last else None
+        integration = Integration(system, method, tolerances, step, a.time, replaced)
         a.restart = False
         progress = self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
         if last and (kind.form.lags or a.stiff):
@@ -287,6 +283,13 @@ class SolverSegments:
 def _system(world: World, a: Aggregate, kind: KindCode) -> OdeSystem:
     is_native = not isinstance(a, Aggregate)  # machine code shows it through ctypes
     return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a), is_native)
+
+
+def _note_outrun(a: Aggregate, progress: SolverProgress, decay: float) -> None:
+    progress.outruns += 1
+    wanted = float(progress.integration.solver.step_size) * OUTRUN**progress.outruns
+    a.stiff = is_stiff(wanted, decay, False)
+    a.was_stiff |= a.stiff
 
 
 def _final_state(world: World, a: Aggregate, kind: KindCode, left: float) -> Vector | None:

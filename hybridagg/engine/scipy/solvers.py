@@ -27,8 +27,9 @@ _STAGE_GAPS = internals.stage_gaps(scipy.integrate.DOP853)
 _PROBE = 0.4
 """The share of a step of Radau at which its defect is taken, in the widest gap between nodes."""
 _AT_PROBE = np.array([[_PROBE**k, k * _PROBE ** (k - 1)] for k in (1, 2, 3)])
-RESOLVED = 2.0
-"""In times of the fastest decay: a step inside which DOP853 is still as accurate as at its end."""
+RESOLVED, BLURRED = 2.0, 2.5
+"""In times of the fastest decay: a step inside which DOP853 is still as accurate as at its end, and
+one that has to be taken again."""
 ROUNDING_REVIEW = 4
 """The rounding of the rates changes little over so many explicit steps."""
 FLOOR_REVIEW = 64
@@ -61,7 +62,8 @@ class Integration:
         last: Integration | None = None,
     ) -> None:
         """`step` is the size to try first. `last` is the one that this replaces."""
-        self.solver: Any = last and last.solver  # as an OdeSolver, its last step could be None
+        spare: Any = last.solver if last else None
+        self.solver: Any = spare  # as an OdeSolver, its last step could always be None
         self._tested: tuple[float, float] = last._tested if last else (0.0, 0.0)
         """The longest step that has been compared with the fastest decay, and the latest decay."""
         self.system, self.tolerances, self.elapsed = system, tolerances, elapsed
@@ -252,15 +254,13 @@ class Integration:
         rates, states = (math.hypot(*row) for row in gaps.tolist())
         step = solver.t - solver.t_old
         longest, decay = self._tested
-        is_long = step * decay > 1.25 * RESOLVED or (step > 1.5 * longest and self._steps > 3)
-        if (
-            not (is_long or rates > RESOLVED * states)
-            or rates * step <= 1e-3 * self.tolerances.rtol
-        ):
+        is_long = step * decay > BLURRED or (step > 1.5 * longest and self._steps > 3)
+        is_faint = rates * step <= 1e-3 * self.tolerances.rtol  # no mode is there to go wrong
+        if is_faint or not (is_long or rates > RESOLVED * states):
             return 0.0
         decay = self.system.decay_rate(solver.t, solver.y)
         self._tested = max(longest, step), decay
-        return decay if step * decay > 1.25 * RESOLVED else 0.0
+        return decay if step * decay > BLURRED else 0.0
 
     def _jump_floor(self) -> Vector | float:
         """A Python function may jump where only the last digit of its argument can tell."""

@@ -54,13 +54,8 @@ class StageCode:
         self.lists |= dict(zip(("rows", "columns"), np.array(self.pattern).T.copy(), strict=True))
         self.lists["words"] = _integers(itertools.chain(*tape.sections))
         ends = itertools.accumulate(map(len, tape.sections))
-        self.numbers = dict(
-            zip(
-                ("first_constant", "first_rate", "first_pulse", "first_entry", "end"),
-                ends,
-                strict=True,
-            )
-        )
+        bounds = "first_constant", "first_rate", "first_pulse", "first_entry", "end"
+        self.numbers = dict(zip(bounds, ends, strict=True))
         self.numbers |= {"n_entries": len(entries), "n_pulses": len(limits) // 2}
         self.constants = np.array(tape.registers)
 
