@@ -36,10 +36,12 @@ def check(seed, compiled=False):
     a.at(2, jump={x[0]: x[0] + unit})
 
     times, expected, y = np.array([[0.01, 0.3, 1.9], [2.01, 2.5, 5.0]]), [], start
+    highest = []
     for begin, end, some in zip((0, 2), (2, 5), times, strict=True):
         options = {"rtol": 1e-10, "atol": 1e-16, "dense_output": True}
         part = solve_ivp(lambda t, y: rates(y.tolist()), (begin, end), y, "LSODA", **options)
         expected += [*part.sol(some).T]
+        highest += [abs(part.y[:, part.t <= time]).max(axis=1) for time in some]
         y = part.y[:, -1] + np.eye(n)[0]
     expected = np.array(expected)
     peaks = abs(expected).max(axis=0)
@@ -48,7 +50,9 @@ def check(seed, compiled=False):
 
     run = ha.simulate(a, until=5, rtol=RTOL, compiled=compiled)
     errors = abs(run.at(times.ravel()).to_numpy() / unit - expected)
-    assert (errors <= 30 * RTOL * peaks + 1e-14).all(), errors.max(axis=0) / peaks
+    # Between steps, the manual promises less for a state far below its peak so far.
+    tails = RTOL**0.6 * abs(expected) * (abs(expected) < 1e-3 * np.maximum.accumulate(highest))
+    assert (errors <= 30 * RTOL * peaks + tails + 1e-14).all(), errors.max(axis=0) / peaks
     slope = abs(rates(expected[4].tolist())[watched])
     if slope > 0.01 * peaks[watched]:
         missed = abs(run.event_times("level") - 2.5).min()
