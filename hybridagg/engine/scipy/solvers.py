@@ -255,6 +255,7 @@ class Integration:
         step = solver.t - solver.t_old
         longest, decay = self._tested
         is_long = step * decay > BLURRED or (step > 1.5 * longest and self._steps > 3)
+        is_long &= not self.system.code.is_opaque  # whose Jacobian comes only from differences
         is_faint = rates * step <= 1e-3 * self.tolerances.rtol  # no mode is there to go wrong
         if is_faint or not (is_long or rates > RESOLVED * states):
             return 0.0
