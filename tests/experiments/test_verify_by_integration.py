@@ -1,5 +1,7 @@
 """Where there is no closed form, `verify` integrates in high precision."""
 
+import math
+
 import pytest
 import sympy
 from pytest import approx
@@ -318,3 +320,18 @@ def test_newcomer_is_counted_from_its_start():
     report.assert_passed()
     exact = report.frame.set_index("quantity")["exact"]
     assert [exact[f"guest[{k}].joined, count"] for k in range(2)] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("shape", "area"),
+    [
+        (lambda u: sympy.exp(-(u**2)), math.sqrt(math.pi)),
+        (lambda u: 1 / (1 + u**2) ** 2, math.pi / 2),
+    ],
+)
+def test_reference_finds_a_pulse_of_any_width(shape, area):
+    a = ha.Aggregate("a")
+    x = a.state("x", 0)
+    a.flow({x: 1e6 * shape((ha.t - 7) / 1e-6) - 1e-6 * sympy.sin(x) ** 3})
+    report = ha.verify(a, until=10)
+    assert report.passed and report.frame["exact"].iloc[0] == pytest.approx(area, rel=1e-4)

@@ -28,6 +28,7 @@ from .collocation import (
 )
 from .members import ExactInstance
 from .motion import LocalMotion
+from .pulses import hides_pulse, inner_parts, zeros_of
 from .segments import Segment
 from .values import State, Value, derive
 
@@ -43,7 +44,7 @@ BLUR = Decimal("1e-18")
 
 @dataclass
 class Pace:
-    """What a unit's steps learn from each other. `longest` keeps them from passing over a pulse."""
+    """What a unit's steps learn from each other. `longest` holds for all but polynomials."""
 
     length: Decimal
     longest: Decimal
@@ -74,6 +75,7 @@ class Step(Segment):
             return
         whole = sympy.Tuple(*formulas, *self.rates.values())
         powers = [x for x in whole.atoms(sympy.Pow) if not is_whole_power(x)]
+        self.inner = [x for x in inner_parts(whole) if self.motion.moves(x)]
         self.width = (
             min(pace.length, pace.longest) if powers or whole.atoms(sympy.Function) else pace.length
         )
@@ -133,7 +135,11 @@ class Step(Segment):
         shares = [
             float(tail and tail / allowed) for c, allowed in errors for tail in [abs(c[-2:]).sum()]
         ]
-        return float(np.nan_to_num(shares, nan=math.inf, posinf=math.inf).max(initial=0))
+        excess = float(np.nan_to_num(shares, nan=math.inf, posinf=math.inf).max(initial=0))
+        watched = [*formulas, *self.rates.values()]
+        if excess <= 1 and hides_pulse(watched, self.inner, known, self._point):
+            return math.inf
+        return excess
 
     def _point(self, share: Decimal | int) -> Known:
         """The state after that share of the width."""
@@ -146,10 +152,7 @@ class Step(Segment):
 
     def _turns(self, expr: sympy.Expr) -> list[Decimal]:
         """Shares of the width between which a formula is monotone."""
-        c = self.series.get(expr, np.zeros(1))
-        slope = chebyshev.chebder((c / (abs(c).max() or 1)).astype(float))
-        roots = chebyshev.chebroots(chebyshev.chebtrim(slope, 1e-15))
-        return [Decimal((x.real + 1) / 2) for x in roots if abs(x.imag) < 1e-3 and abs(x.real) < 1]
+        return zeros_of(chebyshev.chebder(self.series.get(expr, np.zeros(1))))
 
     def _first_zero(self) -> Decimal | None:
         """The share of the width at which the step ends. None if that is too soon to resolve."""
