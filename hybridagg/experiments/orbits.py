@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -32,7 +33,8 @@ class Orbit:
     """By path, just after the event. What only accumulates, such as a count, is left out."""
     multipliers: NDArray[Any]
     """The eigenvalues of the return map, largest first, without those of states that every lap
-    resets or that nothing changes. If all are inside the unit circle, the orbit attracts."""
+    resets or that nothing changes. If all are inside the unit circle, the orbit attracts.
+    They are NaN if the map has no slope there, as where two events of the orbit coincide."""
     states: tuple[dict[str, Any], ...] = ()
     """After each firing of one period. The last is `state`."""
 
@@ -164,7 +166,28 @@ class _Search:
                 return None
         gone = set(np.array(self.paths)[lap.accumulates])
         states = [{path: x for path, x in each.items() if path not in gone} for each in visits]
-        return Orbit(shot.period, states[-1], lap.multipliers(), tuple(states))
+        multipliers = lap.multipliers()
+        nudge = min(max(1e5 * self.rtol, 1e-4), 1e-2)
+        # A gap that is as wide much nearer to the orbit is not one of curvature.
+        if (far := self._gap(shot, lap, nudge)) > 1e-2 and self._gap(
+            shot, lap, nudge / 30
+        ) > far / 2:
+            multipliers = np.full(max(len(multipliers), 1), np.nan)
+        return Orbit(shot.period, states[-1], multipliers, tuple(states))
+
+    def _gap(self, shot: Shot, lap: ReturnMap, nudge: float) -> float:
+        """By what share the shots to either side end elsewhere than its slopes say."""
+        # A state that moves nothing may be a flag, and unequal steps part events that coincide.
+        way = lap.slopes.any(axis=0) * (1 + np.arange(len(lap.paths)) * 0.618 % 1)
+        start, gaps = np.array([shot.start[path] for path in lap.paths]), [0.0]
+        for step in (nudge * way, -nudge * way) if way.any() else ():
+            moved = dict(zip(lap.paths, (start + step * lap.size).tolist(), strict=True))
+            with contextlib.suppress(ModelError, SimulationError, NotSolvable):  # no such side
+                other = self.shooter.shoot(shot.start | moved)
+                if all(other.start[path] == value for path, value in moved.items()):
+                    miss = abs(lap.distance(other.after) - lap.slopes @ step).max()
+                    gaps.append(miss / nudge / max(abs(lap.slopes).max(), 1.0))
+        return max(gaps)
 
 
 def _same_modes(first: dict[str, Any], second: dict[str, Any]) -> bool:

@@ -134,3 +134,13 @@ def test_large_state_that_dies_out_does_not_look_like_rest(sawtooth):
     z = sawtooth.state("z", 1e12)
     sawtooth.flow({z: -z})
     assert ha.periodic_orbit(sawtooth, "reset").state == approx({"x": 0, "z": 0})
+
+
+def test_orbit_on_a_kink_of_its_map_has_no_multiplier(compiled):
+    a = ha.Aggregate("a")
+    x, shift = a.state("x", 0), a.parameter("shift", 0)
+    a.every(1, jump={x: sympy.Max(x, 0) / 2 + 3 * sympy.Min(x, 0) + shift}, name="tick")
+    orbit = ha.periodic_orbit(a, "tick", compiled=compiled)
+    assert orbit.state["x"] == 0 and math.isnan(orbit.multipliers[0])
+    beside = ha.periodic_orbit(a, "tick", parameters={"shift": 1e-6}, compiled=compiled)
+    assert beside.multipliers.tolist() == [0.5]
