@@ -14,6 +14,7 @@ from ...model.sympy_internals import Boolean
 
 INFINITE = (sympy.oo, -sympy.oo)
 UNDEFINED = (sympy.nan, sympy.zoo, sympy.I)
+WHOLE = (sympy.floor, sympy.ceiling)
 AVOGADRO = 6.02214179e23
 """As the specification fixes it."""
 Names = Mapping[str, sympy.Basic]
@@ -71,6 +72,12 @@ def _as_written(function: type) -> Callable[..., sympy.Expr]:
     return lambda *args: function(*args, evaluate=all(arg.is_number for arg in args))
 
 
+def _inverse(name: str) -> Callable[[sympy.Expr], sympy.Expr]:
+    """SymPy holds that the angle of any whole number is irrational, and so never 0."""
+    function = getattr(sympy, f"a{name}")
+    return lambda u: function(u if u.is_number or not u.has(*WHOLE) else 1.0 * u)
+
+
 def _real(value: sympy.Basic) -> sympy.Basic:
     """As in floats, NaN outside the real domain of a function. A branch that is so is left out."""
     if not isinstance(value, sympy.Expr) or value.is_Atom:
@@ -126,7 +133,7 @@ OF_NUMBERS = _by_type(
         "FUNCTION_QUOTIENT": _quotient,
         "FUNCTION_REM": lambda above, below: above - below * _quotient(above, below),
         **{f"FUNCTION_{name.upper()}": getattr(sympy, name) for name in CIRCULAR},
-        **{f"FUNCTION_ARC{name.upper()}": getattr(sympy, f"a{name}") for name in CIRCULAR},
+        **{f"FUNCTION_ARC{name.upper()}": _inverse(name) for name in CIRCULAR},
         **{
             f"RELATIONAL_{name}": functools.partial(_compare, getattr(sympy, relation))
             for name, relation in RELATIONS.items()
