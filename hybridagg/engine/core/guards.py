@@ -76,15 +76,16 @@ def sense(
     The load on one of several contacts may have reached its limit at the root of another's.
     """
     finite(residual)
-    rounding, near = ROUNDING * scale, 0.0
+    rounding = drift = ROUNDING * scale
+    if a.time > 0.0 and a.span < inf:  # by the flow's error
+        drift = min(UNRESOLVED * world.rtol, MOST_DOUBT) * scale
+    rounding, near = drift if is_load else rounding, 0.0
     if guard.moved and abs(residual) > abs(guard.before) + rounding:
         guard.on_boundary = False
     if guard.moved and (abs(guard.before) > rounding or not guard.watched):
         near = rounding
     if not guard.watched and (is_load or (guard.parked and not guard.moved)):
-        # It has drifted by no more than the flow's error.
-        doubt = min(UNRESOLVED * world.rtol, MOST_DOUBT)
-        near = doubt * scale if a.time > 0.0 and a.span < inf else rounding
+        near = drift
     if abs(residual) <= near and not guard.on_boundary:
         guard.on_boundary = True
         guard.visits += 1.0
@@ -141,6 +142,14 @@ def depart(a: Aggregate) -> None:
         guard.came = guard.slack = guard.order = 0.0
         guard.moved = guard.rested = False
         if guard.side != 0.0 or not guard.watched:
+            guard.on_boundary = False
+
+
+def depart_unseen(a: Aggregate) -> None:
+    """A step was too short for the clock, but a fast guard may have left its boundary even so."""
+    for k in range(a.kind.n_guards):
+        guard = a.guards[k]
+        if guard.watched and guard.side * guard.level > MOST_DOUBT * guard.scale:
             guard.on_boundary = False
 
 
