@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sympy
 
 from ..model.symbols import ModelSymbol, New, t
-from ..program.algebra.evaluation import evaluate
+from ..program.algebra.evaluation import evaluate_all
 from ..program.form.actions import Assign, SetDue
 from ..program.form.conditions import comparisons
 from ..program.form.form import Rule
@@ -147,7 +147,8 @@ class Inquiry:
             return 0.0
         value = self.kind.cells.translator(known)(formula)
         try:
-            return float(evaluate(value, point.cells.__getitem__, point.t, self.kind.callables))
+            cell, callables = point.cells.__getitem__, self.kind.callables
+            return float(evaluate_all([value], cell, point.t, callables, mends=False)[0])
         except Exception:  # a user's function has refused
             return math.nan
 

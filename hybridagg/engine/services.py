@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..conventions import TAPE
 from ..garbage import uncollected
+from ..program.algebra.slopes import SLOPED, numbered
 from ..program.kind import KindCode
 from ..program.program import Program
 from .core.clock import present
@@ -81,9 +82,8 @@ class Services:
 
     def call(self, world: World, a: Aggregate, number: int) -> int:
         kind = self._kind(a)
-        world.arguments[0] = call_user(
-            kind.callables[number], world.arguments[: kind.arities[number]]
-        )
+        arguments = world.arguments[: kind.arities[number % SLOPED]]
+        world.arguments[0] = call_user(numbered(kind.callables, number, len(arguments)), arguments)
         return 0
 
     def perform(self, world: World, a: Aggregate, number: int) -> int:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-import math
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import sympy
 
 from .sympy_internals import LatexPrinter, StrPrinter
+
+FINEST = 1e-33
+"""The first step of a difference at 0, which is within any unit in use."""
+WIDENING = 100.0 * 2.0**0.5
+"""It is no fraction, or differences of a few last digits could agree by chance."""
 
 
 class Held(sympy.AtomicExpr):
@@ -38,23 +43,34 @@ class Held(sympy.AtomicExpr):
         return printer._print(sympy.Symbol(self.name))
 
 
-class Slope(NamedTuple):
+@dataclass(frozen=True)
+class Slope:
     """Of a Python function by one argument, as a central difference."""
 
     function: Callable[..., float]
     by: int
 
     def __call__(self, *args: float) -> float:
-        # A step of a millionth balances rounding against the error of the difference.
-        # Near 0 a step in proportion may be lost in rounding. So a fixed one is used, unless the
-        # function bends within it, as it does where the argument's unit is tiny.
-        step = 1e-6 * abs(args[self.by])
-        if 0.0 < step < 1e-12:
-            with suppress(ArithmeticError, ValueError, TypeError):  # it left the domain
-                slope = self._over(1e-12, args)
-                if slope and math.isclose(slope, self._over(2e-12, args), rel_tol=1e-3):
-                    return slope
-        return self._over(step or 1e-12, args)
+        """A step of a millionth of the argument balances rounding against curvature.
+
+        But a small argument may be near 0 rather than in a tiny unit, and such a step is then lost
+        in rounding. So it is widened for as long as the slopes come to agree better.
+        """
+        size = abs(args[self.by])
+        if isinstance(self.function, Slope):
+            return self._over(1e-4 * size or 1e-6, args)
+        step, least = 1e-6 * size or FINEST, 1.0
+        best = slope = self._over(step, args)
+        with suppress(ArithmeticError, ValueError, TypeError):  # it left the domain
+            while step < 1e-8 and least > 1e-6:
+                step = max(WIDENING * step, FINEST)
+                wider = self._over(step, args)
+                if slope and (gap := abs(wider / slope - 1.0)) < least:
+                    best, least = slope, gap
+                elif least < 1e-2:
+                    break
+                slope = wider
+        return best
 
     def _over(self, step: float, args: tuple[float, ...]) -> float:
         before, (x, *after) = args[: self.by], args[self.by :]

@@ -10,6 +10,7 @@ from typing import Any
 
 from ... import conventions, hardware, words
 from ...program.algebra.functions import FUNCTIONS
+from ...program.algebra.slopes import numbered
 from ..core import (
     clock,
     faults,
@@ -69,7 +70,11 @@ def load(source: str, **names: Any) -> dict[str, Any]:
 
 def load_with_python(source: str, callables: list[Callable[..., float]]) -> dict[str, Any]:
     """For code that Python itself calls, and that can therefore call users' functions directly."""
-    return load(source, world=None, python=lambda _, n, args: call_user(callables[n], args))
+
+    def python(_: None, number: int, arguments: tuple[float, ...]) -> float:
+        return call_user(numbered(callables, number, len(arguments)), arguments)
+
+    return load(source, world=None, python=python)
 
 
 def call_user(function: Callable[..., float], arguments: Any) -> float:

@@ -47,7 +47,10 @@ class GroupSystem:
         self.refusal: Exception | None = None
         has_root = any(row["is_root"] for row in plan.curves)
         self.code = SimpleNamespace(
-            curve_lines=None, is_opaque=plan.is_opaque, may_kink=plan.is_opaque or has_root
+            curve_lines=None,
+            is_opaque=plan.is_opaque,
+            may_overflow=plan.is_opaque,
+            may_kink=plan.is_opaque or has_root,
         )
         counts = [row["count"] for row in plan.curves if row["is_state"]] or [1]
         self.state_labels = np.repeat(np.arange(len(counts)), counts)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from ...program.algebra.graph import walk
+from ...program.algebra.graph import TIME, Node, Value, slot_of, walk
 from ...program.algebra.pulses import ROOT
+from ...program.algebra.wide import STEEP, Wide, evaluate_widely
 from ...program.codegen.solvers import (
     jacobian_source,
     rates_of,
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 OUT_OF_DOMAIN = (ArithmeticError, ValueError, Fault, UserError)
+FASTEST, BRIEF = 1e100, 1e-60
+"""A rate whose square is still a float, and the time for which a faster one may be held to that."""
 
 
 class RegimeCode:
@@ -51,8 +54,14 @@ class RegimeCode:
         self.has_opaque_guard = self.flow.is_opaque(self.flow.residuals)
         self.may_kink = self.is_opaque or any(pulse.sort == ROOT for pulse in self.flow.pulses)
         """Where no switch tells of it, as a norm does at zero."""
+        self.may_overflow = any(node.op in STEEP for node in walk(self.flow.rates.values()))
         self.curve_lines: Any = loaded.get("curve_lines")
         """Only where every guard is affine in the states and time."""
+
+    @functools.cached_property
+    def formulas(self) -> list[Value]:
+        """Of the rates."""
+        return rates_of(self.cells, self.flow)
 
     @functools.cached_property
     def jacobian(self) -> tuple[list[int], list[int], Callable[..., list[float]]]:
@@ -92,8 +101,7 @@ class RegimeCode:
     def native(self, name: str) -> tuple[str | None, int]:
         """The source for machine code of "rates", "rate_sizes" or "jacobian", and their number."""
         if name not in self._native:
-            rates = rates_of(self.cells, self.flow)
-            values = [*self.flow.jacobian().values()] if name == "jacobian" else rates
+            values = [*self.flow.jacobian().values()] if name == "jacobian" else self.formulas
             values = sizes_of(values) if name == "rate_sizes" else values
             self._native[name] = native.source_of(values), len(values)
         return self._native[name]
@@ -113,12 +121,14 @@ class OdeSystem:
             kind.loaded[regime] = RegimeCode(kind, regime)
         self.code: RegimeCode = kind.loaded[regime]
         self.z, self.t, self.n = z, t, self.code.n
+        self._start = z[: self.n] or [0.0]
         self._states = slice(self.n) if self.n else slice(len(z), None)
         self.refusal: Exception | None = None
         """A user's function may refuse a trial point. That is its fault only if no step is left."""
         self.refusals = 0
         """How many points had no value."""
         self.is_native = is_native and self.code.native("rates")[0] is not None
+        self.is_slowed = False
         self._cells: native.NativeCells | None = None
 
     def hold(self, cells: list[float]) -> None:
@@ -127,7 +137,8 @@ class OdeSystem:
             self.z[self.n :], self._cells = cells, None
 
     def state(self) -> Vector:
-        return np.array(self.z[: self.n] or [0.0])
+        """At `t`. Each evaluation leaves another in `z`."""
+        return np.array(self._start)
 
     def _at(
         self, function: Callable[..., Result], time: float, y: Vector, *more: Guard
@@ -159,15 +170,43 @@ class OdeSystem:
             rates = self._values("rates", self.code.rates, time, y)
         else:  # a small flow spends much of its time getting here
             rates = self._at(self.code.rates, time, y)
-        return [math.nan] * len(y) if rates is None else rates
+        if rates is None or not math.isfinite(sum(rates) if type(rates) is list else rates.sum()):
+            return self._paced(time, self._wide_rates(time, y))
+        return self._paced(time, rates) if self.is_slowed else rates
+
+    def _paced(self, time: float, rates: list[Wide]) -> list[float]:
+        factor = 1 + max(map(abs, rates)) / FASTEST if self.is_slowed and time < BRIEF else 1
+        return [float(rate / factor) for rate in rates]
+
+    def _wide_rates(self, time: float, y: Vector) -> list[Wide]:
+        """Right even where they, or some of their parts, are beyond the range of floats."""
+        if self.refusal or not (self.code.may_overflow and np.isfinite(y).all()):
+            return [math.nan] * len(y)
+        self.z[self._states], now = y.tolist(), self.t + float(time)
+
+        def read(place: Node) -> float:
+            slot = slot_of(place)
+            return self.z[slot] if slot is not None else now if place is TIME else math.nan
+
+        return evaluate_widely(self.code.formulas, read, self.code.callables)
+
+    def slow_down(self) -> bool:
+        """Whether it starts with a transient that is too fast for the arithmetic of a solver.
+
+        If so, it follows the same path more slowly, and is still over before any clock moves.
+        """
+        y = self.state()
+        if self.code.may_overflow and (top := max(map(abs, self.rates(0.0, y)))) > 1e20 * FASTEST:
+            is_transient = top == math.inf or self.diagonal(0.0, y).min() < -FASTEST
+            self.is_slowed = is_transient and max(map(abs, self._wide_rates(0.0, y))) < math.inf
+        return self.is_slowed
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
         sizes = self._values("rate_sizes", self.code.rate_sizes, time, y)
         sizes = np.zeros(len(y)) if sizes is None else np.asarray(sizes)
-        if np.count_nonzero(np.isfinite(sizes)) < len(
-            sizes
-        ):  # an infinite part need not make a rate so
-            return np.where(np.isfinite(sizes), sizes, np.abs(self.rates(time, y)))
+        is_sound = sizes < (FASTEST if self.is_slowed and time < BRIEF else math.inf)
+        if np.count_nonzero(is_sound) < len(sizes):  # an infinite part need not make a rate so
+            return np.where(is_sound, sizes, np.abs(self.rates(time, y)))
         return sizes
 
     def curves(self, time: float, y: Vector, guards: list[Guard]) -> list[float] | None:

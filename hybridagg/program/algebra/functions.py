@@ -17,8 +17,11 @@ from ... import hardware
 from ...conventions import ROUNDING
 from .brownian import bridge, bridges, chance, chances
 from .graph import Node, Value, compare, select, walk
+from .slopes import slope_number
 
 Divide = Callable[[Value, Value], Value]
+LEAST = 1e-307
+"""A smaller float has fewer digits."""
 
 
 class Function(NamedTuple):
@@ -100,6 +103,11 @@ def tidy(value: float, size: float) -> float:
         parts *= 10.0
     nearest = ((value * parts + 0.5) // 1.0) / parts
     return nearest if abs(nearest - value) <= 0.25 * ROUNDING * size else value
+
+
+def spoil(small: float, large: float) -> float:
+    """NaN if one value has underflowed and the other is so large as to make up for it, else 0."""
+    return math.nan if abs(small) < LEAST and abs(large) > 1e250 else 0.0
 
 
 def fade(u: float, k: float) -> float:
@@ -204,6 +212,7 @@ FUNCTIONS = {
     ),
     "brink": Function(brink, _each(brink), [lambda f, u, v, over: 1.0, lambda f, u, v, over: 0.0]),
     "tidy": Function(tidy, _each(tidy), [lambda f, u, v, over: 1.0, lambda f, u, v, over: 0.0]),
+    "spoil": Function(spoil, _each(spoil), [lambda f, u, v, over: 0.0] * 2),
     "step": Function(step, _each(step), [lambda f, u, over: 0.0]),
     "scale": Function(scale, _each(scale), [lambda f, u, over: 0.0]),
     "exprel": Function(exprel, _each(exprel), [lambda f, u, n, over: call("exprel", u, n + 1.0)]),
@@ -315,12 +324,7 @@ def partial_derivative(f: Node, i: int, divide: Divide) -> Value:
             return -(f * divide(1.0, f.args[1])) if is_last else divide(1.0, f.args[1])
     if f.op in FUNCTIONS:
         return FUNCTIONS[f.op].slopes[i](f, *f.args, divide)
-    step = 1e-6 * abs(f.args[i]) + 1e-12
-    above, below = (
-        Node(f.op, (*f.args[:i], f.args[i] + shift, *f.args[i + 1 :]), f.detail)
-        for shift in (step, -step)
-    )
-    return (above - below) / (2.0 * step)
+    return Node(f.op, f.args, slope_number(f.detail, i, len(f.args)))
 
 
 def can_fail(value: Value) -> bool:

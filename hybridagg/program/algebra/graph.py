@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
@@ -18,6 +19,17 @@ Value: TypeAlias = Any
 """A `Node`, a float or a bool."""
 TRUTHS = ("<", "<=", "==", "!=", "not", "and", "or")
 """The operations that give a bool."""
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "neg": operator.neg,
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+"""Those that mean the same for floats, arrays and mpmath's numbers."""
 
 
 class Node:
@@ -31,7 +43,7 @@ class Node:
     | "integer" | a whole number that must not become a float | it |
     | "call" | the result of a function of the loop, which may fail | its name or `Place` |
     | "check" | its last argument, unless such a function refuses that | its name |
-    | "python" | the value of a user's function | its number |
+    | "python" | the value of a user's function, or of its slope | its number, as in `slopes` |
     | "bundle", "lane" | see those functions | the lane's number |
     """
 
@@ -119,7 +131,7 @@ def slot_of(node: Node) -> int | None:
 def compare(left: Value, op: str, right: Value) -> Value:
     if isinstance(left, Node) or isinstance(right, Node):
         return Node(op, (left, right))
-    return {"<": left < right, "<=": left <= right, "==": left == right, "!=": left != right}[op]
+    return OPERATORS[op](left, right)
 
 
 def select(condition: Value, chosen: Value, otherwise: Value) -> Value:

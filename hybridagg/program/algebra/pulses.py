@@ -24,7 +24,7 @@ TINY = 1e-150
 EXPONENT, DENOMINATOR, ROOT = "exponent", "denominator", "root"
 
 _SATURATING = {name: function.pulse for name, function in FUNCTIONS.items() if function.pulse}
-_TRANSCENDENTAL = FUNCTIONS.keys() - {"pow", "atan2", "abs", "share"}
+_TRANSCENDENTAL = {*FUNCTIONS, "python"} - {"pow", "atan2", "abs", "share"}
 _HIGH_POWER = 64
 """Beyond it, a power of a value near 1 is a narrow pulse."""
 

@@ -8,7 +8,7 @@ from ...conventions import ROUNDING
 from .functions import FUNCTIONS, call, partial_derivative
 from .graph import Node, Value, ratio, select, total, walk
 
-_OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "step", "scale")
+_OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "step", "scale", "spoil")
 _CANCELLING = {"+", "-", *(name for name, function in FUNCTIONS.items() if function.cancels)}
 
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable
 
-from ...conventions import ORDER
+from ...conventions import ORDER, ROUNDING
 from .graph import Node, Value, all_of, compare, largest, read, select, smallest, walk
 from .pulses import ROOT, Pulse
+from .rounding import magnitude
 from .series import Expansion
 
 LONGEST = 12.0
@@ -75,6 +76,8 @@ def by_growth(terms: list[Value]) -> Value:
 
 def by_pulse(pulse: Pulse, terms: list[Value]) -> Value:
     room = pulse._replace(value=terms[0]).room
+    if pulse.sort == ROOT:  # a step that rounding undoes would be taken again and again
+        room = largest([room, ROUNDING * magnitude(terms[0])])
     # The moves of a root must add up to less than its room: past zero its series would not notice.
     margin = 1.0 if pulse.sort == ROOT else 0.5
     moves = [

@@ -42,6 +42,12 @@ def is_root(formula: sympy.Basic) -> bool:
     return formula.is_Pow and not formula.exp.is_integer and not formula.base.is_number
 
 
+def is_gate(factor: sympy.Basic) -> bool:
+    """Whether it switches the other factors off, as a branch would."""
+    is_choice = factor.is_Piecewise and any(value.is_zero for value, _ in factor.args)
+    return is_choice or isinstance(factor, sympy.Heaviside)
+
+
 class Ratio(sympy.Function):
     """A quotient that is 0 where its denominator is."""
 

@@ -33,7 +33,7 @@ class Nudged(Primitive):
 
 
 class Snapped(Primitive):
-    """Its argument, or 0 if that is within its own rounding error."""
+    """Its argument, or 0 if that is within its own rounding error, or a given number of those."""
 
     fdiff = Nudged.fdiff
 
@@ -90,6 +90,13 @@ class Expm1(Primitive):
 class Log1p(Primitive):
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return 1 / (1 + self.args[0])
+
+
+class Erfc(Primitive):
+    """SymPy's own would turn erfc(-u) into 2 - erfc(u)."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return -2 * sympy.exp(-(self.args[0] ** 2)) / sympy.sqrt(sympy.pi)
 
 
 class Exprel(Primitive):

@@ -32,7 +32,13 @@ class SpecialFunction:
         value = complex(self.quick(*arguments))
         return value.real if value.imag == 0.0 else math.nan
 
-    def _exactly(self, *arguments: float) -> float:
+    def widely(self, *arguments: float) -> sympy.Float | float:
+        """Beyond the range of floats too."""
+        value = self(*arguments)
+        is_extreme = math.isinf(value) or abs(value) < 1e-290
+        return self._exactly(*arguments) if is_extreme and max(map(abs, arguments)) < 1e6 else value
+
+    def _exactly(self, *arguments: float) -> sympy.Float | float:
         numbers = (sympy.Integer(x) if x % 1 == 0 else sympy.Float(x) for x in arguments)
         value = self.function(*numbers).evalf()
-        return float(value) if value.is_Number else math.nan
+        return value if value.is_Number else math.nan

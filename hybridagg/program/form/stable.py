@@ -7,6 +7,7 @@ differentiated, since SymPy's derivative of such a formula is worse than the for
 from __future__ import annotations
 
 import functools
+import math
 
 import sympy
 
@@ -15,10 +16,32 @@ from .exponentials import Pair
 from .leaves import GuardOf, Side
 from .operations import is_root
 from .parts import find, varying
-from .primitives import Expm1, Fade, Gap, Log1p, Logistic, LogSum, Nudged, Scale, Sinc
+from .primitives import (
+    Erfc,
+    Expm1,
+    Fade,
+    Gap,
+    Log1p,
+    Logistic,
+    LogSum,
+    Nudged,
+    Scale,
+    Sinc,
+    Step,
+)
 from .zeros import multiple, with_langevin, without_zeros
 
-_SATURATING = (sympy.exp, sympy.tanh, sympy.atan, sympy.erf, sympy.erfc, Logistic, Fade, Expm1)
+_SATURATING = (
+    sympy.exp,
+    sympy.tanh,
+    sympy.atan,
+    sympy.erf,
+    sympy.erfc,
+    Erfc,
+    Logistic,
+    Fade,
+    Expm1,
+)
 """Those that are finite at an infinite argument, on one side at least."""
 MOST_NESTED = 3
 """Sums that are multiplied out of one denominator. The work grows exponentially with them."""
@@ -61,7 +84,8 @@ def off_poles(rate: sympy.Expr) -> sympy.Expr:
 
 def may_be_pole(part: sympy.Basic) -> bool:
     if isinstance(part, sympy.log):
-        return part.args[0].as_coeff_Add()[0] != 1
+        number, rest = part.args[0].as_coeff_Add()
+        return number != 1 or rest.could_extract_minus_sign()
     return is_root(part) and not part.exp.is_nonnegative
 
 
@@ -71,9 +95,43 @@ def _sum(total: sympy.Expr) -> sympy.Expr | None:
         return pair.size * pair.high * Expm1(pair.gap)
     number, rest = total.as_coeff_Add()
     weight, wave = rest.as_coeff_Mul()
-    if isinstance(wave, sympy.cos) and (number + weight).is_zero:
-        return 2 * number * sympy.sin(wave.args[0] / 2) ** 2
-    return with_langevin(total)
+    # Beside a root, the rounding of a wave at its trough would be all that feeds an empty tank.
+    for term in rest.args if rest.is_Add and find(rest, is_root) else [rest]:
+        if (square := _trough(number, term)) is not None:
+            return rest - term + square
+    if isinstance(wave, sympy.tanh | sympy.erf) and (abs(number) - abs(weight)).is_zero:
+        u = sympy.sign(weight / number) * wave.args[0]
+        return number * (2 * Logistic(2 * u) if wave.func is sympy.tanh else Erfc(-u))
+    if wave.is_Pow and (wave.base.func, wave.exp) == (sympy.tanh, 2) and (number + weight).is_zero:
+        return number * sympy.sech(*wave.base.args) ** 2
+    found = _beside_root(total)
+    return with_langevin(total) if found is None else found
+
+
+def _trough(number: sympy.Expr, term: sympy.Expr) -> sympy.Expr | None:
+    """Their sum as a square, if it is a wave that touches 0, as 1 - cos(u) does."""
+    weight, wave = term.as_coeff_Mul()
+    if not (isinstance(wave, sympy.cos | sympy.sin) and (abs(number) - abs(weight)).is_zero):
+        return None
+    half = wave.args[0] / 2 - (sympy.pi / 4 if wave.func is sympy.sin else 0)
+    return 2 * number * (sympy.cos(half) if number * weight > 0 else sympy.sin(half)) ** 2
+
+
+def _beside_root(total: sympy.Expr) -> sympy.Expr | None:
+    """sqrt(u**2 + c) - u, a root of a quadratic, is c over their sum where they would cancel."""
+    for term in total.args:
+        weight, root = term.as_coeff_Mul()
+        if not (root.is_Pow and root.exp.is_Number and float(root.exp) == 0.5):
+            continue
+        u = (term - total) / weight
+        for square in root.base.args if root.base.is_Add else ():
+            factor, (base, power) = square.as_coeff_Mul()[0], square.as_coeff_Mul()[1].as_base_exp()
+            ratio = multiple(u, base) if power == 2 else None
+            if ratio is not None and math.isclose(ratio**2, factor, rel_tol=1e-14):
+                on, off = Step(u), 1 - Step(u)
+                quotient = (root.base - square) / (root + on * u + off)
+                return weight * (on * quotient + off * root - off * u)
+    return None
 
 
 def _logarithm(u: sympy.Expr) -> sympy.Expr | None:
@@ -98,15 +156,18 @@ def _product(product: sympy.Expr) -> sympy.Expr | None:
         if base.is_Atom:
             continue
         rest, found = factors[:k] + factors[k + 1 :], None
+        if power.is_positive and (found := _vanishing_logarithm(rest, base, power)) is not None:
+            return found
         if not power.is_Integer:
             if isinstance(found := exponentials.logarithm(base), LogSum):
                 return sympy.Mul(*rest, sympy.exp(power * found))
             if not power.is_negative and (level := _with_gaps(base)) != base:
                 return sympy.Mul(*rest, level**power)
+            is_mean = base.is_Add and power.could_extract_minus_sign()
+            if is_mean and (found := _without_inner_pole(rest, base, power)) is not None:
+                return found
             continue
-        if isinstance(base, sympy.log) and power > 0:
-            found = _vanishing_logarithm(rest, base.args[0], power)
-        elif isinstance(base, sympy.cosh) and power < 0:
+        if isinstance(base, sympy.cosh) and power < 0:
             found = sympy.Mul(*rest) * sympy.sech(base.args[0]) ** -power
             if sympy.sinh(*base.args) in rest:
                 found *= sympy.tanh(*base.args) / (sympy.sinh(*base.args) * sympy.sech(*base.args))
@@ -132,21 +193,28 @@ def _with_gaps(u: sympy.Expr) -> sympy.Expr:
 
 
 def _vanishing_logarithm(
-    others: tuple[sympy.Expr, ...], u: sympy.Expr, power: int
+    others: tuple[sympy.Expr, ...], scaled: sympy.Expr, power: sympy.Expr
 ) -> sympy.Expr | None:
-    """x log(x) and x log(k / x) are 0 at x = 0."""
+    """x log(x), x log(k / x) and x sqrt(-log(x)) are 0 at x = 0."""
+    weight, logarithm = scaled.as_coeff_Mul()
+    if not isinstance(logarithm, sympy.log):
+        return None
+    (u,) = logarithm.args
     zeros = [base for base, n in (each.as_base_exp() for each in others) if n.is_positive]
     for base, n in (factor.as_base_exp() for factor in sympy.Mul.make_args(u)):
         if n.is_Number and not base.is_number and any(multiple(base, each) for each in zeros):
             sign = sympy.sign(n)
-            return sympy.Mul(*others) * (sign * sympy.log(Nudged(u**sign))) ** power
+            return sympy.Mul(*others) * (weight * sign * sympy.log(Nudged(u**sign))) ** power
     return None
 
 
 def _without_inner_pole(
-    others: tuple[sympy.Expr, ...], total: sympy.Expr, power: int
+    others: tuple[sympy.Expr, ...], total: sympy.Expr, power: sympy.Expr
 ) -> sympy.Expr | None:
-    """As 1 / (1 + k / c) is c / (c + k). A parameter under a state is no pole, but a scale."""
+    """As 1 / (1 + k / c) is c / (c + k). A parameter under a state is no pole, but a scale.
+
+    A root of such a sum, which a smooth minimum is, is split only if no part can be negative.
+    """
     for term in total.args:
         for factor in sympy.Mul.make_args(term) if not term.has(sympy.exp, Scale) else ():
             base, n = factor.as_base_exp()
@@ -155,15 +223,23 @@ def _without_inner_pole(
                 above, below, n = below, above, -n
             if below.is_number or (varying(term) and not varying(below)):
                 continue
+            if not power.is_Integer and (n.is_odd or (n.is_Float and n % 2 == 1.0)):
+                continue
             if below.is_Add and len(find(total, _divides_by_sum)) > MOST_NESTED:
                 continue
             scale = 1 if above == 1 else Scale(above + below)  # against overflow, and for the sign
+            if above == 1 and not power.is_Integer:
+                scale = Scale(sympy.sqrt(1 + below**2))
             top, bottom = (above / scale) ** n, (below / scale) ** n
             kept, *parts = (
                 sympy.Mul(*(top / bottom if each == factor else each for each in factors))
                 for factors in (others, *map(sympy.Mul.make_args, total.args))
             )
-            return kept * bottom**-power * sympy.Add(*(part * bottom for part in parts)) ** power
+            # A high power would underflow before its root is taken.
+            front = (
+                bottom**-power if power.is_Integer else ((below / scale) ** 2) ** (-n * power / 2)
+            )
+            return kept * front * sympy.Add(*(part * bottom for part in parts)) ** power
     return None
 
 

@@ -15,12 +15,13 @@ from ...model.held import Call
 from ...model.symbols import Duration
 from ...model.sympy_internals import Application, Boolean, BooleanAtom
 from ..algebra import graph
-from ..algebra.functions import FUNCTIONS, PARTIAL, call, can_fail
-from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, select
+from ..algebra.functions import FUNCTIONS, LEAST, PARTIAL, call, can_fail
+from ..algebra.graph import Node, Value, all_of, any_of, compare, negate, select, walk
 from ..algebra.pulses import TINY
 from ..algebra.rounding import magnitude
+from ..algebra.wide import STEEP
 from .leaves import Leaf
-from .operations import Clip, Ratio, Share, Whole
+from .operations import Clip, Ratio, Share, Whole, is_gate
 from .primitives import LogSum, Nudged, Primitive, Snapped
 from .special import SpecialFunction
 from .stable import stable_form
@@ -35,6 +36,24 @@ Callables = dict[tuple[Hashable, int], Callable[..., float]]
 
 def _has_minus(term: sympy.Expr) -> bool:
     return bool(term.as_coeff_Mul()[0].is_extended_negative)
+
+
+def _constant(number: sympy.Expr) -> Value:
+    """One that is beyond the range of floats stays an operation, for `algebra.wide`."""
+    value = float(number)
+    if LEAST <= abs(value) < math.inf or not (number.is_positive or number.is_negative):
+        return value
+    return float(sympy.sign(number)) * Node("exp", (float(sympy.log(abs(number).evalf(20))),))
+
+
+def _out_of_range(above: list[Value], below: list[Value], product: Value) -> Value:
+    """NaN if steep factors have taken a product's digits by leaving the range of floats, else 0."""
+    steep = [x for x in above if isinstance(x, Node) and x.op in STEEP]
+    divisors = [x for x in below if any(part.op in STEEP - {"pow"} for part in walk([x]))]
+    if not steep or len(steep + divisors) < 2 or all(x.op == "pow" for x in steep + divisors):
+        return 0.0
+    pairs = [(product, x) for x in steep] + [(x, math.inf) for x in divisors]
+    return graph.total([call("spoil", *pair) for pair in pairs])
 
 
 class Translator:
@@ -69,7 +88,7 @@ class Translator:
         if formula.is_number:
             if not formula.is_extended_real and formula is not sympy.nan:
                 raise ModelError(f"a formula holds {formula}, which is not a real number.")
-            return float(formula)
+            return _constant(formula)
         if (better := stable_form(formula)) is not None:
             return self(better, alive)
         if isinstance(formula, Primitive | Clip):
@@ -104,7 +123,7 @@ class Translator:
         if isinstance(formula, Nudged):
             return u + TINY
         if isinstance(formula, Snapped):
-            return select(compare(abs(u), "<=", ROUNDING * magnitude(u)), 0.0, u)
+            return select(compare(abs(u), "<=", ROUNDING * math.prod(more) * magnitude(u)), 0.0, u)
         if isinstance(formula, LogSum):
             return u + self._call("softplus", alive, more[0] - u)
         return self._call(type(formula).__name__.lower(), alive, u, *more)
@@ -136,7 +155,12 @@ class Translator:
             else:
                 above.append(self(factor, alive))
         numerator, denominator = (functools.reduce(operator.mul, part) for part in (above, below))
-        return self._divide(numerator, denominator, alive)
+        value = self._divide(numerator, denominator, alive)
+        value += _out_of_range(above, below, value)
+        gates = [] if self.eager else [*filter(is_gate, sympy.Mul.make_args(product))]
+        if gates and can_fail(value):  # in a flow, `passes.shapes.as_switch` has seen to this
+            return select(any_of(compare(self(x), "==", 0.0) for x in gates), 0.0, value)
+        return value
 
     def _divide(self, numerator: Value, denominator: Value, alive: Value) -> Value:
         if isinstance(denominator, Node):
