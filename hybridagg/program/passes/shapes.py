@@ -12,8 +12,8 @@ import sympy
 from ...model.held import Call
 from ..form.conditions import in_decimals
 from ..form.form import Form
-from ..form.operations import Clip
-from ..form.parts import symbols_in, varying
+from ..form.operations import Clip, is_gate
+from ..form.parts import find, symbols_in, varying
 from ..form.stable import stable_form
 
 Substitution = Callable[[sympy.Expr], sympy.Expr]
@@ -154,10 +154,18 @@ def triangle(wave: sympy.Expr) -> sympy.Expr:
     return sympy.Min(phase, sympy.pi - phase)
 
 
+def _pieces(choice: sympy.Expr) -> tuple[tuple[sympy.Basic, sympy.Basic], ...]:
+    if choice.is_Piecewise:
+        return choice.args
+    u, middle = choice.args
+    return (1, u > 0), (0, u < 0), (middle, True)
+
+
 def as_switch(product: sympy.Expr) -> sympy.Expr | None:
     """A product that has no value somewhere, as a switch that has. None if it is no such product.
 
-    `u / Abs(u)` is `sign(u)`, and a `Heaviside` guards the other factors as a branch does.
+    `u / Abs(u)` is `sign(u)`, and a `Heaviside` guards the other factors as a branch does. They in
+    turn may cancel the pole of a branch, as a squared speed does that of a laminar drag.
     """
     powers = dict(factor.as_base_exp() for factor in product.args)
     for (size, m), (base, n) in itertools.permutations(powers.items(), 2):
@@ -166,8 +174,11 @@ def as_switch(product: sympy.Expr) -> sympy.Expr | None:
             if multiple.is_number:
                 rest = [each**k for each, k in (powers | {size: 0, base: m + n}).items()]
                 return sympy.Mul(*rest, multiple**m, sympy.sign(size.args[0]) ** (m % 2))
-    for step in product.args:
-        if isinstance(step, sympy.Heaviside) and (others := product / step).find(is_partial):
-            u, middle = step.args
-            return sympy.Piecewise((others, u > 0), (0, u < 0), (middle * others, True))
+    for k, choice in enumerate(product.args):
+        if choice.is_Piecewise or is_gate(choice):
+            others = sympy.Mul(*product.args[:k], *product.args[k + 1 :])
+            poles = {x.base for x in find(choice, is_open_pole)} if choice.is_Piecewise else set()
+            cancels = any(map(others.has, set().union(*map(varying, poles))))
+            if cancels or (is_gate(choice) and find(others, is_partial)):
+                return sympy.Piecewise(*((x * others, holds) for x, holds in _pieces(choice)))
     return None

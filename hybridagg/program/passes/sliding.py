@@ -15,6 +15,7 @@ import sympy
 
 from ...model.symbols import ModelSymbol, t
 from ...model.sympy_internals import Boolean, strongly_connected_components
+from ..algebra.pulses import TINY
 from ..form.actions import Fail, Release, Switched
 from ..form.conditions import canonical
 from ..form.form import FIRST, Form, Rule
@@ -22,7 +23,8 @@ from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
 from ..form.linear import Pivot, Unknown, linear_system
 from ..form.operations import Clip, Share, Whole
 from ..form.parts import find, replaced
-from .shapes import are_equal, linear_parts, on_surface, vanishes_with
+from ..form.zeros import multiple
+from .shapes import are_equal, is_open_pole, linear_parts, on_surface, vanishes_with
 from .surfaces import Surface, Surfaces
 
 
@@ -142,15 +144,26 @@ class _Sliding:
         return result
 
     def _sides(self, expr: sympy.Expr, surface: Surface) -> list[sympy.Expr]:
-        """Its limits on the surface, from below and above. A root of the residual is 0 there."""
+        """Its limits on the surface, from below and above.
+
+        A root of the residual is 0 there, and a pole is huge, so that it still has a direction.
+        """
+        huge: dict[int, dict[sympy.Basic, sympy.Basic]] = {-1: {}, 1: {}}
+        for pole, side in itertools.product(find(expr, is_open_pole), huge):
+            base = self.surfaces.plain(pole.base.xreplace(surface.taking(side)))
+            if ratio := multiple(base.replace(Clip, sympy.Id), surface.residual):
+                huge[side][pole] = sympy.sign(side * ratio) ** int(pole.exp) / TINY**0.5
         roots = [
             root
             for root in find(expr, _is_clip)
             for base in [self.surfaces.plain(root.args[0].xreplace(surface.taking(1)))]
             if vanishes_with(self.form, base, surface.residual)
         ]
-        limit = replaced(expr, dict.fromkeys(roots, sympy.S.Zero))
-        return [replaced(limit, {surface.selector: sympy.Integer(side)}) for side in (-1, 1)]
+        zeros = dict.fromkeys(roots, sympy.S.Zero)
+        return [
+            replaced(replaced(expr, zeros | poles), {surface.selector: sympy.Integer(side)})
+            for side, poles in huge.items()
+        ]
 
     def add_group(self, speeds: dict[Surface, sympy.Expr]) -> None:
         """The speeds are blended already for all surfaces that act on the group from outside."""
