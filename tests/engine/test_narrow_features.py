@@ -65,3 +65,13 @@ def test_pulse_is_found_though_a_fast_guard_cuts_each_step_into_short_pieces(sim
     model.crossing(sympy.sin(300 * ha.t) - 2)
     run = simulate(model, until=7.2, t0=t0)
     assert run.final["x"] == approx(1 + 0.01 * math.sqrt(math.pi), rel=1e-7)
+
+
+def test_rectifier_conducts_in_every_period(simulate):
+    """Between the peaks, the exponent of its diode is in the tens of thousands."""
+    a = ha.Aggregate("rectifier")
+    v, mains = a.state("v", 0), 325 * sympy.sin(100 * sympy.pi * ha.t)
+    a.flow({v: 1e-8 * (sympy.exp((mains - v) / 0.026) - 1) - 10 * v})
+    first, *later = simulate(a, until=0.11).at(0.01 + 0.02 * np.arange(6))["v"]
+    assert later == approx([first] * 5, rel=1e-6)
+    assert first == approx((325 - 0.026 * math.log(3.25e11)) * math.exp(-0.05), rel=1e-3)

@@ -238,3 +238,49 @@ def test_pulse_in_a_python_function_of_a_state_is_passed(simulate):
     x = a.state("x", 0)
     a.flow({x: 2, a.state("q", 0): ha.function(lambda x: float(60 < x < 61))(x)})
     assert simulate(a, until=100, max_record=1e6).final["q"] == approx(0.5, rel=1e-6)
+
+
+@pytest.mark.parametrize(("pole", "area"), [(lambda u: u**-0.5, 4), (sympy.log, -2)])
+def test_state_passes_through_an_integrable_pole(simulate, pole, area):
+    a = ha.Aggregate("a")
+    x = a.state("x", 0)
+    a.flow({a.state("q", 0): pole(abs(x - 1)), x: 1})
+    final = simulate(a, until=2).final
+    assert (final["q"], final["x"]) == (approx(area, rel=1e-7), approx(2, rel=1e-12))
+
+
+def test_rate_limiter_lets_go_of_its_input_in_time(simulate):
+    a = ha.Aggregate("a")
+    y = a.state("y", 0)
+    a.flow({y: sympy.Max(-0.5, sympy.Min(0.5, 1e6 * (sympy.sin(ha.t) - y)))})
+    leaves = 2 * math.pi / 3
+    expected = math.sin(leaves) + 0.5e-6 - (4 - leaves) / 2
+    assert simulate(a, until=4).final["y"] == approx(expected, abs=1e-7)
+
+
+def test_factor_cancels_the_pole_of_a_branch(simulate):
+    a = ha.Aggregate("pipe")
+    q = a.state("q", 0)
+    friction = sympy.Piecewise((2 / abs(q), abs(q) < 1), (2 / abs(q) ** 0.25, True))
+    a.flow({q: 1 - friction * q * abs(q)})
+    assert simulate(a, until=1).final["q"] == approx((1 - math.exp(-2)) / 2)
+
+
+def test_gate_guards_its_factors_in_a_jump(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", -1)
+    a.at(1, jump={x: 5 + sympy.Heaviside(x - 1) * sympy.log(x)})
+    assert simulate(a, until=1).final["x"] == 5
+
+
+@pytest.mark.parametrize("unit", [1, 1e-18])
+def test_python_function_has_its_slope_in_any_unit(compiled, unit):
+    a = ha.Aggregate("a")
+    x, k = a.state("x", 0), a.parameter("k", 0)
+    pull = ha.function(lambda x, k, t: unit * math.sinh(math.cos(t) + (k - x) / unit))
+    a.flow({x: 1e6 * pull(x, k, ha.t)})
+    assert ha.simulate(a, 1, compiled=compiled).final["x"] / unit == approx(math.cos(1), rel=1e-5)
+    b = ha.Aggregate("b")
+    b.flow({b.state("x", 0): ha.function(lambda k: math.exp(k / unit))(b.parameter("k", 0))})
+    slope = ha.sensitivity(b, 1, "k", compiled=compiled).final.loc["x", "k"]
+    assert slope * unit == approx(1, rel=1e-6)

@@ -41,3 +41,18 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
     assert "faulty 6: the process died with the code 3" in report
     assert report.endswith("faulty: 3 of 5 from seed 3 failed 4 5 6\n")
     assert main({"faulty": faulty}, ["--seconds", "0", "--compiled"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        ("sliding", 30305),  # two contacts let go while one holds with exactly its greatest force
+        ("switching", 40042),  # a guard along implicit steps is a polynomial of low degree
+        ("guards", 40004),  # it passes the essential singularity of exp(-1 / u**2)
+        ("equivalence", 40174),  # a root starts within rounding of its zero
+        ("sbml_formulas", 30753),  # the angle of a whole number is 0
+        ("sbml_formulas", 30664),  # a factor of 0 guards a root of a negative number
+    ],
+)
+def test_seed_with_a_rare_feature(name, seed, compiled):
+    generators()[name](seed, compiled=compiled)

@@ -11,7 +11,7 @@ from .expansion import advance_states, bound_moves, make_series
 from .members import fetch, is_recorded, judge_anew, move_to_start, record, store_sides
 from .records import Aggregate, Group, World
 from .roots import OVERLAP, look_closer, seek_roots
-from .segments import MOST_STANDSTILLS
+from .segments import CRAWLS
 
 SEGMENT, REVIEW = range(2)
 """What `World.solve` is asked for a group."""
@@ -82,7 +82,7 @@ def _by_series(world: World, group: Group) -> bool:
         return False
     moves = group.span * group.unit > (NEAR - 1.0) * group.start
     group.standstills = 0 if moves else group.standstills + 1
-    return group.standstills <= MOST_STANDSTILLS
+    return group.standstills <= CRAWLS
 
 
 def _seek_roots(world: World, group: Group) -> float:

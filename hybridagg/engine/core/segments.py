@@ -8,7 +8,7 @@ from ...conventions import COLLOCATION, EXACT, EXPAND, ORDER, SERIES, SOLVER, TA
 from ...hardware import per_kind
 from .agenda import reschedule
 from .clock import NEAR, add
-from .guards import arrive, depart
+from .guards import arrive, depart, depart_unseen
 from .journal import trace
 from .polynomials import evaluate
 from .records import Aggregate, World
@@ -25,8 +25,9 @@ rare one they come at powers of two, and the sooner the more states there are.""
 TELLING = 1e-5
 """At a looser `rtol`, a plain decay takes steps as long as those that stability sets. So the test
 is made on the step that this tolerance would have given."""
-MOST_STANDSTILLS = 8
-"""After so many Taylor steps in a row that the clock does not show, SciPy takes over."""
+CRAWLS, CRAWL = 8, 1e-12
+"""After so many steps in a row that are below this share of the time, SciPy takes over. At a kink
+it gets past, and at a singularity it says so."""
 RESCALING, MOST_RESCALINGS = 1e-6, 8
 """Where a series overflows, it is made again in a unit so much shorter."""
 SHARPENING = 16.0
@@ -85,6 +86,8 @@ def take_step(world: World, a: Aggregate) -> None:
     if a.time != a.edge:
         a.firings = 0
         depart(a)
+    else:
+        depart_unseen(a)
     a.time, a.time_low = a.edge, a.edge_low
     a.replan = True
     plan(world, a)
@@ -154,6 +157,11 @@ def expand(world: World, a: Aggregate) -> int:
     if kind.terms <= ORDER:  # so every flow is exact
         a.unit, a.span = 1.0, inf
         return CURVES if kind.expand(world, a, 0) == EXACT else world.solve(world, a, 0)
+    moves = a.span * a.unit >= CRAWL * max(a.time, 1e-9 * min(world.until, 1.0))
+    a.standstills = 0 if moves else a.standstills + 1
+    if a.standstills > CRAWLS:
+        a.collocated = False
+        return world.solve(world, a, 0)
     # A step that an event has cut short would have been no longer with any other method.
     if a.stiff or a.steps == 0 or position(a, a.time, a.time_low) > 0.5 * a.span:
         a.steps += 1
@@ -182,9 +190,6 @@ def expand(world: World, a: Aggregate) -> int:
         if method == TAYLOR:
             if a.span * a.unit > world.max_step:
                 a.span = world.max_step / a.unit
-            a.standstills = 0 if a.span * a.unit > (NEAR - 1.0) * a.time else a.standstills + 1
-            if a.standstills > MOST_STANDSTILLS:
-                break  # at a kink SciPy gets past, and at a singularity it says so
             a.restart, a.fresh = True, False
             return CURVES
         a.unit *= RESCALING

@@ -17,6 +17,8 @@ from ..recording import Matrix, Vector
 
 WIDEST = 40
 """Diagonals on each side. With more, sparse factors are quicker."""
+UNLIKE = 1e-20
+"""Among states so unlike in size, a pivot could bring the rounding of one into another."""
 
 
 class Band:
@@ -38,13 +40,25 @@ class Band:
         band[2 * self.width] += diagonal
         return band
 
+    def by_row(self, values: Vector) -> Matrix:
+        """At each place of such a band, the value for its row."""
+        padded = np.pad(values[self.order], (2 * self.width, self.width))
+        return np.lib.stride_tricks.sliding_window_view(padded, len(values))
+
 
 class Factors:
-    """The LU factors of a real or complex matrix, which is dense, sparse, or stored for `band`."""
+    """The LU factors of a real or complex matrix, which is dense, sparse, or stored for `band`.
 
-    def __init__(self, matrix: Any, band: Band | None = None) -> None:
+    With `weights`, each row is multiplied by its own before the pivots are chosen.
+    """
+
+    def __init__(self, matrix: Any, band: Band | None, weights: Vector | None = None) -> None:
         self.matrix, self.band, self.is_real = matrix, band, matrix.dtype == float
-        self._sparse = None
+        self.weights, self._sparse = weights, None
+        if weights is not None and band:
+            matrix = matrix * band.by_row(weights)
+        elif weights is not None:
+            matrix = scipy.sparse.diags(weights, format="csc") @ matrix
         if band:
             factor = lapack.dgbtrf if self.is_real else lapack.zgbtrf
             self._lu, self._pivots, _ = factor(matrix, band.width, band.width)
@@ -55,17 +69,16 @@ class Factors:
 
     def __reduce__(self) -> tuple[object, ...]:
         """SuperLU's cannot be pickled, so a copy factors the matrix again."""
-        return Factors, (self.matrix, self.band)
+        return Factors, (self.matrix, self.band, self.weights)
 
     def solve(self, side: Any) -> Any:
+        side = side if self.weights is None else self.weights * side
         if self._sparse:
             return self._sparse.solve(side)
         if band := self.band:
             solve = lapack.dgbtrs if self.is_real else lapack.zgbtrs
-            ordered = solve(self._lu, band.width, band.width, side.take(band.order), self._pivots)[
-                0
-            ]
-            return ordered.take(band.turns)
+            found, _ = solve(self._lu, band.width, band.width, side.take(band.order), self._pivots)
+            return found.take(band.turns)
         return (lapack.dgetrs if self.is_real else lapack.zgetrs)(self._lu, self._pivots, side)[0]
 
     def is_positive(self) -> bool:
@@ -91,6 +104,8 @@ class Algebra:
     def __init__(self, system: Any, sparse: bool) -> None:
         self.system, self.sparse, self.band = system, sparse, system.band()
         self.real: Factors | None = None
+        self.errors: Vector | None = None
+        """What each state is allowed."""
         self.noise: Vector | None = None
         """If set, smaller corrections are dropped. SciPy takes Newton's method to have failed if
         one is no smaller than the last, even where both are rounding."""
@@ -107,7 +122,10 @@ class Algebra:
         return self.system.jacobian(time, y, self.sparse)
 
     def factor(self, matrix: Any) -> Factors:
-        factors = Factors(matrix, self.band)
+        errors, weights = self.errors, None
+        if errors is not None and errors.min() < UNLIKE * errors.max():
+            weights = np.exp2(np.minimum(np.log2(errors.max()) - np.log2(errors), 400.0).round())
+        factors = Factors(matrix, self.band, weights)
         self.real = factors if factors.is_real else self.real
         return factors
 

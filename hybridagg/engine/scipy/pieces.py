@@ -26,8 +26,8 @@ ANY_FIT = 1.0
 """As a tolerance, it leaves the length of a piece to the pulses alone."""
 SLIVER = 1e-3
 """A piece so short beside its step may be lost in the rounding of the step's first state."""
-REMOTE = 1e250, 30.0 * ZONE
-"""A denominator or an exponent that stays beyond this may be infinite, and hides nothing."""
+REMOTE = 30.0 * ZONE
+"""An exponent beyond this gives 0 or infinity."""
 
 NODES = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
 WIDEST_GAP = float(np.diff(NODES).max())
@@ -85,7 +85,7 @@ def fit_piece(
             resolved = [*map(_is_resolved, curves, noisy, tolerances)]
             for k, sort in enumerate(system.code.pulses, len(guards)):
                 row = system.n + k
-                if not resolved[k] and abs(values[row]).min() > REMOTE[sort == EXPONENT]:
+                if abs(values[row, 0]) > REMOTE and _is_remote(abs(values[row]), sort):
                     resolved[k], terms[row], curves[k] = True, 0.0, [0.0] * len(times)
             if all(resolved) or (length < shortest and np.isfinite(terms).all()):
                 break
@@ -119,6 +119,18 @@ def _noisy_sizes(
 def _is_resolved(terms: list[float], size: float, tolerance: float) -> bool:
     rounding = 50.0 * EPSILON * size + UNDERFLOW
     return terms[-1] + terms[-2] <= tolerance * sum(terms[1:]) + rounding < math.inf
+
+
+def _is_remote(sizes: Vector, sort: str) -> bool:
+    """Whether a denominator or an exponent may be infinite nearby, and hides nothing.
+
+    One that falls and rises again may come much closer between the samples.
+    """
+    if sort != EXPONENT:
+        return sizes.min() > 1e250
+    changes = np.diff(sizes)
+    has_valley = (np.diff(np.sign(changes[changes != 0.0])) > 0.0).any()
+    return sizes.min() > REMOTE and not has_valley
 
 
 def _misfit(guard: Guard, terms: list[float]) -> float:

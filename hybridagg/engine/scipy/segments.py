@@ -8,20 +8,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...conventions import UNRESOLVED
+from ...program.algebra.pulses import TINY
 from ...program.kind import KindCode
 from ..core.clock import EPSILON, NEAR, present
 from ..core.faults import Fault
 from ..core.implicit.stiffness import is_stiff
 from ..core.records import Aggregate, Guard, World
 from ..core.roots import IMMINENT
-from ..core.segments import AT_EDGE, CLEAR, CURVES
+from ..core.segments import AT_EDGE, CLEAR, CRAWLS, CURVES
 from ..interpreted import namespace
 from ..interpreted.memory import Memory
 from ..recording import Vector
 from .affine import CREEP, rest_of_step, state_powers
 from .floors import WATCH, Floors
 from .pieces import ANY_FIT, DEGREE, WIDEST_GAP, Piece, fit_piece
-from .poles import fill_roots
+from .poles import back_inside, empty_levels, fill_roots, runs_dry
 from .probes import EARLIEST, SPACING
 from .solvers import RESOLVED, Integration, Stall, Tolerances
 from .system import OdeSystem
@@ -39,6 +41,8 @@ STANDSTILL = 0.05 * EPSILON
 """Steps that stay below this fraction of the time lead nowhere."""
 CRAWL = 1e-6
 """So do steps below this one, if a formula's edge keeps them too short to change a state."""
+MOST_TRICKLING = 5000
+"""A level under a root that has crawled for so many steps will not get away from 0."""
 LAST_MOVE = 100.0
 """In tolerances. Under an inverse root, the clock's last digit is worth about a third of that."""
 
@@ -84,6 +88,8 @@ class SolverSegments:
             self.labels[a.number] = a.label
             self.progress.pop(a.number, None)
         guards = a.guards[: len(kind.conditions.guards)]
+        if a.standstills > MOST_TRICKLING and (system := _system(world, a, kind)).code.under_roots:
+            raise Stall(system)
         try:
             piece = self._piece_or_retry(world, a, kind, guards)
         except Stall as stall:
@@ -104,6 +110,8 @@ class SolverSegments:
                 raise stall.refusal from stall.refusal.__cause__
             raise
         a.unit, a.span = float(piece.length), 1.0
+        if kind.method == "auto" and a.number in self.progress:
+            a.stiff = self.progress[a.number].integration.is_radau  # whatever the loop has judged
         self._write(world, a, kind, piece.powers)
         levels = piece.powers[len(kind.form.rates) :, 0].tolist()
         for k, level in enumerate(levels):
@@ -148,7 +156,13 @@ class SolverSegments:
                 raise
             system = _system(world, a, kind)
             y = system.state()
-            dry = np.where(-IMMINENT * a.time * np.sign(y) * system.rates(0.0, y) > abs(y), 0.0, y)
+            error = UNRESOLVED * (world.rtol * abs(y) + world.atol)
+            if a.time and (inside := back_inside(system, y, _last_start(a, kind), error)):
+                self.memory.write(a.z, np.array(inside))
+                self._restart(world, a, kind, None)
+                return self._piece(world, a, kind, guards)
+            dry = np.where(runs_dry(system, IMMINENT * a.time), 0.0, y)
+            dry[empty_levels(system)] = 0.0
             if math.isfinite(sum(system.rates(0.0, dry))):
                 y = dry
                 self.memory.write(a.z, y[: system.n])
@@ -159,10 +173,14 @@ class SolverSegments:
 
     def _piece(self, world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> Piece:
         last = self.progress.get(a.number)
-        may_fill = (last is None or a.restart) and 0.0 in a.z[: len(kind.form.rates)]
-        if may_fill and (first := fill_roots(_system(world, a, kind), guards, world.rtol)):
-            self.progress.pop(a.number, None)
-            return first
+        is_new = (last is None or a.restart) and 0.0 in a.z[: len(kind.form.rates)]
+        if is_new or a.standstills > CRAWLS:
+            system = _system(world, a, kind)
+            if system.code.under_roots and (first := fill_roots(system, guards, world.rtol)):
+                self.progress.pop(a.number, None)
+                return first
+            if runs_dry(system, EPSILON * a.time)[system.code.under_roots].any():
+                raise Stall(system)  # the steps would go on shrinking until they underflow
         refusals = last.integration.system.refusals if last else 0
         progress, time = self._covering(world, a, kind)
         if kind.method == "auto" and (decay := progress.integration.outrun_decay()):
@@ -250,12 +268,12 @@ class SolverSegments:
     def _restart(
         self, world: World, a: Aggregate, kind: KindCode, step: float | None
     ) -> SolverProgress:
-        default = "Radau" if a.stiff else "DOP853"
+        last, system = self.progress.get(a.number), _system(world, a, kind)
+        default = "Radau" if not system.slow_down() and a.stiff else "DOP853"
         method = default if kind.method in ("auto", "taylor") else kind.method
         if a.tentative:  # a method of many steps would begin at order one in every turn
             method = "Radau" if method in ("BDF", "LSODA") else method
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
-        last, system = self.progress.get(a.number), _system(world, a, kind)
         replaced = last.integration if last else None
         integration = Integration(system, method, tolerances, step, a.time, replaced)
         a.restart = False
@@ -285,6 +303,11 @@ def _system(world: World, a: Aggregate, kind: KindCode) -> OdeSystem:
     return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a), is_native)
 
 
+def _last_start(a: Aggregate, kind: KindCode) -> Vector:
+    """The states at which the last segment began."""
+    return np.array([a.series[i * kind.terms] for i in range(len(kind.form.rates))] or [0.0])
+
+
 def _note_outrun(a: Aggregate, progress: SolverProgress, decay: float) -> None:
     progress.outruns += 1
     wanted = float(progress.integration.solver.step_size) * OUTRUN**progress.outruns
@@ -300,8 +323,10 @@ def _final_state(world: World, a: Aggregate, kind: KindCode, left: float) -> Vec
     system = _system(world, a, kind)
     y = system.state()
     rates = np.array(system.rates(-EPSILON * abs(system.t), y))
-    runs_out = -left * np.sign(y) * rates > abs(y)
-    moves = abs(rates) * min(-y[runs_out] / rates[runs_out], default=left)
+    runs_out = (-left * np.sign(y) * rates > abs(y)) | (
+        (abs(y) <= TINY) & (left * abs(rates) > TINY)
+    )
+    moves = abs(rates) * min(abs(y[runs_out] / rates[runs_out]), default=left)
     is_settled = runs_out | (moves <= LAST_MOVE * world.rtol * abs(y))
     return np.where(runs_out, 0.0, y)[: system.n] if is_settled.all() else None
 
@@ -326,7 +351,12 @@ def _watch_guards(
     ):
         gap = guard.side * sum(powers)
         if guard.on_boundary:
-            progress.faint |= max(map(abs, powers[1:])) < FAINT * size
+            change = max(map(abs, powers[1:]))
+            progress.faint |= change < FAINT * size
+            if (
+                change < EPSILON * size
+            ):  # the step's end is rounded to its start, so it would recross
+                piece.powers[n + k, 1:] = 0.0
         elif guard.watched and guard.side and abs(gap) < CREEP * rtol * size:
             speed = -guard.side * sum(j * power for j, power in enumerate(powers))
             if max(abs(gap), abs(powers[0]), abs(speed)) > DENSE_ROUNDING * size:
@@ -376,4 +406,5 @@ def _reach_edge(world: World, a: Aggregate, kind: KindCode, guards: list[Guard])
             landed = _system(world, a, kind)
             rests = k not in crossed and math.isfinite(sum(landed.rates(0.0, landed.state())))
             guard.root, guard.beyond = 0.0, 0.0 if rests else -guard.side
+            guard.stale = rests  # unless its motion there says otherwise
     return any(guard.root == 0.0 for guard in guards)

@@ -13,6 +13,7 @@ import scipy.sparse
 from scipy.integrate import DenseOutput, OdeSolver
 
 from ..core.clock import EPSILON
+from ..core.implicit.radau import NOISY
 from ..recording import Vector
 from . import internals
 from .matrices import Algebra
@@ -32,6 +33,8 @@ RESOLVED, BLURRED = 2.0, 2.5
 one that has to be taken again."""
 ROUNDING_REVIEW = 4
 """The rounding of the rates changes little over so many explicit steps."""
+MOST_PASSES = 8
+"""The rounding of one state is followed through so many others."""
 FLOOR_REVIEW = 64
 """Every so many steps, the states that are still at zero get their floor anew."""
 
@@ -108,11 +111,10 @@ class Integration:
             earlier, share = share, self.solver.t / step
             # A start such as t**1.5 looks the same at every scale, so a shorter step is no help.
             is_self_similar = math.isclose(share, earlier, rel_tol=1e-3) and self.start_floor.any()
-            if (
-                is_self_similar
-                or not tries_left
-                or share >= (short if self.start_floor.any() else 1e-6)
-            ):
+            if is_self_similar or not tries_left or share >= short:
+                return
+            is_floored = step * self._rounding_rate > tolerances.rtol * abs(self.solver.y)
+            if share >= 1e-6 and not (self.start_floor.any() or is_floored.any()):
                 return
             step = self.solver.t  # the floor was set for a step that proved far too long
         raise Stall(system)
@@ -161,11 +163,12 @@ class Integration:
             internals.set_algebra(self.solver, self._algebra)
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
-        """How far each rate's terms could move its state in a step, or before it relaxes."""
-        sizes = self.system.rate_sizes(time, y) * step
-        if self.implicit:
-            return sizes / (1.0 + step * abs(self.system.diagonal(time, y)))
-        return sizes
+        """How far each rate's terms could move its state."""
+        return self.system.rate_sizes(time, y) * self._memory(time, y, step)
+
+    def _memory(self, time: float, y: Vector, step: float) -> Vector | float:
+        """For how long each state adds up its rate: for a step, or until it relaxes."""
+        return step / (1.0 + step * abs(self.system.diagonal(time, y))) if self.implicit else step
 
     def _start_floor(self, time: float, y: Vector, step: float) -> Vector:
         """A state at zero has no size of its own, so it borrows the one that it is about to get."""
@@ -194,14 +197,25 @@ class Integration:
         return floor + self._pole_floor if time < LEADS[0] else floor
 
     def _rounding_floor(self, time: float, y: Vector, step: float) -> Vector:
-        reach = self._reach(time, y, step)
-        rounding = 10 * EPSILON * reach
-        if np.count_nonzero(rounding > 1e-9 * abs(y)):
-            # A state that is all rounding passes its error on to those whose rates read it.
-            # One that truly moves has left its place long before that error has built up.
-            idle = np.abs(self.system.rates(time, y)) <= 0.01 * self.system.rate_sizes(time, y)
-            passed = abs(self._reach(time, y + np.copysign(idle * rounding, y), step) - reach)
-            rounding += np.where(passed < math.inf, passed, 0.0)
+        """A state whose rounding exceeds its tolerance passes that on to the rates that read it.
+
+        One that truly moves has left its place long before such an error has built up.
+        """
+        sizes, memory = self.system.rate_sizes(time, y), self._memory(time, y, step)
+        rounding, tolerances = 10 * EPSILON * sizes * memory, NOISY * abs(y)
+        if not np.count_nonzero(rounding > tolerances):
+            return rounding
+        rates = np.array(self.system.rates(time, y))
+        waits = abs(rates) <= 0.01 * sizes
+        # Unequal shares, or the errors of two states would cancel in their difference.
+        shares = np.copysign(1.0 + np.arange(len(y)) * 0.618 % 1.0, y)
+        has_passed = np.zeros(len(y), bool)
+        for _ in range(MOST_PASSES):
+            if not (is_noisy := waits & ~has_passed & (rounding > tolerances)).any():
+                break
+            has_passed |= is_noisy
+            passed = abs(self.system.rates(time, y + is_noisy * shares * rounding) - rates) * memory
+            rounding += np.where(~has_passed & (passed < math.inf), passed, 0.0)
         return rounding
 
     def step(self, longest: float) -> None:
@@ -255,7 +269,6 @@ class Integration:
         step = solver.t - solver.t_old
         longest, decay = self._tested
         is_long = step * decay > BLURRED or (step > 1.5 * longest and self._steps > 3)
-        is_long &= not self.system.code.is_opaque  # whose Jacobian comes only from differences
         is_faint = rates * step <= 1e-3 * self.tolerances.rtol  # no mode is there to go wrong
         if is_faint or not (is_long or rates > RESOLVED * states):
             return 0.0
@@ -264,9 +277,10 @@ class Integration:
         return decay if step * decay > BLURRED else 0.0
 
     def _jump_floor(self) -> Vector | float:
-        """A Python function may jump where only the last digit of its argument can tell."""
+        """A Python function may jump where only the last digit of its argument can tell, and so may
+        a product whose factors have left the range of floats."""
         time, y, step = self.solver.t, self.solver.y, self.solver.step_size
-        if not self.system.code.is_opaque or step > 1e-10 * (self.elapsed + time):
+        if not self.system.code.may_overflow or step > 1e-10 * (self.elapsed + time):
             return 0.0
         now = np.array(self.system.rates(time, y))
         ahead = np.abs(self.system.rates(time + 10.0 * step, y + 10.0 * step * now))
@@ -277,6 +291,8 @@ class Integration:
         self._step_start = y
         while True:
             solver = self.solver
+            if self.is_radau:
+                self._algebra.errors = self._atol + self.tolerances.rtol * abs(y)
             solver.step()
             if (
                 solver.status == "failed"

@@ -11,6 +11,7 @@ from ...structure.levels import Indices
 from ...structure.wiring import Wiring
 from ..form.flows import Method
 from ..form.parts import Parts
+from ..passes.levels import has_levels
 from ..passes.member import Participant
 from .groups import GroupPlan, plan_groups
 from .sorts import Sorts
@@ -57,6 +58,9 @@ def find_lanes(
     for k, sort in enumerate(sorts.sorts):
         if sorts.needs_one_form(k):
             is_linked &= ~np.isin(heads, heads[sort.leaves])
+        elif has_levels(sort.form):  # only one form can let them run dry
+            may_fuse = (sizes <= MOST_FUSED) & ~np.isin(heads, heads[prototypes])
+            is_linked &= ~(may_fuse & np.isin(heads, heads[sort.leaves]))
     for leaf in prototypes[~is_linked[prototypes]]:
         raise ModelError(
             f"the population {wiring.flat.level.leaf_path(leaf)!r} has continuous links, so no "

@@ -17,6 +17,7 @@ from .ends import Ends
 from .events import Events
 from .flows import declare_flows
 from .lags import Lags
+from .levels import track_levels
 from .links import Link, resolve_links
 from .measures import add_measures
 from .member import Participant
@@ -90,6 +91,8 @@ def lower(
         track_poles(form)
     lags.finish()
     add_sensitivities(form, members, list(surfaces.all.values()), differentiation)
+    if not (ends or noise):
+        track_levels(form, members)
     date_ahead(members[0], differentiation)
     _join_jumps(form)
     order_rules(form)

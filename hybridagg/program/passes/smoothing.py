@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 import sympy
 
@@ -37,17 +38,13 @@ def _smooth_guards(form: Form, rule: Rule, switches: Switches) -> None:
     plain = [atom for atom in changed if not atom.has(sympy.Piecewise)]
     steps = {step: smooth(step) for atom in plain for step in sorted(atom.atoms(*STEPS), key=str)}
     rule.jump = {cell: value.xreplace(steps) for cell, value in rule.jump.items()}
-    _replace_in_signals(rule, steps)
+    rule.emit = {
+        output: tuple(value if value.has(New) else value.xreplace(steps) for value in values)
+        for output, values in rule.emit.items()
+    }
     rule.urgent = rule.urgent.xreplace(changed)
     if rule.crossing is not None:
         rule.crossing = smooth(rule.crossing[0]), rule.crossing[1]
-
-
-def _replace_in_signals(rule: Rule, changes: dict[sympy.Basic, sympy.Basic]) -> None:
-    rule.emit = {
-        output: tuple(value if value.has(New) else value.xreplace(changes) for value in values)
-        for output, values in rule.emit.items()
-    }
 
 
 def read_selectors_as_written(form: Form, members: list[Participant], surfaces: Surfaces) -> None:
@@ -55,23 +52,33 @@ def read_selectors_as_written(form: Form, members: list[Participant], surfaces: 
     changes = {each.literal: each.selector for each in surfaces.all.values()}
     if not changes:
         return
-    plain = functools.partial(replaced, values=changes)
+    form.joint_jumps = [
+        ({changes.get(cell, cell) for cell in cells}, jump) for cells, jump in form.joint_jumps
+    ]
+    rewrite_formulas(form, members, functools.partial(replaced, values=changes))
+
+
+def rewrite_formulas(
+    form: Form, members: list[Participant], change: Callable[[sympy.Basic], sympy.Basic]
+) -> None:
+    """All that a run evaluates after its start."""
     tables: list[dict[sympy.Basic, sympy.Basic]] = [
         form.rates,
         form.reports,
         *(member.measures for member in members),
         *(jump for _, jump in form.joint_jumps),
     ]
-    for table in [*tables, *(rule.jump for rule in form.rules)]:
-        table.update({key: plain(value) for key, value in table.items()})
-    form.joint_jumps = [
-        ({changes.get(cell, cell) for cell in cells}, jump) for cells, jump in form.joint_jumps
-    ]
-    form.upkeep = [action.mapped(plain) for action in form.upkeep]
+    for table in tables:
+        table.update({key: change(value) for key, value in table.items()})
+    form.upkeep = [action.mapped(change) for action in form.upkeep]
+    form.arrivals = {
+        change(residual): [action.mapped(change) for action in actions]
+        for residual, actions in form.arrivals.items()
+    }
     for lag in form.lags:
-        lag.delay = plain(lag.delay)
+        lag.delay = change(lag.delay)
     for rule in form.rules:
-        _replace_in_signals(rule, changes)
-        rule.urgent, rule.condition = plain(rule.urgent), plain(rule.condition)
-        rule.actions = [action.mapped(plain) for action in rule.actions]
-        rule.crossing = rule.crossing and (rule.crossing[0].xreplace(changes), rule.crossing[1])
+        rule.rewrite_effects(change)
+        rule.urgent, rule.condition = change(rule.urgent), change(rule.condition)
+        rule.actions = [action.mapped(change) for action in rule.actions]
+        rule.crossing = rule.crossing and (change(rule.crossing[0]), rule.crossing[1])

@@ -24,6 +24,8 @@ FUSING = True
 
 FLOOR = 1e-265
 """Of errors. It is above the noise that Taylor steps leave of a state that has died away."""
+NOISY = 1e-12
+"""A state whose rounding is a larger share of it may matter to the tolerance of another."""
 TAIL = 0.6
 """Far below a state's peak, errors inside a step are held to `rtol` to this power. The ends of the
 steps, where errors add up, are of a higher order and still keep about `rtol`."""
@@ -151,8 +153,14 @@ def _linearise(world: World, a: Aggregate, step: float) -> bool:
     for i in range(n):
         size = tape.registers[tape.sizes[i]][MIDDLE]
         reach = size * step / (1.0 + step * abs(tape.jacobian[i])) if size < inf else 0.0
-        floor = world.rtol * SMALL * a.scales[i] + max(world.atol, FLOOR)
-        work.floors[i] = 10.0 * EPSILON * reach + floor
+        work.floors[i] = 10.0 * EPSILON * reach
+    for e in range(n, tape.n_entries):  # the rounding of a state is passed on to those that read it
+        i, noise = tape.rows[e], work.floors[tape.columns[e]]
+        if noise > NOISY * abs(a.z[tape.columns[e]]):
+            passed = abs(tape.jacobian[e]) * noise * step / (1.0 + step * abs(tape.jacobian[i]))
+            work.floors[i] = max(work.floors[i], passed)
+    for i in range(n):
+        work.floors[i] += world.rtol * SMALL * a.scales[i] + max(world.atol, FLOOR)
     return factor(work, n, tape.jacobian, step)
 
 
@@ -196,9 +204,10 @@ def _accept(world: World, a: Aggregate, step: float, error: float, growth: float
             series[i * terms + 1 + k] = float(powers[k])
         for j in range(STAGES + 1, 0 if a.collocated else terms):
             series[i * terms + j] = 0.0
+    a.span *= a.unit / step  # `along` reads how long the last was
     a.unit, a.degree = step, ORDER
     a.kind.along(world, a, 0)
-    a.span = min(a.span, 1.0)
+    a.span, a.fresh = min(a.span, 1.0), False
     a.stride = step * min(_suited(error), growth, MOST_GROWTH * a.span)
     if not (a.collocated or a.rising):
         a.opening = step * _suited(error) if _suited(error) < MOST_GROWTH else inf

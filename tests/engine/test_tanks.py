@@ -1,0 +1,97 @@
+"""Levels under a root: above an outlet, running dry, and refilled."""
+
+import math
+
+import pytest
+import sympy
+from pytest import approx
+from scipy.integrate import solve_ivp
+from sympy import Max, Piecewise, sqrt
+
+import hybridagg as ha
+
+ROOTS = {"bare": sqrt, "clipped": lambda d: sqrt(Max(d, 0))}
+FEEDS = {
+    "step": (sympy.Heaviside(ha.t - 8), lambda t: 1),
+    "ramp": (Max(ha.t - 8, 0) ** 2, lambda t: (t - 8) ** 2),
+    "logistic": (1 / (1 + sympy.exp(40 * (9 - ha.t))), lambda t: 1 / (1 + math.exp(40 * (9 - t)))),
+}
+
+
+def tank(root, feed=0):
+    """Without a feed, it is empty from t = 6."""
+    a = ha.Aggregate("tank")
+    h, outlet = a.state("h", 10), a.parameter("outlet", 1)
+    a.flow({h: feed - a.define("out", root(h - outlet))})
+    return a, h
+
+
+@pytest.mark.parametrize("feed", FEEDS)
+@pytest.mark.parametrize("root", ROOTS)
+def test_tank_with_a_raised_outlet_is_refilled(simulate, root, feed):
+    formula, function = FEEDS[feed]
+    expected = solve_ivp(
+        lambda t, d: function(t) - math.sqrt(max(d[0], 0)),
+        ({"step": 8, "ramp": 8.001, "logistic": 8.7}[feed], 10),
+        [0],
+        "LSODA",
+        rtol=1e-10,
+        atol=1e-13,
+    ).y[0, -1]
+    run = simulate(tank(ROOTS[root], formula)[0], until=10)
+    assert run.final["h"] - 1 == approx(expected, rel=1e-6)
+    assert run.at(7)["out"] == approx(0, abs=1e-20)
+
+
+@pytest.mark.parametrize("root", ROOTS)
+def test_condition_sees_the_level_arrive_and_a_jump_refills_it(simulate, root):
+    a, h = tank(ROOTS[root])
+    a.when(h <= 1, jump={h: 5}, name="refill")
+    run = simulate(a, until=12)
+    assert run.event_times("refill") == approx([6, 10], rel=1e-7)
+    assert run.final["h"] == approx(2, rel=1e-6)
+
+
+def test_script_refills_a_tank(simulate):
+    a, _ = tank(sqrt)
+    a.at(8, do=lambda tank: tank.__setitem__("h", 5))
+    assert simulate(a, until=10).final["h"] == approx(2)
+
+
+def test_level_has_its_derivatives(compiled):
+    slopes = ha.sensitivity(tank(sqrt)[0], 4, ["h", "outlet"], compiled=compiled).final
+    assert slopes.loc["h"].tolist() == approx([1 / 3, 2 / 3])
+
+
+def test_line_of_linked_tanks_runs_dry(simulate):
+    a = ha.Aggregate("tank")
+    h, out = a.state("h", 1), a.state("passed", 0)
+    a.output("out", value=sqrt(h - 1))
+    a.flow({h: a.input("in", continuous=True) - sqrt(h - 1), out: sqrt(h - 1)})
+    line = ha.Scheme("line")
+    tanks = line.add_many(a, 10, "tank", h=[1.01] * 10)
+    line.connect_many(tanks["out"], tanks["in"], range(9), range(1, 10))
+    assert simulate(line, until=2).final["tank[9].passed"] == approx(0.1)
+
+
+def test_tide_feeds_an_empty_tank_through_its_troughs(simulate):
+    a = ha.Aggregate("tank")
+    h, passed = a.state("h", 0), a.state("passed", 0)
+    a.flow({h: (1 - sympy.cos(ha.t)) / 2 - 2 * sqrt(h), passed: 2 * sqrt(h)})
+    final = simulate(a, until=7).final
+    assert final["h"] + final["passed"] == approx((7 - math.sin(7)) / 2)
+    assert 0 < final["h"] < ((1 - math.cos(7)) / 4) ** 2  # it lags behind a feed that rises
+
+
+def test_droplet_ends_at_the_pole_of_its_branch(simulate):
+    a = ha.Aggregate("droplet")
+    r = a.state("r", 1)
+    a.flow({r: Piecewise((-1 / r, r > 0), (0, True))})
+    assert simulate(a, until=1).at([0.375, 1])["r"].tolist() == approx([0.5, 0])
+
+
+def test_conversion_that_only_errors_take_past_one_stays_there(simulate):
+    a = ha.Aggregate("avrami")
+    x = a.state("x", 1 - math.exp(-1))
+    a.flow({x: 2 * (1 - x) * sqrt(-sympy.log(1 - x))})
+    assert simulate(a, until=8).at([1, 8])["x"].tolist() == approx([1 - math.exp(-4), 1], rel=1e-8)
