@@ -197,12 +197,12 @@ class Integration:
         return floor + self._pole_floor if time < LEADS[0] else floor
 
     def _rounding_floor(self, time: float, y: Vector, step: float) -> Vector:
-        """A state whose rounding exceeds its tolerance passes that on to the rates that read it.
+        """A state whose rounding nears its tolerance passes that on to the rates that read it.
 
         One that truly moves has left its place long before such an error has built up.
         """
         sizes, memory = self.system.rate_sizes(time, y), self._memory(time, y, step)
-        rounding, tolerances = 10 * EPSILON * sizes * memory, NOISY * abs(y)
+        rounding, tolerances = 10 * EPSILON * sizes * memory, NOISY * self.tolerances.rtol * abs(y)
         if not np.count_nonzero(rounding > tolerances):
             return rounding
         rates = np.array(self.system.rates(time, y))

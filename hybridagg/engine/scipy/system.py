@@ -170,6 +170,8 @@ class OdeSystem:
             rates = self._values("rates", self.code.rates, time, y)
         else:  # a small flow spends much of its time getting here
             rates = self._at(self.code.rates, time, y)
+        if not self.code.may_overflow:
+            return [math.nan] * len(y) if rates is None else rates
         if rates is None or not math.isfinite(sum(rates) if type(rates) is list else rates.sum()):
             return self._paced(time, self._wide_rates(time, y))
         return self._paced(time, rates) if self.is_slowed else rates
@@ -180,7 +182,7 @@ class OdeSystem:
 
     def _wide_rates(self, time: float, y: Vector) -> list[Wide]:
         """Right even where they, or some of their parts, are beyond the range of floats."""
-        if self.refusal or not (self.code.may_overflow and np.isfinite(y).all()):
+        if self.refusal or not np.isfinite(y).all():
             return [math.nan] * len(y)
         self.z[self._states], now = y.tolist(), self.t + float(time)
 

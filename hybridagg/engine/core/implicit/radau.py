@@ -24,8 +24,8 @@ FUSING = True
 
 FLOOR = 1e-265
 """Of errors. It is above the noise that Taylor steps leave of a state that has died away."""
-NOISY = 1e-12
-"""A state whose rounding is a larger share of it may matter to the tolerance of another."""
+NOISY = 0.1
+"""Rounding that is a larger share of a state's tolerance may exceed that of another."""
 TAIL = 0.6
 """Far below a state's peak, errors inside a step are held to `rtol` to this power. The ends of the
 steps, where errors add up, are of a higher order and still keep about `rtol`."""
@@ -156,7 +156,7 @@ def _linearise(world: World, a: Aggregate, step: float) -> bool:
         work.floors[i] = 10.0 * EPSILON * reach
     for e in range(n, tape.n_entries):  # the rounding of a state is passed on to those that read it
         i, noise = tape.rows[e], work.floors[tape.columns[e]]
-        if noise > NOISY * abs(a.z[tape.columns[e]]):
+        if noise > NOISY * world.rtol * abs(a.z[tape.columns[e]]):
             passed = abs(tape.jacobian[e]) * noise * step / (1.0 + step * abs(tape.jacobian[i]))
             work.floors[i] = max(work.floors[i], passed)
     for i in range(n):
