@@ -1,6 +1,8 @@
 """Tanks under Torricelli's law that run dry, level out and refill, in the usual spellings.
 
 The reference takes turns among the outlets, each of which alone has an exact solution (Strang).
+What docs/limits.md names as refused is left out: a pipe between tanks that refill from empty, and
+a feed below 1e-50.
 """
 
 import math
@@ -23,13 +25,13 @@ OUTLETS = [
 
 
 def inflows(at):
-    """Each as a formula and as a function. All but the first three begin or pause as a trickle."""
+    """Each as a formula and as a function. All but the first two refill tanks that are empty."""
     t = ha.t
     return [
         (0, lambda t: 0),
-        (sympy.Heaviside(t - at), lambda t: t > at),
         (sympy.exp(-3 * t), lambda t: math.exp(-3 * t)),
-        (2 * sympy.exp(-4 * (t - at) ** 2), lambda t: 2 * math.exp(-4 * (t - at) ** 2)),
+        (sympy.Heaviside(t - at), lambda t: t > at),
+        (2 * sympy.exp(-((t - at) ** 2)), lambda t: 2 * math.exp(-((t - at) ** 2))),
         (1 / (1 + sympy.exp(9 * (at - t))), lambda t: 1 / (1 + math.exp(9 * (at - t)))),
         (Max(t - at, 0) ** 2 / 20, lambda t: max(t - at, 0) ** 2 / 20),
         (Max(sympy.sin(t - at), 0), lambda t: max(math.sin(t - at), 0)),
@@ -45,8 +47,7 @@ def check(seed, compiled=False):
     start = [height + rng.choice([0, 1, round(rng.uniform(0, 3), 2)]) for height in heights]
     is_piped = [i + 1 < n and heights[i] == heights[i + 1] and rng.random() < 0.5 for i in range(n)]
     feeds = inflows(round(rng.uniform(5, 9), 2))
-    # The manual names a trickle into empty tanks that a pipe joins as a flow that may be refused.
-    formula, inflow = rng.choice(feeds[:3] if any(is_piped) else feeds)
+    formula, inflow = rng.choice(feeds[:2] if any(is_piped) else feeds)
     dosed, dose = rng.randrange(n), rng.choice([0, 0, 0.5])
 
     model = ha.Aggregate("tanks")

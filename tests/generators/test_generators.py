@@ -50,6 +50,7 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("switching", 40042),  # a guard along implicit steps is a polynomial of low degree
         ("guards", 40004),  # it passes the essential singularity of exp(-1 / u**2)
         ("equivalence", 40174),  # a root starts within rounding of its zero
+        ("equivalence", 60123),  # the guard of a maximum has the logarithm of a huge cosh
         ("sbml_formulas", 30753),  # the angle of a whole number is 0
         ("sbml_formulas", 30664),  # a factor of 0 guards a root of a negative number
     ],

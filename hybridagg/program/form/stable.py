@@ -83,10 +83,13 @@ def off_poles(rate: sympy.Expr) -> sympy.Expr:
 
 
 def may_be_pole(part: sympy.Basic) -> bool:
+    """A sum of exponentials has none, and would lose its stable form if it were taken for one."""
     if isinstance(part, sympy.log):
         number, rest = part.args[0].as_coeff_Add()
-        return number != 1 or rest.could_extract_minus_sign()
-    return is_root(part) and not part.exp.is_nonnegative
+        is_open = number != 1 or rest.could_extract_minus_sign()
+    else:
+        is_open = is_root(part) and not part.exp.is_nonnegative
+    return is_open and not (stable_form(part) or part).has(LogSum)
 
 
 def _sum(total: sympy.Expr) -> sympy.Expr | None:
