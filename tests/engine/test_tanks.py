@@ -63,6 +63,21 @@ def test_level_has_its_derivatives(compiled):
     assert slopes.loc["h"].tolist() == approx([1 / 3, 2 / 3])
 
 
+def test_level_draws_its_neighbours_in(compiled):
+    """The feed holds it at 4 above the outlet, where the root has the slope 1/4."""
+    exponents = ha.lyapunov(tank(sqrt, 2)[0], 10, initial={"h": 5}, compiled=compiled)
+    assert exponents == approx([-0.25])
+
+
+def test_empty_tanks_fill_alike_at_any_date(simulate):
+    a = ha.Aggregate("a")
+    h = a.state("h", [1, 0, 0])
+    a.flow({h[i]: (sqrt(h[i - 1]) if i else 0) - sqrt(h[i]) for i in range(3)})
+    early, late = (simulate(a, until=t0 + 1, t0=t0).final for t0 in (0, 2e9))
+    assert late["h[0]"] == approx(0.25, rel=1e-8)
+    assert late["h[2]"] == approx(early["h[2]"], rel=1e-7)
+
+
 def test_line_of_linked_tanks_runs_dry(simulate):
     a = ha.Aggregate("tank")
     h, out = a.state("h", 1), a.state("passed", 0)

@@ -52,6 +52,9 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("equivalence", 40174),  # a root starts within rounding of its zero
         ("equivalence", 60123),  # the guard of a maximum has the logarithm of a huge cosh
         ("sbml_formulas", 30753),  # the angle of a whole number is 0
+        ("sbml_formulas", 70178),  # 0 has a power that only a run knows
+        ("sbml_formulas", 73235),  # and so has a truth value
+        ("sbml_formulas", 72340),  # a denominator has branches
         ("sbml_formulas", 30664),  # a factor of 0 guards a root of a negative number
     ],
 )

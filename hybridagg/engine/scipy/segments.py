@@ -8,22 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...conventions import UNRESOLVED
-from ...program.algebra.pulses import TINY
 from ...program.kind import KindCode
-from ..core.clock import EPSILON, NEAR, present
+from ..core.clock import EPSILON, NEAR
 from ..core.faults import Fault
 from ..core.implicit.stiffness import is_stiff
 from ..core.records import Aggregate, Guard, World
 from ..core.roots import IMMINENT
 from ..core.segments import AT_EDGE, CLEAR, CRAWLS, CURVES
-from ..interpreted import namespace
 from ..interpreted.memory import Memory
 from ..recording import Vector
 from .affine import CREEP, rest_of_step, state_powers
+from .edges import back_inside, final_state, nears_root, reach_edge, system_of
 from .floors import WATCH, Floors
+from .levels import empty_levels, fill_roots, runs_dry
 from .pieces import ANY_FIT, DEGREE, WIDEST_GAP, Piece, fit_piece
-from .poles import back_inside, empty_levels, fill_roots, runs_dry
 from .probes import EARLIEST, SPACING
 from .solvers import RESOLVED, Integration, Stall, Tolerances
 from .system import OdeSystem
@@ -43,8 +41,6 @@ CRAWL = 1e-6
 """So do steps below this one, if a formula's edge keeps them too short to change a state."""
 MOST_TRICKLING = 5000
 """A level under a root that has crawled for so many steps will not get away from 0."""
-LAST_MOVE = 100.0
-"""In tolerances. Under an inverse root, the clock's last digit is worth about a third of that."""
 
 
 @dataclass
@@ -88,20 +84,20 @@ class SolverSegments:
             self.labels[a.number] = a.label
             self.progress.pop(a.number, None)
         guards = a.guards[: len(kind.conditions.guards)]
-        if a.standstills > MOST_TRICKLING and (system := _system(world, a, kind)).code.under_roots:
-            raise Stall(system)
+        if a.standstills > MOST_TRICKLING and system_of(world, a, kind).code.under_roots:
+            raise Stall(system_of(world, a, kind))
         try:
             piece = self._piece_or_retry(world, a, kind, guards)
         except Stall as stall:
             self.progress.pop(a.number, None)
             # A run that has just stopped needs no flow, unless it is resumed.
-            if _reach_edge(world, a, kind, guards) or world.stopped:
+            if reach_edge(world, a, kind, guards) or world.stopped:
                 a.unit, a.span = 1.0, 1.0
                 self._write(world, a, kind, np.array(a.z[: len(kind.form.rates)])[:, None])
                 return AT_EDGE
             left = world.until * NEAR**2 + world.time_error - a.time
             is_last = 0.0 < left < IMMINENT * a.time
-            if is_last and (final := _final_state(world, a, kind, left)) is not None:
+            if is_last and (final := final_state(world, a, kind, left)) is not None:
                 a.unit, a.span = left, 1.0
                 self._write(world, a, kind, final[:, None])
                 self.memory.write(a.z, final)
@@ -145,22 +141,22 @@ class SolverSegments:
     def _piece_or_retry(
         self, world: World, a: Aggregate, kind: KindCode, guards: list[Guard]
     ) -> Piece:
-        """A state at zero cannot pass a jump in a Python function until it is given a new floor.
+        """A state that a step's error has taken out of a formula's domain is put back.
 
+        One at zero cannot pass a jump in a Python function until it is given a new floor.
         Nor can one that runs dry under a root get all the way to zero, where it may come to rest.
         """
         try:
             return self._piece(world, a, kind, guards)
         except Stall:
-            if _nears_root(world, a, kind, guards):
+            if nears_root(world, a, kind, guards):
                 raise
-            system = _system(world, a, kind)
-            y = system.state()
-            error = UNRESOLVED * (world.rtol * abs(y) + world.atol)
-            if a.time and (inside := back_inside(system, y, _last_start(a, kind), error)):
-                self.memory.write(a.z, np.array(inside))
+            if (inside := back_inside(world, a, kind)) is not None:
+                self.memory.write(a.z, inside)
                 self._restart(world, a, kind, None)
                 return self._piece(world, a, kind, guards)
+            system = system_of(world, a, kind)
+            y = system.state()
             dry = np.where(runs_dry(system, IMMINENT * a.time), 0.0, y)
             dry[empty_levels(system)] = 0.0
             if math.isfinite(sum(system.rates(0.0, dry))):
@@ -175,12 +171,10 @@ class SolverSegments:
         last = self.progress.get(a.number)
         is_new = (last is None or a.restart) and 0.0 in a.z[: len(kind.form.rates)]
         if is_new or a.standstills > CRAWLS:
-            system = _system(world, a, kind)
-            if system.code.under_roots and (first := fill_roots(system, guards, world.rtol)):
+            system = system_of(world, a, kind)
+            if system.code.under_roots and (first := _at_empty_levels(world, a, system, guards)):
                 self.progress.pop(a.number, None)
                 return first
-            if runs_dry(system, EPSILON * a.time)[system.code.under_roots].any():
-                raise Stall(system)  # the steps would go on shrinking until they underflow
         refusals = last.integration.system.refusals if last else 0
         progress, time = self._covering(world, a, kind)
         if kind.method == "auto" and (decay := progress.integration.outrun_decay()):
@@ -268,7 +262,7 @@ class SolverSegments:
     def _restart(
         self, world: World, a: Aggregate, kind: KindCode, step: float | None
     ) -> SolverProgress:
-        last, system = self.progress.get(a.number), _system(world, a, kind)
+        last, system = self.progress.get(a.number), system_of(world, a, kind)
         default = "Radau" if not system.slow_down() and a.stiff else "DOP853"
         method = default if kind.method in ("auto", "taylor") else kind.method
         if a.tentative:  # a method of many steps would begin at order one in every turn
@@ -298,14 +292,14 @@ class SolverSegments:
         return a.stiff != progress.integration.is_radau
 
 
-def _system(world: World, a: Aggregate, kind: KindCode) -> OdeSystem:
-    is_native = not isinstance(a, Aggregate)  # machine code shows it through ctypes
-    return OdeSystem(kind, a.z[: len(kind.defaults)], present(world, a), is_native)
-
-
-def _last_start(a: Aggregate, kind: KindCode) -> Vector:
-    """The states at which the last segment began."""
-    return np.array([a.series[i * kind.terms] for i in range(len(kind.form.rates))] or [0.0])
+def _at_empty_levels(
+    world: World, a: Aggregate, system: OdeSystem, guards: list[Guard]
+) -> Piece | None:
+    """One that runs dry stalls at once, or the steps would go on shrinking until they underflow."""
+    first = fill_roots(system, guards, world.rtol)
+    if not first and runs_dry(system, EPSILON * a.time)[system.code.under_roots].any():
+        raise Stall(system)
+    return first
 
 
 def _note_outrun(a: Aggregate, progress: SolverProgress, decay: float) -> None:
@@ -313,22 +307,6 @@ def _note_outrun(a: Aggregate, progress: SolverProgress, decay: float) -> None:
     wanted = float(progress.integration.solver.step_size) * OUTRUN**progress.outruns
     a.stiff = is_stiff(wanted, decay, False)
     a.was_stiff |= a.stiff
-
-
-def _final_state(world: World, a: Aggregate, kind: KindCode, left: float) -> Vector | None:
-    """Of a flow that ends just as the run does, if the time that is `left` changes nothing.
-
-    A state that is running out, as the distance from a pole is, ends at 0 and may end it sooner.
-    """
-    system = _system(world, a, kind)
-    y = system.state()
-    rates = np.array(system.rates(-EPSILON * abs(system.t), y))
-    runs_out = (-left * np.sign(y) * rates > abs(y)) | (
-        (abs(y) <= TINY) & (left * abs(rates) > TINY)
-    )
-    moves = abs(rates) * min(abs(y[runs_out] / rates[runs_out]), default=left)
-    is_settled = runs_out | (moves <= LAST_MOVE * world.rtol * abs(y))
-    return np.where(runs_out, 0.0, y)[: system.n] if is_settled.all() else None
 
 
 def _is_stuck(integration: Integration, time: float) -> bool:
@@ -353,9 +331,7 @@ def _watch_guards(
         if guard.on_boundary:
             change = max(map(abs, powers[1:]))
             progress.faint |= change < FAINT * size
-            if (
-                change < EPSILON * size
-            ):  # the step's end is rounded to its start, so it would recross
+            if change < EPSILON * size:  # its end is rounded to its start, so it would recross
                 piece.powers[n + k, 1:] = 0.0
         elif guard.watched and guard.side and abs(gap) < CREEP * rtol * size:
             speed = -guard.side * sum(j * power for j, power in enumerate(powers))
@@ -379,32 +355,3 @@ def _is_turning(guard: Guard, powers: list[float], gap: float, speed: float) -> 
     bend = guard.side * sum(j * (j - 1) * power for j, power in enumerate(powers))
     is_vertex = 0.4 * speed * speed < gap * bend < 0.6 * speed * speed or 1e3 * speed < bend
     return is_vertex and not guard.curved
-
-
-def _nears_root(world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> list[int]:
-    """The guards that are about to have one."""
-    system = _system(world, a, kind)
-    y, back = system.state(), -1e-9 * a.time
-    now = system.curves(0.0, y, guards)
-    before = system.curves(back, y + back * np.array(system.rates(0.0, y)), guards)
-    return [
-        k
-        for k, guard in enumerate(guards)
-        if guard.watched and guard.side and not guard.on_boundary
-        if now and before and abs(now[k]) <= guard.side * (before[k] - now[k])
-    ]
-
-
-def _reach_edge(world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> bool:
-    """Where the flow ends, give a root to each guard that was about to have one."""
-    near = _nears_root(world, a, kind, guards)
-    crossed = {memory.guards[0].number for memory in kind.conditions.crossings.values()}
-    for k, guard in enumerate(guards):
-        guard.root = math.inf
-        if k in near:
-            namespace.routines(kind.source)["land"](world, a, k)
-            landed = _system(world, a, kind)
-            rests = k not in crossed and math.isfinite(sum(landed.rates(0.0, landed.state())))
-            guard.root, guard.beyond = 0.0, 0.0 if rests else -guard.side
-            guard.stale = rests  # unless its motion there says otherwise
-    return any(guard.root == 0.0 for guard in guards)

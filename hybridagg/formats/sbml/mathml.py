@@ -63,6 +63,16 @@ def _divide(above: sympy.Expr, below: sympy.Expr) -> sympy.Expr:
     return above * sympy.oo if below is sympy.S.Zero else above / below
 
 
+def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    """SymPy would write 0**-u with a complex infinity."""
+    if base.is_Piecewise and not exponent.is_number:
+        return sympy.Piecewise(*((_power(value, exponent), holds) for value, holds in base.args))
+    if base is sympy.S.Zero and not exponent.is_number:
+        signs = (_compare(relation, exponent, sympy.S.Zero) for relation in (sympy.Gt, sympy.Eq))
+        return sympy.Piecewise(*zip((0, 1), signs, strict=True))
+    return base**exponent
+
+
 def _logarithm(base: sympy.Expr, value: sympy.Expr) -> sympy.Expr:
     return (-sympy.oo if value is sympy.S.Zero else sympy.log(value)) / sympy.log(base)
 
@@ -118,9 +128,11 @@ OF_NUMBERS = _by_type(
         "MINUS": lambda first, *rest: first - sympy.Add(*rest) if rest else -first,
         "TIMES": sympy.Mul,
         "DIVIDE": _divide,
-        "POWER": sympy.Pow,
-        "FUNCTION_POWER": sympy.Pow,
-        "FUNCTION_ROOT": lambda *args: sympy.root(args[-1], args[0] if args[1:] else 2),
+        "POWER": _power,
+        "FUNCTION_POWER": _power,
+        "FUNCTION_ROOT": lambda *args: _power(
+            args[-1], _divide(sympy.S.One, args[0] if args[1:] else 2)
+        ),
         "FUNCTION_LOG": lambda *args: _logarithm(args[0] if args[1:] else 10, args[-1]),
         "FUNCTION_LN": functools.partial(_logarithm, sympy.E),
         "FUNCTION_EXP": sympy.exp,

@@ -33,6 +33,7 @@ def essentials(form: Form) -> Essentials:
     while True:
         kept.update(found)
         reads.update(*(rule.trigger_reads for rule in found))
+        reads.update(*(form.meanings[cell].free_symbols for cell in reads & form.meanings.keys()))
         found = [rule for rule in form.rules if rule not in kept and rule.writes & reads]
         if not found:
             return Essentials([rule for rule in form.rules if rule in kept], reads)

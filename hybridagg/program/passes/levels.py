@@ -98,11 +98,8 @@ def _sums(base: sympy.Basic) -> Iterator[sympy.Expr]:
 
 def _is_level(form: Form, total: sympy.Expr) -> bool:
     may_cancel = len({term.could_extract_minus_sign() for term in total.args}) == 2
-    is_plain = roles_in(total) <= {"state", *CONSTANT} and total.is_polynomial(
-        *form.moving_in(total)
-    )
-    if not (may_cancel and is_plain and form.moves(total)):
+    if not (may_cancel and form.moves(total) and roles_in(total) <= {"state", *CONSTANT}):
         return False
-    return all(total.diff(state).is_nonzero for state in form.moving_in(total)) and form.is_affine(
-        total
-    )
+    states = form.moving_in(total)
+    is_affine = total.is_polynomial(*states) and form.is_affine(total)
+    return is_affine and all(total.diff(state).is_nonzero for state in states)

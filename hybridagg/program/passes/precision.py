@@ -231,6 +231,8 @@ def _rounded(at: sympy.Expr) -> sympy.Expr:
 @functools.lru_cache(1024)
 def _zeros(below: sympy.Expr, x: sympy.Basic) -> list[sympy.Expr]:
     """Two states make one only by being equal, and a parameter only if no state has a part."""
+    if not _is_analytic(below):
+        return []
     if others := [*varying(below) - {x}]:
         meet = len(others) == 1 and varying(x) and below.xreplace({x: others[0]}) == 0
         return others if meet else []
