@@ -16,7 +16,7 @@ from ..errors import ModelError
 from .matrices import BY_ELEMENT
 from .sizes import COMPONENTS, ENTRIES, Limit
 from .symbols import USE_EQ, Sameness
-from .sympy_internals import Boolean
+from .sympy_internals import Boolean, settled
 
 Formula: TypeAlias = Any
 """A number or a SymPy expression."""
@@ -59,7 +59,7 @@ def as_expression(value: Formula, what: str) -> sympy.Expr:
     if isinstance(value, numbers.Real):
         value = sympy.sympify(value)
     if isinstance(value, Boolean) and not isinstance(value, sympy.Expr):
-        value = sympy.Piecewise((1, value), (0, True))
+        value = sympy.Piecewise((1, settled(value)), (0, True))
     if not isinstance(value, sympy.Expr) or value.is_Matrix:
         raise ModelError(f"{what} must be a number or a SymPy expression, not {value!r}.")
     if value.has(sympy.ImmutableMatrix):

@@ -12,7 +12,7 @@ from .draws import Draw
 from .numbers import NOT_FINITE, Formula, as_expression
 from .queues import Chosen
 from .symbols import CONSTANT, USE_EQ, AtTrigger, ModelSymbol, New, Owner, Sameness
-from .sympy_internals import AppliedUndef, Boolean, BooleanAtom, BooleanFunction, Str
+from .sympy_internals import AppliedUndef, Boolean, BooleanAtom, BooleanFunction, Str, settled
 
 _UNEVALUATED = (
     *(AppliedUndef, sympy.DiracDelta, sympy.hyper, sympy.meijerg),
@@ -58,7 +58,7 @@ class Scope:
         if value.has(*NOT_FINITE):
             raise ModelError(f"{what} is {value}; its sides must be finite.")
         self._check(value, what)
-        return value
+        return settled(value)
 
     def _check(self, formula: sympy.Basic, what: str) -> None:
         for symbol in sorted(formula.free_symbols, key=lambda each: each.name):

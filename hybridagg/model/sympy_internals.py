@@ -26,6 +26,7 @@ __all__ = [
     "StrPrinter",
     "connected_components",
     "declared_assumptions",
+    "settled",
     "stirling",
     "strongly_connected_components",
     "substituted",
@@ -43,6 +44,13 @@ def uncached_symbol(cls: type[AnySymbol], name: str, **assumptions: bool) -> Any
 def declared_assumptions(symbol: sympy.Symbol) -> dict[str, bool]:
     """Those that it was made with, without all that follows from them."""
     return symbol._assumptions_orig
+
+
+def settled(condition: Boolean) -> Boolean:
+    """Inside a `Piecewise`, SymPy would turn x - q >= q - t round for ever. It gets a side of 0."""
+    both_sums = (x for x in condition.atoms(sympy.Rel) if x.lhs.is_Add and x.rhs.is_Add)
+    endless = [x for x in both_sums if x.canonical.canonical != x.canonical]
+    return condition.xreplace({x: x.func(x.lhs - x.rhs, 0, evaluate=False) for x in endless})
 
 
 def substituted(expr: sympy.Basic, old: sympy.Basic, new: sympy.Basic) -> sympy.Basic:

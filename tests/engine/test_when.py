@@ -104,3 +104,13 @@ def test_firing_that_changes_nothing_is_an_error_that_suggests_crossing(simulate
     error.match("crossing")
     assert error.value.time == approx(1)
     assert isinstance(error.value, ha.SimulationError)
+
+
+def test_comparison_that_sympy_would_turn_round_for_ever(simulate):
+    a = ha.Aggregate("a")
+    x, q = a.state("x", 0), a.parameter("q", 1)
+    a.flow({x: 1})
+    a.becomes(x - q >= q - ha.t, name="rise")
+    a.measure("share", x - q >= q - ha.t)
+    run = simulate(a, until=4)
+    assert (run.event_times("rise").tolist(), run.measures["share"]) == ([1], 0.75)

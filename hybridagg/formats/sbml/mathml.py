@@ -10,7 +10,7 @@ import libsbml
 import sympy
 
 from ...errors import ModelError
-from ...model.sympy_internals import Boolean
+from ...model.sympy_internals import Boolean, settled
 
 INFINITE = (sympy.oo, -sympy.oo)
 UNDEFINED = (sympy.nan, sympy.zoo, sympy.I)
@@ -48,7 +48,7 @@ def _relate(relation: type, *sides: sympy.Expr) -> Boolean:
         return sympy.S(relation is sympy.Ne)
     if any(side in INFINITE for side in sides):  # what varies is finite, and so as good as 0
         sides = tuple(side if side.is_number else sympy.S.Zero for side in sides)
-    return relation(*sides, evaluate=(sides[0] - sides[1]).is_number)
+    return settled(relation(*sides, evaluate=(sides[0] - sides[1]).is_number))
 
 
 def _cases(choice: sympy.Piecewise) -> Iterator[tuple[sympy.Expr, Boolean]]:
