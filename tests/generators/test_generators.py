@@ -48,6 +48,7 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
     [
         ("sliding", 30305),  # two contacts let go while one holds with exactly its greatest force
         ("switching", 40042),  # a guard along implicit steps is a polynomial of low degree
+        ("switching", 70256),  # a root's surface lies inside the branch of another
         ("guards", 40004),  # it passes the essential singularity of exp(-1 / u**2)
         ("equivalence", 40174),  # a root starts within rounding of its zero
         ("equivalence", 60123),  # the guard of a maximum has the logarithm of a huge cosh

@@ -23,6 +23,7 @@ from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
 from ..form.linear import Pivot, Unknown, linear_system
 from ..form.operations import Clip, Share, Whole
 from ..form.parts import find, replaced
+from ..form.primitives import Brink
 from ..form.zeros import multiple
 from .shapes import are_equal, is_open_pole, linear_parts, on_surface, vanishes_with
 from .surfaces import Surface, Surfaces
@@ -160,8 +161,10 @@ class _Sliding:
             if vanishes_with(self.form, base, surface.residual)
         ]
         zeros = dict.fromkeys(roots, sympy.S.Zero)
+        # A weight may be read away from its surface, where the root of one side has no value.
+        clips = {each: Clip(each.args[0]) for each in find(expr, _is_brink)}
         return [
-            replaced(replaced(expr, zeros | poles), {surface.selector: sympy.Integer(side)})
+            replaced(replaced(expr, zeros | poles | clips), {surface.selector: sympy.Integer(side)})
             for side, poles in huge.items()
         ]
 
@@ -344,6 +347,10 @@ def _unfoldable(formula: sympy.Expr) -> sympy.Expr:
 
 def _is_clip(part: sympy.Basic) -> bool:
     return isinstance(part, Clip)
+
+
+def _is_brink(part: sympy.Basic) -> bool:
+    return isinstance(part, Brink)
 
 
 def _rests(surface: Surface) -> Boolean:
