@@ -74,7 +74,7 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
     kind = driver.program.kinds[catalog.kind_of[world.aggregates[world.culprit].origin]]
     rule = kind.form.rules[world.rule] if world.rule >= 0 else None
     member = rule.member if rule else 0
-    is_stall = type(error).__name__ == "Stall"  # its module would import SciPy
+    is_stall = "Stall" in [x.__name__ for x in type(error).__mro__]  # its module imports SciPy
     is_fault = isinstance(error, faults.Fault) or _is_from_formula(error)
     culprit = None
     if is_stall or (is_fault and world.fault == faults.ARITHMETIC):

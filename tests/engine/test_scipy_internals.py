@@ -63,6 +63,17 @@ def test_explicit_solver_takes_the_proposed_step(cls):
     assert solver.step_size == pytest.approx(3e-5)
 
 
+def test_dop853_weighs_the_error_of_a_decay_by_its_end():
+    options = {"rtol": 0.1, "atol": 0.0, "first_step": 2.0}
+    plain, weighed = (DOP853(lambda t, y: -y, 0.0, START, 100.0, **options) for _ in range(2))
+    internals.weigh_errors_by_end(weighed)
+    plain.step()
+    weighed.step()
+    assert weighed.t == plain.t == 2.0
+    ratio = internals.proposed_step(weighed) / internals.proposed_step(plain)
+    assert ratio == pytest.approx(np.exp(-2.0) ** (1 / 8), rel=1e-2)
+
+
 def test_lsoda_proposes_its_last_step():
     solver = stepped(LSODA)
     assert internals.proposed_step(solver) == solver.step_size

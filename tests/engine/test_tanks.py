@@ -6,6 +6,7 @@ import pytest
 import sympy
 from pytest import approx
 from scipy.integrate import solve_ivp
+from scipy.optimize import brentq
 from sympy import Max, Piecewise, sqrt
 
 import hybridagg as ha
@@ -110,3 +111,60 @@ def test_conversion_that_only_errors_take_past_one_stays_there(simulate):
     x = a.state("x", 1 - math.exp(-1))
     a.flow({x: 2 * (1 - x) * sqrt(-sympy.log(1 - x))})
     assert simulate(a, until=8).at([1, 8])["x"].tolist() == approx([1 - math.exp(-4), 1], rel=1e-8)
+
+
+def pipe(head):
+    return sympy.sign(head) * sqrt(abs(head))
+
+
+def test_full_tank_drains_into_two_empty_ones_with_a_pipe(simulate):
+    a = ha.Aggregate("tanks")
+    h = a.state("h", [1, 0, 0])
+    a.flow({h[0]: -2 * sqrt(h[0]), h[1]: 2 * sqrt(h[0]) - pipe(h[1] - h[2])})
+    a.flow({h[2]: pipe(h[1] - h[2])})
+    assert simulate(a, until=4).at(4).tolist() == approx([0, 0.5, 0.5])
+
+
+def test_ring_of_pipes_levels_out_after_each_dose(simulate):
+    a = ha.Aggregate("ring")
+    h = a.state("h", [1, 0, 0.2])
+    a.flow({h[i]: pipe(h[i - 1] - h[i]) + pipe(h[i - 2] - h[i]) for i in range(3)})
+    a.at(5, jump={h[0]: h[0] + 0.3})
+    assert simulate(a, until=8).at([4, 8]).to_numpy().ravel() == approx([0.4] * 3 + [0.5] * 3)
+
+
+@pytest.mark.parametrize("power", [0.25, 0.5, 0.7])
+def test_far_tail_of_a_feed_passes_through_and_empties_nothing(simulate, power):
+    a = ha.Aggregate("tank")
+    h, passed = a.state("h", 0), a.state("passed", 0)
+    a.flow({h: sympy.exp(-20 * (ha.t - 5) ** 2) - 2 * h**power, passed: 2 * h**power})
+    a.when((h <= 0) & (ha.t > 5), name="empty", stop=True)
+    run = simulate(a, until=20, rtol=1e-7)
+    assert run.final["passed"] == approx(math.sqrt(math.pi / 20))
+    assert run.t_end == 20
+
+
+def test_level_arrives_when_a_fading_feed_ends(simulate):
+    a = ha.Aggregate("tank")
+    h = a.state("h", 0.1)
+    a.flow({h: Max(3 - ha.t, 0) ** 2 - 5 * sqrt(h)})
+    a.when(h <= 0, name="empty", stop=True)
+    assert simulate(a, until=9, rtol=1e-7).event_times("empty") == approx([3], rel=1e-8)
+
+
+def test_level_that_settles_at_once_has_its_own_value(simulate):
+    a = ha.Aggregate("tank")
+    h = a.state("h", 0)
+    a.flow({h: 2 + sympy.sin(ha.t) - 1e13 * sqrt(h)})
+    assert 1e26 * simulate(a, until=5).final["h"] == approx((2 + math.sin(5)) ** 2, rel=1e-4)
+
+
+def test_empty_tank_cannot_be_drawn_on(simulate):
+    a = ha.Aggregate("tank")
+    h = a.state("h", 0)
+    a.flow({h: sympy.exp(-30 * ha.t) - 1e-12 * ha.t - 3 * sqrt(h)})
+    with pytest.raises(ha.SimulationError, match="edge of its domain") as raised:
+        simulate(a, until=3, rtol=1e-7)
+    assert raised.value.run.t_end == approx(
+        brentq(lambda t: math.exp(-30 * t) - 1e-12 * t, 0, 3), 1e-5
+    )

@@ -1,8 +1,6 @@
-"""Tanks under Torricelli's law that run dry, level out and refill, in the usual spellings.
+"""Tanks under a root, as in Torricelli's law, that run dry, level out and refill.
 
 The reference takes turns among the outlets, each of which alone has an exact solution (Strang).
-What docs/limits.md names as refused is left out: a pipe between tanks that refill from empty, and
-a feed below 1e-50.
 """
 
 import math
@@ -10,29 +8,30 @@ import random
 
 import numpy as np
 import sympy
-from sympy import Abs, Max, Piecewise, sign, sqrt
+from sympy import Abs, Max, Piecewise, sign
 
 import hybridagg as ha
 
 UNTIL, DOSE, STEP = 12, 9.3, 1e-3
 OUTLETS = [
-    sqrt,
-    lambda d: sqrt(Max(d, 0)),
-    lambda d: Piecewise((sqrt(d), d > 0), (0, True)),
-    lambda d: sqrt(19.62 * d) / math.sqrt(19.62),
-    lambda d: sympy.Heaviside(d) * d**0.5,
+    lambda d, power: d**power,
+    lambda d, power: Max(d, 0) ** power,
+    lambda d, power: Piecewise((d**power, d > 0), (0, True)),
+    lambda d, power: (19.62 * d) ** power / 19.62**power,
+    lambda d, power: sympy.Heaviside(d) * d ** float(power),
 ]
+POWERS = [sympy.S.Half] * 3 + [sympy.Rational(2, 5), sympy.Rational(2, 3)]
 
 
-def inflows(at):
-    """Each as a formula and as a function. All but the first two refill tanks that are empty."""
-    t = ha.t
+def inflows(t, at):
+    """Each as a formula and as a function."""
     return [
         (0, lambda t: 0),
         (sympy.exp(-3 * t), lambda t: math.exp(-3 * t)),
         (sympy.Heaviside(t - at), lambda t: t > at),
         (2 * sympy.exp(-((t - at) ** 2)), lambda t: 2 * math.exp(-((t - at) ** 2))),
         (1 / (1 + sympy.exp(9 * (at - t))), lambda t: 1 / (1 + math.exp(9 * (at - t)))),
+        (3 * sympy.exp(-30 * (t - at) ** 2), lambda t: 3 * math.exp(-30 * (t - at) ** 2)),
         (Max(t - at, 0) ** 2 / 20, lambda t: max(t - at, 0) ** 2 / 20),
         (Max(sympy.sin(t - at), 0), lambda t: max(math.sin(t - at), 0)),
         ((1 - sympy.cos(t)) / 2, lambda t: (1 - math.cos(t)) / 2),
@@ -42,33 +41,35 @@ def inflows(at):
 def check(seed, compiled=False):
     rng = random.Random(seed)
     n, unit = rng.randint(1, 3), rng.choice([1, 1, 1e-3, 100])
+    pace, powers = rng.choice([1, 1, 1e-4, 3600]), [rng.choice(POWERS) for _ in range(n)]
     heights = [rng.choice([0, 1, 0.3]) for _ in range(n)]
     widths = [rng.choice([1, 0.6, 2]) for _ in range(n)]
     start = [height + rng.choice([0, 1, round(rng.uniform(0, 3), 2)]) for height in heights]
     is_piped = [i + 1 < n and heights[i] == heights[i + 1] and rng.random() < 0.5 for i in range(n)]
-    feeds = inflows(round(rng.uniform(5, 9), 2))
-    formula, inflow = rng.choice(feeds[:2] if any(is_piped) else feeds)
+    formula, inflow = rng.choice(inflows(ha.t / pace, round(rng.uniform(5, 9), 2)))
     dosed, dose = rng.randrange(n), rng.choice([0, 0, 0.5])
 
     model = ha.Aggregate("tanks")
     levels = [model.state(f"h{i}", unit * value) for i, value in enumerate(start)]
     for i, h in enumerate(levels):
         if is_piped[i]:
-            out = sign(h - levels[i + 1]) * sqrt(Abs(h - levels[i + 1]))
+            out = sign(h - levels[i + 1]) * Abs(h - levels[i + 1]) ** powers[i]
         else:
-            out = rng.choice(OUTLETS[i > 0 and is_piped[i - 1] :])(h - unit * heights[i])
-        out *= widths[i] / math.sqrt(unit)
-        model.flow({h: unit * (formula - out)})
+            out = rng.choice(OUTLETS[i > 0 and is_piped[i - 1] :])(h - unit * heights[i], powers[i])
+        out *= widths[i] / unit ** float(powers[i])
+        model.flow({h: unit / pace * (formula - out)})
         model.define(f"out{i}", out)
         formula = out
-    model.at(DOSE, jump={levels[dosed]: levels[dosed] + unit * dose})
+    model.at(DOSE * pace, jump={levels[dosed]: levels[dosed] + unit * dose})
+
+    rests = [1 - float(power) for power in powers]
 
     def drain(y, i):
-        """For half a step, in which the root of the head falls steadily."""
+        """For half a step, in which a power of the head falls steadily."""
         head, sharing = y[i] - (y[i + 1] if is_piped[i] else heights[i]), 1 + is_piped[i]
         if head > 0 or is_piped[i]:
-            root = max(math.sqrt(abs(head)) - sharing * widths[i] * STEP / 4, 0)
-            moved = (head - math.copysign(root**2, head)) / sharing
+            root = max(abs(head) ** rests[i] - sharing * widths[i] * rests[i] * STEP / 2, 0)
+            moved = (head - math.copysign(root ** (1 / rests[i]), head)) / sharing
             y[i], y[i + 1] = y[i] - moved, y[i + 1] + moved
 
     y, expected = [*start, 0], []
@@ -80,7 +81,9 @@ def check(seed, compiled=False):
         for i in range(n):
             drain(y, i)
         expected += [y[:n]] * ((k + 1) % round(4 / STEP) == 0)
-    found = ha.simulate(model, UNTIL, compiled=compiled).at([4, 8, UNTIL])
+    found = ha.simulate(model, UNTIL * pace, compiled=compiled).at(
+        [4 * pace, 8 * pace, UNTIL * pace]
+    )
     assert np.isfinite(found.to_numpy()).all(), found
     errors = abs(found[[f"h{i}" for i in range(n)]].to_numpy() / unit - expected)
     assert errors.max() < 1e-5, f"off by {errors.max():.3g}"

@@ -265,7 +265,9 @@ def _search(
         if guard.on_boundary and span < a.span:  # how it leaves shows only over the whole step
             span, change = a.span, movement(curves, first, degree, a.span)
         tilt = min(share, guard.misfit) * change / span if degree < ORDER else 0.0
-        while change > MOST_GROWTH * guard.scale and height > 0.0:
+        doubt = guard.misfit * change / span if degree < ORDER and guard.curved else tilt
+        # A growth that is only the error of a fit would come back in every segment.
+        while change > MOST_GROWTH * guard.scale + doubt * span and height > 0.0:
             span *= 0.5
             a.span, change = min(a.span, span), movement(curves, first, degree, span)
             tilt_error = tilt * span

@@ -159,7 +159,7 @@ def expand(world: World, a: Aggregate) -> int:
         return CURVES if kind.expand(world, a, 0) == EXACT else world.solve(world, a, 0)
     moves = a.span * a.unit >= CRAWL * max(a.time, 1e-9 * min(world.until, 1.0))
     a.standstills = 0 if moves else a.standstills + 1
-    if a.standstills > CRAWLS:
+    if a.standstills > CRAWLS or a.shallow:
         a.collocated = False
         return world.solve(world, a, 0)
     # A step that an event has cut short would have been no longer with any other method.

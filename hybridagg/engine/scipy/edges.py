@@ -12,7 +12,7 @@ from ...program.kind import KindCode
 from ..core.clock import EPSILON, present
 from ..core.records import Aggregate, Guard, World
 from ..interpreted import namespace
-from ..recording import Vector
+from ..recording import Flags, Vector
 from .system import OdeSystem
 
 LAST_MOVE = 100.0
@@ -52,10 +52,10 @@ def final_state(world: World, a: Aggregate, kind: KindCode, left: float) -> Vect
     y = system.state()
     rates = np.array(system.rates(-EPSILON * abs(system.t), y))
     is_out = (abs(y) <= TINY) & (left * abs(rates) > TINY)  # a nudged pole lets it get so far past
-    runs_out = is_out | (-left * np.sign(y) * rates > abs(y))
-    moves = abs(rates) * min(abs(y[runs_out] / rates[runs_out]), default=left)
-    is_settled = runs_out | (moves <= LAST_MOVE * world.rtol * abs(y))
-    return np.where(runs_out, 0.0, y)[: system.n] if is_settled.all() else None
+    is_over = is_out | (-left * np.sign(y) * rates > abs(y))
+    moves = abs(rates) * min(abs(y[is_over] / rates[is_over]), default=left)
+    is_settled = is_over | (moves <= LAST_MOVE * world.rtol * abs(y))
+    return np.where(is_over, 0.0, y)[: system.n] if is_settled.all() else None
 
 
 def nears_root(world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> list[int]:
@@ -72,9 +72,17 @@ def nears_root(world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) 
     ]
 
 
-def reach_edge(world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> bool:
+def runs_out(system: OdeSystem, time: float) -> Flags:
+    """By state, whether its present rate takes it to 0 within that time, and is no mere error."""
+    y = system.state()
+    falls = -np.sign(y) * system.rates(0.0, y)
+    return (time * falls > abs(y)) & (falls > 1e-4 * system.rate_sizes(0.0, y))
+
+
+def reach_edge(
+    world: World, a: Aggregate, kind: KindCode, guards: list[Guard], near: list[int]
+) -> bool:
     """Where the flow ends, give a root to each guard that was about to have one."""
-    near = nears_root(world, a, kind, guards)
     crossed = {memory.guards[0].number for memory in kind.conditions.crossings.values()}
     for k, guard in enumerate(guards):
         guard.root = math.inf

@@ -40,6 +40,8 @@ def mean_by_label(values: Vector, labels: Indices) -> Vector:
 class GroupSystem:
     """Its time counts from where the integration began, and `origin` is the present in that."""
 
+    floor, noise = 0.0, None
+
     def __init__(self, plan: GroupPlan) -> None:
         self.plan, self.n = plan, plan.n_states
         self.t = self.origin = 0.0

@@ -6,6 +6,7 @@ Solvers are typed `Any` here, as no stub promises these attributes.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +55,17 @@ def stage_gaps(dop853: type[Any]) -> Matrix:
     their rates differ, and how their states do, over the step."""
     last = np.eye(len(dop853.B) + 1)
     return np.array([last[-1] - last[-2], np.append(dop853.B - dop853.A[-1], 0.0)])
+
+
+def weigh_errors_by_end(dop853: Any) -> None:
+    """By itself it goes by the larger end of a step, so a decay loses as much as it falls."""
+    dop853._estimate_error_norm = functools.partial(_error_by_end, dop853)
+
+
+def _error_by_end(dop853: Any, stages: Matrix, step: float, _: Vector) -> float:
+    sizes = np.maximum(abs(dop853.y + step * dop853.B.dot(stages[:-1])), 0.1 * abs(dop853.y))
+    scale = dop853.atol + dop853.rtol * sizes
+    return type(dop853)._estimate_error_norm(dop853, stages, step, scale)
 
 
 def rejoin_stages(dop853: Any) -> None:

@@ -14,17 +14,17 @@ from ..core.faults import Fault
 from ..core.implicit.stiffness import is_stiff
 from ..core.records import Aggregate, Guard, World
 from ..core.roots import IMMINENT
-from ..core.segments import AT_EDGE, CLEAR, CRAWLS, CURVES
+from ..core.segments import AT_EDGE, CLEAR, CURVES
 from ..interpreted.memory import Memory
 from ..recording import Vector
 from .affine import CREEP, rest_of_step, state_powers
-from .edges import back_inside, final_state, nears_root, reach_edge, system_of
+from .drying import RunsDry, with_levels
+from .edges import back_inside, final_state, nears_root, reach_edge, runs_out, system_of
 from .floors import WATCH, Floors
-from .levels import empty_levels, fill_roots, runs_dry
 from .pieces import ANY_FIT, DEGREE, WIDEST_GAP, Piece, fit_piece
 from .probes import EARLIEST, SPACING
+from .shallows import Overdrawn, ShallowSystem
 from .solvers import RESOLVED, Integration, Stall, Tolerances
-from .system import OdeSystem
 
 DENSE_ROUNDING = 3e-13
 """The rounding error of a solver's dense output, relative to the state."""
@@ -39,8 +39,8 @@ STANDSTILL = 0.05 * EPSILON
 """Steps that stay below this fraction of the time lead nowhere."""
 CRAWL = 1e-6
 """So do steps below this one, if a formula's edge keeps them too short to change a state."""
-MOST_TRICKLING = 5000
-"""A level under a root that has crawled for so many steps will not get away from 0."""
+SOUNDING = 8
+"""Every so many pieces, the levels under roots are looked at."""
 
 
 @dataclass
@@ -57,6 +57,7 @@ class SolverProgress:
     first_longest: float = 0.0
     """For the next step, while a guard creeps towards its boundary; and when it began to."""
     steps: int = 0
+    pieces: int = 0
     review: int = FIRST_REVIEW
     outruns: int = 0
     """Steps that were too long for a decay, and were taken again."""
@@ -84,17 +85,20 @@ class SolverSegments:
             self.labels[a.number] = a.label
             self.progress.pop(a.number, None)
         guards = a.guards[: len(kind.conditions.guards)]
-        if a.standstills > MOST_TRICKLING and system_of(world, a, kind).code.under_roots:
-            raise Stall(system_of(world, a, kind))
         try:
             piece = self._piece_or_retry(world, a, kind, guards)
+        except RunsDry as dry:
+            self.progress.pop(a.number, None)
+            reach_edge(world, a, kind, guards, dry.guards)
+            for i in dry.states:
+                a.z[i] = 0.0
+            return self._stand(world, a, kind) if dry.guards else self.solve(world, a, kind)
         except Stall as stall:
             self.progress.pop(a.number, None)
             # A run that has just stopped needs no flow, unless it is resumed.
-            if reach_edge(world, a, kind, guards) or world.stopped:
-                a.unit, a.span = 1.0, 1.0
-                self._write(world, a, kind, np.array(a.z[: len(kind.form.rates)])[:, None])
-                return AT_EDGE
+            near = nears_root(world, a, kind, guards)
+            if reach_edge(world, a, kind, guards, near) or world.stopped:
+                return self._stand(world, a, kind)
             left = world.until * NEAR**2 + world.time_error - a.time
             is_last = 0.0 < left < IMMINENT * a.time
             if is_last and (final := final_state(world, a, kind, left)) is not None:
@@ -119,6 +123,11 @@ class SolverSegments:
         if a.sketched and a.traced:
             self.fill_in(world, a, kind)
         return CLEAR if piece.is_sketch else CURVES
+
+    def _stand(self, world: World, a: Aggregate, kind: KindCode) -> int:
+        a.unit, a.span = 1.0, 1.0
+        self._write(world, a, kind, np.array(a.z[: len(kind.form.rates)])[:, None])
+        return AT_EDGE
 
     def fill_in(self, world: World, a: Aggregate, kind: KindCode) -> None:
         """Replace a sketch by the polynomials of its step."""
@@ -148,8 +157,8 @@ class SolverSegments:
         """
         try:
             return self._piece(world, a, kind, guards)
-        except Stall:
-            if nears_root(world, a, kind, guards):
+        except Stall as stall:
+            if isinstance(stall, Overdrawn) or nears_root(world, a, kind, guards):
                 raise
             if (inside := back_inside(world, a, kind)) is not None:
                 self.memory.write(a.z, inside)
@@ -157,46 +166,48 @@ class SolverSegments:
                 return self._piece(world, a, kind, guards)
             system = system_of(world, a, kind)
             y = system.state()
-            dry = np.where(runs_dry(system, IMMINENT * a.time), 0.0, y)
-            dry[empty_levels(system)] = 0.0
+            dry = np.where(runs_out(system, IMMINENT * a.time), 0.0, y)
             if math.isfinite(sum(system.rates(0.0, dry))):
                 y = dry
                 self.memory.write(a.z, y[: system.n])
-            if y.all() or not a.time:
+            if not a.time or (y.all() and not self._has_other_levels(world, a, kind)):
                 raise
         self._restart(world, a, kind, 1e-9 * a.time)
         return self._piece(world, a, kind, guards)
 
     def _piece(self, world: World, a: Aggregate, kind: KindCode, guards: list[Guard]) -> Piece:
         last = self.progress.get(a.number)
-        is_new = (last is None or a.restart) and 0.0 in a.z[: len(kind.form.rates)]
-        if is_new or a.standstills > CRAWLS:
-            system = system_of(world, a, kind)
-            if system.code.under_roots and (first := _at_empty_levels(world, a, system, guards)):
-                self.progress.pop(a.number, None)
-                return first
+        if last and not a.restart and last.integration.system.code.under_roots:
+            last.pieces += 1
+            if last.pieces % SOUNDING == 0 and self._has_other_levels(world, a, kind):
+                self._go_on(world, a, kind, last, last.integration.solver.step_size)
         refusals = last.integration.system.refusals if last else 0
         progress, time = self._covering(world, a, kind)
         if kind.method == "auto" and (decay := progress.integration.outrun_decay()):
             _note_outrun(a, progress, decay)
             progress, time = self._go_on(world, a, kind, progress, RESOLVED / decay), 0.0
         for attempt in itertools.count():
-            integration, piece = progress.integration, None
+            integration = progress.integration
             whole = integration.solver.t - time
             length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
             if integration.system.code.has_opaque_guard:
                 length = min(length, max(SPACING / WIDEST_GAP * a.time, EARLIEST * whole))
-            if integration.is_affine:
-                piece = rest_of_step(integration, time, guards, world.rtol)
-            piece = piece or fit_piece(
-                integration.system, integration.dense(), time, length, guards, world.rtol
-            )
+            system, dense = integration.system, integration.dense
+            if isinstance(system, ShallowSystem):
+                piece = system.piece(dense(), time, length, guards, world.rtol)
+            else:
+                piece = (
+                    rest_of_step(integration, time, guards, world.rtol)
+                    if integration.is_affine
+                    else None
+                )
+                piece = piece or fit_piece(system, dense(), time, length, guards, world.rtol)
             if piece is None or attempt > 50:
                 raise Stall(integration.system)
-            system, is_first = integration.system, time == integration.solver.t_old
+            is_first = time == integration.solver.t_old
             if is_first and piece.length < whole and system.code.pulses:
                 # A short piece would not show a pulse that spoils the solver's whole step.
-                scout = fit_piece(system, integration.dense(), time, whole, guards, ANY_FIT)
+                scout = fit_piece(system, dense(), time, whole, guards, ANY_FIT)
                 piece = scout if scout and scout.trusted < 1.0 else piece
             if piece.trusted == 1.0:
                 break
@@ -222,6 +233,13 @@ class SolverSegments:
             _watch_guards(progress, piece, integration.system.n, guards, world.rtol)
         return piece
 
+    def _has_other_levels(self, world: World, a: Aggregate, kind: KindCode) -> bool:
+        """Whether those that are shallow by now call for a new solver."""
+        if (progress := self.progress.get(a.number)) is None:
+            return False
+        last, step = progress.integration.system, progress.integration.solver.step_size
+        return not last.is_like(with_levels(world, a, system_of(world, a, kind), step, last))
+
     def _covering(self, world: World, a: Aggregate, kind: KindCode) -> tuple[SolverProgress, float]:
         """An integration whose last step reaches past the present, and its own time for that."""
         progress = self.progress.get(a.number)
@@ -245,7 +263,7 @@ class SolverSegments:
                 return self._go_on(world, a, kind, progress, solver.step_size), 0.0
             time = solver.t
             is_long = progress.floors or a.stiff or progress.steps >= WATCH
-            if is_long and kind.method == "auto" and not world.atol:
+            if is_long and kind.method == "auto" and not (world.atol or a.shallow):
                 progress.floors = progress.floors or Floors(solver.y)
                 progress.floors.follow(integration, a.time, a.guards[: a.kind.n_guards])
             integration.step(progress.longest)
@@ -262,13 +280,20 @@ class SolverSegments:
     def _restart(
         self, world: World, a: Aggregate, kind: KindCode, step: float | None
     ) -> SolverProgress:
-        last, system = self.progress.get(a.number), system_of(world, a, kind)
+        last = self.progress.get(a.number)
+        replaced = last.integration if last else None
+        system = with_levels(
+            world, a, system_of(world, a, kind), step, replaced.system if replaced else None
+        )
         default = "Radau" if not system.slow_down() and a.stiff else "DOP853"
         method = default if kind.method in ("auto", "taylor") else kind.method
         if a.tentative:  # a method of many steps would begin at order one in every turn
             method = "Radau" if method in ("BDF", "LSODA") else method
+        was_shallow, a.shallow = a.shallow, isinstance(system, ShallowSystem)
+        if isinstance(system, ShallowSystem):
+            method, a.stiff = "Radau", a.stiff or kind.method == "auto"
+            step = step if step and was_shallow and not a.restart else system.instant
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
-        replaced = last.integration if last else None
         integration = Integration(system, method, tolerances, step, a.time, replaced)
         a.restart = False
         progress = self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
@@ -282,7 +307,7 @@ class SolverSegments:
         Returns whether the method is to change.
         """
         progress.steps += 1
-        if kind.method != "auto" or progress.steps < progress.review:
+        if kind.method != "auto" or progress.steps < progress.review or a.shallow:
             return False
         progress.review += min(progress.review // 2, STIFF_REVIEW if a.stiff else 500)
         solver = progress.integration.solver
@@ -290,16 +315,6 @@ class SolverSegments:
         a.stiff = is_stiff(float(solver.step_size), decay, a.stiff) or progress.is_held
         a.was_stiff |= a.stiff
         return a.stiff != progress.integration.is_radau
-
-
-def _at_empty_levels(
-    world: World, a: Aggregate, system: OdeSystem, guards: list[Guard]
-) -> Piece | None:
-    """One that runs dry stalls at once, or the steps would go on shrinking until they underflow."""
-    first = fill_roots(system, guards, world.rtol)
-    if not first and runs_dry(system, EPSILON * a.time)[system.code.under_roots].any():
-        raise Stall(system)
-    return first
 
 
 def _note_outrun(a: Aggregate, progress: SolverProgress, decay: float) -> None:

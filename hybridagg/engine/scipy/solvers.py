@@ -31,6 +31,8 @@ _AT_PROBE = np.array([[_PROBE**k, k * _PROBE ** (k - 1)] for k in (1, 2, 3)])
 RESOLVED, BLURRED = 2.0, 2.5
 """In times of the fastest decay: a step inside which DOP853 is still as accurate as at its end, and
 one that has to be taken again."""
+LOOSE = 1e-8
+"""Above this `rtol`, a state may decay by a large factor in one step."""
 ROUNDING_REVIEW = 4
 """The rounding of the rates changes little over so many explicit steps."""
 MOST_PASSES = 8
@@ -161,6 +163,8 @@ class Integration:
         self.solver = self.cls(self.system.rates, time, y, 1e300, **taken)
         if issubclass(self.cls, _FACTORING):
             internals.set_algebra(self.solver, self._algebra)
+        if self.cls is scipy.integrate.DOP853 and self.tolerances.rtol > LOOSE:
+            internals.weigh_errors_by_end(self.solver)
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
         """How far each rate's terms could move its state."""
@@ -177,7 +181,8 @@ class Integration:
         is_zero = y == 0.0
         guess = np.where(is_zero, 0.0, y + step * np.array(self.system.rates(time, y)))
         while not guess.all():
-            reach = self._reach(time + step, guess, step)
+            ways = self.system.rates(time + step, guess)  # a root may have a value on one side only
+            reach = np.copysign(self._reach(time + step, guess, step), np.add(ways, 0.0))
             filled = np.where((guess == 0.0) & np.isfinite(reach), reach, guess)
             if np.count_nonzero(filled) == np.count_nonzero(guess):
                 break
@@ -185,14 +190,13 @@ class Integration:
         # A square that starts at 0 understates its terms, and a root overstates them.
         later = self._reach(time + step, guess, step)
         is_telling = (later > 0.0) & np.isfinite(later)
-        return (
-            0.01 * self.tolerances.rtol * np.where(is_zero, np.where(is_telling, later, guess), 0)
-        )
+        sizes = np.where(is_telling, later, abs(guess))
+        return 0.01 * self.tolerances.rtol * np.where(is_zero, sizes, 0.0)
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
         if self.implicit or self._steps % ROUNDING_REVIEW == 0:
             self._rounding_rate = self._rounding_floor(time, y, step) / step
-        floor = step * self._rounding_rate + self.start_floor + self.added_floor
+        floor = step * self._rounding_rate + self.start_floor + self.added_floor + self.system.floor
         floor += max(self.tolerances.atol, 1e-280)
         return floor + self._pole_floor if time < LEADS[0] else floor
 
@@ -310,7 +314,10 @@ class Integration:
                 return True
             error = self._interior_error()
             step = solver.step_size * min(0.9 * (error + 1e-9) ** -0.25, 10.0)
-            self._algebra.noise = solver.step_size * self._rounding_rate if error < 0.01 else None
+            noise = self._algebra.noise = self.system.noise
+            if error < 0.01:
+                rounding = solver.step_size * self._rounding_rate
+                self._algebra.noise = rounding if noise is None else rounding + noise
             if error < 10.0:
                 self._max_step = min(step, self.tolerances.max_step)
                 return True

@@ -93,10 +93,18 @@ class RegimeCode:
 
     @functools.cached_property
     def under_roots(self) -> list[int]:
-        """The states that a root in some rate reads."""
-        roots = (x for x in walk(self.flow.rates.values()) if x.op in ("sqrt", "pow"))
-        read = set(walk(root.args[0] for root in roots))
-        return [i for i, state in enumerate(self.flow.states) if state in read]
+        """The states whose own rates read them under what may be a steep root."""
+        found = []
+        for i, state in enumerate(self.flow.states):
+            roots = filter(_may_be_steep, walk([self.flow.rates[state]]))
+            found += [i] * (state in walk(root.args[0] for root in roots))
+        return found
+
+    @functools.cached_property
+    def guard_reads(self) -> list[list[int]]:
+        """By guard, the states that it reads. Time counts as one after the last."""
+        numbers = {leaf: i for i, leaf in enumerate(self.flow.rates)}
+        return [[numbers[x] for x in walk([each]) if x in numbers] for each in self.flow.residuals]
 
     def native(self, name: str) -> tuple[str | None, int]:
         """The source for machine code of "rates", "rate_sizes" or "jacobian", and their number."""
@@ -107,11 +115,22 @@ class RegimeCode:
         return self._native[name]
 
 
+def _may_be_steep(node: Node) -> bool:
+    if node.op != "pow":
+        return node.op == "sqrt"
+    return isinstance(node.args[1], Node) or 0.0 < node.args[1] < 1.0
+
+
 class OdeSystem:
     """The flow of one instance from the time `t`, with its other cells fixed at `z`.
 
     It has at least one state, which stands still if the aggregate has none that flows.
     """
+
+    floor: Vector | float = 0.0
+    """By state, an error that means nothing."""
+    noise: Vector | None = None
+    """The part of that which is rounding."""
 
     def __init__(self, kind: KindCode, z: list[float], t: float, is_native: bool = False) -> None:
         if "regime" not in kind.loaded:
@@ -135,6 +154,10 @@ class OdeSystem:
         """Give the cells that do not flow these values."""
         if cells != self.z[self.n :]:
             self.z[self.n :], self._cells = cells, None
+
+    def is_like(self, other: OdeSystem) -> bool:
+        """Whether it serves as well as one that is made later for the same flow."""
+        return type(other) is type(self)
 
     def state(self) -> Vector:
         """At `t`. Each evaluation leaves another in `z`."""

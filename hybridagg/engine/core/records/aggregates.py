@@ -293,6 +293,8 @@ class Aggregate:
     """The segment is from the implicit method, and the flow has not changed since."""
     rising: bool = False
     """A state is still far below its scale."""
+    shallow: bool = False
+    """A level is near the zero of a root that drains it, where only SciPy can follow."""
     stiff: bool = False
     was_stiff: bool = False
     tentative: bool = False
