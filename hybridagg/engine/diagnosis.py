@@ -8,6 +8,8 @@ import traceback
 from .. import hardware
 from ..errors import SimulationError, ZenoError
 from ..program.algebra import functions
+from ..program.lanes.choice import MOST_FUSED
+from ..program.passes.levels import has_levels
 from .core import faults
 from .culprits import Inquiry
 from .driver import Driver
@@ -96,6 +98,12 @@ def diagnose(driver: Driver, error: Exception, t: float) -> SimulationError:
         cause = (
             f"the population has reached max_members, {driver.settings.max_members:,}. Raise that, "
             "end the run sooner, or limit its growth."
+        )
+    elif is_stall and world.aggregates[world.culprit].lane >= 0 and has_levels(kind.form):
+        cause = (
+            "the flow cannot be followed any further. Either it blows up, or a level under a root "
+            "is empty, which is refused in a linked population or a linked group of over "
+            f"{MOST_FUSED} elements. Write h / sqrt(Abs(h) + tiny) for sqrt(h)."
         )
     elif is_stall:
         why = culprit.account if culprit else "a formula blows up, or has no value beyond here"

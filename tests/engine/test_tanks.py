@@ -168,3 +168,28 @@ def test_empty_tank_cannot_be_drawn_on(simulate):
     assert raised.value.run.t_end == approx(
         brentq(lambda t: math.exp(-30 * t) - 1e-12 * t, 0, 3), 1e-5
     )
+
+
+def test_derivatives_pass_through_a_dry_spell(compiled):
+    a = ha.Aggregate("tank")
+    h, passed, k, f = (
+        a.state("h", 1),
+        a.state("passed", 0),
+        a.parameter("k", 3),
+        a.parameter("f", 1),
+    )
+    a.flow({h: f * sympy.exp(-40 * ha.t) - k * sqrt(h), passed: k * sqrt(h)})
+    slopes = ha.sensitivity(a, 2, ["f", "k"], rtol=1e-6, compiled=compiled).final
+    assert slopes.loc["passed"].tolist() == approx([1 / 40, 0], abs=1e-7)
+
+
+def test_large_group_with_an_empty_tank_is_refused_for_that():
+    a = ha.Aggregate("tank")
+    h = a.state("h", 0)
+    a.output("out", value=sqrt(h))
+    a.flow({h: a.input("in", continuous=True) - sqrt(h)})
+    line = ha.Scheme("line")
+    tanks = line.add_many(a, 41, "tank", h=[0.01] + [0] * 40)
+    line.connect_many(tanks["out"], tanks["in"], range(40), range(1, 41))
+    with pytest.raises(ha.SimulationError, match="under a root is empty"):
+        ha.simulate(line, until=1)

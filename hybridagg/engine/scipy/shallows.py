@@ -74,20 +74,37 @@ class ShallowSystem(OdeSystem):
     def _wide_rates(self, time: float, y: Vector) -> list[Wide]:
         return super()._wide_rates(time, self._true(y))
 
+    def _deep(self, y: Vector) -> Vector:
+        """Derivatives see a level no shallower than its depth, and so settle in an instant too."""
+        return self._with_shares(y, np.maximum(self._shares(y), 1.0))
+
     def rates(self, time: float, y: Vector) -> list[float]:
         """Past 0 an outflow runs backwards, so that Newton's method meets no kink there."""
-        rates, shares = super().rates(time, y), self._shares(y)
-        if shares.min() >= 0.0:
-            return rates
-        mirrored = super().rates(time, self._with_shares(y, abs(shares)))
-        return [rate + (rate - other) for rate, other in zip(rates, mirrored, strict=True)]
+        rates, shares = np.array(super().rates(time, y)), self._shares(y)
+        if shares.min() < 0.0:
+            rates += rates - super().rates(time, self._with_shares(y, abs(shares)))
+        if steep := self.code.root_slopes:
+            rates[steep] = np.array(super().rates(time, self._deep(y)))[steep]
+        return rates.tolist()
+
+    def rate_sizes(self, time: float, y: Vector) -> Vector:
+        sizes = super().rate_sizes(time, y)
+        if steep := self.code.root_slopes:
+            sizes[steep] = super().rate_sizes(time, self._deep(y))[steep]
+        return sizes
 
     def _entries(self, time: float, y: Vector) -> Vector:
         shares, slopes = np.maximum(abs(self._shares(y)), FINE), np.ones(len(y))
+        is_shallow, (rows, columns) = shares < 1.0, self.code.places
         slopes[self.states] = np.where(
-            shares < 1.0, shares ** (1.0 / self.powers - 1.0) / self.powers, 1.0
+            is_shallow, _levels(shares, self.powers) / (shares * self.powers), 1.0
         )
-        return super()._entries(time, self._with_shares(y, shares)) * slopes[self.code.places[1]]
+        entries = super()._entries(time, self._with_shares(y, shares)) * slopes[columns]
+        if steep := self.code.root_slopes:
+            slopes[self.states] = ~is_shallow
+            deep = super()._entries(time, self._deep(y)) * slopes[columns]
+            entries = np.where(np.isin(rows, steep), deep, entries)
+        return entries
 
     def _set_floor(self, time: float, y: Vector) -> None:
         """An error in a stand-in is one in its outflow, and so reaches the states that it feeds."""

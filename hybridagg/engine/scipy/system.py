@@ -101,6 +101,15 @@ class RegimeCode:
         return found
 
     @functools.cached_property
+    def root_slopes(self) -> list[int]:
+        """The states whose rates have the slope of such a root, as those of derivatives do."""
+        levels, found = {self.flow.states[i] for i in self.under_roots}, []
+        for i, state in enumerate(self.flow.states):
+            inverses = (node for node in walk([self.flow.rates[state]]) if node.op == "inverse")
+            found += [i] * (state not in levels and not levels.isdisjoint(walk(inverses)))
+        return found
+
+    @functools.cached_property
     def guard_reads(self) -> list[list[int]]:
         """By guard, the states that it reads. Time counts as one after the last."""
         numbers = {leaf: i for i, leaf in enumerate(self.flow.rates)}
