@@ -193,3 +193,18 @@ def test_large_group_with_an_empty_tank_is_refused_for_that():
     line.connect_many(tanks["out"], tanks["in"], range(40), range(1, 41))
     with pytest.raises(ha.SimulationError, match="under a root is empty"):
         ha.simulate(line, until=1)
+
+
+def test_level_too_small_for_a_float_is_not_left_behind(simulate):
+    a = ha.Aggregate("tank")
+    h, passed = a.state("h", 1e-320), a.state("passed", 1)
+    a.flow({h: sympy.exp(-30 * (ha.t - 5) ** 2) - h**0.4, passed: h**0.4})
+    assert simulate(a, until=8, rtol=1e-7).final["passed"] == approx(1 + math.sqrt(math.pi / 30))
+
+
+def test_dose_turns_round_a_pipe_that_barely_flows(simulate):
+    a = ha.Aggregate("tanks")
+    h = a.state("h", [1, 1])
+    a.flow({h[0]: 1e-13 - pipe(h[0] - h[1]), h[1]: pipe(h[0] - h[1])})
+    a.at(1, jump={h[1]: h[1] + 1})
+    assert simulate(a, until=3).at(1.5).tolist() == approx([1.375, 1.625])

@@ -32,6 +32,10 @@ def inflows(t, at):
         (2 * sympy.exp(-((t - at) ** 2)), lambda t: 2 * math.exp(-((t - at) ** 2))),
         (1 / (1 + sympy.exp(9 * (at - t))), lambda t: 1 / (1 + math.exp(9 * (at - t)))),
         (3 * sympy.exp(-30 * (t - at) ** 2), lambda t: 3 * math.exp(-30 * (t - at) ** 2)),
+        (
+            sympy.exp(-20 * t**2) + sympy.exp(-20 * (t - at) ** 2),
+            lambda t: math.exp(-20 * t**2) + math.exp(-20 * (t - at) ** 2),
+        ),
         (Max(t - at, 0) ** 2 / 20, lambda t: max(t - at, 0) ** 2 / 20),
         (Max(sympy.sin(t - at), 0), lambda t: max(math.sin(t - at), 0)),
         ((1 - sympy.cos(t)) / 2, lambda t: (1 - math.cos(t)) / 2),

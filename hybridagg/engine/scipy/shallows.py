@@ -21,11 +21,10 @@ from .pieces import NODES, TO_CHEBYSHEV, TO_POWERS, Piece, fit_piece
 from .solvers import Stall
 from .system import OdeSystem, Result
 
-FINE, FINEST = 1e-9, 1e-24
-"""An error in a stand-in is allowed up to the first share of its depth. Below the second it is
-noise, since the level may be too small for a float."""
 COARSE = 1e-6
-"""Between the two, this share of the stand-in itself is allowed."""
+"""The error that a stand-in is allowed, as a share of itself."""
+FINEST = 1e-24
+"""Below this share of its depth it is noise, since its level may be too small for a float."""
 PLAY = 30.0
 """It has passed 0 only when it is so many of those errors beyond."""
 
@@ -94,7 +93,7 @@ class ShallowSystem(OdeSystem):
         return sizes
 
     def _entries(self, time: float, y: Vector) -> Vector:
-        shares, slopes = np.maximum(abs(self._shares(y)), FINE), np.ones(len(y))
+        shares, slopes = np.maximum(abs(self._shares(y)), COARSE), np.ones(len(y))
         is_shallow, (rows, columns) = shares < 1.0, self.code.places
         slopes[self.states] = np.where(
             is_shallow, _levels(shares, self.powers) / (shares * self.powers), 1.0
@@ -111,7 +110,7 @@ class ShallowSystem(OdeSystem):
         errors, (rows, columns, gains) = np.zeros((len(y), 2)), self._passes
         rounding = 10.0 * EPSILON * self.instant * self.rate_sizes(time, y)
         errors[self.states, 0] = rounding[self.states] + FINEST * abs(self.depths)
-        errors[self.states, 1] = np.minimum(FINE * abs(self.depths), COARSE * abs(y[self.states]))
+        errors[self.states, 1] = COARSE * abs(self.depths) * np.minimum(abs(self._shares(y)), 1.0)
         for _ in self.states:
             np.maximum.at(errors, rows, gains[:, None] * errors[columns])
         self.noise, self.floor = errors[:, 0], errors.sum(axis=1)
@@ -121,7 +120,7 @@ class ShallowSystem(OdeSystem):
 
     def unresolved(self, levels: Vector) -> list[int]:
         """Those of these true levels that cannot be told from 0."""
-        is_faint = self._shares(levels) <= self._play() ** (1.0 / self.powers)
+        is_faint = abs(self._shares(levels)) <= self._play() ** (1.0 / self.powers)
         return [i for i, is_so in zip(self.states, is_faint, strict=True) if is_so]
 
     def _guards_of_levels(

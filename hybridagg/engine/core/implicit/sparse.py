@@ -16,6 +16,8 @@ FUSING = True
 
 LOST = 1e-13
 """A pivot that has cancelled to this share of its terms has only a few digits left."""
+LARGEST = 1e150
+"""The square of a larger one would overflow, and then its state would never move."""
 
 _REALS, _IMAGINARIES, _SWAPPED = np.arange(LANES) & ~1, np.arange(LANES) | 1, np.arange(LANES) ^ 1
 _ONE, _CONJUGATE = np.tile([1.0, 0.0], LANES // 2), np.tile([1.0, -1.0], LANES // 2)
@@ -46,7 +48,7 @@ def factor(work: Collocation, n: int, jacobian: list[float], step: float) -> boo
                 row[columns[f]] = _less_product(row[columns[f]], ratio, factors[f])
             bulk = max(bulk, abs(row[i][REAL]))
         pivot = row[i]
-        if not abs(pivot[REAL]) > LOST * bulk:
+        if not LOST * bulk < abs(pivot[REAL]) < LARGEST:
             return False
         square = pivot * pivot
         factors[diagonal] = pivot * _CONJUGATE / (square + square[_SWAPPED])
