@@ -49,6 +49,7 @@ def kind_fields(kind: KindCode) -> dict[str, int]:
     return {
         "reviewed": kind.method == "auto" and any(flow.method == TAYLOR for flow in kind.flows),
         "collocates": kind.collocates,
+        "has_root": any(flow.has_root for flow in kind.flows),
         "defers": kind.defers,
         "first_late": kind.first_late,
         "linked": isinstance(kind, Template),

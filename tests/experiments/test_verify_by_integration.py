@@ -107,8 +107,9 @@ def test_accumulating_bounces_end_in_their_limit():
         lambda x, y: (sympy.besselj(0, x), sympy.exp(-(((ha.t - 2) / 0.01) ** 2))),
         lambda x, y: (-sympy.sqrt(x) * (2 + sympy.sin(y)), x),
         lambda x, y: (3 + y / 9, sympy.sign(sympy.besselj(0, x))),
+        lambda x, y: (ha.t**2 - y, x - 1 - abs(x - 1) * abs(y) ** 1.5),
     ],
-    ids=["sticks", "slides on a curve", "pulse", "runs dry", "special switch"],
+    ids=["sticks", "slides on a curve", "pulse", "runs dry", "special switch", "power of 0"],
 )
 def test_rough_flows(rates):
     report = ha.verify(flow(rates, x=1, y=0)[0], 2.5)

@@ -14,9 +14,11 @@ from ...model.symbols import t
 from .exponentials import NIL
 from .solutions import Rates
 from .switches import Branches, has_switch
-from .values import Ledger, State, derive, symbols_of
+from .values import Ledger, State, Value, derive, symbols_of
 
 Sides = dict[sympy.Expr, int]
+HAIR = sympy.Rational(1, 10**24)
+"""A time in which no sign turns twice."""
 
 
 @lru_cache(20_000)
@@ -140,7 +142,21 @@ class LocalMotion:
         return self._sides[expr]
 
     def _departure(self, expr: sympy.Expr, rates: Rates) -> int:
-        """The sign of the first derivative that is not zero."""
+        try:
+            return self._first_derivative(expr, rates)
+        except NotSolvable:  # a fractional power of 0 has only so many derivatives
+            return self._slope_just_after(expr, rates)
+
+    def _slope_just_after(self, expr: sympy.Expr, rates: Rates) -> int:
+        """Its sign after a few steps of Euler's method, in which each state can stir the next."""
+        state, hair = self.state, Value.of(HAIR)
+        for _ in range(len(rates) + 1):
+            moves = {x: hair * derive(rate, state) for x, rate in rates} | {t: hair}
+            state = state | {x: state[x] + move for x, move in moves.items()}
+        return self.ledger.sign(derive(slope(expr, rates), state))
+
+    def _first_derivative(self, expr: sympy.Expr, rates: Rates) -> int:
+        """The sign of the first that is not zero."""
         if sign := self.sign(slope(expr, rates)):
             return sign
         # A state at rest is left out: the derivatives would have an empty tank fill again.

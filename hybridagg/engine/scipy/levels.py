@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.clock import EPSILON
+from ..core.implicit.stiffness import INSTANT
 from ..core.records import Aggregate, World
 from ..recording import Vector
 from .system import OdeSystem
 
-INSTANT = 1e-11
-"""As a share of the time, ..."""
 LATEST = 1e4
-"""... but a later time, such as a date, tells nothing of how slow the flow is."""
+"""An instant is a share of the time, but a later one, such as a date, tells nothing of the flow."""
 LEGIBLE = 1e-11
 """A feed below this share of its terms has too few digits to be followed."""
 ENTERS, LEAVES = 100.0, 300.0

@@ -38,6 +38,7 @@ class ShallowSystem(OdeSystem):
         vars(self).update(vars(plain), is_native=False)
         self.states, self.depths, self.powers, self.instant = shallows
         self._own_guards: dict[int, tuple[int, float]] = {}
+        """As `_guards_of_levels`, for the piece that is being made."""
         start = plain.state()
         shares = np.maximum(start[self.states] / self.depths, 0.0)
         start[self.states] = self.depths * np.where(shares < 1.0, shares**self.powers, shares)
@@ -113,14 +114,14 @@ class ShallowSystem(OdeSystem):
         errors[self.states, 1] = COARSE * abs(self.depths) * np.minimum(abs(self._shares(y)), 1.0)
         for _ in self.states:
             np.maximum.at(errors, rows, gains[:, None] * errors[columns])
-        self.noise, self.floor = errors[:, 0], errors.sum(axis=1)
-
-    def _play(self) -> Vector:
-        return PLAY * np.asarray(self.floor)[self.states] / abs(self.depths)
+        self.noise, floor = errors[:, 0], errors.sum(axis=1)
+        # The step that has just been taken had the last floor.
+        self._play = PLAY * np.maximum(floor, self.floor)[self.states] / abs(self.depths)
+        self.floor = floor
 
     def unresolved(self, levels: Vector) -> list[int]:
         """Those of these true levels that cannot be told from 0."""
-        is_faint = abs(self._shares(levels)) <= self._play() ** (1.0 / self.powers)
+        is_faint = abs(self._shares(levels)) <= self._play ** (1.0 / self.powers)
         return [i for i, is_so in zip(self.states, is_faint, strict=True) if is_so]
 
     def _guards_of_levels(
@@ -151,9 +152,9 @@ class ShallowSystem(OdeSystem):
         own = self._own_guards = self._guards_of_levels(time, start, guards)
         if any(guards[k].on_boundary and guards[k].side for k in own):
             length = min(length, self.instant)  # it is held still until the loop has moved on
-        play = self._play()  # for the floor that this step had
-        self._set_floor(time, start)
-        play = np.maximum(play, self._play())
+        if time == dense.t_min:
+            self._set_floor(dense.t_max, dense(dense.t_max))
+        play = self._play
         # With no guard to end the piece there, a level that passes 0 has left the flow's domain.
         lowest = -play
         lowest[[level for k, (level, sign) in own.items() if guards[k].side == sign]] = -np.inf
@@ -172,7 +173,8 @@ class ShallowSystem(OdeSystem):
             elif not guard.on_boundary:
                 row[:] = sign * piece.powers[self.states[level]] / self.depths[level]
                 row[0] += guard.side * play[level]
-        for level in np.flatnonzero(shares.min(axis=1) < 1.0).tolist():
+        differs = (shares.min(axis=1) < 1.0) & (COARSE * shares.max(axis=1) < 1.0)
+        for level in np.flatnonzero(differs).tolist():
             values = self.depths[level] * _levels(shares[level], self.powers[level])
             piece.powers[self.states[level]] = _powers_through(values)
         return piece

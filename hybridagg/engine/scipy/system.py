@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from ...program.algebra.graph import TIME, Node, Value, slot_of, walk
-from ...program.algebra.pulses import ROOT
-from ...program.algebra.wide import STEEP, Wide, evaluate_widely
+from ...program.algebra.pulses import ROOT, may_be_steep
+from ...program.algebra.wide import Wide, evaluate_widely, may_overflow
 from ...program.codegen.solvers import (
     jacobian_source,
     rates_of,
@@ -54,7 +54,7 @@ class RegimeCode:
         self.has_opaque_guard = self.flow.is_opaque(self.flow.residuals)
         self.may_kink = self.is_opaque or any(pulse.sort == ROOT for pulse in self.flow.pulses)
         """Where no switch tells of it, as a norm does at zero."""
-        self.may_overflow = any(node.op in STEEP for node in walk(self.flow.rates.values()))
+        self.may_overflow = may_overflow(self.flow.rates.values())
         self.curve_lines: Any = loaded.get("curve_lines")
         """Only where every guard is affine in the states and time."""
 
@@ -96,7 +96,7 @@ class RegimeCode:
         """The states whose own rates read them under what may be a steep root."""
         found = []
         for i, state in enumerate(self.flow.states):
-            roots = filter(_may_be_steep, walk([self.flow.rates[state]]))
+            roots = filter(may_be_steep, walk([self.flow.rates[state]]))
             found += [i] * (state in walk(root.args[0] for root in roots))
         return found
 
@@ -122,12 +122,6 @@ class RegimeCode:
             values = sizes_of(values) if name == "rate_sizes" else values
             self._native[name] = native.source_of(values), len(values)
         return self._native[name]
-
-
-def _may_be_steep(node: Node) -> bool:
-    if node.op != "pow":
-        return node.op == "sqrt"
-    return isinstance(node.args[1], Node) or 0.0 < node.args[1] < 1.0
 
 
 class OdeSystem:

@@ -54,6 +54,13 @@ def find_pulses(formulas: Iterable[tuple[Value, Value]], expansion: Expansion) -
     return list(found)
 
 
+def may_be_steep(node: Node) -> bool:
+    """Whether it is a power whose slope may be infinite at 0, where it has a value."""
+    if node.op != "pow":
+        return node.op == "sqrt"
+    return isinstance(node.args[1], Node) or 0.0 < node.args[1] < 1.0
+
+
 def _has_valley(value: Value) -> bool:
     """Whether it is a sum with a square in it. A denominator that can change sign is left alone,
     since its zero may cancel, as in sin(x) / x."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import mpmath
@@ -68,3 +68,7 @@ def _apply(node: Node, args: list[Wide], callables: list[Any]) -> Wide:
         function = numbered(callables, node.detail, len(args))
         return getattr(function, "widely", function)(*map(float, args))
     return FUNCTIONS[node.op].scalar(*map(float, args)) if node.op in FUNCTIONS else math.nan
+
+
+def may_overflow(formulas: Iterable[Value]) -> bool:
+    return any(node.op in STEEP for node in walk(formulas))

@@ -11,7 +11,7 @@ from ..algebra.graph import AGGREGATE, WORLD, Node, Value, invoke, read, select,
 from ..algebra.pulses import Pulse, find_pulses
 from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
-from ..algebra.wide import STEEP
+from ..algebra.wide import may_overflow
 from ..form.flows import RegimeFlow
 from .tape import LONGEST_UNROLLED, Tape, write_looped
 from .writer import Writer
@@ -73,7 +73,7 @@ def _series(flow: RegimeFlow, expansion: Expansion, terms: int) -> tuple[str, Ta
     states, guards = rows[: len(flow.states)], rows[len(flow.states) :]
     targets = _rows(states, terms) | _guards(flow, guards, terms)
     check = _check([*states, *guards], [True] * len(states) + flow.watched)
-    if any(node.op in STEEP for node in walk(flow.formulas)):  # a constant term may have overflowed
+    if may_overflow(flow.formulas):  # a constant term may have overflowed
         firsts = [row[:2] for row in states] + [row[:1] for row in guards]
         check += _check(firsts, [True] * len(states) + flow.watched)
     if flow.method == EXACT:

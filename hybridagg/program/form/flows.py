@@ -9,7 +9,7 @@ from ...conventions import EXACT, ORDER, SOLVER, TAYLOR
 from ...errors import ModelError
 from ..algebra.functions import can_fail
 from ..algebra.graph import Value, walk
-from ..algebra.pulses import find_pulses
+from ..algebra.pulses import find_pulses, may_be_steep
 from ..algebra.series import Expansion
 from ..algebra.sparsity import jacobian
 from .cells import Cells, Regime
@@ -53,6 +53,7 @@ class RegimeFlow:
             for state in cells.form.rates
         )
         self.is_smooth = rough is None
+        self.has_root = any(map(may_be_steep, walk(self.rates.values())))
         self.degree = int(min(degree, ORDER))
         self.series_size = self._series_size(expansion)
         if degree <= ORDER and (method in ("auto", "taylor") or not own_flow):

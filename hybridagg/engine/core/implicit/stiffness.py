@@ -20,6 +20,8 @@ DAMPED = 0.1
 SHORT_CALM, LONG_CALM = 4, 64
 """... and keeps them for so many calm reviews, since its series takes seconds to make. The second
 holds once it has been stiff."""
+INSTANT = 1e-11
+"""A level that a root settles within this share of the time is left to SciPy."""
 
 
 def is_stiff(step: float, decay: float, was_stiff: bool) -> bool:
@@ -75,6 +77,7 @@ def review(world: World, a: Aggregate, _: int) -> int:
         a.stride = OPENING / radius
         return decay > DAMPED * radius
     step = a.stride
+    a.shallow = a.kind.has_root and decay * a.time * INSTANT > 1.0
     a.was_stiff |= is_stiff(step, decay, False)
     if is_stiff(step, decay, a.stiff or _treads_water(a)) or (a.stiff and a.rising):
         a.calm = 0

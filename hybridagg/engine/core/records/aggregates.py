@@ -187,6 +187,8 @@ class Kind:
     n_streams: int = 0
     terms: int = 0
     """The room that each polynomial has in `Aggregate.series` and `World.curves`."""
+    has_root: bool = False
+    """Whether a rate has one that may drain a level."""
     reviewed: bool = False
     """Whether the Taylor method may give way to an implicit one."""
     collocates: bool = False
