@@ -12,7 +12,7 @@ from sympy import Abs, Max, Piecewise, sign
 
 import hybridagg as ha
 
-UNTIL, DOSE, STEP = 12, 9.3, 1e-3
+UNTIL, DOSE = 12, 9.3
 OUTLETS = [
     lambda d, power: d**power,
     lambda d, power: Max(d, 0) ** power,
@@ -68,26 +68,28 @@ def check(seed, compiled=False):
 
     rests = [1 - float(power) for power in powers]
 
-    def drain(y, i):
-        """For half a step, in which a power of the head falls steadily."""
+    def drain(y, i, time):
+        """A power of the head falls steadily."""
         head, sharing = y[i] - (y[i + 1] if is_piped[i] else heights[i]), 1 + is_piped[i]
         if head > 0 or is_piped[i]:
-            root = max(abs(head) ** rests[i] - sharing * widths[i] * rests[i] * STEP / 2, 0)
+            root = max(abs(head) ** rests[i] - sharing * widths[i] * rests[i] * time, 0)
             moved = (head - math.copysign(root ** (1 / rests[i]), head)) / sharing
             y[i], y[i + 1] = y[i] - moved, y[i + 1] + moved
 
-    y, expected = [*start, 0], []
-    for k in range(round(UNTIL / STEP)):
-        y[dosed] += dose * (k == round(DOSE / STEP))
-        for i in reversed(range(n)):
-            drain(y, i)
-        y[0] += STEP * inflow((k + 0.5) * STEP)
-        for i in range(n):
-            drain(y, i)
-        expected += [y[:n]] * ((k + 1) % round(4 / STEP) == 0)
-    found = ha.simulate(model, UNTIL * pace, compiled=compiled).at(
-        [4 * pace, 8 * pace, UNTIL * pace]
-    )
+    def error(step):
+        y, expected = [*start, 0], []
+        for k in range(round(UNTIL / step)):
+            y[dosed] += dose * (k == round(DOSE / step))
+            for i in reversed(range(n)):
+                drain(y, i, step / 2)
+            y[0] += step * inflow((k + 0.5) * step)
+            for i in range(n):
+                drain(y, i, step / 2)
+            expected += [y[:n]] * ((k + 1) % round(4 / step) == 0)
+        return abs(found[[f"h{i}" for i in range(n)]].to_numpy() / unit - expected).max()
+
+    run = ha.simulate(model, UNTIL * pace, compiled=compiled)
+    found = run.at([4 * pace, 8 * pace, UNTIL * pace])
     assert np.isfinite(found.to_numpy()).all(), found
-    errors = abs(found[[f"h{i}" for i in range(n)]].to_numpy() / unit - expected)
-    assert errors.max() < 1e-5, f"off by {errors.max():.3g}"
+    # The reference loses its order where a tank runs dry, so it may need the finer step.
+    assert error(1e-3) < 1e-5 or error(1e-4) < 1e-6, f"off by {error(1e-3):.3g}"
