@@ -75,7 +75,7 @@ def fit_piece(
             # Less the first value, so that a small change on a large value keeps its digits.
             terms = (values - values[:, :1]) @ TO_CHEBYSHEV
             # The times themselves are rounded, which shows in a guard that is steep enough.
-            jitter = 8.0 * EPSILON * (abs(system.t) + time + length) / length
+            jitter = min(8.0 * EPSILON * (abs(system.t) + time + length) / length, 1e9)
             curves = np.abs(terms[system.n :]).tolist()
             tolerances = [rtol + jitter] * len(guards) + [1e-4 + jitter] * len(system.code.pulses)
             noisy = _noisy_sizes(system, dense, time + length, guards, sizes)

@@ -45,6 +45,8 @@ _SATURATING = (
 """Those that are finite at an infinite argument, on one side at least."""
 MOST_NESTED = 3
 """Sums that are multiplied out of one denominator. The work grows exponentially with them."""
+MOST_EXPANDED = 4
+"""The highest whole power that is written as a sum of the lower ones."""
 
 
 def stabilised(formula: sympy.Basic) -> sympy.Basic:
@@ -102,6 +104,9 @@ def _sum(total: sympy.Expr) -> sympy.Expr | None:
     for term in rest.args if rest.is_Add and find(rest, is_root) else [rest]:
         if (square := _trough(number, term)) is not None:
             return rest - term + square
+    for term in sympy.Add.make_args(rest) if number else ():
+        if (change := _change_of_power(number, term)) is not None:
+            return rest - term + change
     if isinstance(wave, sympy.tanh | sympy.erf) and (abs(number) - abs(weight)).is_zero:
         u = sympy.sign(weight / number) * wave.args[0]
         return number * (2 * Logistic(2 * u) if wave.func is sympy.tanh else Erfc(-u))
@@ -118,6 +123,25 @@ def _trough(number: sympy.Expr, term: sympy.Expr) -> sympy.Expr | None:
         return None
     half = wave.args[0] / 2 - (sympy.pi / 4 if wave.func is sympy.sin else 0)
     return 2 * number * (sympy.cos(half) if number * weight > 0 else sympy.sin(half)) ** 2
+
+
+def _change_of_power(number: sympy.Expr, term: sympy.Expr) -> sympy.Expr | None:
+    """Their sum, if it is a multiple of (1 + w)**p - 1, as a Lorentz factor less 1 is."""
+    weight, power = term.as_coeff_Mul()
+    if not (power.is_Pow and power.base.is_Add) or power.has(Step):
+        return None
+    (start, rise), p = power.base.as_coeff_Add(), power.exp
+    if not (start == 1 or (start > 0 and p.is_Number)):
+        return None
+    if not math.isclose(weight * start**p, -number, rel_tol=1e-15):
+        return None
+    w = rise / start
+    if p.is_Integer and abs(p) <= MOST_EXPANDED:
+        powers = sympy.Add(*((1 + w) ** k for k in range(min(p, 0), max(p, 0))))
+        return -number * sympy.sign(p) * w * powers
+    near = Step(sympy.S.Half - w**2)  # the logarithm has no value where the base is 0 or less
+    far = (1 - near) * ((1 + (1 - near) * w) ** p - 1)
+    return -number * (Expm1(p * Log1p(near * w)) + far)
 
 
 def _beside_root(total: sympy.Expr) -> sympy.Expr | None:

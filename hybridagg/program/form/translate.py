@@ -130,14 +130,14 @@ class Translator:
 
     def _product(self, product: sympy.Expr, alive: Value) -> Value:
         coefficient, rest = product.as_coeff_Mul()
-        powers = [each for each in sympy.Mul.make_args(rest) if isinstance(each, sympy.exp)]
+        powers, others = sympy.sift(
+            sympy.Mul.make_args(rest), lambda each: isinstance(each, sympy.exp), binary=True
+        )
         if powers and coefficient.is_Float and not 1 / MODEST < abs(coefficient) < MODEST:
             # SymPy splits exp(k * (t - 7.0)) into two factors, either of which may overflow.
             exponent = graph.total([self(each.args[0], alive) for each in powers])
             whole = call("exp", exponent + float(sympy.log(abs(coefficient))))
-            return whole * self(
-                sympy.sign(coefficient) * rest.xreplace(dict.fromkeys(powers, 1)), alive
-            )
+            return whole * self(sympy.Mul(sympy.sign(coefficient), *others), alive)
         is_multiple = coefficient is not sympy.S.One and (
             coefficient.is_Float or coefficient.q == 1
         )
