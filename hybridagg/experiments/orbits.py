@@ -34,7 +34,7 @@ class Orbit:
     multipliers: NDArray[Any]
     """The eigenvalues of the return map, largest first, without those of states that every lap
     resets or that nothing changes. If all are inside the unit circle, the orbit attracts.
-    They are NaN if the map has no slope there, as where two events of the orbit coincide."""
+    They are NaN where the laps beside the orbit show that the map has no slope."""
     states: tuple[dict[str, Any], ...] = ()
     """After each firing of one period. The last is `state`."""
 

@@ -251,3 +251,54 @@ def test_quotient_of_sines_keeps_its_digits_at_half_a_turn(simulate):
     model.flow({x: 5 * (math.pi - x), total: sympy.sin(3 * x) / sympy.sin(x)})
     right = quad(lambda t: 1 + 2 * math.cos(2 * math.exp(-5 * t)), 0, 9)[0]
     assert simulate(model, until=9).final["total"] == approx(right, rel=1e-7)
+
+
+def test_exponential_that_repeats_beside_a_tiny_number(simulate):
+    """The force of a Morse potential, in joules."""
+    a = ha.Aggregate("a")
+    a.flow({a.state("work", 0): 7e-19 * exp(-ha.t) * (1 - exp(-ha.t))})
+    assert simulate(a, until=2).final["work"] / 3.5e-19 == approx((1 - math.exp(-2)) ** 2)
+
+
+def test_power_beside_one_keeps_its_digits(simulate):
+    a = ha.Aggregate("a")
+    w = 1e-18 * ha.t
+    rates = {
+        "lorentz": 3e36 * (1 / sympy.sqrt(1 - w**2) - 1),
+        "root": 4e18 * (sympy.sqrt(4 + w) - 2),
+        "parallel": 1e18 * (1 - (1 - w) ** 3) / 3,
+        "planck": 0.5e-18 / (exp(a.parameter("gap", 1e-18)) - 1),
+        "edge": 6 * (1 - sympy.sqrt(1 - ha.t)) / 4,
+    }
+    a.flow({a.state(name, 0): rate for name, rate in rates.items()})
+    assert simulate(a, until=1).at(1).tolist() == approx([0.5] * 5)
+
+
+def test_start_from_zero_is_not_misled_by_the_rounding_of_a_root(simulate):
+    """The slow state lets the first step try to reach the zero of that root."""
+    a = ha.Aggregate("a")
+    a.flow({a.state("q", 0): 1 - sympy.sqrt(1 - ha.t), a.state("slow", 1): 1e-3})
+    assert simulate(a, until=1).final["q"] == approx(1 / 3, rel=2e-8)
+
+
+def test_angle_jumps_where_its_tangent_has_a_pole(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", -1)
+    a.flow({x: 1, a.state("q", 0): sympy.atan(1 / x)})
+    expected = quad(lambda x: math.atan(1 / x), 1, 2)[0]
+    assert simulate(a, until=3).final["q"] == approx(expected)
+
+
+def test_derivative_that_sympy_does_not_know(compiled):
+    a = ha.Aggregate("a")
+    a.flow({a.state("q", 0): sympy.besselj(2 * a.parameter("order", 0.6), 1 + ha.t)})
+    expected = mpmath.diff(lambda n: mpmath.quad(lambda x: mpmath.besselj(2 * n, x), [1, 2]), 0.6)
+    found = ha.sensitivity(a, 1, "order", compiled=compiled).final["order"]["q"]
+    assert found == approx(float(expected))
+
+
+def test_derivative_with_a_root_whose_zero_is_a_pole(compiled):
+    a = ha.Aggregate("a")
+    x = a.state("x", 1)
+    a.flow({x: 1, a.state("q", 0): log(3 * sympy.sqrt(x))})
+    assert ha.sensitivity(a, 1, "x", compiled=compiled).final["x"]["q"] == approx(math.log(2) / 2)

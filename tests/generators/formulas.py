@@ -111,4 +111,6 @@ def check(seed, compiled=False):
         found = [final[f"seen{k}"], final[f"f{k}"], final[f"q{k}"], slopes[f"q{k}"]]
         expected = [*values[:2], *(LENGTH / 2 * weights @ row[2:] for row in (values, by_p))]
         size = max(abs(values).max(), abs(by_p).max())
-        assert np.allclose(found, expected, rtol=0, atol=1e-7 * size), f"{each}: {np.divide(found, expected)}"
+        assert np.allclose(found, expected, rtol=0, atol=1e-7 * size), (
+            f"{each}: {np.divide(found, expected)}"
+        )

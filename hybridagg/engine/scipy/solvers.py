@@ -32,7 +32,7 @@ RESOLVED, BLURRED = 2.0, 2.5
 """In times of the fastest decay: a step inside which DOP853 is still as accurate as at its end, and
 one that has to be taken again."""
 LOOSE = 1e-8
-"""Above this `rtol`, a state may decay by a large factor in one step."""
+"""Above this `rtol`, a state may change by a large factor in one step of DOP853."""
 ROUNDING_REVIEW = 4
 """The rounding of the rates changes little over so many explicit steps."""
 MOST_PASSES = 8
@@ -78,6 +78,7 @@ class Integration:
         self.is_affine = self.cls in _SIMPLE_DENSE and bool(system.code.curve_lines)
         self.is_multistep = issubclass(self.cls, (scipy.integrate.BDF, scipy.integrate.LSODA))
         """If so, it oscillates about an asymptote unless its steps are far shorter than others'."""
+        self._is_loose = self.cls is scipy.integrate.DOP853 and tolerances.rtol > LOOSE
         self._proposed, self._steps = 0.0, 0
         self._dense: DenseOutput | None = None
         self.sparse = (
@@ -163,7 +164,7 @@ class Integration:
         self.solver = self.cls(self.system.rates, time, y, 1e300, **taken)
         if issubclass(self.cls, _FACTORING):
             internals.set_algebra(self.solver, self._algebra)
-        if self.cls is scipy.integrate.DOP853 and self.tolerances.rtol > LOOSE:
+        if self._is_loose:
             internals.weigh_errors_by_end(self.solver)
 
     def _reach(self, time: float, y: Vector, step: float) -> Vector:
@@ -189,6 +190,12 @@ class Integration:
             guess = filled
         # A square that starts at 0 understates its terms, and a root overstates them.
         later = self._reach(time + step, guess, step)
+        # So does a difference that cancels, beyond what its rounding needs.
+        moves = np.abs(self.system.rates(time + step, guess)) * self._memory(
+            time + step, guess, step
+        )
+        needed = 100.0 * moves + 1e3 * EPSILON / self.tolerances.rtol * later
+        later = np.where(moves > 0.0, np.minimum(later, needed), later)
         is_telling = (later > 0.0) & np.isfinite(later)
         sizes = np.where(is_telling, later, abs(guess))
         return 0.01 * self.tolerances.rtol * np.where(is_zero, sizes, 0.0)
@@ -292,7 +299,7 @@ class Integration:
 
     def _try_step(self) -> bool:
         before, y = self.solver.t, self.solver.y
-        self._step_start = y
+        self._step_start, last = y, self.solver.step_size if self._steps else None
         while True:
             solver = self.solver
             if self.is_radau:
@@ -305,8 +312,10 @@ class Integration:
             ):
                 return False
             self._dense = None
-            if self.cls in _EXPLICIT and self.system.code.may_kink:
-                allowed = solver.atol + self.tolerances.rtol * np.maximum(abs(y), abs(solver.y))
+            leaps = self._is_loose and last and self._has_leapt(last)
+            if leaps or (self.cls in _EXPLICIT and self.system.code.may_kink):
+                sizes = np.maximum(abs(y), abs(solver.y)) * (0.1 if leaps else 1.0)
+                allowed = solver.atol + self.tolerances.rtol * sizes
                 if until := first_defect(self.system, self.dense(), allowed, self.elapsed):
                     self._open(before, y, until - before)
                     continue
@@ -318,10 +327,18 @@ class Integration:
             if error < 0.01:
                 rounding = solver.step_size * self._rounding_rate
                 self._algebra.noise = rounding if noise is None else rounding + noise
-            if error < 10.0:
+            if error < 2.0:
                 self._max_step = min(step, self.tolerances.max_step)
                 return True
             self._open(before, y, step)
+
+    def _has_leapt(self, last: float) -> bool:
+        """Whether the step is far longer than the last, as it is after a lucky estimate of error.
+
+        Its own estimate then says little of its inside, unless that is tiny.
+        """
+        step = self.solver.step_size
+        return bool(step > 1.7 * last and internals.proposed_step(self.solver) < 4.0 * step)
 
     def dense(self) -> DenseOutput:
         """The dense output of the last step."""

@@ -8,6 +8,7 @@ import sympy
 
 from .operations import Ratio
 from .parts import varying
+from .primitives import Scale
 from .stable import stabilised
 
 
@@ -65,6 +66,19 @@ def _slope(formula: sympy.Expr, by: sympy.Expr) -> sympy.Expr:
         .replace(sympy.Mod, lambda u, period: u - period * sympy.floor(u / period))
         .replace(sympy.frac, lambda u: u - sympy.floor(u))
     )
-    slope = plain.diff(dummy).replace(_Power, lambda base, exponent, _: base**exponent)
-    steps = slope.atoms(sympy.DiracDelta, sympy.Subs, sympy.Derivative)
-    return slope.xreplace(dict.fromkeys(steps, sympy.S.Zero)).xreplace({dummy: by})
+    slope = (
+        plain.diff(dummy)
+        .replace(sympy.Derivative, _unknown_slope)
+        .replace(sympy.Subs, lambda f, old, new: f.xreplace(dict(zip(old, new, strict=True))))
+        .replace(_Power, lambda base, exponent, _: base**exponent)
+    )
+    steps = dict.fromkeys(slope.atoms(sympy.DiracDelta), sympy.S.Zero)
+    return slope.xreplace(steps).xreplace({dummy: by})
+
+
+def _unknown_slope(call: sympy.Expr, by: sympy.Tuple) -> sympy.Expr:
+    """A step has none. A special function, as a Bessel function by its order, gets a difference."""
+    if type(call).__module__.startswith(("hybridagg.", "sympy.functions.elementary.")):
+        return sympy.S.Zero
+    x, step = by[0], 1e-6 * Scale(by[0])
+    return (call.xreplace({x: x + step}) - call.xreplace({x: x - step})) / (2 * step)

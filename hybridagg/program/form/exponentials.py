@@ -78,6 +78,8 @@ class Pair(NamedTuple):
         """`low + high * exp(gap)` over `1 + exp(gap)`."""
         if (self.low - self.high).is_zero:
             return self.low
+        if self.vanishes:
+            return self.high * sympy.tanh(self.gap / 2)
         return self.low * Logistic(-self.gap) + self.high * Logistic(self.gap)
 
     @property

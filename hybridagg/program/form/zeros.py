@@ -152,7 +152,7 @@ def with_langevin(total: sympy.Expr) -> sympy.Expr | None:
             base, power = factor.as_base_exp()
             if (base.func, power) in ((sympy.coth, 1), (sympy.tanh, -1)):
                 u, weight = base.args[0], term / factor
-                for pole in total.args:
+                for pole in [each for each in total.args if not each.has(base)]:
                     if math.isclose(multiple(sympy.cancel(pole * u), weight) or 0, -1):
                         mean = falling_exprel(2 * u, 1) / falling_exprel(2 * u)
                         return total - term - pole + weight * (2 * Step(u) - 1) * (1 - 2 * mean)

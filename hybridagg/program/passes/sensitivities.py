@@ -241,6 +241,8 @@ class _Direction:
             for x, rate in self.rates.items()
             if x in self.companions and rate.has(root)
         }
+        if any(step.has(sympy.zoo, sympy.nan) for step in steps.values()):
+            return  # no state rests at a pole
         motion = sum(abs(Whole(each)) for each in (base, self.speed(base), *above))
         rests = _is_zero(motion) & (root.exp < 1)
         self._draw_in(base, steps, rests)
