@@ -58,6 +58,7 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("sbml_formulas", 72340),  # a denominator has branches
         ("stiff", 71863),  # a state that falls sevenfold in a step
         ("stiff", 130487),  # a lucky estimate of the error lets a step leap
+        ("equivalence", 131537),  # a pole that is none gives no rate a sign
         ("equivalence", 71318),  # a start from 0 under a fractional power that faces down
         ("sbml_formulas", 30664),  # a factor of 0 guards a root of a negative number
     ],

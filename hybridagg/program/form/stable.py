@@ -81,7 +81,10 @@ def off_poles(rate: sympy.Expr) -> sympy.Expr:
     """Huge where `rate` is infinite, so that it still tells which way a state goes."""
     if not find(rate, may_be_pole):
         return rate
-    return rate.replace(may_be_pole, lambda part: part.func(Nudged(part.args[0]), *part.args[1:]))
+    # A pole that the stable form removes must stay as it is, or a rate of 0 would get a sign.
+    return stabilised(rate).replace(
+        may_be_pole, lambda part: part.func(Nudged(part.args[0]), *part.args[1:])
+    )
 
 
 def may_be_pole(part: sympy.Basic) -> bool:
