@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sympy
 from pytest import approx
-from scipy.integrate import DOP853, solve_ivp
+from scipy.integrate import DOP853, quad, solve_ivp
 from scipy.optimize import brentq
 
 import hybridagg as ha
@@ -284,3 +284,30 @@ def test_python_function_has_its_slope_in_any_unit(compiled, unit):
     b.flow({b.state("x", 0): ha.function(lambda k: math.exp(k / unit))(b.parameter("k", 0))})
     slope = ha.sensitivity(b, 1, "k", compiled=compiled).final.loc["x", "k"]
     assert slope * unit == approx(1, rel=1e-6)
+
+
+def test_extremes_of_formulas_whose_slopes_have_poles(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", -1)
+    a.flow({x: 1})
+    head = 1 - x**2 / 0.64
+    a.measure("weir", sympy.Min(2, sympy.sqrt(sympy.Max(head, 0))) - x, "max")
+    a.measure("onset", sympy.Piecewise((sympy.exp(-1 / x - x), x > 0), (0, True)), "max")
+    a.measure("entropy", x * sympy.log(abs(x)), "min")
+    found = simulate(a, until=2).measures
+    assert [*found.values()] == approx([math.sqrt(1.64), math.exp(-2), -1 / math.e])
+
+
+def test_switches_on_arguments_that_are_singular_where_they_switch(simulate):
+    a = ha.Aggregate("a")
+    u, root = ha.t - 0.77, sympy.Max(sympy.sin(ha.t - 1), 0) ** 0.3
+    a.flow({a.state("logarithm", 0): sympy.sign(u * sympy.log(abs(u)))})
+    a.flow({a.state("nested", 0): sympy.Max(sympy.asin(sympy.sin(3 * root)), root)})
+
+    def nested(t):
+        root = math.sin(t) ** 0.3
+        return max(math.asin(math.sin(3 * root)), root)
+
+    kinks = [math.asin((math.pi / n) ** (1 / 0.3)) for n in (6, 4)]
+    expected = [0, quad(nested, 0, 1, points=kinks)[0]]
+    assert simulate(a, until=2).at(2).tolist() == approx(expected, abs=1e-7)

@@ -103,7 +103,7 @@ def check(seed, compiled=False):
         with mpmath.workdps(40):
             x0, y0, p0 = map(mpmath.mpf, start)
             values, moved = (
-                np.array([f(x0 + time, y0 - time, p0 + gap) for time in times], object)
+                np.array([f(x0 + time, y0 - time, p0 + gap).real for time in times], object)
                 for gap in (0, 1e-20)
             )
             by_p = np.array((moved - values) * 1e20, float)

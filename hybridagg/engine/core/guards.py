@@ -19,6 +19,8 @@ STRAYED = -2.0
 MOST_DOUBT = 1e-5
 """However loose `rtol` is, a value above this share of its terms is not taken for zero. Otherwise
 the two thresholds of a thermostat could pass for one."""
+AT_POLE = 1e6
+"""So much rounding in a slope comes from a pole, and does not last once the state has left it."""
 
 
 def sign(value: float) -> float:
@@ -44,7 +46,7 @@ def bearing(guard: Guard, slope: float, noise: float, way: float) -> float:
     `way` has the sign and the order of the first higher derivative that is resolved. Failing one,
     it is a half with the sign of the first that exceeds its rounding.
     """
-    guard.drift = noise
+    guard.drift = noise if noise < AT_POLE else 0.0
     if abs(way) < 1.0 and abs(slope) > noise + guard.slack:
         way = sign(slope)
     if way == 0.0 and guard.order < 0.0:
@@ -69,11 +71,18 @@ def leapt(guard: Guard, residual: float, scale: float, default: float) -> float:
 
 
 def sense(
-    world: World, a: Aggregate, guard: Guard, residual: float, scale: float, is_load: bool
+    world: World,
+    a: Aggregate,
+    guard: Guard,
+    residual: float,
+    scale: float,
+    is_load: bool,
+    is_steep: bool,
 ) -> bool:
     """Look at a stale guard. Returns True if it is on its boundary, where motion must decide.
 
     The load on one of several contacts may have reached its limit at the root of another's.
+    A steep guard has a root in it, so its scale may be far too large for any error but rounding.
     """
     finite(residual)
     rounding = drift = ROUNDING * scale
@@ -85,7 +94,7 @@ def sense(
     if guard.moved and (abs(guard.before) > rounding or not guard.watched):
         near = rounding
     if not guard.watched and (is_load or (guard.parked and not guard.moved)):
-        near = drift
+        near = rounding if is_steep else drift
     if abs(residual) <= near and not guard.on_boundary:
         guard.on_boundary = True
         guard.visits += 1.0

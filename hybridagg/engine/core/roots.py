@@ -97,7 +97,9 @@ def seek_roots(world: World, a: Aggregate) -> float:
         if span < inf:
             if guard.curve != bounded:
                 bounded, change = guard.curve, movement(world.curves, guard.curve, a.degree, span)
-            if height > change + _noise(world, guard, change) or change == 0.0:
+            if height > change + _noise(world, guard, change):
+                continue
+            if change == 0.0 and guard.side != 0.0:  # one at rest may have been left by a leap
                 continue
             if height > DISTANT * guard.scale and a.degree == ORDER and change < inf:
                 # The bound is convex in the span.

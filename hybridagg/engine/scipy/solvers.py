@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -167,38 +168,33 @@ class Integration:
         if self._is_loose:
             internals.weigh_errors_by_end(self.solver)
 
-    def _reach(self, time: float, y: Vector, step: float) -> Vector:
-        """How far each rate's terms could move its state."""
-        return self.system.rate_sizes(time, y) * self._memory(time, y, step)
-
-    def _memory(self, time: float, y: Vector, step: float) -> Vector | float:
+    def _memory(self, time: float, y: Vector, step: float, relaxes: bool) -> Vector | float:
         """For how long each state adds up its rate: for a step, or until it relaxes."""
-        return step / (1.0 + step * abs(self.system.diagonal(time, y))) if self.implicit else step
+        return step / (1.0 + step * abs(self.system.diagonal(time, y))) if relaxes else step
 
     def _start_floor(self, time: float, y: Vector, step: float) -> Vector:
         """A state at zero has no size of its own, so it borrows the one that it is about to get."""
         if 0.0 not in y.tolist():
             return 0.0 * y
-        is_zero = y == 0.0
-        guess = np.where(is_zero, 0.0, y + step * np.array(self.system.rates(time, y)))
-        while not guess.all():
-            ways = self.system.rates(time + step, guess)  # a root may have a value on one side only
-            reach = np.copysign(self._reach(time + step, guess, step), np.add(ways, 0.0))
-            filled = np.where((guess == 0.0) & np.isfinite(reach), reach, guess)
-            if np.count_nonzero(filled) == np.count_nonzero(guess):
+        system, is_zero, end, rtol = self.system, y == 0.0, time + step, self.tolerances.rtol
+        guess = np.where(is_zero, 0.0, y + step * np.array(system.rates(time, y)))
+        for links in itertools.count():
+            # Along a chain, the errors of a step too long for a decay would multiply.
+            memory = self._memory(end, guess, step, self.implicit or links > 2)
+            moves, reach = (
+                memory * np.array(system.rates(end, guess)),
+                memory * system.rate_sizes(end, guess),
+            )
+            is_filled = (guess == 0.0) & (reach > 0.0) & np.isfinite(reach)
+            if not is_filled.any():
                 break
-            guess = filled
-        # A square that starts at 0 understates its terms, and a root overstates them.
-        later = self._reach(time + step, guess, step)
-        # So does a difference that cancels, beyond what its rounding needs.
-        moves = np.abs(self.system.rates(time + step, guess)) * self._memory(
-            time + step, guess, step
-        )
-        needed = 100.0 * moves + 1e3 * EPSILON / self.tolerances.rtol * later
-        later = np.where(moves > 0.0, np.minimum(later, needed), later)
-        is_telling = (later > 0.0) & np.isfinite(later)
-        sizes = np.where(is_telling, later, abs(guess))
-        return 0.01 * self.tolerances.rtol * np.where(is_zero, sizes, 0.0)
+            # A root may have a value on one side only.
+            guess = np.where(is_filled, np.where(moves < 0.0, -reach, reach), guess)
+        # The terms of a difference that cancels count only as far as their rounding needs.
+        needed = 100.0 * abs(moves) + 1e3 * EPSILON / rtol * reach
+        reach = np.where(abs(moves) > 0.0, np.minimum(reach, needed), reach)
+        sizes = np.where((reach > 0.0) & np.isfinite(reach), reach, abs(guess))
+        return 0.01 * rtol * np.where(is_zero, sizes, 0.0)
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
         if self.implicit or self._steps % ROUNDING_REVIEW == 0:
@@ -212,7 +208,7 @@ class Integration:
 
         One that truly moves has left its place long before such an error has built up.
         """
-        sizes, memory = self.system.rate_sizes(time, y), self._memory(time, y, step)
+        sizes, memory = self.system.rate_sizes(time, y), self._memory(time, y, step, self.implicit)
         rounding, tolerances = 10 * EPSILON * sizes * memory, NOISY * self.tolerances.rtol * abs(y)
         if not np.count_nonzero(rounding > tolerances):
             return rounding

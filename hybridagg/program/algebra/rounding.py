@@ -6,8 +6,12 @@ from math import inf
 
 from ...conventions import ROUNDING
 from .functions import FUNCTIONS, call, partial_derivative
-from .graph import Node, Value, ratio, select, total, walk
+from .graph import Node, Value, compare, ratio, select, total, walk
 
+CLEARLY = 100.0 * ROUNDING
+"""What is this share of its terms below zero is clipped to exactly 0."""
+MOST_TURNED = 1e6
+"""The most by which an angle is taken to magnify the rounding of its sides."""
 _OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "step", "scale", "spoil")
 _CANCELLING = {"+", "-", *(name for name, function in FUNCTIONS.items() if function.cancels)}
 
@@ -43,8 +47,12 @@ def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
     """From those of its arguments."""
     u, v = f.args[0], f.args[-1]
     match f.op:
+        case "clip" if f in inexact:
+            return select(compare(u, "<", -CLEARLY * sizes[0]), 0.0, sizes[0])
         case "+" | "-" | "neg" | "abs" | "clip":
             return total(sizes)
+        case "log" if u in inexact:  # it is off by little more than 1 where u is all rounding
+            return abs(f) + ratio(sizes[0], abs(u) + ROUNDING * sizes[0])
         case "share":
             return abs(f) + ratio(sizes[0], abs(v))
         case "*" if u in inexact and v in inexact:
@@ -59,7 +67,9 @@ def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
             # At the edge of their domain these keep only half the digits.
             room = abs(u if f.op == "sqrt" else 1.0 - u * u) + ROUNDING * sizes[0]
             return abs(f) + ratio(sizes[0], call("sqrt", room))
+        case "atan2" if f in inexact:  # at the origin it has any value, but is no nearer to 0
+            radius = abs(u) + abs(v) + total(sizes) / MOST_TURNED
+            return abs(f) + ratio(total(sizes), radius)
     if f not in inexact or f.op not in FUNCTIONS:
         return abs(f)
-    moved = range(2 if f.op == "atan2" else 1)
-    return abs(f) + total([abs(partial_derivative(f, i, ratio)) * sizes[i] for i in moved])
+    return abs(f) + abs(partial_derivative(f, 0, ratio)) * sizes[0]

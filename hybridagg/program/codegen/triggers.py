@@ -18,6 +18,8 @@ from ..algebra.graph import (
 from ..algebra.rounding import magnitude
 from ..form.conditions import Conditions, GuardSpec, visits
 from ..form.linear import Unknown
+from ..form.operations import is_root
+from ..form.parts import find
 from .motion import Motions
 from .tables import FEW
 from .writer import Block
@@ -157,6 +159,7 @@ class Triggers:
 
     def _look_at(self, guard: GuardSpec) -> None:
         level, is_load = self.cells.value(guard.residual), guard.residual.has(Unknown)
-        arguments = WORLD, AGGREGATE, guard.field(), level, magnitude(level), is_load
+        is_steep = bool(find(guard.residual, is_root))
+        arguments = WORLD, AGGREGATE, guard.field(), level, magnitude(level), is_load, is_steep
         with self.out.branch(invoke("sense", *arguments)):
             self.motions.write(guard)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sympy
 
+from .parts import is_long
 from .primitives import Exprel, Fade, Logistic, LogSum, Step
 
 MOST_TERMS = 12
@@ -85,7 +86,8 @@ class Pair(NamedTuple):
     @property
     def vanishes(self) -> bool:
         """Where the gap does."""
-        return (self.low + self.high).expand().is_zero is True
+        total = self.low + self.high
+        return (total if is_long(total) else total.expand()).is_zero is True
 
 
 def falling_exprel(u: sympy.Expr, order: int = 0) -> sympy.Expr:

@@ -32,7 +32,9 @@ class Clip(sympy.Function):
 
     @classmethod
     def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
-        return sympy.Max(value, 0) if value.is_number else None
+        if not value.is_number:
+            return None
+        return sympy.Max(value, 0) if value.is_extended_real else sympy.nan
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return sympy.S.One

@@ -6,6 +6,7 @@ In a network of reactions each law stands in many rates, and each pass asks of a
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ import sympy
 
 from ...model.symbols import CONSTANT
 
+LONG = 100
+"""Symbols and operations in a formula."""
 Parts = frozenset[sympy.Basic]
 Item = TypeVar("Item", bound=Hashable)
 
@@ -62,3 +65,8 @@ def reach(start: Iterable[Item], onward: Callable[[Item], Iterable[Item]]) -> se
 
 def _is_symbol(part: sympy.Basic) -> bool:
     return part.is_Symbol
+
+
+def is_long(formula: sympy.Basic) -> bool:
+    """Whether multiplying it out might take very long."""
+    return any(True for _ in itertools.islice(sympy.preorder_traversal(formula), LONG, None))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sympy
 
 from .exponentials import Pair, damped, falling_exprel
-from .parts import symbols_in, varying
+from .parts import is_long, symbols_in, varying
 from .primitives import Exprel, Fade, Sinc, Snapped, Step
 
 RECIPROCALS = {
@@ -152,7 +152,7 @@ def with_langevin(total: sympy.Expr) -> sympy.Expr | None:
             base, power = factor.as_base_exp()
             if (base.func, power) in ((sympy.coth, 1), (sympy.tanh, -1)):
                 u, weight = base.args[0], term / factor
-                for pole in [each for each in total.args if not each.has(base)]:
+                for pole in [each for each in total.args if not (each.has(base) or is_long(each))]:
                     if math.isclose(multiple(sympy.cancel(pole * u), weight) or 0, -1):
                         mean = falling_exprel(2 * u, 1) / falling_exprel(2 * u)
                         return total - term - pole + weight * (2 * Step(u) - 1) * (1 - 2 * mean)

@@ -14,12 +14,16 @@ from ..form.actions import Assign, SetDue, SetExactly
 from ..form.form import FIRST, Rule
 from ..form.leaves import ELAPSED, T0, UNTIL, WARMUP, Either, Leaf, Outgoing, Summary, Tallied
 from ..form.operations import is_root
+from ..form.parts import find
 from ..form.steps import Least, Most
 from .member import Participant
 from .noise import Noise
+from .shapes import is_partial
 from .switches import Switches
 
 ONE = sympy.S.One
+MOST_CHOICES = 4
+"""Of the branches in a formula, so many in a row are taken apart to find its turning points."""
 BAND = 0.004
 """With the width of a bin, it keeps a quantile over time within 1%."""
 
@@ -231,11 +235,27 @@ class _MeasureCells:
         else:
             form.upkeep.append(Assign(first, expr))
             self.reset.actions.append(Assign(first, expr))
-        if expr.find(is_root):  # only its sign matters, and a norm's slope is 0 / 0 at zero
-            factors = sympy.Mul.make_args(sympy.together(slope))
-            slope = sympy.Mul(*(factor for factor in factors if not is_root(factor)))
+        if find(expr, is_partial):
+            slope = self._trend(expr, MOST_CHOICES)
         if form.moves(slope):
             turn = self.switches.rewrite(slope, name, self.member.number, True), sign
             form.rules.append(self.reset.internal(crossing=turn, jump={best: so_far}))
             form.rules[-1].label = name
         return so_far
+
+    def _trend(self, expr: sympy.Expr, choices: int) -> sympy.Expr:
+        """What has the sign of its slope, and a value too where that is infinite or 0 / 0."""
+        choice = next((x for x in sympy.preorder_traversal(expr) if x.is_Piecewise), None)
+        if choice is not None and choices:
+            faces = ((expr.xreplace({choice: value}), holds) for value, holds in choice.args)
+            return sympy.Piecewise(*((self._trend(x, choices - 1), holds) for x, holds in faces))
+        if expr.has(sympy.nan, sympy.zoo):
+            return sympy.S.Zero
+        signs = []
+        for factor in sympy.Mul.make_args(sympy.together(self.form.derivative(expr))):
+            base, power = factor.as_base_exp()
+            if power.is_Integer and power < 0:
+                signs.append(base if power.is_odd and not base.is_nonnegative else 1)
+            elif not (is_root(factor) or isinstance(factor, sympy.exp)):
+                signs.append(factor)
+        return sympy.Mul(*signs)

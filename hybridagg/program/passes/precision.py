@@ -39,6 +39,8 @@ DETOUR = 1e-7
 axis, relative to its argument, where that does not show and the detour itself hardly does."""
 CANCELLED = 1e-7
 """A sum that is a smaller share of its terms has fewer digits left than a run needs."""
+CANCELLED_OUT = 1e-220
+"""A smaller value is the rounding of a formula that is 0 throughout, as a derivative may be."""
 MOST_TRIALS = 3
 """Of the sets of values at which a sum cancels, so many are tried with all digits."""
 
@@ -70,7 +72,8 @@ class Precise:
             near = mpmath.mpf(x) + HAIR
             if isinstance(self.function(near, *rest), mpmath.mpc):
                 return math.nan
-            return float(self.function(mpmath.mpc(near, DETOUR * x), *rest).real)
+            value = self.function(mpmath.mpc(near, DETOUR * x), *rest).real
+            return 0.0 if abs(value) < CANCELLED_OUT else float(value)
 
     def call(self, *args: sympy.Basic) -> PreciseCall:
         return PreciseCall(Held("limit", self, str(self.formula)), *args)
@@ -302,7 +305,9 @@ def _is_analytic(formula: sympy.Expr) -> bool:
 def _is_stable(formula: sympy.Expr, pole: Pole) -> bool:
     """The stable form of a sine serves only where its angle is 0."""
     angles = (x.args[0].xreplace({pole.x: pole.at}) for x in formula.atoms(sympy.sin, sympy.tan))
-    if any(angle.is_number and abs(angle - math.pi) < CANCELLED for angle in angles):
+    if any(
+        angle.is_number and angle.is_finite and abs(angle - math.pi) < CANCELLED for angle in angles
+    ):
         return False
     if not formula.is_Add:
         return formula.is_Mul and without_zeros(formula) is not None

@@ -14,7 +14,9 @@ from ..form.conditions import in_decimals
 from ..form.form import Form
 from ..form.operations import Clip, is_gate
 from ..form.parts import find, symbols_in, varying
+from ..form.primitives import Nudged
 from ..form.stable import stable_form
+from ..form.zeros import multiple
 
 Substitution = Callable[[sympy.Expr], sympy.Expr]
 
@@ -164,16 +166,26 @@ def _pieces(choice: sympy.Expr) -> tuple[tuple[sympy.Basic, sympy.Basic], ...]:
 def as_switch(product: sympy.Expr) -> sympy.Expr | None:
     """A product that has no value somewhere, as a switch that has. None if it is no such product.
 
-    `u / Abs(u)` is `sign(u)`, and a `Heaviside` guards the other factors as a branch does. They in
-    turn may cancel the pole of a branch, as a squared speed does that of a laminar drag.
+    `u / Abs(u)` is `sign(u)`, and `u * log(Abs(u))` is 0 at 0. A `Heaviside` guards the other
+    factors as a branch does. They in turn may cancel the pole of a branch, as a squared speed does
+    that of a laminar drag.
     """
     powers = dict(factor.as_base_exp() for factor in product.args)
     for (size, m), (base, n) in itertools.permutations(powers.items(), 2):
         if isinstance(size, sympy.Abs) and m.is_Integer and n.is_Integer and m * n < 0:
-            multiple = sympy.cancel(sympy.nsimplify(size.args[0] / base, rational=True))
-            if multiple.is_number:
+            ratio = sympy.cancel(sympy.nsimplify(size.args[0] / base, rational=True))
+            if ratio.is_number:
                 rest = [each**k for each, k in (powers | {size: 0, base: m + n}).items()]
-                return sympy.Mul(*rest, multiple**m, sympy.sign(size.args[0]) ** (m % 2))
+                return sympy.Mul(*rest, ratio**m, sympy.sign(size.args[0]) ** (m % 2))
+    for base, n in powers.items():
+        if (
+            isinstance(base, sympy.log)
+            and isinstance(size := base.args[0], sympy.Abs)
+            and n.is_positive
+        ):
+            zeros = [x for x, m in powers.items() if m.is_positive]
+            if size in zeros or any(multiple(x, size.args[0]) for x in zeros):
+                return product.xreplace({base: sympy.log(Nudged(size))})
     for k, choice in enumerate(product.args):
         if choice.is_Piecewise or is_gate(choice):
             others = sympy.Mul(*product.args[:k], *product.args[k + 1 :])

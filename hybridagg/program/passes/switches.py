@@ -17,7 +17,7 @@ from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import Side
 from ..form.operations import Clip, Holds, is_root
 from ..form.parts import find
-from ..form.primitives import Brink
+from ..form.primitives import Brink, Nudged
 from .shapes import (
     as_switch,
     faces_of,
@@ -103,6 +103,8 @@ class Switches:
             return self._extreme(formula, sympy.Tuple(*args), when)
         if is_root(formula) and self._keeps_sign(formula.base):
             return Clip(u) ** args[1]
+        if isinstance(formula, Nudged) and self._keeps_sign(formula.args[0]):
+            return Nudged(Clip(u))
         if is_root(formula) and u.is_Add and self._edges:  # one of which may yet be its zero
             return Brink(u, u.args[0]) ** args[1]
         if isinstance(formula, sympy.Abs):
@@ -130,6 +132,8 @@ class Switches:
     def _extreme(self, formula: sympy.Basic, pair: sympy.Tuple, when: Boolean) -> sympy.Expr:
         """A pole is brought out of the branch that it stands in, so that `_side` can clear it."""
         u, v = pair
+        if pair.has(sympy.nan):  # in a case that may never hold
+            return sympy.nan
         if find(formula, is_open_pole):
             for choice in sympy.preorder_traversal(pair):
                 if choice.is_Piecewise and any(find(x, is_open_pole) for x, _ in choice.args):
