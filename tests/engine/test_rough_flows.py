@@ -311,3 +311,12 @@ def test_switches_on_arguments_that_are_singular_where_they_switch(simulate):
     kinks = [math.asin((math.pi / n) ** (1 / 0.3)) for n in (6, 4)]
     expected = [0, quad(nested, 0, 1, points=kinks)[0]]
     assert simulate(a, until=2).at(2).tolist() == approx(expected, abs=1e-7)
+
+
+def test_bump_ends_at_the_pole_of_its_exponent(simulate):
+    a = ha.Aggregate("a")
+    x = a.state("x", -2)
+    bump = sympy.Piecewise((sympy.exp(-1 / (1 - x**2)), abs(x) < 1), (0, True))
+    a.flow({x: 1, a.state("q", 0): bump})
+    expected = quad(lambda x: math.exp(-1 / (1 - x**2)), -1, 1)[0]
+    assert simulate(a, until=4).final["q"] == approx(expected)

@@ -199,7 +199,9 @@ class OdeSystem:
         if not self.code.may_overflow:
             return [math.nan] * len(y) if rates is None else rates
         if rates is None or not math.isfinite(sum(rates) if type(rates) is list else rates.sum()):
-            return self._paced(time, self._wide_rates(time, y))
+            rates = self._paced(time, self._wide_rates(time, y))
+            self.refusals += not math.isfinite(sum(rates))
+            return rates
         return self._paced(time, rates) if self.is_slowed else rates
 
     def _paced(self, time: float, rates: list[Wide]) -> list[float]:
