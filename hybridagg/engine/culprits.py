@@ -15,13 +15,15 @@ from ..program.form.conditions import comparisons
 from ..program.form.form import Rule
 from ..program.form.leaves import GuardOf, Leaf, Side, Signal
 from ..program.form.operations import Clip, Whole
-from ..program.form.primitives import Brink, Tidy
+from ..program.form.primitives import Brink, Size, Tidy
 from ..program.form.steps import Nested
 from ..program.kind import KindCode
 from .core.records import World
 
 LOOKS_AHEAD = (1e-14, 1e-12, 1e-10, 1e-8, 1e-6)
 """As shares of the elapsed time. A flow ends within about so much of what ends it."""
+HUGE = 1e100
+"""An affine rate is not to blame until it is as large as this."""
 
 
 class Candidate(NamedTuple):
@@ -78,7 +80,7 @@ class Inquiry:
         sizes = {
             state: abs(self._value(state, self.here) / rate)
             for state, rate in rates.items()
-            if rate and self.form.moves(self.form.rates[state])
+            if abs(rate) > (HUGE if self.form.is_affine(self.form.rates[state]) else 0.0)
         }
         if not sizes:
             return None
@@ -191,7 +193,7 @@ class Inquiry:
         part = part.xreplace(self.form.meanings)
         part = part.replace(lambda each: isinstance(each, Brink | Tidy), lambda each: each.args[0])
         part = part.replace(
-            lambda each: isinstance(each, Clip | Whole | sympy.Piecewise),
+            lambda each: isinstance(each, Clip | Size | Whole | sympy.Piecewise),
             lambda each: (self._live(each, self.here) or [each])[-1],
         )
         names, values = {}, []

@@ -78,10 +78,13 @@ class Neighbours:
     def check(self, read: Callable[[Run], Reading], remedy: str) -> None:
         """Raise unless what is read has derivatives. Mostly, one move of all paths shows that."""
         own, paths = read(self.run), range(len(self.settings.wrt))
-        together = [read(run) for run in self._runs(tuple(paths), FARTHER * self.near)]
-        for k in paths:
-            if len(together) < 2 or any((self._gaps(own, x, k) > 1).any() for x in together):
-                self._check_path(read, own, k, remedy)
+        # What is 0 may lie on a kink, whose two sides would both outweigh the move of another path.
+        zeros = tuple(k for k in paths if not self.starts[k].all())
+        for moved in filter(None, (tuple(k for k in paths if k not in zeros), zeros)):
+            together = [read(run) for run in self._runs(moved, FARTHER * self.near)]
+            for k in moved:
+                if len(together) < 2 or any((self._gaps(own, x, k) > 1).any() for x in together):
+                    self._check_path(read, own, k, remedy)
 
     def _check_path(
         self, read: Callable[[Run], Reading], own: Reading, k: int, remedy: str

@@ -320,3 +320,68 @@ def test_bump_ends_at_the_pole_of_its_exponent(simulate):
     a.flow({x: 1, a.state("q", 0): bump})
     expected = quad(lambda x: math.exp(-1 / (1 - x**2)), -1, 1)[0]
     assert simulate(a, until=4).final["q"] == approx(expected)
+
+
+def test_angle_of_a_point_that_passes_the_origin_along_the_axis(simulate):
+    a = ha.Aggregate("a")
+    x, y = a.state("x", -1), a.state("y", 0)
+    a.flow({x: 1, y: 0})
+    a.measure("greatest", sympy.atan2(y, x), "max")
+    try:
+        assert simulate(a, until=2).measures["greatest"] == approx(math.pi)
+    except ha.SimulationError as error:  # its slope has no value there
+        assert "at x = 0, y = 0" in str(error)
+
+
+def test_power_less_one_keeps_its_digits_where_its_base_is_a_level(simulate):
+    """Jander's law of diffusion into a grain starts at a pole."""
+    a = ha.Aggregate("a")
+    x, w = a.state("x", 0), a.state("w", 1e-12)
+    a.flow({x: 1.5 * (1 - x) ** (2 / 3) / (1 - (1 - x) ** (1 / 3)), w: -w})
+    a.flow({a.state("root", 0): 1 - sympy.sqrt(1 - w)})
+    a.flow({a.state("sag", 0): sympy.cosh(w) - 1})
+    expected = [
+        1 - (1 - math.sqrt(0.5)) ** 3,
+        -1e-12 * math.expm1(-0.5) / 2,
+        -1e-24 * math.expm1(-1) / 4,
+    ]
+    final = simulate(a, until=0.5).final
+    assert [final[name] for name in ("x", "root", "sag")] == approx(expected, rel=1e-6, abs=0)
+
+
+KINKED_LAWS = {
+    "field emission": lambda u, m: u**2 * m.exp(-3 / abs(u)),
+    "yield stress": lambda u, m: (1 - m.exp(-2.5 * abs(u))) / abs(u),
+    "capacity of a band": lambda u, m: abs(u) * m.log(1 + 2.5 / abs(u)),
+    "entropy": lambda u, m: abs(u) * m.log(abs(u)),
+    "angle": lambda u, m: m.atan(1.2 / abs(u)),
+    "share": lambda u, m: (min if m is math else sympy.Min)(1, 0.4 / (u**2 + abs(u))),
+}
+
+
+@pytest.mark.parametrize("name", KINKED_LAWS)
+def test_law_that_is_singular_at_the_kink_of_its_argument(simulate, name):
+    """The argument starts there, and passes it again at half a period."""
+    a, law = ha.Aggregate("a"), KINKED_LAWS[name]
+    x, v = a.state("x", 0.7), a.state("v", 1)
+    a.flow({x: v, v: 0.7 - x, a.state("q", 0): law(x - 0.7, sympy)})
+    quarter = quad(lambda t: law(math.sin(t), math), 0, math.pi / 2, epsabs=1e-11, limit=200)[0]
+    assert simulate(a, until=1.5 * math.pi).final["q"] == approx(3 * quarter, abs=3e-7)
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        lambda x, y: sympy.log(y),
+        lambda x, y: sympy.log(abs(y)),
+        lambda x, y: sympy.sqrt(x**2 + y**2),
+        lambda x, y: y**3 / (1 + x**2),
+        ha.function(lambda x, y: x + y),
+    ],
+)
+def test_switch_inside_a_branch_is_known_when_the_state_meets_that_branch(simulate, inner):
+    a = ha.Aggregate("a")
+    x, y = a.state("x", -1), a.state("y", 4)
+    beyond = sympy.Piecewise((2, inner(x, y) > 1), (-3, True))
+    a.flow({x: sympy.Piecewise((beyond, x > 0), (1, True)), y: 1})
+    assert simulate(a, until=3).final["x"] == approx(4)

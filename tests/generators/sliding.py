@@ -39,6 +39,8 @@ def check(seed, compiled=False):
     signs = [
         spelt(rng, dot(row, states) - level) for row, level in zip(relays.C, relays.d, strict=True)
     ]
+    if len(signs) == 1 and seed % 2:  # among several, switches must not multiply each other
+        signs[0] = nested(dot(relays.C[0], states) - relays.d[0])
     for i, x in enumerate(states):
         drive = relays.b[i] + relays.c[i] * sympy.sin(pace * ha.t)
         model.flow({x: dot(relays.A[i], states) + drive - dot(relays.B[i], signs)})
@@ -76,6 +78,12 @@ def spelt(rng, u):
             sympy.Piecewise((-1, u < 0), (1, u > 0), (0, True)),
         ]
     )
+
+
+def nested(u):
+    """Its sign, with a switch inside one branch that always goes the same way."""
+    above = sympy.Piecewise((1, sympy.log(2 + u**2) > 0.3), (-3, True))
+    return sympy.Piecewise((above, u > 0), (-1, True))
 
 
 def blocks(rng):

@@ -49,6 +49,12 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("sliding", 30305),  # two contacts let go while one holds with exactly its greatest force
         ("switching", 40042),  # a guard along implicit steps is a polynomial of low degree
         ("switching", 70256),  # a root's surface lies inside the branch of another
+        ("switching", 160025),  # a branch that is never chosen divides by 0
+        ("switching", 160435),  # a start on a rung of a ladder, with switches inside
+        ("switching", 161214),  # a dead zone on a logarithm that begins at a switch
+        ("sensitivities", 160729),  # it slides on a curved surface whose terms start from 0
+        ("sensitivities", 160903),  # a state on a kink hides the kink by a parameter
+        ("tanks", 160805),  # the error of a step takes a level that is fed below 0
         ("guards", 40004),  # it passes the essential singularity of exp(-1 / u**2)
         ("equivalence", 40174),  # a root starts within rounding of its zero
         ("equivalence", 60123),  # the guard of a maximum has the logarithm of a huge cosh

@@ -103,6 +103,11 @@ def fit_piece(
         map(_pulse_begins, system.code.pulses, powers[own:].tolist(), curves[len(guards) :]),
         default=1.0,
     )
+    if resting := [k for k, guard in enumerate(guards) if guard.watched and not guard.side]:
+        # Whether one has left shows at the end, where its terms may have grown from 0.
+        later = system.curve_sizes(time + length, dense(time + length), guards) or sizes
+        for k in resting:
+            sizes[k] = max(sizes[k], later[k] if later[k] < math.inf else 0.0)
     misfits = [*map(_misfit, guards, curves)]
     return Piece(length, powers[:own], sizes[: len(guards)], trusted, misfits=misfits)
 

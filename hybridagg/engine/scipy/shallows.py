@@ -158,8 +158,11 @@ class ShallowSystem(OdeSystem):
         # With no guard to end the piece there, a level that passes 0 has left the flow's domain.
         lowest = -play
         lowest[[level for k, (level, sign) in own.items() if guards[k].side == sign]] = -np.inf
-        if (self._shares(start) < lowest).any():
-            raise Overdrawn(self)
+        if (is_past := self._shares(start) < lowest).any():
+            feeds = np.array(self.rates(time, self._with_shares(start, np.array(0.0))))
+            if (self._shares(feeds)[is_past] <= 0.0).any():
+                raise Overdrawn(self)
+            lowest[is_past] = -np.inf  # one that is fed got there by the error of the step
         while (self._at_nodes(dense, time, length).min(axis=1) < 2.0 * lowest).any():
             length /= 2.0
         if not (piece := fit_piece(self, dense, time, length, guards, rtol)):

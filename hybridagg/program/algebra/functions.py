@@ -211,6 +211,7 @@ FUNCTIONS = {
         gap, _each(gap), [lambda f, u, v, over: 1.0, lambda f, u, v, over: -1.0], cancels=True
     ),
     "brink": Function(brink, _each(brink), [lambda f, u, v, over: 1.0, lambda f, u, v, over: 0.0]),
+    "size": Function(clip, lambda u: np.maximum(u, 0.0), [lambda f, u, over: 1.0]),
     "tidy": Function(tidy, _each(tidy), [lambda f, u, v, over: 1.0, lambda f, u, v, over: 0.0]),
     "spoil": Function(spoil, _each(spoil), [lambda f, u, v, over: 0.0] * 2),
     "step": Function(step, _each(step), [lambda f, u, over: 0.0]),
@@ -246,7 +247,7 @@ FUNCTIONS = {
         safe=0.0,
         cancels=True,
     ),
-    "atan": Function(math.atan, np.atan, [lambda f, u, over: 1.0 / (1.0 + u * u)]),
+    "atan": Function(math.atan, np.atan, [lambda f, u, over: 1.0 / (1.0 + u * u)], pulse=1.0),
     "atan2": Function(
         angle,
         lambda y, x: np.atan2(y + 0.0, x),

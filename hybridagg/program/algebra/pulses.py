@@ -107,8 +107,6 @@ def _pulses(node: Node, expansion: Expansion) -> Iterable[Pulse]:
         return
     elif node.op == "/" and (_has_valley(node.args[1]) or _is_bare_pole(node, expansion)):
         yield Pulse(DENOMINATOR, select(_is_off(u, expansion), 1.0, node.args[1]))
-    elif node.op == "atan":
-        yield Pulse(DENOMINATOR, 1.0 + u * u)
     elif node.op == "tan":
         yield Pulse(DENOMINATOR, call("cos", u))
     elif node.op in ("sqrt", "pow") and isinstance(u, Node) and u.op == "clip":

@@ -47,9 +47,9 @@ def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
     """From those of its arguments."""
     u, v = f.args[0], f.args[-1]
     match f.op:
-        case "clip" if f in inexact:
+        case "clip" | "size" if f in inexact:
             return select(compare(u, "<", -CLEARLY * sizes[0]), 0.0, sizes[0])
-        case "+" | "-" | "neg" | "abs" | "clip":
+        case "+" | "-" | "neg" | "abs" | "clip" | "size":
             return total(sizes)
         case "log" if u in inexact:  # it is off by little more than 1 where u is all rounding
             return abs(f) + ratio(sizes[0], abs(u) + ROUNDING * sizes[0])
@@ -59,8 +59,10 @@ def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
             return sizes[0] * abs(v) + abs(u) * sizes[1] + ROUNDING * (sizes[0] * sizes[1])
         case "*":
             return sizes[0] * sizes[1]
+        case "/" if v in inexact:  # it is off by little more than itself where v is all rounding
+            return ratio(sizes[0], abs(v)) + ratio(abs(f) * sizes[1], abs(v) + ROUNDING * sizes[1])
         case "/":
-            return ratio(sizes[0] + (abs(f) * sizes[1] if v in inexact else 0.0), abs(v))
+            return ratio(sizes[0], abs(v))
         case "select":
             return select(u, *(0.0 if size == inf else size for size in sizes[1:]))  # see `ratio`
         case "asin" | "acos" | "sqrt" if f in inexact:

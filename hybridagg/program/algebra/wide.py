@@ -26,7 +26,10 @@ VAST = 1e15
 
 _OPERATIONS: dict[str, Callable[..., Wide]] = {
     **OPERATORS,
-    **{name: FUNCTIONS[name].scalar for name in ("abs", "clip", "gap", "brink", "scale", "step")},
+    **{
+        name: FUNCTIONS[name].scalar
+        for name in ("abs", "clip", "size", "gap", "brink", "scale", "step")
+    },
     **{name: getattr(mp, name) for name in ("log", "log1p", "sqrt", "asinh", "acosh")},
     "/": lambda u, v: u / v if v else u * mp.inf,
     "pow": lambda u, v: u**v if abs(v) < VAST else mp.nan,

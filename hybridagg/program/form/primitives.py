@@ -32,6 +32,20 @@ class Nudged(Primitive):
         return sympy.S.One
 
 
+class Size(Primitive):
+    """Its argument, or 0 where a step has taken that below zero.
+
+    Unlike a `Clip`, it keeps its slope at 0, without which a series from there would never rise.
+    """
+
+    is_nonnegative = True
+    fdiff = Nudged.fdiff
+
+    @classmethod
+    def eval(cls, value: sympy.Expr) -> sympy.Expr | None:
+        return value if isinstance(value, cls) else None
+
+
 class Snapped(Primitive):
     """Its argument, or 0 if that is within its own rounding error, or a given number of those."""
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Collection
 
 import sympy
 
@@ -15,7 +16,7 @@ from . import exponentials
 from .exponentials import Pair
 from .leaves import GuardOf, Side
 from .operations import is_root
-from .parts import find, varying
+from .parts import find, replaced, varying
 from .primitives import (
     Erfc,
     Expm1,
@@ -107,9 +108,8 @@ def _sum(total: sympy.Expr) -> sympy.Expr | None:
     for term in rest.args if rest.is_Add and find(rest, is_root) else [rest]:
         if (square := _trough(number, term)) is not None:
             return rest - term + square
-    for term in sympy.Add.make_args(rest) if number else ():
-        if (change := _change_of_power(number, term)) is not None:
-            return rest - term + change
+    if (found := _with_change_of_power(total)) is not None:
+        return found
     if isinstance(wave, sympy.tanh | sympy.erf) and (abs(number) - abs(weight)).is_zero:
         u = sympy.sign(weight / number) * wave.args[0]
         return number * (2 * Logistic(2 * u) if wave.func is sympy.tanh else Erfc(-u))
@@ -122,10 +122,27 @@ def _sum(total: sympy.Expr) -> sympy.Expr | None:
 def _trough(number: sympy.Expr, term: sympy.Expr) -> sympy.Expr | None:
     """Their sum as a square, if it is a wave that touches 0, as 1 - cos(u) does."""
     weight, wave = term.as_coeff_Mul()
+    if isinstance(wave, sympy.cosh) and (number + weight).is_zero:
+        return 2 * weight * sympy.sinh(wave.args[0] / 2) ** 2
     if not (isinstance(wave, sympy.cos | sympy.sin) and (abs(number) - abs(weight)).is_zero):
         return None
     half = wave.args[0] / 2 - (sympy.pi / 4 if wave.func is sympy.sin else 0)
     return 2 * number * (sympy.cos(half) if number * weight > 0 else sympy.sin(half)) ** 2
+
+
+def before_naming(formula: sympy.Basic, bases: Collection[sympy.Expr]) -> sympy.Basic:
+    """Cells are to stand for these sums, so what needs their terms is made stable now."""
+    totals = find(formula, _with_change_of_power)
+    named = [x for x in totals if any(base in bases for base in x.atoms(sympy.Add))]
+    return replaced(formula, {total: _with_change_of_power(total) for total in named})
+
+
+def _with_change_of_power(total: sympy.Basic) -> sympy.Expr | None:
+    number, rest = total.as_coeff_Add() if total.is_Add else (0, total)
+    for term in sympy.Add.make_args(rest) if number else ():
+        if (change := _change_of_power(number, term)) is not None:
+            return rest - term + change
+    return None
 
 
 def _change_of_power(number: sympy.Expr, term: sympy.Expr) -> sympy.Expr | None:
@@ -142,9 +159,8 @@ def _change_of_power(number: sympy.Expr, term: sympy.Expr) -> sympy.Expr | None:
     if p.is_Integer and abs(p) <= MOST_EXPANDED:
         powers = sympy.Add(*((1 + w) ** k for k in range(min(p, 0), max(p, 0))))
         return -number * sympy.sign(p) * w * powers
-    near = Step(sympy.S.Half - w**2)  # the logarithm has no value where the base is 0 or less
-    far = (1 - near) * ((1 + (1 - near) * w) ** p - 1)
-    return -number * (Expm1(p * Log1p(near * w)) + far)
+    far = Step(w**2 - sympy.S.Half)  # the logarithm has no value where the base is 0 or less
+    return -number * Expm1(p * Log1p((1 - far) * w)) + far * (term + number * far)
 
 
 def _beside_root(total: sympy.Expr) -> sympy.Expr | None:
@@ -225,12 +241,15 @@ def _with_gaps(u: sympy.Expr) -> sympy.Expr:
 def _vanishing_logarithm(
     others: tuple[sympy.Expr, ...], scaled: sympy.Expr, power: sympy.Expr
 ) -> sympy.Expr | None:
-    """x log(x), x log(k / x) and x sqrt(-log(x)) are 0 at x = 0."""
+    """x log(x), x log(1 + k / x) and x sqrt(-log(x)) are 0 at x = 0."""
     weight, logarithm = scaled.as_coeff_Mul()
     if not isinstance(logarithm, sympy.log):
         return None
     (u,) = logarithm.args
     zeros = [base for base, n in (each.as_base_exp() for each in others) if n.is_positive]
+    poles = (x.base for x in u.atoms(sympy.Pow) if u.is_Add and x.exp.is_negative)
+    if any(multiple(x, each) for x in poles for each in zeros) and (near := _nudged(u)) != u:
+        return sympy.Mul(*others) * (weight * sympy.log(near)) ** power
     for base, n in (factor.as_base_exp() for factor in sympy.Mul.make_args(u)):
         if n.is_Number and not base.is_number and any(multiple(base, each) for each in zeros):
             sign = sympy.sign(n)

@@ -10,7 +10,7 @@ import sympy
 
 from .exponentials import Pair, damped, falling_exprel
 from .parts import is_long, symbols_in, varying
-from .primitives import Exprel, Fade, Sinc, Snapped, Step
+from .primitives import Exprel, Fade, Sinc, Size, Snapped, Step
 
 RECIPROCALS = {
     sympy.cot: sympy.tan,
@@ -84,13 +84,14 @@ def _cancelled(u: sympy.Expr, power: int, others: sympy.Expr) -> sympy.Expr | No
     powers: dict[sympy.Expr, sympy.Expr] = defaultdict(lambda: sympy.S.Zero)
     for factor in sympy.Mul.make_args(others):
         whole, outer = factor.as_base_exp()
-        is_open = outer.is_Integer and whole.is_Add and not whole.has(sympy.Function)
+        is_plain = not whole.has(sympy.Function) or whole.has(sympy.Abs, Size)
+        is_open = outer.is_Integer and whole.is_Add and is_plain
         for base, inner in _factors(whole) if is_open else [(whole, 1)]:
             powers[base] += inner * outer
     cancels = False
     for base, inner in _factors(u):
-        for other in [each for each in powers if not each.is_number and inner.is_Integer]:
-            if (ratio := multiple(base, other)) is not None:
+        for other in [each for each in powers if not each.is_number and inner.is_Number]:
+            if (ratio := multiple(base, other)) is not None and (inner.is_Integer or ratio > 0):
                 opposite = (powers[other] * power).is_negative
                 cancels |= bool(opposite and inner > 0 and not other.is_nonzero)
                 powers[ratio] += inner * power

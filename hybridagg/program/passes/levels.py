@@ -16,7 +16,8 @@ from ..form.actions import Assign
 from ..form.form import FIRST, Form, Rule
 from ..form.operations import Clip, is_root
 from ..form.parts import by_text, find, replaced, symbols_in
-from ..form.primitives import Brink, Snapped
+from ..form.primitives import Brink, Size, Snapped
+from ..form.stable import before_naming
 from ..form.zeros import multiple
 from .member import Participant
 from .smoothing import rewrite_formulas
@@ -42,7 +43,7 @@ def track_levels(form: Form, members: list[Participant]) -> None:
         by_symbols.setdefault(symbols_in(level), []).append(level)
 
     def tracked(formula: sympy.Basic) -> sympy.Basic:
-        changes = {}
+        formula, changes = before_naming(formula, cells), {}
         for part in find(formula, _is_difference):
             for level in by_symbols.get(symbols_in(part), ()):
                 if ratio := multiple(part if part.is_Add else part.lhs - part.rhs, level):
@@ -89,7 +90,7 @@ def _sums(base: sympy.Basic) -> Iterator[sympy.Expr]:
     """Those at whose zero it is 0."""
     if base.is_Add:
         yield base
-    elif isinstance(base, Clip | Brink):
+    elif isinstance(base, Clip | Brink | Size):
         yield from _sums(base.args[0])
     elif base.is_Mul or base.is_Piecewise:
         for part in base.args:

@@ -13,7 +13,7 @@ from ..form.form import Form
 from ..form.operations import Clip
 from ..form.parts import find, symbols_in
 from ..form.primitives import Nudged, Snapped
-from ..form.stable import may_be_pole
+from ..form.stable import before_naming, may_be_pole
 
 
 def track_poles(form: Form) -> None:
@@ -27,7 +27,8 @@ def track_poles(form: Form) -> None:
     turning = set().union(*(symbols_in(rate) for rate in form.rates.values()))
     for distance in sorted(sums, key=sympy.default_sort_key):
         cell = form.cell(Snapped(distance))
-        form.rates.update({x: rate.xreplace({distance: cell}) for x, rate in form.rates.items()})
+        for x, rate in form.rates.items():
+            form.rates[x] = before_naming(rate, [distance]).xreplace({distance: cell})
         form.flow(cell, form.derivative(distance))
         form.meanings[cell] = distance
         for rule in form.rules:

@@ -14,8 +14,8 @@ from ..form.conditions import in_decimals
 from ..form.form import Form
 from ..form.operations import Clip, is_gate
 from ..form.parts import find, symbols_in, varying
-from ..form.primitives import Nudged
-from ..form.stable import stable_form
+from ..form.primitives import Brink, Nudged, Size
+from ..form.stable import stabilised, stable_form
 from ..form.zeros import multiple
 
 Substitution = Callable[[sympy.Expr], sympy.Expr]
@@ -57,6 +57,35 @@ def without_poles(residual: sympy.Expr) -> tuple[sympy.Expr, list[sympy.Expr]]:
     below = [base**n for base, n in powers.items()]
     signed = [base for base, n in powers.items() if n % 2 == 1 and not base.is_nonnegative]
     return sympy.Add(*(sympy.Mul(term, *below) for term in terms)), signed
+
+
+def with_sizes(formula: sympy.Expr) -> sympy.Expr:
+    """With a `Size` around each kink under its fraction bar, where selectors would hide too much.
+
+    They would hide the stable form of exp(-1 / Abs(u)), since SymPy takes a pole into each branch,
+    and that Abs(u) + u**2 never changes its sign.
+    """
+    if not (poles := find(formula, _divides_by_kink)):
+        return formula
+    bases = {pole.base for pole in poles}
+    if stable_form(formula) is not None:
+        bases -= {pole.base for pole in find(stabilised(formula), _divides_by_kink)}
+    elif formula in poles and formula.base.is_Add and is_open_pole(formula):
+        bases = {formula.base}
+    else:
+        return formula
+    return formula.xreplace({x: Size(x) for base in bases for x in find(base, _is_size)})
+
+
+def _divides_by_kink(part: sympy.Basic) -> bool:
+    return bool(part.is_Pow and part.exp.is_negative and find(part.base, _is_size))
+
+
+def _is_size(part: sympy.Basic) -> bool:
+    """Whether it is a kink that cannot be negative."""
+    if isinstance(part, sympy.Max):
+        return bool(part.is_extended_nonnegative or (multiple(*part.args[:2]) or 0) < 0)
+    return isinstance(part, sympy.Abs)
 
 
 def is_comparison(part: sympy.Basic) -> bool:
@@ -133,6 +162,23 @@ def vanishes_with(form: Form, formula: sympy.Expr, residual: sympy.Expr) -> bool
         are_equal(place(formula), sympy.S.Zero)
         for face in [residual, *faces]
         for place in on_surface(form, face)
+    )
+
+
+def ends_on(form: Form, part: sympy.Basic, residual: sympy.Expr) -> bool:
+    """Whether the domain of a partial function ends where `residual` is 0."""
+    u = part.args[0]
+    if isinstance(part, Call) or varying(part).isdisjoint(varying(residual)):
+        return False
+    if part.is_Pow and isinstance(u, Clip) and part.exp.is_positive:
+        return False
+    u = u.replace(lambda x: isinstance(x, Clip | Size | Brink), lambda x: x.args[0])
+    rooms = [u] if part.is_Pow or isinstance(part, sympy.log) else [1 - u, 1 + u]
+    return any(
+        vanishes_with(form, room, side) or vanishes_with(form, side, room)
+        for side in faces_of(residual) or [residual]
+        for whole in rooms
+        for room in faces_of(whole) or [whole]
     )
 
 

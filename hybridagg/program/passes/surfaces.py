@@ -106,10 +106,13 @@ class Surfaces:
         read = self.read_by(formula, literally=True)
         return formula.xreplace({each.literal: each.selector for each in read})
 
-    def blended_in(self, when: Boolean) -> Boolean:
-        """Where a branch that holds `when` is in use, if sliding may blend it in."""
+    def blended_in(self, when: Boolean, edges: list[Surface]) -> Boolean:
+        """Where a branch that holds `when` is in use, if sliding may blend it in.
+
+        On `edges` it may have no value.
+        """
         when = in_normal_form(when)
-        strict = [each for each in comparisons(when) if self.read_by(each)]
+        strict = [each for each in comparisons(when) if {*self.read_by(each)} - {*edges}]
         return when.xreplace({each: getattr(each, "weak", each) for each in strict})
 
     def side(
@@ -185,11 +188,14 @@ class Surfaces:
         """After a jump, a branch may have no value until its selector has been put right.
 
         The motion on any boundary reads the whole flow. So where a branch can fail, rules that read
-        no motion go first, from the inside out.
+        no motion go first, from the inside out. So do those on the rungs of a ladder, whose own
+        rule could otherwise go back and forth on the motion that a stale one gives.
         """
         formulas = [*self.form.rates.values(), *(rule.urgent for rule in self.form.rules)]
         parts = find(sympy.Tuple(*formulas), _is_branch_or_partial)
         risky = {each for part in parts if find(part, is_partial) for each in self.read_by(part)}
+        knots = {ladder.knot for ladder in self._ladders.values()}
+        risky.update(x for x in self.all.values() if knots & symbols_in(x.relevant))
         for surface in reversed(self.all.values()):
             if surface in risky:
                 risky.update(self.read_by(sympy.Tuple(surface.residual, surface.relevant)))

@@ -17,15 +17,17 @@ from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import Side
 from ..form.operations import Clip, Holds, is_root
 from ..form.parts import find
-from ..form.primitives import Brink, Nudged
+from ..form.primitives import Brink, Nudged, Size, Step
 from .shapes import (
     as_switch,
+    ends_on,
     faces_of,
     is_open_pole,
     is_partial,
     is_triangle,
     triangle,
     vanishes_with,
+    with_sizes,
     without_poles,
 )
 from .surfaces import REACH, Surface, Surfaces
@@ -87,6 +89,7 @@ class Switches:
             return sympy.Piecewise(*pieces)
         if formula.is_Mul and (switch := as_switch(formula)) is not None:
             return self._smooth(switch, when)
+        formula = with_sizes(formula)
         return self._apply(formula, [self._smooth(arg, when) for arg in formula.args], when)
 
     def _apply(self, formula: sympy.Basic, args: list[sympy.Basic], when: Boolean) -> sympy.Basic:
@@ -104,7 +107,7 @@ class Switches:
         if is_root(formula) and self._keeps_sign(formula.base):
             return Clip(u) ** args[1]
         if isinstance(formula, Nudged) and self._keeps_sign(formula.args[0]):
-            return Nudged(Clip(u))
+            return Nudged(Size(u))
         if is_root(formula) and u.is_Add and self._edges:  # one of which may yet be its zero
             return Brink(u, u.args[0]) ** args[1]
         if isinstance(formula, sympy.Abs):
@@ -132,7 +135,7 @@ class Switches:
     def _extreme(self, formula: sympy.Basic, pair: sympy.Tuple, when: Boolean) -> sympy.Expr:
         """A pole is brought out of the branch that it stands in, so that `_side` can clear it."""
         u, v = pair
-        if pair.has(sympy.nan):  # in a case that may never hold
+        if sympy.nan in pair:  # in a case that may never hold
             return sympy.nan
         if find(formula, is_open_pole):
             for choice in sympy.preorder_traversal(pair):
@@ -201,9 +204,15 @@ class Switches:
 
     def _in_use(self, when: Boolean, formula: sympy.Expr) -> Boolean:
         """A branch is in use where it holds, and also wherever sliding may blend it in."""
-        parts = (part.as_base_exp() for part in formula.find(is_partial))
-        can_fail = any(not (isinstance(base, Clip) and power.is_positive) for base, power in parts)
-        return when if self._literal or can_fail else self.surfaces.blended_in(when)
+        if self._literal:
+            return when
+        parts = find(formula, is_partial)
+        edges = [
+            surface
+            for surface in self.surfaces.read_by(when)
+            if any(ends_on(self.form, part, surface.residual) for part in parts)
+        ]
+        return self.surfaces.blended_in(when, edges)
 
     def _decide(self, condition: Boolean, when: Boolean) -> Boolean:
         if not self.form.moves(condition):
@@ -285,8 +294,8 @@ class Switches:
 
     def _angle(self, y: sympy.Expr, x: sympy.Expr, when: Boolean) -> sympy.Expr:
         """On the left, where it jumps, an angle is half a turn from one that does not."""
-        left = sympy.atan2(-y, -x) + self._choose(y, sympy.pi, -sympy.pi, when, True)
-        return self._choose(x, sympy.atan2(y, x), left, when, False)
+        left = _angle_on_right(-y, -x) + self._choose(y, sympy.pi, -sympy.pi, when, True)
+        return self._choose(x, _angle_on_right(y, x), left, when, False)
 
     def _centre(
         self, key: sympy.Basic | tuple, count: int, when: Boolean
@@ -337,6 +346,12 @@ class Switches:
         if held.value.kind == "step":
             return self._choose(u - knot, after, before, when, True)
         return after + (u - knot) * self._choose(u - knot, slope_after, slope_before, when, False)
+
+
+def _angle_on_right(y: sympy.Expr, x: sympy.Expr) -> sympy.Expr:
+    """Of a point to the right of the origin. It stays 0 just after one has left along the axis."""
+    angle = sympy.atan2(y, x)
+    return angle - sympy.pi * Step(angle - (sympy.pi - 1e-15))
 
 
 def _needs_context(condition: Boolean) -> bool:
