@@ -75,7 +75,7 @@ class _Workers:
             with Interrupts(self._stop):
                 while self.done < len(self.replications) and not self.is_stopping:
                     try:
-                        for results in self._in_order(n_jobs):
+                        for results in self._in_order(n_jobs, alone=deaths == ATTEMPTS - 1):
                             yield results
                             deaths = 0
                             bar.show(self.done)
@@ -92,8 +92,11 @@ class _Workers:
     def _stop(self) -> None:
         self.is_stopping = True
 
-    def _in_order(self, n_jobs: int) -> Iterator[Results]:
-        """Machine code holds no GIL, so threads serve wherever the runs need no Python."""
+    def _in_order(self, n_jobs: int, alone: bool) -> Iterator[Results]:
+        """Machine code holds no GIL, so threads serve wherever the runs need no Python.
+
+        The next run may go `alone`, since a later one may be what kills the workers before it ends.
+        """
         import joblib
 
         job, self.early = self.job, {}
@@ -111,7 +114,7 @@ class _Workers:
             joblib.delayed(_work)(
                 os.getpid(), rows.start, job, self.replications[rows], self.given(rows), between
             )
-            for rows in self._slices(self.done)
+            for rows in ([slice(self.done, self.done + 1)] if alone else self._slices(self.done))
         )
         options = {"return_as": "generator_unordered", "batch_size": 1, "prefer": prefer}
         for first, results, pace in joblib.Parallel(n_jobs, backend, **options)(calls):
@@ -144,7 +147,7 @@ class _Workers:
     def _gave_up(self) -> SimulationError:
         return SimulationError(
             f"a worker process died {ATTEMPTS} times, at replication "
-            f"{self.replications[self.done]} or soon after. It may have run out of memory, or "
+            f"{self.replications[self.done]}. It may have run out of memory, or "
             "crashed in a function of yours. Try fewer n_jobs. `.ensembles` of this "
             "exception holds the replications so far."
         )

@@ -79,10 +79,10 @@ def test_runs_of_a_dead_worker_are_repeated_and_one_that_keeps_dying_is_named(tm
             scar.touch()
             os._exit(1)
 
-    with pytest.raises(ha.SimulationError, match="worker process died") as caught:
+    with pytest.raises(ha.SimulationError, match=r"died 3 times, at replication 30\.") as caught:
         ha.replicate(lottery(do), 40, until=3, seed=1, n_jobs=2)
     (kept,) = caught.value.ensembles
-    assert 10 < len(kept) <= 30
+    assert len(kept) == 30
     pd.testing.assert_frame_equal(kept.frame, whole[: len(kept)])
 
 
