@@ -35,8 +35,9 @@ _CAUSES = {
     faults.EMPTY_FRONT: "the front of an empty queue is read, or an entry that first() does not "
     "find. Add only_if=q.length > 0, or q.count(where) > 0.",
     faults.COUPLED_SLIDING: "the state would slide where its motion may not be unique: along two "
-    "switching surfaces whose switches multiply or overpower each other, or on one of over three "
-    "inside another switch. Give that case a mode, or smooth one switch.",
+    "switching surfaces whose switches multiply or overpower each other, on one of over three "
+    "inside another switch, or on one where a switch inside its branch has no value. Give that "
+    "case a mode, or smooth one switch.",
     faults.GRAZING: "the state only grazes the boundary, so the time of the event cannot be "
     "differentiated. Move a parameter slightly.",
     faults.STEEP_ROOT: "a state starts at rest at the zero of a root, or a jump reads it there. "

@@ -385,3 +385,27 @@ def test_switch_inside_a_branch_is_known_when_the_state_meets_that_branch(simula
     beyond = sympy.Piecewise((2, inner(x, y) > 1), (-3, True))
     a.flow({x: sympy.Piecewise((beyond, x > 0), (1, True)), y: 1})
     assert simulate(a, until=3).final["x"] == approx(4)
+
+
+def test_sliding_does_not_go_by_a_switch_that_has_no_value_on_the_surface(simulate):
+    """It last chose -3, before the jump. By now it would choose 2, and let the state pass."""
+    a = ha.Aggregate("a")
+    x, y = a.state("x", 1), a.state("y", -50)
+    beyond = sympy.Piecewise((2, y + sympy.exp(-1 / x) > 0), (-3, True))
+    a.flow({x: sympy.Piecewise((beyond, x > 0), (1, True))})
+    a.at(0.1, jump={x: -1, y: 1})
+    with pytest.raises(ha.SimulationError, match="a switch inside its branch has no value"):
+        simulate(a, until=3)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_switch_on_a_ratio_that_its_branch_guards(simulate, side):
+    """A stock is used at the rate 2, and at 1 below a half. It is empty from 0.75 until fed."""
+    a = ha.Aggregate("a")
+    x, y, feed = a.state("x", side), a.state("y", side), a.state("feed", 0)
+    use = sympy.Piecewise((1, y / x > 2), (2, True))
+    a.flow({x: side * (feed - sympy.Piecewise((use, side * x > 0), (0, True)))})
+    a.at(1, jump={feed: 0.5})
+    a.at(2, jump={feed: 1.25})
+    found = simulate(a, until=3).at([0.5, 0.9, 1.9, 3])["x"]
+    assert (side * found).tolist() == approx([0.25, 0, 0, 0.25], abs=1e-9)

@@ -212,6 +212,8 @@ class Switches:
             for surface in self.surfaces.read_by(when)
             if any(ends_on(self.form, part, surface.residual) for part in parts)
         ]
+        for surface in edges:  # on which this switch cannot be read, and may be out of date
+            surface.may_blend = False
         return self.surfaces.blended_in(when, edges)
 
     def _decide(self, condition: Boolean, when: Boolean) -> Boolean:
@@ -265,12 +267,13 @@ class Switches:
         is_log = len(terms) == 1 and isinstance(term, sympy.log)
         # The same surface, by a residual that has a value at a pole, or at the edge of the branch.
         finite, signed = without_poles(residual)
+        ends = {term} if is_log else find(residual, is_open_pole)
         if is_log:
             finite, signed = slope * (term.args[0] - sympy.exp(-sympy.Add(*level) / slope)), []
         if finite != residual and (
             not jumps
             or canonical(self.surfaces.plain(finite))[0] in self.surfaces.all
-            or (is_log and self._keeps_sign(term.args[0]))
+            or any(self._keeps_sign(x.args[0]) for x in ends)
         ):
             signs = (sympy.sign(2 * self._side(each, when, True, True) + 1) for each in signed)
             return sympy.Mul(self._side(finite, when, jumps, literal), *signs)
