@@ -4,6 +4,8 @@ Every distinct structure has to be compiled, while parameters and initial states
 test varies the numbers of a model here before it declares one of its own.
 """
 
+import gc
+import os
 from functools import partial
 
 import matplotlib
@@ -12,6 +14,10 @@ import pytest
 import hybridagg as ha
 
 matplotlib.use("Agg")
+# By default, searching SymPy's caches for cycles takes a fifth of the time.
+gc.set_threshold(50_000)
+# The workers of pytest inherit it. Threads of their own would only compete for the same cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(params=[False, True], ids=["interpreted", "compiled"])
