@@ -47,6 +47,9 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
     ("name", "seed"),
     [
         ("sliding", 30305),  # two contacts let go while one holds with exactly its greatest force
+        ("sliding", 171446),  # a load is at its limit, within rounding, when a contact sticks
+        ("kinks", 170059),  # a rate is noisy only at the start of a step
+        ("kinks", 170267),  # a denominator cancels inside a sine
         ("switching", 40042),  # a guard along implicit steps is a polynomial of low degree
         ("switching", 70256),  # a root's surface lies inside the branch of another
         ("switching", 160025),  # a branch that is never chosen divides by 0

@@ -91,7 +91,7 @@ def sense(
     rounding, near = drift if is_load else rounding, 0.0
     if guard.moved and abs(residual) > abs(guard.before) + rounding:
         guard.on_boundary = False
-    if guard.moved and (abs(guard.before) > rounding or not guard.watched):
+    if guard.moved and (abs(guard.before) > rounding or is_load or not guard.watched):
         near = rounding
     if not guard.watched and (is_load or (guard.parked and not guard.moved)):
         near = rounding if is_steep else drift
