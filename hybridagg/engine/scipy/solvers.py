@@ -214,10 +214,8 @@ class Integration:
             return rounding
         rates = np.array(self.system.rates(time, y))
         if not self.implicit:  # what is noisy only beside a pole is no excuse for a whole step
-            ahead = self.system.rate_sizes(time + step, y + step * rates)
-            rounding = np.where(
-                0.0 < ahead, np.fmin(rounding, 1e3 * EPSILON * ahead * step), rounding
-            )
+            ahead = 1e3 * EPSILON * step * self.system.rate_sizes(time + step, y + step * rates)
+            rounding = np.where(ahead > 0.0, np.fmin(rounding, ahead), rounding)
         waits = abs(rates) <= 0.01 * sizes
         # Unequal shares, or the errors of two states would cancel in their difference.
         shares = np.copysign(1.0 + np.arange(len(y)) * 0.618 % 1.0, y)
