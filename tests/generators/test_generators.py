@@ -50,6 +50,8 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("sliding", 171446),  # a load is at its limit, within rounding, when a contact sticks
         ("kinks", 170059),  # a rate is noisy only at the start of a step
         ("kinks", 170267),  # a denominator cancels inside a sine
+        ("switching", 180274),  # two levels of a ladder differ only by rounding
+        ("switching", 181827),  # a shared surface matters only beyond a younger one
         ("switching", 40042),  # a guard along implicit steps is a polynomial of low degree
         ("switching", 70256),  # a root's surface lies inside the branch of another
         ("switching", 160025),  # a branch that is never chosen divides by 0

@@ -6,6 +6,7 @@ Each surface g = 0 has a selector: the sign of g, or 0 while the state rests or 
 from __future__ import annotations
 
 import functools
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -127,6 +128,7 @@ class Surfaces:
                 self._ladders[value] = _Ladder(self.form.cell(), serving.copy())
                 self.form.rules.append(self._ladders[value].rule)
             ladder = self._ladders[value]
+            level = next((x for x in ladder.levels if _is_same(x, level)), level)
             ladder.levels[level] = None
             key = value - ladder.knot
         if key not in self.all:
@@ -196,14 +198,30 @@ class Surfaces:
         risky = {each for part in parts if find(part, is_partial) for each in self.read_by(part)}
         knots = {ladder.knot for ladder in self._ladders.values()}
         risky.update(x for x in self.all.values() if knots & symbols_in(x.relevant))
-        for surface in reversed(self.all.values()):
-            if surface in risky:
-                risky.update(self.read_by(sympy.Tuple(surface.residual, surface.relevant)))
-                side = Leapt(GuardOf(surface.residual), surface.residual, surface.selector)
-                leap = surface.rule.internal(jump={surface.selector: side}, is_kink=True)
-                leap.urgent = surface.relevant
-                leap.condition = sympy.Ne(surface.selector, side, evaluate=False)
-                self.form.rules.insert(0, leap)
+        seen: set[Surface] = set()
+        leaps: list[Rule] = []
+
+        def add(surface: Surface) -> None:
+            """After those that it reads, which may be younger if two formulas share it."""
+            if surface in seen:
+                return
+            seen.add(surface)
+            for other in self.read_by(sympy.Tuple(surface.residual, surface.relevant)):
+                add(other)
+            side = Leapt(GuardOf(surface.residual), surface.residual, surface.selector)
+            leap = surface.rule.internal(jump={surface.selector: side}, is_kink=True)
+            leap.urgent = surface.relevant
+            leap.condition = sympy.Ne(surface.selector, side, evaluate=False)
+            leaps.append(leap)
+
+        for surface in filter(risky.__contains__, self.all.values()):
+            add(surface)
+        self.form.rules[:0] = leaps
+
+
+def _is_same(first: sympy.Expr, second: sympy.Expr) -> bool:
+    """Two levels that only rounding tells apart would leave no room between them."""
+    return first.is_number and second.is_number and math.isclose(first, second, rel_tol=1e-14)
 
 
 def _is_branch_or_partial(part: sympy.Basic) -> bool:
