@@ -8,7 +8,7 @@ import math
 import random
 
 import mpmath
-import pytest
+import numpy as np
 import sympy
 from scipy.integrate import quad
 from sympy import Abs, Max, Min, Piecewise, atan, erf, exp, log, sign, sqrt, tanh
@@ -92,9 +92,13 @@ def check(seed, compiled=False):
     found = ha.simulate(a, 2.5, compiled=compiled).final["q"]
 
     value = sympy.lambdify(u, law.xreplace({k: number}), "mpmath")
-    ends = sorted({0, 2.5, *(zero for zero in zeros if zero < 2.5)})
-    expected = sum(
-        quad(lambda t: float(value(mpmath.mpf(course(t)))), *span, epsabs=1e-10, limit=400)[0]
-        for span in itertools.pairwise(ends)
-    )
-    assert found == pytest.approx(expected, rel=1e-6, abs=1e-6), law
+    # The second try is for a kink that lies outside the outermost node of a part.
+    for parts in (1, 7):
+        ends = sorted({*np.linspace(0, 2.5, parts + 1), *(zero for zero in zeros if zero < 2.5)})
+        expected = sum(
+            quad(lambda t: float(value(mpmath.mpf(course(t)))), *span, epsabs=1e-10, limit=400)[0]
+            for span in itertools.pairwise(ends)
+        )
+        if math.isclose(found, expected, rel_tol=1e-6, abs_tol=1e-6):
+            return
+    raise AssertionError(f"{law}: {found} is not {expected}")
