@@ -67,6 +67,7 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("sbml_formulas", 70178),  # 0 has a power that only a run knows
         ("sbml_formulas", 73235),  # and so has a truth value
         ("sbml_formulas", 72340),  # a denominator has branches
+        ("sbml_formulas", 180844),  # a maximum of a branch that divides by 0
         ("stiff", 71863),  # a state that falls sevenfold in a step
         ("stiff", 130487),  # a lucky estimate of the error lets a step leap
         ("equivalence", 131537),  # a pole that is none gives no rate a sign

@@ -42,13 +42,24 @@ def _relate(relation: type, *sides: sympy.Expr) -> Boolean:
     """SymPy would take a `Piecewise` apart too, but fails at a branch that has no value."""
     parts = sympy.preorder_traversal(sympy.Tuple(*sides))
     if (choice := next((part for part in parts if part.is_Piecewise), None)) is not None:
-        cases = ((holds, sympy.Tuple(*sides).xreplace({choice: x})) for x, holds in _cases(choice))
+        cases = ((holds, _taking(sympy.Tuple(*sides), choice, x)) for x, holds in _cases(choice))
         return sympy.Or(*(holds & _compare(relation, *each) for holds, each in cases))
     if sympy.nan in sides:
         return sympy.S(relation is sympy.Ne)
     if any(side in INFINITE for side in sides):  # what varies is finite, and so as good as 0
         sides = tuple(side if side.is_number else sympy.S.Zero for side in sides)
     return settled(relation(*sides, evaluate=(sides[0] - sides[1]).is_number))
+
+
+def _taking(formula: sympy.Basic, choice: sympy.Piecewise, value: sympy.Expr) -> sympy.Basic:
+    """As `xreplace`, in which `Min` and `Max` would refuse an argument that has no value."""
+    if formula == choice or not formula.has(choice):
+        return value if formula == choice else formula
+    args = [_taking(arg, choice, value) for arg in formula.args]
+    if isinstance(formula, sympy.Min | sympy.Max):
+        args = [*map(_real, args)]
+        return sympy.nan if sympy.nan in args else _as_written(formula.func)(*args)
+    return formula.func(*args)
 
 
 def _cases(choice: sympy.Piecewise) -> Iterator[tuple[sympy.Expr, Boolean]]:
