@@ -129,7 +129,7 @@ class Sensitivity:
         derivatives = Derivatives(run, len(self.wrt))
         own, times = (event_times(x._catalog, x._recording, [event]) for x in (self.run, run))
         shifts = np.vstack([derivatives.shifts(event, times), np.full(len(self.wrt), np.nan)])
-        times = np.append(times, self._until)
+        times = np.append(times, max(self._until, self.run.t_end))
         nearest = ((times[:-1] + times[1:]) / 2).searchsorted(own)
         label = f"the time of {run._catalog.labels([event])[0][0]}"
         return Reading([label], own, times[None, nearest] - run.t0, shifts[None, nearest])

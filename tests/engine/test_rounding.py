@@ -92,3 +92,15 @@ def test_five_dilutions_by_ten_reach_their_level(simulate):
     a.every(1, jump={c: 0.1 * c})
     a.when(c <= 1e-5, stop=True)
     assert simulate(a, until=10).t_end == 5
+
+
+@pytest.mark.parametrize("rtol", [1e-6, 1e-9, 1e-12])
+@pytest.mark.parametrize(("wall", "hits"), [(-0.5, 0), (-0.499, 1)])
+def test_body_that_only_touches_a_wall_does_not_move_into_it(simulate, rtol, wall, hits):
+    body = ha.Aggregate("body")
+    x, v = body.state("x", 0.4), body.state("v", -0.6)  # it swings out to 0.5
+    body.modes("held", "free", initial="free")
+    body.flow({x: v, v: -4 * x}, mode="free")
+    reaches = x <= body.parameter("wall", wall)
+    body.when(reaches & (v < 0), mode="free", jump={v: 1}, name="hit")
+    assert simulate(body, 2, rtol=rtol).counts["hit"] == hits

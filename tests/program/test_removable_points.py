@@ -65,3 +65,12 @@ def test_other_values_keep_the_series():
     a.flow({x: (x - sin(p * x)) / x**3})
     ha.simulate(a, until=1e-3, parameters={"p": 1}, compiled=True)
     assert ha.simulate(a, until=1e-3, parameters={"p": 3}, compiled=True).methods["a"] == "taylor"
+
+
+def test_essential_singularity_is_not_searched_for_a_limit(simulate):
+    model = ha.Aggregate("model")
+    x = model.state("x", 1)
+    model.flow({x: 1})
+    model.define("f", (1 + sin(exp(1 / x) + exp(-1 / x))) / x**2)
+    expected = (1 + math.sin(2 * math.cosh(0.5))) / 4
+    assert simulate(model, 1).final["f"] == approx(expected)

@@ -337,7 +337,7 @@ class Integration:
         Its own estimate then says little of its inside, unless that is tiny.
         """
         step = self.solver.step_size
-        return bool(step > 1.7 * last and internals.proposed_step(self.solver) < 4.0 * step)
+        return bool(step > 1.3 * last and internals.proposed_step(self.solver) < 4.0 * step)
 
     def dense(self) -> DenseOutput:
         """The dense output of the last step."""

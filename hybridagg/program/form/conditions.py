@@ -7,8 +7,10 @@ other is read as written.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 import sympy
 
@@ -195,10 +197,20 @@ def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
 
 
 def in_decimals(formula: sympy.Expr, spec: str = "") -> sympy.Expr:
-    """With a fraction for each float: its shortest decimal, or the one of a format `spec`."""
+    """With a fraction for each float: the one that was meant, or its decimal by a format `spec`."""
     floats = [x for x in find(formula, _is_float) if 1e-300 < abs(x) < 1e300]
-    fractions = {x: sympy.Rational(format(float(x), spec)) for x in floats}
-    return replaced(formula, fractions) if floats else formula
+    fractions = {x: format(float(x), spec) if spec else _as_meant(float(x)) for x in floats}
+    return replaced(formula, {x: sympy.Rational(y) for x, y in fractions.items()})
+
+
+def _as_meant(number: float) -> Fraction:
+    """Its shortest decimal, unless it is a simple fraction that was rounded, as 1 / 0.3 is."""
+    if float(f"{number:.13g}") != number:
+        decade = Fraction(10) ** math.floor(math.log10(abs(number)))
+        simple = (Fraction(number) / decade).limit_denominator(10**5) * decade
+        if abs(simple - number) <= 4 * math.ulp(number):
+            return simple
+    return Fraction(repr(number))
 
 
 def visits(latch: Latch) -> Value:

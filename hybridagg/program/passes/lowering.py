@@ -30,6 +30,7 @@ from .sensitivities import Differentiation, add_sensitivities
 from .sliding import add_sliding
 from .smoothing import read_selectors_as_written, smooth_flows_and_guards
 from .switches import Switches
+from .touches import without_idle_touches
 
 
 class Recipe(NamedTuple):
@@ -66,7 +67,7 @@ def lower(
         declare_flows(member, may_share=not differentiation.directions)
     events = [Events(member) for member in members]  # with timers, hazards, queues and scripts
     for rule in form.rules:
-        rule.urgent = in_normal_form(rule.urgent)
+        rule.urgent = without_idle_touches(form, in_normal_form(rule.urgent))
     tidy_counts(form)
     switches = Switches(form)
     noise = Noise(form, switches) if form.noise else None

@@ -11,7 +11,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import mpmath
@@ -45,9 +45,11 @@ MOST_TRIALS = 3
 """Of the sets of values at which a sum cancels, so many are tried with all digits."""
 
 _WAVES = (sympy.sin, sympy.cos, sympy.tan)
+_PERIODIC = (*_WAVES, sympy.cot, sympy.exp, sympy.sinh, sympy.cosh)
+"""Along the real axis or the imaginary one."""
 _ANALYTIC = (
-    *(*_WAVES, sympy.exp, sympy.log, sympy.cot, sympy.asin, sympy.atan),
-    *(sympy.sinh, sympy.cosh, sympy.tanh, sympy.coth, sympy.asinh, sympy.erf),
+    *_PERIODIC,
+    *(sympy.log, sympy.asin, sympy.atan, sympy.tanh, sympy.coth, sympy.asinh, sympy.erf),
 )
 _INVERSES = {sympy.exp: sympy.log, sympy.log: sympy.exp, sympy.cos: sympy.acos}
 Declared = Mapping[ModelSymbol, sympy.Expr]
@@ -279,22 +281,25 @@ def _has_limit(
     """Whether it stays bounded as the first symbol nears its value, and not just term by term."""
 
     def is_bounded(part: sympy.Expr) -> bool:
-        plain = part.xreplace(
-            {x: sympy.Float(value, 60) for x, value in zip(symbols[1:], at[1:], strict=True)}
-        )
-        near, nearer = (
-            abs(
-                plain.xreplace(
-                    {symbols[0]: sympy.Float(at[0] + share * (abs(at[0]) or 1), 60)}
-                ).evalf()
-            )
-            for share in (1e-6, 1e-8)
-        )
+        points = [(at[0] + share * (abs(at[0]) or 1), *at[1:]) for share in (1e-6, 1e-8)]
+        values = [dict(zip(symbols, map(sympy.Float, x, repeat(60)), strict=True)) for x in points]
+        near, nearer = (abs(_value(part, each)) for each in values)
         if not (near.is_Float and nearer.is_Float):
             return False
         return bool(nearer < 3 * near and (near < 3 * nearer or not part.is_Pow))
 
     return is_bounded(formula) and not (formula.is_Add and all(map(is_bounded, formula.args)))
+
+
+def _value(formula: sympy.Expr, values: dict[sympy.Basic, sympy.Expr]) -> sympy.Expr:
+    """NaN if a wave or an exponent is beyond floats. sin(exp(1e8)) would need millions of digits."""
+    if not formula.args:
+        return values.get(formula, formula)
+    args = [_value(each, values) for each in formula.args]
+    is_costly = formula.is_Pow or isinstance(formula, _PERIODIC)
+    if is_costly and args[-1].is_finite and abs(args[-1]) > 1e308:
+        return sympy.nan
+    return formula.func(*args).evalf(60)
 
 
 def _is_analytic(formula: sympy.Expr) -> bool:

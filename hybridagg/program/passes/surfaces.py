@@ -6,7 +6,6 @@ Each surface g = 0 has a selector: the sign of g, or 0 while the state rests or 
 from __future__ import annotations
 
 import functools
-import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -59,7 +58,7 @@ class _Ladder:
 
     knot: ModelSymbol
     rule: Rule
-    levels: dict[sympy.Expr, None] = field(default_factory=dict)
+    levels: dict[object, sympy.Expr] = field(default_factory=dict)
 
 
 class Surfaces:
@@ -128,8 +127,7 @@ class Surfaces:
                 self._ladders[value] = _Ladder(self.form.cell(), serving.copy())
                 self.form.rules.append(self._ladders[value].rule)
             ladder = self._ladders[value]
-            level = next((x for x in ladder.levels if _is_same(x, level)), level)
-            ladder.levels[level] = None
+            level = ladder.levels.setdefault(_rounded(level), level)
             key = value - ladder.knot
         if key not in self.all:
             surface = Surface(key if ladder else sign * residual, self.form.cell(), serving.copy())
@@ -168,7 +166,7 @@ class Surfaces:
             surface.rule.jump, surface.rule.is_kink = {surface.selector: side}, not surface.jumps
 
     def _finish_ladder(self, value: sympy.Expr, ladder: _Ladder, surface: Surface) -> None:
-        knot, levels = ladder.knot, [*ladder.levels]
+        knot, levels = ladder.knot, [*ladder.levels.values()]
         low, high = self.form.cell(), self.form.cell(-1)  # an empty range, which the start sets
 
         def beyond(x: sympy.Expr, way: int) -> sympy.Expr:
@@ -219,9 +217,9 @@ class Surfaces:
         self.form.rules[:0] = leaps
 
 
-def _is_same(first: sympy.Expr, second: sympy.Expr) -> bool:
+def _rounded(level: sympy.Expr) -> object:
     """Two levels that only rounding tells apart would leave no room between them."""
-    return first.is_number and second.is_number and math.isclose(first, second, rel_tol=1e-14)
+    return f"{float(level):.14e}" if level.is_number else level
 
 
 def _is_branch_or_partial(part: sympy.Basic) -> bool:
