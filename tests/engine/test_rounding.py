@@ -99,7 +99,7 @@ def test_five_dilutions_by_ten_reach_their_level(simulate):
 def test_body_that_only_touches_a_wall_does_not_move_into_it(simulate, rtol, wall, hits):
     body = ha.Aggregate("body")
     x, v = body.state("x", 0.4), body.state("v", -0.6)  # it swings out to 0.5
-    body.modes("held", "free", initial="free")
+    body.modes("free", "held")
     body.flow({x: v, v: -4 * x}, mode="free")
     reaches = x <= body.parameter("wall", wall)
     body.when(reaches & (v < 0), mode="free", jump={v: 1}, name="hit")

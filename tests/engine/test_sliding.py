@@ -266,3 +266,36 @@ def test_floor_is_blended_like_the_switch_that_slides_on_its_step(simulate, whol
     for start in (0.3, 0.31, 0.32, 0.33):
         run = simulate(model, until=2, initial={"x": start})
         assert run.final["total"] == approx(-(2 - 2 * (start - 0.1)) / 4)
+
+
+BELOW = {
+    "ratio": lambda x, a: x / a < 1,
+    "inverse": lambda x, a: a / x > 1,
+    "logarithm": lambda x, a: sympy.log(x / a) < 0,
+    "exponential": lambda x, a: sympy.exp(2 * x) < sympy.exp(2 * a),
+    "square": lambda x, a: x**2.0 < a**2.0,
+    "root": lambda x, a: sympy.sqrt(x) < sympy.sqrt(a),
+}
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_every_spelling_of_a_surface_is_blended_with_it(simulate, is_named):
+    """x reaches 0.3 at t = 0.7, and then spends three quarters of its time above."""
+    model = ha.Aggregate("model")
+    x, a = model.state("x", 1), model.parameter("a", 0.3) if is_named else 0.3
+    model.flow({x: Piecewise((3, x / a < 1), (-1, True))})
+    model.measure("plain", Piecewise((1, x < a), (0, True)), "sum")
+    for name, below in BELOW.items():
+        model.flow({model.state(name, 0): Piecewise((1, below(x, a)), (0, True))})
+    run = simulate(model, 2)
+    found = [run.measures["plain"], *(run.final[name] for name in BELOW)]
+    assert found == approx([1.3 / 4] * 7)
+
+
+def test_shared_spelling_keeps_its_other_root_and_the_sign_of_its_scale(simulate):
+    model = ha.Aggregate("model")
+    x, a = model.state("x", 1), model.parameter("a", -0.25)
+    model.flow({x: Piecewise((-1, x > a), (-2, True))})
+    model.measure("inside", x**2.0 < a**2.0, "sum")
+    model.measure("beyond", x / a > 1, "sum")
+    assert dict(simulate(model, 2).measures) == approx({"inside": 0.5, "beyond": 0.75})

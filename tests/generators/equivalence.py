@@ -73,6 +73,17 @@ OF_TIME = [
         lambda u: Piecewise((0, u <= 0), (0.6 * (4 * u) ** -0.5, True)),
     ],
 ]
+ABOVE = [
+    # Of a positive value and a positive level.
+    lambda u, c: u > c,
+    lambda u, c: u / c >= 1,
+    lambda u, c: c / u < 1,
+    lambda u, c: u**2 > c**2,
+    lambda u, c: sqrt(u) > sqrt(c),
+    lambda u, c: log(u / c) > 0,
+    lambda u, c: exp(-u) < exp(-c),
+    lambda u, c: c * (u - c) > 0,
+]
 
 
 def answer(seed, way, compiled):
@@ -111,7 +122,23 @@ def answer(seed, way, compiled):
     return [*finals, *(run.event_times("turn") / second - t0)]
 
 
+def duty(seed, way, compiled):
+    """A relay holds a state at a level until a wave tears it off. Another state reads the relay."""
+    rng, style = random.Random(seed), random.Random(f"{seed} {way}")
+    unit = style.choice([1, 1e-9, -3, 1e8]) if way else 1
+    a, level = ha.Aggregate("a"), round(rng.uniform(1, 3), rng.randint(0, 3))
+    held, on = a.state("held", unit * (level + rng.choice([0, 0.4]))), a.state("on", 0)
+    level = a.parameter("level", level) if way and style.random() < 0.5 else level
+    first, second = (style.choice(ABOVE) if way else ABOVE[0] for _ in range(2))
+    push = rng.choice([0.5, 1.3]) * sin(2 * ha.t)
+    a.flow({held: unit * (push + Piecewise((-1, first(held / unit, level)), (1, True)))})
+    a.flow({on: Piecewise((1, second(held / unit, level)), (0, True)) - on})
+    final = ha.simulate(a, UNTIL, compiled=compiled).final
+    return [final["held"] / unit, final["on"]]
+
+
 def check(seed, compiled=False):
     """Make the model of this seed in two ways, and raise if their answers differ."""
-    plain, other = (answer(seed, way, compiled) for way in (0, 1))
-    assert other == pytest.approx(plain, rel=1e-5, abs=1e-5), (seed, plain, other)
+    for model in (answer, duty):
+        plain, other = (model(seed, way, compiled) for way in (0, 1))
+        assert other == pytest.approx(plain, rel=1e-5, abs=1e-5), (seed, plain, other)

@@ -14,6 +14,7 @@ from fractions import Fraction
 
 import sympy
 
+from ...conventions import ROUNDING
 from ...model.symbols import ModelSymbol
 from ...model.sympy_internals import Boolean
 from ..algebra.functions import can_fail
@@ -204,13 +205,14 @@ def in_decimals(formula: sympy.Expr, spec: str = "") -> sympy.Expr:
 
 
 def _as_meant(number: float) -> Fraction:
-    """Its shortest decimal, unless it is a simple fraction that was rounded, as 1 / 0.3 is."""
-    if float(f"{number:.13g}") != number:
-        decade = Fraction(10) ** math.floor(math.log10(abs(number)))
-        simple = (Fraction(number) / decade).limit_denominator(10**5) * decade
-        if abs(simple - number) <= 4 * math.ulp(number):
-            return simple
-    return Fraction(repr(number))
+    """The simple fraction or short decimal that it was rounded from, as 1 / 0.3 is from 10 / 3."""
+    short = Fraction(f"{number:.13g}")
+    if float(short) == number:
+        return short
+    decade = Fraction(10) ** math.floor(math.log10(abs(number)))
+    simple = (Fraction(number) / decade).limit_denominator(10**5) * decade
+    near = (x for x in (simple, short) if abs(x - number) <= ROUNDING * abs(number))
+    return next(near, Fraction(repr(number)))
 
 
 def visits(latch: Latch) -> Value:

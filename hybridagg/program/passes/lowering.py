@@ -19,7 +19,7 @@ from .flows import declare_flows
 from .lags import Lags
 from .levels import track_levels
 from .links import Link, resolve_links
-from .measures import add_measures
+from .measures import add_measures, measured
 from .member import Participant
 from .noise import Noise
 from .poles import track_poles
@@ -69,7 +69,7 @@ def lower(
     for rule in form.rules:
         rule.urgent = without_idle_touches(form, in_normal_form(rule.urgent))
     tidy_counts(form)
-    switches = Switches(form)
+    switches = Switches(form, [each for member in members for each in measured(member)])
     noise = Noise(form, switches) if form.noise else None
     smooth_flows_and_guards(form, switches)
     if ends:

@@ -33,6 +33,12 @@ def _code(stat: Statistic) -> int:
     return get_args(Named).index(stat) if isinstance(stat, str) else len(get_args(Named))
 
 
+def measured(member: Participant) -> list[sympy.Basic]:
+    """What its measures over time read, in the form's symbols."""
+    measures = member.aggregate.measures.values()
+    return [x.what.xreplace(member.own | member.links) for x in measures if x.output is None]
+
+
 def add_measures(member: Participant, switches: Switches, noise: Noise | None) -> None:
     if member.aggregate.measures:
         _MeasureCells(member, switches, noise)

@@ -292,7 +292,7 @@ def _has_limit(
 
 
 def _value(formula: sympy.Expr, values: dict[sympy.Basic, sympy.Expr]) -> sympy.Expr:
-    """NaN if a wave or an exponent is beyond floats. sin(exp(1e8)) would need millions of digits."""
+    """NaN if an angle or an exponent is beyond floats: sin(exp(1e8)) needs millions of digits."""
     if not formula.args:
         return values.get(formula, formula)
     args = [_value(each, values) for each in formula.args]

@@ -18,6 +18,7 @@ from ..form.form import Form, Rule
 from ..form.leaves import GuardOf, Leapt, NextLevel, Side
 from ..form.parts import find, symbols_in, varying
 from .shapes import is_comparison, is_partial
+from .spellings import residuals_in
 
 FEWEST_RUNGS = 4
 """So many levels of one value share a surface. For fewer, moving it costs more than it saves."""
@@ -78,10 +79,8 @@ class Surfaces:
     @functools.cached_property
     def _levels(self) -> dict[sympy.Expr, set[sympy.Expr]]:
         """By moving value, the levels at which the rates were written to switch."""
-        residuals = [each.lhs - each.rhs for each in find(self._written, is_comparison)]
-        residuals += [each.args[0] for each in self._written.atoms(sympy.sign, sympy.Heaviside)]
         levels = defaultdict(set)
-        for value, level, _ in filter(None, map(self._as_rung, residuals)):
+        for value, level, _ in filter(None, map(self._as_rung, residuals_in(self._written))):
             levels[value].add(level)
         return levels
 

@@ -30,6 +30,7 @@ from .shapes import (
     with_sizes,
     without_poles,
 )
+from .spellings import Spellings
 from .surfaces import REACH, Surface, Surfaces
 
 STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod)
@@ -46,8 +47,9 @@ Cases = list[tuple[sympy.Basic, Boolean, Boolean]]
 
 
 class Switches:
-    def __init__(self, form: Form) -> None:
+    def __init__(self, form: Form, measured: list[sympy.Basic]) -> None:
         self.form = form
+        self._spellings = Spellings(form, sympy.Tuple(*form.rates.values(), *measured))
         self.surfaces = Surfaces(form)
         self._centred: dict[sympy.Basic | tuple, tuple[list[ModelSymbol], Rule, Boolean]] = {}
         self._serving = Rule("")
@@ -262,6 +264,8 @@ class Switches:
     ) -> sympy.Expr:
         if not self.form.moves(residual) or (residual.has(Clip) and sympy.sign(residual).is_number):
             return sympy.sign(residual)
+        if (factors := self._spellings.shared(residual)) and factors != [residual]:
+            return sympy.Mul(*(self._side(each, when, jumps, literal) for each in factors))
         terms, level = sympy.sift(sympy.Add.make_args(residual), self.form.moves, binary=True)
         slope, term = terms[0].as_coeff_Mul()
         is_log = len(terms) == 1 and isinstance(term, sympy.log)
@@ -272,6 +276,7 @@ class Switches:
             finite, signed = slope * (term.args[0] - sympy.exp(-sympy.Add(*level) / slope)), []
         if finite != residual and (
             not jumps
+            or self._spellings.shared(finite)
             or canonical(self.surfaces.plain(finite))[0] in self.surfaces.all
             or any(self._keeps_sign(x.args[0]) for x in ends)
         ):
