@@ -6,6 +6,8 @@ STAGES = 5
 """Of the implicit method. Its polynomials have this degree."""
 ROUNDING = 2.0**-49
 """The error of a computed value, relative to the size of its terms."""
+DRIFT = 512
+"""In such errors, how far the rounding of many steps may carry a state."""
 UNRESOLVED = 10.0
 """Errors add up over steps, so a value is in doubt by so many times a step's tolerance."""
 

@@ -104,3 +104,41 @@ def test_body_that_only_touches_a_wall_does_not_move_into_it(simulate, rtol, wal
     reaches = x <= body.parameter("wall", wall)
     body.when(reaches & (v < 0), mode="free", jump={v: 1}, name="hit")
     assert simulate(body, 2, rtol=rtol).counts["hit"] == hits
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.7, 3])
+def test_ticks_read_a_level_that_is_just_on_its_mark(simulate, rate):
+    """At each of the 300 ticks x is level with a mark. The wave makes the steps uneven."""
+    model = ha.Aggregate("model")
+    x, wave, k = model.state("x", 0), model.state("wave", 1), model.state("k", 1)
+    model.flow({x: rate, wave: sin(7 * ha.t) - wave * x / (1 + x)})
+    mark, sent = rate * k / 10, model.output("sent")
+    model.every(0.1, only_if=x >= mark, name="reached")
+    model.every(0.1, only_if=x > mark, name="passed")
+    model.every(0.1, emit={sent: sympy.sign(x - mark)}, jump={k: k + 1})
+    run = simulate(model, 30.05)
+    assert (len(run.event_times("reached")), len(run.event_times("passed"))) == (300, 0)
+    assert set(run.signals("sent")["value"]) == {0}
+
+
+def test_ticks_read_the_steps_of_the_time_exactly(simulate):
+    model = ha.Aggregate("model")
+    readings = {
+        "floor": (sympy.floor(ha.t / 0.1), 465),
+        "ceiling": (sympy.ceiling(ha.t / 0.3), 165),
+        "rest": (sympy.Mod(ha.t, 0.3), 3),
+        "fraction": (sympy.frac(ha.t / 0.2), 7.5),
+        "thirds": (sympy.Piecewise((1, sympy.Eq(sympy.Mod(ha.t, 0.3), 0)), (0, True)), 10),
+    }
+    sums = {model.state(name, 0): each for name, (each, _) in readings.items()}
+    model.every(0.1, jump={total: total + each for total, each in sums.items()})
+    final = simulate(model, 3.05).final
+    assert [final[name] for name in readings] == approx([known for _, known in readings.values()])
+
+
+def test_reading_keeps_a_millisecond_of_a_date(simulate):
+    model = ha.Aggregate("model")
+    x, start = model.state("x", 0), model.state("start", 2e9)
+    model.flow({x: 0.5})
+    model.after(0.001, only_if=ha.t - start > x, name="look")
+    assert len(simulate(model, 2e9 + 1, t0=2e9).event_times("look")) == 1

@@ -229,10 +229,20 @@ def test_switch_inside_a_branch_is_followed_while_sliding_blends_that_branch(sim
     assert simulate(model, until=3).final["on"] == approx(0.5 + math.log(2))
 
 
+def test_state_slides_inside_a_switch_of_many_levels(simulate):
+    """The rate is -1 above 0, and a half below, where x so spends two thirds of its time."""
+    model = ha.Aggregate("model")
+    x, below = model.state("x", 0.25), model.state("below", 0)
+    model.flow({x: sympy.Min(0.5, 1 - sum(sign(x - level) for level in (-1, 0, 1, -2)))})
+    model.flow({below: Piecewise((1, x < 0), (0, True))})
+    assert dict(simulate(model, until=3.25).final) == approx({"x": 0, "below": 2})
+
+
 def test_sliding_inside_a_switch_of_many_jumps_is_an_error(simulate):
     model = ha.Aggregate("model")
-    x = model.state("x", 0.25)
-    model.flow({x: sympy.Min(1, -sum(sign(x - level) for level in (-1, 0, 1, -2)) + 1)})
+    x, *others = (model.state(name, 0.25) for name in "xuvw")
+    model.flow(dict.fromkeys(others, 1))
+    model.flow({x: sympy.Min(1, 3 - sum(sign(each) for each in (x, *others)))})
     with pytest.raises(ha.SimulationError, match="over three"):
         simulate(model, until=4)
 

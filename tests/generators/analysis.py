@@ -88,6 +88,11 @@ def check_path(rng, compiled):
         model.at(_tenths(rng, 0.5, 3), only_if=x > 0.25, stop=True, name="halt")
     model.measure("m", x, rng.choice(["mean", "sum", "min", "max", "rate"]))
     until, t0 = _tenths(rng, 2, 4), rng.choice([0, 0, 0.3])
+    if rng.random() < 0.4:  # a reading that often falls on one of its steps
+        u, seen = rng.choice([x, ha.t]) - _tenths(rng, 0, 1), model.state("seen", 0)
+        steps = [sympy.floor(u / 0.1), sympy.ceiling(5 * u), sympy.sign(u), sympy.Mod(u, 0.3)]
+        reading = rng.choice([*steps, sympy.Piecewise((1, u >= 0), (0, True))])
+        model.every(_tenths(rng, 0.3, 0.7), jump={seen: seen + reading}, name="look")
 
     run = ha.simulate(model, until, t0=t0, compiled=compiled)
     try:

@@ -128,11 +128,12 @@ def duty(seed, way, compiled):
     unit = style.choice([1, 1e-9, -3, 1e8]) if way else 1
     a, level = ha.Aggregate("a"), round(rng.uniform(1, 3), rng.randint(0, 3))
     held, on = a.state("held", unit * (level + rng.choice([0, 0.4]))), a.state("on", 0)
-    level = a.parameter("level", level) if way and style.random() < 0.5 else level
+    named = [level, a.parameter("p", level), a.parameter("q", level), a.state("set", level)]
+    level, its_level = style.choices(named if way else [level], k=2)
     first, second = (style.choice(ABOVE) if way else ABOVE[0] for _ in range(2))
     push = rng.choice([0.5, 1.3]) * sin(2 * ha.t)
     a.flow({held: unit * (push + Piecewise((-1, first(held / unit, level)), (1, True)))})
-    a.flow({on: Piecewise((1, second(held / unit, level)), (0, True)) - on})
+    a.flow({on: Piecewise((1, second(held / unit, its_level)), (0, True)) - on})
     final = ha.simulate(a, UNTIL, compiled=compiled).final
     return [final["held"] / unit, final["on"]]
 

@@ -47,9 +47,10 @@ class Size(Primitive):
 
 
 class Snapped(Primitive):
-    """Its argument, or 0 if that is within its own rounding error, or a given number of those."""
+    """Its first argument, or 0 if that is within the rounding errors of all its arguments."""
 
-    fdiff = Nudged.fdiff
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One if argindex == 1 else sympy.S.Zero
 
 
 class Gap(Primitive):
@@ -62,14 +63,13 @@ class Gap(Primitive):
 class Brink(Primitive):
     """A sum, given one of its terms, or 0 if it is barely negative. A step can pass its zero."""
 
-    def fdiff(self, argindex: int = 1) -> sympy.Expr:
-        return sympy.S.One if argindex == 1 else sympy.S.Zero
+    fdiff = Snapped.fdiff
 
 
 class Tidy(Primitive):
     """A sum, given the size of its terms, or the simple fraction that is within its rounding."""
 
-    fdiff = Brink.fdiff
+    fdiff = Snapped.fdiff
 
 
 class Logistic(Primitive):

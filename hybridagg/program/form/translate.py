@@ -123,7 +123,8 @@ class Translator:
         if isinstance(formula, Nudged):
             return u + TINY
         if isinstance(formula, Snapped):
-            return select(compare(abs(u), "<=", ROUNDING * math.prod(more) * magnitude(u)), 0.0, u)
+            size = graph.total([magnitude(each) for each in (u, *more)])
+            return select(compare(abs(u), "<", ROUNDING * size), 0.0, u)
         if isinstance(formula, LogSum):
             return u + self._call("softplus", alive, more[0] - u)
         return self._call(type(formula).__name__.lower(), alive, u, *more)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 import sympy
 
+from ...conventions import DRIFT
 from ...model.symbols import CONSTANT, ModelSymbol, roles_in
 from ..form.actions import Assign
 from ..form.form import FIRST, Form, Rule
@@ -21,9 +22,6 @@ from ..form.stable import before_naming
 from ..form.zeros import multiple
 from .member import Participant
 from .smoothing import rewrite_formulas
-
-DRIFT = 512
-"""In rounding errors, how far apart the two may have come when a jump sets the level anew."""
 
 
 def track_levels(form: Form, members: list[Participant]) -> None:
@@ -60,9 +58,10 @@ def track_levels(form: Form, members: list[Participant]) -> None:
         for level, cell in cells.items():
             if not symbols_in(level).isdisjoint(rule.touches):
                 rule.touches.add(cell)
-                rule.actions.append(Assign(cell, Snapped(level, DRIFT)))
+                rule.actions.append(Assign(cell, Snapped(level, DRIFT * level)))
             elif not symbols_in(level).isdisjoint(jump):
-                rule.jump[cell] = Snapped(tracked(level.xreplace(jump)), DRIFT)
+                new = tracked(level.xreplace(jump))
+                rule.jump[cell] = Snapped(new, DRIFT * new)
     for level, cell in cells.items():  # other conditions on the state must see it arrive
         state = by_text(form.moving_in(level))[0]
         exact = -level.xreplace({state: 0}) / level.diff(state)

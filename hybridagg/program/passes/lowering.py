@@ -24,6 +24,7 @@ from .member import Participant
 from .noise import Noise
 from .poles import track_poles
 from .queues import mirror_fronts
+from .readings import snap_readings
 from .relays import date_ahead
 from .schedule import order_rules
 from .sensitivities import Differentiation, add_sensitivities
@@ -72,6 +73,7 @@ def lower(
     switches = Switches(form, [each for member in members for each in measured(member)])
     noise = Noise(form, switches) if form.noise else None
     smooth_flows_and_guards(form, switches)
+    snap_readings(form)
     if ends:
         ends.show(switches)
     for member in members:

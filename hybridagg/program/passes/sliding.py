@@ -17,7 +17,6 @@ from ...model.symbols import ModelSymbol, t
 from ...model.sympy_internals import Boolean, strongly_connected_components
 from ..algebra.pulses import TINY
 from ..form.actions import Fail, Release, Switched
-from ..form.conditions import canonical
 from ..form.form import FIRST, Form, Rule
 from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
 from ..form.linear import Pivot, Unknown, linear_system
@@ -27,6 +26,7 @@ from ..form.primitives import Brink
 from ..form.zeros import multiple
 from .shapes import are_equal, is_open_pole, linear_parts, on_surface, vanishes_with
 from .surfaces import Surface, Surfaces
+from .twins import join_twins
 
 
 def add_sliding(form: Form, surfaces: Surfaces) -> None:
@@ -38,7 +38,7 @@ def add_sliding(form: Form, surfaces: Surfaces) -> None:
         each: [
             other
             for other in surfaces.read_by(speed)
-            if other in speeds and not _are_parallel(each, other)
+            if other in speeds and each.shape != other.shape
         ]
         for each, speed in speeds.items()
     }
@@ -67,7 +67,7 @@ def _sticky_speeds(form: Form, surfaces: Surfaces) -> dict[Surface, sympy.Expr]:
         for part in linear_parts(surfaces.plain(rate), varying):
             for surface in surfaces.read_by(part):
                 parts[surface].append(part)
-    speeds = {}
+    speeds, plain = {}, []
     for each in surfaces.all.values():
         is_kink = not each.jumps or _is_kink(form, surfaces, each, parts[each])
         speed = sympy.S.Zero if is_kink else form.derivative(each.residual)
@@ -75,6 +75,10 @@ def _sticky_speeds(form: Form, surfaces: Surfaces) -> dict[Surface, sympy.Expr]:
             speeds[each] = speed
         else:
             each.rule.actions.append(Switched(GuardOf(each.residual), is_kink))
+            plain += [each] * (not is_kink)
+    join_twins(form, surfaces, [*speeds], plain)
+    if any(each.is_apart is not sympy.true for each in surfaces.all.values()):
+        return {each: form.derivative(each.residual) for each in speeds}
     return speeds
 
 
@@ -133,7 +137,7 @@ class _Sliding:
             beside = [
                 each
                 for each in used[:k]
-                if each not in self.rivals.get(surface, ()) and not _are_parallel(each, surface)
+                if each not in self.rivals.get(surface, ()) and each.shape != surface.shape
             ]
             inner = result if len(beside) == k else self._blend(expr, beside)
             below, above = self._sides(inner, surface)
@@ -192,7 +196,7 @@ class _Sliding:
             is_felt = self.form.moves(size) or sympy.Ne(Whole(_unfoldable(size)), 0)
             self._pin(surface, _rests(surface) & is_felt)
         for surface, speed in speeds.items():
-            rivals = {each for each in speeds if not _are_parallel(each, surface)}
+            rivals = {each for each in speeds if each.shape != surface.shape}
             own = self.blend(speed, rivals)
             self._release(surface, *self._departure(surface, own), own)
 
@@ -328,12 +332,6 @@ def _stop_on_arrival(form: Form, surface: Surface, speed: sympy.Expr) -> None:
 def _stand_ins(surface: Surface) -> tuple[ModelSymbol, ...]:
     """For its weight, and for a number that is a half where the weight has no effect, else 0."""
     return surface.stand_in("weight"), surface.stand_in("idle")
-
-
-def _are_parallel(first: Surface, second: Surface) -> bool:
-    """Whether they are one, or never meet."""
-    shapes = [canonical(each.residual.as_coeff_Add()[1])[0] for each in (first, second)]
-    return shapes[0] == shapes[1]
 
 
 def _unfoldable(formula: sympy.Expr) -> sympy.Expr:

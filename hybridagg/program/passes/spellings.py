@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import sympy
 
-from ..form.conditions import canonical
+from ..form.conditions import canonical, in_decimals
 from ..form.form import Form
 from ..form.parts import find
 from .shapes import is_comparison, without_poles
@@ -23,6 +23,14 @@ def residuals_in(formula: sympy.Basic) -> list[sympy.Expr]:
     return [each.lhs - each.rhs for each in find(formula, is_comparison)] + steps
 
 
+def as_level(form: Form, residual: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr, int]:
+    """As a multiple of a moving value less a level, with the sign of that multiple."""
+    terms = sympy.Add.make_args(in_decimals(residual))
+    moving, steady = (sympy.Add(*each) for each in sympy.sift(terms, form.moves, True))
+    value, sign = canonical(moving)
+    return value, -sign * steady / moving.primitive()[0], sign
+
+
 class Spellings:
     def __init__(self, form: Form, written: sympy.Basic) -> None:
         self.form = form
@@ -32,10 +40,16 @@ class Spellings:
         rivals = [x for found in alike.values() if len(found) > 1 for x in found.values()]
         self._written = {canonical(each)[0] for each in rivals}
         spellings = defaultdict(set)
+        levels: dict[sympy.Expr, dict[sympy.Expr, sympy.Expr]] = defaultdict(dict)
         for residual in rivals:
             for factor in filter(form.moves, self._factors(without_poles(residual)[0])):
-                spellings[canonical(factor)[0]].add(residual)
+                key, (value, level, _) = canonical(factor)[0], as_level(form, factor)
+                spellings[key].add(residual)
+                levels[value][key] = level
         self._shared = {key for key, found in spellings.items() if len(found) > 1}
+        for found in levels.values():  # levels that have names may be equal in a run
+            if len(found) > 1 and not all(level.is_number for level in found.values()):
+                self._shared.update(found)
 
     def shared(self, residual: sympy.Expr) -> list[sympy.Expr]:
         """Factors that give its sign, if one is a surface of another formula too. Else none."""

@@ -5,7 +5,6 @@ Each surface g = 0 has a selector: the sign of g, or 0 while the state rests or 
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -13,12 +12,13 @@ import sympy
 
 from ...model.symbols import ModelSymbol
 from ...model.sympy_internals import Boolean
-from ..form.conditions import canonical, comparisons, in_decimals, in_normal_form
+from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import Form, Rule
 from ..form.leaves import GuardOf, Leapt, NextLevel, Side
 from ..form.parts import find, symbols_in, varying
-from .shapes import is_comparison, is_partial
-from .spellings import residuals_in
+from ..form.primitives import Tidy
+from .shapes import is_partial
+from .spellings import as_level, residuals_in
 
 FEWEST_RUNGS = 4
 """So many levels of one value share a surface. For fewer, moving it costs more than it saves."""
@@ -39,11 +39,20 @@ class Surface:
     """Whether a formula may be discontinuous across it, and not merely kinked."""
     may_blend: bool = True
     """Whether every formula is known on both of its sides at once."""
+    is_apart: Boolean = sympy.true
+    """When it does not coincide with another, which it would then leave its work to."""
+    shape: sympy.Expr = field(init=False)
+    """Its residual without its level. Of surfaces of one shape, only one can hold the state."""
     literal: ModelSymbol = field(init=False)
     """Stands for the selector where sliding must not average its two sides."""
 
     def __post_init__(self) -> None:
         self.literal = self.stand_in("as written")
+
+    def use(self, when: Boolean, *twins: ModelSymbol) -> None:
+        """Its own selector cannot tell whether it matters, nor can one that copies it."""
+        parts = sympy.And.make_args(when)
+        self.uses.append(sympy.And(*(x for x in parts if not x.has(self.selector, *twins))))
 
     def stand_in(self, purpose: str) -> ModelSymbol:
         """A symbol of its own, which is no cell and must be replaced in the end."""
@@ -67,31 +76,15 @@ class Surfaces:
         self.form = form
         self.all: dict[sympy.Expr, Surface] = {}
         """Inner ones come before those whose residuals read them."""
+        self.first: list[Rule] = []
+        """Rules that follow a jump of a level. They go before any that reads a selector."""
         self._by_cell: dict[sympy.Basic, Surface] = {}
         levels = defaultdict(set)
-        for each in find(sympy.Tuple(*form.rates.values()), is_comparison):
-            if rung := self._as_rung(each.lhs - each.rhs):
+        for residual in residuals_in(sympy.Tuple(*form.rates.values())):
+            if rung := self._as_rung(residual):
                 levels[rung[0]].add(rung[1])
         self._laddered = {value for value, found in levels.items() if len(found) >= FEWEST_RUNGS}
         self._ladders: dict[sympy.Expr, _Ladder] = {}
-        self._written = sympy.Tuple(*form.rates.values())
-
-    @functools.cached_property
-    def _levels(self) -> dict[sympy.Expr, set[sympy.Expr]]:
-        """By moving value, the levels at which the rates were written to switch."""
-        levels = defaultdict(set)
-        for value, level, _ in filter(None, map(self._as_rung, residuals_in(self._written))):
-            levels[value].add(level)
-        return levels
-
-    def whole_levels(self, u: sympy.Expr) -> list[sympy.Expr]:
-        """The whole values of `u` at which another formula switches, and so may slide."""
-        if (rung := self._as_rung(u)) is None or rung[0] in self._laddered:
-            return []
-        value, zero, sign = rung
-        slope = sign * in_decimals(u).primitive()[0] / (value - zero).primitive()[0]
-        found = (slope * (level - zero) for level in self._levels.get(value, ()))
-        return sorted(each for each in found if each.is_Integer)
 
     def read_by(self, formula: sympy.Basic, literally: bool = False) -> list[Surface]:
         """Through their selectors, and if `literally` through their literals as well."""
@@ -126,7 +119,7 @@ class Surfaces:
                 self._ladders[value] = _Ladder(self.form.cell(), serving.copy())
                 self.form.rules.append(self._ladders[value].rule)
             ladder = self._ladders[value]
-            level = ladder.levels.setdefault(_rounded(level), level)
+            level = ladder.levels.setdefault(_rounded(level), _tidied(level))
             key = value - ladder.knot
         if key not in self.all:
             surface = Surface(key if ladder else sign * residual, self.form.cell(), serving.copy())
@@ -136,20 +129,19 @@ class Surfaces:
             if not ladder:
                 self.form.selectors[surface.selector] = (-1, 0, 1)
         surface = self.all[key]
-        others = [each for each in sympy.And.make_args(when) if not each.has(surface.selector)]
-        surface.uses.append(sympy.And(*others))
+        surface.use(when)
         surface.jumps |= jumps
         cell = surface.literal if literal else surface.selector
         return sign * (sympy.sign(2 * sympy.sign(ladder.knot - level) + cell) if ladder else cell)
 
     def _as_rung(self, residual: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr, int] | None:
-        """As a multiple of a moving value less a level that a run cannot change, with its sign."""
-        terms = sympy.Add.make_args(in_decimals(residual))
-        moving, steady = (sympy.Add(*each) for each in sympy.sift(terms, self.form.moves, True))
-        if moving == 0 or varying(steady):
+        """As `as_level`, unless the level follows a switch or may lose its value in a jump."""
+        if not self.form.moves(residual):
             return None
-        value, sign = canonical(moving)
-        return value, -sign * steady / moving.primitive()[0], sign
+        value, level, sign = as_level(self.form, residual)
+        roles = {getattr(each, "role", "") for each in varying(level)}
+        is_unsure = "internal" in roles or (roles and find(level, _is_branch_or_partial))
+        return None if is_unsure else (value, level, sign)
 
     def finish(self) -> None:
         """Complete the rules, now that it is known when each surface matters."""
@@ -158,6 +150,9 @@ class Surfaces:
         for value, ladder in self._ladders.items():
             self._finish_ladder(value, ladder, self.all[value - ladder.knot])
         for surface in self.all.values():
+            surface.shape, level, _ = as_level(self.form, surface.residual)
+            if self.read_by(level, literally=True):
+                surface.shape = canonical(surface.residual.as_coeff_Add()[1])[0]
             side = Side(surface.residual)
             surface.rule.urgent = surface.relevant & sympy.Ne(
                 surface.selector, side, evaluate=False
@@ -179,6 +174,10 @@ class Surfaces:
             cell: (1 - REACH) * nearest + REACH * beyond(nearest, way)
             for cell, way in ((low, -1), (high, 1))
         }
+        if seen := {self.form.cell(): level for level in levels if varying(level)}:
+            moved = ladder.rule.internal(jump=ladder.rule.jump | seen, is_kink=True)
+            moved.condition = sympy.Or(*(sympy.Ne(*each, evaluate=False) for each in seen.items()))
+            self.first.append(moved)
         # By name, so that a derivative by a parameter sees the surface move.
         named = [(level, sympy.Eq(knot, level)) for level in levels if not level.is_number]
         surface.residual = value - sympy.Piecewise(*named, (knot, True))
@@ -213,12 +212,18 @@ class Surfaces:
 
         for surface in filter(risky.__contains__, self.all.values()):
             add(surface)
-        self.form.rules[:0] = leaps
+        self.form.rules[:0] = self.first + leaps
 
 
 def _rounded(level: sympy.Expr) -> object:
     """Two levels that only rounding tells apart would leave no room between them."""
     return f"{float(level):.14e}" if level.is_number else level
+
+
+def _tidied(level: sympy.Expr) -> sympy.Expr:
+    """Likewise for parameters, of which 0.1 + 0.2 is to be level with 0.3."""
+    size = sympy.Add(*(sympy.Abs(x, evaluate=False) for x in sympy.Add.make_args(level)))
+    return level if level.is_number or level.is_Atom else Tidy(level, size)
 
 
 def _is_branch_or_partial(part: sympy.Basic) -> bool:

@@ -12,7 +12,7 @@ from ...model.held import Call, Held
 from ...model.python import Table
 from ...model.symbols import ModelSymbol
 from ...model.sympy_internals import Boolean
-from ..form.conditions import canonical, comparisons, in_decimals, in_normal_form
+from ..form.conditions import canonical, comparisons, in_normal_form
 from ..form.form import SETTLING, Form, Rule
 from ..form.leaves import Side
 from ..form.operations import Clip, Holds, is_root
@@ -327,15 +327,7 @@ class Switches:
         rule.jump = {whole: sympy.floor(u + sympy.S.Half)}
         # A square has no terms to size its rounding by at 0, so an error could pass for a crossing.
         below = sympy.Max(whole - 1, 0, evaluate=False) if u.is_nonnegative else whole - 1
-        # Where another formula switches too, sliding must blend both with one selector.
-        shared = {n: (whole > n - 1) & (whole < n + 1) for n in self.surfaces.whole_levels(u)}
-        pieces = [
-            (self._choose(in_decimals(u) - n, n, n - 1, when & at, True), at)
-            for n, at in shared.items()
-        ]
-        elsewhere = when & sympy.And(*(~at for at in shared.values()))
-        own = self._choose(u - whole, whole, below, elsewhere, True)
-        return sympy.Piecewise(*pieces, (own, True)) if pieces else own
+        return self._choose(u - whole, whole, below, when, True)
 
     def _table(self, held: Held, u: sympy.Expr, when: Boolean) -> sympy.Expr:
         """Likewise, at the nearest knot."""

@@ -1,0 +1,54 @@
+"""Two levels of one value may be equal in a run, as the ends of a dead band of width 0 are.
+
+They are then one surface. The later one's selector copies the other's, and the flow reads that, so
+that sliding blends both switches with one weight.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import sympy
+
+from ...model.sympy_internals import Boolean
+from ..form.form import Form
+from ..form.primitives import Snapped
+from .shapes import linear_parts
+from .spellings import as_level
+from .surfaces import Surface, Surfaces
+
+
+def join_twins(form: Form, surfaces: Surfaces, sticky: list[Surface], plain: list[Surface]) -> None:
+    """Only the `sticky` ones can hold the state. The flow merely jumps at the `plain` ones."""
+    earlier: dict[sympy.Expr, list[tuple[Surface, sympy.Expr, int]]] = defaultdict(list)
+    for surface in sticky + plain if sticky else ():
+        value, level, sign = as_level(form, surface.residual)
+        if value != surface.shape:
+            continue
+        for first, its_level, its_sign in earlier[value]:
+            if not (gap := level - its_level).is_nonzero:
+                _join(form, surfaces, first, surface, sign * its_sign, sympy.Eq(Snapped(gap), 0))
+        if surface in sticky:
+            earlier[value].append((surface, level, sign))
+
+
+def _join(
+    form: Form, surfaces: Surfaces, first: Surface, second: Surface, sign: int, is_one: Boolean
+) -> None:
+    cell, copy = second.selector, sign * first.selector
+    for state, rate in form.rates.items():
+        changes = {
+            part: sympy.Piecewise((part.xreplace({cell: copy}), is_one), (part, True))
+            for part in linear_parts(rate, {cell})
+        }
+        form.rates[state] = rate.xreplace(changes)
+    for use in second.uses:
+        first.use(use & is_one, cell)
+    first.relevant = sympy.Or(*first.uses) & first.is_apart
+    first.may_blend &= second.may_blend
+    second.is_apart &= ~is_one
+    second.relevant &= ~is_one
+    second.rule.urgent &= ~is_one
+    mirror = second.rule.internal(jump={cell: copy}, is_kink=True)
+    mirror.condition = is_one & sympy.Ne(cell, copy, evaluate=False)
+    surfaces.first.append(mirror)
