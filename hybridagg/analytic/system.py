@@ -15,6 +15,7 @@ from ..errors import NotSolvable
 from ..model.aggregate import Aggregate
 from ..model.contacts import WEIGHT
 from ..model.events import Becomes
+from ..model.numbers import STEPS, as_meant
 from ..model.scheme import Scheme
 from ..model.symbols import ModelSymbol, borrowed_name
 from ..model.sympy_internals import declared_assumptions
@@ -33,7 +34,11 @@ def exact(formula: sympy.Basic | float) -> sympy.Basic:
     formula = sympy.sympify(formula)
     # SymPy takes a factor out of exp(1e4 * (t - 1)) that is beyond the range of floats. That stays.
     floats = [x for x in formula.atoms(sympy.Float) if x.is_zero or 0 < abs(float(x)) < math.inf]
-    return formula.xreplace({x: sympy.Rational(as_fraction(float(x))) for x in floats})
+    fractions = {x: as_fraction(float(x)) for x in floats}
+    # Rounding decides no step, though SymPy makes Mod(t + 0.09999999999999998, 0.3) of a shift.
+    for step in formula.atoms(sympy.Rel, *STEPS) if floats else ():
+        fractions |= {x: as_meant(float(x)) for x in floats if abs(x) > 1e-300 and step.has(x)}
+    return formula.xreplace({x: sympy.Rational(fraction) for x, fraction in fractions.items()})
 
 
 @dataclass(eq=False)

@@ -10,14 +10,13 @@ import sympy
 
 from .. import analytic
 from ..analytic.deadline import DEFAULT
-from ..analytic.deterministic.switches import STEPS
 from ..analytic.stochastic.results import Law
 from ..analytic.system import System, exact
 from ..engine.options import Options
 from ..engine.settings import Settings
 from ..errors import ModelError, NotSolvable
 from ..model.aggregate import Aggregate
-from ..model.numbers import Formula, as_count, as_expression, as_finite
+from ..model.numbers import STEPS, Formula, as_count, as_expression, as_finite
 from ..model.scheme import Scheme
 from ..model.symbols import t
 from ..program.catalog import Catalog

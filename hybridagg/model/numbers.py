@@ -6,12 +6,14 @@ import datetime
 import math
 import numbers
 from collections.abc import Collection, Mapping
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
 from numpy.typing import ArrayLike, NDArray
 
+from ..conventions import ROUNDING
 from ..errors import ModelError
 from .matrices import BY_ELEMENT
 from .sizes import COMPONENTS, ENTRIES, Limit
@@ -21,6 +23,7 @@ from .sympy_internals import Boolean, settled
 Formula: TypeAlias = Any
 """A number or a SymPy expression."""
 
+STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod)
 NOT_FINITE = (sympy.nan, sympy.oo, -sympy.oo, sympy.zoo)
 DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -136,3 +139,14 @@ def as_typed(cell: object) -> object:
         return float(cell) if math.isfinite(float(cell)) else cell
     except ValueError:
         return cell.strip() or None
+
+
+def as_meant(number: float) -> Fraction:
+    """The simple fraction or short decimal that it was rounded from, as 1 / 0.3 is from 10 / 3."""
+    short = Fraction(f"{number:.13g}")
+    if float(short) == number:
+        return short
+    decade = Fraction(10) ** math.floor(math.log10(abs(number)))
+    simple = (Fraction(number) / decade).limit_denominator(10**5) * decade
+    near = (x for x in (simple, short) if abs(x - number) <= ROUNDING * abs(number))
+    return next(near, Fraction(repr(number)))

@@ -11,11 +11,12 @@ import sympy
 
 from ...errors import NotSolvable
 from ...model.events import After, At, Becomes, Crossing, Event, Every, OnZeno, When
+from ...model.numbers import STEPS
 from ...model.symbols import AtTrigger, t
 from ..forms import stand_ins
 from .arithmetic import real
 from .members import ExactInstance
-from .switches import HOLDS, STEPS, Branches, holds, normal, residual
+from .switches import HOLDS, Branches, holds, normal, residual
 from .values import State, Value, symbols_of
 
 if TYPE_CHECKING:

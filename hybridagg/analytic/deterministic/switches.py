@@ -11,6 +11,7 @@ import sympy
 
 from ...errors import NotSolvable
 from ...model.held import Call, Held
+from ...model.numbers import STEPS
 from ...model.python import Table
 from ...model.symbols import Duration, t
 from ..system import exact
@@ -30,7 +31,6 @@ def chosen(name: str, method: Callable[..., sympy.Expr], *args: object) -> Chose
     return Chosen(Held(name, (choose, args)), t)
 
 
-STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.Mod, sympy.frac)
 SWITCHES = (*STEPS, sympy.Piecewise, sympy.Abs, sympy.Min, sympy.Max, Call, Duration, Chosen)
 HOLDS = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
 """The signs of `lhs - rhs` for which a comparison is true."""

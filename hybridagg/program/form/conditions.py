@@ -7,14 +7,12 @@ other is read as written.
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 import sympy
 
-from ...conventions import ROUNDING
+from ...model.numbers import as_meant
 from ...model.symbols import ModelSymbol
 from ...model.sympy_internals import Boolean
 from ..algebra.functions import can_fail
@@ -200,19 +198,8 @@ def canonical(residual: sympy.Expr) -> tuple[sympy.Expr, int]:
 def in_decimals(formula: sympy.Expr, spec: str = "") -> sympy.Expr:
     """With a fraction for each float: the one that was meant, or its decimal by a format `spec`."""
     floats = [x for x in find(formula, _is_float) if 1e-300 < abs(x) < 1e300]
-    fractions = {x: format(float(x), spec) if spec else _as_meant(float(x)) for x in floats}
+    fractions = {x: format(float(x), spec) if spec else as_meant(float(x)) for x in floats}
     return replaced(formula, {x: sympy.Rational(y) for x, y in fractions.items()})
-
-
-def _as_meant(number: float) -> Fraction:
-    """The simple fraction or short decimal that it was rounded from, as 1 / 0.3 is from 10 / 3."""
-    short = Fraction(f"{number:.13g}")
-    if float(short) == number:
-        return short
-    decade = Fraction(10) ** math.floor(math.log10(abs(number)))
-    simple = (Fraction(number) / decade).limit_denominator(10**5) * decade
-    near = (x for x in (simple, short) if abs(x - number) <= ROUNDING * abs(number))
-    return next(near, Fraction(repr(number)))
 
 
 def visits(latch: Latch) -> Value:

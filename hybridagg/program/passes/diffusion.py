@@ -11,6 +11,7 @@ import itertools
 
 import sympy
 
+from ...model.numbers import STEPS
 from ...model.symbols import ModelSymbol, t
 from ..form.draws import Stream
 from ..form.form import Form
@@ -31,7 +32,6 @@ from ..form.steps import (
     dot,
     root,
 )
-from .switches import STEPS
 
 Point = dict[ModelSymbol, sympy.Expr]
 Source = tuple[int, str]

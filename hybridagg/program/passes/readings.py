@@ -10,23 +10,19 @@ import functools
 import sympy
 
 from ...conventions import DRIFT
+from ...model.numbers import STEPS
 from ...model.symbols import t
 from ..form.form import Form
 from ..form.leaves import Leaf, Signal
 from ..form.parts import find, symbols_in
 from ..form.primitives import Snapped
 
-_DECISIONS = (
-    *(sympy.Rel, sympy.sign, sympy.Heaviside),
-    *(sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod),
-)
-
 
 def snap_readings(form: Form) -> None:
     """In each `only_if`, jump and signal, a value within its rounding of a step is on it."""
 
     def is_open(part: sympy.Basic) -> bool:
-        if not (isinstance(part, _DECISIONS) and form.moves(part)):
+        if not (isinstance(part, (sympy.Rel, *STEPS)) and form.moves(part)):
             return False
         is_ours = any(each.role == "internal" for each in symbols_in(part))
         return not (is_ours or part.atoms(Leaf) - part.atoms(Signal))

@@ -7,13 +7,14 @@ from collections.abc import Callable
 
 import sympy
 
+from ...model.numbers import STEPS
 from ...model.symbols import New
 from ..form.conditions import comparisons
 from ..form.form import Form, Rule
 from ..form.parts import replaced
 from .member import Participant
 from .surfaces import Surfaces
-from .switches import STEPS, Switches
+from .switches import Switches
 
 
 def smooth_flows_and_guards(form: Form, switches: Switches) -> None:

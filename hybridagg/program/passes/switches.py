@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 
 from ...model.held import Call, Held
+from ...model.numbers import STEPS
 from ...model.python import Table
 from ...model.symbols import ModelSymbol
 from ...model.sympy_internals import Boolean
@@ -33,7 +34,6 @@ from .shapes import (
 from .spellings import Spellings
 from .surfaces import REACH, Surface, Surfaces
 
-STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling, sympy.frac, sympy.Mod)
 KINKS = (sympy.Abs, sympy.Min, sympy.Max)
 ROUGH = (*STEPS, *KINKS, sympy.Piecewise, sympy.atan2, Call)
 
