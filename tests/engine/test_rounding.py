@@ -124,7 +124,8 @@ def test_ticks_read_a_level_that_is_just_on_its_mark(simulate, rate):
 def test_ticks_read_the_steps_of_the_time_exactly(simulate):
     model = ha.Aggregate("model")
     readings = {
-        "floor": (sympy.floor(ha.t / 0.1), 465),
+        "floor": (sympy.floor(ha.t / model.parameter("tick", 0.1)), 465),
+        "table": (ha.table([0, 0.07, 0.14, 0.21], [0, 1, 2, 3], "step")(0.7 * ha.t), 87),
         "ceiling": (sympy.ceiling(ha.t / 0.3), 165),
         "rest": (sympy.Mod(ha.t, 0.3), 3),
         "fraction": (sympy.frac(ha.t / 0.2), 7.5),
@@ -142,3 +143,27 @@ def test_reading_keeps_a_millisecond_of_a_date(simulate):
     model.flow({x: 0.5})
     model.after(0.001, only_if=ha.t - start > x, name="look")
     assert len(simulate(model, 2e9 + 1, t0=2e9).event_times("look")) == 1
+
+
+def test_delay_reads_the_step_of_a_tick(simulate):
+    model = ha.Aggregate("model")
+    model.every(0.1, delay=sympy.floor(ha.t / model.parameter("tick", 0.1)), name="late")
+    assert list(simulate(model, 8).event_times("late")) == approx([1.1 * k for k in range(1, 8)])
+
+
+def test_count_in_tenths_is_exact_in_a_remainder_and_in_a_signal(simulate):
+    model = ha.Aggregate("model")
+    k, other, total = (model.state(name, 0) for name in ("k", "other", "total"))
+    model.flow({total: sympy.Mod(k, 0.3) + sympy.Mod(k, model.parameter("period", 0.2))})
+    model.every(0.1, jump={k: k + 0.1, other: other + 0.1})
+    model.every(0.1, late=True, emit={model.output("full"): other >= 0.8})
+    run = simulate(model, 3)
+    assert run.final["total"] == approx(0.3 + 0.15)
+    assert run.signals("full")["value"].sum() == 23
+
+
+def test_remainder_of_large_whole_numbers_stays_exact(simulate):
+    model = ha.Aggregate("model")
+    n, period = model.state("n", 2**52 - 1), model.parameter("period", 2**31)
+    model.at(1, jump={n: sympy.Mod(n, period)})
+    assert simulate(model, 2).final["n"] == 2**31 - 1

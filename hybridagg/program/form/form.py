@@ -77,6 +77,12 @@ class Rule:
         self.emit = {output: tuple(map(change, values)) for output, values in self.emit.items()}
         self.calls = [call.mapped(change) for call in self.calls]
 
+    def rewrite_readings(self, change: Callable[[sympy.Basic], sympy.Basic]) -> None:
+        """All that it reads as written, at the moment when it is due."""
+        self.rewrite_effects(change)
+        self.condition = change(self.condition)
+        self.actions = [action.mapped(change) for action in self.actions]
+
     def copy(self, **changes: Any) -> Rule:
         """A changed copy that shares nothing mutable."""
         own = {k: x.copy() for k, x in vars(self).items() if isinstance(x, list | dict | set)}

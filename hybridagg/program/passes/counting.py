@@ -14,6 +14,7 @@ from ..form.form import Form
 from ..form.leaves import Leaf, Signal
 from ..form.parts import find
 from ..form.primitives import Tidy
+from .readings import is_decision, remainder
 
 
 def tidy_counts(form: Form) -> None:
@@ -35,25 +36,28 @@ def tidy_counts(form: Form) -> None:
 
     @functools.cache
     def decided(formula: sympy.Basic) -> sympy.Basic:
-        found = find(formula, _is_decision)
+        found = find(formula, is_decision)
         read.update(*(each.free_symbols for each in found))
-        tidied = {each: tuple(map(tidy, each.args)) for each in found if not form.moves(each)}
-        changes = {each: each.func(*args) for each, args in tidied.items() if args != each.args}
-        return formula.xreplace(changes)
+        changes = {each: settled(each) for each in found if not form.moves(each)}
+        return formula.xreplace({old: new for old, new in changes.items() if new != old})
+
+    def settled(decision: sympy.Basic) -> sympy.Basic:
+        args = tuple(tidy(decided(each)) for each in decision.args)
+        plain = decision if args == decision.args else decision.func(*args)
+        if not isinstance(decision, sympy.Mod) or _is_whole(period := args[1], whole):
+            return plain
+        is_exact = sympy.Eq(sympy.floor(period), period)  # however large the numbers are
+        return sympy.Piecewise((plain, is_exact), (remainder(form, *args), True))
 
     form.rates = {state: decided(rate) for state, rate in form.rates.items()}
     for rule in form.rules:
-        rule.urgent, rule.condition = decided(rule.urgent), decided(rule.condition)
-        rule.jump = {cell: decided(value) for cell, value in rule.jump.items()}
+        rule.urgent = decided(rule.urgent)
+        rule.rewrite_readings(decided)
     for rule in form.rules:
         for cell, value in rule.jump.items():
             accumulates = value.is_Add or (value.is_Mul and cell in value.args)
             if cell in read and accumulates and not form.moves(value - cell):
                 rule.jump[cell] = tidy(value)
-
-
-def _is_decision(part: sympy.Basic) -> bool:
-    return isinstance(part, sympy.Rel | sympy.floor | sympy.ceiling)
 
 
 def _is_whole(value: sympy.Basic, whole: set[sympy.Basic]) -> bool:
