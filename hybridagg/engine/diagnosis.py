@@ -38,6 +38,8 @@ _CAUSES = {
     "switching surfaces whose switches multiply or overpower each other, on one of over three "
     "inside another switch, or on one where a switch inside its branch has no value. Give that "
     "case a mode, or smooth one switch.",
+    faults.HIDDEN_TWIN: "the state slides on a surface at which another formula switches too, but "
+    "the two are spelled too differently to be blended together. Write both with one comparison.",
     faults.GRAZING: "the state only grazes the boundary, so the time of the event cannot be "
     "differentiated. Move a parameter slightly.",
     faults.STEEP_ROOT: "a state starts at rest at the zero of a root, or a jump reads it there. "

@@ -91,3 +91,23 @@ def test_derivative_follows_a_level_that_a_jump_has_set(compiled):
     assert ha.sensitivity(model, 1, wrt=["p"], compiled=compiled).final.loc["x", "p"] == approx(
         0.25
     )
+
+
+@pytest.mark.parametrize(
+    "hidden", [lambda x, y: sympy.sin(x - 0.5) < 0, lambda x, y: sympy.sin(x * y - y / 2) < 0]
+)
+def test_spelling_that_hides_the_surface_is_refused_only_in_a_blend(simulate, hidden):
+    model = ha.Aggregate("model")
+    x, y, on = model.state("x", 1), model.state("y", 1), model.state("on", 0)
+    model.flow({x: model.parameter("push", 4) * below(x, 0.5) - 1, y: 0.1})
+    model.flow({on: Piecewise((1, hidden(x, y)), (0, True))})
+    with pytest.raises(ha.SimulationError, match=r"t=0\.5 .* one comparison"):
+        simulate(model, 2)
+    assert simulate(model, 2, parameters={"push": 0.5}).final["on"] == approx(1.5)
+
+
+def test_switch_of_another_shape_at_another_level_does_not_stop_the_sliding(simulate):
+    model = ha.Aggregate("model")
+    x, on = model.state("x", 1), model.state("on", 0)
+    model.flow({x: 4 * below(x, 0.5) - 1, on: Heaviside(sympy.cos(x) - sympy.cos(0.75))})
+    assert simulate(model, 2).final["on"] == approx(1.75)

@@ -285,6 +285,11 @@ BELOW = {
     "exponential": lambda x, a: sympy.exp(2 * x) < sympy.exp(2 * a),
     "square": lambda x, a: x**2.0 < a**2.0,
     "root": lambda x, a: sympy.sqrt(x) < sympy.sqrt(a),
+    "band": lambda x, a: (x - a) * (x + 1) < 0,
+    "power": lambda x, a: x * sympy.exp(ha.t) < a * sympy.exp(ha.t),
+    "size": lambda x, a: abs(x) < a,
+    "drag": lambda x, a: (x - a) * abs(x - a) < 0,
+    "saturation": lambda x, a: sympy.tanh(x - a) < 0,
 }
 
 
@@ -299,7 +304,7 @@ def test_every_spelling_of_a_surface_is_blended_with_it(simulate, is_named):
         model.flow({model.state(name, 0): Piecewise((1, below(x, a)), (0, True))})
     run = simulate(model, 2)
     found = [run.measures["plain"], *(run.final[name] for name in BELOW)]
-    assert found == approx([1.3 / 4] * 7)
+    assert found == approx([1.3 / 4] * (1 + len(BELOW)))
 
 
 def test_shared_spelling_keeps_its_other_root_and_the_sign_of_its_scale(simulate):

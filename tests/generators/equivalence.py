@@ -83,6 +83,11 @@ ABOVE = [
     lambda u, c: log(u / c) > 0,
     lambda u, c: exp(-u) < exp(-c),
     lambda u, c: c * (u - c) > 0,
+    lambda u, c: (u - c) * (u + 1) > 0,
+    lambda u, c: u * exp(ha.t) > c * exp(ha.t),
+    lambda u, c: abs(u) > c,
+    lambda u, c: (u - c) * abs(u - c) > 0,
+    lambda u, c: tanh(u - c) > 0,
 ]
 
 

@@ -47,7 +47,7 @@ def is_decision(part: sympy.Basic) -> bool:
 
 def remainder(form: Form, u: sympy.Expr, period: sympy.Expr) -> sympy.Expr:
     """`Mod`, which is 0 within rounding of a whole number of periods."""
-    return _distance(form, u, period * _floor(form, u / period))
+    return distance(form, u, period * _floor(form, u / period))
 
 
 def _decided(form: Form, decision: sympy.Basic) -> sympy.Basic:
@@ -56,9 +56,9 @@ def _decided(form: Form, decision: sympy.Basic) -> sympy.Basic:
         sizes = [*sympy.Add.make_args(more[0]), _drift(form, more[0])]
         return Call(u, more[0] + ROUNDING * sympy.Add(*map(sympy.Abs, sizes)))
     if isinstance(decision, sympy.Rel):
-        return decision.func(_distance(form, u - more[0]), 0)
+        return decision.func(distance(form, u - more[0]), 0)
     if isinstance(decision, sympy.sign | sympy.Heaviside):
-        return decision.func(_distance(form, u), *more)
+        return decision.func(distance(form, u), *more)
     if isinstance(decision, sympy.floor):
         return _floor(form, u)
     if isinstance(decision, sympy.ceiling):
@@ -68,10 +68,11 @@ def _decided(form: Form, decision: sympy.Basic) -> sympy.Basic:
 
 def _floor(form: Form, u: sympy.Expr) -> sympy.Expr:
     nearest = sympy.floor(u + sympy.S.Half)
-    return nearest + sympy.floor(_distance(form, u, nearest))
+    return nearest + sympy.floor(distance(form, u, nearest))
 
 
-def _distance(form: Form, u: sympy.Expr, step: sympy.Expr = sympy.S.Zero) -> sympy.Expr:
+def distance(form: Form, u: sympy.Expr, step: sympy.Expr = sympy.S.Zero) -> sympy.Expr:
+    """Of `u` from `step`, which is 0 within rounding."""
     return Snapped(u - step, _drift(form, u))
 
 

@@ -152,17 +152,21 @@ def are_equal(first: sympy.Expr, second: sympy.Expr) -> bool:
 
 def vanishes_with(form: Form, formula: sympy.Expr, residual: sympy.Expr) -> bool:
     """Whether `formula` is 0 where `residual` is, or on one face of that if it has kinks."""
-    kinks = sorted(residual.atoms(sympy.Abs, sympy.Min, sympy.Max), key=str)[:MOST_TRIES]
-    faces = [
-        residual.xreplace({kink: branch})
+    return any(
+        are_equal(place(formula), sympy.S.Zero)
+        for face in [residual, *beside_kinks(residual)]
+        for place in on_surface(form, face)
+    )
+
+
+def beside_kinks(formula: sympy.Expr) -> list[sympy.Expr]:
+    """With one `Abs`, `Min` or `Max` at a time replaced by each of its branches."""
+    kinks = sorted(formula.atoms(sympy.Abs, sympy.Min, sympy.Max), key=str)[:MOST_TRIES]
+    return [
+        formula.xreplace({kink: branch})
         for kink in kinks
         for branch in ((kink.args[0], -kink.args[0]) if len(kink.args) == 1 else kink.args)
     ]
-    return any(
-        are_equal(place(formula), sympy.S.Zero)
-        for face in [residual, *faces]
-        for place in on_surface(form, face)
-    )
 
 
 def ends_on(form: Form, part: sympy.Basic, residual: sympy.Expr) -> bool:

@@ -26,13 +26,15 @@ from ..form.primitives import Brink
 from ..form.zeros import multiple
 from .shapes import are_equal, is_open_pole, linear_parts, on_surface, vanishes_with
 from .surfaces import Surface, Surfaces
-from .twins import join_twins
+from .twins import hidden_twins, join_twins
 
 
 def add_sliding(form: Form, surfaces: Surfaces) -> None:
-    speeds = _sticky_speeds(form, surfaces)
-    if not speeds:
+    sticky, plain = _jumping(form, surfaces)
+    if not sticky:
         return
+    join_twins(form, surfaces, sticky, plain)
+    speeds = {each: form.derivative(each.residual) for each in sticky}
     sliding = _Sliding(form, surfaces)
     drivers = {
         each: [
@@ -49,6 +51,8 @@ def add_sliding(form: Form, surfaces: Surfaces) -> None:
         sliding.add_group(
             {each: sliding.blend(speeds[each], set(drivers[each]) - set(group)) for each in members}
         )
+    for surface, is_met in hidden_twins(form, sticky, sticky + plain).items():
+        sliding.forbid_blend(surface, is_met)
     for state, rate in form.rates.items():
         # A state that is itself the surface stays there exactly, and not just within rounding.
         pins = sliding.pins[state]
@@ -59,27 +63,24 @@ def add_sliding(form: Form, surfaces: Surfaces) -> None:
         form.rates[state] = sympy.Piecewise((0, sympy.Or(*pins.values())), (blended, True))
 
 
-def _sticky_speeds(form: Form, surfaces: Surfaces) -> dict[Surface, sympy.Expr]:
-    """The speed across each surface that can hold the state. A mere kink of the flow cannot."""
+def _jumping(form: Form, surfaces: Surfaces) -> tuple[list[Surface], list[Surface]]:
+    """The surfaces that can hold the state, and the others that are no mere kinks of the flow."""
     varying = {t, *form.rates, *(each.selector for each in surfaces.all.values())}
     parts = defaultdict(list)
     for rate in [rate for state, rate in form.rates.items() if state.role != "internal"]:
         for part in linear_parts(surfaces.plain(rate), varying):
             for surface in surfaces.read_by(part):
                 parts[surface].append(part)
-    speeds, plain = {}, []
+    sticky, plain = [], []
     for each in surfaces.all.values():
         is_kink = not each.jumps or _is_kink(form, surfaces, each, parts[each])
-        speed = sympy.S.Zero if is_kink else form.derivative(each.residual)
-        if each.selector in speed.free_symbols:
-            speeds[each] = speed
-        else:
-            each.rule.actions.append(Switched(GuardOf(each.residual), is_kink))
-            plain += [each] * (not is_kink)
-    join_twins(form, surfaces, [*speeds], plain)
-    if any(each.is_apart is not sympy.true for each in surfaces.all.values()):
-        return {each: form.derivative(each.residual) for each in speeds}
-    return speeds
+        if not is_kink and each.selector in form.derivative(each.residual).free_symbols:
+            sticky.append(each)
+            continue
+        each.rule.actions.append(Switched(GuardOf(each.residual), is_kink))
+        if not is_kink:
+            plain.append(each)
+    return sticky, plain
 
 
 def _is_kink(form: Form, surfaces: Surfaces, surface: Surface, parts: list[sympy.Expr]) -> bool:
@@ -309,8 +310,20 @@ class _Sliding:
         if state := _pinned(self.form, surface):
             self.pins[state][surface] = when
 
-    def _forbid(self, surface: Surface, condition: Boolean, urgent: Boolean = sympy.true) -> None:
-        fault: Rule = surface.rule.internal(condition=condition, actions=[Fail("COUPLED_SLIDING")])
+    def forbid_blend(self, surface: Surface, when: Boolean) -> None:
+        """A state that rests with the flow of one side, or of neither, needs no blend."""
+        weight, gap = self.weights[surface], self._weighted(self.gaps[surface])
+        is_mixed = _rests(surface) & (Side(gap * weight * (1 - weight)) < 0)
+        self._forbid(surface, _rests(surface) & when, is_mixed, "HIDDEN_TWIN")
+
+    def _forbid(
+        self,
+        surface: Surface,
+        condition: Boolean,
+        urgent: Boolean = sympy.true,
+        cause: str = "COUPLED_SLIDING",
+    ) -> None:
+        fault: Rule = surface.rule.internal(condition=condition, actions=[Fail(cause)])
         fault.urgent, fault.priority = urgent, -FIRST
         self.form.rules.append(fault)
 

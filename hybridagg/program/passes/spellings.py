@@ -12,9 +12,10 @@ import sympy
 from ..form.conditions import canonical, in_decimals
 from ..form.form import Form
 from ..form.parts import find
-from .shapes import is_comparison, without_poles
+from .shapes import beside_kinks, is_comparison, without_poles
 
 _INVERSES = {sympy.exp: sympy.log, sympy.log: sympy.exp, sympy.sinh: sympy.asinh}
+_KEEP_SIGN = (sympy.tanh, sympy.atan, sympy.erf, sympy.asinh)
 
 
 def residuals_in(formula: sympy.Basic) -> list[sympy.Expr]:
@@ -36,19 +37,23 @@ class Spellings:
         self.form = form
         alike: dict[frozenset, dict[sympy.Expr, sympy.Expr]] = defaultdict(dict)
         for residual in residuals_in(written):
-            alike[frozenset(form.moving_in(residual))][canonical(residual)[0]] = residual
-        rivals = [x for found in alike.values() if len(found) > 1 for x in found.values()]
+            moving = sympy.factor_terms(residual) if _may_factor(form, residual) else residual
+            for part in filter(form.moves, sympy.Mul.make_args(moving)):
+                alike[frozenset(form.moving_in(part))][canonical(residual)[0]] = residual
+        rivals = {x: None for found in alike.values() if len(found) > 1 for x in found.values()}
         self._written = {canonical(each)[0] for each in rivals}
         spellings = defaultdict(set)
         levels: dict[sympy.Expr, dict[sympy.Expr, sympy.Expr]] = defaultdict(dict)
         for residual in rivals:
-            for factor in filter(form.moves, self._factors(without_poles(residual)[0])):
+            faces = [without_poles(face)[0] for face in [residual, *beside_kinks(residual)]]
+            for factor in filter(form.moves, (x for face in faces for x in self._factors(face))):
                 key, (value, level, _) = canonical(factor)[0], as_level(form, factor)
                 spellings[key].add(residual)
                 levels[value][key] = level
         self._shared = {key for key, found in spellings.items() if len(found) > 1}
         for found in levels.values():  # levels that have names may be equal in a run
-            if len(found) > 1 and not all(level.is_number for level in found.values()):
+            written_as = set().union(*map(spellings.__getitem__, found))
+            if len(written_as) > 1 and not all(level.is_number for level in found.values()):
                 self._shared.update(found)
 
     def shared(self, residual: sympy.Expr) -> list[sympy.Expr]:
@@ -63,6 +68,8 @@ class Spellings:
         parts, scales = sympy.sift(sympy.Mul.make_args(moving), self.form.moves, binary=True)
         value, scale = sympy.Mul(*parts), sympy.Mul(*scales)
         level = sympy.Add(*(-each / scale for each in steady))
+        if level == 0 and (signed := _signed_parts(parts)) != [value] and not _poles(value):
+            return [scale, *(x for part in signed for x in self._factors(part))]
         is_new_pole = _poles(level) - _poles(residual)  # the scale may be 0
         if not terms or (is_new_pole and canonical(value - level)[0] not in self._written):
             return [residual]
@@ -70,6 +77,26 @@ class Spellings:
         if not roots:
             return [residual] if scale.is_number else [scale, value - level]
         return [scale, *(x for root in roots for x in self._factors(value.args[0] - root))]
+
+
+def _may_factor(form: Form, residual: sympy.Expr) -> bool:
+    """Whether something that moves is a factor of all its terms."""
+    factors = ({*sympy.Mul.make_args(term)} for term in sympy.Add.make_args(residual))
+    return residual.is_Add and any(map(form.moves, set.intersection(*factors)))
+
+
+def _signed_parts(factors: list[sympy.Expr]) -> list[sympy.Expr]:
+    """Plainer ones, whose product has the same sign."""
+    parts = []
+    for factor in factors:
+        base, power = factor.as_base_exp()
+        if isinstance(factor, _KEEP_SIGN):
+            parts.append(factor.args[0])
+        elif power.is_Integer:
+            parts += [base] * (2 - power % 2)
+        elif not isinstance(factor, sympy.exp):
+            parts.append(factor)
+    return parts
 
 
 def _solutions(value: sympy.Expr, level: sympy.Expr) -> list[sympy.Expr]:

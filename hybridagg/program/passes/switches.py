@@ -173,11 +173,14 @@ class Switches:
             kinks = self._slidable(self.surfaces.read_by(residual, literally=True))
             faces = faces_of(residual) if len(kinks) <= MOST_CASES else []
             is_flat = any(not self.form.moves(x) and not (jumps and x.is_nonzero) for x in faces)
-            if not (is_flat or any(canonical(x)[0] in self.surfaces.all for x in faces)):
+            factors = [x for face in faces for x in self._spellings.shared(without_poles(face)[0])]
+            shared = {canonical(x)[0] for x in factors} if jumps else set()
+            if not (is_flat or shared or any(canonical(x)[0] in self.surfaces.all for x in faces)):
                 return []
             if (steady := self._steady_cases(formula, residual)) or not kinks:
                 return steady
-            surface, is_blended = kinks[0], jumps and is_flat
+            surface = kinks[0]
+            is_blended = (jumps and is_flat) or canonical(surface.residual)[0] in shared
             surface.jumps |= is_blended
         cell = surface.selector if is_blended else surface.literal
         return [

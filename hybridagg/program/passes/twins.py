@@ -12,8 +12,10 @@ import sympy
 
 from ...model.sympy_internals import Boolean
 from ..form.form import Form
+from ..form.parts import symbols_in
 from ..form.primitives import Snapped
-from .shapes import linear_parts
+from .readings import distance
+from .shapes import linear_parts, vanishes_with
 from .spellings import as_level
 from .surfaces import Surface, Surfaces
 
@@ -21,7 +23,7 @@ from .surfaces import Surface, Surfaces
 def join_twins(form: Form, surfaces: Surfaces, sticky: list[Surface], plain: list[Surface]) -> None:
     """Only the `sticky` ones can hold the state. The flow merely jumps at the `plain` ones."""
     earlier: dict[sympy.Expr, list[tuple[Surface, sympy.Expr, int]]] = defaultdict(list)
-    for surface in sticky + plain if sticky else ():
+    for surface in sticky + plain:
         value, level, sign = as_level(form, surface.residual)
         if value != surface.shape:
             continue
@@ -30,6 +32,28 @@ def join_twins(form: Form, surfaces: Surfaces, sticky: list[Surface], plain: lis
                 _join(form, surfaces, first, surface, sign * its_sign, sympy.Eq(Snapped(gap), 0))
         if surface in sticky:
             earlier[value].append((surface, level, sign))
+
+
+def hidden_twins(
+    form: Form, holders: list[Surface], others: list[Surface]
+) -> dict[Surface, Boolean]:
+    """When one of another shape lies on each holder, as sin(x) = 0 does on x = 0."""
+    read, by_symbol = symbols_in(sympy.Tuple(*form.rates.values())), defaultdict(list)
+    for other in others:
+        for symbol in form.moving_in(other.residual) if other.selector in read else ():
+            by_symbol[symbol].append(other)
+    found: dict[Surface, Boolean] = defaultdict(lambda: sympy.false)
+    for holder in holders:
+        moving = form.moving_in(holder.residual)
+        for other in by_symbol[min(moving, key=str)]:
+            its = form.moving_in(other.residual)
+            if other.shape == holder.shape or not its >= moving:
+                continue
+            if len(its) == 1:
+                found[holder] |= other.relevant & sympy.Eq(distance(form, other.residual), 0)
+            elif vanishes_with(form, other.residual, holder.residual):
+                found[holder] |= other.relevant
+    return found
 
 
 def _join(
