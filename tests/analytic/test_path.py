@@ -187,3 +187,11 @@ def test_quantiser_follows_its_input_both_ways(speed, last):
     meter.measure("total", out, "sum")
     exact = assert_simulated(meter, 3)
     assert (exact.final["shown"], exact.measures["total"]) == (last, 2 * last)
+
+
+def test_remainder_of_a_shifted_time_is_zero_at_its_steps():
+    """SymPy reduces the shift to 0.09999999999999998. The remainders are 0, 0.2, 0.1 and 0."""
+    model = ha.Aggregate("model")
+    total = model.state("total", 0)
+    model.every(0.5, jump={total: total + sympy.Mod(ha.t - 0.5, 0.3)})
+    assert ha.analytic.path(model, 2).final["total"] == Rational(3, 10)

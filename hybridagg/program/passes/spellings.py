@@ -12,6 +12,7 @@ import sympy
 from ..form.conditions import canonical, in_decimals
 from ..form.form import Form
 from ..form.parts import find
+from ..form.stable import stable_form
 from .shapes import beside_kinks, is_comparison, without_poles
 
 _INVERSES = {sympy.exp: sympy.log, sympy.log: sympy.exp, sympy.sinh: sympy.asinh}
@@ -68,7 +69,8 @@ class Spellings:
         parts, scales = sympy.sift(sympy.Mul.make_args(moving), self.form.moves, binary=True)
         value, scale = sympy.Mul(*parts), sympy.Mul(*scales)
         level = sympy.Add(*(-each / scale for each in steady))
-        if level == 0 and (signed := _signed_parts(parts)) != [value] and not _poles(value):
+        is_product = level == 0 and not _poles(value) and stable_form(value) is None
+        if is_product and (signed := _signed_parts(parts)) != [value]:
             return [scale, *(x for part in signed for x in self._factors(part))]
         is_new_pole = _poles(level) - _poles(residual)  # the scale may be 0
         if not terms or (is_new_pole and canonical(value - level)[0] not in self._written):
