@@ -111,3 +111,12 @@ def test_switch_of_another_shape_at_another_level_does_not_stop_the_sliding(simu
     x, on = model.state("x", 1), model.state("on", 0)
     model.flow({x: 4 * below(x, 0.5) - 1, on: Heaviside(sympy.cos(x) - sympy.cos(0.75))})
     assert simulate(model, 2).final["on"] == approx(1.75)
+
+
+def test_derivative_is_right_where_a_kink_brings_a_level_into_use(compiled):
+    """x passes -0.5 - p at t = 0.5 + p + x(0), and there the rate of z rises by 2."""
+    model = ha.Aggregate("model")
+    x, z, p = model.state("x", 0.1), model.state("z", 0), model.parameter("p", 0.75)
+    model.flow({x: -1 - model.parameter("k", 0) * Heaviside(x), z: sign(abs(x + 0.5) - p)})
+    slopes = ha.sensitivity(model, 2, ["x", "p"], compiled=compiled).final
+    assert list(slopes.loc["z"]) == approx([-2, -2])

@@ -314,3 +314,21 @@ def test_shared_spelling_keeps_its_other_root_and_the_sign_of_its_scale(simulate
     model.measure("inside", x**2.0 < a**2.0, "sum")
     model.measure("beyond", x / a > 1, "sum")
     assert dict(simulate(model, 2).measures) == approx({"inside": 0.5, "beyond": 0.75})
+
+
+FLAT = {
+    "drag": lambda u: u * abs(u) * (2 + sympy.sin(ha.t)),
+    "root": lambda u: u * sympy.sqrt(abs(u / 3)),
+    "sum": lambda u: u * abs(u) + u**3,
+    "expanded": lambda u: sympy.expand(u**3),
+    "product": lambda u: u**2 * sympy.tanh(u),
+}
+
+
+@pytest.mark.parametrize("name", FLAT)
+def test_state_leaves_a_surface_whose_formula_has_no_slope_there(simulate, name):
+    """It reaches 3 at t = 0.5, and is held until the push t / 2 beats the switch."""
+    model = ha.Aggregate("model")
+    x = model.state("x", 3.4375)
+    model.flow({x: ha.t / 2 + Piecewise((-1, FLAT[name](x - 3) > 0), (1, True))})
+    assert list(simulate(model, 4).at([0.5, 2, 4])["x"]) == approx([3, 3, 4])

@@ -15,6 +15,7 @@ from .births import check_parameters
 from .counting import tidy_counts
 from .ends import Ends
 from .events import Events
+from .flat_zeros import steepen_zeros
 from .flows import declare_flows
 from .lags import Lags
 from .levels import track_levels
@@ -70,6 +71,7 @@ def lower(
     for rule in form.rules:
         rule.urgent = without_idle_touches(form, in_normal_form(rule.urgent))
     tidy_counts(form)
+    steepen_zeros(form)
     switches = Switches(form, [each for member in members for each in measured(member)])
     noise = Noise(form, switches) if form.noise else None
     smooth_flows_and_guards(form, switches)

@@ -16,12 +16,12 @@ from ..form.stable import stable_form
 from .shapes import beside_kinks, is_comparison, without_poles
 
 _INVERSES = {sympy.exp: sympy.log, sympy.log: sympy.exp, sympy.sinh: sympy.asinh}
-_KEEP_SIGN = (sympy.tanh, sympy.atan, sympy.erf, sympy.asinh)
+KEEP_SIGN = (sympy.tanh, sympy.atan, sympy.erf, sympy.asinh)
 
 
 def residuals_in(formula: sympy.Basic) -> list[sympy.Expr]:
     """Of its comparisons and steps."""
-    steps = [each.args[0] for each in find(formula, _is_step)]
+    steps = [each.args[0] for each in find(formula, is_step)]
     return [each.lhs - each.rhs for each in find(formula, is_comparison)] + steps
 
 
@@ -92,7 +92,7 @@ def _signed_parts(factors: list[sympy.Expr]) -> list[sympy.Expr]:
     parts = []
     for factor in factors:
         base, power = factor.as_base_exp()
-        if isinstance(factor, _KEEP_SIGN):
+        if isinstance(factor, KEEP_SIGN):
             parts.append(factor.args[0])
         elif power.is_Integer:
             parts += [base] * (2 - power % 2)
@@ -124,5 +124,5 @@ def _poles(formula: sympy.Expr) -> set[sympy.Expr]:
     return {x.base for x in formula.atoms(sympy.Pow) if x.exp.is_negative and not x.base.is_nonzero}
 
 
-def _is_step(part: sympy.Basic) -> bool:
+def is_step(part: sympy.Basic) -> bool:
     return isinstance(part, sympy.sign | sympy.Heaviside)

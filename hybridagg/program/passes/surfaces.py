@@ -149,6 +149,8 @@ class Surfaces:
             surface.relevant = sympy.Or(*surface.uses)
         for value, ladder in self._ladders.items():
             self._finish_ladder(value, ladder, self.all[value - ladder.knot])
+        # A kink that brings a jump into use is followed by a change of value.
+        gates = symbols_in(sympy.Tuple(*(x.relevant for x in self.all.values() if x.jumps)))
         for surface in self.all.values():
             surface.shape, level, _ = as_level(self.form, surface.residual)
             if self.read_by(level, literally=True):
@@ -157,7 +159,8 @@ class Surfaces:
             surface.rule.urgent = surface.relevant & sympy.Ne(
                 surface.selector, side, evaluate=False
             )
-            surface.rule.jump, surface.rule.is_kink = {surface.selector: side}, not surface.jumps
+            surface.rule.jump = {surface.selector: side}
+            surface.rule.is_kink = not (surface.jumps or surface.selector in gates)
 
     def _finish_ladder(self, value: sympy.Expr, ladder: _Ladder, surface: Surface) -> None:
         knot, levels = ladder.knot, [*ladder.levels.values()]
