@@ -167,3 +167,16 @@ def test_remainder_of_large_whole_numbers_stays_exact(simulate):
     n, period = model.state("n", 2**52 - 1), model.parameter("period", 2**31)
     model.at(1, jump={n: sympy.Mod(n, period)})
     assert simulate(model, 2).final["n"] == 2**31 - 1
+
+
+@pytest.mark.parametrize("rate", [0.57, 0.792, 3])
+def test_root_that_falls_on_a_timer_takes_its_turn_with_it(simulate, rate):
+    """Each fill takes a time of 1. The wave makes the steps uneven, so that rounding gathers."""
+    model = ha.Aggregate("model")
+    x, wave = model.state("x", 0), model.state("wave", 1)
+    model.flow({x: rate, wave: sin(31 * ha.t) - wave * x / (1 + x)})
+    model.every(1, name="tick")
+    model.when(x >= rate, jump={x: 0}, name="full")
+    run = simulate(model, 20.5)
+    assert list(run.event_times("full")) == list(range(1, 21))
+    assert list(run.events["event"]) == ["tick", "full"] * 20

@@ -50,6 +50,8 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("sliding", 171446),  # a load is at its limit, within rounding, when a contact sticks
         ("kinks", 170059),  # a rate is noisy only at the start of a step
         ("kinks", 170267),  # a denominator cancels inside a sine
+        ("kinks", 221000),  # the floor under a removable 0 / 0 is too low to be resolved
+        ("kinks", 221948),  # a step into the flat end of exp(-1 / s) has a lucky estimate
         ("switching", 180274),  # two levels of a ladder differ only by rounding
         ("switching", 181827),  # a shared surface matters only beyond a younger one
         ("switching", 200642),  # a rung lies on the edge of its branch, but for rounding

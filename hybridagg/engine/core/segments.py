@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from math import inf
 
-from ...conventions import COLLOCATION, EXACT, EXPAND, ORDER, SERIES, SOLVER, TAPE, TAYLOR
+from ...conventions import COLLOCATION, DRIFT, EXACT, EXPAND, ORDER, SERIES, SOLVER, TAPE, TAYLOR
 from ...hardware import per_kind
 from .agenda import reschedule
-from .clock import NEAR, add
+from .clock import EPSILON, NEAR, add
 from .guards import arrive, depart, depart_unseen
 from .journal import trace
 from .polynomials import evaluate
 from .records import Aggregate, World
-from .roots import is_faint_kink, look_closer, seek_roots
+from .roots import IMMINENT, is_faint_kink, look_closer, seek_roots
 from .zeno import note_crowding
 
 CURVES, CLEAR, AT_EDGE = range(3)
@@ -99,7 +99,18 @@ def plan(world: World, a: Aggregate) -> None:
         begin_segment(world, a)
     if a.changed:
         trace(world, a)
+    if a.at_root and abs(a.edge - a.alarm) <= DRIFT * EPSILON * a.edge:
+        _meet_alarm(a)
     reschedule(world, a, min(a.alarm, a.edge))
+
+
+def _meet_alarm(a: Aggregate) -> None:
+    """The rounding of many steps must not decide whether a root comes before a timer or after.
+
+    A root of a transient that is about as short as the gap is truly apart.
+    """
+    if abs(a.edge - a.alarm) <= IMMINENT * a.reach * a.unit:
+        a.edge, a.edge_low = a.alarm, a.alarm_low
 
 
 def begin_segment(world: World, a: Aggregate) -> None:

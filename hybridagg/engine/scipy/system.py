@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from ...program.algebra.graph import TIME, Node, Value, slot_of, walk
-from ...program.algebra.pulses import ROOT, may_be_steep
+from ...program.algebra.pulses import ROOT, TINY, may_be_steep
 from ...program.algebra.wide import Wide, evaluate_widely, may_overflow
 from ...program.codegen.solvers import (
     jacobian_source,
@@ -52,8 +52,10 @@ class RegimeCode:
         self.curves, self.curve_sizes = loaded["curves"], loaded["curve_sizes"]
         self.is_opaque = self.flow.is_opaque(self.flow.rates.values())
         self.has_opaque_guard = self.flow.is_opaque(self.flow.residuals)
-        self.may_kink = self.is_opaque or any(pulse.sort == ROOT for pulse in self.flow.pulses)
-        """Where no switch tells of it, as a norm does at zero."""
+        has_root = any(pulse.sort == ROOT for pulse in self.flow.pulses)
+        is_flat = any(TINY in part.args for part in walk(self.flow.rates.values()))
+        self.may_kink = self.is_opaque or has_root or is_flat
+        """Where no switch tells of it, as a norm does at zero. exp(-1 / s) is as misleading."""
         self.may_overflow = may_overflow(self.flow.rates.values())
         self.curve_lines: Any = loaded.get("curve_lines")
         """Only where every guard is affine in the states and time."""

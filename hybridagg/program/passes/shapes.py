@@ -68,8 +68,11 @@ def with_sizes(formula: sympy.Expr) -> sympy.Expr:
     if not (poles := find(formula, _divides_by_kink)):
         return formula
     bases = {pole.base for pole in poles}
-    if stable_form(formula) is not None:
-        bases -= {pole.base for pole in find(stabilised(formula), _divides_by_kink)}
+    # A floor, as in Max(Abs(u), 1e-9), may be too low to be resolved, and is then no protection.
+    floors = {x: Size(x) for x in bases if x.is_positive}
+    if stable_form(opened := formula.xreplace(floors)) is not None:
+        kept = {pole.base for pole in find(stabilised(opened), _divides_by_kink)}
+        bases = {x for x in bases if floors.get(x, x) not in kept}
     elif formula in poles and formula.base.is_Add and is_open_pole(formula):
         bases = {formula.base}
     else:
