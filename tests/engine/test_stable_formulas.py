@@ -155,7 +155,8 @@ def test_guard_has_its_root_at_a_removable_point(simulate):
 
 
 VALUES = {
-    "remainder in tenths": (lambda p: sympy.Mod(p, 0.1), 1.7, 1.7 % 0.1),
+    "remainder in tenths": (lambda p: sympy.Mod(p, 0.1), 1.7, 0),
+    "remainder just short of a tenth": (lambda p: sympy.Mod(p, 0.1), 1.699, 0.099),
     "remainder of a large number": (lambda p: sympy.Mod(p, 7), 1e17, 10**17 % 7),
     "angle on the cut": (lambda p: sympy.atan2(-p, -1), 0, math.pi),
     "acot": (sympy.acot, 0, math.pi / 2),

@@ -14,10 +14,11 @@ from ..form.form import Form
 from ..form.leaves import Leaf, Signal
 from ..form.parts import find
 from ..form.primitives import Tidy
+from .member import Participant
 from .readings import is_decision, remainder
 
 
-def tidy_counts(form: Form) -> None:
+def tidy_counts(form: Form, members: list[Participant]) -> None:
     """The arguments of each decision, and what jumps add up or multiply for it to read."""
     whole = {cell for cell, initial in form.states.items() if _is_whole(initial, set())}
     whole -= form.rates.keys()
@@ -44,11 +45,20 @@ def tidy_counts(form: Form) -> None:
     def settled(decision: sympy.Basic) -> sympy.Basic:
         args = tuple(tidy(decided(each)) for each in decision.args)
         plain = decision if args == decision.args else decision.func(*args)
-        if not isinstance(decision, sympy.Mod) or _is_whole(period := args[1], whole):
-            return plain
-        is_exact = sympy.Eq(sympy.floor(period), period)  # however large the numbers are
-        return sympy.Piecewise((plain, is_exact), (remainder(form, *args), True))
+        return in_parts(plain) if isinstance(plain, sympy.Mod) else plain
 
+    def in_parts(mod: sympy.Mod) -> sympy.Expr:
+        """By a whole period a remainder is exact, however large the numbers are."""
+        u, period = mod.args
+        if _is_whole(period, whole) or form.moves(mod):
+            return mod
+        is_exact = sympy.Eq(sympy.floor(period), period)
+        return sympy.Piecewise((mod, is_exact), (remainder(form, u, period), True))
+
+    for member in members:
+        for name, formula in member.definitions.items():
+            changes = {each: in_parts(each) for each in find(formula, _is_remainder)}
+            member.definitions[name] = formula.xreplace(changes)
     form.rates = {state: decided(rate) for state, rate in form.rates.items()}
     for rule in form.rules:
         rule.urgent = decided(rule.urgent)
@@ -58,6 +68,10 @@ def tidy_counts(form: Form) -> None:
             accumulates = value.is_Add or (value.is_Mul and cell in value.args)
             if cell in read and accumulates and not form.moves(value - cell):
                 rule.jump[cell] = tidy(value)
+
+
+def _is_remainder(part: sympy.Basic) -> bool:
+    return isinstance(part, sympy.Mod)
 
 
 def _is_whole(value: sympy.Basic, whole: set[sympy.Basic]) -> bool:

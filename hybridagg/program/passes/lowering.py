@@ -70,7 +70,7 @@ def lower(
     events = [Events(member) for member in members]  # with timers, hazards, queues and scripts
     for rule in form.rules:
         rule.urgent = without_idle_touches(form, in_normal_form(rule.urgent))
-    tidy_counts(form)
+    tidy_counts(form, members)
     steepen_zeros(form)
     switches = Switches(form, [each for member in members for each in measured(member)])
     noise = Noise(form, switches) if form.noise else None
