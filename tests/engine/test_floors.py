@@ -105,3 +105,12 @@ def test_ignition_from_a_faint_source_comes_on_time(simulate):
     # While y is small it is 1e-20 exp(5t) / 30, and it goes on as a logistic curve.
     half = math.log(30e20) / 5
     assert simulate(a, until=400 + half, rtol=1e-7).final["y"] == approx(0.5, rel=1e-5)
+
+
+@pytest.mark.parametrize("damping", [1e-9, 1e-12, 1e-30])
+def test_faint_damping_foretells_no_great_size(simulate, damping):
+    """x is 1 + sin(t²), but for 20 times the damping."""
+    model = ha.Aggregate("model")
+    x, y, k = model.state("x", 1), model.state("y", 1), model.parameter("k", damping)
+    model.flow({x: 2 * ha.t * sympy.cos(ha.t**2) - k * sympy.tanh(x), y: x})
+    assert simulate(model, 20).final["x"] == approx(1 + math.sin(400), abs=2e-7)

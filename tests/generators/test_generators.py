@@ -57,6 +57,7 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("switching", 200642),  # a rung lies on the edge of its branch, but for rounding
         ("stiff", 180445),  # a step is half as long again as the last, on a lucky estimate
         ("sensitivities", 160506),  # the run stops within rounding of `until`
+        ("sensitivities", 225026),  # sliding leaves a damping that is all rounding
         ("switching", 40042),  # a guard along implicit steps is a polynomial of low degree
         ("switching", 70256),  # a root's surface lies inside the branch of another
         ("switching", 160025),  # a branch that is never chosen divides by 0

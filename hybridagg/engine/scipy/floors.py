@@ -24,6 +24,9 @@ from .system import OdeSystem
 
 WATCH, STIFF_WATCH = 32, 4
 """So many steps pass between looks at how the states have grown."""
+LONGEST_LOOK = 100.0
+"""In steps, the most that the first look ahead spans. Under a faint damping it would else follow a
+wave's tangent to a size that is never reached, and so lift all control of errors."""
 
 
 class Floors:
@@ -61,7 +64,8 @@ class Floors:
         """Returns how far it has looked. With pivoting, only the determinant shows instability."""
         algebra, count = Algebra(system, system.is_sparse()), len(guards)
         identity, later, scales, last = algebra.identity(), y, 0.0 * y, np.zeros(count)
-        step = max(step, OPENING / (abs(system.diagonal(time, y)).max() or np.inf))
+        opening = OPENING / (abs(system.diagonal(time, y)).max() or np.inf)
+        step = min(max(step, opening), LONGEST_LOOK * step)
         ahead, self.coming = 0.0, 0.0 * y
         for doubling in range(1, MOST_DOUBLINGS + 1):
             then = time + ahead + step
