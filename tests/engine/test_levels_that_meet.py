@@ -106,6 +106,26 @@ def test_spelling_that_hides_the_surface_is_refused_only_in_a_blend(simulate, hi
     assert simulate(model, 2, parameters={"push": 0.5}).final["on"] == approx(1.5)
 
 
+@pytest.mark.parametrize(
+    "holder", [lambda u, y: u * y, lambda u, y: u / y, lambda u, y: sympy.sin(u * y)]
+)
+def test_hidden_surface_is_refused_if_the_one_that_holds_reads_more_states(simulate, holder):
+    model = ha.Aggregate("model")
+    x, y, on = model.state("x", 1), model.state("y", 1), model.state("on", 0)
+    model.flow({x: 4 * below(holder(x - 0.5, y), 0) - 1, y: 0.1, on: below(sympy.sin(x - 0.5), 0)})
+    with pytest.raises(ha.SimulationError, match=r"t=0\.5 .* one comparison"):
+        simulate(model, 2)
+
+
+@pytest.mark.parametrize("flat", [lambda u: u - sympy.sin(u), lambda u: 2 * sympy.sinh(u) - 2 * u])
+def test_relay_on_a_difference_without_slope_lets_go_in_time(simulate, flat):
+    """The push t beats the relay at t = 1."""
+    model = ha.Aggregate("model")
+    x, level = model.state("x", 2), model.parameter("level", 2)
+    model.flow({x: ha.t - sign(flat(x - level))})
+    assert simulate(model, 1.01).final["x"] - 2 == approx(0.01**2 / 2, rel=1e-6)
+
+
 def test_switch_of_another_shape_at_another_level_does_not_stop_the_sliding(simulate):
     model = ha.Aggregate("model")
     x, on = model.state("x", 1), model.state("on", 0)

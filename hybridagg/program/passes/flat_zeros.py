@@ -1,4 +1,4 @@
-"""A switch on `v * Abs(v)` or `u**3 + u**5` is one on v or u.
+"""A switch on `v * Abs(v)` or `u - sin(u)` is one on v or u.
 
 As written it has no slope at its zero, so no speed across it would show when the state leaves.
 """
@@ -13,11 +13,14 @@ import sympy
 from ..form.conditions import canonical, in_decimals
 from ..form.form import Form
 from ..form.parts import find, replaced
+from ..form.zeros import multiple
 from .shapes import is_comparison
 from .spellings import KEEP_SIGN, is_step
 
 MOST_DEGREE = 9
 """Of a polynomial that is searched for repeated roots."""
+_LAG = {sympy.sin: 1, sympy.tanh: 1, sympy.atan: 1, sympy.asinh: 1, sympy.sinh: -1}
+"""The sign of u - f(u) for all positive u."""
 
 
 class _Sign(NamedTuple):
@@ -78,6 +81,11 @@ def _sign(value: sympy.Expr) -> _Sign:
         bases, powers, factors = zip(*map(_sign, sympy.Mul.make_args(rest)), strict=True)
         if len(set(bases)) == 1:
             return _Sign(bases[0], 2 - sum(powers) % 2, sympy.sign(number) * sympy.prod(factors))
+    for term in value.args if value.is_Add else ():
+        number, f = term.as_coeff_Mul()
+        if f.func in _LAG and multiple(value - term, -number * f.args[0]) == 1:
+            inner = _sign(f.args[0])
+            return inner._replace(factor=-sympy.sign(number) * _LAG[f.func] * inner.factor)
     is_sum = value.is_Add and not any(term.is_number for term in value.args)
     if is_sum and len(signs := set(map(_sign, value.args))) == 1:
         return signs.pop()

@@ -38,8 +38,7 @@ class Spellings:
         self.form = form
         alike: dict[frozenset, dict[sympy.Expr, sympy.Expr]] = defaultdict(dict)
         for residual in residuals_in(written):
-            moving = sympy.factor_terms(residual) if _may_factor(form, residual) else residual
-            for part in filter(form.moves, sympy.Mul.make_args(moving)):
+            for part in filter(form.moves, sympy.Mul.make_args(factored(form, residual))):
                 alike[frozenset(form.moving_in(part))][canonical(residual)[0]] = residual
         rivals = {x: None for found in alike.values() if len(found) > 1 for x in found.values()}
         self._written = {canonical(each)[0] for each in rivals}
@@ -81,10 +80,11 @@ class Spellings:
         return [scale, *(x for root in roots for x in self._factors(value.args[0] - root))]
 
 
-def _may_factor(form: Form, residual: sympy.Expr) -> bool:
-    """Whether something that moves is a factor of all its terms."""
+def factored(form: Form, residual: sympy.Expr) -> sympy.Expr:
+    """As a product, if something that moves is a factor of all its terms."""
     factors = ({*sympy.Mul.make_args(term)} for term in sympy.Add.make_args(residual))
-    return residual.is_Add and any(map(form.moves, set.intersection(*factors)))
+    is_product = residual.is_Add and any(map(form.moves, set.intersection(*factors)))
+    return sympy.factor_terms(residual) if is_product else residual
 
 
 def _signed_parts(factors: list[sympy.Expr]) -> list[sympy.Expr]:

@@ -16,7 +16,7 @@ from ..form.parts import symbols_in
 from ..form.primitives import Snapped
 from .readings import distance
 from .shapes import linear_parts, vanishes_with
-from .spellings import as_level
+from .spellings import as_level, factored
 from .surfaces import Surface, Surfaces
 
 
@@ -40,20 +40,42 @@ def hidden_twins(
     """When one of another shape lies on each holder, as sin(x) = 0 does on x = 0."""
     read, by_symbol = symbols_in(sympy.Tuple(*form.rates.values())), defaultdict(list)
     for other in others:
-        for symbol in form.moving_in(other.residual) if other.selector in read else ():
-            by_symbol[symbol].append(other)
+        for zero in _zeros(form, other.residual) if other.selector in read else ():
+            for symbol in form.moving_in(zero):
+                by_symbol[symbol].append((other, zero))
     found: dict[Surface, Boolean] = defaultdict(lambda: sympy.false)
     for holder in holders:
-        moving = form.moving_in(holder.residual)
-        for other in by_symbol[min(moving, key=str)]:
-            its = form.moving_in(other.residual)
-            if other.shape == holder.shape or not its >= moving:
-                continue
-            if len(its) == 1:
-                found[holder] |= other.relevant & sympy.Eq(distance(form, other.residual), 0)
-            elif vanishes_with(form, other.residual, holder.residual):
-                found[holder] |= other.relevant
+        for zero in _zeros(form, holder.residual):
+            near = (x for symbol in form.moving_in(zero) for x in by_symbol[symbol])
+            for other, its in dict.fromkeys(near):
+                if other.shape != holder.shape and _may_coincide(form, zero, its):
+                    on_both = (sympy.Eq(distance(form, each), 0) for each in (zero, its))
+                    found[holder] |= sympy.And(other.relevant, *on_both)
     return found
+
+
+def _zeros(form: Form, residual: sympy.Expr) -> list[sympy.Expr]:
+    """The parts that make it 0: x, y and sin(y) for `x * sin(y)`."""
+    zeros = []
+    for factor in filter(form.moves, sympy.Mul.make_args(factored(form, residual))):
+        base, power = factor.as_base_exp()
+        if power.is_negative or not form.moves(base):
+            continue
+        if base.is_Function and len(base.args) == 1 and base.func(0) == 0:
+            zeros += _zeros(form, base.args[0])
+        zeros.append(base)
+    return zeros
+
+
+def _may_coincide(form: Form, first: sympy.Expr, second: sympy.Expr) -> bool:
+    """Whether a point on both surfaces is more than a place where they cross."""
+    small, large = sorted((first, second), key=lambda each: len(form.moving_in(each)))
+    few, many = form.moving_in(small), form.moving_in(large)
+    if len(many) == 1:
+        return True
+    return few <= many and (
+        vanishes_with(form, large, small) or (few == many and vanishes_with(form, small, large))
+    )
 
 
 def _join(
