@@ -107,6 +107,44 @@ def test_ignition_from_a_faint_source_comes_on_time(simulate):
     assert simulate(a, until=400 + half, rtol=1e-7).final["y"] == approx(0.5, rel=1e-5)
 
 
+@pytest.mark.parametrize("law", [sympy.exp, lambda x: x**3 + x])
+@pytest.mark.parametrize("second", [1e-9, 1e-6, 1])
+def test_first_step_from_zero_is_checked_under_a_steep_law(simulate, law, second):
+    """The flow is built around its solution."""
+    model, s = ha.Aggregate("model"), sympy.Symbol("s")
+    x, time = model.state("x", 0), ha.t / model.parameter("second", second)
+    solution = s**3 * sympy.cos(60 * s)
+    rate = solution.diff(s) + law(solution) - law(x)
+    model.flow({x: rate.subs(s, time) * time.diff(ha.t)})
+    assert simulate(model, second).final["x"] == approx(math.cos(60), abs=1e-7)
+
+
+@pytest.mark.parametrize(("pace", "damping"), [(10, 1e-9), (30, 1e-18)])
+def test_wave_is_not_held_to_the_size_that_an_exponential_will_give_it(simulate, pace, damping):
+    model = ha.Aggregate("model")
+    x, y, k = model.state("x", math.exp(-pace)), model.state("y", 0), model.parameter("k", damping)
+    rise, wave = sympy.exp(model.parameter("pace", pace) * (ha.t - 1)), 1 - sympy.cos(70 * ha.t)
+    model.flow({x: rise.diff(ha.t), y: wave.diff(ha.t) + 1e-9 * (x - rise) + k * (wave**3 - y**3)})
+    assert simulate(model, 1).final["y"] == approx(1 - math.cos(70), abs=1e-7)
+
+
+@pytest.mark.parametrize("rtol", [1e-4, 1e-6, 1e-8])
+@pytest.mark.parametrize(("pace", "base"), [(60, 1e-9), (92, 1e-4)])
+def test_exponential_that_sets_in_late_keeps_its_relative_accuracy(simulate, pace, base, rtol):
+    model = stiffened()
+    x, w, c = model.state("x", base), model.parameter("w", pace), model.parameter("c", base)
+    solution = sympy.exp(w * (ha.t - 1)) + c * (1 + ha.t)
+    model.flow({x: solution.diff(ha.t) + 1e-3 * (solution**3 - x**3)})
+    assert simulate(model, 1, rtol=rtol).final["x"] == approx(1 + 2 * base, rel=10 * rtol)
+
+
+def test_faint_state_under_rounding_errors_does_not_stop_the_start(simulate):
+    model = ha.Aggregate("model")
+    x, y = model.state("x", 1), model.state("y", 1e-230)
+    model.flow({x: sympy.cos(ha.t), y: 0.1 * x + 0.2 * x - 0.3 * (1 + sympy.sin(ha.t)) + ha.t})
+    assert simulate(model, 2).final["y"] == approx(2)
+
+
 @pytest.mark.parametrize("damping", [1e-9, 1e-12, 1e-30])
 def test_faint_damping_foretells_no_great_size(simulate, damping):
     """x is 1 + sin(t²), but for 20 times the damping."""

@@ -25,15 +25,19 @@ from .system import OdeSystem
 WATCH, STIFF_WATCH = 32, 4
 """So many steps pass between looks at how the states have grown."""
 LONGEST_LOOK = 100.0
-"""In steps, the most that the first look ahead spans. Under a faint damping it would else follow a
-wave's tangent to a size that is never reached, and so lift all control of errors."""
+"""In steps, the most that the first look ahead spans."""
+LEAST_POWER = 4.0
+"""Of the age of the flow. A state that has been rising more slowly is cheap to follow."""
 
 
 class Floors:
-    def __init__(self, y: Vector) -> None:
+    def __init__(self, y: Vector, began: float, now: float) -> None:
         self.peaks, self.scales = abs(y), np.zeros(len(y))
         self.coming = self.scales
         """The peaks that are foreseen."""
+        self.began, self.age, self.powers = began, now - began, self.scales
+        """At the last look, and the power of the age by which each state had then been rising."""
+        self.is_power = np.zeros(len(y), bool)
         self.foreseen, self.steps, self.is_rising = 0.0, 0, False
 
     def follow(self, integration: Integration, now: float, guards: list[Guard]) -> None:
@@ -46,17 +50,31 @@ class Floors:
         sizes = abs(solver.y)
         self.scales[sizes >= SMALL * self.scales] = 0.0
         if is_due:
+            self._note_powers(sizes, now - self.began)
             may_rise = self.scales.any() or (sizes > 1.1 * self.peaks).any()
-            if may_rise and now >= self.foreseen:
+            if may_rise and self.is_power.any() and now >= self.foreseen:
                 system, step = integration.system, solver.step_size
                 self.foreseen = now + self._foresee(system, solver.t, solver.y, step, guards)
             self.peaks = np.maximum(self.peaks, sizes)
-        integration.added_floor = (rtol * SMALL) * self.scales
-        self.is_rising = bool(self.scales.any())
+        integration.added_floor = (rtol * SMALL) * self.scales * self.is_power
+        self.is_rising = bool(integration.added_floor.any())
         if self.is_rising or integration.implicit:
             peaks = np.maximum(self.peaks, self.coming) if self.is_rising else self.peaks
             tail = np.minimum(rtol**TAIL * sizes, (rtol * SMALL) * peaks)
             integration.added_floor += tail * integration.system.code.unguarded
+
+    def _note_powers(self, sizes: Vector, age: float) -> None:
+        """Find the states that rise as a power of time. Only those may have a floor.
+
+        The look ahead is far too rough for a wave, and an exponential may never slow down. Its
+        power grows in step with the age.
+        """
+        aged = age / self.age if self.age else np.inf
+        powers = np.log((sizes + FAINTEST) / (self.peaks + FAINTEST)) / np.log(aged)
+        is_steady = (powers > LEAST_POWER) & (powers < self.powers * np.sqrt(aged))
+        self.is_power &= self.scales > 0.0
+        self.is_power |= is_steady | (self.peaks < FAINTEST)
+        self.age, self.powers = age, powers
 
     def _foresee(
         self, system: OdeSystem, time: float, y: Vector, step: float, guards: list[Guard]
@@ -70,11 +88,11 @@ class Floors:
         for doubling in range(1, MOST_DOUBLINGS + 1):
             then = time + ahead + step
             earlier, last = last, np.array(system.curve_sizes(then, later, guards) or last)[:count]
-            if doubling > 2 and (last > STEEP_GUARD * earlier).any():
+            rates = np.array(system.rates(then, later))
+            if doubling > 2 and ((last > STEEP_GUARD * earlier).any() or np.isinf(rates).any()):
                 scales *= 0.0
                 break
             factors = algebra.factor(identity / step - algebra.jacobian(then, later))
-            rates = np.array(system.rates(then, later))
             before, later = later, later + factors.solve(rates)
             reach = step * (abs(rates) + np.abs(system.rates(then, later)))
             is_misled = (abs(later - before) > OVERSHOOT * reach + SMALL * abs(y) + FAINTEST).any()

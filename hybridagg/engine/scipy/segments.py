@@ -264,7 +264,7 @@ class SolverSegments:
             time = solver.t
             is_long = progress.floors or a.stiff or progress.steps >= WATCH
             if is_long and kind.method == "auto" and not (world.atol or a.shallow):
-                progress.floors = progress.floors or Floors(solver.y)
+                progress.floors = progress.floors or Floors(solver.y, progress.began, a.time)
                 progress.floors.follow(integration, a.time, a.guards[: a.kind.n_guards])
             integration.step(progress.longest)
         return progress, time

@@ -38,6 +38,8 @@ ROUNDING_REVIEW = 4
 """The rounding of the rates changes little over so many explicit steps."""
 MOST_PASSES = 8
 """The rounding of one state is followed through so many others."""
+ROUGH_GUESS = 30.0
+"""A start floor may be so many times the error that its state turns out to be allowed."""
 FLOOR_REVIEW = 64
 """Every so many steps, the states that are still at zero get their floor anew."""
 
@@ -100,8 +102,8 @@ class Integration:
             pairs = zip(y.tolist(), rates, strict=True)
             times = [abs(size / rate) for size, rate in pairs if size and rate]
             step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
-            step = max(step, EPSILON * abs(system.t))  # nor does a state
-        short, share = 1 / 30, 1.0
+            step = max(step, EPSILON * abs(system.t), 1e-100)  # nor does a state
+        short, share, excess = 1 / 30, 1.0, 0.0 * y
         if self.is_multistep:
             step *= math.sqrt(tolerances.rtol)  # they start at order one
             short *= 0.01 * math.sqrt(tolerances.rtol)
@@ -112,6 +114,13 @@ class Integration:
             if not self._try_step():
                 step *= 1e-4
                 continue
+            if self.start_floor.any():
+                # A high power of time needs its excess, which is then the same at every scale.
+                former, excess = excess, self._floor_excess()
+                is_wild = (excess > ROUGH_GUESS) & (abs(excess - former) > 0.5 * excess)
+                if tries_left and is_wild.any():
+                    step = self.solver.t / 16.0
+                    continue
             earlier, share = share, self.solver.t / step
             # A start such as t**1.5 looks the same at every scale, so a shorter step is no help.
             is_self_similar = math.isclose(share, earlier, rel_tol=1e-3) and self.start_floor.any()
@@ -195,6 +204,15 @@ class Integration:
         reach = np.where(abs(moves) > 0.0, np.minimum(reach, needed), reach)
         sizes = np.where((reach > 0.0) & np.isfinite(reach), reach, abs(guess))
         return 0.01 * rtol * np.where(is_zero, sizes, 0.0)
+
+    def _floor_excess(self) -> Vector:
+        """The start floors over what the first step shows to be due. Their guess can be wild where
+        a rate is steep in a state at zero, as exp(x) is."""
+        time, y = self.solver.t, self.solver.y
+        due = self.tolerances.rtol * abs(y) + 1e-280
+        if (self.start_floor > ROUGH_GUESS * due).any():
+            due += 10.0 * EPSILON * time * self.system.rate_sizes(time, y)
+        return np.where(y == 0.0, 0.0, self.start_floor / due)
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
         if self.implicit or self._steps % ROUNDING_REVIEW == 0:

@@ -48,8 +48,9 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
     for doubling in range(1, MOST_DOUBLINGS + 1):
         w[n] = spread(present(world, a) + ahead + step)
         find_rates(world, a)
+        overflows = _overflows(a)
         find_jacobian(world, a)
-        if _has_steep_guard(a) and doubling > 2:
+        if (_has_steep_guard(a) or overflows) and doubling > 2:
             for i in range(n):
                 scales[i] = 0.0
             break
@@ -58,6 +59,9 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
         ahead, step, goes_on = ahead + step, 2.0 * step, doubling < FEWEST_DOUBLINGS
         for i in range(n):
             before, size = abs(w[i][REAL] - work.unknowns[i][REAL]), abs(w[i][REAL])
+            if scales[i] < 0.0 or (doubling > 1 and _is_sudden(a.z[i], scales[i], before, size)):
+                scales[i] = -1.0  # until the look has ended
+                continue
             is_steep = size > STEEP * max(before, scales[i])
             if is_steep or doubling <= FEWEST_DOUBLINGS:
                 is_endless = doubling == MOST_DOUBLINGS or size > HUGE
@@ -71,6 +75,15 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
     a.foreseen = a.time + ahead
     note_sizes(a)
     return first
+
+
+def _is_sudden(now: float, scale: float, before: float, size: float) -> bool:
+    """Whether a rise sets in later, and does not go on from now.
+
+    A doubling makes the look at most three times as long, which at most cubes a power's growth.
+    """
+    reached = max(abs(now), scale, before)
+    return size * now * now > STEEP * reached * reached * reached
 
 
 def _euler_step(world: World, a: Aggregate, step: float) -> bool:
@@ -93,6 +106,14 @@ def _euler_step(world: World, a: Aggregate, step: float) -> bool:
         is_sound &= change < inf
         is_sound &= not change > OVERSHOOT * reach + SMALL * abs(a.z[i]) + FAINTEST
     return is_sound
+
+
+def _overflows(a: Aggregate) -> bool:
+    """Then the rise has no end, and what it drives has no scale."""
+    tape, overflows = a.kind.stage_tape, False
+    for i in range(a.kind.n_flowing):
+        overflows |= abs(tape.registers[tape.rates[i]][REAL]) == inf
+    return overflows
 
 
 def _has_steep_guard(a: Aggregate) -> bool:
