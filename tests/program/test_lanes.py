@@ -304,3 +304,13 @@ def test_switch_that_acts_only_on_others_runs_as_lanes(compiled):
 def test_listed_member_is_recorded_alone(lag):
     run = ha.simulate(ring(lag), until=1, record=["unit[2].y", "unit[2].u"])
     assert run.at(0.5).to_dict() == approx({"unit[2].y": 1, "unit[2].u": 1})
+
+
+def test_link_may_carry_a_difference_that_cancels_from_the_start(compiled):
+    """Each passes on its error, which is nothing but rounding."""
+    model, x, u = unit()
+    solution = ha.t**3 * sympy.cos(ha.t) / 7
+    model.flow({x: solution.diff(ha.t) + solution * u})
+    model.output("y", value=x - solution)
+    final = ha.simulate(ring(model, x=0), until=2, compiled=compiled).final
+    assert final["unit[0].x"] == approx(8 * math.cos(2) / 7)

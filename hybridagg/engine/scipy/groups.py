@@ -180,14 +180,16 @@ def _sample(
     while True:
         times = time + length * NODES
         states = integration.dense()(times).T
-        for k in reversed(range(len(NODES))):  # so that the registers are left at the start
+        values[-1] = system.values(times[-1], states[-1])
+        last_sizes = system.w[curves["size"]]  # terms that cancel may all start from 0
+        for k in reversed(range(len(NODES) - 1)):  # so that the registers are left at the start
             values[k] = system.values(times[k], states[k])
         # Less the first value, so that a small change on a large value keeps its digits.
         terms = TO_CHEBYSHEV.T @ (values - values[0])
         sizes = np.abs(terms[:, curves["terms"]] * curves["factor"])
         jitter = 8.0 * EPSILON * (abs(system.t) + time + length) / length
         allowed = (np.where(curves["is_pulse"], 1e-4, rtol) + jitter) * sizes[1:].sum(axis=0)
-        allowed += 50.0 * EPSILON * system.w[curves["size"]] + UNDERFLOW
+        allowed += 50.0 * EPSILON * np.fmax(system.w[curves["size"]], last_sizes) + UNDERFLOW
         # What has only begun to grow from 0 is held to the size of its like in other lanes.
         allowed += EPSILON * mean_by_label(sizes[1:].sum(axis=0), curves["curve"])
         is_finite = np.isfinite(terms[:, system.shown]).all() and np.isfinite(sizes).all()
