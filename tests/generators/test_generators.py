@@ -49,6 +49,8 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("sliding", 30305),  # two contacts let go while one holds with exactly its greatest force
         ("sliding", 171446),  # a load is at its limit, within rounding, when a contact sticks
         ("kinks", 170059),  # a rate is noisy only at the start of a step
+        ("sliding", 228011),  # a rate that cancels at the start feeds a second state at 0
+        ("kinks", 228328),  # a step ends just beyond a kink that a switch shares
         ("kinks", 170267),  # a denominator cancels inside a sine
         ("kinks", 221000),  # the floor under a removable 0 / 0 is too low to be resolved
         ("kinks", 221948),  # a step into the flat end of exp(-1 / s) has a lucky estimate

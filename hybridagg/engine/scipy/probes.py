@@ -20,7 +20,7 @@ SPACING = 0.009
 """A function of Python is sampled this densely, relative to the time since the run began."""
 EARLIEST = 1e-3
 """The share of the first step at which that begins."""
-PROBES = np.array([0.21, 0.74])
+PROBES = np.array([0.21, 0.74, 0.93])
 """Otherwise these shares of a step are, which lie between the stages."""
 LENIENCE = 300.0
 """The slope of a dense output is so much less accurate than the end of a smooth step."""

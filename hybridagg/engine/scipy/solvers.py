@@ -103,24 +103,18 @@ class Integration:
             times = [abs(size / rate) for size, rate in pairs if size and rate]
             step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
             step = max(step, EPSILON * abs(system.t), 1e-100)  # nor does a state
-        short, share, excess = 1 / 30, 1.0, 0.0 * y
+        short, share = 1 / 30, 1.0
         if self.is_multistep:
             step *= math.sqrt(tolerances.rtol)  # they start at order one
             short *= 0.01 * math.sqrt(tolerances.rtol)
         for tries_left in reversed(range(20)):
             step = min(step, self._longest(0.0), 1e100)
-            self.start_floor: Vector = self._start_floor(0.0, y, step)
-            self._open(0.0, y, step)
-            if not self._try_step():
+            if not self._first_step(y, step):
                 step *= 1e-4
                 continue
-            if self.start_floor.any():
-                # A high power of time needs its excess, which is then the same at every scale.
-                former, excess = excess, self._floor_excess()
-                is_wild = (excess > ROUGH_GUESS) & (abs(excess - former) > 0.5 * excess)
-                if tries_left and is_wild.any():
-                    step = self.solver.t / 16.0
-                    continue
+            if tries_left and self.start_floor.any() and self._has_wild_floor(y, step):
+                step = self.solver.t or step / 16.0
+                continue
             earlier, share = share, self.solver.t / step
             # A start such as t**1.5 looks the same at every scale, so a shorter step is no help.
             is_self_similar = math.isclose(share, earlier, rel_tol=1e-3) and self.start_floor.any()
@@ -141,6 +135,24 @@ class Integration:
         vars(self).update(state)
         if isinstance(self.solver, scipy.integrate.DOP853):
             internals.rejoin_stages(self.solver)
+
+    def _first_step(self, y: Vector, step: float) -> bool:
+        self.start_floor: Vector = self._start_floor(0.0, y, step)
+        self._open(0.0, y, step)
+        return self._try_step()
+
+    def _has_wild_floor(self, y: Vector, step: float) -> bool:
+        """Whether a start floor is far too high, as a guess through exp(x) can be.
+
+        A shorter step then has less excess. A high power of time needs its excess at every scale.
+        """
+        excess = self._floor_excess()
+        if not (is_high := excess > ROUGH_GUESS).any():
+            return False
+        has_stepped = self._first_step(y, self.solver.t / 16.0)
+        if has_stepped and (self._floor_excess() < 0.5 * excess)[is_high].any():
+            return True
+        return not self._first_step(y, step)
 
     def _open(self, time: float, y: Vector, step: float) -> None:
         if type(self.solver) is self.cls and self.cls in _EXPLICIT:
@@ -206,13 +218,12 @@ class Integration:
         return 0.01 * rtol * np.where(is_zero, sizes, 0.0)
 
     def _floor_excess(self) -> Vector:
-        """The start floors over what the first step shows to be due. Their guess can be wild where
-        a rate is steep in a state at zero, as exp(x) is."""
+        """The start floors over what the first step shows to be due, if it shows anything."""
         time, y = self.solver.t, self.solver.y
-        due = self.tolerances.rtol * abs(y) + 1e-280
+        due = self.tolerances.rtol * abs(y)
         if (self.start_floor > ROUGH_GUESS * due).any():
             due += 10.0 * EPSILON * time * self.system.rate_sizes(time, y)
-        return np.where(y == 0.0, 0.0, self.start_floor / due)
+        return np.where(abs(y) < 1e-250, math.nan, self.start_floor / due)
 
     def _floor(self, time: float, y: Vector, step: float) -> Vector:
         if self.implicit or self._steps % ROUNDING_REVIEW == 0:
