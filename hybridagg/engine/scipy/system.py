@@ -53,9 +53,10 @@ class RegimeCode:
         self.is_opaque = self.flow.is_opaque(self.flow.rates.values())
         self.has_opaque_guard = self.flow.is_opaque(self.flow.residuals)
         has_root = any(pulse.sort == ROOT for pulse in self.flow.pulses)
-        is_flat = any(TINY in part.args for part in walk(self.flow.rates.values()))
-        self.may_kink = self.is_opaque or has_root or is_flat
-        """Where no switch tells of it, as a norm does at zero. exp(-1 / s) is as misleading."""
+        has_edge = any(x.op == "size" or TINY in x.args for x in walk(self.flow.rates.values()))
+        self.may_kink = self.is_opaque or has_root or has_edge
+        """Where no switch tells of it, as a norm does at zero, and a `Size` does in the step that
+        passes its switch. exp(-1 / s) is as misleading."""
         self.may_overflow = may_overflow(self.flow.rates.values())
         self.curve_lines: Any = loaded.get("curve_lines")
         """Only where every guard is affine in the states and time."""
