@@ -24,6 +24,8 @@ COARSE = 0.01
 """A piece has few distinct times if their rounding is this share of it."""
 ANY_FIT = 1.0
 """As a tolerance, it leaves the length of a piece to the pulses alone."""
+MOST_SCOUTS = 16
+"""So many such pieces of a step are searched for a pulse before any of it is used."""
 SLIVER = 1e-3
 """A piece so short beside its step may be lost in the rounding of the step's first state."""
 REMOTE = 30.0 * ZONE
@@ -110,6 +112,23 @@ def fit_piece(
             sizes[k] = max(sizes[k], later[k] if later[k] < math.inf else 0.0)
     misfits = [*map(_misfit, guards, curves)]
     return Piece(length, powers[:own], sizes[: len(guards)], trusted, misfits=misfits)
+
+
+def first_pulse(
+    system: OdeSystem, dense: DenseOutput, time: float, whole: float, guards: list[Guard]
+) -> Piece | None:
+    """The start of a step, up to the piece in which a pulse begins, if one does."""
+    done, length = 0.0, whole
+    for _ in range(MOST_SCOUTS):
+        if (piece := fit_piece(system, dense, time + done, length, guards, ANY_FIT)) is None:
+            break
+        sound, done = done + piece.trusted * piece.length, done + piece.length
+        if piece.trusted < 1.0:
+            return piece._replace(length=done, trusted=sound / done)
+        if whole - done < SLIVER * whole:
+            break
+        length = min(2.0 * piece.length, whole - done)
+    return None
 
 
 def _noisy_sizes(

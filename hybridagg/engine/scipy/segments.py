@@ -21,7 +21,7 @@ from .affine import CREEP, rest_of_step, state_powers
 from .drying import RunsDry, with_levels
 from .edges import back_inside, final_state, nears_root, reach_edge, runs_out, system_of
 from .floors import WATCH, Floors
-from .pieces import ANY_FIT, DEGREE, WIDEST_GAP, Piece, fit_piece
+from .pieces import DEGREE, WIDEST_GAP, Piece, first_pulse, fit_piece
 from .probes import EARLIEST, SPACING
 from .shallows import Overdrawn, ShallowSystem
 from .solvers import RESOLVED, Integration, Stall, Tolerances
@@ -207,8 +207,7 @@ class SolverSegments:
             is_first = time == integration.solver.t_old
             if is_first and piece.length < whole and system.code.pulses:
                 # A short piece would not show a pulse that spoils the solver's whole step.
-                scout = fit_piece(system, dense(), time, whole, guards, ANY_FIT)
-                piece = scout if scout and scout.trusted < 1.0 else piece
+                piece = first_pulse(system, dense(), time, whole, guards) or piece
             if piece.trusted == 1.0:
                 break
             # The solver may have stepped over a pulse, so it is sent there by a shorter step.
