@@ -15,7 +15,7 @@ from ..program.form.conditions import comparisons
 from ..program.form.form import Rule
 from ..program.form.leaves import GuardOf, Leaf, Side, Signal
 from ..program.form.operations import Clip, Whole
-from ..program.form.primitives import Brink, Size, Tidy
+from ..program.form.primitives import Brink, Nudged, Size, Tidy
 from ..program.form.steps import Nested
 from ..program.kind import KindCode
 from .core.records import World
@@ -191,7 +191,7 @@ class Inquiry:
     def _shown(self, part: sympy.Basic) -> str:
         """In the user's symbols, with their values."""
         part = part.xreplace(self.form.meanings)
-        part = part.replace(lambda each: isinstance(each, Brink | Tidy), lambda each: each.args[0])
+        part = part.replace(lambda x: isinstance(x, Brink | Nudged | Tidy), lambda x: x.args[0])
         part = part.replace(
             lambda each: isinstance(each, Clip | Size | Whole | sympy.Piecewise),
             lambda each: (self._live(each, self.here) or [each])[-1],

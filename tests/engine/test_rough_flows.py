@@ -391,7 +391,7 @@ def test_sliding_does_not_go_by_a_switch_that_has_no_value_on_the_surface(simula
     """It last chose -3, before the jump. By now it would choose 2, and let the state pass."""
     a = ha.Aggregate("a")
     x, y = a.state("x", 1), a.state("y", -50)
-    beyond = sympy.Piecewise((2, y + sympy.exp(-1 / x) > 0), (-3, True))
+    beyond = sympy.Piecewise((2, y + sympy.sin(1 / x) / 2 > 0), (-3, True))
     a.flow({x: sympy.Piecewise((beyond, x > 0), (1, True))})
     a.at(0.1, jump={x: -1, y: 1})
     with pytest.raises(ha.SimulationError, match="a switch inside its branch has no value"):

@@ -52,6 +52,8 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("sliding", 228011),  # a rate that cancels at the start feeds a second state at 0
         ("kinks", 228328),  # a step ends just beyond a kink that a switch shares
         ("manufactured", 40882),  # a pulse spoils a long step, beyond the first piece of it
+        ("manufactured", 50458),  # a pulse lies between the first two samples of a long step
+        ("kinks", 232250),  # 1 - exp(-s) over s = 1 - cos(u), with a factor u that cancels too
         ("kinks", 170267),  # a denominator cancels inside a sine
         ("kinks", 221000),  # the floor under a removable 0 / 0 is too low to be resolved
         ("kinks", 221948),  # a step into the flat end of exp(-1 / s) has a lucky estimate

@@ -150,7 +150,9 @@ def look_closer(world: World, a: Aggregate, root: float) -> float:
     if abs(slope) * root > GRAZING * change or guard.side * guard.level < STANDOFF * margin:
         return root
     guard.level -= guard.side * margin
-    a.span = min(seek_roots(world, a), root)
+    a.span = root if a.span < inf else inf  # or the errors of the rest would hide the margin
+    nearer = seek_roots(world, a)
+    a.span = min(a.span, nearer, root)
     return inf
 
 

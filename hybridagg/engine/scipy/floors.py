@@ -10,6 +10,7 @@ from ..core.implicit.floors import (
     HUGE,
     MOST_DOUBLINGS,
     OVERSHOOT,
+    SLOWED,
     SMALL,
     STEEP,
     STEEP_GUARD,
@@ -100,11 +101,12 @@ class Floors:
                 break
             ahead, step, sizes = ahead + step, 2.0 * step, abs(later)
             self.coming = np.maximum(self.coming, sizes)
-            is_steep = sizes > STEEP * np.maximum(abs(before), scales)
-            is_set = is_steep | (doubling <= FEWEST_DOUBLINGS)
-            is_endless = (sizes > HUGE) | (doubling == MOST_DOUBLINGS)
-            scales = np.where(is_set, np.maximum(scales, sizes) * ~is_endless, scales)
-            if doubling >= FEWEST_DOUBLINGS and not is_steep.any():
+            reached = np.maximum(abs(before), scales)
+            is_set = (sizes > STEEP * reached) | (doubling <= FEWEST_DOUBLINGS)
+            goes_on = sizes > SLOWED * reached
+            is_endless = goes_on & ((sizes > HUGE) | (doubling == MOST_DOUBLINGS))
+            scales = np.where(is_set, np.maximum(scales, sizes), scales) * ~is_endless
+            if doubling >= FEWEST_DOUBLINGS and not goes_on.any():
                 break
         self.scales = np.where(SMALL * scales > abs(y), scales, 0.0)
         return ahead

@@ -26,10 +26,8 @@ Newton's method then converges more slowly, but to the same result."""
 _CURVE: list[tuple[str, type]] = [
     (name, np.int64) for name in ("level", "terms", "size", "side", "lane", "number", "curve")
 ]
-_CURVE += [
-    ("factor", np.float64),
-    *((name, np.bool_) for name in ("is_guard", "is_pulse", "is_root")),
-]
+_FLAGS = ("is_guard", "is_pulse", "is_root", "is_exponent")
+_CURVE += [("factor", np.float64), *((name, np.bool_) for name in _FLAGS)]
 
 
 def mean_by_label(values: Vector, labels: Indices) -> Vector:
@@ -52,7 +50,8 @@ class GroupSystem:
             curve_lines=None,
             is_opaque=plan.is_opaque,
             may_overflow=plan.is_opaque,
-            may_kink=plan.is_opaque or has_root,
+            may_kink=plan.is_opaque or has_root or plan.has_sizes,
+            has_sizes=plan.has_sizes,
         )
         counts = [row["count"] for row in plan.curves if row["is_state"]] or [1]
         self.state_labels = np.repeat(np.arange(len(counts)), counts)
@@ -95,6 +94,12 @@ class GroupSystem:
             for number, batch in enumerate(self.plan.batches, group.first_batch)
             for place in range(batch.size)
         ]
+
+    def on_boundaries(self) -> list[int]:
+        """The aggregates that have a guard on its boundary."""
+        is_on = self.curves["is_guard"] & (self.w[self.curves["side"]] == 0.0)
+        members = self.members() if is_on.any() else []
+        return [members[lane] for lane in self.curves["lane"][is_on]]
 
     def state(self) -> Vector:
         return self.start.copy() if self.n else np.zeros(1)
@@ -217,7 +222,7 @@ def _lanes_of_curves(plan: GroupPlan) -> Any:
                 part = np.zeros(len(lanes), _CURVE)
                 for name in ("level", "terms", "size", "side"):
                     part[name] = row[name] + lanes
-                for name in ("factor", "is_guard", "is_pulse", "is_root"):
+                for name in ("factor", *_FLAGS):
                     part[name] = row[name]
                 part["lane"], part["number"], part["curve"] = first + lanes, number, len(parts)
                 parts.append(part)

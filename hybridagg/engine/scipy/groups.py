@@ -14,13 +14,14 @@ from ..core.clock import EPSILON, NEAR
 from ..core.expansion import FAINT
 from ..core.groups import REVIEW
 from ..core.implicit.stiffness import is_stiff
+from ..core.onsets import grazes, shortest_onset
 from ..core.records import Aggregate, Group, World
 from ..core.roots import UNDERFLOW
 from ..interpreted.memory import Memory
 from ..recording import Matrix, Vector
 from .affine import CREEP
 from .group_system import GroupSystem, mean_by_label
-from .pieces import ANY_FIT, DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS
+from .pieces import ANY_FIT, DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS, is_remote
 from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, OUTRUN, STANDSTILL
 from .solvers import RESOLVED, Integration, Stall, Tolerances
 
@@ -107,8 +108,14 @@ def _restart(world: World, group: Group, progress: GroupProgress, step: float | 
         method = "Radau" if group.stiff else "DOP853"
     tolerances = Tolerances(world.rtol, world.atol, world.max_step)
     system.origin, system.t = 0.0, world.t0 + group.start
+    briefest = math.inf
+    if group.restart or not last:
+        is_grazing = any(grazes(world.aggregates[k]) for k in system.on_boundaries())
+        briefest = shortest_onset(world, group.start, is_grazing)
     progress.began, group.restart = (group.start, group.start_low), False
-    progress.integration = _Integration(system, method, tolerances, step, group.start, last)
+    progress.integration = _Integration(
+        system, method, tolerances, step, group.start, last, briefest
+    )
 
 
 def _cover(world: World, group: Group, progress: GroupProgress) -> None:
@@ -117,7 +124,10 @@ def _cover(world: World, group: Group, progress: GroupProgress) -> None:
     if integration is None:
         return _restart(world, group, progress, None)
     solver = integration.solver
+    last = system.origin
     system.origin = (group.start - progress.began[0]) + (group.start_low - progress.began[1])
+    if last < system.origin:  # the errors of a piece that is little used would hide a near dip
+        progress.piece_length = min(progress.piece_length, ROOMY * (system.origin - last))
     if not group.restart and system.origin * NEAR < solver.t:
         return None
     progress.steps += 1
@@ -145,13 +155,13 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
     for _ in range(50):
         whole = progress.integration.solver.t - system.origin
         length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
-        length, values, terms = _sample(system, progress.integration, length, world.rtol)
-        excess = _pulse_excess(system, terms)
-        if excess and length < whole and system.origin == progress.integration.solver.t_old:
+        length, values, terms, excess = _sample(system, progress.integration, length, world.rtol)
+        is_first = system.origin == progress.integration.solver.t_old
+        if is_first and length < whole and system.curves["is_pulse"].any():
             # A short piece would not show a pulse that spoils the solver's whole step.
-            seen, _, rough = _sample(system, progress.integration, whole, ANY_FIT)
-            if (beyond := _pulse_excess(system, rough)) > 1.0:
-                length, excess = seen, beyond
+            seen, *_, beyond = _sample(system, progress.integration, whole, ANY_FIT)
+            if seen < whole or beyond > 1.0:
+                length, excess = seen, max(beyond, 1.1)
         if excess <= 1.0:
             break
         # The solver may have stepped over a pulse, so it is sent there by a shorter step.
@@ -172,21 +182,27 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
 
 def _sample(
     system: Any, integration: Integration, length: float, rtol: float
-) -> tuple[float, Matrix, Matrix]:
-    """A length over which the curves are resolved, all that moves at the nodes, and its fit."""
+) -> tuple[float, Matrix, Matrix, float]:
+    """A length over which the curves are resolved, all that moves at the nodes, and its fit.
+
+    Last, how many times as far as it may in one step an exponent or a denominator moves.
+    """
     time, curves = system.origin, system.curves
     shortest = max(4.0 * EPSILON * time, 1e-30 * length)
-    values = np.empty((len(NODES), system.plan.plane))
+    places = np.flatnonzero(curves["is_pulse"] & ~curves["is_root"])
+    pulses = curves[places]
+    values, levels = np.empty((len(NODES), system.plan.plane)), np.empty((len(NODES), len(pulses)))
     while True:
         times = time + length * NODES
         states = integration.dense()(times).T
-        values[-1] = system.values(times[-1], states[-1])
-        last_sizes = system.w[curves["size"]]  # terms that cancel may all start from 0
-        for k in reversed(range(len(NODES) - 1)):  # so that the registers are left at the start
-            values[k] = system.values(times[k], states[k])
+        for k in reversed(range(len(NODES))):  # so that the registers are left at the start
+            values[k], levels[k] = system.values(times[k], states[k]), system.w[pulses["level"]]
+            if k == DEGREE:
+                last_sizes = system.w[curves["size"]]  # terms that cancel may all start from 0
         # Less the first value, so that a small change on a large value keeps its digits.
         terms = TO_CHEBYSHEV.T @ (values - values[0])
         sizes = np.abs(terms[:, curves["terms"]] * curves["factor"])
+        sizes[:, places[is_remote(levels, pulses["is_exponent"])]] = 0.0
         jitter = 8.0 * EPSILON * (abs(system.t) + time + length) / length
         allowed = (np.where(curves["is_pulse"], 1e-4, rtol) + jitter) * sizes[1:].sum(axis=0)
         allowed += 50.0 * EPSILON * np.fmax(system.w[curves["size"]], last_sizes) + UNDERFLOW
@@ -194,17 +210,11 @@ def _sample(
         allowed += EPSILON * mean_by_label(sizes[1:].sum(axis=0), curves["curve"])
         is_finite = np.isfinite(terms[:, system.shown]).all() and np.isfinite(sizes).all()
         if is_finite and (length < shortest or (sizes[-1] + sizes[-2] <= allowed).all()):
-            return length, values, terms
+            excess = 2.0 * sizes[1:, places].sum(axis=0) / system.w[pulses["size"]]
+            return length, values, terms, float(np.nan_to_num(excess).max(initial=0.0))
         if length < shortest:
             raise Stall(system)
         length /= 2.0
-
-
-def _pulse_excess(system: GroupSystem, terms: Matrix) -> float:
-    """How many times as far as it may in one step an exponent or a denominator may move."""
-    pulses = system.curves[system.curves["is_pulse"] & ~system.curves["is_root"]]
-    moves = 2.0 * np.abs(terms[1:, pulses["terms"]] * pulses["factor"]).sum(axis=0)
-    return float(np.nan_to_num(moves / system.w[pulses["size"]]).max(initial=0.0))
 
 
 def _slow_approaches(system: GroupSystem, planes: Matrix, last: Vector, rtol: float) -> float:

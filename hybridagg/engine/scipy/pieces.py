@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev
@@ -15,7 +15,7 @@ from ..core.clock import EPSILON
 from ..core.marching import march
 from ..core.records import Guard
 from ..core.roots import UNDERFLOW
-from ..recording import Vector
+from ..recording import Matrix, Vector
 from .system import OdeSystem
 
 DEGREE = 12
@@ -24,12 +24,12 @@ COARSE = 0.01
 """A piece has few distinct times if their rounding is this share of it."""
 ANY_FIT = 1.0
 """As a tolerance, it leaves the length of a piece to the pulses alone."""
-MOST_SCOUTS = 16
-"""So many such pieces of a step are searched for a pulse before any of it is used."""
 SLIVER = 1e-3
 """A piece so short beside its step may be lost in the rounding of the step's first state."""
 REMOTE = 30.0 * ZONE
 """An exponent beyond this gives 0 or infinity."""
+ENDLESS = 1e250
+"""A value beyond this may overflow nearby, and hides no pulse."""
 
 NODES = (1 - np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)) / 2
 WIDEST_GAP = float(np.diff(NODES).max())
@@ -87,7 +87,7 @@ def fit_piece(
             resolved = [*map(_is_resolved, curves, noisy, tolerances)]
             for k, sort in enumerate(system.code.pulses, len(guards)):
                 row = system.n + k
-                if abs(values[row, 0]) > REMOTE and _is_remote(abs(values[row]), sort):
+                if abs(values[row, 0]) > REMOTE and is_remote(values[row], sort == EXPONENT):
                     resolved[k], terms[row], curves[k] = True, 0.0, [0.0] * len(times)
             if all(resolved) or (length < shortest and np.isfinite(terms).all()):
                 break
@@ -114,23 +114,6 @@ def fit_piece(
     return Piece(length, powers[:own], sizes[: len(guards)], trusted, misfits=misfits)
 
 
-def first_pulse(
-    system: OdeSystem, dense: DenseOutput, time: float, whole: float, guards: list[Guard]
-) -> Piece | None:
-    """The start of a step, up to the piece in which a pulse begins, if one does."""
-    done, length = 0.0, whole
-    for _ in range(MOST_SCOUTS):
-        if (piece := fit_piece(system, dense, time + done, length, guards, ANY_FIT)) is None:
-            break
-        sound, done = done + piece.trusted * piece.length, done + piece.length
-        if piece.trusted < 1.0:
-            return piece._replace(length=done, trusted=sound / done)
-        if whole - done < SLIVER * whole:
-            break
-        length = min(2.0 * piece.length, whole - done)
-    return None
-
-
 def _noisy_sizes(
     system: OdeSystem, dense: DenseOutput, time: float, guards: list[Guard], sizes: list[float]
 ) -> list[float]:
@@ -145,16 +128,13 @@ def _is_resolved(terms: list[float], size: float, tolerance: float) -> bool:
     return terms[-1] + terms[-2] <= tolerance * sum(terms[1:]) + rounding < math.inf
 
 
-def _is_remote(sizes: Vector, sort: str) -> bool:
-    """Whether a denominator or an exponent may be infinite nearby, and hides nothing.
+def is_remote(samples: Matrix, is_exponent: Any) -> Any:
+    """By column, whether a denominator or an exponent may be infinite nearby, and hides nothing.
 
-    One that falls and rises again may come much closer between the samples.
+    An exponent that is steep about its least sample may come much closer beside that.
     """
-    if sort != EXPONENT:
-        return sizes.min() > 1e250
-    changes = np.diff(sizes)
-    has_valley = (np.diff(np.sign(changes[changes != 0.0])) > 0.0).any()
-    return sizes.min() > REMOTE and not has_valley
+    least, _, third = np.sort(abs(samples), axis=0)[:3]
+    return (least > ENDLESS) | (is_exponent & (least > REMOTE) & (third < 2.0 * least))
 
 
 def _misfit(guard: Guard, terms: list[float]) -> float:

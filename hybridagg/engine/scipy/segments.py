@@ -12,6 +12,7 @@ from ...program.kind import KindCode
 from ..core.clock import EPSILON, NEAR
 from ..core.faults import Fault
 from ..core.implicit.stiffness import is_stiff
+from ..core.onsets import grazes, shortest_onset
 from ..core.records import Aggregate, Guard, World
 from ..core.roots import IMMINENT
 from ..core.segments import AT_EDGE, CLEAR, CURVES
@@ -21,7 +22,7 @@ from .affine import CREEP, rest_of_step, state_powers
 from .drying import RunsDry, with_levels
 from .edges import back_inside, final_state, nears_root, reach_edge, runs_out, system_of
 from .floors import WATCH, Floors
-from .pieces import DEGREE, WIDEST_GAP, Piece, first_pulse, fit_piece
+from .pieces import ANY_FIT, DEGREE, WIDEST_GAP, Piece, fit_piece
 from .probes import EARLIEST, SPACING
 from .shallows import Overdrawn, ShallowSystem
 from .solvers import RESOLVED, Integration, Stall, Tolerances
@@ -207,7 +208,9 @@ class SolverSegments:
             is_first = time == integration.solver.t_old
             if is_first and piece.length < whole and system.code.pulses:
                 # A short piece would not show a pulse that spoils the solver's whole step.
-                piece = first_pulse(system, dense(), time, whole, guards) or piece
+                seen = fit_piece(system, dense(), time, whole, guards, ANY_FIT)
+                if seen and seen.length * seen.trusted < whole:
+                    piece = seen._replace(trusted=min(seen.trusted, 0.99))
             if piece.trusted == 1.0:
                 break
             # The solver may have stepped over a pulse, so it is sent there by a shorter step.
@@ -293,7 +296,8 @@ class SolverSegments:
             method, a.stiff = "Radau", a.stiff or kind.method == "auto"
             step = step if step and was_shallow and not a.restart else system.instant
         tolerances = Tolerances(world.rtol, world.atol, world.max_step)
-        integration = Integration(system, method, tolerances, step, a.time, replaced)
+        briefest = shortest_onset(world, a.time, grazes(a)) if a.restart or not last else math.inf
+        integration = Integration(system, method, tolerances, step, a.time, replaced, briefest)
         a.restart = False
         progress = self.progress[a.number] = SolverProgress(integration, a.time, a.time_low)
         if last and (kind.form.lags or a.stiff):

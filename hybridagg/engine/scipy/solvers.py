@@ -15,6 +15,7 @@ from scipy.integrate import DenseOutput, OdeSolver
 
 from ..core.clock import EPSILON
 from ..core.implicit.radau import NOISY
+from ..core.onsets import ONSET, OUTGROWN
 from ..recording import Vector
 from . import internals
 from .matrices import Algebra
@@ -67,9 +68,13 @@ class Integration:
         tolerances: Tolerances,
         step: float | None,
         elapsed: float,
-        last: Integration | None = None,
+        last: Integration | None,
+        briefest: float,
     ) -> None:
-        """`step` is the size to try first. `last` is the one that this replaces."""
+        """`step` is the size to try first. `last` is the one that this replaces, if any.
+
+        After a jump, `briefest` is finite: see `core.onsets`.
+        """
         spare: Any = last.solver if last else None
         self.solver: Any = spare  # as an OdeSolver, its last step could always be None
         self._tested: tuple[float, float] = last._tested if last else (0.0, 0.0)
@@ -91,6 +96,8 @@ class Integration:
         self.added_floor: Vector | float = 0.0
         """What its owner allows besides."""
         y = system.state()
+        is_same = last is not None and len(last._peaks) == len(y)
+        self._peaks: Vector = np.maximum(last._peaks, abs(y)) if last and is_same else abs(y)
         rates = system.rates(0.0, y)
         if not math.isfinite(sum(rates)):
             if (beyond := leave_pole(system, y, tolerances.rtol)) is None:
@@ -104,6 +111,8 @@ class Integration:
             step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
             step = max(step, EPSILON * abs(system.t), 1e-100)  # nor does a state
         short, share = 1 / 30, 1.0
+        briefest = max(ONSET * min(step, self._longest(0.0)), briefest)
+        step = min(step, briefest) if system.code.has_sizes else step
         if self.is_multistep:
             step *= math.sqrt(tolerances.rtol)  # they start at order one
             short *= 0.01 * math.sqrt(tolerances.rtol)
@@ -111,6 +120,9 @@ class Integration:
             step = min(step, self._longest(0.0), 1e100)
             if not self._first_step(y, step):
                 step *= 1e-4
+                continue
+            if tries_left and step > briefest and (share_left := self._onset(rates)) < 1.0:
+                step = max(share_left * self.solver.t, briefest)
                 continue
             if tries_left and self.start_floor.any() and self._has_wild_floor(y, step):
                 step = self.solver.t or step / 16.0
@@ -140,6 +152,12 @@ class Integration:
         self.start_floor: Vector = self._start_floor(0.0, y, step)
         self._open(0.0, y, step)
         return self._try_step()
+
+    def _onset(self, rates: list[float]) -> float:
+        """The share of the first step in which no state outgrows its past and its first rate."""
+        known = self._peaks + self.solver.t * np.abs(rates) + self.tolerances.atol + 1e-250
+        growth = float((abs(self.solver.y) / known).max())
+        return 1.0 if growth <= OUTGROWN else math.sqrt(0.1 * OUTGROWN / growth)
 
     def _has_wild_floor(self, y: Vector, step: float) -> bool:
         """Whether a start floor is far too high, as a guess through exp(x) can be.
@@ -269,6 +287,7 @@ class Integration:
         if np.count_nonzero(self.start_floor):
             self._lower_start_floor()
         self._steps += 1
+        self._peaks = np.maximum(self._peaks, abs(solver.y))
         if self._steps % FLOOR_REVIEW == 0:
             # The steps may be held back by a rate of 0, which jumps as its argument is rounded.
             ahead = self._start_floor(solver.t, solver.y, 10.0 * solver.step_size)

@@ -53,7 +53,8 @@ class RegimeCode:
         self.is_opaque = self.flow.is_opaque(self.flow.rates.values())
         self.has_opaque_guard = self.flow.is_opaque(self.flow.residuals)
         has_root = any(pulse.sort == ROOT for pulse in self.flow.pulses)
-        has_edge = any(x.op == "size" or TINY in x.args for x in walk(self.flow.rates.values()))
+        self.has_sizes = self.flow.has_sizes
+        has_edge = self.has_sizes or any(TINY in x.args for x in walk(self.flow.rates.values()))
         self.may_kink = self.is_opaque or has_root or has_edge
         """Where no switch tells of it, as a norm does at zero, and a `Size` does in the step that
         passes its switch. exp(-1 / s) is as misleading."""

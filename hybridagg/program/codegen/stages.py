@@ -57,6 +57,7 @@ class StageCode:
         bounds = "first_constant", "first_rate", "first_pulse", "first_entry", "end"
         self.numbers = dict(zip(bounds, ends, strict=True))
         self.numbers |= {"n_entries": len(entries), "n_pulses": len(limits) // 2}
+        self.numbers["has_sizes"] = whole.has_sizes
         self.constants = np.array(tape.registers)
 
     @functools.cached_property

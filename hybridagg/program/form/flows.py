@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable
 
@@ -80,6 +81,11 @@ class RegimeFlow:
     def is_opaque(self, formulas: Iterable[Value]) -> bool:
         """Whether they give a function of Python something that moves."""
         return any(node.op == "python" and self._straight.degree(node) for node in walk(formulas))
+
+    @functools.cached_property
+    def has_sizes(self) -> bool:
+        """Whether a rate holds a `Size`, which is flat beyond the switch that ends its branch."""
+        return any(node.op == "size" for node in walk(self.rates.values()))
 
     def _series_size(self, expansion: Expansion) -> int:
         """Roughly, in operations. A product of moving factors is a convolution."""

@@ -73,9 +73,13 @@ def stable_form(formula: sympy.Basic) -> sympy.Expr | None:
         return _logarithm(formula.args[0])
     if isinstance(formula, sympy.sinc):
         return Sinc(formula.args[0], 0)
-    if isinstance(formula, _SATURATING) and (u := _nudged(formula.args[0])) != formula.args[0]:
+    if is_saturating(formula) and (u := nudged(formula.args[0])) != formula.args[0]:
         return formula.func(u, *formula.args[1:])
     return None
+
+
+def is_saturating(part: sympy.Basic) -> bool:
+    return isinstance(part, _SATURATING)
 
 
 def off_poles(rate: sympy.Expr) -> sympy.Expr:
@@ -248,7 +252,7 @@ def _vanishing_logarithm(
     (u,) = logarithm.args
     zeros = [base for base, n in (each.as_base_exp() for each in others) if n.is_positive]
     poles = (x.base for x in u.atoms(sympy.Pow) if u.is_Add and x.exp.is_negative)
-    if any(multiple(x, each) for x in poles for each in zeros) and (near := _nudged(u)) != u:
+    if any(multiple(x, each) for x in poles for each in zeros) and (near := nudged(u)) != u:
         return sympy.Mul(*others) * (weight * sympy.log(near)) ** power
     for base, n in (factor.as_base_exp() for factor in sympy.Mul.make_args(u)):
         if n.is_Number and not base.is_number and any(multiple(base, each) for each in zeros):
@@ -296,10 +300,10 @@ def _divides_by_sum(part: sympy.Basic) -> bool:
     return part.is_Pow and part.base.is_Add and part.exp.could_extract_minus_sign()
 
 
-def _nudged(u: sympy.Expr) -> sympy.Expr:
+def nudged(u: sympy.Expr) -> sympy.Expr:
     """With each pole and logarithm in it moved a hair, so that exp(-1 / x) is 0 at x = 0."""
     if u.is_Add or u.is_Mul:
-        parts = tuple(map(_nudged, u.args))
+        parts = tuple(map(nudged, u.args))
         return u if parts == u.args else u.func(*parts)
     if not (u.is_Pow or isinstance(u, sympy.log)) or u.has(Nudged) or not varying(u.args[0]):
         return u
@@ -307,4 +311,4 @@ def _nudged(u: sympy.Expr) -> sympy.Expr:
         return sympy.log(Nudged(u.args[0]))
     if u.exp.is_Number and u.exp < 0:
         return 1 / Nudged(1 / u)
-    return _nudged(u.base) ** u.exp
+    return nudged(u.base) ** u.exp

@@ -24,7 +24,7 @@ from .leaves import Leaf
 from .operations import Clip, Ratio, Share, Whole, is_gate
 from .primitives import LogSum, Nudged, Primitive, Snapped
 from .special import SpecialFunction
-from .stable import stable_form
+from .stable import nudged, stable_form
 
 RECIPROCALS = {"cot": "tan", "sec": "cos", "csc": "sin", "coth": "tanh", "csch": "sinh"}
 INVERTED = RECIPROCALS | {"sech": "cosh"}
@@ -136,7 +136,7 @@ class Translator:
         )
         if powers and coefficient.is_Float and not 1 / MODEST < abs(coefficient) < MODEST:
             # SymPy splits exp(k * (t - 7.0)) into two factors, either of which may overflow.
-            exponent = graph.total([self(each.args[0], alive) for each in powers])
+            exponent = graph.total([self(nudged(each.args[0]), alive) for each in powers])
             whole = call("exp", exponent + float(sympy.log(abs(coefficient))))
             return whole * self(sympy.Mul(sympy.sign(coefficient), *others), alive)
         is_multiple = coefficient is not sympy.S.One and (

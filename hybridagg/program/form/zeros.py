@@ -116,14 +116,20 @@ def _divided(numerator: sympy.Expr, u: sympy.Expr) -> sympy.Expr | None:
     return None
 
 
+def _is_function_of(factor: sympy.Expr, sums: list[sympy.Expr]) -> bool:
+    """SymPy multiplies a number into a sum, and so leaves only its functions to know it by."""
+    inner = factor.atoms(sympy.Function)
+    return (factor.is_Function and factor.has(*sums)) or any(
+        set() < each.atoms(sympy.Function) < inner for each in sums
+    )
+
+
 def without_zeros(product: sympy.Expr) -> sympy.Expr | None:
     """With one removable 0 / 0 taken out, or None if it shows none."""
     factors = [factor.as_base_exp() for factor in product.args]
     below = [base for base, power in factors if power.is_negative and base.is_Add]
     # Denominators go first, but after a function of one, which cancels it as a whole.
-    ranks = [
-        0 if n.is_negative else -1 if x.is_Function and x.has(*below) else 1 for x, n in factors
-    ]
+    ranks = [0 if n.is_negative else -1 if _is_function_of(x, below) else 1 for x, n in factors]
     for k, (base, power) in sorted(enumerate(factors), key=lambda each: ranks[each[0]]):
         if base.func in RECIPROCALS:
             base, power = RECIPROCALS[base.func](*base.args), -power

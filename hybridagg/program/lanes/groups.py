@@ -22,6 +22,7 @@ from ...model.contacts import COUNT
 from ...structure.levels import Indices
 from ...structure.routes import Numbers
 from ..algebra.graph import TIME, slot_of
+from ..algebra.pulses import EXPONENT, ROOT
 from ..algebra.recurrences import ONES, Register
 from ..passes.links import in_order
 from .sorts import Sort, Sorts
@@ -139,6 +140,7 @@ class GroupPlan:
         self._shared = shared if any(batch.is_population for batch in batches) else None
         self._resized: dict[tuple[int, int], GroupPlan] = {}
         self.is_opaque = any(template.is_opaque for template in templates)
+        self.has_sizes = any(template.has_sizes for template in templates)
         self._allot()
         self.sources: list[Indices] = []
         self.weights: list[Numbers] = []
@@ -263,7 +265,7 @@ class GroupPlan:
 
     def _curve(self, batch: BatchPlan, watch: Watch, **more: object) -> None:
         fields = {k: batch.places.get(x, x) for k, x in watch._asdict().items()}
-        flags = dict.fromkeys(("is_state", "is_guard", "is_pulse", "is_root"), False)
+        flags = dict.fromkeys(("is_state", "is_guard", "is_pulse", "is_root", "is_exponent"), False)
         self.curves.append(fields | flags | {"count": batch.size, "flag": 0} | more)
 
     def _batch(self, shared: _Shared, number: int, batch: BatchPlan) -> Row:
@@ -275,8 +277,9 @@ class GroupPlan:
             self._curve(batch, Watch(state, state), is_state=True)
         for watch in template.shapes:
             self._curve(batch, watch)
-        for is_root, watch in template.pulses:
-            self._curve(batch, watch, is_pulse=True, is_root=is_root)
+        for sort, watch in template.pulses:
+            sorts = {"is_root": sort == ROOT, "is_exponent": sort == EXPONENT}
+            self._curve(batch, watch, is_pulse=True, **sorts)
         for row in self.curves[first_guard:]:
             row["batch"] = number
         feeds, owned = [], [at for x, at in places.items() if x not in (ONES, ZEROS)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...conventions import CHAIN, ORDER, SCALE
 from ..algebra.graph import TIME, Node, Value, select, walk
-from ..algebra.pulses import EXPONENT, ROOT, find_pulses
+from ..algebra.pulses import EXPONENT, find_pulses
 from ..algebra.recurrences import ONES, Convolution, Recurrences, Register
 from ..algebra.rounding import magnitude
 from ..algebra.series import Expansion
@@ -85,7 +85,7 @@ class Template(KindCode):
         more = find_pulses(((value, True) for value in shown.values()), Expansion(flow.rates))
         pulses = dict.fromkeys([*flow.pulses, *more])
         rooms = {x: x.room if x.sort == EXPONENT else SHORT_OF_ZERO * x.room for x in pulses}
-        self.pulses = [(x.sort == ROOT, self._watch(x.value, room)) for x, room in rooms.items()]
+        self.pulses = [(x.sort, self._watch(x.value, room)) for x, room in rooms.items()]
         self.phases: list[Phase] = []
         self._stage(ends)
         self._write(out)
@@ -93,7 +93,7 @@ class Template(KindCode):
         formulas = [*flow.formulas, *shown.values()]
         endless = Expansion({leaf: 1.0 if leaf is TIME else leaf for leaf in flow.rates})
         sorts = {x.sort for stage in self.phases for steps in stage.steps.values() for x in steps}
-        self.is_opaque = flow.is_opaque(formulas)
+        self.is_opaque, self.has_sizes = flow.is_opaque(formulas), flow.has_sizes
         self.is_smooth = flow.is_smooth and not any(endless.rough_nodes(shown.values()))
         self.is_polynomial = CHAIN not in sorts and self.is_smooth
         self.least = FEWEST_TERMS if sorts <= {SCALE} else FEWEST_IF_CURVED

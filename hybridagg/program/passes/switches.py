@@ -19,6 +19,7 @@ from ..form.leaves import Side
 from ..form.operations import Clip, Holds, is_root
 from ..form.parts import find
 from ..form.primitives import Brink, Nudged, Size, Step
+from ..form.stable import is_saturating, stable_form
 from .shapes import (
     as_switch,
     ends_on,
@@ -85,7 +86,7 @@ class Switches:
                 holds = self.surfaces.plain(decided)
                 if len(comparisons(decided)) > MOST_COMPARISONS:
                     decided = sympy.Ne(Holds(decided), 0)
-                pieces.append((self._smooth(value, when & holds), decided))
+                pieces.append((self._smooth(self._with_ends(value), when & holds), decided))
                 when &= ~holds
             self._edges = outer
             return sympy.Piecewise(*pieces)
@@ -93,6 +94,17 @@ class Switches:
             return self._smooth(switch, when)
         formula = with_sizes(formula)
         return self._apply(formula, [self._smooth(arg, when) for arg in formula.args], when)
+
+    def _with_ends(self, branch: sympy.Expr) -> sympy.Expr:
+        """Marks the poles at which the branch ends, since exp(-1 / u) is infinite just beyond."""
+        stable = {part: stable_form(part) for part in find(branch, is_saturating)}
+        return branch.xreplace(
+            {
+                part: form
+                for part, form in stable.items()
+                if form is not None and any(self._keeps_sign(*x.args) for x in form.atoms(Nudged))
+            }
+        )
 
     def _apply(self, formula: sympy.Basic, args: list[sympy.Basic], when: Boolean) -> sympy.Basic:
         """The outermost operation of `formula`, on arguments that are smooth already."""
@@ -109,7 +121,9 @@ class Switches:
         if is_root(formula) and self._keeps_sign(formula.base):
             return Clip(u) ** args[1]
         if isinstance(formula, Nudged) and self._keeps_sign(formula.args[0]):
-            return Nudged(Size(u))
+            if formula.args[0].is_extended_nonnegative:
+                return Nudged(Size(u))
+            return self._choose(u, Nudged(Size(u)), -Nudged(Size(-u)), when, False)
         if is_root(formula) and u.is_Add and self._edges:  # one of which may yet be its zero
             return Brink(u, u.args[0]) ** args[1]
         if isinstance(formula, sympy.Abs):
@@ -385,4 +399,4 @@ class _Knots:
 
 
 def _is_rough(part: sympy.Basic) -> bool:
-    return isinstance(part, ROUGH) or is_root(part)
+    return isinstance(part, (*ROUGH, Nudged)) or is_root(part)

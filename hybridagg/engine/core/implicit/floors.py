@@ -21,6 +21,8 @@ SMALL = 1e-3
 """Below this share of its scale, a state is rising to that or decaying from it."""
 STEEP = 2.0**10
 """A state that grows by more while time doubles is too costly to follow to its own size."""
+SLOWED = 0.8 * STEEP
+"""It has slowed down only below this: a steady power that is just steep has no scale."""
 STEEP_GUARD = 2.0**5
 """A guard that grows by more is no polynomial of a step's degree, which may then dip below zero."""
 FEWEST_DOUBLINGS, MOST_DOUBLINGS = 3, 64
@@ -62,11 +64,12 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
             if scales[i] < 0.0 or (doubling > 1 and _is_sudden(a.z[i], scales[i], before, size)):
                 scales[i] = -1.0  # until the look has ended
                 continue
-            is_steep = size > STEEP * max(before, scales[i])
-            if is_steep or doubling <= FEWEST_DOUBLINGS:
-                is_endless = doubling == MOST_DOUBLINGS or size > HUGE
-                scales[i] = 0.0 if is_endless else max(scales[i], size)
-                goes_on |= is_steep
+            reached = max(before, scales[i])
+            if size > STEEP * reached or doubling <= FEWEST_DOUBLINGS:
+                scales[i] = max(scales[i], size)
+            if size > SLOWED * reached:
+                goes_on = True
+                scales[i] = 0.0 if doubling == MOST_DOUBLINGS or size > HUGE else scales[i]
             if doubling > FEWEST_DOUBLINGS:
                 _raise_peak(a, i, size)
                 a.rising = True

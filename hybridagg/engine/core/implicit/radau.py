@@ -14,10 +14,11 @@ import numpy as np
 from ....conventions import ORDER, STAGES
 from ....hardware import Lanes, mix, spread
 from ..clock import EPSILON, present
+from ..onsets import ONSET, OUTGROWN, grazes, shortest_onset
 from ..records import Aggregate, World
 from .floors import SMALL, foresee, note_sizes
 from .sparse import factor, solve
-from .tableau import END, FROM_EIGEN, IS_NODE, POINTS, TO_EIGEN, TO_POWERS, TO_SLOPES
+from .tableau import EARLY, END, FROM_EIGEN, IS_NODE, POINTS, TO_EIGEN, TO_POWERS, TO_SLOPES
 from .tape import MIDDLE, find_jacobian, find_pulses, find_rates, is_finite, largest, load_constants
 
 FUSING = True
@@ -43,7 +44,10 @@ WORK = 20
 
 def collocate(world: World, a: Aggregate, _: int) -> int:
     """Make a segment and return 1, or return 0 if no step can be taken."""
-    step = _first_try(a)
+    step, briefest = _first_try(a), inf
+    if a.firings > 0 or not a.collocated:
+        briefest = max(ONSET * step, shortest_onset(world, a.time, grazes(a)))
+        step = min(step, briefest) if a.kind.stage_tape.has_sizes else step
     load_constants(world, a)
     note_sizes(a)
     may_foresee = a.time >= a.foreseen and world.atol == 0.0
@@ -57,7 +61,12 @@ def collocate(world: World, a: Aggregate, _: int) -> int:
         _predict(a, step, predicts)
         error = _newton(world, a, step)
         if error <= 1.0:
-            return _accept(world, a, step, error, growth)
+            if step <= briefest or not _has_outgrown(world, a, step):
+                return _accept(world, a, step, error, growth)
+            predicts, step = False, max(1e-3 * step, briefest)
+            if may_foresee:
+                foreseen_for = foresee(world, a, step)
+            continue
         if may_foresee and foreseen_for == 0.0 and _has_leapt(a):
             foreseen_for = foresee(world, a, step)
             if a.rising:
@@ -86,6 +95,17 @@ def _has_leapt(a: Aggregate) -> bool:
     """Whether the last attempt changed some state by more than its size."""
     for i in range(a.kind.n_flowing):
         if not abs(a.kind.collocation.stages[i][END]) < abs(a.z[i]):
+            return True
+    return False
+
+
+def _has_outgrown(world: World, a: Aggregate, step: float) -> bool:
+    """Whether the last attempt took a state far beyond its past and its early rate."""
+    tape, n = a.kind.stage_tape, a.kind.n_flowing
+    for i in range(n):
+        past = abs(a.z[i]) + (0.0 if a.rising else a.scales[n + i]) + max(world.atol, FLOOR)
+        early = step * abs(tape.registers[tape.rates[i]][EARLY])
+        if abs(a.kind.collocation.stages[i][END]) > OUTGROWN * (past + early):
             return True
     return False
 

@@ -41,6 +41,7 @@ class StageTape:
     """These five divide `words`."""
     n_entries: int = 0
     n_pulses: int = 0
+    has_sizes: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -18,6 +18,8 @@ PROBES = (0.02, 0.43, 0.73)
 """Where in a step the defect is taken: near its start, and in the widest gaps between nodes."""
 END = REAL = STAGES - 1
 """The lanes of the step's end, and of the real eigenvector."""
+EARLY = STAGES
+"""The lane of the first probe."""
 
 # With NumPy 2.5 the roots have a complex type, though they are real.
 _nodes = (legendre.legroots([0] * (STAGES - 1) + [-1, 1]).real + 1) / 2

@@ -103,6 +103,7 @@ class Curve:
     is_guard: bool = False
     is_pulse: bool = False
     is_root: bool = False
+    is_exponent: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)
