@@ -117,7 +117,9 @@ def test_hidden_surface_is_refused_if_the_one_that_holds_reads_more_states(simul
         simulate(model, 2)
 
 
-@pytest.mark.parametrize("flat", [lambda u: u - sympy.sin(u), lambda u: 2 * sympy.sinh(u) - 2 * u])
+@pytest.mark.parametrize(
+    "flat", [lambda u: u - sympy.sin(u), lambda u: 2 * sympy.sinh(u) - 2 * sympy.sin(u)]
+)
 def test_relay_on_a_difference_without_slope_lets_go_in_time(simulate, flat):
     """The push t beats the relay at t = 1."""
     model = ha.Aggregate("model")

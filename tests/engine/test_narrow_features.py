@@ -75,3 +75,50 @@ def test_rectifier_conducts_in_every_period(simulate):
     first, *later = simulate(a, until=0.11).at(0.01 + 0.02 * np.arange(6))["v"]
     assert later == approx([first] * 5, rel=1e-6)
     assert first == approx((325 - 0.026 * math.log(3.25e11)) * math.exp(-0.05), rel=1e-3)
+
+
+BUMP = 0.443993816168079
+"""The integral of exp(-1 / (1 - u**2)) from -1 to 1."""
+BUMPS = [
+    lambda u: sympy.Piecewise((sympy.exp(-1 / (1 - u**2)), u**2 < 1), (0, True)),
+    lambda u: sympy.Piecewise((0, abs(u) >= 1), (sympy.exp(1 / (u**2 - 1)), True)),
+    lambda u: sympy.exp(-1 / sympy.Max(1e-300, 1 - u**2)),
+]
+
+
+def beside(damping):
+    """An aggregate with a slow or a stiff state, whose steps soon get long."""
+    a = ha.Aggregate("a")
+    y = a.state("y", 1)
+    a.flow({y: damping * (2 + sympy.sin(ha.t / 10) - y)})
+    return a
+
+
+@pytest.mark.parametrize("damping", [0.1, 1e5])
+@pytest.mark.parametrize("bump", BUMPS)
+def test_branch_that_starts_and_ends_flat_is_seen(simulate, bump, damping):
+    a = beside(damping)
+    height, passes = bump((ha.t - 0.7) / 2e-5), a.state("passes", 0)
+    a.flow({a.state("x", 0): height / 2e-5})
+    a.crossing(height - 0.1, jump={passes: passes + 1})
+    final = simulate(a, until=1).final
+    assert (final["x"], final["passes"]) == (approx(BUMP, rel=1e-6), 2)
+
+
+def test_condition_may_hold_an_exponential_that_overflows(simulate):
+    a = beside(0.1)
+    u, passes = a.state("u", -1000), a.state("passes", 0)
+    a.flow({u: 1000})
+    a.crossing(sympy.exp(-sympy.exp(-u)) - 0.5, jump={passes: ha.t})
+    assert simulate(a, until=2).final["passes"] == approx(1 - math.log(math.log(2)) / 1000)
+
+
+@pytest.mark.parametrize("damping", [0.1, 1e5])
+@pytest.mark.parametrize("power", [1.5, 4, 7, 10])
+def test_burst_far_shorter_than_a_step_reaches_its_own_size(simulate, power, damping):
+    a = beside(damping)
+    x, clock, speed = a.state("x", 0), a.state("clock", 0), a.state("speed", 0)
+    a.flow({clock: speed, x: speed * power * clock ** (power - 1)})
+    a.at(4, jump={speed: 2**20})
+    a.at(4 + 2**-20, jump={speed: 0})
+    assert simulate(a, until=5).final["x"] == approx(1, rel=1e-7)

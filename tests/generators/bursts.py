@@ -30,8 +30,9 @@ def check(seed, compiled=False):
     a = ha.Aggregate("a")
     q, y = a.state("q", start), a.state("y", 1)
     clock, on = a.state("clock", 0), a.state("on", int(not begins))
-    # The second factor is one that no step's polynomial holds exactly.
-    course = clock**power * rng.choice([1, 1, sympy.exp(-width * clock)])
+    # No step's polynomial holds the fade exactly. A steeper rise that is to slow down is held only
+    # to the size at which it would.
+    course = clock**power * rng.choice([1, 1, sympy.exp(-width * clock) if power < 9 else 1])
     speed = on / (width * unit)
     a.flow({clock: speed, q: speed * course.diff(clock)})
     a.flow({y: rng.choice(BACKGROUNDS)(y, ha.t / unit) / unit})

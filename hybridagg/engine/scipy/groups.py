@@ -21,7 +21,7 @@ from ..interpreted.memory import Memory
 from ..recording import Matrix, Vector
 from .affine import CREEP
 from .group_system import GroupSystem, mean_by_label
-from .pieces import ANY_FIT, DEGREE, NODES, TO_CHEBYSHEV, TO_POWERS, is_remote
+from .pieces import ANY_FIT, DEGREE, NODES, SINGULAR, TO_CHEBYSHEV, TO_POWERS, is_remote
 from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, OUTRUN, STANDSTILL
 from .solvers import RESOLVED, Integration, Stall, Tolerances
 
@@ -160,7 +160,7 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
         if is_first and length < whole and system.curves["is_pulse"].any():
             # A short piece would not show a pulse that spoils the solver's whole step.
             seen, *_, beyond = _sample(system, progress.integration, whole, ANY_FIT)
-            if seen < whole or beyond > 1.0:
+            if beyond > 1.0 or SINGULAR * whole < seen < whole:
                 length, excess = seen, max(beyond, 1.1)
         if excess <= 1.0:
             break

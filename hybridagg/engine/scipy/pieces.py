@@ -24,6 +24,8 @@ COARSE = 0.01
 """A piece has few distinct times if their rounding is this share of it."""
 ANY_FIT = 1.0
 """As a tolerance, it leaves the length of a piece to the pulses alone."""
+SINGULAR = 1e-9
+"""If they allow less of a step than this, they look the same at every scale, as log(t) does."""
 SLIVER = 1e-3
 """A piece so short beside its step may be lost in the rounding of the step's first state."""
 REMOTE = 30.0 * ZONE

@@ -13,6 +13,7 @@ CLEARLY = 100.0 * ROUNDING
 MOST_TURNED = 1e6
 """The most by which an angle is taken to magnify the rounding of its sides."""
 _OPAQUE = ("read", "call", "check", "python", "inverse", "floor", "step", "scale", "spoil")
+_OVERFLOWING = ("exp", "expm1", "sinh", "cosh")
 _CANCELLING = {"+", "-", *(name for name, function in FUNCTIONS.items() if function.cancels)}
 
 
@@ -74,4 +75,7 @@ def _size(f: Node, sizes: list[Value], inexact: set[Value]) -> Value:
             return abs(f) + ratio(total(sizes), radius)
     if f not in inexact or f.op not in FUNCTIONS:
         return abs(f)
-    return abs(f) + abs(partial_derivative(f, 0, ratio)) * sizes[0]
+    slope = abs(partial_derivative(f, 0, ratio))
+    if FUNCTIONS[f.op].pulse and any(x.op in _OVERFLOWING for x in walk([u])):
+        return abs(f) + select(compare(0.0, "<", slope), slope * sizes[0], 0.0)  # u may overflow
+    return abs(f) + slope * sizes[0]

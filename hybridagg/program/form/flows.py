@@ -84,8 +84,8 @@ class RegimeFlow:
 
     @functools.cached_property
     def has_sizes(self) -> bool:
-        """Whether a rate holds a `Size`, which is flat beyond the switch that ends its branch."""
-        return any(node.op == "size" for node in walk(self.rates.values()))
+        """Whether a formula holds a `Size`, which is flat beyond the switch that ends its branch."""
+        return any(node.op == "size" for node in walk(self.formulas))
 
     def _series_size(self, expansion: Expansion) -> int:
         """Roughly, in operations. A product of moving factors is a convolution."""

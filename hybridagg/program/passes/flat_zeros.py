@@ -8,19 +8,22 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
+import mpmath
 import sympy
 
 from ..form.conditions import canonical, in_decimals
 from ..form.form import Form
 from ..form.parts import find, replaced
-from ..form.zeros import multiple
+from .precision import ANALYTIC
 from .shapes import is_comparison
 from .spellings import KEEP_SIGN, is_step
 
 MOST_DEGREE = 9
 """Of a polynomial that is searched for repeated roots."""
-_LAG = {sympy.sin: 1, sympy.tanh: 1, sympy.atan: 1, sympy.asinh: 1, sympy.sinh: -1}
-"""The sign of u - f(u) for all positive u."""
+TERMS = 14
+"""Of the series that shows how flat the zero of any other formula is."""
+NEAR = 0.1
+"""Within this share of the distance at which a later term would match it, the first has the sign."""
 
 
 class _Sign(NamedTuple):
@@ -35,7 +38,9 @@ def steepen_zeros(form: Form) -> None:
     changes = {}
     for each in find(sympy.Tuple(*form.rates.values()), _is_switch):
         residual = each.args[0] if is_step(each) else each.lhs - each.rhs
-        if form.moves(residual) and (steep := _steep(form, residual)) != residual:
+        if not form.moves(residual):
+            continue
+        if (steep := _with_line_near_zero(form, _steep(form, residual))) != residual:
             changes[each] = each.func(steep, *(each.args[1:] if is_step(each) else [0]))
     form.rates = {state: replaced(rate, changes) for state, rate in form.rates.items()}
 
@@ -65,6 +70,39 @@ def _with_repeated_roots(form: Form, residual: sympy.Expr) -> sympy.Expr:
     return factored if is_repeated else residual
 
 
+def _with_line_near_zero(form: Form, residual: sympy.Expr) -> sympy.Expr:
+    """If it is a function of some u that starts as an odd power, it is u itself near there."""
+    scale, moving = residual.as_independent(*form.moving_in(residual), as_Add=False)
+    functions = moving.atoms(sympy.Function)
+    if not functions or not all(isinstance(each, ANALYTIC) for each in functions):
+        return residual
+    moving, d = in_decimals(moving), sympy.Dummy()
+    inner = {each.args[0].as_base_exp()[0] for each in moving.atoms(sympy.Function)}
+    inner |= {x.as_base_exp()[0] for each in inner for x in sympy.Add.make_args(each)}
+    for u in sorted(filter(form.moves, inner), key=sympy.default_sort_key):
+        x = min(form.moving_in(u), key=str)
+        if (slope := u.diff(x)).is_Rational and slope:
+            shape = moving.xreplace({x: x + (d - u) / slope}).expand(log=False, power_exp=False)
+            if shape.free_symbols == {d} and (start := _odd_start(shape, d)):
+                sign, reach = start
+                line = sympy.Piecewise((sign * u, (u > -reach) & (u < reach)), (moving, True))
+                return scale * line
+    return residual
+
+
+def _odd_start(shape: sympy.Expr, d: sympy.Symbol) -> tuple[int, float] | None:
+    """The sign of its first term, if that is a cube or a higher odd power, and how far it leads."""
+    if shape.subs(d, 0) != 0 or shape.diff(d).subs(d, 0) != 0:
+        return None
+    with mpmath.workdps(40):
+        terms = mpmath.taylor(sympy.lambdify(d, shape, "mpmath"), 0, TERMS)
+    (order, first), *later = [(k, term) for k, term in enumerate(terms) if term] or [(0, 0)]
+    if order % 2 == 0 or not later or any(term.imag for term in terms):
+        return None
+    reach = min(abs(first / term) ** (1 / (k - order)) for k, term in later)
+    return int(mpmath.sign(first)), NEAR * float(reach)
+
+
 def _sign(value: sympy.Expr) -> _Sign:
     if isinstance(value, (*KEEP_SIGN, sympy.sign)):
         return _sign(value.args[0])
@@ -81,11 +119,6 @@ def _sign(value: sympy.Expr) -> _Sign:
         bases, powers, factors = zip(*map(_sign, sympy.Mul.make_args(rest)), strict=True)
         if len(set(bases)) == 1:
             return _Sign(bases[0], 2 - sum(powers) % 2, sympy.sign(number) * sympy.prod(factors))
-    for term in value.args if value.is_Add else ():
-        number, f = term.as_coeff_Mul()
-        if f.func in _LAG and multiple(value - term, -number * f.args[0]) == 1:
-            inner = _sign(f.args[0])
-            return inner._replace(factor=-sympy.sign(number) * _LAG[f.func] * inner.factor)
     is_sum = value.is_Add and not any(term.is_number for term in value.args)
     if is_sum and len(signs := set(map(_sign, value.args))) == 1:
         return signs.pop()

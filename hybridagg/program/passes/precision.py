@@ -47,7 +47,7 @@ MOST_TRIALS = 3
 _WAVES = (sympy.sin, sympy.cos, sympy.tan)
 _PERIODIC = (*_WAVES, sympy.cot, sympy.exp, sympy.sinh, sympy.cosh)
 """Along the real axis or the imaginary one."""
-_ANALYTIC = (
+ANALYTIC = (
     *_PERIODIC,
     *(sympy.log, sympy.asin, sympy.atan, sympy.tanh, sympy.coth, sympy.asinh, sympy.erf),
 )
@@ -304,7 +304,7 @@ def _value(formula: sympy.Expr, values: dict[sympy.Basic, sympy.Expr]) -> sympy.
 
 def _is_analytic(formula: sympy.Expr) -> bool:
     functions = formula.atoms(sympy.Function, sympy.Min, sympy.Max, Call, Leaf)
-    return all(isinstance(each, _ANALYTIC) for each in functions)
+    return all(isinstance(each, ANALYTIC) for each in functions)
 
 
 def _is_stable(formula: sympy.Expr, pole: Pole) -> bool:

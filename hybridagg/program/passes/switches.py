@@ -243,7 +243,14 @@ class Switches:
         if isinstance(condition, sympy.ITE):  # SymPy makes it of a `Piecewise` in a comparison
             first = self._decide(condition.args[0], when)
             sides = zip((first, in_normal_form(~first)), condition.args[1:], strict=True)
-            return sympy.Or(*(x & self._decide(y, when & self.surfaces.plain(x)) for x, y in sides))
+            outer = self._edges
+            self._edges = [*outer, *filter(self.form.moves, comparisons(condition.args[0]))]
+            cases = [
+                x & self._decide(self._with_ends(y), when & self.surfaces.plain(x))
+                for x, y in sides
+            ]
+            self._edges = outer
+            return sympy.Or(*cases)
         if not isinstance(condition, sympy.And | sympy.Or):
             return self._decide(in_normal_form(condition), when)
         when &= self.form.split(condition)[0]
