@@ -2,7 +2,7 @@
 
 The errors of a step go by the sizes at its end, but an event or the run's end may come early in it.
 So it may not take a state from rest far beyond all that the state has been. Nor may it be long
-where a formula holds a `Size`, which is flat beyond its branch: a narrow one would lie between stages.
+where a formula holds a `Size`, which is flat beyond its branch: all stages might miss a narrow one.
 """
 
 from __future__ import annotations

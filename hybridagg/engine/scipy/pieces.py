@@ -133,10 +133,14 @@ def _is_resolved(terms: list[float], size: float, tolerance: float) -> bool:
 def is_remote(samples: Matrix, is_exponent: Any) -> Any:
     """By column, whether a denominator or an exponent may be infinite nearby, and hides nothing.
 
-    An exponent that is steep about its least sample may come much closer beside that.
+    An exponent may come much closer between its samples, unless it is least at an end and is not
+    steep there.
     """
-    least, _, third = np.sort(abs(samples), axis=0)[:3]
-    return (least > ENDLESS) | (is_exponent & (least > REMOTE) & (third < 2.0 * least))
+    sizes = abs(samples)
+    least, _, third = np.sort(sizes, axis=0)[:3]
+    is_calm = (np.minimum(sizes[0], sizes[-1]) == least) & (third < 2.0 * least)
+    is_far = (least > ENDLESS) | (is_exponent & (least > REMOTE) & is_calm)
+    return is_far & (np.ptp(np.sign(samples), axis=0) == 0.0)
 
 
 def _misfit(guard: Guard, terms: list[float]) -> float:

@@ -84,7 +84,7 @@ class RegimeFlow:
 
     @functools.cached_property
     def has_sizes(self) -> bool:
-        """Whether a formula holds a `Size`, which is flat beyond the switch that ends its branch."""
+        """Whether a formula holds a `Size`, which is flat beyond the end of its branch."""
         return any(node.op == "size" for node in walk(self.formulas))
 
     def _series_size(self, expansion: Expansion) -> int:

@@ -23,7 +23,7 @@ MOST_DEGREE = 9
 TERMS = 14
 """Of the series that shows how flat the zero of any other formula is."""
 NEAR = 0.1
-"""Within this share of the distance at which a later term would match it, the first has the sign."""
+"""Within this share of the distance at which a later term matches it, the first gives the sign."""
 
 
 class _Sign(NamedTuple):

@@ -104,7 +104,7 @@ def _has_outgrown(world: World, a: Aggregate, step: float) -> bool:
     tape, n = a.kind.stage_tape, a.kind.n_flowing
     for i in range(n):
         past = abs(a.z[i]) + (0.0 if a.rising else a.scales[n + i]) + max(world.atol, FLOOR)
-        early = step * abs(tape.registers[tape.rates[i]][EARLY])
+        early = 0.1 * step * abs(tape.registers[tape.rates[i]][EARLY])  # a parabola passes
         if abs(a.kind.collocation.stages[i][END]) > OUTGROWN * (past + early):
             return True
     return False
