@@ -21,7 +21,7 @@ from ..interpreted.memory import Memory
 from ..recording import Matrix, Vector
 from .affine import CREEP
 from .group_system import GroupSystem, mean_by_label
-from .pieces import ANY_FIT, DEGREE, NODES, SINGULAR, TO_CHEBYSHEV, TO_POWERS, is_remote
+from .pieces import ANY_FIT, DEGREE, NODES, ROUGHLY, SINGULAR, TO_CHEBYSHEV, TO_POWERS, is_remote
 from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, OUTRUN, STANDSTILL
 from .solvers import RESOLVED, Integration, Stall, Tolerances
 
@@ -204,7 +204,8 @@ def _sample(
         sizes = np.abs(terms[:, curves["terms"]] * curves["factor"])
         sizes[:, places[is_remote(levels, pulses["is_exponent"])]] = 0.0
         jitter = 8.0 * EPSILON * (abs(system.t) + time + length) / length
-        allowed = (np.where(curves["is_pulse"], 1e-4, rtol) + jitter) * sizes[1:].sum(axis=0)
+        allowed = (np.where(curves["is_pulse"], ROUGHLY, rtol) + jitter) * sizes[1:].sum(axis=0)
+        allowed[places] += ROUGHLY**2 * system.w[pulses["size"]]
         allowed += 50.0 * EPSILON * np.fmax(system.w[curves["size"]], last_sizes) + UNDERFLOW
         # What has only begun to grow from 0 is held to the size of its like in other lanes.
         allowed += EPSILON * mean_by_label(sizes[1:].sum(axis=0), curves["curve"])

@@ -22,6 +22,8 @@ DEGREE = 12
 """Enough for the dense output of all six solvers."""
 COARSE = 0.01
 """A piece has few distinct times if their rounding is this share of it."""
+ROUGHLY = 1e-4
+"""A pulse is fitted to this share of its change, or of its room to move."""
 ANY_FIT = 1.0
 """As a tolerance, it leaves the length of a piece to the pulses alone."""
 SINGULAR = 1e-9
@@ -81,7 +83,9 @@ def fit_piece(
             # The times themselves are rounded, which shows in a guard that is steep enough.
             jitter = min(8.0 * EPSILON * (abs(system.t) + time + length) / length, 1e9)
             curves = np.abs(terms[system.n :]).tolist()
-            tolerances = [rtol + jitter] * len(guards) + [1e-4 + jitter] * len(system.code.pulses)
+            tolerances = [rtol + jitter] * len(guards) + [ROUGHLY + jitter] * len(
+                system.code.pulses
+            )
             noisy = _noisy_sizes(system, dense, time + length, guards, sizes)
             if length < SLIVER * (time - dense.t_min):
                 earlier = system.curve_sizes(dense.t_min, dense(dense.t_min), guards)
@@ -91,6 +95,8 @@ def fit_piece(
                 row = system.n + k
                 if abs(values[row, 0]) > REMOTE and is_remote(values[row], sort == EXPONENT):
                     resolved[k], terms[row], curves[k] = True, 0.0, [0.0] * len(times)
+                room = 1.0 if sort == EXPONENT else abs(values[row, 0])
+                resolved[k] |= sum(curves[k]) < ROUGHLY * room  # as at the start of a root
             if all(resolved) or (length < shortest and np.isfinite(terms).all()):
                 break
         if length < shortest:
