@@ -202,10 +202,10 @@ def _sample(
         # Less the first value, so that a small change on a large value keeps its digits.
         terms = TO_CHEBYSHEV.T @ (values - values[0])
         sizes = np.abs(terms[:, curves["terms"]] * curves["factor"])
-        sizes[:, places[is_remote(levels, pulses["is_exponent"])]] = 0.0
+        is_still = sizes[:, places].sum(axis=0) < ROUGHLY * system.w[pulses["size"]]
+        sizes[:, places[is_still | is_remote(levels, pulses["is_exponent"])]] = 0.0
         jitter = 8.0 * EPSILON * (abs(system.t) + time + length) / length
         allowed = (np.where(curves["is_pulse"], ROUGHLY, rtol) + jitter) * sizes[1:].sum(axis=0)
-        allowed[places] += ROUGHLY**2 * system.w[pulses["size"]]
         allowed += 50.0 * EPSILON * np.fmax(system.w[curves["size"]], last_sizes) + UNDERFLOW
         # What has only begun to grow from 0 is held to the size of its like in other lanes.
         allowed += EPSILON * mean_by_label(sizes[1:].sum(axis=0), curves["curve"])

@@ -23,7 +23,7 @@ DEGREE = 12
 COARSE = 0.01
 """A piece has few distinct times if their rounding is this share of it."""
 ROUGHLY = 1e-4
-"""A pulse is fitted to this share of its change, or of its room to move."""
+"""A pulse is fitted to this share of its change, unless that is a smaller share of its room."""
 ANY_FIT = 1.0
 """As a tolerance, it leaves the length of a piece to the pulses alone."""
 SINGULAR = 1e-9
@@ -83,9 +83,8 @@ def fit_piece(
             # The times themselves are rounded, which shows in a guard that is steep enough.
             jitter = min(8.0 * EPSILON * (abs(system.t) + time + length) / length, 1e9)
             curves = np.abs(terms[system.n :]).tolist()
-            tolerances = [rtol + jitter] * len(guards) + [ROUGHLY + jitter] * len(
-                system.code.pulses
-            )
+            tolerances = [rtol + jitter] * len(guards)
+            tolerances += [ROUGHLY + jitter] * len(system.code.pulses)
             noisy = _noisy_sizes(system, dense, time + length, guards, sizes)
             if length < SLIVER * (time - dense.t_min):
                 earlier = system.curve_sizes(dense.t_min, dense(dense.t_min), guards)
