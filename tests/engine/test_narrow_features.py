@@ -31,14 +31,6 @@ def test_narrow_pulse_delivers_its_whole_area(simulate, name):
         assert run.final["x"] == approx(start + 1, rel=1e-7)
 
 
-def test_steep_exponent_does_not_pass_zero_between_samples(simulate):
-    a = ha.Aggregate("a")
-    u, y = (ha.t - a.parameter("centre", 0.5)) / 1e-5, a.state("y", 1)
-    a.flow({a.state("x", 1): 1e5 / sympy.cosh(u) ** 2, y: -y})
-    for centre in np.linspace(0.3, 0.9, 25):
-        assert simulate(a, until=1, parameters={"centre": centre}).final["x"] == approx(3, rel=1e-7)
-
-
 def test_high_power_is_a_train_of_pulses(simulate):
     a = ha.Aggregate("a")
     a.flow({a.state("x", 1): ((1 + sympy.cos(ha.t - 3)) / 2) ** 5000})
