@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Iterator
 
 import sympy
 
+from ...conventions import ROUNDING
 from ...model.held import Call
 from ..form.conditions import in_decimals
 from ..form.form import Form
@@ -155,10 +156,12 @@ def are_equal(first: sympy.Expr, second: sympy.Expr) -> bool:
 
 def vanishes_with(form: Form, formula: sympy.Expr, residual: sympy.Expr) -> bool:
     """Whether `formula` is 0 where `residual` is, or on one face of that if it has kinks."""
+    faces = [residual, *beside_kinks(residual)]
+    values = (place(formula) for face in faces for place in on_surface(form, face))
+    rounding = ROUNDING * abs(formula.as_coeff_Add()[0])  # SymPy squares the floats in (k x)**2
     return any(
-        are_equal(place(formula), sympy.S.Zero)
-        for face in [residual, *beside_kinks(residual)]
-        for place in on_surface(form, face)
+        are_equal(value, sympy.S.Zero) or (value.is_Rational and abs(value) < rounding)
+        for value in values
     )
 
 
