@@ -15,6 +15,7 @@ from ..form.form import FIRST, Rule
 from ..form.leaves import ELAPSED, T0, UNTIL, WARMUP, Either, Leaf, Outgoing, Summary, Tallied
 from ..form.operations import is_root
 from ..form.parts import find
+from ..form.stable import stabilised
 from ..form.steps import Least, Most
 from .member import Participant
 from .noise import Noise
@@ -231,7 +232,8 @@ class _MeasureCells:
         best, since, first = self._cell(sign * 1e308), self._cell(ELAPSED), form.cell()
         so_far = best_of(best, first, expr)
         update = {best: sympy.Piecewise((so_far, since < ELAPSED), (best, True)), since: ELAPSED}
-        slope = form.derivative(expr)
+        stable = stabilised(expr)  # or the parts of its slope might overflow
+        slope = form.derivative(stable)
         form.joint_jumps.append((expr.free_symbols | slope.free_symbols, update))
         if self.switches.surfaces.read_by(expr, literally=True):  # which have to settle first
             is_old = self._cell(1)
@@ -241,8 +243,8 @@ class _MeasureCells:
         else:
             form.upkeep.append(Assign(first, expr))
             self.reset.actions.append(Assign(first, expr))
-        if find(expr, is_partial):
-            slope = self._trend(expr, MOST_CHOICES)
+        if find(stable, is_partial) or stable.has(sympy.exp):
+            slope = self._trend(stable, MOST_CHOICES)
         if form.moves(slope):
             turn = self.switches.rewrite(slope, name, self.member.number, True), sign
             form.rules.append(self.reset.internal(crossing=turn, jump={best: so_far}))
@@ -250,7 +252,7 @@ class _MeasureCells:
         return so_far
 
     def _trend(self, expr: sympy.Expr, choices: int) -> sympy.Expr:
-        """What has the sign of its slope, and a value too where that is infinite or 0 / 0."""
+        """What has the sign of its slope, even where that is infinite, 0 / 0 or underflows."""
         choice = next((x for x in sympy.preorder_traversal(expr) if x.is_Piecewise), None)
         if choice is not None and choices:
             faces = ((expr.xreplace({choice: value}), holds) for value, holds in choice.args)
