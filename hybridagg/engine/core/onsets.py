@@ -24,7 +24,10 @@ which only a longer step shows to be negligible."""
 def grazes(a: Aggregate) -> bool:
     is_tangent = False
     for k in range(a.kind.n_guards):
-        is_tangent |= a.guards[k].on_boundary and a.guards[k].order > 1.0
+        guard = a.guards[k]
+        is_tangent |= (
+            guard.watched and guard.on_boundary and guard.side != 0.0 and guard.order != 1.0
+        )
     return is_tangent
 
 

@@ -124,7 +124,7 @@ class Integration:
             if tries_left and step > briefest and (share_left := self._onset(rates)) < 1.0:
                 step = max(share_left * self.solver.t, briefest)
                 continue
-            if tries_left and self.start_floor.any() and self._has_wild_floor(y, step):
+            if tries_left and self.start_floor.any() and self._proves_floor_wild(y, step):
                 step = self.solver.t or step / 16.0
                 continue
             earlier, share = share, self.solver.t / step
@@ -159,7 +159,7 @@ class Integration:
         growth = float((abs(self.solver.y) / known).max())
         return 1.0 if growth <= OUTGROWN else math.sqrt(0.1 * OUTGROWN / growth)
 
-    def _has_wild_floor(self, y: Vector, step: float) -> bool:
+    def _proves_floor_wild(self, y: Vector, step: float) -> bool:
         """Whether a start floor is far too high, as a guess through exp(x) can be.
 
         A shorter step then has less excess. A high power of time needs its excess at every scale.
@@ -359,7 +359,7 @@ class Integration:
             ):
                 return False
             self._dense = None
-            leaps = self._is_loose and last and self._has_leapt(last)
+            leaps = self.cls is scipy.integrate.DOP853 and last and self._has_leapt(last)
             if leaps or (self.cls in _EXPLICIT and self.system.code.may_kink):
                 sizes = np.maximum(abs(y), abs(solver.y)) * (0.1 if leaps else 1.0)
                 allowed = solver.atol + self.tolerances.rtol * sizes
