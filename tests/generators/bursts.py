@@ -36,7 +36,7 @@ def check(seed, compiled=False):
     speed = on / (width * unit)
     a.flow({clock: speed, q: speed * course.diff(clock)})
     a.flow({y: rng.choice(BACKGROUNDS)(y, ha.t / unit) / unit})
-    if begins:
+    if begins and ending != "signal":
         a.at(begins * unit, jump={on: 1})
 
     ends, model, name = (begins + width) * unit, a, ""
@@ -46,8 +46,10 @@ def check(seed, compiled=False):
         a.when(clock >= 1 if ending == "clock" else q >= start + 1, jump={on: 0})
     elif ending == "signal":
         sender, model, name = ha.Aggregate("sender"), ha.Scheme("pair"), "a."
-        sender.at(ends, emit={sender.output("out"): 1})
-        a.on(a.input("in"), jump={on: 0})
+        out, order = sender.output("out"), a.input("in")
+        sender.at(begins * unit, emit={out: 1})
+        sender.at(ends, emit={out: 0})
+        a.on(order, jump={on: order})
         model.connect(model.add(sender)["out"], model.add(a)["in"])
     if model is a and rng.random() < 0.3:
         a.flow({a.state("sum", 0): a.input("in", continuous=True) / unit})

@@ -58,6 +58,8 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("pulses", 10752),  # a steep exponent passes 0 between two samples that are alike in size
         ("sliding", 240421),  # a contact lets go from rest, and rounding at first turns it back
         ("pulses", 12435),  # a lucky estimate lets a step leap over the top of a pulse
+        ("bursts", 14942),  # a stiff group starts as t**1.5, for which no step is short enough
+        ("bursts", 14932),  # a group's step ends within the last digit of its clock
         ("kinks", 170267),  # a denominator cancels inside a sine
         ("kinks", 221000),  # the floor under a removable 0 / 0 is too low to be resolved
         ("kinks", 221948),  # a step into the flat end of exp(-1 / s) has a lucky estimate

@@ -21,7 +21,16 @@ from ..interpreted.memory import Memory
 from ..recording import Matrix, Vector
 from .affine import CREEP
 from .group_system import GroupSystem, mean_by_label
-from .pieces import ANY_FIT, DEGREE, NODES, ROUGHLY, SINGULAR, TO_CHEBYSHEV, TO_POWERS, is_remote
+from .pieces import (
+    ANY_FIT,
+    DEGREE,
+    NODES,
+    ROUGHLY,
+    TO_CHEBYSHEV,
+    TO_POWERS,
+    is_remote,
+    is_unresolved,
+)
 from .segments import DENSE_ROUNDING, FIRST_REVIEW, MOST_STANDSTILLS, OUTRUN, STANDSTILL
 from .solvers import RESOLVED, Integration, Stall, Tolerances
 
@@ -128,7 +137,7 @@ def _cover(world: World, group: Group, progress: GroupProgress) -> None:
     system.origin = (group.start - progress.began[0]) + (group.start_low - progress.began[1])
     if last < system.origin:  # the errors of a piece that is little used would hide a near dip
         progress.piece_length = min(progress.piece_length, ROOMY * (system.origin - last))
-    if not group.restart and system.origin * NEAR < solver.t:
+    if not group.restart and system.origin * NEAR + EPSILON**2 * group.start < solver.t:
         return None
     progress.steps += 1
     if progress.steps >= progress.review:
@@ -152,7 +161,7 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
             world, group, system, progress.integration.solver.step_size * OUTRUN**progress.outruns
         )
         _restart(world, group, progress, RESOLVED / decay)
-    for _ in range(50):
+    for attempt in range(50):
         whole = progress.integration.solver.t - system.origin
         length = whole if whole < 1.5 * progress.piece_length else progress.piece_length
         length, values, terms, excess = _sample(system, progress.integration, length, world.rtol)
@@ -160,7 +169,7 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
         if is_first and length < whole and system.curves["is_pulse"].any():
             # A short piece would not show a pulse that spoils the solver's whole step.
             seen, *_, beyond = _sample(system, progress.integration, whole, ANY_FIT)
-            if beyond > 1.0 or SINGULAR * whole < seen < whole:
+            if beyond > 1.0 or is_unresolved(seen, whole, attempt):
                 length, excess = seen, max(beyond, 1.1)
         if excess <= 1.0:
             break
@@ -168,7 +177,10 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
         _restart(world, group, progress, 0.8 * length / min(excess, 1e6))
     else:
         raise Stall(system)
-    progress.standstills = (progress.standstills + 1) * (length <= STANDSTILL * group.start)
+    if length > STANDSTILL * group.start:
+        progress.standstills = 0
+    else:
+        progress.standstills += not 0.0 < 1e-3 * system.origin < length  # unless it speeds up
     if progress.standstills > MOST_STANDSTILLS:
         raise Stall(system)
     progress.piece_length = 2.0 * length if length < whole else math.inf

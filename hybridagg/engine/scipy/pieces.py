@@ -26,8 +26,6 @@ ROUGHLY = 1e-4
 """A pulse is fitted to this share of its change, unless that is a smaller share of its room."""
 ANY_FIT = 1.0
 """As a tolerance, it leaves the length of a piece to the pulses alone."""
-SINGULAR = 1e-9
-"""If they allow less of a step than this, they look the same at every scale, as log(t) does."""
 SLIVER = 1e-3
 """A piece so short beside its step may be lost in the rounding of the step's first state."""
 REMOTE = 30.0 * ZONE
@@ -119,6 +117,14 @@ def fit_piece(
             sizes[k] = max(sizes[k], later[k] if later[k] < math.inf else 0.0)
     misfits = [*map(_misfit, guards, curves)]
     return Piece(length, powers[:own], sizes[: len(guards)], trusted, misfits=misfits)
+
+
+def is_unresolved(length: float, step: float, attempt: int) -> bool:
+    """Whether to take a step again because its pulses could be fitted only over `length`.
+
+    That is no help where they look the same at every scale, as log(t) does from 0.
+    """
+    return 1e-9 * step < length < step and attempt < 3
 
 
 def _noisy_sizes(

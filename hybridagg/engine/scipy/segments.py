@@ -22,7 +22,7 @@ from .affine import CREEP, rest_of_step, state_powers
 from .drying import RunsDry, with_levels
 from .edges import back_inside, final_state, nears_root, reach_edge, runs_out, system_of
 from .floors import WATCH, Floors
-from .pieces import ANY_FIT, DEGREE, SINGULAR, WIDEST_GAP, Piece, fit_piece
+from .pieces import ANY_FIT, DEGREE, WIDEST_GAP, Piece, fit_piece, is_unresolved
 from .probes import EARLIEST, SPACING
 from .shallows import Overdrawn, ShallowSystem
 from .solvers import RESOLVED, Integration, Stall, Tolerances
@@ -209,7 +209,7 @@ class SolverSegments:
             if is_first and piece.length < whole and system.code.pulses:
                 # A short piece would not show a pulse that spoils the solver's whole step.
                 seen = fit_piece(system, dense(), time, whole, guards, ANY_FIT)
-                if seen and (seen.trusted < 1.0 or SINGULAR * whole < seen.length < whole):
+                if seen and (seen.trusted < 1.0 or is_unresolved(seen.length, whole, attempt)):
                     piece = seen._replace(trusted=min(seen.trusted, 0.99))
             if piece.trusted == 1.0:
                 break

@@ -129,7 +129,9 @@ class Integration:
                 continue
             earlier, share = share, self.solver.t / step
             # A start such as t**1.5 looks the same at every scale, so a shorter step is no help.
-            is_self_similar = math.isclose(share, earlier, rel_tol=1e-3) and self.start_floor.any()
+            # An implicit method's shares scatter, so only many tries can tell.
+            is_alike = math.isclose(share, earlier, rel_tol=1e-3 if tries_left > 12 else 0.99)
+            is_self_similar = is_alike and self.start_floor.any()
             if is_self_similar or not tries_left or share >= short:
                 return
             is_floored = step * self._rounding_rate > tolerances.rtol * abs(self.solver.y)

@@ -70,7 +70,7 @@ def by_growth(terms: list[Value]) -> Value:
     falls = [(_log(terms[ORDER - k]) - last) * (1 / k) for k in range(1, 5)]
     falling = functools.reduce(lambda x, y: largest([y, x]), falls) + 1.0
     vanish = all_of(compare(term, "==", 0.0) for term in terms[-2:])
-    probe = select(_FRESH, -30.0, _log(_SPAN) + 3.0)  # a billionth, or 8 times the last step
+    probe = select(_FRESH, -20.0, _log(_SPAN) + 3.0)  # a millionth, or 8 times the last step
     return select(vanish, probe, select(compare(last, "<", _LOG_ATOL), LONGEST, falling))
 
 

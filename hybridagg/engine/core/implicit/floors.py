@@ -25,7 +25,7 @@ SLOWED = 0.8 * STEEP
 """It has slowed down only below this: a steady power that is just steep has no scale."""
 STEEP_GUARD = 2.0**5
 """A guard that grows by more is no polynomial of a step's degree, which may then dip below zero."""
-FEWEST_DOUBLINGS, MOST_DOUBLINGS = 3, 64
+FEWEST_DOUBLINGS, MOST_DOUBLINGS = 3, 96
 """Any state is held to the size that it has after the first. One that is still steep after the
 second has no scale, ..."""
 HUGE = 1e100

@@ -45,7 +45,7 @@ WORK = 20
 def collocate(world: World, a: Aggregate, _: int) -> int:
     """Make a segment and return 1, or return 0 if no step can be taken."""
     step, briefest = _first_try(a), inf
-    if a.firings > 0 or not a.collocated:
+    if not a.collocated:
         briefest = max(ONSET * step, shortest_onset(world, a.time, grazes(a)))
         step = min(step, briefest) if a.kind.stage_tape.has_sizes else step
     load_constants(world, a)
