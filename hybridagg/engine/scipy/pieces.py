@@ -163,7 +163,7 @@ def _misfit(guard: Guard, terms: list[float]) -> float:
 
 def _pulse_begins(sort: str, powers: list[float], terms: list[float]) -> float:
     """Where on [0, 1] an exponent has moved too far, or a denominator has shrunk too much."""
-    start, change = powers[0], 2.0 * sum(terms[1:])
+    start, change, error = powers[0], 2.0 * sum(terms[1:]), 10.0 * (terms[-1] + terms[-2])
     inward = -math.copysign(1.0, start)
     if sort != EXPONENT:
         rooms = [(inward, 0.95 * abs(start))]
@@ -173,12 +173,10 @@ def _pulse_begins(sort: str, powers: list[float], terms: list[float]) -> float:
         rooms = [(-1.0, 2.0 * STRIDE), (1.0, 2.0 * STRIDE)]
     first = 1.0
     for direction, room in rooms:
-        if 0.0 < room < 1e-8 * change:
+        if 0.0 < room < max(1e-8 * change, error):
             return 1e-2  # the room is lost in the error of so long a piece
         if 0.0 < room < change:
             guard, left = Guard(), [room, *(-direction * power for power in powers[1:])]
-            march(
-                guard, left + [0.0] * (2 * len(left)), DEGREE, 1.0, 10.0 * (terms[-1] + terms[-2])
-            )
+            march(guard, left + [0.0] * (2 * len(left)), DEGREE, 1.0, error)
             first = min(first, guard.root)
     return first
