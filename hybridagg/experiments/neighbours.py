@@ -49,7 +49,7 @@ class Neighbours:
         self.tolerance = 1e-3 + 100 * settings.rtol
         self.sources = [run] * len(settings.wrt)
         """By path, the run whose slopes are right."""
-        self._known: dict[tuple[tuple[int, ...], float], list[Run]] = {}
+        self._known: dict[tuple[tuple[int, ...], float], dict[int, Run]] = {}
         simulation = Simulation.of(model, self.settings)
         self.starts = [np.array(simulation.state[path], float) for path in settings.wrt]
         simulation.close()
@@ -61,19 +61,19 @@ class Neighbours:
         own = [min(abs(x[x != 0]), default=usual) for x in self.starts]
         self.units = 1 / np.maximum(1 / np.array(own), paces.max(axis=0, initial=0))
 
-    def _runs(self, moved: tuple[int, ...], nudge: float) -> list[Run]:
-        """To either side. One that the model forbids or cannot run is outside its domain."""
+    def _runs(self, moved: tuple[int, ...], nudge: float) -> dict[int, Run]:
+        """By side. One that the model forbids or cannot run is outside its domain."""
         if (moved, nudge) not in self._known and revisions_of(self.model) == self.revisions:
-            runs, wrt = [], self.settings.wrt
-            for way in (nudge, -nudge):
+            runs, wrt = {}, self.settings.wrt
+            for side in (1, -1):
                 # Unequal steps, or two events that coincide might move together.
-                steps = way * self.units * (1 + np.arange(len(wrt)) * 0.618 % 1)
+                steps = side * nudge * self.units * (1 + np.arange(len(wrt)) * 0.618 % 1)
                 values = {wrt[k]: (self.starts[k] + steps[k]).tolist() for k in moved}
                 with contextlib.suppress(ModelError, SimulationError):
                     settings = self.settings.with_values(self.model, values)
-                    runs.append(run_with(self.model, self.until, settings))
+                    runs[side] = run_with(self.model, self.until, settings)
             self._known[moved, nudge] = runs
-        return self._known.get((moved, nudge), [])
+        return self._known.get((moved, nudge), {})
 
     def check(self, read: Callable[[Run], Reading], remedy: str) -> None:
         """Raise unless what is read has derivatives. Mostly, one move of all paths shows that."""
@@ -81,7 +81,7 @@ class Neighbours:
         # What is 0 may lie on a kink, whose two sides would both outweigh the move of another path.
         zeros = tuple(k for k in paths if not self.starts[k].all())
         for moved in filter(None, (tuple(k for k in paths if k not in zeros), zeros)):
-            together = [read(run) for run in self._runs(moved, FARTHER * self.near)]
+            together = [read(run) for run in self._runs(moved, FARTHER * self.near).values()]
             for k in moved:
                 if len(together) < 2 or any((self._gaps(own, x, k) > 1).any() for x in together):
                     self._check_path(read, own, k, remedy)
@@ -89,19 +89,22 @@ class Neighbours:
     def _check_path(
         self, read: Callable[[Run], Reading], own: Reading, k: int, remedy: str
     ) -> None:
-        far = [read(run) for run in self._runs((k,), FARTHER * self.near)]
-        gaps = np.max([self._gaps(own, x, k) for x in (own, *far)], axis=0)
-        if not (gaps > 1).any():
+        far = {side: read(run) for side, run in self._runs((k,), FARTHER * self.near).items()}
+        gaps = {side: self._gaps(own, far.get(side, own), k) for side in (1, -1)}
+        if not any((each > 1).any() for each in gaps.values()):
             return
         runs = self._runs((k,), self.near)
-        near = [*map(read, runs)]
-        left = np.max([self._gaps(own, x, k) for x in (own, *near)], axis=0)
-        stays: Flags = (left > 1) & (left > 0.9 * gaps)
+        near = {side: read(run) for side, run in runs.items()}
+        stays: Flags = np.zeros(gaps[1].shape, bool)
+        for side, reading in near.items():  # a wide gap on one side must not excuse the other
+            left = self._gaps(own, reading, k)
+            stays |= (left > 1) & (left > 0.9 * gaps[side])
         if not stays.any():
             return
-        spread = np.max([self._gaps(near[0], x, k) for x in near + far], axis=0)
+        first, readings = max(runs), [*near.values(), *far.values()]
+        spread = np.max([self._gaps(near[first], x, k) for x in readings], axis=0)
         if not stays[0].any() and (spread[stays] <= 1).all():
-            self.sources[k] = runs[0]  # only the run itself takes another branch, to the same end
+            self.sources[k] = runs[first]  # only this run takes another branch, to the same end
             return
         column, row = np.argwhere(stays.any(axis=0).T)[0]
         label, time = own.labels[row], min(float(own.times[column]), self.run.t_end)
