@@ -62,6 +62,7 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("bursts", 14932),  # a group's step ends within the last digit of its clock
         ("pulses", 14177),  # a sharp valley of an exponent is lost in the fit of a long step
         ("sensitivities", 243775),  # a kink on one side, and a wild neighbour on the other
+        ("equivalence", 242990),  # a start on two kinks, with a third in the branch of one
         ("kinks", 170267),  # a denominator cancels inside a sine
         ("kinks", 221000),  # the floor under a removable 0 / 0 is too low to be resolved
         ("kinks", 221948),  # a step into the flat end of exp(-1 / s) has a lucky estimate

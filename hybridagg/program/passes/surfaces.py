@@ -189,14 +189,15 @@ class Surfaces:
         """After a jump, a branch may have no value until its selector has been put right.
 
         The motion on any boundary reads the whole flow. So where a branch can fail, rules that read
-        no motion go first, from the inside out. So do those on the rungs of a ladder, whose own
-        rule could otherwise go back and forth on the motion that a stale one gives.
+        no motion go first, from the inside out. So do those inside a branch or on the rungs of a
+        ladder, whose own rule could otherwise go back and forth on a stale one's motion.
         """
         formulas = [*self.form.rates.values(), *(rule.urgent for rule in self.form.rules)]
         parts = find(sympy.Tuple(*formulas), _is_branch_or_partial)
         risky = {each for part in parts if find(part, is_partial) for each in self.read_by(part)}
         knots = {ladder.knot for ladder in self._ladders.values()}
-        risky.update(x for x in self.all.values() if knots & symbols_in(x.relevant))
+        outer = knots | self._by_cell.keys()
+        risky.update(x for x in self.all.values() if outer & symbols_in(x.relevant))
         seen: set[Surface] = set()
         leaps: list[Rule] = []
 
