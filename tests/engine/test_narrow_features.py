@@ -122,3 +122,10 @@ def test_burst_far_shorter_than_a_step_reaches_its_own_size(simulate, power, dam
     a.at(4, jump={speed: 2**20})
     a.at(4 + 2**-20, jump={speed: 0})
     assert simulate(a, until=5).final["x"] == approx(1, rel=1e-7)
+
+
+def test_peak_of_a_law_whose_slope_would_overflow_is_found(simulate):
+    a = beside(0.1)
+    u = (ha.t - 0.7) / 1e-4
+    a.measure("peak", 1 / (1 + sympy.exp(-u - 2)) / (1 + sympy.exp(u - 2)), "max")
+    assert simulate(a, until=1).measures["peak"] == approx((1 + math.exp(-2)) ** -2)
