@@ -11,6 +11,7 @@ import sympy
 
 import hybridagg as ha
 from hybridagg.program.lanes import choice
+from tests.generators.manufactured import ring
 
 BACKGROUNDS = [
     lambda y, now: 0,
@@ -54,9 +55,7 @@ def check(seed, compiled=False):
     if model is a and rng.random() < 0.3:
         a.flow({a.state("sum", 0): a.input("in", continuous=True) / unit})
         a.output("out", value=q)
-        model, name = ha.Scheme("ring"), "a[0]."
-        copies = model.add_many(a, 2, "a")
-        model.connect_many(copies["out"], copies["in"], [0, 1], [1, 0])
+        model, name = ring(a), "a[0]."
     with mock.patch.object(choice, "FEWEST", 1):
         run = ha.simulate(model, ends if ending == "until" else 6 * unit, compiled=compiled)
 

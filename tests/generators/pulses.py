@@ -14,6 +14,7 @@ from sympy import Abs, Max, Piecewise, atan, cosh, erf, exp, sqrt, tanh
 
 import hybridagg as ha
 from hybridagg.program.lanes import choice
+from tests.generators.manufactured import ring
 
 SHAPES = [
     # Of the distance u from the centre, in widths.
@@ -67,9 +68,7 @@ def check(seed, compiled=False):
     if rng.random() < 0.3 and (start or background is not BACKGROUNDS[-1]):
         a.flow({a.state("sum", 0): a.input("in", continuous=True) / length})
         a.output("out", value=q)
-        model, name = ha.Scheme("ring"), "a[0].q"
-        copies = model.add_many(a, 2, "a")
-        model.connect_many(copies["out"], copies["in"], [0, 1], [1, 0])
+        model, name = ring(a), "a[0].q"
     with mock.patch.object(choice, "FEWEST", 1):
         run = ha.simulate(model, (t0 + 1) * length, t0=t0 * length, compiled=compiled)
 

@@ -60,7 +60,7 @@ def euler_step(system: OdeSystem, lead: float, start: Vector, guess: Vector) -> 
 def _rates(system: OdeSystem, time: float, y: Vector) -> list[float]:
     """Each by itself, so that those which have a value give it."""
     if math.isfinite(sum(whole := system.rates(time, y))) or not isinstance(system, OdeSystem):
-        return whole  # a group's lanes never fail together
+        return whole  # a group's rates are found each by itself already
     cells = [*y[: system.n], *system.z[system.n :]]
     callables: list[Callable[..., float]]
     callables = [functools.partial(_call, each) for each in system.code.callables]

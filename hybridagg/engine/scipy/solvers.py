@@ -96,8 +96,8 @@ class Integration:
         self.added_floor: Vector | float = 0.0
         """What its owner allows besides."""
         y = system.state()
-        is_same = last is not None and len(last._peaks) == len(y)
-        self._peaks: Vector = np.maximum(last._peaks, abs(y)) if last and is_same else abs(y)
+        past = last._peaks if last and len(last._peaks) == len(y) else 0.0
+        self._peaks: Vector = np.maximum(past, abs(y))
         rates = system.rates(0.0, y)
         if not math.isfinite(sum(rates)):
             if (beyond := leave_pole(system, y, tolerances.rtol)) is None:
