@@ -31,10 +31,13 @@ def check(seed, compiled=False):
     a = ha.Aggregate("a")
     q, y = a.state("q", start), a.state("y", 1)
     clock, on = a.state("clock", 0), a.state("on", int(not begins))
-    # No step's polynomial holds the fade exactly. A steeper rise that is to slow down is held only
-    # to the size at which it would.
-    course = clock**power * rng.choice([1, 1, sympy.exp(-width * clock) if power < 9 else 1])
+    # No step's polynomial holds the fade exactly.
+    course = clock**power * rng.choice([1, 1, sympy.exp(-width * clock)])
     speed = on / (width * unit)
+    if power < 9 and seed % 3 == 0:  # a steeper end of a chain is held to the size that it foresees
+        gains = a.state("gains", [1, 1, 1])
+        a.flow({gains[i]: ((gains[i - 1] if i else 1) - gains[i]) / unit for i in range(3)})
+        speed *= gains[2]
     a.flow({clock: speed, q: speed * course.diff(clock)})
     a.flow({y: rng.choice(BACKGROUNDS)(y, ha.t / unit) / unit})
     if begins and ending != "signal":

@@ -58,6 +58,9 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("pulses", 10752),  # a steep exponent passes 0 between two samples that are alike in size
         ("sliding", 240421),  # a contact lets go from rest, and rounding at first turns it back
         ("pulses", 12435),  # a lucky estimate lets a step leap over the top of a pulse
+        ("pulses", 16674),  # a look past a kink foresees a size that the state never has
+        ("bursts", 10071),  # a steep rise is cut short long before it would slow down
+        ("bursts", 11352),  # so is one that SciPy follows
         ("bursts", 14942),  # a stiff group starts as t**1.5, for which no step is short enough
         ("bursts", 14932),  # a group's step ends within the last digit of its clock
         ("pulses", 14177),  # a sharp valley of an exponent is lost in the fit of a long step

@@ -90,7 +90,7 @@ class Floors:
             then = time + ahead + step
             earlier, last = last, np.array(system.curve_sizes(then, later, guards) or last)[:count]
             rates = np.array(system.rates(then, later))
-            if doubling > 2 and ((last > STEEP_GUARD * earlier).any() or np.isinf(rates).any()):
+            if (doubling > 2 and (last > STEEP_GUARD * earlier).any()) or np.isinf(rates).any():
                 scales *= 0.0
                 break
             factors = algebra.factor(identity / step - algebra.jacobian(then, later))
@@ -102,11 +102,12 @@ class Floors:
             ahead, step, sizes = ahead + step, 2.0 * step, abs(later)
             self.coming = np.maximum(self.coming, sizes)
             reached = np.maximum(abs(before), scales)
-            is_set = (sizes > STEEP * reached) | (doubling <= FEWEST_DOUBLINGS)
+            is_fair = doubling > FEWEST_DOUBLINGS  # the first ones more than double the time
+            is_set = (sizes > STEEP * reached) & system.code.chained & is_fair
             goes_on = sizes > SLOWED * reached
             is_endless = goes_on & ((sizes > HUGE) | (doubling == MOST_DOUBLINGS))
             scales = np.where(is_set, np.maximum(scales, sizes), scales) * ~is_endless
-            if doubling >= FEWEST_DOUBLINGS and not goes_on.any():
+            if is_fair and not goes_on.any():
                 break
         self.scales = np.where(SMALL * scales > abs(y), scales, 0.0)
         return ahead

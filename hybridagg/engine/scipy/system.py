@@ -11,6 +11,7 @@ import numpy as np
 
 from ...program.algebra.graph import TIME, Node, Value, slot_of, walk
 from ...program.algebra.pulses import ROOT, TINY, may_be_steep
+from ...program.algebra.sparsity import chain_ends
 from ...program.algebra.wide import Wide, evaluate_widely, may_overflow
 from ...program.codegen.solvers import (
     jacobian_source,
@@ -94,6 +95,10 @@ class RegimeCode:
     def unguarded(self) -> Vector:
         guarded = set(walk(self.flow.residuals))
         return np.array([state not in guarded for state in self.flow.states] or [False], float)
+
+    @functools.cached_property
+    def chained(self) -> Vector:
+        return np.array(chain_ends(self.n or 1, zip(*self.jacobian[:2], strict=True)))
 
     @functools.cached_property
     def under_roots(self) -> list[int]:

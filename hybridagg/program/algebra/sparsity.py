@@ -1,12 +1,15 @@
-"""Sparse Jacobians: their entries, and an order in which to factor them."""
+"""Sparse Jacobians: their entries, the chains in them, and an order in which to factor them."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from .functions import partial_derivative
 from .graph import TRUTHS, Node, Value, ratio, select, walk
+
+CHAIN = 4
+"""So many states, of which the others feed the last, are a chain."""
 
 
 def jacobian(rates: Sequence[Value], states: Sequence[Node]) -> dict[tuple[int, int], Value]:
@@ -24,6 +27,18 @@ def jacobian(rates: Sequence[Value], states: Sequence[Node]) -> dict[tuple[int, 
                     own[j] = own.get(j, 0.0) + factor * slope
     rows = (slopes.get(rate, {}) for rate in rates)
     return {(i, j): x for i, row in enumerate(rows) for j, x in row.items() if x != 0.0}
+
+
+def chain_ends(n: int, entries: Iterable[tuple[int, int]]) -> list[bool]:
+    """For each state, whether it ends a chain. It may be fed directly or through other states."""
+    feeders: list[list[int]] = [[] for _ in range(n)]
+    for i, j in entries:
+        feeders[i].append(j)
+    upstream = [{i} for i in range(n)]
+    for found in upstream:
+        for _ in range(CHAIN - 1):
+            found.update([j for i in found for j in feeders[i][:CHAIN]])
+    return [len(found) >= CHAIN for found in upstream]
 
 
 def eliminate(n: int, entries: Sequence[tuple[int, int]]) -> tuple[list[int], list[list[int]]]:

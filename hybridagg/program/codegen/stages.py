@@ -18,7 +18,7 @@ from ...conventions import ABSOLUTE, CELL, CHOICE, EQUAL, FUNCTION, LESS, POWER,
 from ..algebra.graph import Node, Value, read, slot_of, walk
 from ..algebra.pulses import EXPONENT, ROOT, STRIDE, ZONE, Pulse, find_pulses
 from ..algebra.series import Expansion
-from ..algebra.sparsity import eliminate, jacobian
+from ..algebra.sparsity import chain_ends, eliminate, jacobian
 from ..form.flows import RegimeFlow
 from .series import along_source
 from .solvers import sizes_of
@@ -77,6 +77,7 @@ class StageCode:
                 places.get((i, j), len(places)) for i, row in enumerate(rows) for j in row
             ),
             "guarded": _integers(state in guarded for state in self.flows[0].states),
+            "chained": _integers(chain_ends(self.n, self.pattern)),
             "tape": _integers(tape.words),
             "registers": np.array(tape.registers, float),
         }, source

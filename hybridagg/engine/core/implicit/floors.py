@@ -1,9 +1,10 @@
 """The error that a small state may have, when no `atol` says. No fixed number counts as small.
 
 A state that rises from zero as a power of time looks the same at every scale, so a relative control
-can take no first step, and for a high power it takes many for each of hundreds of decades. So such
-a state is held to the size at which its rise is no longer steep. `Aggregate.scales` has that for
-each state, and then the peak of each: the past one or, while some state rises so, the foreseen.
+can take no first step, and for a high power it takes many for each of hundreds of decades. So at
+the end of a chain, where many states do so in turn, each is held to the size at which its rise is
+no longer steep. `Aggregate.scales` has that for each state, and then the peak of each: the past one
+or, while some state rises so, the foreseen.
 """
 
 from __future__ import annotations
@@ -52,7 +53,7 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
         find_rates(world, a)
         overflows = _overflows(a)
         find_jacobian(world, a)
-        if (_has_steep_guard(a) or overflows) and doubling > 2:
+        if (_has_steep_guard(a) and doubling > 2) or overflows:
             for i in range(n):
                 scales[i] = 0.0
             break
@@ -65,7 +66,7 @@ def foresee(world: World, a: Aggregate, first: float) -> float:
                 scales[i] = -1.0  # until the look has ended
                 continue
             reached = max(before, scales[i])
-            if size > STEEP * reached or doubling <= FEWEST_DOUBLINGS:
+            if (size > STEEP * reached and work.chained[i]) or doubling <= FEWEST_DOUBLINGS:
                 scales[i] = max(scales[i], size)
             if size > SLOWED * reached:
                 goes_on = True
@@ -133,11 +134,14 @@ def _has_steep_guard(a: Aggregate) -> bool:
 
 
 def note_sizes(a: Aggregate) -> None:
-    """Keep the peaks, and take the floor from each state that has risen to its scale."""
+    """Keep the peaks, and take the floor from each state that has risen to its scale.
+
+    One that ends no chain needs it only to get away from zero.
+    """
     n, rising = a.kind.n_flowing, False
     for i in range(n):
         size = abs(a.z[i])
-        if size >= SMALL * a.scales[i]:
+        if size >= SMALL * a.scales[i] or (size > FAINTEST and not a.kind.collocation.chained[i]):
             a.scales[i] = 0.0
         rising |= a.scales[i] > 0.0
     for i in range(n):

@@ -63,7 +63,9 @@ class Collocation:
     floors: list[float] = UNSET
     """... the error that it may have however small it is, ..."""
     guarded: list[int] = UNSET
-    """... and 1 if a guard reads it."""
+    """... 1 if a guard reads it, ..."""
+    chained: list[int] = UNSET
+    """... and 1 if it ends a chain."""
     tape: list[int] = UNSET
     registers: list[float] = UNSET
     """As those of `Kind`, for the series of long guards."""
