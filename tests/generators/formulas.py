@@ -96,7 +96,7 @@ def check(seed, compiled=False):
     final = ha.simulate(a, LENGTH, compiled=compiled).final
     slopes = ha.sensitivity(a, LENGTH, "p", compiled=compiled).final["p"]
 
-    nodes, weights = np.polynomial.legendre.leggauss(20)
+    nodes, weights = np.polynomial.legendre.leggauss(50)
     times = [0.0, LENGTH, *(LENGTH * (nodes + 1) / 2)]
     for k, each in enumerate(formulas):
         f = sympy.lambdify((x, y, p), each, "mpmath")

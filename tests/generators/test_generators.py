@@ -61,6 +61,8 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("pulses", 16674),  # a look past a kink foresees a size that the state never has
         ("bursts", 10071),  # a steep rise is cut short long before it would slow down
         ("bursts", 11352),  # so is one that SciPy follows
+        ("formulas", 251345),  # a rate is not real at the zero of one of its roots
+        ("formulas", 251496),  # a denominator holds a function of a removable pole
         ("bursts", 14942),  # a stiff group starts as t**1.5, for which no step is short enough
         ("bursts", 14932),  # a group's step ends within the last digit of its clock
         ("pulses", 14177),  # a sharp valley of an exponent is lost in the fit of a long step

@@ -70,3 +70,8 @@ def _is_symbol(part: sympy.Basic) -> bool:
 def is_long(formula: sympy.Basic) -> bool:
     """Whether multiplying it out might take very long."""
     return any(True for _ in itertools.islice(sympy.preorder_traversal(formula), LONG, None))
+
+
+def is_real(formula: sympy.Basic) -> bool:
+    """Whether all numbers in it are real and finite."""
+    return all(part.is_real for part in sympy.preorder_traversal(formula) if part.is_number)

@@ -28,7 +28,7 @@ from ..algebra.rounding import magnitude
 from ..form.exponentials import Pair
 from ..form.leaves import Leaf
 from ..form.operations import is_root
-from ..form.parts import Parts, by_text, symbols_in, varying
+from ..form.parts import Parts, by_text, is_real, symbols_in, varying
 from ..form.translate import Translator
 from ..form.zeros import with_langevin, without_zeros
 
@@ -239,7 +239,7 @@ def _zeros(below: sympy.Expr, x: sympy.Basic) -> list[sympy.Expr]:
     if not _is_analytic(below):
         return []
     if others := [*varying(below) - {x}]:
-        meet = len(others) == 1 and varying(x) and below.xreplace({x: others[0]}) == 0
+        meet = len(others) == 1 and varying(x) and _at(below, x, others[0]) == 0
         return others if meet else []
     if symbols_in(below) == {x} and below.is_polynomial(x):
         roots = np.roots([*map(float, sympy.Poly(below, x).all_coeffs())])
@@ -249,7 +249,7 @@ def _zeros(below: sympy.Expr, x: sympy.Basic) -> list[sympy.Expr]:
         return [at for at in places if at is not None]
     at = _solved(pair.gap if (pair := Pair.of(below)) and pair.vanishes else below, x)
     if at is None:
-        return [k for k in map(sympy.S, (0, 1)) if below.xreplace({x: k}).is_zero]
+        return [k for k in map(sympy.S, (0, 1)) if _at(below, x, k).is_zero]
     return [at]
 
 
@@ -270,8 +270,17 @@ def _solved(formula: sympy.Expr, x: sympy.Basic) -> sympy.Expr | None:
             formula, value = formula.args[0], _INVERSES[formula.func](value)
         else:
             return None
-    numbers = [part for part in sympy.preorder_traversal(value) if part.is_number]
-    return value if all(each.is_real for each in numbers) else None
+    return value if is_real(value) else None
+
+
+def _at(formula: sympy.Expr, x: sympy.Basic, value: sympy.Expr) -> sympy.Expr:
+    """NaN if some part has a pole there, since SymPy's functions may fail on its infinity."""
+    if formula == x or not formula.has(x):
+        return value if formula == x else formula
+    args = [_at(each, x, value) for each in formula.args]
+    return (
+        sympy.nan if any(each.has(sympy.zoo, sympy.nan) for each in args) else formula.func(*args)
+    )
 
 
 @functools.lru_cache(1024)
@@ -309,7 +318,7 @@ def _is_analytic(formula: sympy.Expr) -> bool:
 
 def _is_stable(formula: sympy.Expr, pole: Pole) -> bool:
     """The stable form of a sine serves only where its angle is 0."""
-    angles = (x.args[0].xreplace({pole.x: pole.at}) for x in formula.atoms(sympy.sin, sympy.tan))
+    angles = (_at(x.args[0], *pole) for x in formula.atoms(sympy.sin, sympy.tan))
     if any(
         angle.is_number and angle.is_finite and abs(angle - math.pi) < CANCELLED for angle in angles
     ):

@@ -24,6 +24,7 @@ from ..form.essentials import essentials
 from ..form.form import FIRST, Form, Rule
 from ..form.leaves import NOW, T0, Either, Signal, TimerDue
 from ..form.operations import Clip, Ratio, Whole, is_root
+from ..form.parts import is_real
 from .lag_slopes import LagSlopes, check_lags
 from .member import Participant
 from .shifts import Shifts
@@ -241,8 +242,8 @@ class _Direction:
             for x, rate in self.rates.items()
             if x in self.companions and rate.has(root)
         }
-        if any(step.has(sympy.zoo, sympy.nan) for step in steps.values()):
-            return  # no state rests at a pole
+        if not all(map(is_real, steps.values())):
+            return  # no state rests where its rate has no value
         motion = sum(abs(Whole(each)) for each in (base, self.speed(base), *above))
         rests = _is_zero(motion) & (root.exp < 1)
         self._draw_in(base, steps, rests)
