@@ -22,13 +22,16 @@ from ..results.dense import Side
 from ..results.event_log import event_times
 from ..results.run import Run
 from ..simulation import run_with
-from .neighbours import Neighbours, Reading
+from .neighbours import NEAR, Neighbours, Reading
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PROBES = 200
 """The most times at which a run is compared with its neighbours."""
+EARLY = 10 * math.sqrt(NEAR)
+"""For this share of the run, a neighbour may still be nearing, along a tangent, a surface on which
+the run began. So those times are compared only if they are asked for."""
 MOVE = "Move that value slightly, or leave it out of wrt."
 
 
@@ -67,10 +70,12 @@ class Sensitivity:
 
     def __init__(self, model: Aggregate | Scheme, until: float, settings: Settings) -> None:
         self.run, self.wrt = run_with(model, until, settings), list(settings.wrt)
-        self._until, self._probes = until, _quiet_times(self.run)
-        course = functools.partial(self._states, self._probes, "right")
-        self._neighbours = Neighbours(model, until, settings, self.run, course(self.run))
-        self._neighbours.check(course, MOVE)
+        self._until, probes = until, _quiet_times(self.run)
+        self._settled = self.run.t0 + EARLY * (self.run.t_end - self.run.t0)
+        self._early, self._probes = np.split(probes, [probes[:-1].searchsorted(self._settled)])
+        course = self._states(probes, "right", self.run)
+        self._neighbours = Neighbours(model, until, settings, self.run, course)
+        self._check(self._probes, MOVE)
 
     def __repr__(self) -> str:
         return f"<Sensitivity to {', '.join(self.wrt)} at t={self.run.t_end:g}>"
@@ -78,14 +83,17 @@ class Sensitivity:
     @functools.cached_property
     def final(self) -> pd.DataFrame:
         """Of each state and definition at the end, which moves if an event stopped the run."""
-        whole = functools.partial(self._states, np.append(self._probes, math.inf), "right")
-        self._neighbours.check(whole, f"{MOVE} If an event falls on until, use at(until, side).")
+        remedy = f"{MOVE} If an event falls on until, use at(until, side)."
+        self._check(np.append(self._probes, math.inf), remedy)
         return self._table(np.array(math.inf), "right")
 
     def at(self, t: ArrayLike, side: Side = "right") -> pd.DataFrame:
         """Of each state and definition at the fixed time `t`. For several, by time and path."""
         self.run.at(t, side=side)  # refuses a time outside the run
-        return self._table(np.asarray(t, float), side)
+        times = np.asarray(t, float)
+        if (times < self._settled).any():
+            self._check(np.append(self._early, self._probes), MOVE)
+        return self._table(times, side)
 
     def event_times(self, path: str) -> pd.DataFrame:
         """Of the time of each firing. The rows go with `run.event_times(path)`."""
@@ -101,6 +109,9 @@ class Sensitivity:
                 rows.append(found.slopes[0])
         order = np.argsort(np.concatenate(times), kind="stable")
         return pd.DataFrame(np.concatenate(rows)[order], columns=self.wrt).rename_axis("firing")
+
+    def _check(self, times: Vector, remedy: str) -> None:
+        self._neighbours.check(functools.partial(self._states, times, "right"), remedy)
 
     def _table(self, times: Vector, side: Side) -> pd.DataFrame:
         import pandas as pd

@@ -332,3 +332,13 @@ def test_state_leaves_a_surface_whose_formula_has_no_slope_there(simulate, name)
     x = model.state("x", 3.4375)
     model.flow({x: ha.t / 2 + Piecewise((-1, FLAT[name](x - 3) > 0), (1, True))})
     assert list(simulate(model, 4).at([0.5, 2, 4])["x"]) == approx([3, 3, 4])
+
+
+@pytest.mark.parametrize("rtol", [1e-6, 1e-9])
+@pytest.mark.parametrize("switch", [sign, sympy.Heaviside])
+def test_run_that_follows_a_switch_of_size_zero(simulate, switch, rtol):
+    a = ha.Aggregate("a")
+    x, y, gain = a.state("x", 0), a.state("y", 0.437), a.parameter("gain", 0)
+    a.flow({x: y - gain * switch(x - 0.437 * sympy.sin(ha.t)), y: -x})
+    a.flow({a.state("z", 0): abs(ha.t - 0.624)})
+    assert simulate(a, 5, rtol=rtol).final["x"] == approx(0.437 * math.sin(5), rel=30 * rtol)

@@ -148,3 +148,14 @@ def test_start_along_a_tangent_to_a_switch(a, compiled):
 
 def test_slope_that_is_all_rounding_is_no_kink(compiled):
     generated.check(5242, compiled)
+
+
+def test_kink_that_soon_heals_spoils_only_the_early_derivatives(a, compiled):
+    x = a.state("x", 0)
+    a.at(0, jump={x: abs(a.parameter("p", 0))})
+    a.flow({x: 1 - x})
+    a.at(0.008, jump={x: 0})
+    found = ha.sensitivity(a, 1, "p", compiled=compiled)
+    assert found.final["p"]["x"] == 0
+    with pytest.raises(ha.SimulationError, match="x has no derivative by 'p'"):
+        found.at(0.004)

@@ -42,8 +42,10 @@ def check(seed, compiled=False):
         for key in () if None in sides else middle.keys() & slopes.keys():
             above, below, slope = sides[0][key], sides[1][key], np.asarray(slopes[key][path])
             assert np.allclose(above, below, 0.02, 0.02), (seed, path, key, "kink", above, below)
-            if _agree(above, below):
-                assert _agree(slope, (above + below) / 2), (seed, path, key, slope, above)
+            if _agree(above, below) and not _agree(slope, (above + below) / 2):
+                # The two sides may bend differently. A second step takes one side's bend out.
+                straight = 2 * above - _slopes(model, path, values[path], 2 * STEP, middle)[key]
+                assert _agree(slope, straight), (seed, path, key, slope, above)
     if refusal is None or (not smooth and re.search("no derivative|grazes", str(refusal))):
         return
     if not ("grazes" in str(refusal) and _turns_at(run, refusal.time)):

@@ -63,6 +63,8 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("bursts", 11352),  # so is one that SciPy follows
         ("formulas", 251345),  # a rate is not real at the zero of one of its roots
         ("formulas", 251496),  # a denominator holds a function of a removable pole
+        ("sensitivities", 243360),  # a neighbour nears a surface along a tangent for a while
+        ("sensitivities", 243622),  # the run follows a switch of size 0, to within its error
         ("bursts", 14942),  # a stiff group starts as t**1.5, for which no step is short enough
         ("bursts", 14932),  # a group's step ends within the last digit of its clock
         ("pulses", 14177),  # a sharp valley of an exponent is lost in the fit of a long step

@@ -10,7 +10,7 @@ from __future__ import annotations
 from math import inf
 
 from ...conventions import ORDER, ROUNDING, UNRESOLVED
-from .guards import sign
+from .guards import MOST_DOUBT, sign
 from .marching import march, root_bound, solve_quadratic
 from .polynomials import enclose, evaluate, movement, value_and_slope
 from .records import Aggregate, Guard, World
@@ -109,8 +109,8 @@ def seek_roots(world: World, a: Aggregate) -> float:
                     bounded = -1
                     continue
         world.curves[guard.curve] = guard.level
-        if guard.is_kink and a.pace.crowded > count and _only_dips(world, a, guard):
-            continue  # each side sends it back to the other, so the dip is error
+        if a.pace.crowded > count and (_only_dips(world, a, guard) or _drifts(world, a, guard)):
+            continue  # each side sends it back to the other, so its move is error
         if guard.is_kink and guard.side * world.curves[guard.curve + 1] < 0.0:
             height = _with_play(world, guard, height)
         _search(world, a, guard, span, height, change)
@@ -122,9 +122,20 @@ def seek_roots(world: World, a: Aggregate) -> float:
 
 
 def _only_dips(world: World, a: Aggregate, guard: Guard) -> bool:
-    """Whether it starts on its boundary, and ends the step on its own side."""
+    """Whether it starts on a kink, and ends the step on its own side."""
     end = evaluate(world.curves, guard.curve, a.degree, a.span) if a.span < inf else 0.0
-    return guard.on_boundary and guard.side * end > 0.0
+    return guard.is_kink and guard.on_boundary and guard.side * end > 0.0
+
+
+def _drifts(world: World, a: Aggregate, guard: Guard) -> bool:
+    """Whether it has just been let go, and then follows its boundary to within the flow's error."""
+    if not (guard.on_boundary and guard.slack > 0.0 and guard.came == 0.0 and a.span < inf):
+        return False
+    doubt = min(UNRESOLVED * world.rtol, MOST_DOUBT) * guard.scale
+    for k in range(1, 5):
+        if abs(evaluate(world.curves, guard.curve, a.degree, 0.25 * k * a.span)) > doubt:
+            return False
+    return True
 
 
 def _with_play(world: World, guard: Guard, height: float) -> float:
