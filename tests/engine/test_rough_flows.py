@@ -249,6 +249,20 @@ def test_state_passes_through_an_integrable_pole(simulate, pole, area):
     assert (final["q"], final["x"]) == (approx(area, rel=1e-7), approx(2, rel=1e-12))
 
 
+def test_members_of_a_large_group_begin_at_poles(simulate):
+    a = ha.Aggregate("a")
+    q, age = a.state("q", 0), ha.t - a.parameter("begins", 0)
+    a.flow({q: sympy.Piecewise((age**-0.6, age > 0), (0, True))})
+    a.flow({a.state("sum", 0): a.input("in", continuous=True)})
+    a.output("out", value=q)
+    begins, ring = [0, 0.3, 0.3] * 4, ha.Scheme("ring")
+    members = ring.add_many(a, 12, "a", begins=begins)
+    ring.connect_many(members["out"], members["in"], range(12), [*range(1, 12), 0])
+    final = simulate(ring, until=2).final
+    areas = [(2 - each) ** 0.4 / 0.4 for each in begins]
+    assert [final[f"a[{k}].q"] for k in range(12)] == approx(areas, rel=1e-7)
+
+
 def test_rate_limiter_lets_go_of_its_input_in_time(simulate):
     a = ha.Aggregate("a")
     y = a.state("y", 0)

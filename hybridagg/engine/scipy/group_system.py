@@ -42,7 +42,7 @@ class GroupSystem:
 
     def __init__(self, plan: GroupPlan) -> None:
         self.plan, self.n = plan, plan.n_states
-        self.t = self.origin = 0.0
+        self.t = self.origin = self.lead = 0.0
         self.start = np.zeros(self.n)
         self.refusal: Exception | None = None
         has_root = any(row["is_root"] for row in plan.curves)
@@ -104,9 +104,13 @@ class GroupSystem:
     def state(self) -> Vector:
         return self.start.copy() if self.n else np.zeros(1)
 
+    def skip(self, lead: float) -> None:
+        """Begin so much later, which is too little for the loop to count."""
+        self.lead = lead
+
     def _evaluate(self, task: int, time: float, y: Vector) -> bool:
         _, world, group = self._run
-        self.w[: self.n], group.offset = y[: self.n], time - self.origin
+        self.w[: self.n], group.offset = y[: self.n], time - self.origin + self.lead
         try:
             self.call(world.aggregates[group.head], task)
         except UserError as error:  # it is the function's fault only if no step is left
@@ -118,6 +122,9 @@ class GroupSystem:
         if not self._evaluate(linked.RATES, time, y):
             return np.full(len(y), math.nan)
         return self.w[self.n : 2 * self.n].copy() if self.n else np.zeros(1)
+
+    each_rate = rates
+    """One that has no value spoils no other."""
 
     def rate_sizes(self, time: float, y: Vector) -> Vector:
         if not (self.n and self._evaluate(linked.SIZES, time, y)):

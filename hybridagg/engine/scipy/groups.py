@@ -116,7 +116,7 @@ def _restart(world: World, group: Group, progress: GroupProgress, step: float | 
     if method in ("auto", "taylor"):
         method = "Radau" if group.stiff else "DOP853"
     tolerances = Tolerances(world.rtol, world.atol, world.max_step)
-    system.origin, system.t = 0.0, world.t0 + group.start
+    system.origin, system.lead, system.t = 0.0, 0.0, world.t0 + group.start
     briefest = math.inf
     if group.restart or not last:
         is_grazing = any(grazes(world.aggregates[k]) for k in system.on_boundaries())
@@ -189,6 +189,8 @@ def _segment(world: World, group: Group, progress: GroupProgress) -> None:
     system.start = values[0, : group.n_states]
     group.unit, group.span, group.degree = length, 1.0, DEGREE
     creep = _slow_approaches(system, planes, values[-1], world.rtol)
+    if length < DENSE_ROUNDING * group.start:
+        creep = math.inf  # a guard on the time itself would seem to stand still
     progress.longest = length * min(0.8 / excess if excess else math.inf, creep)
 
 

@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Callable
-
 import numpy as np
 
-from ...program.algebra.evaluation import evaluate
 from ..core.clock import EPSILON
-from ..interpreted.namespace import UserError, call_user
 from ..recording import Vector
 from .system import OdeSystem
 
@@ -41,11 +35,11 @@ def leave_pole(
 
 def euler_step(system: OdeSystem, lead: float, start: Vector, guess: Vector) -> Vector:
     """Roughly the change in a step of Euler's implicit method. `guess` serves states at a pole."""
-    at_pole = ~np.isfinite(_rates(system, 0.0, start))
+    at_pole = ~np.isfinite(system.each_rate(0.0, start))
     move = at_pole * guess
     for _ in range(4 * len(start) + 30):  # each state may have to wait for the one that feeds it
         y, last = start + move, move
-        plain = lead * np.nan_to_num(_rates(system, lead, y), nan=1, posinf=1, neginf=-1)
+        plain = lead * np.nan_to_num(system.each_rate(lead, y), nan=1, posinf=1, neginf=-1)
         damping = np.fmax(-lead * system.diagonal(lead, y), 0.0)
         move = (plain + damping * last) / (1.0 + damping)  # Newton's method
         move = np.where((move * np.sign(last) < 0.0) & (damping > 0.1), 1e-3 * last, move)
@@ -55,22 +49,3 @@ def euler_step(system: OdeSystem, lead: float, start: Vector, guess: Vector) -> 
         if np.allclose(move, last, rtol=0.01, atol=0.0):
             break
     return move
-
-
-def _rates(system: OdeSystem, time: float, y: Vector) -> list[float]:
-    """Each by itself, so that those which have a value give it."""
-    if math.isfinite(sum(whole := system.rates(time, y))) or not isinstance(system, OdeSystem):
-        return whole  # a group's rates are found each by itself already
-    cells = [*y[: system.n], *system.z[system.n :]]
-    callables: list[Callable[..., float]]
-    callables = [functools.partial(_call, each) for each in system.code.callables]
-    flow = system.code.flow
-    rates = [flow.rates[state] for state in flow.states] or [0.0]
-    return [float(evaluate(rate, cells.__getitem__, system.t + time, callables)) for rate in rates]
-
-
-def _call(function: Callable[..., float], *arguments: float) -> float:
-    try:
-        return call_user(function, map(float, arguments))
-    except UserError:
-        return math.nan

@@ -103,7 +103,7 @@ class Integration:
             if (beyond := leave_pole(system, y, tolerances.rtol)) is None:
                 raise Stall(system)
             step, y, self._pole_floor = beyond
-            system.t += step
+            system.skip(step)
             rates = system.rates(0.0, y)
         if step is None:
             pairs = zip(y.tolist(), rates, strict=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from ...program.algebra.evaluation import evaluate
 from ...program.algebra.graph import TIME, Node, Value, slot_of, walk
 from ...program.algebra.pulses import ROOT, TINY, may_be_steep
 from ...program.algebra.sparsity import chain_ends
@@ -25,7 +26,7 @@ from ...structure.levels import Indices
 from ..core.faults import Fault
 from ..core.implicit.stiffness import fastest_rates
 from ..core.records import Guard
-from ..interpreted.namespace import UserError, load_with_python
+from ..interpreted.namespace import UserError, call_user, load_with_python
 from ..recording import Vector
 from . import native
 
@@ -167,6 +168,10 @@ class OdeSystem:
         if cells != self.z[self.n :]:
             self.z[self.n :], self._cells = cells, None
 
+    def skip(self, lead: float) -> None:
+        """Begin so much later, which is too little for the loop to count."""
+        self.t += lead
+
     def is_like(self, other: OdeSystem) -> bool:
         """Whether it serves as well as one that is made later for the same flow."""
         return type(other) is type(self)
@@ -212,6 +217,16 @@ class OdeSystem:
             self.refusals += not math.isfinite(sum(rates))
             return rates
         return self._paced(time, rates) if self.is_slowed else rates
+
+    def each_rate(self, time: float, y: Vector) -> list[float]:
+        """Each by itself, so that those which have a value give it."""
+        if math.isfinite(sum(whole := self.rates(time, y))):
+            return whole
+        cells, flow = [*y[: self.n], *self.z[self.n :]], self.code.flow
+        callables: list[Callable[..., float]]
+        callables = [functools.partial(_call_or_nan, each) for each in self.code.callables]
+        rates = [flow.rates[state] for state in flow.states] or [0.0]
+        return [float(evaluate(x, cells.__getitem__, self.t + time, callables)) for x in rates]
 
     def _paced(self, time: float, rates: list[Wide]) -> list[float]:
         factor = 1 + max(map(abs, rates)) / FASTEST if self.is_slowed and time < BRIEF else 1
@@ -302,3 +317,10 @@ class OdeSystem:
         rows, columns, _ = self.code.jacobian
         entries, room = self.entries(time, y).tolist(), [0.0] * (2 * self.n)
         return fastest_rates(rows, columns, entries, len(rows), self.n, room)[0]
+
+
+def _call_or_nan(function: Callable[..., float], *arguments: float) -> float:
+    try:
+        return call_user(function, map(float, arguments))
+    except UserError:
+        return math.nan

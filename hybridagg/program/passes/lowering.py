@@ -92,8 +92,8 @@ def lower(
         mirror_fronts(each.member, each.rules)
     if ends:
         ends.heed(switches)
-    elif not differentiation.directions:  # its cells would hide what they depend on
-        track_poles(form)
+    if not differentiation.directions:  # its cells would hide what they depend on
+        track_poles(form, ends.cells if ends else set())
     lags.finish()
     add_sensitivities(form, members, list(surfaces.all.values()), differentiation)
     if not (ends or noise):

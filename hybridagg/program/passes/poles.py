@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sympy
 
+from ...model.symbols import ModelSymbol
 from ..form.actions import Assign
 from ..form.form import Form
 from ..form.operations import Clip
@@ -16,13 +17,14 @@ from ..form.primitives import Nudged, Snapped
 from ..form.stable import before_naming, may_be_pole
 
 
-def track_poles(form: Form) -> None:
+def track_poles(form: Form, inputs: set[ModelSymbol]) -> None:
+    """`inputs` are the cells that jump without a rule."""
     bases = {part.args[0] for rate in form.rates.values() for part in find(rate, may_be_pole)}
     sums = {
         factor
         for base in bases
         for factor in sympy.Mul.make_args(base.replace(Clip, sympy.Id).replace(Nudged, sympy.Id))
-        if factor.has(sympy.Add) and _moves_steadily(form, factor)
+        if factor.has(sympy.Add) and not factor.has(*inputs) and _moves_steadily(form, factor)
     }
     turning = set().union(*(symbols_in(rate) for rate in form.rates.values()))
     for distance in sorted(sums, key=sympy.default_sort_key):
