@@ -40,6 +40,8 @@ _CAUSES = {
     "case a mode, or smooth one switch.",
     faults.HIDDEN_TWIN: "the state slides on a surface at which another formula switches too, but "
     "the two are spelled too differently to be blended together. Write both with one comparison.",
+    faults.NO_SIDE: "a condition or a switch has no value, since it divides by a branch that is 0, "
+    "or takes its logarithm. Guard it with another condition, or clear the fraction.",
     faults.GRAZING: "the state only grazes the boundary, so the time of the event cannot be "
     "differentiated. Move a parameter slightly.",
     faults.STEEP_ROOT: "a state starts at rest at the zero of a root, or a jump reads it there. "

@@ -30,3 +30,27 @@ def test_switch_with_no_real_value_on_one_side_is_refused():
     a.flow({x: (sympy.sign(x) + 0.5) ** 1.5})
     with pytest.raises(ha.ModelError, match="not a real number"):
         ha.simulate(a, 1)
+
+
+@pytest.mark.parametrize(
+    ("condition", "share"),
+    [
+        (lambda v: 1 / v > 2, 4 / 3),
+        (lambda v: (v > 0.5) & (sympy.log(v) < np.log(0.75) / 2), 1 / 3),
+    ],
+)
+def test_condition_on_a_part_that_is_zero_for_a_while(simulate, condition, share):
+    a = ha.Aggregate("a")
+    holds = condition(sympy.Max(sympy.sin(ha.t), 0))
+    a.flow({a.state("time", 0): sympy.Piecewise((1, holds), (0, True))})
+    assert simulate(a, 2 * np.pi).final["time"] == pytest.approx(share * np.pi)
+
+
+def test_condition_fails_only_once_it_has_no_value(simulate):
+    a = ha.Aggregate("a")
+    a.flow(
+        {a.state("x", 0): sympy.Piecewise((1, sympy.log(sympy.Max(1 - ha.t, 0)) < 1), (0, True))}
+    )
+    assert simulate(a, 0.9).final["x"] == pytest.approx(0.9)
+    with pytest.raises(ha.SimulationError, match=r"t=1 .* branch that is 0"):
+        simulate(a, 2)

@@ -128,6 +128,23 @@ def test_relay_on_a_difference_without_slope_lets_go_in_time(simulate, flat):
     assert simulate(model, 1.01).final["x"] - 2 == approx(0.01**2 / 2, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    "flat",
+    [
+        lambda u, one, none: one * u * abs(u) + none * u,
+        lambda u, one, none: u * abs(u) ** one,
+        lambda u, one, none: u * abs(u) - u**3 / 4,
+        lambda u, one, none: u - one * sympy.sin(u),
+        lambda u, one, none: sympy.Piecewise((u, none >= 0), (sign(u) * u**2, True)),
+    ],
+)
+def test_relay_whose_slope_depends_on_parameters_lets_go_in_time(simulate, flat):
+    model = ha.Aggregate("model")
+    x, one, none = model.state("x", 0.1), model.parameter("one", 1), model.parameter("none", 0)
+    model.flow({x: ha.t - sign(flat(x, one, none))})
+    assert simulate(model, 1.01).final["x"] == approx(0.01**2 / 2, rel=1e-6)
+
+
 def test_switch_of_another_shape_at_another_level_does_not_stop_the_sliding(simulate):
     model = ha.Aggregate("model")
     x, on = model.state("x", 1), model.state("on", 0)

@@ -95,6 +95,12 @@ def jumps(a):
     ]
 
 
+def beside_idle_branch(part, level, off, seed):
+    """The same value. A branch that never holds switches where those who read the value do."""
+    idle, _ = random.Random(seed).choice(jumps(level) + kinks(level)[:4])
+    return apply(lambda u: Piecewise((u, off < 1), (u + idle(u), True)), lambda u: u, part)
+
+
 def formula(rng, leaves, depth):
     if depth == 0:
         first, second = rng.choice(leaves), rng.choice(leaves)
@@ -115,8 +121,12 @@ def check(seed, compiled=False):
     wave = Formula(2 * sympy.sin(pace * ha.t), lambda values: 2 * math.sin(pace * values[3]))
     pull = bounded(formula(rng, [x, y, wave], rng.randint(1, 2)))
     # The wave keeps the argument of a jump from lying on that jump, where rounding would decide.
-    argument = apply(operator.add, operator.add, wave, formula(rng, [x, y], rng.randint(0, 1)))
-    step = apply(*rng.choice(jumps(rng.choice([0.45, 1.1, 0.7]))), argument)
+    depth = rng.randint(0, 1)
+    argument = apply(operator.add, operator.add, wave, formula(rng, [x, y], depth))
+    level = rng.choice([0.45, 1.1, 0.7])
+    if depth == 0 and seed % 2:  # SymPy would multiply out the conditions of a deeper one
+        argument = beside_idle_branch(argument, level, model.parameter("idle", 0), seed)
+    step = apply(*rng.choice(jumps(level)), argument)
     rates = [
         apply(operator.sub, operator.sub, y, x),
         apply(*[lambda w, p, x, y: w - p / 2 - x - y] * 2, wave, pull, x, y),

@@ -20,6 +20,7 @@ NEGATIVE_WEIGHT = 12
 MANY_CLASSES = 13
 BAD_MEMBER = 14
 HIDDEN_TWIN = 15
+NO_SIDE = 16
 
 
 class Fault(Exception):

@@ -105,12 +105,11 @@ class Integration:
             step, y, self._pole_floor = beyond
             system.skip(step)
             rates = system.rates(0.0, y)
-        if step is None:
-            pairs = zip(y.tolist(), rates, strict=True)
-            times = [abs(size / rate) for size, rate in pairs if size and rate]
-            step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
-            step = max(step, EPSILON * abs(system.t), 1e-100)  # nor does a state
-        short, share = 1 / 30, 1.0
+        self._begin(y, rates, _guess_step(system.t, y, rates) if step is None else step, briefest)
+
+    def _begin(self, y: Vector, rates: list[float], step: float, briefest: float) -> None:
+        """Take the first step, again and again until it and the floors that were set for it fit."""
+        system, tolerances, short, share = self.system, self.tolerances, 1 / 30, 1.0
         briefest = max(ONSET * min(step, self._longest(0.0)), briefest)
         step = min(step, briefest) if system.code.has_sizes else step
         if self.is_multistep:
@@ -412,6 +411,14 @@ class Integration:
         """For the next restart. A step far longer than is ever `used` would only cost digits."""
         proposed = internals.proposed_step(self.solver)
         return min(proposed, max(4.0 * used, 0.7 * self.solver.step_size))
+
+
+def _guess_step(time: float, y: Vector, rates: list[float]) -> float:
+    times = [
+        abs(size / rate) for size, rate in zip(y.tolist(), rates, strict=True) if size and rate
+    ]
+    step = min(0.1 * min(times, default=1e-5), 1.0)  # a rate near zero says nothing
+    return max(step, EPSILON * abs(time), 1e-100)  # nor does a state
 
 
 @functools.lru_cache(16)

@@ -159,7 +159,7 @@ class Translator:
         value = self._divide(numerator, denominator, alive)
         value += _out_of_range(above, below, value)
         gates = [] if self.eager else [*filter(is_gate, sympy.Mul.make_args(product))]
-        if gates and can_fail(value):  # in a flow, `passes.shapes.as_switch` has seen to this
+        if gates and can_fail(value):  # in a flow, `passes.shapes.as_branches` has seen to this
             return select(any_of(compare(self(x), "==", 0.0) for x in gates), 0.0, value)
         return value
 

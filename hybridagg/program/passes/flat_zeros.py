@@ -5,12 +5,14 @@ As written it has no slope at its zero, so no speed across it would show when th
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
 import mpmath
 import sympy
 
+from ...model.sympy_internals import Boolean
 from ..form.conditions import canonical, in_decimals
 from ..form.form import Form
 from ..form.parts import find, replaced
@@ -34,15 +36,34 @@ class _Sign(NamedTuple):
     factor: int
 
 
+class _Line(NamedTuple):
+    """A residual with a slope, and when it has the sign of the one that was written."""
+
+    residual: sympy.Expr
+    holds: Boolean
+
+
 def steepen_zeros(form: Form) -> None:
     changes = {}
     for each in find(sympy.Tuple(*form.rates.values()), _is_switch):
         residual = each.args[0] if is_step(each) else each.lhs - each.rhs
         if not form.moves(residual):
             continue
-        if (steep := _with_line_near_zero(form, _steep(form, residual))) != residual:
-            changes[each] = each.func(steep, *(each.args[1:] if is_step(each) else [0]))
+        steep = _steep(form, residual)
+        if steep != residual:
+            changes[each] = _switched_on(each, steep)
+        if line := _line_of_like_terms(form, steep) or _line_near_zero(form, steep):
+            plain, other = _switched_on(each, line.residual), changes.get(each, each)
+            changes[each] = (
+                sympy.Piecewise((plain, line.holds), (other, True))
+                if is_step(each)
+                else (line.holds & plain) | (sympy.to_nnf(~line.holds) & other)
+            )
     form.rates = {state: replaced(rate, changes) for state, rate in form.rates.items()}
+
+
+def _switched_on(switch: sympy.Basic, residual: sympy.Expr) -> sympy.Basic:
+    return switch.func(residual, *(switch.args[1:] if is_step(switch) else [0]))
 
 
 def _steep(form: Form, residual: sympy.Expr) -> sympy.Expr:
@@ -70,44 +91,70 @@ def _with_repeated_roots(form: Form, residual: sympy.Expr) -> sympy.Expr:
     return factored if is_repeated else residual
 
 
-def _with_line_near_zero(form: Form, residual: sympy.Expr) -> sympy.Expr:
-    """If it is a function of some u that starts as an odd power, it is u itself near there."""
-    scale, moving = residual.as_independent(*form.moving_in(residual), as_Add=False)
-    functions = moving.atoms(sympy.Function)
-    if not functions or not all(isinstance(each, ANALYTIC) for each in functions):
-        return residual
-    moving, d = in_decimals(moving), sympy.Dummy()
-    inner = {each.args[0].as_base_exp()[0] for each in moving.atoms(sympy.Function)}
+def _line_of_like_terms(form: Form, residual: sympy.Expr) -> _Line | None:
+    """A sum such as `a * v * Abs(v) + b * v` has the sign of v, if the weights agree in theirs."""
+    if not residual.is_Add or residual.is_polynomial():
+        return None
+    terms = (each.as_independent(*form.moving_in(residual), as_Add=False) for each in residual.args)
+    weights, parts = zip(*terms, strict=True)
+    signs = {_sign(x.as_coeff_Mul()[0] * y) for x, y in zip(weights, parts, strict=True)}
+    base, power, factor = signs.pop()
+    if signs or power != 1 or not form.moves(base):
+        return None
+    sizes = [each.as_coeff_Mul()[1] for each in weights]
+    agree = sympy.And(*(x >= 0 for x in sizes)) | sympy.And(*(x <= 0 for x in sizes))
+    return _Line(factor * sympy.Add(*sizes) * base, agree)
+
+
+def _line_near_zero(form: Form, residual: sympy.Expr) -> _Line | None:
+    """If it is a function of some u that passes 0 without a slope, it is u itself near there.
+
+    Where that depends on parameters, it holds for their declared values.
+    """
+    functions = [each for each in residual.atoms(sympy.Function) if form.moves(each)]
+    if not functions or not all(isinstance(each, (*ANALYTIC, sympy.Abs)) for each in functions):
+        return None
+    exact, d = in_decimals(residual), sympy.Dummy(real=True)
+    inner = {in_decimals(each.args[0]).as_base_exp()[0] for each in functions}
     inner |= {x.as_base_exp()[0] for each in inner for x in sympy.Add.make_args(each)}
     for u in sorted(filter(form.moves, inner), key=sympy.default_sort_key):
         x = min(form.moving_in(u), key=str)
-        if (slope := u.diff(x)).is_Rational and slope:
-            shape = moving.xreplace({x: x + (d - u) / slope}).expand(log=False, power_exp=False)
-            if shape.free_symbols == {d} and (start := _odd_start(shape, d)):
-                sign, reach = start
-                line = sympy.Piecewise((sign * u, (u > -reach) & (u < reach)), (moving, True))
-                return scale * line
-    return residual
+        if not (slope := u.diff(x)).is_rational_function() or slope == 0 or form.moves(slope):
+            continue
+        whole = exact.xreplace({x: x + (d - u) / slope}).expand(log=False, power_exp=False)
+        scale, shape = sympy.factor_terms(whole).as_independent(d, as_Add=False)
+        declared = {p: form.parameters.get(p, p) for p in shape.free_symbols - {d}}
+        shape = in_decimals(shape.xreplace(declared))
+        if shape.free_symbols == {d} and not form.moves(scale) and (start := _flat_start(shape, d)):
+            sign, reach = start
+            holds = sympy.And(
+                *(sympy.Eq(*each) for each in declared.items()), u > -reach, u < reach
+            )
+            return _Line(sign * scale * u, holds)
+    return None
 
 
-def _odd_start(shape: sympy.Expr, d: sympy.Symbol) -> tuple[int, float] | None:
-    """The sign of its first term, if that is a cube or a higher odd power, and how far it leads."""
-    if shape.subs(d, 0) != 0 or shape.diff(d).subs(d, 0) != 0:
-        return None
-    with mpmath.workdps(40):
-        terms = mpmath.taylor(sympy.lambdify(d, shape, "mpmath"), 0, TERMS)
-    (order, first), *later = [(k, term) for k, term in enumerate(terms) if term] or [(0, 0)]
-    if order % 2 == 0 or not later or any(term.imag for term in terms):
-        return None
-    reach = min(abs(first / term) ** (1 / (k - order)) for k, term in later)
-    return int(mpmath.sign(first)), NEAR * float(reach)
+def _flat_start(shape: sympy.Expr, d: sympy.Symbol) -> tuple[int, float] | None:
+    """Its sign just above 0, if it passes 0 without a slope, and how far its first term leads."""
+    distance, signs, reach = sympy.Dummy(positive=True), [], math.inf
+    for side in (shape.subs(d, distance), shape.subs(d, -distance)):
+        if side.subs(distance, 0) != 0 or side.diff(distance).subs(distance, 0) != 0:
+            return None
+        with mpmath.workdps(40):
+            terms = mpmath.taylor(sympy.lambdify(distance, side, "mpmath"), 0, TERMS)
+        (order, first), *later = [(k, term) for k, term in enumerate(terms) if term] or [(0, 0)]
+        if not first or any(term.imag for term in terms):
+            return None
+        signs.append(int(mpmath.sign(first)))
+        reach = min([reach, *(abs(first / term) ** (1 / (k - order)) for k, term in later)])
+    return (signs[0], NEAR * float(reach)) if signs[0] != signs[1] else None
 
 
 def _sign(value: sympy.Expr) -> _Sign:
     if isinstance(value, (*KEEP_SIGN, sympy.sign)):
         return _sign(value.args[0])
-    if isinstance(value, sympy.Abs):
-        return _Sign(_sign(value.args[0]).base, 2, 1)
+    if isinstance(size := value.as_base_exp()[0], sympy.Abs):
+        return _Sign(_sign(size.args[0]).base, 2, 1)
     if value.is_Pow and value.exp.is_Number and value.exp > 0:
         inner, parity = _sign(value.base), float(value.exp) % 2
         if parity == 0 or inner[1:] == (2, 1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 
 import sympy
 
@@ -20,6 +20,8 @@ from ..form.stable import stabilised, stable_form
 from ..form.zeros import multiple
 
 Substitution = Callable[[sympy.Expr], sympy.Expr]
+Pieces = Sequence[tuple[sympy.Basic, sympy.Basic]]
+"""Values and their conditions, as a `Piecewise` has them."""
 
 MOST_TRIES = 3
 """Of the terms of a residual that are solved for, and of the kinks that are looked into."""
@@ -58,6 +60,15 @@ def without_poles(residual: sympy.Expr) -> tuple[sympy.Expr, list[sympy.Expr]]:
     below = [base**n for base, n in powers.items()]
     signed = [base for base, n in powers.items() if n % 2 == 1 and not base.is_nonnegative]
     return sympy.Add(*(sympy.Mul(term, *below) for term in terms)), signed
+
+
+def without_flat_poles(residual: sympy.Expr) -> sympy.Expr:
+    """With the same sign, and a value where a `Max(u, 0)` under its fraction bar is 0."""
+    poles = find(residual, is_open_pole)
+    if not any(isinstance(x.base, sympy.Max) and 0 in x.base.args for x in poles):
+        return residual
+    finite, signed = without_poles(residual)
+    return residual if signed else finite
 
 
 def with_sizes(formula: sympy.Expr) -> sympy.Expr:
@@ -212,19 +223,17 @@ def triangle(wave: sympy.Expr) -> sympy.Expr:
     return sympy.Min(phase, sympy.pi - phase)
 
 
-def _pieces(choice: sympy.Expr) -> tuple[tuple[sympy.Basic, sympy.Basic], ...]:
+def _pieces(choice: sympy.Expr) -> Pieces:
     if choice.is_Piecewise:
         return choice.args
     u, middle = choice.args
-    return (1, u > 0), (0, u < 0), (middle, True)
+    return (1, u > 0), (0, u < 0), (middle, sympy.true)
 
 
 def as_switch(product: sympy.Expr) -> sympy.Expr | None:
     """A product that has no value somewhere, as a switch that has. None if it is no such product.
 
-    `u / Abs(u)` is `sign(u)`, and `u * log(Abs(u))` is 0 at 0. A `Heaviside` guards the other
-    factors as a branch does. They in turn may cancel the pole of a branch, as a squared speed does
-    that of a laminar drag.
+    `u / Abs(u)` is `sign(u)`, and `u * log(Abs(u))` is 0 at 0.
     """
     powers = dict(factor.as_base_exp() for factor in product.args)
     for (size, m), (base, n) in itertools.permutations(powers.items(), 2):
@@ -242,11 +251,20 @@ def as_switch(product: sympy.Expr) -> sympy.Expr | None:
             zeros = [x for x, m in powers.items() if m.is_positive]
             if size in zeros or any(multiple(x, size.args[0]) for x in zeros):
                 return product.xreplace({base: sympy.log(Nudged(size))})
+    return None
+
+
+def as_branches(product: sympy.Expr) -> Pieces:
+    """The same for a product whose other factors belong inside the branches of one. Else nothing.
+
+    A `Heaviside` guards them as a branch does. They in turn may cancel the pole of a branch, as a
+    squared speed does that of a laminar drag.
+    """
     for k, choice in enumerate(product.args):
         if choice.is_Piecewise or is_gate(choice):
             others = sympy.Mul(*product.args[:k], *product.args[k + 1 :])
             poles = {x.base for x in find(choice, is_open_pole)} if choice.is_Piecewise else set()
             cancels = any(map(others.has, set().union(*map(varying, poles))))
             if cancels or (is_gate(choice) and find(others, is_partial)):
-                return sympy.Piecewise(*((x * others, holds) for x, holds in _pieces(choice)))
-    return None
+                return [(x * others, holds) for x, holds in _pieces(choice)]
+    return []

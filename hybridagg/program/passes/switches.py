@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import sympy
@@ -13,14 +14,17 @@ from ...model.numbers import STEPS
 from ...model.python import Table
 from ...model.symbols import ModelSymbol
 from ...model.sympy_internals import Boolean
+from ..form.actions import Fail
 from ..form.conditions import canonical, comparisons, in_normal_form
-from ..form.form import SETTLING, Form, Rule
+from ..form.form import FIRST, SETTLING, Form, Rule
 from ..form.leaves import Side
 from ..form.operations import Clip, Holds, is_root
 from ..form.parts import find
 from ..form.primitives import Brink, Nudged, Size, Step
 from ..form.stable import is_saturating, stable_form
 from .shapes import (
+    Pieces,
+    as_branches,
     as_switch,
     ends_on,
     faces_of,
@@ -30,6 +34,7 @@ from .shapes import (
     triangle,
     vanishes_with,
     with_sizes,
+    without_flat_poles,
     without_poles,
 )
 from .spellings import Spellings
@@ -79,21 +84,33 @@ class Switches:
         if not (find(formula, _is_rough) and self.form.moves(formula)):
             return formula
         if isinstance(formula, sympy.Piecewise):
-            pieces, outer = [], self._edges
-            for value, condition in formula.args:
-                self._edges = [*self._edges, *filter(self.form.moves, comparisons(condition))]
+            return self._branches(formula.args, when)
+        if formula.is_Mul and (switch := as_switch(formula)) is not None:
+            return self._smooth(switch, when)
+        if formula.is_Mul and (pieces := as_branches(formula)):
+            return self._branches(pieces, when)
+        formula = with_sizes(formula)
+        return self._apply(formula, [self._smooth(arg, when) for arg in formula.args], when)
+
+    def _branches(self, written: Pieces, when: Boolean) -> sympy.Expr:
+        pieces = []
+        with contextlib.ExitStack() as bounds:
+            for value, condition in written:
+                bounds.enter_context(self._bounded_by(condition))
                 decided = self._decide(condition, when)
                 holds = self.surfaces.plain(decided)
                 if len(comparisons(decided)) > MOST_COMPARISONS:
                     decided = sympy.Ne(Holds(decided), 0)
                 pieces.append((self._smooth(self._with_ends(value), when & holds), decided))
                 when &= ~holds
-            self._edges = outer
-            return sympy.Piecewise(*pieces)
-        if formula.is_Mul and (switch := as_switch(formula)) is not None:
-            return self._smooth(switch, when)
-        formula = with_sizes(formula)
-        return self._apply(formula, [self._smooth(arg, when) for arg in formula.args], when)
+        return sympy.Piecewise(*pieces)
+
+    @contextlib.contextmanager
+    def _bounded_by(self, condition: Boolean) -> Iterator[None]:
+        outer = self._edges
+        self._edges = [*outer, *filter(self.form.moves, comparisons(condition))]
+        yield
+        self._edges = outer
 
     def _with_ends(self, branch: sympy.Expr) -> sympy.Expr:
         """Marks the poles at which the branch ends, since exp(-1 / u) is infinite just beyond."""
@@ -239,17 +256,16 @@ class Switches:
         if not self.form.moves(condition):
             return condition
         if isinstance(condition, sympy.Rel):
-            return self._compare(condition, self._smooth(condition.lhs - condition.rhs, when), when)
+            residual = without_flat_poles(condition.lhs - condition.rhs)
+            return self._compare(condition, self._smooth(residual, when), when)
         if isinstance(condition, sympy.ITE):  # SymPy makes it of a `Piecewise` in a comparison
             first = self._decide(condition.args[0], when)
             sides = zip((first, in_normal_form(~first)), condition.args[1:], strict=True)
-            outer = self._edges
-            self._edges = [*outer, *filter(self.form.moves, comparisons(condition.args[0]))]
-            cases = [
-                x & self._decide(self._with_ends(y), when & self.surfaces.plain(x))
-                for x, y in sides
-            ]
-            self._edges = outer
+            with self._bounded_by(condition.args[0]):
+                cases = [
+                    x & self._decide(self._with_ends(y), when & self.surfaces.plain(x))
+                    for x, y in sides
+                ]
             return sympy.Or(*cases)
         if not isinstance(condition, sympy.And | sympy.Or):
             return self._decide(in_normal_form(condition), when)
@@ -286,6 +302,11 @@ class Switches:
     def _side(
         self, residual: sympy.Expr, when: Boolean, jumps: bool, literal: bool = False
     ) -> sympy.Expr:
+        if residual.has(sympy.zoo, sympy.nan) and not residual.has(sympy.Piecewise):
+            # Only a run that reaches this case is to fail.
+            fault = self._serving.copy(condition=when, actions=[Fail("NO_SIDE")], priority=-FIRST)
+            self.form.rules.append(fault)
+            return sympy.S.Zero
         if not self.form.moves(residual) or (residual.has(Clip) and sympy.sign(residual).is_number):
             return sympy.sign(residual)
         if (factors := self._spellings.shared(residual)) and factors != [residual]:
@@ -320,6 +341,7 @@ class Switches:
             facts = set(sympy.And.make_args(when))
             for k in (-1, 0, 1):
                 if facts.issuperset(sympy.And.make_args(_is(surface.selector, k))):
+                    surface.use(when)  # so far, it may have mattered only in another branch
                     return sympy.Integer(sign * k)
         when, literal = self._in_use(when, residual), literal or self._literal
         return self.surfaces.side(residual, when, self._serving, jumps, literal)
