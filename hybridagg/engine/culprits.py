@@ -194,7 +194,7 @@ class Inquiry:
         part = part.replace(lambda x: isinstance(x, Brink | Nudged | Tidy), lambda x: x.args[0])
         part = part.replace(
             lambda each: isinstance(each, Clip | Size | Whole | sympy.Piecewise),
-            lambda each: (self._live(each, self.here) or [each])[-1],
+            lambda each: _kept((self._live(each, self.here) or [each])[-1]),
         )
         names, values = {}, []
         for symbol in sorted(part.free_symbols | part.atoms(Signal), key=str):
@@ -207,6 +207,11 @@ class Inquiry:
         with sympy.evaluate(False):
             text = sympy.sstr(part.xreplace(names), full_prec=False)
         return f"{text[:200]}{' at ' * bool(values)}{', '.join(values[:8])}"
+
+
+def _kept(branch: sympy.Basic) -> sympy.Basic:
+    """So that a logarithm of a branch that is 0 is shown as that, and not as SymPy's infinity."""
+    return sympy.UnevaluatedExpr(branch) if branch.is_zero else branch
 
 
 def _condition_of(rule: Rule) -> str:

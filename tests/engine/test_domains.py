@@ -46,11 +46,12 @@ def test_condition_on_a_part_that_is_zero_for_a_while(simulate, condition, share
     assert simulate(a, 2 * np.pi).final["time"] == pytest.approx(share * np.pi)
 
 
-def test_condition_fails_only_once_it_has_no_value(simulate):
+@pytest.mark.parametrize(("is_state", "cause"), [(True, "branch that is 0"), (False, r"log\(0\)")])
+def test_condition_fails_only_once_it_has_no_value(simulate, is_state, cause):
     a = ha.Aggregate("a")
-    a.flow(
-        {a.state("x", 0): sympy.Piecewise((1, sympy.log(sympy.Max(1 - ha.t, 0)) < 1), (0, True))}
-    )
+    x = a.state("x", 0)
+    left = 1 - (x if is_state else ha.t)
+    a.flow({x: sympy.Piecewise((1, sympy.log(sympy.Max(left, 0)) < 1), (2, True))})
     assert simulate(a, 0.9).final["x"] == pytest.approx(0.9)
-    with pytest.raises(ha.SimulationError, match=r"t=1 .* branch that is 0"):
-        simulate(a, 2)
+    with pytest.raises(ha.SimulationError, match=rf"t=2 .* {cause}"):
+        simulate(a, 3, t0=2, initial={"x": 2})
