@@ -65,6 +65,8 @@ def test_command_goes_on_past_models_that_are_wrong_or_hang_or_crash(capsys):
         ("formulas", 251496),  # a denominator holds a function of a removable pole
         ("sensitivities", 243360),  # a neighbour nears a surface along a tangent for a while
         ("sensitivities", 243622),  # the run follows a switch of size 0, to within its error
+        ("sensitivities", 251359),  # in a brief step, a guard moves by a few last digits
+        ("sliding", 250688),  # a contact lets go at the start, where its rate is all rounding
         ("bursts", 14942),  # a stiff group starts as t**1.5, for which no step is short enough
         ("bursts", 14932),  # a group's step ends within the last digit of its clock
         ("pulses", 14177),  # a sharp valley of an exponent is lost in the fit of a long step

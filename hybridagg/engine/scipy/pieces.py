@@ -20,8 +20,6 @@ from .system import OdeSystem
 
 DEGREE = 12
 """Enough for the dense output of all six solvers."""
-COARSE = 0.01
-"""A piece has few distinct times if their rounding is this share of it."""
 ROUGHLY = 1e-4
 """A pulse is fitted to this share of its change, unless that is a smaller share of its room."""
 ANY_FIT = 1.0
@@ -102,9 +100,9 @@ def fit_piece(
     powers = terms @ TO_POWERS
     powers[:, 0] = values[:, 0]
     own = system.n + len(guards)
-    for row in range(system.n, own) if jitter > COARSE else ():
+    for row in range(system.n, own):
         if np.ptp(values[row]) <= 50.0 * EPSILON * sizes[row - system.n]:
-            # The ticks of the clock make it a staircase, about which a polynomial would swing.
+            # Rounding makes it a staircase, about which a polynomial would swing.
             powers[row, 1], powers[row, 2:] = values[row, -1] - values[row, 0], 0.0
     trusted = min(
         map(_pulse_begins, system.code.pulses, powers[own:].tolist(), curves[len(guards) :]),

@@ -155,8 +155,12 @@ class Integration:
         return self._try_step()
 
     def _onset(self, rates: list[float]) -> float:
-        """The share of the first step in which no state outgrows its past and its first rate."""
-        known = self._peaks + self.solver.t * np.abs(rates) + self.tolerances.atol + 1e-250
+        """The share of the first step in which no state outgrows its past and its first rate.
+
+        Nothing is gained once the step's error is below the rounding of that rate.
+        """
+        speeds = np.abs(rates) + self._rounding_rate / (OUTGROWN * self.tolerances.rtol)
+        known = self._peaks + self.solver.t * speeds + self.tolerances.atol + 1e-250
         growth = float((abs(self.solver.y) / known).max())
         return 1.0 if growth <= OUTGROWN else math.sqrt(0.1 * OUTGROWN / growth)
 
