@@ -145,6 +145,15 @@ def test_relay_whose_slope_depends_on_parameters_lets_go_in_time(simulate, flat)
     assert simulate(model, 1.01).final["x"] == approx(0.01**2 / 2, rel=1e-6)
 
 
+def test_relay_that_only_a_run_makes_flat_lets_go_in_time(simulate):
+    """It stops where u - sin(u) is lost in the error of u, which is about 2e-5."""
+    model = ha.Aggregate("model")
+    x, y = model.state("x", 1), model.state("y", 0)
+    relay = sign(x - y - model.parameter("p", 0.5) * sympy.sin(x - y))
+    model.flow({x: 1 + ha.t / 4 - relay, y: 1})
+    assert simulate(model, 6, parameters={"p": 1}).final["x"] == approx(6.5, abs=1e-3)
+
+
 def test_switch_of_another_shape_at_another_level_does_not_stop_the_sliding(simulate):
     model = ha.Aggregate("model")
     x, on = model.state("x", 1), model.state("on", 0)

@@ -123,7 +123,8 @@ def _line_near_zero(form: Form, residual: sympy.Expr) -> _Line | None:
             continue
         whole = exact.xreplace({x: x + (d - u) / slope}).expand(log=False, power_exp=False)
         scale, shape = sympy.factor_terms(whole).as_independent(d, as_Add=False)
-        declared = {p: form.parameters.get(p, p) for p in shape.free_symbols - {d}}
+        named = shape.free_symbols & form.parameters.keys()
+        declared = {p: form.parameters[p] for p in named if form.parameters[p].is_Number}
         shape = in_decimals(shape.xreplace(declared))
         if shape.free_symbols == {d} and not form.moves(scale) and (start := _flat_start(shape, d)):
             sign, reach = start
@@ -138,7 +139,9 @@ def _flat_start(shape: sympy.Expr, d: sympy.Symbol) -> tuple[int, float] | None:
     """Its sign just above 0, if it passes 0 without a slope, and how far its first term leads."""
     distance, signs, reach = sympy.Dummy(positive=True), [], math.inf
     for side in (shape.subs(d, distance), shape.subs(d, -distance)):
-        if side.subs(distance, 0) != 0 or side.diff(distance).subs(distance, 0) != 0:
+        if side.has(sympy.Abs) or side.subs(distance, 0) != 0:
+            return None
+        if side.diff(distance).subs(distance, 0) != 0:
             return None
         with mpmath.workdps(40):
             terms = mpmath.taylor(sympy.lambdify(distance, side, "mpmath"), 0, TERMS)

@@ -21,9 +21,10 @@ from ..form.form import FIRST, Form, Rule
 from ..form.leaves import Came, Either, Grazed, GuardOf, OnBoundary, Side
 from ..form.linear import Pivot, Unknown, linear_system
 from ..form.operations import Clip, Share, Whole
-from ..form.parts import find, replaced
+from ..form.parts import by_text, find, replaced
 from ..form.primitives import Brink
 from ..form.zeros import multiple
+from .precision import ANALYTIC
 from .shapes import are_equal, is_open_pole, linear_parts, on_surface, vanishes_with
 from .surfaces import Surface, Surfaces
 from .twins import hidden_twins, join_twins
@@ -34,7 +35,7 @@ def add_sliding(form: Form, surfaces: Surfaces) -> None:
     if not sticky:
         return
     join_twins(form, surfaces, sticky, plain)
-    speeds = {each: form.derivative(each.residual) for each in sticky}
+    speeds = {each: _speed(form, each.residual) for each in sticky}
     sliding = _Sliding(form, surfaces)
     drivers = {
         each: [
@@ -61,6 +62,20 @@ def add_sliding(form: Form, surfaces: Surfaces) -> None:
             rate, {each for each in surfaces.read_by(rate) if each in speeds} - exact
         )
         form.rates[state] = sympy.Piecewise((0, sympy.Or(*pins.values())), (blended, True))
+
+
+def _speed(form: Form, residual: sympy.Expr) -> sympy.Expr:
+    """Across its surface. Of a slope that may cancel, as 1 - cos(u) does, only the sign is kept.
+
+    With that as a factor, the speed might never seem to differ from 0.
+    """
+    slopes = {x: residual.diff(x) for x in by_text(form.moving_in(residual))}
+    first = next(iter(slopes.values()))
+    if first.is_Add and any(map(form.moves, first.atoms(*ANALYTIC))):
+        ratios = {x: multiple(slope, first) for x, slope in slopes.items()}
+        if None not in ratios.values():
+            return sympy.sign(first) * form.derivative(sum(k * x for x, k in ratios.items()))
+    return form.derivative(residual)
 
 
 def _jumping(form: Form, surfaces: Surfaces) -> tuple[list[Surface], list[Surface]]:
