@@ -13,7 +13,7 @@ import mpmath
 import sympy
 
 from ...model.sympy_internals import Boolean
-from ..form.conditions import canonical, in_decimals
+from ..form.conditions import canonical, in_decimals, in_normal_form
 from ..form.form import Form
 from ..form.parts import find, replaced
 from .precision import ANALYTIC
@@ -57,7 +57,7 @@ def steepen_zeros(form: Form) -> None:
             changes[each] = (
                 sympy.Piecewise((plain, line.holds), (other, True))
                 if is_step(each)
-                else (line.holds & plain) | (sympy.to_nnf(~line.holds) & other)
+                else (line.holds & plain) | (in_normal_form(~line.holds) & other)
             )
     form.rates = {state: replaced(rate, changes) for state, rate in form.rates.items()}
 

@@ -275,12 +275,13 @@ def _solved(formula: sympy.Expr, x: sympy.Basic) -> sympy.Expr | None:
 
 def _at(formula: sympy.Expr, x: sympy.Basic, value: sympy.Expr) -> sympy.Expr:
     """NaN if some part has a pole there, since SymPy's functions may fail on its infinity."""
-    if formula == x or not formula.has(x):
-        return value if formula == x else formula
+    if formula == x:
+        return value
+    if not formula.has(x):
+        return formula
     args = [_at(each, x, value) for each in formula.args]
-    return (
-        sympy.nan if any(each.has(sympy.zoo, sympy.nan) for each in args) else formula.func(*args)
-    )
+    has_pole = any(each.has(sympy.zoo, sympy.nan) for each in args)
+    return sympy.nan if has_pole else formula.func(*args)
 
 
 @functools.lru_cache(1024)
